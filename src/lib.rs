@@ -1,0 +1,1 @@
+//! PyTorch's tensors for Rust, where a wrong shape is a compile error that a person can read.

@@ -1,0 +1,1 @@
+//! The shape types and runtime of tenshape. Depend on `tenshape` instead.
