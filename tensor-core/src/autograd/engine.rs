@@ -1,0 +1,229 @@
+//! The backward walk. It knows nothing of particular ops.
+
+use super::{
+    graph::{Edge, Gradients, Node},
+    mode::with_grad_enabled,
+};
+use crate::{
+    dyn_tensor::DynTensor,
+    error::{Result, bail, ensure},
+    layout::Layout,
+    ops::elementwise,
+};
+use smallvec::{SmallVec, smallvec};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, atomic::Ordering},
+};
+
+/// The options of a backward pass, which are those of PyTorch's `backward` and `autograd.grad`.
+///
+/// ```
+/// use tenshape::{autograd::GradOptions, prelude::*};
+///
+/// let x = tensor![3.0, requires_grad = true];
+/// let y = x.square().sum();
+/// y.backward_using(None, GradOptions::new().retain_graph(true));
+/// y.backward();
+/// assert_eq!(x.grad().unwrap(), tensor![12.0]);
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct GradOptions {
+    retain_graph: Option<bool>,
+    create_graph: bool,
+    pub(super) allow_unused: bool,
+}
+
+impl GradOptions {
+    /// Every option off.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Keeps the values that ops saved, so that another pass can follow. By default it is as `create_graph` is.
+    pub fn retain_graph(self, retain_graph: bool) -> Self {
+        Self { retain_graph: Some(retain_graph), ..self }
+    }
+
+    /// Records the pass itself, so that its gradients can be differentiated.
+    pub fn create_graph(self, create_graph: bool) -> Self {
+        Self { create_graph, ..self }
+    }
+
+    /// Has [`grad_using`](super::grad_using) give zeros, and not an error, for an input that no output depends on.
+    pub fn allow_unused(self, allow_unused: bool) -> Self {
+        Self { allow_unused, ..self }
+    }
+}
+
+/// The gradients that have reached nodes not yet visited, by sequence number.
+///
+/// The highest is always complete, since whatever used a node was made after it.
+#[derive(Default)]
+pub(super) struct Frontier(BTreeMap<u64, (Arc<Node>, Gradients)>);
+
+impl Frontier {
+    /// Starts the walk at `output` too. Without a `gradient`, it must have one element.
+    pub(super) fn seed(
+        &mut self,
+        output: &DynTensor,
+        gradient: Option<&DynTensor>,
+        options: GradOptions,
+    ) -> Result<()> {
+        let Some(tracking) = &output.tracking else {
+            bail!(
+                Autograd,
+                "the tensor tracks no gradient: set `requires_grad` on its inputs, and compute it outside `no_grad`"
+            );
+        };
+        let gradient = match gradient {
+            Some(gradient) => {
+                ensure!(gradient.size() == output.size(), Shape, "the gradient's shape must be the tensor's");
+                output.check_compatible(gradient)?;
+                if options.create_graph { gradient.clone() } else { gradient.detach() }
+            }
+            None => {
+                ensure!(
+                    output.numel() == 1,
+                    Shape,
+                    "needs one element, not {}: reduce it first, or pass a gradient",
+                    output.numel()
+                );
+                output.filled_like(1)?
+            }
+        };
+        with_grad_enabled(options.create_graph, || accumulate(self.slot(&tracking.0), gradient))
+    }
+
+    fn slot(&mut self, edge: &Edge) -> &mut Option<DynTensor> {
+        let node = &edge.node;
+        &mut self.0.entry(node.sequence).or_insert_with(|| (node.clone(), smallvec![None; node.outputs.len()])).1
+            [edge.output]
+    }
+
+    /// Walks the graph and adds to the gradient of every leaf. After an error, no leaf has changed.
+    pub(super) fn accumulate_into_leaves(self, options: GradOptions) -> Result<()> {
+        let results = self.walk(None, options)?;
+        with_grad_enabled(options.create_graph, || {
+            results.into_iter().try_for_each(|(edge, gradient)| accumulate(&mut edge.target().grad(), gradient))
+        })
+    }
+
+    /// Walks just the part of the graph that leads to `inputs`, and returns the gradients that reach them.
+    pub(super) fn differentiate(
+        self,
+        inputs: &[&Edge],
+        options: GradOptions,
+    ) -> Result<BTreeMap<(u64, usize), DynTensor>> {
+        let scope = Scope::new(&self, inputs);
+        Ok(self.walk(Some(&scope), options)?.into_iter().map(|(edge, gradient)| (edge.key(), gradient)).collect())
+    }
+
+    fn walk(mut self, scope: Option<&Scope>, options: GradOptions) -> Result<SmallVec<[(Edge, DynTensor); 4]>> {
+        let retain = options.retain_graph.unwrap_or(options.create_graph);
+        let mut results = SmallVec::new();
+        with_grad_enabled(options.create_graph, || {
+            while let Some((sequence, (node, gradients))) = self.0.pop_last() {
+                for (output, (gradient, slot)) in gradients.iter().zip(&node.outputs).enumerate() {
+                    let is_result = match scope {
+                        Some(scope) => scope.inputs.contains(&(sequence, output)),
+                        None => slot.retains_grad.load(Ordering::Relaxed) && slot.holders() > 0,
+                    };
+                    if let Some(gradient) = gradient.as_ref().filter(|_| is_result) {
+                        results.push((Edge { node: node.clone(), output }, gradient.clone()));
+                    }
+                }
+                if !node.is_leaf() && scope.is_none_or(|scope| scope.on_the_way.contains(&sequence)) {
+                    let saved = node.unpack(retain, options.create_graph)?;
+                    node.rule.backward(gradients, &saved, &mut Sink { node: &node, scope, frontier: &mut self })?;
+                }
+            }
+            Ok(results)
+        })
+    }
+}
+
+fn accumulate(slot: &mut Option<DynTensor>, mut gradient: DynTensor) -> Result<()> {
+    *slot = Some(match slot {
+        Some(total) => elementwise::sum_of(total, &mut gradient)?,
+        None => gradient,
+    });
+    Ok(())
+}
+
+/// The inputs whose gradients are asked for, and the nodes between them and the outputs.
+struct Scope {
+    inputs: BTreeSet<(u64, usize)>,
+    on_the_way: BTreeSet<u64>,
+}
+
+impl Scope {
+    fn new(start: &Frontier, inputs: &[&Edge]) -> Self {
+        let mut scope = Self { inputs: inputs.iter().map(|edge| edge.key()).collect(), on_the_way: BTreeSet::new() };
+        let oldest = scope.inputs.first().map_or(u64::MAX, |&(sequence, _)| sequence);
+        let mut reached = BTreeMap::new();
+        let mut unvisited: Vec<&Node> = start.0.values().map(|(node, _)| &**node).collect();
+        while let Some(node) = unvisited.pop() {
+            if node.sequence > oldest && reached.insert(node.sequence, node).is_none() {
+                unvisited.extend(node.inputs.iter().flatten().map(|edge| &*edge.node));
+            }
+        }
+        for (sequence, node) in reached {
+            if node.inputs.iter().flatten().any(|edge| scope.includes(edge)) {
+                scope.on_the_way.insert(sequence);
+            }
+        }
+        scope
+    }
+
+    fn includes(&self, edge: &Edge) -> bool {
+        self.inputs.contains(&edge.key()) || self.on_the_way.contains(&edge.node.sequence)
+    }
+}
+
+/// Where a rule puts the gradients of its op's inputs.
+pub(crate) struct Sink<'a> {
+    node: &'a Node,
+    scope: Option<&'a Scope>,
+    frontier: &'a mut Frontier,
+}
+
+impl<'a> Sink<'a> {
+    fn edge(&self, input: usize) -> Option<&'a Edge> {
+        self.node.inputs[input].as_ref().filter(|edge| self.scope.is_none_or(|scope| scope.includes(edge)))
+    }
+
+    /// Whether this input's gradient is worth computing.
+    pub(crate) fn wants(&self, input: usize) -> bool {
+        self.edge(input).is_some()
+    }
+
+    /// Adds to an input's gradient. If the op broadcast that input, this sums over the repeats.
+    pub(crate) fn give(&mut self, input: usize, gradient: DynTensor) -> Result<()> {
+        let Some(edge) = self.edge(input) else { return Ok(()) };
+        let gradient = gradient.sum_to(&edge.target().sizes)?;
+        debug_assert!(
+            edge.target().describes(&gradient.array),
+            "{} gave a gradient of {}",
+            self.node.name,
+            gradient.array
+        );
+        accumulate(self.frontier.slot(edge), gradient)
+    }
+
+    /// As [`give`](Self::give), computing the gradient only if it is wanted.
+    pub(crate) fn give_with(&mut self, input: usize, gradient: impl FnOnce() -> Result<DynTensor>) -> Result<()> {
+        if self.wants(input) { self.give(input, gradient()?) } else { Ok(()) }
+    }
+
+    /// Adds to a part of an input's gradient, at the cost of that part. So `n` slices cost `n`, and not `n²`.
+    pub(crate) fn give_window(&mut self, input: usize, window: &Layout, gradient: &DynTensor) -> Result<()> {
+        let Some(edge) = self.edge(input) else { return Ok(()) };
+        let total = match self.frontier.slot(edge) {
+            Some(total) => total,
+            slot => slot.insert(DynTensor::zeros(&edge.target().sizes, gradient.dtype(), gradient.device())?),
+        };
+        total.add_into_window(window, gradient)
+    }
+}

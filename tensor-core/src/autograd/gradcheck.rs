@@ -1,0 +1,158 @@
+//! Checks gradients against finite differences.
+
+use super::{
+    GradOptions, Tensors, enable_grad, grad_using,
+    tensors::{list, replace},
+};
+use crate::{
+    dtype::DType,
+    dyn_tensor::{DynTensor, attempt},
+    error::{Result, ensure},
+};
+
+/// The step and tolerances of [`gradcheck_using`]. The defaults are PyTorch's.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct GradcheckOptions {
+    eps: f64,
+    atol: f64,
+    rtol: f64,
+}
+
+impl Default for GradcheckOptions {
+    fn default() -> Self {
+        Self { eps: 1e-6, atol: 1e-5, rtol: 1e-3 }
+    }
+}
+
+impl GradcheckOptions {
+    /// A step of 1e-6, an absolute tolerance of 1e-5 and a relative one of 1e-3.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How far each element is moved, either way.
+    pub fn eps(self, eps: f64) -> Self {
+        Self { eps, ..self }
+    }
+
+    /// The absolute tolerance.
+    pub fn atol(self, atol: f64) -> Self {
+        Self { atol, ..self }
+    }
+
+    /// The tolerance relative to the finite difference.
+    pub fn rtol(self, rtol: f64) -> Self {
+        Self { rtol, ..self }
+    }
+}
+
+/// Compares every derivative of `function` at `inputs` with a central finite difference.
+///
+/// It checks the inputs that require a gradient, which must be `f64`. The error names the first derivative that is
+/// wrong. The cost grows with the product of the element counts, so keep the tensors small.
+///
+/// ```
+/// use tenshape::{autograd::gradcheck, prelude::*};
+///
+/// let x = randn![2, 3, dtype = f64, requires_grad = true];
+/// assert!(gradcheck(|x| Ok(x.tanh() * x), &x).is_ok());
+/// assert!(gradcheck(|x| Ok(x.detach() * x), &x).is_err());
+/// ```
+pub fn gradcheck<I: Tensors, O: Tensors>(function: impl FnMut(&I::Owned) -> Result<O>, inputs: I) -> Result<()> {
+    gradcheck_using(function, inputs, GradcheckOptions::new())
+}
+
+/// As [`gradcheck`], with a step and tolerances of the caller's.
+///
+/// ```
+/// use tenshape::autograd::{GradcheckOptions, gradcheck_using};
+/// use tenshape::prelude::*;
+///
+/// let x = tensor![0.5, 1.5, dtype = f64, requires_grad = true];
+/// assert!(gradcheck_using(|x| Ok(x.sin()), &x, GradcheckOptions::new().atol(1e-8).rtol(0.0)).is_ok());
+/// ```
+pub fn gradcheck_using<I: Tensors, O: Tensors>(
+    mut function: impl FnMut(&I::Owned) -> Result<O>,
+    inputs: I,
+    options: GradcheckOptions,
+) -> Result<()> {
+    let mut floats_out = |values: &[DynTensor]| {
+        let outputs = function(&replace(&inputs, values.iter().cloned()))?;
+        Ok(list(&outputs).into_iter().filter(|output| output.dtype().is_floating_point()).cloned().collect())
+    };
+    enable_grad(|| check(&mut floats_out, &list(&inputs), options))
+}
+
+type Untyped<'a> = dyn FnMut(&[DynTensor]) -> Result<Vec<DynTensor>> + 'a;
+
+fn check(
+    function: &mut Untyped<'_>,
+    given: &[&DynTensor],
+    GradcheckOptions { eps, atol, rtol }: GradcheckOptions,
+) -> Result<()> {
+    let checked: Vec<usize> = (0..given.len()).filter(|&input| given[input].requires_grad()).collect();
+    attempt("gradcheck", given, || {
+        ensure!(!checked.is_empty(), Autograd, "no input requires a gradient");
+        let is_precise = checked.iter().all(|&input| given[input].dtype() == DType::F64);
+        ensure!(is_precise, DType, "finite differences need f64 inputs; convert with `to_dtype`");
+        Ok(())
+    })?;
+    // A leaf of its own for each, in case one tensor is passed twice.
+    let mut inputs: Vec<DynTensor> = given.iter().map(|input| input.detach()).collect();
+    for &input in &checked {
+        inputs[input].requires_grad_(true)?;
+    }
+    let outputs = function(&inputs)?;
+
+    for &input in &checked {
+        let analytic = jacobian(&outputs, &inputs[input])?;
+        let values = inputs[input].to_vec::<f64>()?;
+        for element in 0..values.len() {
+            let mut moved_by = |step: f64| {
+                let (mut values, mut inputs) = (values.clone(), inputs.clone());
+                values[element] += step;
+                inputs[input] = DynTensor::from_vec(values, given[input].size())?.to(given[input].device())?;
+                inputs[input].requires_grad_(true)?;
+                function(&inputs)?
+                    .iter()
+                    .map(|output| output.to_dtype(DType::F64)?.to_vec::<f64>())
+                    .collect::<Result<Vec<_>>>()
+            };
+            let (above, below) = (moved_by(eps)?, moved_by(-eps)?);
+            attempt("gradcheck", given, || {
+                let lengths = |outputs: &[Vec<f64>]| outputs.iter().map(Vec::len).collect::<Vec<_>>();
+                let expected: Vec<usize> = outputs.iter().map(DynTensor::numel).collect();
+                ensure!(
+                    lengths(&above) == expected && lengths(&below) == expected,
+                    Shape,
+                    "the outputs change shape near the inputs"
+                );
+                for (output, rows) in analytic.iter().enumerate() {
+                    for (position, row) in rows.iter().enumerate() {
+                        let (found, estimate) =
+                            (row[element], (above[output][position] - below[output][position]) / (2.0 * eps));
+                        ensure!(
+                            estimate.is_finite() && (found - estimate).abs() <= atol + rtol * estimate.abs(),
+                            Autograd,
+                            "the derivative of element {position} of output {output} by element {element} of input \
+                             {input} is {found}, but finite differences give {estimate}"
+                        );
+                    }
+                }
+                Ok(())
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// For each element of each output, its gradient with respect to `input`.
+fn jacobian(outputs: &[DynTensor], input: &DynTensor) -> Result<Vec<Vec<Vec<f64>>>> {
+    let options = GradOptions::new().retain_graph(true).allow_unused(true);
+    let row = |output: &DynTensor, position: usize| {
+        let element = output.reshape(&[-1])?.select(0, position as isize)?;
+        grad_using(&element, input, None, options)?.to_vec::<f64>()
+    };
+    outputs.iter().map(|output| (0..output.numel()).map(|position| row(output, position)).collect()).collect()
+}

@@ -1,0 +1,36 @@
+//! Reverse-mode differentiation.
+//!
+//! Ops record a graph as they run, wherever an operand requires a gradient. `backward` walks it and adds to the
+//! leaves' gradients; [`grad`] returns gradients instead, and can record their graph for a second derivative.
+//!
+//! ```
+//! use tenshape::autograd::{GradOptions, grad, grad_using};
+//! use tenshape::prelude::*;
+//!
+//! let x = tensor![2.0, 3.0, requires_grad = true];
+//! let slope = grad_using(&x.pow(3.0).sum(), &x, None, GradOptions::new().create_graph(true))?;
+//! assert_eq!(slope, tensor![12.0, 27.0]);
+//! assert_eq!(grad(&slope.sum(), &x)?, tensor![12.0, 18.0]);
+//! # Ok::<(), tenshape::Error>(())
+//! ```
+
+mod engine;
+mod function;
+mod functional;
+mod gradcheck;
+mod graph;
+mod mode;
+pub(crate) mod tensors;
+mod tracking;
+
+pub use engine::GradOptions;
+pub use function::Function;
+pub use functional::{grad, grad_using};
+pub use gradcheck::{GradcheckOptions, gradcheck, gradcheck_using};
+pub use graph::GradFn;
+pub use mode::{enable_grad, is_grad_enabled, no_grad};
+pub use tensors::{AnyTensor, Tensors};
+pub use tracking::DataMut;
+
+pub(crate) use engine::Sink;
+pub(crate) use graph::{Keep, Recording, Tracking};

@@ -1,0 +1,98 @@
+//! Lets one function take a tensor, typed or not, or a tuple or list of them.
+
+use crate::dyn_tensor::DynTensor;
+
+pub(crate) mod sealed {
+    use crate::dyn_tensor::DynTensor;
+
+    pub trait Single: Sized {
+        /// The caller leaves the shape and dtype as they are.
+        fn untyped_mut(&mut self) -> &mut DynTensor;
+    }
+
+    pub trait Group {}
+}
+use sealed::{Group, Single};
+
+/// A `Tensor` of any shape and dtype, or a [`DynTensor`].
+pub trait AnyTensor: Single {}
+
+impl<T: Single> AnyTensor for T {}
+
+impl Single for DynTensor {
+    fn untyped_mut(&mut self) -> &mut DynTensor {
+        self
+    }
+}
+
+/// One tensor, or a tuple, array, slice or `Vec` of them, owned or borrowed and nested in any way.
+///
+/// ```
+/// use tenshape::{autograd::grad, prelude::*};
+///
+/// let (w, b) = (tensor![1.0, 2.0, requires_grad = true], tensor![0.0, requires_grad = true]);
+/// let (dw, db) = grad(&(w.square() + &b).sum(), (&w, &b))?;
+/// assert_eq!((dw, db), (tensor![2.0, 4.0], tensor![2.0]));
+/// # Ok::<(), tenshape::Error>(())
+/// ```
+pub trait Tensors: Group {
+    /// The same structure, owning its tensors.
+    type Owned: Tensors<Owned = Self::Owned>;
+
+    #[doc(hidden)]
+    fn list_into<'a>(&'a self, list: &mut Vec<&'a DynTensor>);
+
+    /// The same structure around other tensors, each with the shape and dtype of the one that it replaces.
+    #[doc(hidden)]
+    fn replaced(&self, next: &mut dyn FnMut() -> DynTensor) -> Self::Owned;
+}
+
+pub(super) fn list(tensors: &impl Tensors) -> Vec<&DynTensor> {
+    let mut list = Vec::new();
+    tensors.list_into(&mut list);
+    list
+}
+
+pub(super) fn replace<T: Tensors>(template: &T, tensors: impl IntoIterator<Item = DynTensor>) -> T::Owned {
+    let mut tensors = tensors.into_iter();
+    template.replaced(&mut || tensors.next().expect("one tensor for each of the template's"))
+}
+
+macro_rules! groups {
+    ($([$($generics:tt)*] $type:ty => $owned:ty, |$self:ident, $list:ident, $next:ident| $list_into:expr, $replaced:expr;)*) => {$(
+        impl<$($generics)*> Group for $type {}
+        impl<$($generics)*> Tensors for $type {
+            type Owned = $owned;
+
+            fn list_into<'a>(&'a $self, $list: &mut Vec<&'a DynTensor>) {
+                $list_into;
+            }
+
+            fn replaced(&$self, $next: &mut dyn FnMut() -> DynTensor) -> Self::Owned {
+                $replaced
+            }
+        }
+    )*};
+}
+groups! {
+    [] DynTensor => DynTensor, |self, list, next| list.push(self), next();
+    [T: Tensors + ?Sized] &T => T::Owned, |self, list, next| T::list_into(self, list), T::replaced(self, next);
+    [T: Tensors] [T] => Vec<T::Owned>, |self, list, next|
+        self.iter().for_each(|item| item.list_into(list)), self.iter().map(|item| item.replaced(next)).collect();
+    [T: Tensors] Vec<T> => Vec<T::Owned>, |self, list, next| self[..].list_into(list), self[..].replaced(next);
+    [T: Tensors, const N: usize] [T; N] => [T::Owned; N], |self, list, next|
+        self[..].list_into(list), self.each_ref().map(|item| item.replaced(next));
+}
+
+macro_rules! tuples {
+    ($(($($T:ident $field:tt),*))*) => {
+        groups! {$(
+            [$($T: Tensors),*] ($($T,)*) => ($($T::Owned,)*), |self, list, next|
+                { $(self.$field.list_into(list);)* }, ($(self.$field.replaced(next),)*);
+        )*}
+    };
+}
+tuples! {
+    (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4) (A 0, B 1, C 2, D 3, E 4, F 5)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6) (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+}

@@ -1,0 +1,139 @@
+//! Reads and writes at positions that a tensor of indices gives.
+
+use super::{Shared, build, simd::vectorized, threads};
+use crate::{
+    backend::Write,
+    dtype::DType,
+    error::Result,
+    layout::{Layout, Plan, Strides},
+    scalar::{Lane, with_lane},
+    storage::Array,
+};
+use std::ops::Range;
+
+/// Evaluates `$body` with `$W` standing for the unsigned integer of `$dtype`'s size.
+macro_rules! with_word {
+    ($dtype:expr, $W:ident => $body:expr) => {
+        crate::dtype::with_element!($dtype, $W => $body; F32 u32, F64 u64, F16 u16, BF16 u16, I64 u64, I32 u32, U8 u8, Bool u8)
+    };
+}
+
+pub(super) fn find_out_of_range(index: &Array, size: usize) -> Result<Option<i64>> {
+    let index = index.view(Layout::unexpanded).contiguous()?;
+    Ok(index.as_slice::<i64>().iter().copied().find(|&position| position as u64 >= size as u64))
+}
+
+pub(super) fn positions(mask: &Array) -> Result<Array> {
+    let flags = mask.as_slice::<bool>();
+    let count = vectorized!(flags.iter().map(|&flag| usize::from(flag)).sum());
+    // SAFETY: one unit writes all `count` positions. A slot is rewritten until a true flag moves past it.
+    unsafe {
+        build::<i64>([count].into_iter().collect(), DType::I64, (1, 1), |_, out| {
+            let (out, mut found) = (out.write(0, count), 0);
+            for (position, &flag) in flags.iter().enumerate() {
+                let Some(slot) = out.get_mut(found) else { break };
+                slot.write(position as i64);
+                found += usize::from(flag);
+            }
+        })
+    }
+}
+
+/// See [`Backend::gather`](crate::backend::Backend::gather).
+pub(super) fn gather(x: &Array, axis: usize, index: &Array) -> Result<Array> {
+    // SAFETY: the walk visits every element of the new array once, and pairs it with one inside `x`.
+    unsafe {
+        let out = Array::uninit(Layout::contiguous(*index.sizes()), x.dtype(), x.device())?;
+        let walk = Walk::new(&out, index, x, axis);
+        with_word!(x.dtype(), W => threads::split(walk.rows(), walk.columns(), &|rows| {
+            walk.visit::<W>(rows, |plain, indexed, length| plain.copy_from_nonoverlapping(indexed, length));
+        }));
+        Ok(out)
+    }
+}
+
+/// See [`Backend::scatter`](crate::backend::Backend::scatter). One thread does it all, since indices may repeat.
+pub(super) unsafe fn scatter(write: Write, out: &Array, axis: usize, index: &Array, source: &Array) {
+    #[inline(always)]
+    unsafe fn add<T: Lane>(from: *mut T, to: *mut T, length: usize) {
+        for step in 0..length {
+            // SAFETY: the walk gives runs of `length` elements.
+            unsafe { *to.add(step) = *to.add(step) + *from.add(step) };
+        }
+    }
+    assert_eq!(source.dtype(), out.dtype());
+    let walk = Walk::new(source, index, out, axis);
+    let (walk, rows) = (&walk, 0..walk.rows());
+    // SAFETY: the walk stays inside both arrays, and the caller promises that `out` is unshared.
+    unsafe {
+        match write {
+            Write::Replace => with_word!(out.dtype(), W => {
+                walk.visit::<W>(rows, |plain, indexed, length| indexed.copy_from_nonoverlapping(plain, length));
+            }),
+            Write::Add => {
+                with_lane!(out.dtype(), T => vectorized!(walk.visit::<T>(rows, |plain, indexed, length| add(plain, indexed, length))))
+            }
+        }
+    }
+}
+
+/// Pairs each element of a plain array with the element of an indexed array that an index picks.
+struct Walk<'a> {
+    /// Over the plain array, the index, and the indexed array without its indexed axis.
+    plan: Plan,
+    arrays: [&'a Array; 3],
+    /// Of the indexed axis.
+    size: usize,
+    stride: isize,
+}
+
+impl<'a> Walk<'a> {
+    fn new(plain: &'a Array, index: &'a Array, indexed: &'a Array, axis: usize) -> Self {
+        let sizes = index.sizes();
+        assert!(plain.sizes() == sizes && indexed.sizes().len() == sizes.len() && index.dtype() == DType::I64);
+        assert!(
+            index.numel() > 0 && (0..sizes.len()).all(|other| other == axis || sizes[other] <= indexed.sizes()[other])
+        );
+        let mut others: Strides = *indexed.layout().strides();
+        let stride = std::mem::take(&mut others[axis]);
+        let plan = Plan::new(sizes, &[*plain.layout().strides(), *index.layout().strides(), others]);
+        Self { plan, arrays: [plain, index, indexed], size: indexed.sizes()[axis], stride }
+    }
+
+    fn columns(&self) -> usize {
+        self.plan.sizes[self.plan.sizes.len() - 1]
+    }
+
+    fn rows(&self) -> usize {
+        self.arrays[0].numel() / self.columns()
+    }
+
+    /// Calls `pair` with matching runs of the plain and the indexed array, and their length.
+    #[inline(always)]
+    fn visit<T>(&self, rows: Range<usize>, pair: impl Fn(*mut T, *mut T, usize)) {
+        let [plain, index, indexed] = self.arrays;
+        let (plain, index, indexed) =
+            (Shared::<T>::start_of(plain), Shared::<i64>::start_of(index), Shared::<T>::start_of(indexed));
+        let (last, columns) = (self.plan.sizes.len() - 1, self.columns());
+        let steps = [0, 1, 2].map(|operand| self.plan.strides[operand][last]);
+        let picked = |offset| {
+            // SAFETY: the plan keeps offsets inside the index.
+            let position = unsafe { *index.at(offset) };
+            assert!((position as u64) < self.size as u64, "ops check indices first");
+            position as isize * self.stride
+        };
+        let mut offsets = [0; 3];
+        for row in rows {
+            self.plan.locate(last, row, &mut offsets);
+            // One index for a whole contiguous row, as in an embedding lookup.
+            if steps == [1, 0, 1] {
+                pair(plain.at(offsets[0]), indexed.at(offsets[2] + picked(offsets[1])), columns);
+                continue;
+            }
+            for column in 0..columns as isize {
+                let position = offsets[2] + column * steps[2] + picked(offsets[1] + column * steps[1]);
+                pair(plain.at(offsets[0] + column * steps[0]), indexed.at(position), 1);
+            }
+        }
+    }
+}

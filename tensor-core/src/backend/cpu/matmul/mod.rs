@@ -1,0 +1,138 @@
+//! Matrix products: shares the work between threads, and picks a kernel for each share.
+//!
+//! Threads split the output and never the inner axis, so each element is summed in the same order on any number.
+
+mod library;
+mod vectors;
+
+use super::{Shared, build, threads};
+use crate::{dtype::DType, error::Result, layout::Plan, scalar::with_lane, storage::Array};
+
+/// A matrix in memory.
+#[derive(Clone, Copy)]
+struct Matrix<T> {
+    start: *mut T,
+    row_stride: isize,
+    column_stride: isize,
+}
+
+impl<T> Matrix<T> {
+    #[inline(always)]
+    fn at(&self, row: usize, column: usize) -> *mut T {
+        self.start.wrapping_offset(row as isize * self.row_stride + column as isize * self.column_stride)
+    }
+
+    fn starting_at(self, row: usize, column: usize) -> Self {
+        Self { start: self.at(row, column), ..self }
+    }
+
+    fn transposed(self) -> Self {
+        Self { row_stride: self.column_stride, column_stride: self.row_stride, ..self }
+    }
+}
+
+/// `out = left * right`, where `left` is `m` by `k` and `right` is `k` by `n`. No size is 0, each matrix has a
+/// stride of 1 on some axis, and `out` overlaps neither operand.
+#[derive(Clone, Copy)]
+struct Product<T> {
+    m: usize,
+    k: usize,
+    n: usize,
+    left: Matrix<T>,
+    right: Matrix<T>,
+    out: Matrix<T>,
+}
+
+impl<T> Product<T> {
+    /// The same product, written as `outᵀ = rightᵀ * leftᵀ`.
+    fn transposed(self) -> Self {
+        let Self { m, k, n, left, right, out } = self;
+        Self { m: n, k, n: m, left: right.transposed(), right: left.transposed(), out: out.transposed() }
+    }
+}
+
+/// See [`Backend::matmul`](crate::backend::Backend::matmul).
+pub(super) fn matmul(left: &Array, right: &Array) -> Result<Array> {
+    let (left, right) = (&with_unit_stride(left)?, &with_unit_stride(right)?);
+    let is_vector = left.sizes()[left.sizes().len() - 2] == 1 || right.sizes().last() == Some(&1);
+    match left.dtype() {
+        DType::F32 if !is_vector => share::<f32>(left, right, library::multiply),
+        DType::F64 if !is_vector => share::<f64>(left, right, library::multiply),
+        dtype => with_lane!(dtype, T => share::<T>(left, right, vectors::multiply)),
+    }
+}
+
+/// The last two strides, where an axis of size 1 counts as contiguous unless the other one is.
+fn matrix_strides(x: &Array) -> [isize; 2] {
+    let sizes = *x.sizes().last_chunk::<2>().expect("a matrix");
+    match (sizes, *x.layout().strides().last_chunk().expect("a matrix")) {
+        ([1, 1], _) => [1, 1],
+        ([1, columns], [_, stride]) => [columns as isize * stride, stride],
+        ([rows, 1], [stride, _]) => [stride, rows as isize * stride],
+        (_, strides) => strides,
+    }
+}
+
+fn with_unit_stride(x: &Array) -> Result<Array> {
+    if matches!(matrix_strides(x), [1, 1..=isize::MAX] | [1..=isize::MAX, 1]) { Ok(x.clone()) } else { x.contiguous() }
+}
+
+fn share<T: Copy>(left: &Array, right: &Array, multiply: unsafe fn(Product<T>)) -> Result<Array> {
+    /// Shares are multiples of this wide, which is a multiple of every kernel's block.
+    const BAND: usize = 16;
+    let batch_rank = left.sizes().len() - 2;
+    let (batch, m, k, n) = (
+        &left.sizes()[..batch_rank],
+        left.sizes()[batch_rank],
+        left.sizes()[batch_rank + 1],
+        right.sizes()[batch_rank + 1],
+    );
+    assert!(*batch == right.sizes()[..batch_rank] && k == right.sizes()[batch_rank] && left.dtype() == right.dtype());
+    let mut sizes = *left.sizes();
+    sizes[batch_rank + 1] = n;
+
+    let out_layout = crate::layout::Layout::contiguous(sizes);
+    let plan = Plan::new(batch, &[*out_layout.strides(), *left.layout().strides(), *right.layout().strides()]);
+    let matrices: usize = batch.iter().product();
+    // Each share packs its own copy of the operand that is not split, so there are no more than the threads need.
+    let by_rows = m > n;
+    let bands = m.max(n).div_ceil(BAND);
+    // A multiply-add is much cheaper than an element of an elementwise op, unless it has to be fetched from memory.
+    let cost = (m * n).saturating_mul(k) / 32 + (m * k + k * n + m * n) / 2;
+    let shares = if cost < 2 * threads::GRAIN { 1 } else { (threads::get_num_threads() / matrices).clamp(1, bands) };
+
+    let operands = [left, right].map(|x| (Shared::<T>::start_of(x), matrix_strides(x)));
+    // SAFETY: the shares cover each output matrix once, and lie inside the operands.
+    unsafe {
+        build::<T>(sizes, left.dtype(), (matrices * shares, (cost / shares).max(1)), |units, out| {
+            let mut offsets = [0; 3];
+            for unit in units {
+                plan.locate(plan.sizes.len(), unit / shares, &mut offsets);
+                let [left, right] = [0, 1].map(|side| {
+                    let (ref start, [row_stride, column_stride]) = operands[side];
+                    Matrix { start: start.at(offsets[side + 1]), row_stride, column_stride }
+                });
+                let out = Matrix { start: out.at(offsets[0]), row_stride: n as isize, column_stride: 1 };
+                let [first, end] = [0, 1].map(|side| (bands * (unit % shares + side) / shares * BAND).min(m.max(n)));
+                multiply(match by_rows {
+                    true => Product {
+                        m: end - first,
+                        k,
+                        n,
+                        left: left.starting_at(first, 0),
+                        right,
+                        out: out.starting_at(first, 0),
+                    },
+                    false => Product {
+                        m,
+                        k,
+                        n: end - first,
+                        left,
+                        right: right.starting_at(0, first),
+                        out: out.starting_at(0, first),
+                    },
+                });
+            }
+        })
+    }
+}

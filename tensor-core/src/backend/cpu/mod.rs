@@ -1,0 +1,141 @@
+//! The CPU back end.
+//!
+//! Inner loops see only contiguous runs of one type, and are compiled once for each instruction set ([`simd`]).
+//! [`tiles`] cuts other layouts into pieces that fit the cache, and [`transfer`] stages those pieces.
+
+mod generate;
+mod index;
+mod map;
+mod matmul;
+mod reduce;
+mod rows;
+pub(crate) mod simd;
+pub(crate) mod threads;
+mod tiles;
+mod transfer;
+
+pub(super) use map::Loops;
+
+use super::{Backend, Formula, Input, Reduction, RowOp, Sequence, Write};
+use crate::{
+    dtype::DType,
+    error::Result,
+    layout::{AxisSet, Layout, Sizes},
+    storage::{Array, Device},
+};
+use std::{mem::MaybeUninit, ops::Range};
+
+pub(super) struct Cpu;
+
+impl Backend for Cpu {
+    unsafe fn map(&self, formula: &Formula, compute: DType, operands: &[Input<'_>], out: &Array) {
+        // SAFETY: the contracts are the same.
+        unsafe { map::map(&formula.cpu, compute, operands, out) }
+    }
+
+    unsafe fn copy(&self, source: Input<'_>, out: &Array, window: &Layout) {
+        // SAFETY: the contracts are the same.
+        unsafe { transfer::copy(source, out, window) }
+    }
+
+    fn reduce(&self, reduction: Reduction, x: &Array, axes: AxisSet, compute: DType) -> Result<Array> {
+        reduce::reduce(reduction, x, axes, compute)
+    }
+
+    fn rows(&self, op: RowOp, x: &Array) -> Result<Array> {
+        rows::rows(op, x)
+    }
+
+    fn matmul(&self, left: &Array, right: &Array) -> Result<Array> {
+        matmul::matmul(left, right)
+    }
+
+    fn find_out_of_range(&self, index: &Array, size: usize) -> Result<Option<i64>> {
+        index::find_out_of_range(index, size)
+    }
+
+    fn gather(&self, x: &Array, axis: usize, index: &Array) -> Result<Array> {
+        index::gather(x, axis, index)
+    }
+
+    unsafe fn scatter(&self, write: Write, out: &Array, axis: usize, index: &Array, source: &Array) {
+        // SAFETY: the contracts are the same.
+        unsafe { index::scatter(write, out, axis, index, source) }
+    }
+
+    fn positions(&self, mask: &Array) -> Result<Array> {
+        index::positions(mask)
+    }
+
+    fn generate(&self, sequence: Sequence, sizes: Sizes, dtype: DType) -> Result<Array> {
+        generate::generate(sequence, sizes, dtype)
+    }
+}
+
+/// A pointer that a kernel's threads share. They read freely, and each writes only to a part of its own.
+struct Shared<T>(*mut T);
+
+// SAFETY: it is only an address. Each use of it says why that use is sound.
+unsafe impl<T> Sync for Shared<T> {}
+
+impl<T> Shared<T> {
+    fn start_of(array: &Array) -> Self {
+        Self(array.start().cast())
+    }
+
+    #[inline(always)]
+    fn at(&self, offset: isize) -> *mut T {
+        self.0.wrapping_offset(offset)
+    }
+
+    /// # Safety
+    /// The range is initialised, and nothing writes to it while the slice lives.
+    #[inline(always)]
+    unsafe fn read<'a>(&self, start: usize, length: usize) -> &'a [T] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.0.add(start), length) }
+    }
+
+    /// # Safety
+    /// The range is allocated, and nothing else uses it while the slice lives.
+    #[inline(always)]
+    unsafe fn write<'a>(&self, start: usize, length: usize) -> &'a mut [MaybeUninit<T>] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts_mut(self.0.add(start).cast(), length) }
+    }
+}
+
+/// A new contiguous array, whose `units` pieces `fill` writes on as many threads as their `cost` is worth.
+///
+/// # Safety
+/// `T` is the size of `dtype`, and for the ranges that it is given, `fill` writes every element once.
+unsafe fn build<T>(
+    sizes: Sizes,
+    dtype: DType,
+    (units, cost): (usize, usize),
+    fill: impl Fn(Range<usize>, &Shared<T>) + Sync,
+) -> Result<Array> {
+    // SAFETY: the caller's promise.
+    let out = unsafe { Array::uninit(Layout::contiguous(sizes), dtype, Device::Cpu)? };
+    let start = Shared::start_of(&out);
+    threads::split(units, cost, &|range| fill(range, &start));
+    Ok(out)
+}
+
+/// Stack space for staging, small enough to stay in the first-level cache.
+#[repr(align(64))]
+struct Scratch(MaybeUninit<[u8; Scratch::BYTES]>);
+
+impl Scratch {
+    const BYTES: usize = 16 << 10;
+
+    #[inline(always)]
+    fn new() -> Self {
+        Self(MaybeUninit::uninit())
+    }
+
+    #[inline(always)]
+    fn start(&mut self) -> *mut u8 {
+        self.0.as_mut_ptr().cast()
+    }
+}

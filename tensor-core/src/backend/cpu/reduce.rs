@@ -1,0 +1,199 @@
+//! Sums, products and extremes over any set of axes.
+//!
+//! Elements are folded in chunks of a fixed size, and then the chunks' results are, until one is left. So a long
+//! sum keeps its precision, and the order of operations is the same on any number of threads.
+
+use super::{
+    Scratch, Shared, build,
+    simd::vectorized,
+    transfer::{Tile, transfer},
+};
+use crate::{
+    backend::Reduction,
+    dtype::DType,
+    error::Result,
+    layout::{AxisSet, Sizes},
+    scalar::{Lane, with_lane},
+    storage::Array,
+};
+use std::{mem::MaybeUninit, ops::Range};
+
+/// The longest contiguous run that is folded at once. It fits the scratch in the widest type.
+pub(super) const RUN: usize = Scratch::BYTES / 8;
+/// The most rows that are folded one after another.
+const ROWS: usize = 64;
+
+/// See [`Backend::reduce`](crate::backend::Backend::reduce).
+pub(super) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, compute: DType) -> Result<Array> {
+    if x.layout().is_contiguous() {
+        return reduce_contiguous(reduction, x, axes, compute);
+    }
+    let order = x.layout().memory_order();
+    let axes = (0..order.len()).filter(|&position| axes.contains(order[position])).collect();
+    let out = reduce_contiguous(reduction, &x.view(|layout| layout.permute(&order)).contiguous()?, axes, compute)?;
+    Ok(out.view(|layout| layout.unpermute(&order)))
+}
+
+fn reduce_contiguous(reduction: Reduction, x: &Array, axes: AxisSet, compute: DType) -> Result<Array> {
+    let sizes = *x.sizes();
+    let Some(last) = (0..sizes.len()).rfind(|&axis| axes.contains(axis) && sizes[axis] > 1) else {
+        return x.cast(compute);
+    };
+    // Neighbouring axes fold as one.
+    let first = (0..last).rfind(|&axis| !axes.contains(axis) && sizes[axis] > 1).map_or(0, |kept| kept + 1);
+    let inner: usize = sizes[last + 1..].iter().product();
+    let length: usize = sizes[first..=last].iter().product();
+    let chunks = length.div_ceil(if inner == 1 { RUN } else { ROWS });
+    let mut folded = sizes;
+    folded[first..last].fill(1);
+    folded[last] = chunks;
+
+    let pass = Pass { x, compute, outer: sizes[..first].iter().product(), length, chunks, inner };
+    let out = with_lane!(compute, T => match reduction {
+        Reduction::Sum => pass.run::<T, Sum>(folded),
+        Reduction::Product => pass.run::<T, Product>(folded),
+        Reduction::Max => pass.run::<T, Max>(folded),
+        Reduction::Min => pass.run::<T, Min>(folded),
+    })?;
+    reduce_contiguous(reduction, &out, axes, compute)
+}
+
+pub(super) trait Fold {
+    fn combine<T: Lane>(left: T, right: T) -> T;
+}
+
+macro_rules! folds {
+    ($($name:ident: |$left:ident, $right:ident| $result:expr;)*) => {$(
+        pub(super) struct $name;
+        impl Fold for $name {
+            #[inline(always)]
+            fn combine<T: Lane>($left: T, $right: T) -> T {
+                $result
+            }
+        }
+    )*};
+}
+folds! {
+    Sum: |left, right| left + right;
+    Product: |left, right| left * right;
+    Max: |left, right| left.maximum(right);
+    Min: |left, right| left.minimum(right);
+}
+
+/// Folds a run that is not empty, in independent lanes where it is long enough.
+#[inline(always)]
+pub(super) fn fold<T: Lane, F: Fold>(values: &[T]) -> T {
+    #[inline(always)]
+    fn into_lanes<T: Lane, F: Fold, const N: usize>(mut lanes: [T; N], groups: &[[T; N]]) -> [T; N] {
+        for group in groups {
+            for lane in 0..N {
+                lanes[lane] = F::combine(lanes[lane], group[lane]);
+            }
+        }
+        lanes
+    }
+    #[inline(always)]
+    fn one_by_one<T: Lane, F: Fold>(mut result: T, values: &[T]) -> T {
+        for &value in values {
+            result = F::combine(result, value);
+        }
+        result
+    }
+    let (wide, rest) = values.as_chunks::<64>();
+    let (narrow, rest) = rest.as_chunks::<8>();
+    let lanes = match (wide, narrow) {
+        ([], []) => return one_by_one::<T, F>(rest[0], &rest[1..]),
+        ([], [first, others @ ..]) => into_lanes::<T, F, 8>(*first, others),
+        ([first, others @ ..], _) => {
+            let lanes = into_lanes::<T, F, 64>(*first, others);
+            let (groups, _) = lanes.as_chunks::<8>();
+            into_lanes::<T, F, 8>(into_lanes::<T, F, 8>(groups[0], &groups[1..]), narrow)
+        }
+    };
+    let (quads, _) = lanes.as_chunks::<4>();
+    let [a, b, c, d] = into_lanes::<T, F, 4>(quads[0], &quads[1..]);
+    one_by_one::<T, F>(F::combine(F::combine(a, c), F::combine(b, d)), rest)
+}
+
+/// Folds `[outer, length, inner]` to `[outer, chunks, inner]`.
+struct Pass<'a> {
+    x: &'a Array,
+    compute: DType,
+    outer: usize,
+    length: usize,
+    chunks: usize,
+    inner: usize,
+}
+
+impl Pass<'_> {
+    fn run<T: Lane, F: Fold>(&self, sizes: Sizes) -> Result<Array> {
+        let strips = self.inner.div_ceil(RUN);
+        let units = self.outer * self.chunks * strips;
+        // Folding writes nothing, so an element costs less than in an elementwise op.
+        let cost = (self.x.numel() / units).div_ceil(2);
+        // SAFETY: each unit writes its own part of the output, and together they write all of it.
+        unsafe {
+            build::<T>(sizes, self.compute, (units, cost), |range, out| match self.inner {
+                1 => self.fold_runs::<T, F>(range, out),
+                _ => self.fold_strips::<T, F>(range, strips, out),
+            })
+        }
+    }
+
+    /// Elements `start..start + length` of the input, converted in `scratch` if they are not `T`s.
+    #[inline]
+    fn read<'a, T>(&'a self, start: usize, length: usize, scratch: &'a mut Scratch) -> &'a [T] {
+        assert!(start + length <= self.x.numel() && length <= RUN);
+        let mut run = Tile::packed(self.x.start(), self.x.dtype(), length).offset(start as isize);
+        // SAFETY: the input is contiguous, the range is inside it, and the scratch holds a run of any type.
+        unsafe {
+            if run.dtype != self.compute {
+                let converted = Tile::packed(scratch.start(), self.compute, length);
+                transfer(run, converted, [1, length]);
+                run = converted;
+            }
+            Shared(run.start.cast()).read(0, length)
+        }
+    }
+
+    unsafe fn fold_runs<T: Lane, F: Fold>(&self, units: Range<usize>, out: &Shared<T>) {
+        let mut scratch = Scratch::new();
+        let mut unit = units.start;
+        while unit < units.end {
+            // Short rows are taken several at a time.
+            let (row, offset) = (unit / self.chunks, unit % self.chunks * RUN);
+            let length = (self.length - offset).min(RUN);
+            let count = if self.chunks == 1 { (RUN / length).min(units.end - unit) } else { 1 };
+            let values = self.read::<T>(row * self.length + offset, count * length, &mut scratch);
+            // SAFETY: these units are this call's.
+            let results = unsafe { out.write(unit, count) };
+            vectorized!(for (result, run) in results.iter_mut().zip(values.chunks_exact(length)) {
+                result.write(fold::<T, F>(run));
+            });
+            unit += count;
+        }
+    }
+
+    unsafe fn fold_strips<T: Lane, F: Fold>(&self, units: Range<usize>, strips: usize, out: &Shared<T>) {
+        let mut scratch = Scratch::new();
+        for unit in units {
+            let (line, column) = (unit / strips, unit % strips * RUN);
+            let (plane, first_row) = (line / self.chunks, line % self.chunks * ROWS);
+            let (width, rows) = ((self.inner - column).min(RUN), (self.length - first_row).min(ROWS));
+            let start = (plane * self.length + first_row) * self.inner + column;
+            // SAFETY: this unit is this call's.
+            let results: &mut [MaybeUninit<T>] = unsafe { out.write(line * self.inner + column, width) };
+            let results = results.write_copy_of_slice(self.read(start, width, &mut scratch));
+            let at_once = (RUN / self.inner).max(1);
+            for row in (1..rows).step_by(at_once) {
+                let values = self.read::<T>(start + row * self.inner, at_once.min(rows - row) * width, &mut scratch);
+                let results = &mut *results;
+                vectorized!(for row in values.chunks_exact(width) {
+                    for (result, &value) in results.iter_mut().zip(row) {
+                        *result = F::combine(*result, value);
+                    }
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Kernels that need a whole row at once: softmax, running sums, and the positions of extremes and of a sort.
+
+use super::{
+    Shared, build,
+    reduce::{Fold, Max, Min, RUN, Sum, fold},
+    simd::vectorized,
+};
+use crate::{
+    backend::RowOp,
+    dtype::{DType, Element, Scalar, with_element},
+    error::{Error, Result, try_with_capacity},
+    scalar::{Lane, Real, with_lane},
+    storage::Array,
+};
+use std::{mem::MaybeUninit, sync::OnceLock};
+
+/// See [`Backend::rows`](crate::backend::Backend::rows).
+pub(super) fn rows(op: RowOp, x: &Array) -> Result<Array> {
+    assert!(x.layout().is_contiguous() && x.numel() > 0);
+    let (dtype, length) = (x.dtype(), x.sizes()[x.sizes().len() - 1]);
+    // SAFETY: each kernel writes all of its output row, with the types that the dtypes beside it name.
+    unsafe {
+        match op {
+            RowOp::Softmax => with_lane!(dtype, float T => each_row(x, dtype, length, 4, softmax::<T, false>)),
+            RowOp::LogSoftmax => with_lane!(dtype, float T => each_row(x, dtype, length, 4, softmax::<T, true>)),
+            RowOp::Cumsum if dtype == DType::F32 => each_row(x, dtype, length, 2, cumsum_f32),
+            RowOp::Cumsum => with_lane!(dtype, T => each_row(x, dtype, length, 2, cumsum::<T>)),
+            RowOp::Extreme { largest: true } => {
+                with_lane!(dtype, T => each_row(x, DType::I64, 1, 1, extreme::<T, Max>))
+            }
+            RowOp::Extreme { largest: false } => {
+                with_lane!(dtype, T => each_row(x, DType::I64, 1, 1, extreme::<T, Min>))
+            }
+            RowOp::Order { count, descending } => with_element!(dtype, T => {
+                each_row(x, DType::I64, count, 32, |row: &[T], out| order(row.iter().map(sort_key), descending, out))
+            }),
+        }
+    }
+}
+
+/// Turns each row into one of `width` elements of `dtype`, at `cost` simple operations for each element read.
+///
+/// # Safety
+/// `T` and `U` are the element types, and `kernel` writes every element unless it fails.
+unsafe fn each_row<T, U>(
+    x: &Array,
+    dtype: DType,
+    width: usize,
+    cost: usize,
+    kernel: impl Fn(&[T], &mut [MaybeUninit<U>]) -> Result<()> + Sync,
+) -> Result<Array> {
+    let mut sizes = *x.sizes();
+    let length = std::mem::replace(&mut sizes[x.sizes().len() - 1], width);
+    let (input, failure) = (Shared::start_of(x), OnceLock::<Error>::new());
+    // SAFETY: rows do not overlap, and after a failure the output is dropped unread.
+    let out = unsafe {
+        build(sizes, dtype, (x.numel() / length, length * cost), |mut rows, out| {
+            if let Err(error) =
+                rows.try_for_each(|row| kernel(input.read(row * length, length), out.write(row * width, width)))
+            {
+                _ = failure.set(error);
+            }
+        })
+    };
+    failure.into_inner().map_or(out, Err)
+}
+
+fn softmax<T: Lane + Real + Into<f64>, const LOG: bool>(row: &[T], out: &mut [MaybeUninit<T>]) -> Result<()> {
+    vectorized!({
+        let largest = fold::<T, Max>(row);
+        for (slot, &value) in out.iter_mut().zip(row) {
+            slot.write((value - largest).exp());
+        }
+        // SAFETY: just written.
+        let out = unsafe { out.assume_init_mut() };
+        let mut total = 0.0;
+        for run in out.chunks(RUN) {
+            total += fold::<T, Sum>(run).into();
+        }
+        let (scale, shift) = (T::of(1.0 / total), if LOG { T::of(total.ln()) } else { T::of(0.0) });
+        for (slot, &value) in out.iter_mut().zip(row) {
+            *slot = if LOG { value - largest - shift } else { *slot * scale };
+        }
+    });
+    Ok(())
+}
+
+fn cumsum<T: Lane>(row: &[T], out: &mut [MaybeUninit<T>]) -> Result<()> {
+    let mut total = T::of(0.0);
+    for (slot, &value) in out.iter_mut().zip(row) {
+        total = *slot.write(total + value);
+    }
+    Ok(())
+}
+
+/// The total is kept in `f64`, or it would stall at 2^24.
+fn cumsum_f32(row: &[f32], out: &mut [MaybeUninit<f32>]) -> Result<()> {
+    let mut total = 0.0;
+    for (slot, &value) in out.iter_mut().zip(row) {
+        total += f64::from(value);
+        slot.write(total as f32);
+    }
+    Ok(())
+}
+
+/// Finds the best run with vector instructions, and only then the position inside it.
+fn extreme<T: Lane, F: Fold>(row: &[T], out: &mut [MaybeUninit<i64>]) -> Result<()> {
+    const SEARCHED: usize = 256;
+    let same = |a: T, b: T| a.equals(b) || (a.is_nan() && b.is_nan());
+    let (best, start) = vectorized!({
+        let (mut best, mut start) = (row[0], 0);
+        for (number, run) in row.chunks(SEARCHED).enumerate() {
+            let better = F::combine(best, fold::<T, F>(run));
+            if !same(better, best) {
+                (best, start) = (better, number * SEARCHED);
+            }
+        }
+        (best, start)
+    });
+    let position = row[start..].iter().position(|&value| same(value, best)).expect("the extreme is in its run");
+    out[0].write((start + position) as i64);
+    Ok(())
+}
+
+/// A number that orders as the element does, with every NaN last and both zeros equal.
+#[inline]
+fn sort_key<T: Element>(value: &T) -> u64 {
+    const SIGN: u64 = 1 << 63;
+    match (*value).into() {
+        Scalar::Float(value) if value.is_nan() => u64::MAX,
+        Scalar::Float(value) if value < 0.0 => !value.to_bits(),
+        Scalar::Float(value) => value.to_bits() | SIGN,
+        integer => integer.to::<i64>() as u64 ^ SIGN,
+    }
+}
+
+fn order(keys: impl ExactSizeIterator<Item = u64>, descending: bool, out: &mut [MaybeUninit<i64>]) -> Result<()> {
+    // With its position in the low half, no two entries are equal, so an unstable sort gives the stable order.
+    let mut entries: Vec<u128> = try_with_capacity(keys.len())?;
+    entries.extend(
+        keys.enumerate()
+            .map(|(position, key)| u128::from(if descending { !key } else { key }) << 64 | position as u128),
+    );
+    if out.len() < entries.len() {
+        entries.select_nth_unstable(out.len());
+        entries.truncate(out.len());
+    }
+    entries.sort_unstable();
+    for (slot, entry) in out.iter_mut().zip(entries) {
+        slot.write(entry as i64);
+    }
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! Picks the widest vector instructions that the processor has, at run time.
+//!
+//! Loops are plain Rust that the compiler vectorises. Every instruction set takes the same steps in the same
+//! order, so all give the same bits.
+
+use std::sync::atomic::{AtomicU8, Ordering};
+
+/// A set of vector instructions that loops are compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum InstructionSet {
+    /// What every processor of the target has: SSE2 on x86-64, and NEON on AArch64.
+    Portable = 1,
+    /// AVX2 and FMA.
+    Avx2,
+    /// AVX-512 F, BW, DQ and VL.
+    Avx512,
+}
+
+/// 0 until the first kernel asks.
+static CHOSEN: AtomicU8 = AtomicU8::new(0);
+
+impl InstructionSet {
+    #[inline(always)]
+    pub(super) fn current() -> Self {
+        match CHOSEN.load(Ordering::Relaxed) {
+            1 => Self::Portable,
+            2 => Self::Avx2,
+            3 => Self::Avx512,
+            _ => Self::Avx512.use_at_most(),
+        }
+    }
+
+    /// Holds all later kernels to this set, so that tests reach every path. Returns the set now in use.
+    #[cold]
+    pub fn use_at_most(self) -> Self {
+        let chosen = self.min(Self::widest());
+        CHOSEN.store(chosen as u8, Ordering::Relaxed);
+        chosen
+    }
+
+    fn widest() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::is_x86_feature_detected as has;
+            if has!("avx2") && has!("fma") {
+                let avx512 = has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
+                return if avx512 { Self::Avx512 } else { Self::Avx2 };
+            }
+        }
+        Self::Portable
+    }
+}
+
+/// Runs `$body` compiled for the current instruction set. Whatever it calls must be `#[inline(always)]`.
+macro_rules! vectorized {
+    ($body:expr) => {
+        $crate::backend::cpu::simd::dispatch(
+            #[inline(always)]
+            move || $body,
+        )
+    };
+}
+pub(super) use vectorized;
+
+#[inline(always)]
+pub(super) fn dispatch<R>(body: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "avx2,fma")]
+        fn avx2<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        #[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")]
+        fn avx512<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        match InstructionSet::current() {
+            // SAFETY: `current` is never wider than what the processor has.
+            InstructionSet::Avx512 => return unsafe { avx512(body) },
+            // SAFETY: as above.
+            InstructionSet::Avx2 => return unsafe { avx2(body) },
+            InstructionSet::Portable => {}
+        }
+    }
+    #[inline(never)]
+    fn portable<R>(body: impl FnOnce() -> R) -> R {
+        body()
+    }
+    portable(body)
+}

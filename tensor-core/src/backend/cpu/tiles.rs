@@ -1,0 +1,80 @@
+//! Cuts a plan into tiles: blocks of rows and columns that suit the cache.
+
+use super::threads;
+use crate::layout::{Plan, Strides};
+use smallvec::{SmallVec, smallvec};
+use std::ops::Range;
+
+/// Rows shorter than this are not worth a call each.
+pub(super) const SHORT_ROW: usize = 32;
+/// The width of a tile when some operand runs down its columns.
+const TRANSPOSED_COLUMNS: usize = 64;
+
+pub(super) struct Tiles {
+    plan: Plan,
+    /// The rows and columns of a whole tile.
+    pub(super) extent: [usize; 2],
+    is_transposed: bool,
+}
+
+impl Tiles {
+    /// Plans the visit to a shape that is not empty. The first operand is the one written.
+    pub(super) fn new(sizes: &[usize], operands: &[Strides]) -> Self {
+        let mut plan = Plan::new(sizes, operands);
+        let last = plan.sizes.len() - 1;
+        // An operand that jumps from column to column should have its own contiguous axis as the rows.
+        let mut jumping = plan.strides.iter().filter(|strides| strides[last].unsigned_abs() > 1);
+        let transposed = jumping.find_map(|strides| (0..last).find(|&axis| strides[axis].unsigned_abs() == 1));
+        plan.make_rows(transposed.unwrap_or(last - 1));
+        if plan.sizes[last - 1] * plan.sizes[last] < SHORT_ROW {
+            plan.make_rows((0..last).max_by_key(|&axis| plan.sizes[axis]).unwrap_or(0));
+        }
+        let mut tiles = Self { plan, extent: [0; 2], is_transposed: transposed.is_some() };
+        tiles.limit_to(threads::GRAIN / 2);
+        tiles
+    }
+
+    /// Makes tiles as large as they can be with at most `elements` elements.
+    pub(super) fn limit_to(&mut self, elements: usize) {
+        let [rows, columns] = self.plane();
+        let widest = if self.is_transposed { TRANSPOSED_COLUMNS.max(elements / rows) } else { elements };
+        let columns = columns.min(widest).min(elements);
+        self.extent = [rows.min(elements / columns), columns];
+    }
+
+    /// The sizes of the two innermost loops.
+    pub(super) fn plane(&self) -> [usize; 2] {
+        *self.plan.sizes.last_chunk().expect("a plan has two axes")
+    }
+
+    /// An operand's strides from row to row and from column to column.
+    pub(super) fn strides(&self, operand: usize) -> [isize; 2] {
+        *self.plan.strides[operand].last_chunk().expect("a plan has two axes")
+    }
+
+    fn grid(&self) -> [usize; 2] {
+        let [rows, columns] = self.plane();
+        [rows.div_ceil(self.extent[0]), columns.div_ceil(self.extent[1])]
+    }
+
+    /// The number of tiles, and the elements of each.
+    pub(super) fn workload(&self) -> (usize, usize) {
+        let planes: usize = self.plan.sizes[..self.plan.sizes.len() - 2].iter().product();
+        (planes * self.grid()[0] * self.grid()[1], self.extent[0] * self.extent[1])
+    }
+
+    /// Calls `visit` with each operand's offset to a tile, and the tile's rows and columns.
+    pub(super) fn visit(&self, tiles: Range<usize>, mut visit: impl FnMut(&[isize], [usize; 2])) {
+        let ([rows, columns], [down, across]) = (self.plane(), self.grid());
+        let mut offsets: SmallVec<[isize; 4]> = smallvec![0; self.plan.strides.len()];
+        for tile in tiles {
+            let (row, column) = (tile / across % down * self.extent[0], tile % across * self.extent[1]);
+            self.plan.locate(self.plan.sizes.len() - 2, tile / across / down, &mut offsets);
+            for (operand, offset) in offsets.iter_mut().enumerate() {
+                let [row_stride, column_stride] = self.strides(operand);
+                *offset += row as isize * row_stride + column as isize * column_stride;
+            }
+            visit(&offsets, [self.extent[0].min(rows - row), self.extent[1].min(columns - column)]);
+        }
+    }
+}

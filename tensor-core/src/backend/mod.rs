@@ -1,0 +1,173 @@
+//! The kernels that a device must supply. Every op is built from these, so it runs wherever they do.
+//!
+//! Kernels trust ops to have checked shapes, dtypes and devices, and panic if they have not. The only error
+//! that they return is a lack of memory.
+
+mod copy;
+pub(crate) mod cpu;
+
+use crate::{
+    dtype::{DType, Scalar},
+    error::Result,
+    layout::{AxisSet, Layout, Sizes},
+    scalar::{NumberFormula, Program, RealFormula},
+    storage::{Array, Device},
+};
+
+pub(crate) trait Backend {
+    /// Computes `formula` in the type `compute` for each element of `out`, from broadcast operands of any dtype.
+    ///
+    /// # Safety
+    /// `out` is dense, and nothing else uses its buffer, except as an operand with the very same layout.
+    unsafe fn map(&self, formula: &Formula, compute: DType, operands: &[Input<'_>], out: &Array);
+
+    /// Broadcasts and converts `source` into the view `window` of `out`.
+    ///
+    /// # Safety
+    /// Nothing else uses `out`'s buffer, and `window` reaches no element twice.
+    unsafe fn copy(&self, source: Input<'_>, out: &Array, window: &Layout);
+
+    /// Folds `axes`, none of which is empty, down to size 1. It works in the type `compute`, which the result has.
+    fn reduce(&self, reduction: Reduction, x: &Array, axes: AxisSet, compute: DType) -> Result<Array>;
+
+    /// Runs `op` along the last axis of an array that is contiguous, not empty, and of a type to compute in.
+    fn rows(&self, op: RowOp, x: &Array) -> Result<Array>;
+
+    /// Multiplies `[.., m, k]` by `[.., k, n]`, with equal leading sizes and no size of 0.
+    fn matmul(&self, left: &Array, right: &Array) -> Result<Array>;
+
+    /// An `i64` of `index` that is not in `0..size`, if there is one.
+    fn find_out_of_range(&self, index: &Array, size: usize) -> Result<Option<i64>>;
+
+    /// `out[i][j] = x[index[i][j]][j]` for axis 0, and likewise for the others. The indices are in range.
+    fn gather(&self, x: &Array, axis: usize, index: &Array) -> Result<Array>;
+
+    /// The reverse of `gather`, from a `source` of the same sizes as `index`. A repeated index is served in order.
+    ///
+    /// # Safety
+    /// `out` is dense, and nothing else uses its buffer.
+    unsafe fn scatter(&self, write: Write, out: &Array, axis: usize, index: &Array, source: &Array);
+
+    /// The positions in row-major order at which a contiguous `bool` array is true.
+    fn positions(&self, mask: &Array) -> Result<Array>;
+
+    /// A contiguous array whose elements, in a type to compute in, depend on their position alone.
+    fn generate(&self, sequence: Sequence, sizes: Sizes, dtype: DType) -> Result<Array>;
+}
+
+impl Device {
+    /// The back end of a device that [is available](Self::check_available).
+    #[inline]
+    pub(crate) fn backend(self) -> &'static dyn Backend {
+        match self {
+            Self::Cpu => &cpu::Cpu,
+            Self::Cuda(_) => unreachable!("no array can be made on {self}"),
+        }
+    }
+}
+
+/// An elementwise formula, in the forms that its users need.
+pub(crate) struct Formula {
+    cpu: cpu::Loops,
+    pub(crate) record: fn() -> Program,
+}
+
+impl Formula {
+    pub(crate) const fn of_numbers<F: NumberFormula<N>, const N: usize>() -> Self {
+        Self { cpu: cpu::Loops::of_numbers::<F, N>(), record: Program::record::<F, N> }
+    }
+
+    pub(crate) const fn of_reals<F: RealFormula<N>, const N: usize>() -> Self {
+        Self { cpu: cpu::Loops::of_reals::<F, N>(), record: Program::record::<F, N> }
+    }
+}
+
+/// An operand of an elementwise kernel.
+#[derive(Clone, Copy)]
+pub(crate) enum Input<'a> {
+    Array(&'a Array),
+    Scalar(Scalar),
+}
+
+/// Fills the unused places of an inline list.
+impl Default for Input<'_> {
+    fn default() -> Self {
+        Self::Scalar(Scalar::Int(0))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reduction {
+    Sum,
+    Product,
+    Max,
+    Min,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum RowOp {
+    Softmax,
+    LogSoftmax,
+    Cumsum,
+    /// The position of the first largest or smallest element, or of the first NaN.
+    Extreme {
+        largest: bool,
+    },
+    /// The positions of the first `count` elements in a stable sort, where NaN is the largest.
+    Order {
+        count: usize,
+        descending: bool,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Write {
+    Replace,
+    Add,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Sequence {
+    /// `start + i * step`, exactly, as `i64`.
+    Integers { start: i64, step: i64 },
+    /// `start + i * step` before position `turn`, and counted back from `end` after it, so that both ends are exact.
+    Floats { start: f64, step: f64, turn: usize, end: f64 },
+    /// Draws from the Philox stream `seed`, from the block `counter` on.
+    Random { distribution: Distribution, seed: u64, counter: u64 },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Distribution {
+    /// In `0..1`. An `f32` has only `bits` bits, so that it can be narrowed without reaching 1.
+    Uniform {
+        bits: u32,
+    },
+    Normal,
+    /// An `i64` in `low..low + span`.
+    Integers {
+        low: i64,
+        span: u64,
+    },
+}
+
+impl Distribution {
+    /// How many elements one Philox block gives.
+    pub(crate) fn draws_per_block(dtype: DType) -> usize {
+        match dtype {
+            DType::F32 => 4,
+            DType::F64 => 2,
+            _ => 1,
+        }
+    }
+}
+
+impl RowOp {
+    /// The length of the result for a row of `length` elements.
+    pub(crate) fn width(self, length: usize) -> usize {
+        match self {
+            Self::Softmax | Self::LogSoftmax | Self::Cumsum => length,
+            Self::Extreme { .. } => 1,
+            Self::Order { count, .. } => count,
+        }
+    }
+}

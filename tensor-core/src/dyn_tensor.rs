@@ -1,0 +1,129 @@
+//! The untyped tensor: what it is made of, and what it can tell about itself.
+
+use crate::{
+    autograd::Tracking,
+    dtype::{DType, Element},
+    error::{Result, ensure, try_with_capacity},
+    layout::Sizes,
+    storage::{Array, Device},
+};
+
+/// A tensor whose shape and dtype are known only at run time: for files, plug-ins and sizes from a config.
+///
+/// It has the ops of `Tensor`, which wraps it at no cost. Here they take their dims as arguments and return a
+/// [`Result`]. Clones and views share memory, and a write copies first if it has to, so it changes one tensor only.
+///
+/// ```
+/// use tenshape::prelude::*;
+///
+/// let x = DynTensor::from_vec(vec![1.0_f32, 2.0, 3.0, 4.0], &[2, 2])?;
+/// assert_eq!(x.mul(10.0)?.sum_dim(0)?.to_vec::<f32>()?, [40.0, 60.0]);
+/// assert!(x.view(&[3, -1]).is_err());
+/// # Ok::<(), tenshape::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct DynTensor {
+    pub(crate) array: Array,
+    /// The tensor's place in the graph, if it requires a gradient.
+    pub(crate) tracking: Option<Tracking>,
+}
+
+impl DynTensor {
+    #[inline]
+    pub(crate) fn untracked(array: Array) -> Self {
+        Self { array, tracking: None }
+    }
+
+    #[inline]
+    pub(crate) fn sizes(&self) -> Sizes {
+        *self.array.sizes()
+    }
+
+    /// The size of each dim.
+    #[inline]
+    pub fn size(&self) -> &[usize] {
+        self.array.sizes()
+    }
+
+    /// How many elements apart neighbours lie in memory, for each dim. A flipped dim has a negative stride.
+    #[inline]
+    pub fn stride(&self) -> &[isize] {
+        self.array.layout().strides()
+    }
+
+    /// The number of dims.
+    #[inline]
+    pub fn ndim(&self) -> usize {
+        self.size().len()
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn numel(&self) -> usize {
+        self.array.numel()
+    }
+
+    /// The type of the elements.
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.array.dtype()
+    }
+
+    /// Where the elements are kept.
+    #[inline]
+    pub fn device(&self) -> Device {
+        self.array.device()
+    }
+
+    /// Whether the elements lie in row-major order with no gaps.
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        self.array.layout().is_contiguous()
+    }
+
+    /// The value of a tensor of one element, whose dtype is `T`.
+    pub fn item<T: Element>(&self) -> Result<T> {
+        attempt("item", &[self], || {
+            ensure!(self.numel() == 1, Shape, "needs one element, not {}", self.numel());
+            self.check_holds(T::DTYPE)?;
+            Ok(self.array.as_slice()[0])
+        })
+    }
+
+    /// The elements in row-major order, of a tensor whose dtype is `T`.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        attempt("to_vec", &[self], || {
+            self.check_holds(T::DTYPE)?;
+            let array = self.array.contiguous()?;
+            let mut values = try_with_capacity(self.numel())?;
+            values.extend_from_slice(array.as_slice());
+            Ok(values)
+        })
+    }
+
+    fn check_holds(&self, dtype: DType) -> Result<()> {
+        ensure!(self.dtype() == dtype, DType, "the elements are not {dtype}; convert with `to_dtype`");
+        Ok(())
+    }
+
+    /// Checks that two operands of one op have the same dtype and device.
+    #[inline]
+    pub(crate) fn check_compatible(&self, other: &Self) -> Result<()> {
+        let (left, right) = (self.dtype(), other.dtype());
+        ensure!(left == right, DType, "the dtypes {left} and {right} differ; convert one with `to_dtype`");
+        self.check_same_device(other)
+    }
+
+    #[inline]
+    pub(crate) fn check_same_device(&self, other: &Self) -> Result<()> {
+        let (left, right) = (self.device(), other.device());
+        ensure!(left == right, Device, "the devices {left} and {right} differ; move one with `to`");
+        Ok(())
+    }
+}
+
+/// Runs the body of the op `name`, and has any error from it name that op and its operands.
+#[inline]
+pub(crate) fn attempt<T>(name: &'static str, operands: &[&DynTensor], body: impl FnOnce() -> Result<T>) -> Result<T> {
+    body().map_err(|error| error.in_op(name, operands.iter().map(|operand| operand.array.to_string())))
+}

@@ -1,0 +1,233 @@
+//! Where a tensor's elements lie in its buffer, the views that rearrange them, and the order to visit them in.
+
+mod plan;
+mod sizes;
+
+pub(crate) use plan::Plan;
+pub(crate) use sizes::{AxisSet, axis, broadcast_into, checked_sizes, infer_sizes, scalar_axis};
+
+/// The highest rank of a tensor.
+pub(crate) const MAX_RANK: usize = 8;
+
+/// One value for each axis, held inline.
+pub(crate) type PerAxis<T> = tinyvec::ArrayVec<[T; MAX_RANK]>;
+pub(crate) type Sizes = PerAxis<usize>;
+pub(crate) type Strides = PerAxis<isize>;
+
+/// Element `[i, j, ..]` lies at `offset + i * strides[0] + j * strides[1] + ..`, counted in elements.
+///
+/// A view only ever reaches elements that its source reaches, which is what keeps kernels in bounds. The views
+/// therefore panic on arguments out of range; ops check them first, to give a proper error.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    sizes: Sizes,
+    strides: Strides,
+    offset: isize,
+    numel: usize,
+    contiguous: bool,
+}
+
+impl Layout {
+    /// Row-major order. `sizes` have passed [`checked_sizes`], or are those of a tensor.
+    #[inline]
+    pub(crate) fn contiguous(sizes: Sizes) -> Self {
+        let mut strides = [0; MAX_RANK];
+        let (mut stride, mut numel) = (1_isize, 1);
+        for (slot, &size) in strides.iter_mut().zip(&sizes).rev() {
+            *slot = stride;
+            stride = stride.checked_mul(size.max(1).try_into().expect("a checked size")).expect("checked sizes");
+            numel *= size;
+        }
+        Self { sizes, strides: Strides::from_array_len(strides, sizes.len()), offset: 0, numel, contiguous: true }
+    }
+
+    fn strided(sizes: Sizes, strides: Strides, offset: isize) -> Self {
+        let packed = Self::contiguous(sizes);
+        if packed.numel == 0 {
+            return packed;
+        }
+        let contiguous = (0..sizes.len()).all(|axis| sizes[axis] == 1 || strides[axis] == packed.strides[axis]);
+        Self { sizes, strides, offset, numel: packed.numel, contiguous }
+    }
+
+    #[inline]
+    pub(crate) fn sizes(&self) -> &Sizes {
+        &self.sizes
+    }
+
+    #[inline]
+    pub(crate) fn strides(&self) -> &Strides {
+        &self.strides
+    }
+
+    #[inline]
+    pub(crate) fn offset(&self) -> isize {
+        self.offset
+    }
+
+    #[inline]
+    pub(crate) fn rank(&self) -> usize {
+        self.sizes.len()
+    }
+
+    #[inline]
+    pub(crate) fn numel(&self) -> usize {
+        self.numel
+    }
+
+    #[inline]
+    pub(crate) fn is_contiguous(&self) -> bool {
+        self.contiguous
+    }
+
+    /// The axes from the longest stride to the shortest.
+    pub(crate) fn memory_order(&self) -> Sizes {
+        let mut order: Sizes = (0..self.rank()).collect();
+        if !self.contiguous {
+            order.sort_by_key(|&axis| std::cmp::Reverse(self.strides[axis].unsigned_abs()));
+        }
+        order
+    }
+
+    /// Whether the elements fill a stretch of memory with no gap or repeat, in some order of the axes.
+    #[inline]
+    pub(crate) fn is_dense(&self) -> bool {
+        self.contiguous || self.permute(&self.memory_order()).contiguous
+    }
+
+    /// A layout for a new buffer that keeps a dense layout's order of axes, so that both can be read as flat runs.
+    #[inline]
+    pub(crate) fn packed(&self) -> Self {
+        if self.is_dense() { Self { offset: 0, ..*self } } else { Self::contiguous(self.sizes) }
+    }
+
+    /// The same elements, in a buffer where they lie `distance` further on.
+    pub(crate) fn shifted(&self, distance: isize) -> Self {
+        Self { offset: self.offset + distance, ..*self }
+    }
+
+    /// Axis `i` of the result is axis `order[i]` of `self`.
+    pub(crate) fn permute(&self, order: &[usize]) -> Self {
+        assert!(order.len() == self.rank() && (0..self.rank()).all(|axis| order.contains(&axis)));
+        let sizes = order.iter().map(|&axis| self.sizes[axis]).collect();
+        Self::strided(sizes, order.iter().map(|&axis| self.strides[axis]).collect(), self.offset)
+    }
+
+    /// Undoes [`permute`](Self::permute).
+    pub(crate) fn unpermute(&self, order: &[usize]) -> Self {
+        self.permute(&inverse_order(order))
+    }
+
+    /// `length` positions of `axis`, `step` apart, from `start` on.
+    pub(crate) fn narrow(&self, axis: usize, start: usize, length: usize, step: usize) -> Self {
+        assert!(length == 0 || start + (length - 1) * step < self.sizes[axis]);
+        let (mut sizes, mut strides) = (self.sizes, self.strides);
+        let offset = self.offset + if length == 0 { 0 } else { start as isize * strides[axis] };
+        sizes[axis] = length;
+        strides[axis] *= if length > 1 { step as isize } else { 1 };
+        Self::strided(sizes, strides, offset)
+    }
+
+    /// Position `index` of `axis`, without that axis.
+    pub(crate) fn select(&self, axis: usize, index: usize) -> Self {
+        let Self { mut sizes, mut strides, offset, .. } = self.narrow(axis, index, 1, 1);
+        sizes.remove(axis);
+        strides.remove(axis);
+        Self::strided(sizes, strides, offset)
+    }
+
+    /// Inserts an axis of size 1.
+    pub(crate) fn unsqueeze(&self, axis: usize) -> Self {
+        let mut view = *self;
+        view.sizes.insert(axis, 1);
+        view.strides.insert(axis, self.sizes.get(axis).map_or(1, |&size| size as isize * self.strides[axis]));
+        view
+    }
+
+    pub(crate) fn flip(&self, axis: usize) -> Self {
+        let mut strides = self.strides;
+        strides[axis] = -strides[axis];
+        Self::strided(self.sizes, strides, self.offset + (self.sizes[axis] as isize - 1) * self.strides[axis])
+    }
+
+    /// Replaces two axes with a last one that steps along both, `offset` above the main diagonal.
+    pub(crate) fn diagonal(&self, offset: isize, rows: usize, columns: usize) -> Self {
+        let (first_row, first_column) = (offset.min(0).unsigned_abs(), offset.max(0).unsigned_abs());
+        let length = self.sizes[rows].saturating_sub(first_row).min(self.sizes[columns].saturating_sub(first_column));
+        let square = self.narrow(rows, first_row, length, 1).narrow(columns, first_column, length, 1);
+        let others = (0..self.rank()).filter(|&axis| axis != rows && axis != columns);
+        let sizes = others.clone().map(|axis| self.sizes[axis]).chain([length]).collect();
+        let strides = others.map(|axis| self.strides[axis]).chain([self.strides[rows] + self.strides[columns]]);
+        Self::strided(sizes, strides.collect(), square.offset)
+    }
+
+    /// Repeats axes of size 1, and adds leading ones, to reach `sizes`.
+    pub(crate) fn expand(&self, sizes: Sizes) -> Self {
+        Self::strided(sizes, self.strides_for(&sizes), self.offset)
+    }
+
+    /// Whether broadcasting can give it exactly these sizes.
+    #[inline]
+    pub(crate) fn stretches_to(&self, sizes: &[usize]) -> bool {
+        let fits = |(&own, &size): (&usize, &usize)| own == size || own == 1;
+        self.rank() <= sizes.len() && self.sizes.iter().rev().zip(sizes.iter().rev()).all(fits)
+    }
+
+    /// The strides that read `self` as if it were broadcast to `sizes`.
+    #[inline]
+    pub(crate) fn strides_for(&self, sizes: &[usize]) -> Strides {
+        let mut strides = Strides::from_array_len([0; MAX_RANK], sizes.len());
+        let added = sizes.len().checked_sub(self.rank()).expect("broadcasting never drops an axis");
+        for (axis, &size) in self.sizes.iter().enumerate() {
+            if size == sizes[added + axis] {
+                strides[added + axis] = self.strides[axis];
+            } else {
+                assert_eq!(size, 1, "only a size of 1 stretches");
+            }
+        }
+        strides
+    }
+
+    /// Without the repeats that [`expand`](Self::expand) made.
+    pub(crate) fn unexpanded(&self) -> Self {
+        let sizes = self.sizes.iter().zip(&self.strides).map(|(&size, &stride)| if stride == 0 { 1 } else { size });
+        Self::strided(sizes.collect(), self.strides, self.offset)
+    }
+
+    /// The same elements in the same row-major order under new sizes, if strides can express that.
+    pub(crate) fn reshape(&self, sizes: Sizes) -> Option<Self> {
+        let packed = Self::contiguous(sizes);
+        assert_eq!(packed.numel, self.numel);
+        if self.contiguous {
+            return Some(packed.shifted(self.offset));
+        }
+        // Each new axis must fall inside one evenly spaced run of the old ones.
+        let mut old = self.sizes.into_iter().zip(self.strides).filter(|&(size, _)| size > 1).rev().peekable();
+        let mut strides = packed.strides;
+        let (mut left_in_run, mut stride) = (1, 1);
+        for (axis, &size) in sizes.iter().enumerate().rev() {
+            if left_in_run == 1 && size > 1 {
+                (left_in_run, stride) = old.next()?;
+                while let Some((outer, _)) = old.next_if(|&(_, next)| next == stride * left_in_run as isize) {
+                    left_in_run *= outer;
+                }
+            }
+            if left_in_run % size != 0 {
+                return None;
+            }
+            strides[axis] = stride;
+            left_in_run /= size;
+            stride *= size as isize;
+        }
+        Some(Self::strided(sizes, strides, self.offset))
+    }
+}
+
+/// The permutation that undoes `order`.
+pub(crate) fn inverse_order(order: &[usize]) -> Sizes {
+    let mut inverse: Sizes = order.iter().copied().collect();
+    for (position, &axis) in order.iter().enumerate() {
+        inverse[axis] = position;
+    }
+    inverse
+}

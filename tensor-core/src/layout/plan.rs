@@ -1,0 +1,64 @@
+//! The iteration planner, which turns several layouts of one shape into the fewest and longest runs.
+
+use super::{Sizes, Strides};
+use smallvec::SmallVec;
+use std::cmp::Reverse;
+
+/// A nest of loops, outermost first, that visits each element of some operands once.
+///
+/// Axes of size 1 are dropped, the rest follow the first operand's order in memory, and neighbours that every
+/// operand steps through evenly are merged. Each axis is still walked upwards.
+#[derive(Debug)]
+pub(crate) struct Plan {
+    /// At least two, so that kernels can always speak of rows and columns.
+    pub(crate) sizes: Sizes,
+    /// For each operand.
+    pub(crate) strides: SmallVec<[Strides; 4]>,
+}
+
+impl Plan {
+    pub(crate) fn new(sizes: &[usize], operands: &[Strides]) -> Self {
+        let mut order: Sizes = (0..sizes.len()).filter(|&axis| sizes[axis] != 1).collect();
+        order.sort_by_key(|&axis| Reverse(operands[0][axis].unsigned_abs()));
+
+        let mut plan = Self { sizes: Sizes::new(), strides: operands.iter().map(|_| Strides::new()).collect() };
+        for axis in order {
+            let size = sizes[axis];
+            let continues =
+                |(planned, given): (&Strides, &Strides)| planned.last() == Some(&(given[axis] * size as isize));
+            let outer = if plan.strides.iter().zip(operands).all(continues) { plan.pop() } else { 1 };
+            plan.sizes.push(outer * size);
+            plan.strides.iter_mut().zip(operands).for_each(|(planned, given)| planned.push(given[axis]));
+        }
+        while plan.sizes.len() < 2 {
+            plan.sizes.insert(0, 1);
+            plan.strides.iter_mut().for_each(|strides| strides.insert(0, 0));
+        }
+        plan
+    }
+
+    fn pop(&mut self) -> usize {
+        self.strides.iter_mut().for_each(|strides| _ = strides.pop());
+        self.sizes.pop().unwrap_or(1)
+    }
+
+    /// Makes `axis` the loop just outside the innermost one.
+    pub(crate) fn make_rows(&mut self, axis: usize) {
+        let columns = self.sizes.len() - 1;
+        self.sizes[axis..columns].rotate_left(1);
+        self.strides.iter_mut().for_each(|strides| strides[axis..columns].rotate_left(1));
+    }
+
+    /// Sets each operand's offset for step `index` of the outermost `depth` loops.
+    #[inline]
+    pub(crate) fn locate(&self, depth: usize, mut index: usize, offsets: &mut [isize]) {
+        offsets.fill(0);
+        for axis in (0..depth).rev() {
+            let position = if axis == 0 { index } else { index % self.sizes[axis] };
+            index = if axis == 0 { 0 } else { index / self.sizes[axis] };
+            for (offset, strides) in offsets.iter_mut().zip(&self.strides) {
+                *offset += position as isize * strides[axis];
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Whether two whole tensors are equal, exactly or nearly.
+
+use crate::{
+    dtype::{DType, Element, Scalar, with_element},
+    dyn_tensor::{DynTensor, attempt},
+    error::Result,
+};
+use approx::{AbsDiffEq, RelativeEq, UlpsEq};
+
+impl DynTensor {
+    /// Whether the shapes, dtypes, devices and values are the same. NaN equals nothing. The same as `==`.
+    pub fn equal(&self, other: &Self) -> bool {
+        self.all_pairs(other, |left, right| left == right)
+    }
+
+    /// Whether `|self - other| <= atol + rtol * |other|` everywhere, with broadcasting. An infinity is close only to
+    /// itself, and NaN to nothing.
+    pub fn allclose(&self, other: &Self, rtol: f64, atol: f64) -> Result<bool> {
+        attempt("allclose", &[self, other], || {
+            self.check_compatible(other)?;
+            let (left, right) = (self.detach().to_dtype(DType::F64)?, other.detach().to_dtype(DType::F64)?);
+            let distance = left.sub(&right)?.abs()?;
+            let is_near = distance.le((right.abs()? * rtol)?.add(atol)?)?.logical_and(distance.isfinite()?)?;
+            is_near.logical_or(self.eq(other)?)?.all()?.item()
+        })
+    }
+
+    fn all_pairs(&self, other: &Self, holds: impl Fn(Scalar, Scalar) -> bool) -> bool {
+        fn each<T: Element>(left: &DynTensor, right: &DynTensor, holds: &dyn Fn(Scalar, Scalar) -> bool) -> bool {
+            // `==` has no way to report an error, and a wrong answer would be worse than a panic.
+            let [left, right] =
+                [left, right].map(|x| x.array.contiguous().unwrap_or_else(|error| panic!("equal: {error}")));
+            left.as_slice::<T>()
+                .iter()
+                .zip(right.as_slice::<T>())
+                .all(|(&left, &right)| holds(left.into(), right.into()))
+        }
+        self.size() == other.size()
+            && self.check_compatible(other).is_ok()
+            && with_element!(self.dtype(), T => each::<T>(self, other, &holds))
+    }
+}
+
+impl PartialEq for DynTensor {
+    fn eq(&self, other: &Self) -> bool {
+        self.equal(other)
+    }
+}
+
+/// How far apart two elements of one dtype are. Integers are subtracted first, since `f64` cannot hold them all.
+fn distance(left: Scalar, right: Scalar) -> f64 {
+    match (left, right) {
+        _ if left == right => 0.0,
+        (Scalar::Int(left), Scalar::Int(right)) => left.abs_diff(right) as f64,
+        _ => (left.to::<f64>() - right.to::<f64>()).abs(),
+    }
+}
+
+/// A float's place in the order of all values of `dtype` that have its sign.
+fn ordinal(value: Scalar, dtype: DType) -> u64 {
+    match dtype {
+        DType::F32 => value.to::<f32>().to_bits().into(),
+        DType::F16 => value.to::<half::f16>().to_bits().into(),
+        DType::BF16 => value.to::<half::bf16>().to_bits().into(),
+        _ => value.to::<f64>().to_bits(),
+    }
+}
+
+/// Tensors of different shapes or dtypes are never close. The default tolerances are those of `f32`.
+impl AbsDiffEq for DynTensor {
+    type Epsilon = f64;
+
+    fn default_epsilon() -> f64 {
+        f32::default_epsilon().into()
+    }
+
+    fn abs_diff_eq(&self, other: &Self, epsilon: f64) -> bool {
+        self.all_pairs(other, |left, right| distance(left, right) <= epsilon)
+    }
+}
+
+impl RelativeEq for DynTensor {
+    fn default_relative_epsilon() -> f64 {
+        f32::default_relative_epsilon().into()
+    }
+
+    fn default_max_relative() -> f64 {
+        f32::default_max_relative().into()
+    }
+
+    fn relative_eq(&self, other: &Self, epsilon: f64, max_relative: f64) -> bool {
+        self.all_pairs(other, |left, right| {
+            let (distance, largest) = (distance(left, right), left.to::<f64>().abs().max(right.to::<f64>().abs()));
+            distance <= epsilon || (distance.is_finite() && distance <= largest * max_relative)
+        })
+    }
+}
+
+/// Units in the last place are those of the tensors' own dtype.
+impl UlpsEq for DynTensor {
+    fn default_max_ulps() -> u32 {
+        f32::default_max_ulps()
+    }
+
+    fn ulps_eq(&self, other: &Self, epsilon: f64, max_ulps: u32) -> bool {
+        let dtype = self.dtype();
+        self.all_pairs(other, |left, right| {
+            let distance = distance(left, right);
+            let is_within_ulps = || ordinal(left, dtype).abs_diff(ordinal(right, dtype)) <= max_ulps.into();
+            distance <= epsilon || (dtype.is_floating_point() && !distance.is_nan() && is_within_ulps())
+        })
+    }
+}

@@ -1,0 +1,43 @@
+//! The same values in another dtype, device or order in memory.
+
+use crate::{
+    dtype::DType,
+    dyn_tensor::{DynTensor, attempt},
+    error::Result,
+    storage::Device,
+};
+
+impl DynTensor {
+    /// The tensor on `device`. If it is there already, nothing is copied.
+    pub fn to(&self, device: Device) -> Result<Self> {
+        // The CPU is the only available device, so the tensor is on it already.
+        attempt("to", &[self], || device.check_available().map(|()| self.clone()))
+    }
+
+    /// The values as `dtype`. Floats become integers by dropping the fraction, and integers wrap.
+    pub fn to_dtype(&self, dtype: DType) -> Result<Self> {
+        let source = self.dtype();
+        if dtype == source {
+            return Ok(self.clone());
+        }
+        let array = attempt("to_dtype", &[self], || self.array.cast(dtype))?;
+        if !dtype.is_floating_point() {
+            return Ok(Self::untracked(array));
+        }
+        Ok(self.derive("ToCopyBackward0", array, &[], move |g, _| g.to_dtype(source)))
+    }
+
+    /// The tensor in row-major order with no gaps, copied only if it is not so already.
+    pub fn contiguous(&self) -> Result<Self> {
+        if self.is_contiguous() {
+            return Ok(self.clone());
+        }
+        let array = attempt("contiguous", &[self], || self.array.contiguous())?;
+        Ok(self.derive("CloneBackward0", array, &[], |g, _| Ok(g)))
+    }
+
+    /// Halves as `f32`, so that an op composed of several others rounds only once.
+    pub(super) fn widened(&self) -> Result<Self> {
+        self.to_dtype(if self.dtype().is_floating_point() { self.dtype().compute() } else { self.dtype() })
+    }
+}

@@ -1,0 +1,152 @@
+//! Tensors from values, constants and ranges.
+
+use crate::{
+    backend::{Input, Sequence},
+    dtype::{Class, DType, Element, Scalar},
+    dyn_tensor::{DynTensor, attempt},
+    error::{Result, ensure, try_with_capacity},
+    layout::{Layout, Sizes, checked_sizes},
+    storage::{Array, Device},
+};
+
+impl DynTensor {
+    /// A tensor of these values in row-major order. It takes over the vector's memory.
+    pub fn from_vec<T: Element>(values: Vec<T>, sizes: &[usize]) -> Result<Self> {
+        let sizes = attempt("from_vec", &[], || sizes_holding(values.len(), sizes))?;
+        Ok(Self::untracked(Array::from_vec(values, sizes)))
+    }
+
+    /// A tensor with a copy of these values, in row-major order.
+    pub fn from_slice<T: Element>(values: &[T], sizes: &[usize]) -> Result<Self> {
+        attempt("from_slice", &[], || {
+            let sizes = sizes_holding(values.len(), sizes)?;
+            let mut copy = try_with_capacity(values.len())?;
+            copy.extend_from_slice(values);
+            Ok(Self::untracked(Array::from_vec(copy, sizes)))
+        })
+    }
+
+    /// A tensor of rank 0.
+    pub fn scalar<T: Element>(value: T) -> Self {
+        Self::untracked(Array::from_vec(vec![value], Sizes::new()))
+    }
+
+    /// A tensor to write into later. Rust forbids reading uninitialised memory, so it holds zeros.
+    pub fn empty(sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
+        filled("empty", sizes, 0.into(), dtype, device)
+    }
+
+    /// A tensor of zeros.
+    pub fn zeros(sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
+        filled("zeros", sizes, 0.into(), dtype, device)
+    }
+
+    /// A tensor of ones.
+    pub fn ones(sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
+        filled("ones", sizes, 1.into(), dtype, device)
+    }
+
+    /// A tensor with `value` everywhere. A value too large for an integer dtype is an error.
+    pub fn full(sizes: &[usize], value: impl Into<Scalar>, dtype: DType, device: Device) -> Result<Self> {
+        filled("full", sizes, value.into(), dtype, device)
+    }
+
+    pub(crate) fn filled_like(&self, value: i64) -> Result<Self> {
+        Self::full(self.size(), value, self.dtype(), self.device())
+    }
+
+    /// A `rows` by `columns` matrix with ones on its diagonal and zeros elsewhere.
+    pub fn eye(rows: usize, columns: usize, dtype: DType, device: Device) -> Result<Self> {
+        attempt("eye", &[], || {
+            let mut eye = Self::zeros(&[rows, columns], dtype, device)?;
+            eye.array.write(|layout| layout.diagonal(0, 0, 1), Input::Scalar(1.into()))?;
+            Ok(eye)
+        })
+    }
+
+    /// `start`, `start + step` and so on, up to but not including `end`: `ceil((end - start) / step)` values.
+    pub fn arange(
+        start: impl Into<Scalar>,
+        end: impl Into<Scalar>,
+        step: impl Into<Scalar>,
+        dtype: DType,
+        device: Device,
+    ) -> Result<Self> {
+        attempt("arange", &[], || arange([start.into(), end.into(), step.into()], dtype, device))
+    }
+
+    /// `steps` evenly spaced values from `start` to `end`, both included.
+    pub fn linspace(
+        start: impl Into<Scalar>,
+        end: impl Into<Scalar>,
+        steps: usize,
+        dtype: DType,
+        device: Device,
+    ) -> Result<Self> {
+        attempt("linspace", &[], || linspace([start.into(), end.into()], steps, dtype, device))
+    }
+
+    /// Runs a generating kernel in the type nearest to `dtype` that it supports.
+    pub(super) fn generate(
+        sequence: Sequence,
+        sizes: &[usize],
+        compute: DType,
+        dtype: DType,
+        device: Device,
+    ) -> Result<Self> {
+        device.check_available()?;
+        Ok(Self::untracked(device.backend().generate(sequence, checked_sizes(sizes)?, compute)?.cast(dtype)?))
+    }
+}
+
+fn sizes_holding(count: usize, sizes: &[usize]) -> Result<Sizes> {
+    let checked = checked_sizes(sizes)?;
+    let numel: usize = sizes.iter().product();
+    ensure!(numel == count, Shape, "shape {sizes:?} holds {numel} elements, but there are {count} values");
+    Ok(checked)
+}
+
+fn filled(name: &'static str, sizes: &[usize], value: Scalar, dtype: DType, device: Device) -> Result<DynTensor> {
+    attempt(name, &[], || {
+        let (value, layout) = (value.stored_as(dtype)?, Layout::contiguous(checked_sizes(sizes)?));
+        Array::filled(Input::Scalar(value), layout, dtype, device).map(DynTensor::untracked)
+    })
+}
+
+fn float_compute(dtype: DType) -> DType {
+    if dtype.is_floating_point() { dtype.compute() } else { DType::F64 }
+}
+
+fn arange(range @ [first, last, by]: [Scalar; 3], dtype: DType, device: Device) -> Result<DynTensor> {
+    Class::Numeric.check(dtype)?;
+    let [start, end, step] = range.map(Scalar::to::<f64>);
+    ensure!(start.is_finite() && end.is_finite(), Value, "the range from {first} to {last} is not finite");
+    let integers = if let [Scalar::Int(start), Scalar::Int(end), Scalar::Int(step)] = range {
+        Some([start, end, step])
+    } else {
+        None
+    };
+    let direction = integers.map_or(end - start, |[start, end, _]| f64::from(end.cmp(&start) as i8));
+    let leads_there = (step > 0.0 && direction >= 0.0) || (step < 0.0 && direction <= 0.0);
+    ensure!(leads_there, Value, "a step of {by} does not lead from {first} to {last}");
+
+    let length = match integers {
+        Some([start, end, step]) => {
+            usize::try_from(end.abs_diff(start).div_ceil(step.unsigned_abs())).unwrap_or(usize::MAX)
+        }
+        None => ((end - start) / step).ceil() as usize,
+    };
+    let (sequence, compute) = match integers {
+        Some([start, _, step]) if !dtype.is_floating_point() => (Sequence::Integers { start, step }, DType::I64),
+        _ => (Sequence::Floats { start, step, turn: length, end }, float_compute(dtype)),
+    };
+    DynTensor::generate(sequence, &[length], compute, dtype, device)
+}
+
+fn linspace([start, end]: [Scalar; 2], steps: usize, dtype: DType, device: Device) -> Result<DynTensor> {
+    Class::Numeric.check(dtype)?;
+    let (start, end) = (start.stored_as(dtype)?.to::<f64>(), end.stored_as(dtype)?.to::<f64>());
+    let step = if steps > 1 { (end - start) / (steps - 1) as f64 } else { 0.0 };
+    let sequence = Sequence::Floats { start, step, turn: (steps / 2).max(1), end };
+    DynTensor::generate(sequence, &[steps], float_compute(dtype), dtype, device)
+}

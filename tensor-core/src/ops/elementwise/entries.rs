@@ -1,0 +1,118 @@
+//! Expands the op table into an [`Op`] and `DynTensor` methods for each entry.
+
+use crate::{
+    dyn_tensor::DynTensor,
+    error::Result,
+    ops::{Arg, DynOperand},
+    scalar::table::op_table,
+};
+
+/// Compiles `$body`, over the named operands, for the dtypes of `$class`.
+macro_rules! formula {
+    (Float, $($rest:tt)*) => { formula!(RealFormula, Real, of_reals, $($rest)*) };
+    ($class:ident, ($($operand:ident),*) $body:expr) => { formula!(NumberFormula, Number, of_numbers, ($($operand),*) $body) };
+    ($Formula:ident, $Maths:ident, $compile:ident, ($($operand:ident),*) $body:expr) => {{
+        const ARITY: usize = [$(stringify!($operand)),*].len();
+        struct Body;
+        impl $Formula<ARITY> for Body {
+            #[inline(always)]
+            fn apply<V: $Maths>([$($operand),*]: [V; ARITY]) -> V {
+                $body
+            }
+        }
+        Formula::$compile::<Body, ARITY>()
+    }};
+}
+
+/// Collects the gradients of an entry, and then its rule.
+macro_rules! gradients {
+    ([$($done:expr,)*] $operand:ident: pass; $($rest:tt)*) => { gradients!([$($done,)* Gradient::Pass,] $($rest)*) };
+    ([$($done:expr,)*] $operand:ident: |$($read:ident),*| $body:expr; $($rest:tt)*) => {
+        gradients!(
+            [$($done,)* Gradient::Formula { reads: &[$(Value::$read as usize),*], formula: formula!(Float, ($($read),*) $body) },]
+            $($rest)*
+        )
+    };
+    ([$($done:expr,)*] #[refine($rule:ident)]) => { (&[$($done),*], Some(rules::$rule)) };
+    ([$($done:expr,)*]) => { (&[$($done),*], None) };
+}
+
+macro_rules! yields_bool {
+    (Bool) => {
+        true
+    };
+    (Same) => {
+        false
+    };
+}
+
+macro_rules! define_ops {
+    ($($(#[$doc:meta])* $Op:ident: $class:ident -> $output:ident, [$name:ident $(, $other_names:ident)*]
+       ($($operand:ident),*) { $body:expr; $($gradients:tt)* })*) => {$(
+        pub(crate) static $Op: Op = {
+            /// What a gradient can read, numbered as `Gradient::Formula` expects.
+            #[allow(non_camel_case_types, dead_code)]
+            enum Value { g, out, $($operand),* }
+            const REST: (&[Gradient], Option<rules::Rule>) = gradients!([] $($gradients)*);
+            Op {
+                name: stringify!($name),
+                grad_fn: concat!(stringify!($Op), "Backward0"),
+                class: Class::$class,
+                yields_bool: yields_bool!($output),
+                arity: [$(stringify!($operand)),*].len(),
+                formula: formula!($class, ($($operand),*) $body),
+                gradients: REST.0,
+                refine: REST.1,
+            }
+        };
+    )*};
+}
+
+/// An [`Op`](super::Op) for each entry, under the entry's name.
+#[allow(non_upper_case_globals)]
+pub(crate) mod table {
+    use super::super::{Gradient, Op, rules};
+    use crate::{
+        backend::Formula,
+        dtype::Class,
+        scalar::{Number, NumberFormula, Real, RealFormula, table},
+    };
+
+    table::op_table!(define_ops);
+    table::variants::entries!(define_ops);
+}
+
+macro_rules! define_methods {
+    ($($(#[$doc:meta])* $Op:ident: $class:ident -> $output:ident, [$($names:ident),*] ($x:ident $(, $operand:ident)*) $definition:tt)*) => {
+        impl DynTensor {
+            $(define_methods!($Op, [$($names),*], ($($operand),*));)*
+        }
+    };
+    ($Op:ident, [$name:ident], ($($operand:ident),*)) => {
+        #[doc = concat!("As [`Tensor::", stringify!($name), "`](crate::Tensor::", stringify!($name), ").")]
+        #[inline]
+        pub fn $name(&self $(, mut $operand: impl DynOperand)*) -> Result<Self> {
+            table::$Op.apply(&mut [Arg::Borrowed(self) $(, $operand.arg())*])
+        }
+    };
+    ($Op:ident, [$name:ident, $in_place:ident], ($($operand:ident),*)) => {
+        define_methods!($Op, [$name], ($($operand),*));
+
+        #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ") in place. After an error, the tensor is unchanged.")]
+        #[inline]
+        pub fn $in_place(&mut self $(, mut $operand: impl DynOperand)*) -> Result<&mut Self> {
+            table::$Op.apply_in_place(stringify!($in_place), &mut [Arg::Donated(self) $(, $operand.arg())*])?;
+            Ok(self)
+        }
+    };
+    ($Op:ident, [$name:ident, $in_place:ident, $into:ident], ($($operand:ident),*)) => {
+        define_methods!($Op, [$name, $in_place], ($($operand),*));
+
+        #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ") into `out`, which has the result's shape and dtype.")]
+        #[inline]
+        pub fn $into(&self $(, mut $operand: impl DynOperand)*, out: &mut Self) -> Result<()> {
+            table::$Op.apply_into(stringify!($into), &mut [Arg::Borrowed(self) $(, $operand.arg())*], out)
+        }
+    };
+}
+op_table!(define_methods);

@@ -1,0 +1,143 @@
+//! The gradients of table entries.
+//!
+//! A gradient is a formula too, and normally runs as one kernel. When the backward pass is itself being recorded,
+//! the formula's steps are replayed as separate ops instead, each of which has a gradient of its own.
+
+use super::{MOST_OPERANDS, Op, evaluate, result_layout, table};
+use crate::{
+    autograd::{Recording, Sink, is_grad_enabled},
+    backend::Formula,
+    dtype::{DType, Scalar},
+    dyn_tensor::DynTensor,
+    error::Result,
+    ops::Arg,
+    scalar::{Instruction, Primitive},
+    storage::Device,
+};
+use smallvec::SmallVec;
+
+/// How one operand's gradient follows from the result's.
+pub(super) enum Gradient {
+    Pass,
+    /// `reads` numbers the formula's operands: [`INCOMING`], [`RESULT`], and the op's operands from [`OPERANDS`] on.
+    Formula {
+        reads: &'static [usize],
+        formula: Formula,
+    },
+}
+
+const INCOMING: usize = 0;
+const RESULT: usize = 1;
+const OPERANDS: usize = 2;
+
+#[derive(Clone, Copy)]
+enum Kept {
+    Nothing,
+    Number(Scalar),
+    /// Its position among the node's saved tensors.
+    Saved(usize),
+}
+
+/// The recording of a table entry, which saves only what the wanted gradients read.
+pub(super) struct Tape {
+    op: &'static Op,
+    recording: Recording,
+    kept: [Kept; OPERANDS + MOST_OPERANDS],
+}
+
+impl Tape {
+    pub(super) fn new(op: &'static Op, mut recording: Recording, args: &[Arg<'_>]) -> Self {
+        let mut is_read = [false; OPERANDS + MOST_OPERANDS];
+        for (operand, gradient) in op.gradients.iter().enumerate() {
+            if let Gradient::Formula { reads, .. } = gradient
+                && recording.wants(operand)
+            {
+                reads.iter().for_each(|&value| is_read[value] = true);
+            }
+        }
+        let mut kept = [Kept::Nothing; OPERANDS + MOST_OPERANDS];
+        for (operand, arg) in args.iter().enumerate().filter(|(operand, _)| is_read[OPERANDS + operand]) {
+            let position = recording.saves();
+            arg.tensor().inspect(|tensor| recording.save(tensor));
+            kept[OPERANDS + operand] = arg.number().map_or(Kept::Saved(position), Kept::Number);
+        }
+        if is_read[RESULT] {
+            kept[RESULT] = Kept::Saved(recording.saves());
+        }
+        Self { op, recording, kept }
+    }
+
+    pub(super) fn finish(self, name: &'static str, result: &mut DynTensor) {
+        let Self { op, mut recording, kept } = self;
+        if let Kept::Saved(_) = kept[RESULT] {
+            recording.save_output(0, result);
+        }
+        recording.finish(name, result, move |incoming, saved, sink| backward(op, &kept, incoming, saved, sink));
+    }
+}
+
+fn backward(op: &Op, kept: &[Kept], incoming: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+    let gradient_of = |operand: usize, mut incoming: DynTensor| {
+        let Gradient::Formula { reads, formula } = &op.gradients[operand] else { return Ok(incoming) };
+        let (sizes, dtype, device) = (incoming.sizes(), incoming.dtype(), incoming.device());
+        debug_assert_eq!(reads[0], INCOMING);
+        let mut args: SmallVec<[Arg<'_>; MOST_OPERANDS + 1]> = SmallVec::new();
+        args.push(Arg::Donated(&mut incoming));
+        args.extend(reads[1..].iter().map(|&value| match kept[value] {
+            Kept::Number(number) => Arg::Number(number),
+            Kept::Saved(position) => Arg::Borrowed(&saved[position]),
+            Kept::Nothing => unreachable!("what a wanted gradient reads is kept"),
+        }));
+        if is_grad_enabled() && args.iter().filter_map(Arg::tensor).any(DynTensor::requires_grad) {
+            return replay(formula, &args, dtype.compute(), device)?.expand_to(sizes)?.to_dtype(dtype);
+        }
+        let layout = result_layout(&args)?;
+        evaluate(formula, dtype.compute(), &mut args, None, (layout, dtype, device))
+    };
+    // The last one to be computed may have the incoming gradient's memory.
+    let Some(last) = (0..op.gradients.len()).rfind(|&operand| sink.wants(operand)) else { return Ok(()) };
+    for operand in 0..last {
+        sink.give_with(operand, || gradient_of(operand, incoming.clone()))?;
+    }
+    sink.give(last, gradient_of(last, incoming)?)
+}
+
+fn replay(formula: &Formula, args: &[Arg<'_>], dtype: DType, device: Device) -> Result<DynTensor> {
+    let program = (formula.record)();
+    let mut values: Vec<DynTensor> = Vec::with_capacity(program.instructions.len());
+    for instruction in &program.instructions {
+        values.push(match *instruction {
+            Instruction::Constant(constant) => DynTensor::full(&[], constant, dtype, device)?,
+            Instruction::Operand(operand) => match (args[operand].tensor(), args[operand].number()) {
+                (Some(tensor), _) => tensor.to_dtype(dtype)?,
+                (_, number) => DynTensor::full(&[], number.expect("not a tensor"), dtype, device)?,
+            },
+            Instruction::Apply(primitive, ref arguments) => {
+                let mut args: Vec<Arg<'_>> =
+                    arguments.iter().map(|&argument| Arg::Borrowed(&values[argument])).collect();
+                if let Primitive::MulAdd = primitive {
+                    args.rotate_right(1);
+                }
+                op_of(primitive).apply(&mut args)?
+            }
+        });
+    }
+    Ok(values.swap_remove(program.result))
+}
+
+fn op_of(primitive: Primitive) -> &'static Op {
+    macro_rules! lookup {
+        ($($same:ident)*; $($primitive:ident => $op:ident),*) => {
+            match primitive {
+                $(Primitive::$same => &table::$same,)*
+                $(Primitive::$primitive => &table::$op,)*
+            }
+        };
+    }
+    lookup! {
+        Add Sub Mul Div Neg Abs Floor Ceil Round Trunc DivFloor DivTrunc Remainder Pow
+        Sqrt Exp Expm1 Log Log1p Log2 Sin Cos Tan Tanh Erf Atan2;
+        Select => Where, MulAdd => AddScaled, Equals => Eq, Less => Lt, AtMost => Le, IsInfinite => IsInf,
+        And => LogicalAnd, Or => LogicalOr, Xor => LogicalXor, Not => LogicalNot
+    }
+}

@@ -1,0 +1,79 @@
+//! What some table entries must know of their operands beyond shape and dtype.
+
+use super::{Op, table};
+use crate::{
+    dtype::{DType, Scalar},
+    error::{Result, ensure},
+    ops::Arg,
+};
+
+/// Sees the operands and their dtype. It may refuse them, adjust the numbers, or pick an op to run in its place,
+/// which takes as many of the operands as it has parameters.
+pub(super) type Rule = fn(&mut [Arg<'_>], DType) -> Result<Option<&'static Op>>;
+
+pub(super) fn true_division(_: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+    ensure!(
+        dtype.is_floating_point(),
+        DType,
+        "needs floats, not {dtype}; use `div_floor` or `div_trunc`, or convert with `to_dtype`"
+    );
+    Ok(None)
+}
+
+pub(super) fn nonzero_divisor(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+    let is_empty = args.iter().filter_map(Arg::tensor).any(|tensor| tensor.numel() == 0);
+    if !dtype.is_floating_point() && dtype != DType::Bool && !is_empty {
+        let is_nonzero = match args[1].tensor() {
+            Some(divisor) => divisor.ne(0)?.all()?.item()?,
+            None => args[1].number().is_some_and(|divisor| divisor.cast(dtype).to()),
+        };
+        ensure!(is_nonzero, Value, "integer division by zero");
+    }
+    Ok(None)
+}
+
+/// The common powers are products and roots, as in PyTorch, whose results at the edges they share.
+pub(super) fn constant_power(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+    let Some(exponent) = args[1].number() else { return Ok(None) };
+    if !dtype.is_floating_point() {
+        ensure!(
+            exponent.to::<i64>() >= 0,
+            Value,
+            "integers cannot be raised to a negative power; convert with `to_dtype`"
+        );
+        exponent.stored_as(dtype)?;
+        return Ok((exponent == Scalar::Int(2)).then_some(&table::Square));
+    }
+    Ok(match exponent.to::<f64>() {
+        0.0 => Some(&table::One),
+        2.0 => Some(&table::Square),
+        3.0 => Some(&table::Cube),
+        0.5 => Some(&table::Sqrt),
+        -0.5 => Some(&table::Rsqrt),
+        -1.0 => Some(&table::Reciprocal),
+        -2.0 => Some(&table::InverseSquare),
+        _ => None,
+    })
+}
+
+pub(super) fn constant_bounds(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+    Ok(saturate_bounds(args, dtype).then_some(&table::ClampToNumbers))
+}
+
+pub(super) fn constant_min(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+    Ok(saturate_bounds(args, dtype).then_some(&table::ClampMinToNumber))
+}
+
+pub(super) fn constant_max(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+    Ok(saturate_bounds(args, dtype).then_some(&table::ClampMaxToNumber))
+}
+
+/// Keeps a bound such as 300 from wrapping around in `u8`. Returns whether every bound is a number.
+fn saturate_bounds(args: &mut [Arg<'_>], dtype: DType) -> bool {
+    for arg in &mut args[1..] {
+        if let (Arg::Number(Scalar::Int(bound)), Some(range)) = (arg, dtype.integer_range()) {
+            *bound = (*bound).clamp(*range.start(), *range.end());
+        }
+    }
+    args[1..].iter().all(|arg| arg.number().is_some())
+}

@@ -1,0 +1,100 @@
+//! Ops that choose elements by a `bool` tensor.
+
+use super::{
+    Arg, DynOperand,
+    elementwise::table,
+    operand::{blame, sealed::Sealed},
+};
+use crate::{
+    dtype::DType,
+    dyn_tensor::{DynTensor, attempt},
+    error::{Result, ensure},
+    layout::{Layout, broadcast_into},
+};
+
+impl DynTensor {
+    /// Takes from `yes` where this mask is true and from `no` elsewhere, with broadcasting: PyTorch's `where`.
+    pub fn where_cond(&self, mut yes: impl DynOperand, mut no: impl DynOperand) -> Result<Self> {
+        attempt("where_cond", &[self], || self.check_is_mask())?;
+        table::Where.apply(&mut [Arg::Borrowed(self), yes.arg(), no.arg()])
+    }
+
+    /// Puts `value`, a number or a tensor of rank 0, wherever `mask` is true. The tensor and the mask broadcast.
+    pub fn masked_fill(&self, mask: &Self, mut value: impl DynOperand) -> Result<Self> {
+        let mut value = value.arg();
+        let filled = self.fill_where(mask, &mut value);
+        filled.map_err(|error| blame(error, "masked_fill", &[Arg::Borrowed(self), Arg::Borrowed(mask), value]))
+    }
+
+    /// [`masked_fill`](Self::masked_fill) in place. After an error, the tensor is unchanged.
+    pub fn masked_fill_(&mut self, mask: &Self, mut value: impl DynOperand) -> Result<&mut Self> {
+        self.replace_with("masked_fill_", |x| {
+            Arg::Borrowed(mask).check_fits(x.size()).and_then(|()| x.fill_where(mask, &mut value.arg()))
+        })
+    }
+
+    fn fill_where(&self, mask: &Self, value: &mut Arg<'_>) -> Result<Self> {
+        ensure!(
+            value.tensor().is_none_or(|value| value.ndim() == 0),
+            Shape,
+            "the value must be a number or have rank 0"
+        );
+        Ok(mask.where_cond(value.arg().to_tensor_like(self)?, self)?.named("MaskedFillBackward0"))
+    }
+
+    /// The elements at which `mask` is true, in row-major order. The tensor and the mask broadcast.
+    pub fn masked_select(&self, mask: &Self) -> Result<Self> {
+        attempt("masked_select", &[self, mask], || {
+            mask.check_is_mask()?;
+            self.check_same_device(mask)?;
+            let mut sizes = self.sizes();
+            broadcast_into(&mut sizes, mask.size())?;
+            let positions = mask.expand_to(sizes)?.true_positions()?;
+            Ok(self.expand_to(sizes)?.flatten(0, -1)?.index_select(0, &positions)?.named("MaskedSelectBackward0"))
+        })
+    }
+
+    /// The indices of the elements that are not 0 or false, one to a row.
+    pub fn nonzero(&self) -> Result<Self> {
+        attempt("nonzero", &[self], || {
+            let per_dim = |values: Vec<i64>| Self::from_vec(values, &[self.ndim()])?.to(self.device());
+            let strides =
+                per_dim(Layout::contiguous(self.sizes()).strides().iter().map(|&stride| stride as i64).collect())?;
+            let sizes = per_dim(self.size().iter().map(|&size| size as i64).collect())?;
+            let mut indices = self.to_dtype(DType::Bool)?.true_positions()?.unsqueeze(1)?.div_trunc(&strides)?;
+            indices.remainder_(&sizes)?;
+            Ok(indices)
+        })
+    }
+
+    /// Zeros the elements above a diagonal of the last two dims. The main one is 0, and those above it are positive.
+    pub fn tril(&self, diagonal: isize) -> Result<Self> {
+        attempt("tril", &[self], || Ok(self.triangle(diagonal, |column, edge| column.le(edge))?.named("TrilBackward0")))
+    }
+
+    /// Zeros the elements below a diagonal of the last two dims. The main one is 0, and those above it are positive.
+    pub fn triu(&self, diagonal: isize) -> Result<Self> {
+        attempt("triu", &[self], || Ok(self.triangle(diagonal, |column, edge| column.ge(edge))?.named("TriuBackward0")))
+    }
+
+    /// `keeps` compares each column's number with the column at which the diagonal crosses each row.
+    fn triangle(&self, diagonal: isize, keeps: fn(&Self, &Self) -> Result<Self>) -> Result<Self> {
+        ensure!(self.ndim() >= 2, Shape, "needs at least 2 dims");
+        if self.numel() == 0 {
+            return self.reshape_to(self.sizes());
+        }
+        let [rows, columns] = [2, 1].map(|from_end| self.size()[self.ndim() - from_end] as isize);
+        let first = diagonal.clamp(-rows, columns);
+        let range = |start: isize, end: isize| Self::arange(start, end, 1, DType::I64, self.device());
+        keeps(&range(0, columns)?, &range(first, first.saturating_add(rows))?.unsqueeze(1)?)?.where_cond(self, 0)
+    }
+
+    fn check_is_mask(&self) -> Result<()> {
+        ensure!(self.dtype() == DType::Bool, DType, "a mask must be bool, not {}; make one with `ne(0)`", self.dtype());
+        Ok(())
+    }
+
+    fn true_positions(&self) -> Result<Self> {
+        self.device().backend().positions(&self.array.contiguous()?).map(Self::untracked)
+    }
+}

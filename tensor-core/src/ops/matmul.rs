@@ -1,0 +1,127 @@
+//! Matrix and vector products.
+
+use crate::{
+    autograd::Recording,
+    dtype::Class,
+    dyn_tensor::{DynTensor, attempt},
+    error::{Result, ensure},
+    layout::{Sizes, broadcast_into, checked_sizes},
+    storage::Array,
+};
+
+impl DynTensor {
+    /// The matrix product. A vector counts as a row on the left and a column on the right, and leading dims broadcast.
+    pub fn matmul(&self, other: &Self) -> Result<Self> {
+        attempt("matmul", &[self, other], || {
+            self.check_compatible(other)?;
+            Class::Numeric.check(self.dtype())?;
+            ensure!(
+                self.ndim() > 0 && other.ndim() > 0,
+                Shape,
+                "both operands need at least one dim; use `*` for a scalar"
+            );
+            let (inner, other_inner) = (self.size()[self.ndim() - 1], other.size()[other.ndim().saturating_sub(2)]);
+            ensure!(inner == other_inner, Shape, "the inner sizes {inner} and {other_inner} differ");
+            Ok(match (self.ndim(), other.ndim()) {
+                (1, 1) => self.unsqueeze(0)?.product(&other.unsqueeze(1)?)?.squeeze_all()?.named("DotBackward0"),
+                (_, 1) => self.matmul(&other.unsqueeze(1)?)?.squeeze(-1)?.named("MvBackward0"),
+                (1, _) => self.unsqueeze(0)?.product(other)?.squeeze(-2)?,
+                // One tall product is faster than many small ones, and its gradient needs no sum over the batch.
+                (3.., 2) => {
+                    let mut sizes = self.sizes();
+                    sizes[self.ndim() - 1] = other.size()[1];
+                    let sizes = checked_sizes(&sizes)?;
+                    self.flatten(0, -2)?.product(other)?.reshape_to(sizes)?
+                }
+                _ => self.product(other)?,
+            })
+        })
+    }
+
+    /// The product of two matrices.
+    pub fn mm(&self, other: &Self) -> Result<Self> {
+        self.matmul_of_ranks("mm", other, [2, 2])
+    }
+
+    /// The products of two batches of matrices, `[b, m, k]` and `[b, k, n]`.
+    pub fn bmm(&self, other: &Self) -> Result<Self> {
+        self.matmul_of_ranks("bmm", other, [3, 3])
+    }
+
+    /// The product of a matrix and a vector.
+    pub fn mv(&self, vector: &Self) -> Result<Self> {
+        self.matmul_of_ranks("mv", vector, [2, 1])
+    }
+
+    /// The inner product of two vectors.
+    pub fn dot(&self, other: &Self) -> Result<Self> {
+        self.matmul_of_ranks("dot", other, [1, 1])
+    }
+
+    /// The matrix of all products of an element of this vector and one of `other`.
+    pub fn outer(&self, other: &Self) -> Result<Self> {
+        attempt("outer", &[self, other], || {
+            ensure!(self.ndim() == 1 && other.ndim() == 1, Shape, "needs two vectors");
+            self.unsqueeze(1)?.mul(other)
+        })
+    }
+
+    fn matmul_of_ranks(&self, name: &'static str, other: &Self, [left, right]: [usize; 2]) -> Result<Self> {
+        attempt(name, &[self, other], || {
+            ensure!(
+                [self.ndim(), other.ndim()] == [left, right],
+                Shape,
+                "needs ranks {left} and {right}; `matmul` takes any"
+            );
+            ensure!(
+                left < 3 || self.size()[0] == other.size()[0],
+                Shape,
+                "the batch sizes differ; `matmul` broadcasts them"
+            );
+            self.matmul(other)
+        })
+    }
+
+    /// The product of operands of at least two dims, whose inner sizes agree.
+    fn product(&self, other: &Self) -> Result<Self> {
+        let mut result = Self::untracked(multiply(&self.array, &other.array)?);
+        let Some(mut recording) = Recording::start([Some(self), Some(other)].into_iter()) else { return Ok(result) };
+        // Each gradient needs the other operand, so they are saved in opposite order.
+        let (wants_left, wants_right) = (recording.wants(0), recording.wants(1));
+        [(wants_left, other), (wants_right, self)]
+            .into_iter()
+            .filter(|(is_wanted, _)| *is_wanted)
+            .for_each(|(_, x)| recording.save(x));
+        let is_transposed = [self, other].map(|x| x.stride()[x.ndim() - 2] == 1 && !x.is_contiguous());
+        let name = if result.ndim() == 2 { "MmBackward0" } else { "BmmBackward0" };
+        recording.finish(name, &mut result, move |g, saved, sink| {
+            // A transposed operand gets a transposed gradient, which is contiguous once that view is undone.
+            let product = |operand: usize, left: &Self, right: &Self| match is_transposed[operand] {
+                true => right.transpose(-2, -1)?.product(&left.transpose(-2, -1)?)?.transpose(-2, -1),
+                false => left.product(right),
+            };
+            sink.give_with(0, || product(0, &g, &saved[0].transpose(-2, -1)?))?;
+            sink.give_with(1, || product(1, &saved[saved.len() - 1].transpose(-2, -1)?, &g))
+        });
+        Ok(result)
+    }
+}
+
+fn multiply(left: &Array, right: &Array) -> Result<Array> {
+    let (left_batch, &[m, k]) = left.sizes().split_last_chunk().expect("a matrix");
+    let (right_batch, &[_, n]) = right.sizes().split_last_chunk().expect("a matrix");
+    let mut batch: Sizes = left_batch.iter().copied().collect();
+    let broadcasts = broadcast_into(&mut batch, right_batch).is_ok();
+    ensure!(broadcasts, Shape, "the batch shapes {left_batch:?} and {right_batch:?} do not broadcast");
+    let batched = |matrix: [usize; 2]| checked_sizes(&batch.into_iter().chain(matrix).collect::<Sizes>());
+
+    let (sizes, dtype) = (batched([m, n])?, left.dtype());
+    if k == 0 || sizes.contains(&0) {
+        return Ok(DynTensor::zeros(&sizes, dtype, left.device())?.array);
+    }
+    let prepared = |x: &Array, matrix| {
+        let (x, sizes) = (x.cast(dtype.compute())?, batched(matrix)?);
+        Ok(if *x.sizes() == sizes { x } else { x.view(|layout| layout.expand(sizes)) })
+    };
+    left.device().backend().matmul(&prepared(left, [m, k])?, &prepared(right, [k, n])?)?.cast(dtype)
+}

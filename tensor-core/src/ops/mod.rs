@@ -1,0 +1,34 @@
+//! The ops of [`DynTensor`](crate::DynTensor), one file to a family, each beside its gradient.
+//!
+//! An op checks its arguments, calls kernels, and records a rule. Rules are written with ops, so they serve every
+//! device and can be differentiated again.
+
+mod along;
+mod compare;
+mod convert;
+mod create;
+mod einsum;
+pub(crate) mod elementwise;
+mod gather;
+mod join;
+mod masks;
+mod matmul;
+mod operand;
+mod print;
+mod random;
+mod rearrange;
+mod reduce;
+mod reshape;
+mod slice;
+mod statistics;
+mod write;
+
+pub(crate) use operand::Arg;
+pub use operand::DynOperand;
+pub use random::{Generator, manual_seed};
+pub use slice::Index;
+
+/// The parsers that the macros use, compiled here too so that both accept the same patterns.
+mod pattern {
+    tenshape_macros::pattern_parsers!();
+}

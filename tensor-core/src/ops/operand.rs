@@ -1,0 +1,126 @@
+//! What an op can take where PyTorch takes a tensor or a number.
+
+use crate::{
+    backend::Input,
+    dtype::Scalar,
+    dyn_tensor::DynTensor,
+    error::{Error, Result, ensure},
+};
+
+/// A `&DynTensor`, a [`DynTensor`], or any number. An owned tensor may lend its memory to the result.
+///
+/// A number takes the tensor's dtype. A float beside integers is an error, since nothing is promoted.
+///
+/// ```
+/// use tenshape::prelude::*;
+///
+/// let x = tensor![1, 2].into_dyn();
+/// assert_eq!(x.add(&x)?, x.mul(2)?);
+/// assert!(x.mul(0.5).is_err());
+/// # Ok::<(), tenshape::Error>(())
+/// ```
+pub trait DynOperand: sealed::Sealed {}
+
+impl<T: sealed::Sealed> DynOperand for T {}
+
+pub(crate) mod sealed {
+    use super::{DynTensor, Scalar};
+
+    pub enum Arg<'a> {
+        Borrowed(&'a DynTensor),
+        /// The op may overwrite it, once nothing can fail any more.
+        Donated(&'a mut DynTensor),
+        Number(Scalar),
+    }
+
+    pub trait Sealed {
+        fn arg(&mut self) -> Arg<'_>;
+    }
+}
+pub(crate) use sealed::Arg;
+
+impl sealed::Sealed for &DynTensor {
+    #[inline]
+    fn arg(&mut self) -> Arg<'_> {
+        Arg::Borrowed(self)
+    }
+}
+
+impl sealed::Sealed for DynTensor {
+    #[inline]
+    fn arg(&mut self) -> Arg<'_> {
+        Arg::Donated(self)
+    }
+}
+
+/// So that the typed shell can hand on an operand that it has taken apart.
+impl sealed::Sealed for Arg<'_> {
+    #[inline]
+    fn arg(&mut self) -> Arg<'_> {
+        match self {
+            Self::Borrowed(tensor) => Arg::Borrowed(tensor),
+            Self::Donated(tensor) => Arg::Donated(tensor),
+            Self::Number(number) => Arg::Number(*number),
+        }
+    }
+}
+
+impl<T: Into<Scalar> + Copy> sealed::Sealed for T {
+    #[inline]
+    fn arg(&mut self) -> Arg<'_> {
+        Arg::Number((*self).into())
+    }
+}
+
+impl Arg<'_> {
+    #[inline]
+    pub(crate) fn tensor(&self) -> Option<&DynTensor> {
+        match self {
+            Self::Borrowed(tensor) => Some(tensor),
+            Self::Donated(tensor) => Some(tensor),
+            Self::Number(_) => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn number(&self) -> Option<Scalar> {
+        if let Self::Number(number) = self { Some(*number) } else { None }
+    }
+
+    #[inline]
+    pub(crate) fn input(&self) -> Input<'_> {
+        match self {
+            Self::Borrowed(tensor) => Input::Array(&tensor.array),
+            Self::Donated(tensor) => Input::Array(&tensor.array),
+            Self::Number(number) => Input::Scalar(*number),
+        }
+    }
+
+    /// As a tensor to store in `target`. A number becomes one of rank 0.
+    pub(crate) fn to_tensor_like(&self, target: &DynTensor) -> Result<DynTensor> {
+        match (self.tensor(), self.number()) {
+            (Some(tensor), _) => target.check_compatible(tensor).map(|()| tensor.clone()),
+            (_, number) => DynTensor::full(&[], number.expect("not a tensor"), target.dtype(), target.device()),
+        }
+    }
+
+    /// Checks that it broadcasts to `sizes` without making them grow.
+    #[inline]
+    pub(crate) fn check_fits(&self, sizes: &[usize]) -> Result<()> {
+        if let Some(tensor) = self.tensor() {
+            let fits = tensor.array.layout().stretches_to(sizes);
+            ensure!(fits, Shape, "shape {:?} does not broadcast to the target's {sizes:?}", tensor.size());
+        }
+        Ok(())
+    }
+}
+
+/// Has `error` name the op and its arguments.
+#[cold]
+pub(crate) fn blame(error: Error, name: &'static str, args: &[Arg<'_>]) -> Error {
+    let describe = |arg: &Arg<'_>| match arg.input() {
+        Input::Array(array) => array.to_string(),
+        Input::Scalar(number) => number.to_string(),
+    };
+    error.in_op(name, args.iter().map(describe))
+}

@@ -1,0 +1,178 @@
+//! Random tensors, and the generators that they draw from.
+
+use super::{
+    Arg, DynOperand,
+    elementwise::table,
+    operand::{blame, sealed::Sealed},
+};
+use crate::{
+    autograd::no_grad,
+    backend::{Distribution, Sequence},
+    dtype::{Class, DType},
+    dyn_tensor::{DynTensor, attempt},
+    error::{Result, bail, ensure},
+    layout::{Sizes, broadcast_into},
+    storage::Device,
+};
+use std::{
+    cell::RefCell,
+    hash::{BuildHasher, RandomState},
+};
+
+/// A stream of random numbers. One seed gives the same draws on every machine and any number of threads, though
+/// not PyTorch's draws.
+///
+/// Each thread has a default one, which starts from a random seed. A clone repeats the draws that are still to come.
+///
+/// ```
+/// use tenshape::{Generator, prelude::*};
+///
+/// let mut generator = Generator::new(7);
+/// let first = generator.scope(|| rand![3]);
+/// manual_seed(7);
+/// assert_eq!(rand![3], first);
+/// assert_ne!(generator.scope(|| rand![3]), first);
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Generator {
+    seed: u64,
+    /// The first Philox block not yet used.
+    counter: u64,
+}
+
+thread_local! {
+    static DEFAULT: RefCell<Generator> = RefCell::new(Generator::new(RandomState::new().hash_one(0)));
+}
+
+impl Generator {
+    /// The stream of this seed, from its start.
+    pub fn new(seed: u64) -> Self {
+        Self { seed, counter: 0 }
+    }
+
+    /// Has every draw that `body` makes on this thread come from this generator.
+    pub fn scope<R>(&mut self, body: impl FnOnce() -> R) -> R {
+        /// Swaps back after a panic too.
+        struct Lent<'a>(&'a mut Generator);
+        impl Drop for Lent<'_> {
+            fn drop(&mut self) {
+                self.0.swap_with_default();
+            }
+        }
+        self.swap_with_default();
+        let _lent = Lent(self);
+        body()
+    }
+
+    fn swap_with_default(&mut self) {
+        DEFAULT.with_borrow_mut(|default| std::mem::swap(self, default));
+    }
+}
+
+/// Restarts this thread's default [`Generator`] from `seed`.
+///
+/// ```
+/// use tenshape::prelude::*;
+///
+/// manual_seed(1);
+/// let first = randn![3];
+/// manual_seed(1);
+/// assert_eq!(randn![3], first);
+/// ```
+pub fn manual_seed(seed: u64) {
+    DEFAULT.set(Generator::new(seed));
+}
+
+impl DynTensor {
+    /// Uniform draws from `0..1`.
+    pub fn rand(sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
+        let bits = dtype.mantissa_digits();
+        attempt("rand", &[], || draw_floats(Distribution::Uniform { bits }, sizes, dtype, device))
+    }
+
+    /// Draws from the standard normal distribution.
+    pub fn randn(sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
+        attempt("randn", &[], || draw_floats(Distribution::Normal, sizes, dtype, device))
+    }
+
+    /// Uniform draws from the integers in `low..high`.
+    pub fn randint(low: i64, high: i64, sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
+        attempt("randint", &[], || {
+            ensure!(low < high, Value, "the range {low}..{high} is empty");
+            check_exact(low, high - 1, dtype)?;
+            draw(Distribution::Integers { low, span: high.abs_diff(low) }, sizes, DType::I64, dtype, device)
+        })
+    }
+
+    /// The integers in `0..count`, in random order.
+    pub fn randperm(count: usize, dtype: DType, device: Device) -> Result<Self> {
+        attempt("randperm", &[], || {
+            check_exact(0, count.saturating_sub(1).try_into().unwrap_or(i64::MAX), dtype)?;
+            Self::randint(i64::MIN, i64::MAX, &[count], DType::I64, device)?.argsort(0, false)?.to_dtype(dtype)
+        })
+    }
+
+    /// Normal draws, where at least one of `mean` and `std` is a tensor. The result tracks no gradient.
+    pub fn normal(mut mean: impl DynOperand, mut std: impl DynOperand) -> Result<Self> {
+        let args = &mut [mean.arg(), std.arg()];
+        let run = |args: &mut [Arg<'_>; 2]| {
+            let Some(like) = args.iter().find_map(Arg::tensor) else {
+                bail!(Value, "two numbers give no shape; use `normal_sized`")
+            };
+            let mut sizes = Sizes::new();
+            args.iter().filter_map(Arg::tensor).try_for_each(|tensor| broadcast_into(&mut sizes, tensor.size()))?;
+            let (dtype, device) = (like.dtype(), like.device());
+            scaled_normal(args, &sizes, dtype, device)
+        };
+        run(args).map_err(|error| blame(error, "normal", args))
+    }
+
+    /// Normal draws with one mean and one standard deviation.
+    pub fn normal_sized(mean: f64, std: f64, sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
+        attempt("normal", &[], || {
+            scaled_normal(&mut [Arg::Number(mean.into()), Arg::Number(std.into())], sizes, dtype, device)
+        })
+    }
+}
+
+fn scaled_normal([mean, std]: &mut [Arg<'_>; 2], sizes: &[usize], dtype: DType, device: Device) -> Result<DynTensor> {
+    Class::Float.check(dtype)?;
+    let is_valid = match std.tensor() {
+        Some(std) => std.ge(0)?.all()?.to_dtype(DType::Bool)?.item()?,
+        None => std.number().is_some_and(|std| std.to::<f64>() >= 0.0),
+    };
+    ensure!(is_valid, Value, "a standard deviation cannot be negative or NaN");
+    let mut noise = DynTensor::randn(sizes, dtype, device)?;
+    no_grad(|| table::AddScaled.apply(&mut [mean.arg(), noise.arg(), std.arg()]))
+}
+
+/// Checks that `dtype` holds every integer in `low..=high`.
+fn check_exact(low: i64, high: i64, dtype: DType) -> Result<()> {
+    let range = dtype.integer_range().unwrap_or_else(|| -(1 << dtype.mantissa_digits())..=1 << dtype.mantissa_digits());
+    ensure!(
+        range.contains(&low) && range.contains(&high),
+        Value,
+        "{dtype} does not hold every integer from {low} to {high}"
+    );
+    Ok(())
+}
+
+fn draw_floats(distribution: Distribution, sizes: &[usize], dtype: DType, device: Device) -> Result<DynTensor> {
+    Class::Float.check(dtype)?;
+    draw(distribution, sizes, dtype.compute(), dtype, device)
+}
+
+fn draw(
+    distribution: Distribution,
+    sizes: &[usize],
+    compute: DType,
+    dtype: DType,
+    device: Device,
+) -> Result<DynTensor> {
+    DEFAULT.with_borrow_mut(|Generator { seed, counter }| {
+        let sequence = Sequence::Random { distribution, seed: *seed, counter: *counter };
+        let draws = DynTensor::generate(sequence, sizes, compute, dtype, device)?;
+        *counter = counter.wrapping_add(draws.numel().div_ceil(Distribution::draws_per_block(compute)) as u64);
+        Ok(draws)
+    })
+}

@@ -1,0 +1,65 @@
+//! Reductions that are composed of simpler ones, and get their gradients from them.
+
+use super::{Arg, elementwise::table, reduce::reduction_forms};
+use crate::{
+    backend::Reduction,
+    dtype::{Class, DType},
+    dyn_tensor::{DynTensor, attempt},
+    error::Result,
+    layout::AxisSet,
+};
+
+reduction_forms! {
+    /// The variance of all elements, with Bessel's correction.
+    var, var_dim, var_keepdim => |x: &Self, axes, keepdim| x.var_axes(axes, 1.0, keepdim);
+    /// The standard deviation of all elements, with Bessel's correction.
+    std, std_dim, std_keepdim => |x: &Self, axes, keepdim| x.std_axes(axes, 1.0, keepdim);
+    /// `log(sum(exp(x)))` of all elements, without overflow.
+    logsumexp, logsumexp_dim, logsumexp_keepdim, logsumexp_dims => Self::logsumexp_axes;
+}
+
+impl DynTensor {
+    /// The variance over several dims: the sum of squared deviations, divided by the count less `correction`.
+    pub fn var_dims(&self, dims: &[isize], correction: f64, keepdim: bool) -> Result<Self> {
+        attempt("var_dims", &[self], || self.var_axes(AxisSet::parse(dims, self.ndim())?, correction, keepdim))
+    }
+
+    /// The square root of [`var_dims`](Self::var_dims).
+    pub fn std_dims(&self, dims: &[isize], correction: f64, keepdim: bool) -> Result<Self> {
+        attempt("std_dims", &[self], || self.std_axes(AxisSet::parse(dims, self.ndim())?, correction, keepdim))
+    }
+
+    fn var_axes(&self, axes: AxisSet, correction: f64, keepdim: bool) -> Result<Self> {
+        Ok(self.variance(axes, correction, keepdim)?.to_dtype(self.dtype())?.named("VarBackward0"))
+    }
+
+    fn std_axes(&self, axes: AxisSet, correction: f64, keepdim: bool) -> Result<Self> {
+        let variance = self.variance(axes, correction, keepdim)?;
+        let deviation = table::Deviation.apply(&mut [Arg::Borrowed(&variance)])?;
+        Ok(if self.dtype() == DType::F64 { deviation } else { deviation.to_dtype(self.dtype())? }.named("StdBackward0"))
+    }
+
+    /// In `f64`, as in PyTorch, so that a large mean costs no digits and the squares do not overflow.
+    fn variance(&self, axes: AxisSet, correction: f64, keepdim: bool) -> Result<Self> {
+        Class::Float.check(self.dtype())?;
+        let x = self.to_dtype(DType::F64)?;
+        let mean = x.mean_axes(axes, true)?;
+        let mut deviations = (x - mean)?;
+        deviations.square_()?.sum_axes(axes, keepdim)? / (axes.count(self.size()) as f64 - correction).max(0.0)
+    }
+
+    fn logsumexp_axes(&self, axes: AxisSet, keepdim: bool) -> Result<Self> {
+        Class::Float.check(self.dtype())?;
+        let x = self.widened()?;
+        // Any shift gives the same result, so it needs no gradient. An infinite one would give NaN.
+        let largest = if x.numel() == 0 {
+            x.detach().sum_axes(axes, true)?
+        } else {
+            x.detach().extreme(Reduction::Max, axes, true)?
+        };
+        let shift = largest.masked_fill(&largest.isinf()?, 0)?;
+        let total = x.sub(&shift)?.exp_()?.sum_axes(axes, true)?;
+        let result = (total.log()? + shift)?.to_dtype(self.dtype())?.reshape_to(axes.reduce(self.size(), keepdim))?;
+        Ok(result.named("LogsumexpBackward0"))
+    }
+}

@@ -1,0 +1,123 @@
+//! The maths that formulas are written in.
+//!
+//! A formula is generic over these traits and has no branches. Given a machine number it is the body of a loop
+//! that the compiler vectorises, and given a [`Program`](super::Program)'s symbol it records itself.
+
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Sub};
+
+/// What floats and integers can both do. The ops mean what PyTorch's of the same name mean.
+pub(crate) trait Number:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Neg<Output = Self>
+{
+    /// The answer to a comparison.
+    type Mask: Copy
+        + BitAnd<Output = Self::Mask>
+        + BitOr<Output = Self::Mask>
+        + BitXor<Output = Self::Mask>
+        + Not<Output = Self::Mask>;
+
+    fn of(constant: f64) -> Self;
+    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
+    fn equals(self, other: Self) -> Self::Mask;
+    fn less(self, other: Self) -> Self::Mask;
+    fn at_most(self, other: Self) -> Self::Mask;
+    fn is_infinite(self) -> Self::Mask;
+    /// `self * factor + term`, rounded once.
+    fn mul_add(self, factor: Self, term: Self) -> Self;
+    fn abs(self) -> Self;
+    fn floor(self) -> Self;
+    fn ceil(self) -> Self;
+    fn round(self) -> Self;
+    fn trunc(self) -> Self;
+    fn div_floor(self, divisor: Self) -> Self;
+    fn div_trunc(self, divisor: Self) -> Self;
+    fn remainder(self, divisor: Self) -> Self;
+    fn pow(self, exponent: Self) -> Self;
+
+    /// 1 for true and 0 for false.
+    #[inline(always)]
+    fn flag(mask: Self::Mask) -> Self {
+        Self::of(1.0).only_if(mask)
+    }
+
+    /// 0, whatever `self` is.
+    #[inline(always)]
+    fn zero(self) -> Self {
+        Self::of(0.0)
+    }
+
+    /// `self` where `mask` holds, and elsewhere 0, even if `self` is NaN there.
+    #[inline(always)]
+    fn only_if(self, mask: Self::Mask) -> Self {
+        Self::select(mask, self, Self::of(0.0))
+    }
+
+    #[inline(always)]
+    fn is_zero(self) -> Self::Mask {
+        self.equals(Self::of(0.0))
+    }
+
+    #[inline(always)]
+    fn is_nan(self) -> Self::Mask {
+        !self.equals(self)
+    }
+
+    #[inline(always)]
+    fn sign(self) -> Self {
+        Self::flag(Self::of(0.0).less(self)) - Self::flag(self.less(Self::of(0.0)))
+    }
+
+    #[inline(always)]
+    fn maximum(self, other: Self) -> Self {
+        Self::select(self.less(other) | other.is_nan(), other, self)
+    }
+
+    #[inline(always)]
+    fn minimum(self, other: Self) -> Self {
+        Self::select(other.less(self) | other.is_nan(), other, self)
+    }
+}
+
+/// What only floats can do.
+pub(crate) trait Real: Number + Div<Output = Self> {
+    fn sqrt(self) -> Self;
+    fn exp(self) -> Self;
+    fn expm1(self) -> Self;
+    fn log(self) -> Self;
+    fn log1p(self) -> Self;
+    fn log2(self) -> Self;
+    fn sin(self) -> Self;
+    fn cos(self) -> Self;
+    fn tan(self) -> Self;
+    fn tanh(self) -> Self;
+    fn erf(self) -> Self;
+    fn atan2(self, other: Self) -> Self;
+
+    #[inline(always)]
+    fn halved_if(self, mask: Self::Mask) -> Self {
+        Self::select(mask, self * Self::of(0.5), self)
+    }
+
+    /// `1 / self`, except that 0 gives 0. Nothing is divided by 0 on the way, so derivatives stay finite too.
+    #[inline(always)]
+    fn reciprocal_or_zero(self) -> Self {
+        Self::flag(!self.is_zero()) / Self::select(self.is_zero(), Self::of(1.0), self)
+    }
+}
+
+/// A formula of `N` operands, for any dtype.
+pub(crate) trait NumberFormula<const N: usize> {
+    fn apply<V: Number>(operands: [V; N]) -> V;
+}
+
+/// A formula of `N` operands, for floats.
+pub(crate) trait RealFormula<const N: usize> {
+    fn apply<V: Real>(operands: [V; N]) -> V;
+}
+
+impl<F: NumberFormula<N>, const N: usize> RealFormula<N> for F {
+    #[inline(always)]
+    fn apply<V: Real>(operands: [V; N]) -> V {
+        <F as NumberFormula<N>>::apply(operands)
+    }
+}

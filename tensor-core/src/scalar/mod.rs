@@ -1,0 +1,12 @@
+//! What happens to one element: the maths that formulas are written in, the op table, and random bits.
+
+mod approximations;
+mod lanes;
+mod maths;
+pub(crate) mod philox;
+mod program;
+pub(crate) mod table;
+
+pub(crate) use lanes::{Lane, with_lane};
+pub(crate) use maths::{Number, NumberFormula, Real, RealFormula};
+pub(crate) use program::{Instruction, Primitive, Program};

@@ -1,0 +1,93 @@
+//! A formula as data: the list of primitive steps that it takes.
+//!
+//! Autograd replays a gradient's program with tensor ops when the gradient must itself be differentiable.
+
+use super::{Number, Real, RealFormula};
+use std::{cell::RefCell, ops};
+
+/// The steps of a formula, each of which may use the values of earlier ones.
+pub(crate) struct Program {
+    pub(crate) instructions: Vec<Instruction>,
+    /// The instruction whose value is the formula's.
+    pub(crate) result: usize,
+}
+
+pub(crate) enum Instruction {
+    Operand(usize),
+    Constant(f64),
+    /// With the positions of the instructions that are its arguments.
+    Apply(Primitive, Vec<usize>),
+}
+
+thread_local! {
+    /// A symbol must be `Copy` and a constant comes from nowhere, so neither can carry the list.
+    static RECORDED: RefCell<Vec<Instruction>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Program {
+    pub(crate) fn record<F: RealFormula<N>, const N: usize>() -> Self {
+        let Symbol(result) = F::apply(std::array::from_fn(|position| Symbol::push(Instruction::Operand(position))));
+        Self { instructions: RECORDED.take(), result }
+    }
+}
+
+/// The value of one instruction: a number or a mask.
+#[derive(Clone, Copy)]
+struct Symbol(usize);
+
+impl Symbol {
+    fn push(instruction: Instruction) -> Self {
+        RECORDED.with_borrow_mut(|recorded| {
+            recorded.push(instruction);
+            Self(recorded.len() - 1)
+        })
+    }
+
+    fn apply(primitive: Primitive, arguments: &[Self]) -> Self {
+        Self::push(Instruction::Apply(primitive, arguments.iter().map(|symbol| symbol.0).collect()))
+    }
+}
+
+macro_rules! primitives {
+    ($(impl $trait:path { $([$($extra:item)*])? $($Variant:ident $method:ident($($argument:ident),*))* })*) => {
+        /// One required method of [`Number`] or [`Real`].
+        #[derive(Clone, Copy, Debug)]
+        pub(crate) enum Primitive {
+            Select,
+            $($($Variant,)*)*
+        }
+
+        $(impl $trait for Symbol {
+            $($($extra)*)?
+            $(fn $method(self $(, $argument: Self)*) -> Self {
+                Self::apply(Primitive::$Variant, &[self $(, $argument)*])
+            })*
+        })*
+    };
+}
+
+primitives! {
+    impl ops::Add { [type Output = Self;] Add add(other) }
+    impl ops::Sub { [type Output = Self;] Sub sub(other) }
+    impl ops::Mul { [type Output = Self;] Mul mul(other) }
+    impl ops::Div { [type Output = Self;] Div div(other) }
+    impl ops::Neg { [type Output = Self;] Neg neg() }
+    impl ops::BitAnd { [type Output = Self;] And bitand(other) }
+    impl ops::BitOr { [type Output = Self;] Or bitor(other) }
+    impl ops::BitXor { [type Output = Self;] Xor bitxor(other) }
+    impl ops::Not { [type Output = Self;] Not not() }
+    impl Number {
+        [
+            type Mask = Self;
+            fn of(constant: f64) -> Self { Self::push(Instruction::Constant(constant)) }
+            fn select(mask: Self, yes: Self, no: Self) -> Self { Self::apply(Primitive::Select, &[mask, yes, no]) }
+        ]
+        Equals equals(other) Less less(other) AtMost at_most(other) IsInfinite is_infinite()
+        MulAdd mul_add(factor, term) Abs abs() Floor floor() Ceil ceil() Round round() Trunc trunc()
+        DivFloor div_floor(divisor) DivTrunc div_trunc(divisor) Remainder remainder(divisor) Pow pow(exponent)
+    }
+    impl Real {
+        Sqrt sqrt() Exp exp() Expm1 expm1() Log log() Log1p log1p() Log2 log2()
+        Sin sin() Cos cos() Tan tan() Tanh tanh() Erf erf() Atan2 atan2(other)
+    }
+}

@@ -1,0 +1,41 @@
+//! The op table: each elementwise op is one entry, from which come its kernels, its gradient, and its typed,
+//! untyped, in-place and `_out` methods.
+//!
+//! ```text
+//! /// The docs of the typed method.
+//! Mul: Element -> Same, [mul, mul_, mul_out] (x, other) {
+//!     x * other;
+//!     x: |g, other| g * other;
+//!     other: |g, x| g * x;
+//! }
+//! ```
+//!
+//! - `Mul` names the op in `grad_fn`. `Element`, `Numeric` or `Float` is the trait of the dtypes that it takes.
+//!   Its result has the `Same` dtype or is `Bool`.
+//! - The methods come next, the second and third being optional, and then the operands, `self` first.
+//! - The formula is written over any `V` that implements [`Number`](super::Number), or [`Real`](super::Real) for a
+//!   `Float` op and for gradients.
+//! - Each operand of a differentiable op has a gradient. Its parameters are the incoming gradient `g`, and any of the
+//!   operands and the result `out`; backward saves exactly those. `pass` hands `g` on untouched.
+//! - A closing `#[refine(rule)]` names a function of `ops::elementwise::rules`, which sees the operands first, and
+//!   may refuse them or pick one of the [`variants`].
+
+pub(crate) mod analytic;
+pub(crate) mod arithmetic;
+pub(crate) mod logic;
+pub(crate) mod variants;
+
+/// Calls `$callback!` with the entries of each family of public ops. This pattern matches them:
+///
+/// ```text
+/// $($(#[$doc:meta])* $Op:ident: $class:ident -> $output:ident,
+///   [$name:ident $(, $in_place:ident $(, $out:ident)?)?] ($x:ident $(, $operand:ident)*) $definition:tt)*
+/// ```
+macro_rules! op_table {
+    ($callback:ident) => {
+        $crate::scalar::table::arithmetic::entries!($callback);
+        $crate::scalar::table::analytic::entries!($callback);
+        $crate::scalar::table::logic::entries!($callback);
+    };
+}
+pub(crate) use op_table;

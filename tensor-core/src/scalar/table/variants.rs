@@ -1,0 +1,58 @@
+//! Entries with no generated method: ops that are wrapped by hand, and forms of an op for plain numbers.
+
+macro_rules! entries {
+    ($callback:ident) => {
+        $callback! {
+            /// `x` where `condition` is true, and `other` elsewhere.
+            Where: Element -> Same, [where_cond] (condition, x, other) {
+                V::select(condition.is_zero(), other, x);
+                condition: pass;
+                x: |g, condition| g.only_if(!condition.is_zero());
+                other: |g, condition| g.only_if(condition.is_zero());
+            }
+
+            /// PyTorch gives no gradient at a bound that is a number, and half of it at one that is a tensor.
+            ClampToNumbers: Numeric -> Same, [clamp] (x, min, max) {
+                x.maximum(min).minimum(max);
+                x: |g, x, min, max| g.only_if(min.less(x) & x.less(max));
+            }
+
+            /// As `ClampToNumbers`, with only the lower bound.
+            ClampMinToNumber: Numeric -> Same, [clamp_min] (x, min) {
+                x.maximum(min);
+                x: |g, x, min| g.only_if(min.less(x));
+            }
+
+            /// As `ClampToNumbers`, with only the upper bound.
+            ClampMaxToNumber: Numeric -> Same, [clamp_max] (x, max) {
+                x.minimum(max);
+                x: |g, x, max| g.only_if(x.less(max));
+            }
+
+            /// The power 0, whose derivatives of every order are 0 even at 0.
+            One: Float -> Same, [pow] (x) {
+                x.zero() + V::of(1.0);
+                x: |g| g.zero();
+            }
+
+            /// The power 3.
+            Cube: Float -> Same, [pow] (x) {
+                x * x * x;
+                x: |g, x| g * (V::of(3.0) * (x * x));
+            }
+
+            /// The power -2.
+            InverseSquare: Float -> Same, [pow] (x) {
+                V::of(1.0) / (x * x);
+                x: |g, x| g * (V::of(-2.0) / (x * x * x));
+            }
+
+            /// The root of a variance. Where that is 0, PyTorch's `std` has the gradient 0 and not NaN.
+            Deviation: Float -> Same, [std] (variance) {
+                variance.sqrt();
+                variance: |g, out| g * (out + out).reciprocal_or_zero();
+            }
+        }
+    };
+}
+pub(crate) use entries;

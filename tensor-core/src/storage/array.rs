@@ -1,0 +1,233 @@
+//! A layout over a shared buffer, with no gradients.
+
+use super::{
+    Device,
+    blocks::{ALIGNMENT, Block},
+};
+use crate::{
+    dtype::{DType, Element},
+    error::{Result, error},
+    layout::{Layout, Sizes},
+};
+use std::{
+    alloc, fmt,
+    ptr::NonNull,
+    sync::atomic::{self, AtomicUsize, Ordering},
+};
+
+/// Up to this many bytes of elements follow the header in its own allocation.
+const MOST_INLINE_BYTES: usize = 32 << 10;
+
+/// A counted reference to a header, so that tensors are cheap to move and a small op allocates once.
+///
+/// Elements are written only while [`is_unshared`](Self::is_unshared) holds, which is why reads need no lock.
+pub(crate) struct Array(NonNull<Header>);
+
+struct Header {
+    references: AtomicUsize,
+    /// The size of this allocation, with any inline elements.
+    bytes: usize,
+    /// Where the layout's offsets count from.
+    buffer: NonNull<u8>,
+    layout: Layout,
+    dtype: DType,
+    device: Device,
+    owner: Owner,
+}
+
+/// What keeps the buffer alive.
+enum Owner {
+    Inline,
+    Block {
+        _block: Block,
+    },
+    Adopted {
+        _vector: Box<dyn Send>,
+    },
+    /// The array that this one is a view of. That one is never a view itself.
+    Base(Array),
+}
+
+// SAFETY: the count is atomic, the rest of the header never changes, the owner is `Send` and is only ever
+// dropped, and elements are not written while they are shared.
+unsafe impl Send for Array {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Array {}
+// A panic cannot leave the header half changed, and elements are valid whatever was last written to them.
+impl std::panic::UnwindSafe for Array {}
+impl std::panic::RefUnwindSafe for Array {}
+
+impl Array {
+    /// What a view costs.
+    pub(crate) const HEADER_BYTES: usize = size_of::<Header>();
+
+    /// Checks ahead of time that an array of this size could be allocated.
+    pub(crate) fn check_room(sizes: &[usize], dtype: DType) -> Result<()> {
+        let bytes = sizes.iter().fold(dtype.itemsize(), |bytes, &size| bytes.saturating_mul(size));
+        if bytes <= MOST_INLINE_BYTES || Block::could_allocate(bytes) {
+            Ok(())
+        } else {
+            Err(out_of_memory(sizes, dtype))
+        }
+    }
+
+    /// A new array in a dense layout whose offset is 0.
+    ///
+    /// # Safety
+    /// Every element must be written before any is read.
+    #[inline]
+    pub(crate) unsafe fn uninit(layout: Layout, dtype: DType, device: Device) -> Result<Self> {
+        debug_assert!(layout.is_dense() && layout.offset() == 0);
+        device.check_available()?;
+        let bytes = layout.numel().saturating_mul(dtype.itemsize());
+        if bytes <= MOST_INLINE_BYTES {
+            return Ok(Self::new(layout, dtype, device, Owner::Inline, None, bytes + ALIGNMENT));
+        }
+        let (block, buffer) = Block::new(bytes).ok_or_else(|| out_of_memory(layout.sizes(), dtype))?;
+        Ok(Self::new(layout, dtype, device, Owner::Block { _block: block }, Some(buffer), 0))
+    }
+
+    /// Takes over a vector's memory, without a copy.
+    pub(crate) fn from_vec<T: Element>(mut values: Vec<T>, sizes: Sizes) -> Self {
+        let layout = Layout::contiguous(sizes);
+        assert_eq!(layout.numel(), values.len());
+        let buffer = NonNull::new(values.as_mut_ptr().cast());
+        Self::new(layout, T::DTYPE, Device::Cpu, Owner::Adopted { _vector: Box::new(values) }, buffer, 0)
+    }
+
+    /// Without a `buffer`, the elements go in the `extra` bytes after the header.
+    #[inline]
+    fn new(
+        layout: Layout,
+        dtype: DType,
+        device: Device,
+        owner: Owner,
+        buffer: Option<NonNull<u8>>,
+        extra: usize,
+    ) -> Self {
+        let bytes = size_of::<Header>() + extra;
+        // SAFETY: the size is not 0. The allocation fits a header, and `extra` leaves room to align what follows.
+        unsafe {
+            let start = NonNull::new(alloc::alloc(allocation(bytes)));
+            let header = start.unwrap_or_else(|| alloc::handle_alloc_error(allocation(bytes))).cast::<Header>();
+            let buffer = buffer.unwrap_or_else(|| {
+                let end = header.add(1).cast::<u8>();
+                end.add(end.addr().get().wrapping_neg() % ALIGNMENT)
+            });
+            header.write(Header { references: AtomicUsize::new(1), bytes, buffer, layout, dtype, device, owner });
+            Self(header)
+        }
+    }
+
+    /// Another array over the same buffer. `view` derives its layout from the one that it is given.
+    #[inline]
+    pub(crate) fn view(&self, view: impl FnOnce(&Layout) -> Layout) -> Self {
+        let Header { buffer, layout, dtype, device, owner, .. } = self.header();
+        let base = if let Owner::Base(base) = owner { base } else { self };
+        Self::new(view(layout), *dtype, *device, Owner::Base(base.clone()), Some(*buffer), 0)
+    }
+
+    #[inline]
+    fn header(&self) -> &Header {
+        // SAFETY: this reference keeps the header alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.header().layout
+    }
+
+    #[inline]
+    pub(crate) fn sizes(&self) -> &Sizes {
+        self.layout().sizes()
+    }
+
+    #[inline]
+    pub(crate) fn numel(&self) -> usize {
+        self.layout().numel()
+    }
+
+    #[inline]
+    pub(crate) fn dtype(&self) -> DType {
+        self.header().dtype
+    }
+
+    #[inline]
+    pub(crate) fn device(&self) -> Device {
+        self.header().device
+    }
+
+    /// The address of the first element.
+    #[inline]
+    pub(crate) fn start(&self) -> *mut u8 {
+        self.start_of(self.layout())
+    }
+
+    /// The address of the first element of a view of this array.
+    #[inline]
+    pub(crate) fn start_of(&self, view: &Layout) -> *mut u8 {
+        self.header().buffer.as_ptr().wrapping_offset(view.offset() * self.dtype().itemsize() as isize)
+    }
+
+    /// The elements of a contiguous array in main memory.
+    pub(crate) fn as_slice<T: Element>(&self) -> &[T] {
+        assert!(self.layout().is_contiguous() && self.dtype() == T::DTYPE && self.device() == Device::Cpu);
+        // SAFETY: they are initialised `T`s in a row, and cannot be written while `self` is borrowed.
+        unsafe { std::slice::from_raw_parts(self.start().cast(), self.numel()) }
+    }
+
+    /// Whether no other array can see the buffer. `&mut` ensures that none appears while the answer is in use.
+    #[inline]
+    pub(crate) fn is_unshared(&mut self) -> bool {
+        let alone = |array: &Self| array.header().references.load(Ordering::Acquire) == 1;
+        alone(self) && if let Owner::Base(base) = &self.header().owner { alone(base) } else { true }
+    }
+}
+
+#[inline]
+fn allocation(bytes: usize) -> alloc::Layout {
+    alloc::Layout::from_size_align(bytes, align_of::<Header>()).expect("headers are small")
+}
+
+fn out_of_memory(sizes: &[usize], dtype: DType) -> crate::error::Error {
+    let bytes = sizes.iter().fold(dtype.itemsize() as u128, |bytes, &size| bytes.saturating_mul(size as u128));
+    error!(OutOfMemory, "cannot allocate {bytes} bytes for {dtype} {sizes:?}")
+}
+
+impl Clone for Array {
+    #[inline]
+    fn clone(&self) -> Self {
+        // Only leaked clones can count this high. `Arc` gives up at the same point.
+        if self.header().references.fetch_add(1, Ordering::Relaxed) > isize::MAX as usize {
+            std::process::abort();
+        }
+        Self(self.0)
+    }
+}
+
+impl Drop for Array {
+    #[inline]
+    fn drop(&mut self) {
+        let Header { references, bytes, .. } = self.header();
+        // Most arrays are never shared, and a load is cheaper than a subtraction.
+        if references.load(Ordering::Relaxed) != 1 && references.fetch_sub(1, Ordering::Release) != 1 {
+            return;
+        }
+        atomic::fence(Ordering::Acquire);
+        let allocation = allocation(*bytes);
+        // SAFETY: this was the last reference, and `new` made the allocation with this layout.
+        unsafe {
+            self.0.drop_in_place();
+            alloc::dealloc(self.0.as_ptr().cast(), allocation);
+        }
+    }
+}
+
+/// As errors name an operand: `f32 [2, 3]`.
+impl fmt::Display for Array {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:?}", self.dtype(), self.sizes().as_slice())?;
+        if self.device() == Device::Cpu { Ok(()) } else { write!(f, " on {}", self.device()) }
+    }
+}

@@ -1,0 +1,140 @@
+//! Large blocks of main memory, and the cache that reuses them.
+//!
+//! The system allocator hands such blocks back to the kernel, and the page faults on fresh ones cost several
+//! times as much as the op that fills them.
+
+use std::{
+    alloc,
+    collections::VecDeque,
+    mem,
+    ptr::NonNull,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+/// The most memory that freed blocks may hold on to. The oldest are released first.
+const CACHE_BYTES: usize = 512 << 20;
+/// Keeps the search through the cache short.
+const CACHE_BLOCKS: usize = 256;
+/// A cache line, and the widest vector.
+pub(super) const ALIGNMENT: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Uninitialised memory that returns to the cache when dropped.
+pub(super) struct Block(Option<Allocation>);
+
+struct Allocation {
+    start: NonNull<u8>,
+    layout: alloc::Layout,
+}
+
+// SAFETY: an allocation is plain memory with one owner.
+unsafe impl Send for Allocation {}
+
+struct Cache {
+    freed: VecDeque<Allocation>,
+    bytes: usize,
+}
+
+fn cache() -> MutexGuard<'static, Cache> {
+    static CACHE: Mutex<Cache> = Mutex::new(Cache { freed: VecDeque::new(), bytes: 0 });
+    CACHE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Block {
+    /// A block of at least `bytes`, which is not 0, and its address. `None` if the system cannot supply it.
+    pub(super) fn new(bytes: usize) -> Option<(Self, NonNull<u8>)> {
+        // Eight sizes to each doubling, so that near sizes share blocks and at most an eighth is wasted.
+        let bytes = bytes.checked_next_multiple_of(1 << bytes.ilog2().saturating_sub(3))?;
+        let reused = cache().take(bytes);
+        let allocation = reused.or_else(|| Allocation::new(bytes)).or_else(|| {
+            cache().shrink_to(0);
+            Allocation::new(bytes)
+        })?;
+        let start = allocation.start;
+        Some((Self(Some(allocation)), start))
+    }
+
+    /// Tries the allocation and gives it back. The memory is never touched, so this is quick.
+    pub(super) fn could_allocate(bytes: usize) -> bool {
+        // The optimiser would assume that an unused allocation succeeds.
+        std::hint::black_box(Allocation::new(bytes)).is_some() || Self::new(bytes).is_some()
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if let Some(allocation) = mem::take(&mut self.0).filter(|allocation| allocation.layout.size() <= CACHE_BYTES) {
+            let mut cache = cache();
+            cache.bytes += allocation.layout.size();
+            cache.freed.push_back(allocation);
+            cache.shrink_to(CACHE_BYTES);
+        }
+    }
+}
+
+impl Cache {
+    /// The newest block of this size, which is the likeliest to be in the processor's caches still.
+    fn take(&mut self, bytes: usize) -> Option<Allocation> {
+        let position = self.freed.iter().rposition(|allocation| allocation.layout.size() == bytes)?;
+        self.bytes -= bytes;
+        self.freed.remove(position)
+    }
+
+    fn shrink_to(&mut self, bytes: usize) {
+        while (self.bytes > bytes || self.freed.len() > CACHE_BLOCKS)
+            && let Some(oldest) = self.freed.pop_front()
+        {
+            self.bytes -= oldest.layout.size();
+        }
+    }
+}
+
+impl Allocation {
+    fn new(bytes: usize) -> Option<Self> {
+        let huge = bytes >= 2 * HUGE_PAGE;
+        let layout = alloc::Layout::from_size_align(bytes, if huge { HUGE_PAGE } else { ALIGNMENT }).ok()?;
+        if huge && !system::could_hold(bytes) {
+            return None;
+        }
+        // SAFETY: the size is not 0.
+        let allocation = Self { start: NonNull::new(unsafe { alloc::alloc(layout) })?, layout };
+        if huge {
+            system::use_huge_pages(&allocation);
+        }
+        Some(allocation)
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated it with this layout.
+        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod system {
+    /// Linux may promise more memory than exists, and kill the process when it is touched.
+    pub(super) fn could_hold(bytes: usize) -> bool {
+        // SAFETY: the struct is plain numbers, and `sysinfo` writes only to it.
+        let (status, info) = unsafe {
+            let mut info: libc::sysinfo = std::mem::zeroed();
+            (libc::sysinfo(&mut info), info)
+        };
+        status != 0 || bytes as u128 <= (info.totalram as u128 + info.totalswap as u128) * u128::from(info.mem_unit)
+    }
+
+    pub(super) fn use_huge_pages(allocation: &super::Allocation) {
+        // SAFETY: the range is ours, and the advice changes no contents. A refusal only costs speed.
+        unsafe { libc::madvise(allocation.start.as_ptr().cast(), allocation.layout.size(), libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod system {
+    pub(super) fn could_hold(_bytes: usize) -> bool {
+        true
+    }
+
+    pub(super) fn use_huge_pages(_allocation: &super::Allocation) {}
+}
