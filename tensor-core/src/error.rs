@@ -42,6 +42,10 @@ pub enum ErrorKind {
     Autograd,
     /// The result does not fit in memory.
     OutOfMemory,
+    /// The system could not open, read or write a file.
+    Io,
+    /// A file is damaged, is not of the expected format, or passes a limit.
+    Format,
 }
 
 impl Error {
@@ -75,6 +79,16 @@ impl Error {
             [only] => format!(" (got {only})"),
             [first @ .., last] => format!(" (got {} and {last})", first.join(", ")),
         };
+        self
+    }
+
+    /// Says which file or part of one the cause is about. Text from outside cannot break the message's one line.
+    #[cfg(any(feature = "npy", feature = "safetensors"))]
+    #[cold]
+    pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
+        let text = format!("{subject}: {}", self.0.cause);
+        let shown = |letter: char| if letter.is_control() { letter.escape_debug().to_string() } else { letter.into() };
+        self.0.cause = text.chars().map(shown).collect();
         self
     }
 }

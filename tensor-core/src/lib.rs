@@ -5,6 +5,8 @@ mod backend;
 mod dtype;
 mod dyn_tensor;
 mod error;
+#[cfg(any(feature = "npy", feature = "safetensors"))]
+mod io;
 mod layout;
 mod ops;
 mod scalar;

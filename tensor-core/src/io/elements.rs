@@ -1,0 +1,176 @@
+//! Elements as files store them. They stream in and out, so a tensor is never held twice.
+
+use super::file::failed;
+use crate::{
+    dtype::DType,
+    dyn_tensor::DynTensor,
+    error::{Result, ensure, error},
+    layout::{Layout, Sizes},
+    storage::{Array, Device},
+};
+use std::{
+    io::{Read, Write},
+    slice,
+};
+
+/// Each piece is cleared, read and converted while it is still in the processor's cache.
+const READ_BYTES: usize = 256 << 10;
+/// The most that is gathered at once from a strided tensor.
+const WRITE_BYTES: usize = 8 << 20;
+
+/// The type of a file's elements: one of ours, or an integer type that we lack.
+#[derive(Clone, Copy)]
+pub(super) enum Stored {
+    As(DType),
+    I8,
+    I16,
+    U16,
+    U32,
+    U64,
+}
+
+impl Stored {
+    fn itemsize(self) -> usize {
+        match self {
+            Self::As(dtype) => dtype.itemsize(),
+            Self::I8 => 1,
+            Self::I16 | Self::U16 => 2,
+            Self::U32 => 4,
+            Self::U64 => 8,
+        }
+    }
+
+    /// The dtype that it loads as.
+    fn dtype(self) -> DType {
+        match self {
+            Self::As(dtype) => dtype,
+            Self::I8 | Self::I16 | Self::U16 => DType::I32,
+            Self::U32 | Self::U64 => DType::I64,
+        }
+    }
+}
+
+/// What a header says about the elements of one tensor.
+pub(super) struct Contents {
+    pub(super) stored: Stored,
+    pub(super) big_endian: bool,
+    pub(super) sizes: Sizes,
+    pub(super) column_major: bool,
+}
+
+impl Contents {
+    /// Reads the elements from a source that has `available` bytes left.
+    pub(super) fn read(&self, source: &mut dyn Read, available: u64) -> Result<DynTensor> {
+        let (dtype, layout) = (self.stored.dtype(), self.layout());
+        let needed = layout.numel() as u128 * self.stored.itemsize() as u128;
+        ensure!(
+            needed <= available.into(),
+            Format,
+            "it is truncated: the shape {:?} needs {needed} bytes of data, but there are {available}",
+            self.sizes.as_slice()
+        );
+        // SAFETY: the loop below writes every element, or the array is dropped unread.
+        let array = unsafe { Array::uninit(layout, dtype, Device::Cpu)? };
+        let (bytes, mut narrow) = (array.numel() * dtype.itemsize(), Vec::new());
+        for done in (0..bytes).step_by(READ_BYTES) {
+            let length = READ_BYTES.min(bytes - done);
+            // SAFETY: the piece lies in the new array, which nothing else can see, and is initialised first.
+            let piece = unsafe {
+                array.start().add(done).write_bytes(0, length);
+                slice::from_raw_parts_mut(array.start().add(done), length)
+            };
+            if let Stored::As(_) = self.stored {
+                self.read_piece(source, piece)?;
+            } else {
+                narrow.resize(length / dtype.itemsize() * self.stored.itemsize(), 0);
+                self.read_piece(source, &mut narrow)?;
+                widen(self.stored, &narrow, dtype, piece)?;
+            }
+        }
+        Ok(DynTensor::untracked(array))
+    }
+
+    fn layout(&self) -> Layout {
+        if !self.column_major {
+            return Layout::contiguous(self.sizes);
+        }
+        let reversed: Sizes = (0..self.sizes.len()).rev().collect();
+        Layout::contiguous(self.sizes.iter().rev().copied().collect()).permute(&reversed)
+    }
+
+    fn read_piece(&self, source: &mut dyn Read, piece: &mut [u8]) -> Result<()> {
+        source.read_exact(piece).map_err(failed)?;
+        if self.big_endian != cfg!(target_endian = "big") {
+            swap_bytes(piece, self.stored.itemsize());
+        }
+        if let Stored::As(DType::Bool) = self.stored {
+            // NumPy takes any other byte for true, but in Rust it would be undefined behaviour.
+            piece.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        }
+        Ok(())
+    }
+}
+
+fn swap_bytes(bytes: &mut [u8], itemsize: usize) {
+    fn each<const N: usize>(bytes: &mut [u8]) {
+        bytes.as_chunks_mut::<N>().0.iter_mut().for_each(|element| element.reverse());
+    }
+    match itemsize {
+        2 => each::<2>(bytes),
+        4 => each::<4>(bytes),
+        8 => each::<8>(bytes),
+        _ => {}
+    }
+}
+
+/// Converts integers of a type that we lack to `dtype`, which is `i32` or `i64`.
+fn widen(stored: Stored, from: &[u8], dtype: DType, to: &mut [u8]) -> Result<()> {
+    fn each<const N: usize>(from: &[u8], dtype: DType, to: &mut [u8], value: impl Fn([u8; N]) -> i64) {
+        let values = from.as_chunks().0.iter().map(|&bytes| value(bytes));
+        if dtype == DType::I32 {
+            to.as_chunks_mut().0.iter_mut().zip(values).for_each(|(slot, value)| *slot = (value as i32).to_ne_bytes());
+        } else {
+            to.as_chunks_mut().0.iter_mut().zip(values).for_each(|(slot, value)| *slot = value.to_ne_bytes());
+        }
+    }
+    match stored {
+        Stored::I8 => each(from, dtype, to, |bytes| i8::from_ne_bytes(bytes).into()),
+        Stored::I16 => each(from, dtype, to, |bytes| i16::from_ne_bytes(bytes).into()),
+        Stored::U16 => each(from, dtype, to, |bytes| u16::from_ne_bytes(bytes).into()),
+        Stored::U32 => each(from, dtype, to, |bytes| u32::from_ne_bytes(bytes).into()),
+        Stored::U64 => {
+            let mut values = from.as_chunks().0.iter().map(|&bytes| u64::from_ne_bytes(bytes));
+            if let Some(value) = values.find(|&value| i64::try_from(value).is_err()) {
+                return Err(error!(DType, "the u64 value {value} does not fit in i64, the widest integer dtype"));
+            }
+            to.copy_from_slice(from);
+        }
+        Stored::As(_) => unreachable!("it needs no widening"),
+    }
+    Ok(())
+}
+
+/// Writes the elements in row-major order, little-endian.
+pub(super) fn write(tensor: &DynTensor, out: &mut dyn Write) -> Result<()> {
+    write_array(&DynTensor::untracked(tensor.array.clone()).to(Device::Cpu)?.array, out)
+}
+
+fn write_array(array: &Array, out: &mut dyn Write) -> Result<()> {
+    let itemsize = array.dtype().itemsize();
+    if array.numel() > WRITE_BYTES / itemsize {
+        let axis = array.sizes().iter().position(|&size| size > 1).expect("it has many elements");
+        let size = array.sizes()[axis];
+        let step = (WRITE_BYTES / itemsize / (array.numel() / size)).max(1);
+        let piece = |start: usize| array.view(|layout| layout.narrow(axis, start, step.min(size - start), 1));
+        return (0..size).step_by(step).try_for_each(|start| write_array(&piece(start), out));
+    }
+    let array = array.contiguous()?;
+    // SAFETY: the elements are initialised, lie in a row, have no padding, and are not written while borrowed.
+    let bytes = unsafe { slice::from_raw_parts(array.start(), array.numel() * itemsize) };
+    if cfg!(target_endian = "big") {
+        let mut swapped = bytes.to_vec();
+        swap_bytes(&mut swapped, itemsize);
+        return out.write_all(&swapped).map_err(failed);
+    }
+    out.write_all(bytes).map_err(failed)
+}

@@ -1,0 +1,103 @@
+//! Opening and replacing files, and errors that name them.
+
+use crate::error::{Error, Result, ensure, error};
+use std::{
+    fs::{self, File},
+    io::{self, BufWriter},
+    path::{Path, PathBuf},
+    process,
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+/// Runs the body of the op `name`, and has any error from it name that op and the file.
+pub(super) fn attempt_on<T>(name: &'static str, path: &Path, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    body().map_err(|error| error.about(path.display()).in_op(name, []))
+}
+
+/// Decoders report damaged data through `io::Error` too, so its kind decides ours.
+pub(super) fn failed(error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof => error!(Format, "it is truncated"),
+        io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput if error.raw_os_error().is_none() => {
+            error!(Format, "it is damaged: {error}")
+        }
+        _ => error!(Io, "{error}"),
+    }
+}
+
+/// The file and its length, which every size in a header is checked against.
+pub(super) fn open(path: &Path) -> Result<(File, u64)> {
+    // Asked first, since opening a pipe would wait for a writer.
+    let kind = fs::metadata(path).map_err(failed)?.file_type();
+    ensure!(kind.is_file(), Io, "it is {}", if kind.is_dir() { "a folder, not a file" } else { "not a regular file" });
+    let file = File::open(path).map_err(failed)?;
+    let length = file.metadata().map_err(failed)?.len();
+    Ok((file, length))
+}
+
+/// Gives `path` the contents that `write` writes, all at once: after a failure or a kill, the old file is whole.
+pub(super) fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<()> {
+    let fill = |file| {
+        let mut writer = BufWriter::new(file);
+        write(&mut writer)?;
+        writer.into_inner().map_err(|error| failed(error.into_error()))
+    };
+    // A rename asks only for the folder's permission. Opening the old file honours its own, and changes nothing.
+    let permissions = match File::options().write(true).open(path) {
+        Ok(old) => {
+            let metadata = old.metadata().map_err(failed)?;
+            if !metadata.is_file() {
+                // A pipe or a device has no contents to lose, and must not be replaced by a file.
+                return fill(old).map(drop);
+            }
+            Some(metadata.permissions())
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        Err(error) => return Err(failed(error)),
+    };
+    let target = follow_links(path);
+    let (mut draft, file) = Draft::beside(&target).map_err(failed)?;
+    if let Some(permissions) = permissions {
+        // Some file systems have no permissions to set.
+        _ = file.set_permissions(permissions);
+    }
+    fill(file)?.sync_all().map_err(failed)?;
+    draft.rename_to(&target).map_err(failed)
+}
+
+/// The file that writing to `path` would reach, which need not exist yet.
+fn follow_links(path: &Path) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let next = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), next).take(MOST_LINKS + 1).last().expect("it starts with one")
+}
+
+/// A temporary file, which is removed unless it has been renamed.
+struct Draft(Option<PathBuf>);
+
+impl Draft {
+    /// In the same folder, since a rename cannot cross file systems.
+    fn beside(target: &Path) -> io::Result<(Self, File)> {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        loop {
+            let name = format!(".tenshape-{}-{}.tmp", process::id(), MADE.fetch_add(1, Ordering::Relaxed));
+            let path = target.parent().unwrap_or(target).join(name);
+            match File::create_new(&path) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                file => return file.map(|file| (Self(Some(path)), file)),
+            }
+        }
+    }
+
+    fn rename_to(&mut self, target: &Path) -> io::Result<()> {
+        self.0.iter().try_for_each(|path| fs::rename(path, target))?;
+        self.0 = None;
+        Ok(())
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        _ = self.0.take().map(fs::remove_file);
+    }
+}

@@ -1,0 +1,6 @@
+//! Files of tensors.
+
+mod elements;
+mod file;
+#[cfg(feature = "npy")]
+mod npy;

@@ -1,0 +1,165 @@
+//! NumPy's format for one array. `npyz` reads and writes the header; the elements bypass it, for speed.
+
+use super::{
+    elements::{self, Contents, Stored},
+    file::{self, attempt_on, failed},
+};
+use crate::{
+    dtype::DType,
+    dyn_tensor::DynTensor,
+    error::{Result, bail, ensure, error},
+    layout::{Sizes, checked_sizes},
+};
+use npyz::{Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
+use std::{
+    io::{Read, Write},
+    path::Path,
+};
+
+const MAGIC: &[u8] = b"\x93NUMPY";
+/// NumPy's own limit.
+const MOST_HEADER_BYTES: usize = 10_000;
+
+impl DynTensor {
+    /// Reads a file that `numpy.save` wrote, in any version, order and byte order.
+    ///
+    /// Integer types that tensors lack are widened: `int8`, `int16` and `uint16` to `i32`, and `uint32` to `i64`.
+    /// So is `uint64`, if every value fits. The header may take up to 10,000 bytes, as in NumPy.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let error = DynTensor::load_npy("no/such.npy").unwrap_err();
+    /// assert!(error.to_string().starts_with("load_npy: no/such.npy: "));
+    /// ```
+    pub fn load_npy(path: impl AsRef<Path>) -> Result<Self> {
+        load(path.as_ref())
+    }
+
+    /// Writes a file that `numpy.load` reads. NumPy has no `bf16`, so that dtype is an error.
+    ///
+    /// An old file is replaced only once the new one is complete. Unlike `numpy.save`, this adds no suffix.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("x.npy");
+    /// let x = DynTensor::from_vec(vec![1_i64, 2, 3], &[3])?;
+    /// x.save_npy(&path)?;
+    /// assert_eq!(DynTensor::load_npy(&path)?, x);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
+        save(self, path.as_ref())
+    }
+}
+
+fn load(path: &Path) -> Result<DynTensor> {
+    attempt_on("load_npy", path, || {
+        let (mut file, length) = file::open(path)?;
+        read(&mut file, length)
+    })
+}
+
+fn save(tensor: &DynTensor, path: &Path) -> Result<()> {
+    attempt_on("save_npy", path, || file::replace(path, |out| write(tensor, out)))
+}
+
+/// Reads an array from a source of `length` bytes.
+pub(super) fn read(source: &mut dyn Read, length: u64) -> Result<DynTensor> {
+    let (bytes, text_start) = read_header(source)?;
+    let sizes = screen(&String::from_utf8_lossy(&bytes[text_start..]))?;
+    let header = NpyHeader::from_reader(&bytes[..]).map_err(|error| {
+        // A syntax error goes on to draw the header over several lines.
+        let cause = error.to_string();
+        error!(Format, "the header is damaged: {}", cause.split(':').next().unwrap_or_default())
+    })?;
+    let same_sizes = header.shape().iter().copied().eq(sizes.iter().map(|&size| size as u64));
+    let (npyz::DType::Plain(descr), true) = (header.dtype(), same_sizes) else {
+        bail!(Format, "the header is damaged: it does not describe an array");
+    };
+    let stored = match (descr.type_char(), descr.size_field()) {
+        (TypeChar::Bool, 1) => Stored::As(DType::Bool),
+        (TypeChar::Float, 2) => Stored::As(DType::F16),
+        (TypeChar::Float, 4) => Stored::As(DType::F32),
+        (TypeChar::Float, 8) => Stored::As(DType::F64),
+        (TypeChar::Int, 1) => Stored::I8,
+        (TypeChar::Int, 2) => Stored::I16,
+        (TypeChar::Int, 4) => Stored::As(DType::I32),
+        (TypeChar::Int, 8) => Stored::As(DType::I64),
+        (TypeChar::Uint, 1) => Stored::As(DType::U8),
+        (TypeChar::Uint, 2) => Stored::U16,
+        (TypeChar::Uint, 4) => Stored::U32,
+        (TypeChar::Uint, 8) => Stored::U64,
+        (TypeChar::Object, _) => bail!(DType, "it is an object array, of pickled Python values; save it as numbers"),
+        (TypeChar::Complex, _) => bail!(DType, "tensors cannot hold complex numbers (dtype '{descr}')"),
+        (TypeChar::ByteStr | TypeChar::UnicodeStr, _) => bail!(DType, "tensors cannot hold strings (dtype '{descr}')"),
+        _ => bail!(DType, "tensors cannot hold the dtype '{descr}'; convert it with `astype` before saving"),
+    };
+    let (big_endian, column_major) = (descr.endianness() == Endianness::Big, header.order() == Order::Fortran);
+    Contents { stored, big_endian, sizes, column_major }.read(source, length.saturating_sub(bytes.len() as u64))
+}
+
+/// Everything before the elements, and where its text starts. `npyz` would allocate whatever length a file claims.
+fn read_header(source: &mut dyn Read) -> Result<(Vec<u8>, usize)> {
+    let mut bytes = Vec::new();
+    let mut read_more = |bytes: &mut Vec<u8>, count: usize| {
+        let got = (&mut *source).take(count as u64).read_to_end(bytes).map_err(failed)?;
+        ensure!(!bytes.is_empty(), Format, "it is empty");
+        ensure!(!bytes.starts_with(b"PK"), Format, "it is a zip archive, as npz files are, and not an npy file");
+        let has_magic = bytes.iter().zip(MAGIC).all(|(byte, magic)| byte == magic);
+        ensure!(has_magic, Format, "it is not an npy file: the magic number is wrong");
+        ensure!(got == count, Format, "it is truncated inside the header");
+        Ok(())
+    };
+    read_more(&mut bytes, MAGIC.len() + 2)?;
+    let width = match [bytes[MAGIC.len()], bytes[MAGIC.len() + 1]] {
+        [1, 0] => 2,
+        [2 | 3, 0] => 4,
+        [major, minor] => bail!(Format, "npy version {major}.{minor} is not supported, only 1.0, 2.0 and 3.0"),
+    };
+    read_more(&mut bytes, width)?;
+    let text_start = bytes.len();
+    let length = bytes.iter().rev().take(width).fold(0, |length, &byte| length << 8 | usize::from(byte));
+    ensure!(
+        length <= MOST_HEADER_BYTES,
+        Format,
+        "the header claims {length} bytes, above the limit of {MOST_HEADER_BYTES}"
+    );
+    read_more(&mut bytes, length)?;
+    // Python 2 wrote sizes as `3L`, and NumPy still reads them.
+    for position in text_start + 1..bytes.len() {
+        if bytes[position] == b'L' && bytes[position - 1].is_ascii_digit() {
+            bytes[position] = b' ';
+        }
+    }
+    Ok((bytes, text_start))
+}
+
+/// The sizes in a header that is safe to give to `npyz`, which takes exponential time on nested brackets, and
+/// overflows on large sizes. An array of numbers has one dict and one tuple, so nothing more gets through.
+fn screen(text: &str) -> Result<Sizes> {
+    let is_structured = text.split_once("'descr':").is_some_and(|(_, descr)| descr.trim_start().starts_with('['));
+    ensure!(!is_structured, DType, "it is a structured array; save each field as an array of its own");
+    let malformed = || error!(Format, "the header is damaged: it has no valid shape");
+    let is_flat = text.matches(['{', '(', '[']).eq(["{", "("]);
+    let tuple = text.split(['(', ')']).nth(1).filter(|_| is_flat).ok_or_else(malformed)?;
+    let sizes = tuple.trim().split_terminator(',').map(|size| size.trim().parse().map_err(|_| malformed()));
+    checked_sizes(&sizes.collect::<Result<Vec<usize>>>()?)
+}
+
+pub(super) fn write(tensor: &DynTensor, out: &mut dyn Write) -> Result<()> {
+    let descr = match tensor.dtype() {
+        DType::F16 => "<f2",
+        DType::F32 => "<f4",
+        DType::F64 => "<f8",
+        DType::I32 => "<i4",
+        DType::I64 => "<i8",
+        DType::U8 => "|u1",
+        DType::Bool => "|b1",
+        DType::BF16 => bail!(DType, "NumPy has no bf16; convert with `to_dtype`, or save as safetensors"),
+    };
+    let dtype = npyz::DType::Plain(descr.parse().expect("a valid type string"));
+    let shape: Vec<u64> = tensor.size().iter().map(|&size| size as u64).collect();
+    WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(&mut *out).write_header_only().map_err(failed)?;
+    elements::write(tensor, out)
+}
