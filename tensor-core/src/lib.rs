@@ -10,7 +10,9 @@ mod io;
 mod layout;
 mod ops;
 mod scalar;
+mod shape;
 mod storage;
+mod tensor;
 
 pub use autograd::no_grad;
 pub use backend::cpu::threads::{get_num_threads, set_num_threads};
@@ -19,7 +21,30 @@ pub use dyn_tensor::DynTensor;
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use ops::{DynOperand, Generator, Index, manual_seed};
+pub use shape::{Dim, Shape};
 pub use storage::{Device, cuda};
+#[doc(hidden)]
+pub use tensor::support as __private;
+pub use tensor::{IndexRead, IndexWrite, Operand, Tensor};
+pub use typenum;
+
+/// The types of sizes, and the bounds that ops put on shapes and dtypes.
+///
+/// Most code names none of them: [`shape!`] spells the types, and code generic over sizes needs only [`Dim`] and
+/// [`Float`]. Code generic over rank states the one bound that its compile error names. The traits are sealed.
+///
+/// In an error, `(Batch, Fixed<768>)` is `shape![Batch, 768]`, and `Thousands<50, 257>` is 50,257.
+pub mod shapes {
+    pub use crate::{
+        shape::{
+            Axis, Backward, Billions, Bmm, Broadcast, BroadcastInto, Cat, Concat, CutAxis, Dot, Fixed, Flatten,
+            FromTypenum, Gather, HasAxes, HasAxis, IndexAdd, IndexSelect, Inferred, Item, Keepdim, Matmul, Matrices,
+            MatrixTranspose, Millions, Mm, MoveAxis, Mv, NewAxis, Outer, Permute, SameShape, Scatter, Square, Squeeze,
+            SqueezeAll, Thousands, Times, ToTypenum, Transpose, Trillions,
+        },
+        tensor::{Accepts, CommonDType, Divisor, IndexElement, MaskElement, ScalarOf},
+    };
+}
 
 /// For the project's own tests. It is not part of the API.
 #[doc(hidden)]

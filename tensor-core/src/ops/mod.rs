@@ -13,7 +13,7 @@ mod gather;
 mod join;
 mod masks;
 mod matmul;
-mod operand;
+pub(crate) mod operand;
 mod print;
 mod random;
 mod rearrange;
@@ -29,6 +29,6 @@ pub use random::{Generator, manual_seed};
 pub use slice::Index;
 
 /// The parsers that the macros use, compiled here too so that both accept the same patterns.
-mod pattern {
+pub(crate) mod pattern {
     tenshape_macros::pattern_parsers!();
 }

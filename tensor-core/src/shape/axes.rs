@@ -1,0 +1,168 @@
+//! Rules that take several axes at once, each of which may be named only once.
+
+use super::{
+    axis::{Around, ListAfter},
+    fixed::One,
+    rule::{Rule, decide},
+    size::Size,
+    tuple::{AsTuple, AtLeastVector, Shape, Sizes, list},
+};
+
+/// One axis in a list made by [`axes!`](crate::axes).
+#[derive(Clone, Copy, Debug)]
+pub struct Axis<const DIM: isize>;
+
+/// A list of axes that a reduction keeps, with the size 1: `axes![0, 2; keepdim]`.
+#[derive(Clone, Copy, Debug)]
+pub struct Keepdim<A>(pub A);
+
+/// What `axes!` makes.
+pub trait AxisList {
+    const DIMS: &'static [isize];
+    const KEEPDIM: bool;
+    type List;
+    /// What a reduction leaves of a list with some sizes taken.
+    type Reduced<Slots: Remains>;
+}
+
+macro_rules! axis_lists {
+    ($($dim:ident)*) => {
+        impl<$(const $dim: isize),*> AxisList for ($(Axis<$dim>,)*) {
+            const DIMS: &'static [isize] = &[$($dim),*];
+            const KEEPDIM: bool = false;
+            type List = list!($(Axis<$dim>),*);
+            type Reduced<Slots: Remains> = Slots::Dropped;
+        }
+        axis_lists!(@shorter $($dim)*);
+    };
+    (@shorter) => {};
+    (@shorter $first:ident $($rest:ident)*) => { axis_lists!($($rest)*); };
+}
+
+axis_lists!(A B C D E F G H);
+
+impl<A: AxisList> AxisList for Keepdim<A> {
+    const DIMS: &'static [isize] = A::DIMS;
+    const KEEPDIM: bool = true;
+    type List = A::List;
+    type Reduced<Slots: Remains> = Slots::Kept;
+}
+
+/// A shape has each of the axes `A`, made by [`axes!`](crate::axes), and none of them is named twice.
+///
+/// ```
+/// use tenshape::{prelude::*, shapes::{Axis, HasAxes}};
+///
+/// fn pool<S: Shape + HasAxes<(Axis<-2>, Axis<-1>)>>(x: &Tensor<S>) -> Tensor<<S as HasAxes<(Axis<-2>, Axis<-1>)>>::Out> {
+///     x.mean_dims(axes![-2, -1])
+/// }
+///
+/// assert_eq!(pool(&ones![3, 8, 8]), ones![3]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "cannot use axes `{A}` of shape `{Self}`",
+    label = "the shape must have each of these axes, and none may be named twice"
+)]
+pub trait HasAxes<A>: Sizes {
+    /// The shape that a reduction over the axes leaves.
+    type Out: Shape;
+}
+
+decide!(impl[A] HasAxes<A>, once A, by Reducing<S, A>);
+
+/// [`HasAxes`] as a question.
+pub struct Reducing<S, A>(pub S, pub A);
+
+impl<S: AtLeastVector, A: AxisList, Rest: Remains> Rule for Reducing<S, A>
+where
+    A::List: TakeFrom<S::Padded, Rest = Rest>,
+    A::Reduced<Rest>: AsTuple,
+{
+    type Out = S::Unpadded<<A::Reduced<Rest> as AsTuple>::Tuple>;
+}
+
+/// The axes `A` are all the axes of a shape, in some order, as [`permute!`](crate::permute) needs.
+#[diagnostic::on_unimplemented(
+    message = "cannot permute shape `{Self}` to the order `{A}`",
+    label = "the order must name each axis of the shape exactly once"
+)]
+pub trait Permute<A>: Sizes {
+    /// The sizes in that order.
+    type Out: Shape;
+}
+
+decide!(impl[A] Permute<A>, once A, by Permuting<S, A>);
+
+pub struct Permuting<S, A>(S, A);
+
+impl<S, A: AxisList, Order: AsTuple> Rule for Permuting<S, A>
+where
+    A::List: TakeFrom<S, Taken = Order, Rest: Remains<Dropped: Empty>>,
+{
+    type Out = Order::Tuple;
+}
+
+pub trait Empty {}
+impl Empty for () {}
+
+/// Stands in a list of sizes for one that an axis has named. It is no [`Size`], so it cannot be taken again.
+pub struct Taken;
+
+/// Takes the sizes that a list of axes names out of the shape `S`.
+pub trait TakeFrom<S> {
+    type Taken;
+    /// The shape as a list, with [`Taken`] in their places.
+    type Rest;
+}
+
+impl<S: Sizes> TakeFrom<S> for () {
+    type Taken = ();
+    type Rest = S::List;
+}
+
+impl<S: Around<DIM>, Init, const DIM: isize> TakeFrom<S> for (Init, Axis<DIM>)
+where
+    Init: TakeFrom<S, Rest: TakeBefore<ListAfter<S, DIM>>>,
+{
+    type Taken = (Init::Taken, <Init::Rest as TakeBefore<ListAfter<S, DIM>>>::Size);
+    type Rest = <Init::Rest as TakeBefore<ListAfter<S, DIM>>>::Rest;
+}
+
+/// Takes the size that has as many after it as the list `Tail` has items.
+pub trait TakeBefore<Tail> {
+    type Size;
+    type Rest;
+}
+
+impl<Init, Last: Size> TakeBefore<()> for (Init, Last) {
+    type Size = Last;
+    type Rest = (Init, Taken);
+}
+
+impl<Init: TakeBefore<TailInit>, Last, TailInit, TailLast> TakeBefore<(TailInit, TailLast)> for (Init, Last) {
+    type Size = Init::Size;
+    type Rest = (Init::Rest, Last);
+}
+
+/// What remains of a list with some sizes taken.
+pub trait Remains {
+    /// The list without them.
+    type Dropped;
+    /// The list with a 1 for each.
+    type Kept;
+}
+
+impl Remains for () {
+    type Dropped = ();
+    type Kept = ();
+}
+
+impl<Init: Remains> Remains for (Init, Taken) {
+    type Dropped = Init::Dropped;
+    type Kept = (Init::Kept, One);
+}
+
+impl<Init: Remains, Last: Size> Remains for (Init, Last) {
+    type Dropped = (Init::Dropped, Last);
+    type Kept = (Init::Kept, Last);
+}

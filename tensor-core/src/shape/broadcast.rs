@@ -1,0 +1,128 @@
+//! Rules that match two shapes axis by axis, from the right.
+
+use super::{
+    pair::{Agree, FitsInto, MaybeOne, Stretch},
+    rule::{Rule, decide},
+    tuple::{AsTuple, Shape, Sizes},
+};
+
+/// Two shapes broadcast together, as the operands of an elementwise op must.
+///
+/// Counting from the right, each pair of sizes is equal or holds a 1. A name never stretches, even when its value is 1.
+///
+/// ```
+/// use tenshape::{prelude::*, shapes::Broadcast};
+///
+/// fn shift<S: Shape + Broadcast<shape![3], Out = S>>(x: &Tensor<S>) -> Tensor<S> {
+///     x + tensor![1.0, 2.0, 3.0]
+/// }
+///
+/// assert_eq!(shift(&zeros![1, 3]), tensor![[1.0, 2.0, 3.0]]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "cannot broadcast shapes `{Self}` and `{R}` together",
+    label = "counting from the right, each pair of sizes must be equal or hold a 1"
+)]
+pub trait Broadcast<R>: Sizes {
+    /// The shape of the result.
+    type Out: Shape;
+}
+
+decide!(impl[R: Sizes] Broadcast<R>, once R, by Broadcasting<S, R>);
+
+pub struct Broadcasting<S, R>(S, R);
+
+impl<S: Sizes<List: StretchAll<R::List, Out: AsTuple>>, R: Sizes> Rule for Broadcasting<S, R> {
+    type Out = <<S::List as StretchAll<R::List>>::Out as AsTuple>::Tuple;
+}
+
+/// [`Stretch`] for lists. The longer one keeps its extra sizes.
+pub trait StretchAll<R> {
+    type Out;
+}
+
+impl<R> StretchAll<R> for () {
+    type Out = R;
+}
+
+impl<Init, Last> StretchAll<()> for (Init, Last) {
+    type Out = Self;
+}
+
+impl<Init: StretchAll<RInit>, Last: Stretch<RLast>, RInit, RLast> StretchAll<(RInit, RLast)> for (Init, Last) {
+    type Out = (Init::Out, Last::Out);
+}
+
+/// A shape broadcasts to `Target` and leaves it as it is, as the operand of an in-place op or an assignment must.
+///
+/// ```
+/// use tenshape::{prelude::*, shapes::BroadcastInto};
+///
+/// fn accumulate<S: Shape, R: Shape + BroadcastInto<S>>(total: &mut Tensor<S>, x: &Tensor<R>) {
+///     *total += x;
+/// }
+///
+/// let mut total = zeros![2, 2];
+/// accumulate(&mut total, &tensor![1.0, 2.0]);
+/// assert_eq!(total, tensor![[1.0, 2.0], [1.0, 2.0]]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "cannot broadcast shape `{Self}` into a target of shape `{Target}`",
+    label = "the target cannot grow: counting from the right, each size must equal the target's or be 1"
+)]
+pub trait BroadcastInto<Target>: Sizes {}
+
+#[diagnostic::do_not_recommend]
+impl<S: Sizes<List: AllFitInto<Target::List>>, Target: Sizes> BroadcastInto<Target> for S {}
+
+/// [`FitsInto`] for lists.
+pub trait AllFitInto<Target> {}
+impl<Target> AllFitInto<Target> for () {}
+impl<Init: AllFitInto<TInit>, Last: FitsInto<TLast>, TInit, TLast> AllFitInto<(TInit, TLast)> for (Init, Last) {}
+
+/// As [`AllFitInto`], but any extra sizes in front may be 1, as PyTorch allows in an assignment to a slice.
+pub trait AllAssignTo<Target> {}
+impl<Target> AllAssignTo<Target> for () {}
+impl<Init: AllAssignTo<()>, Last: MaybeOne> AllAssignTo<()> for (Init, Last) {}
+impl<Init: AllAssignTo<TInit>, Last: FitsInto<TLast>, TInit, TLast> AllAssignTo<(TInit, TLast)> for (Init, Last) {}
+
+/// Two shapes are equal, as far as their types tell: a `usize` agrees with any size.
+///
+/// ```
+/// use tenshape::{prelude::*, shapes::SameShape};
+///
+/// fn is_zero<S: Shape + SameShape<shape![2]>>(x: &Tensor<S>) -> bool {
+///     *x == zeros![2]
+/// }
+///
+/// assert!(is_zero(&zeros![1 + 1]));
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "cannot match shape `{Self}` with shape `{R}`",
+    label = "the two shapes must be the same"
+)]
+pub trait SameShape<R>: Sizes {
+    /// The shape, with each size from the side that tells more about it.
+    type Out: Shape;
+}
+
+decide!(impl[R: Sizes] SameShape<R>, once R, by Matching<S, R>);
+
+pub struct Matching<S, R>(S, R);
+
+impl<S: Sizes<List: AllAgree<R::List, Out: AsTuple>>, R: Sizes> Rule for Matching<S, R> {
+    type Out = <<S::List as AllAgree<R::List>>::Out as AsTuple>::Tuple;
+}
+
+/// [`Agree`] for lists of one length.
+pub trait AllAgree<R> {
+    type Out;
+}
+
+impl AllAgree<()> for () {
+    type Out = ();
+}
+
+impl<Init: AllAgree<RInit>, Last: Agree<RLast>, RInit, RLast> AllAgree<(RInit, RLast)> for (Init, Last) {
+    type Out = (Init::Out, Last::Out);
+}

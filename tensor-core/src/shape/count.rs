@@ -1,0 +1,126 @@
+//! Element counts: a number times a list of names. Views and products of sizes compare and divide these.
+
+use typenum::{U1, UInt, UTerm};
+
+use super::{
+    fixed::{Billions, Fixed, FixedSize, Millions, Spell, Thousands, Trillions},
+    names::{Names, Unknown},
+    number::{Number, Product},
+    size::{Inferred, Name, Times},
+};
+
+/// A size, or a tuple of them, as the product of a number and some names.
+///
+/// Every size has a count, but a type parameter is not known to. So this bound also tells concrete code from generic.
+pub trait Count {
+    type Number: Number;
+    type Names: Names;
+}
+
+macro_rules! count_fixed {
+    ($($name:ident<$($group:ident),*>),*) => {$(
+        impl<$(const $group: usize),*> Count for $name<$($group),*>
+        where
+            Self: FixedSize,
+        {
+            type Number = <Self as FixedSize>::Number;
+            type Names = ();
+        }
+    )*};
+}
+
+count_fixed!(Fixed<N>, Thousands<K, U>, Millions<M, K, U>, Billions<B, M, K, U>, Trillions<T, B, M, K, U>);
+
+impl<N: Name> Count for N {
+    type Number = U1;
+    type Names = (N, ());
+}
+
+impl Count for usize {
+    type Number = U1;
+    type Names = Unknown;
+}
+
+impl<A: Count, B: Count> Count for Times<A, B> {
+    type Number = <(A, B) as Count>::Number;
+    type Names = <(A, B) as Count>::Names;
+}
+
+impl Count for Inferred<-1> {
+    type Number = U1;
+    type Names = ();
+}
+
+impl Count for () {
+    type Number = U1;
+    type Names = ();
+}
+
+macro_rules! count_tuples {
+    ($only:ident) => {
+        impl<$only: Count> Count for ($only,) {
+            type Number = $only::Number;
+            type Names = $only::Names;
+        }
+    };
+    ($first:ident $($rest:ident)+) => {
+        impl<$first: Count, $($rest: Count),+> Count for ($first, $($rest),+) {
+            type Number = Product<$first::Number, <($($rest,)+) as Count>::Number>;
+            type Names = <$first::Names as Names>::Times<<($($rest,)+) as Count>::Names>;
+        }
+        count_tuples!($($rest)+);
+    };
+}
+
+count_tuples!(A B C D E F G H);
+
+/// The one size that stands for a count.
+pub trait AsSize {
+    type Size;
+}
+
+impl<C: Count> AsSize for C
+where
+    C::Names: Scale<C::Number>,
+{
+    type Size = <C::Names as Scale<C::Number>>::Size;
+}
+
+/// The product of a tuple of sizes, as `shape![Batch * Seq]` writes it.
+pub type ProductOf<Factors> = <Factors as AsSize>::Size;
+
+/// The size that is a list of names times the number `N`.
+pub trait Scale<N> {
+    type Size;
+}
+
+impl<N> Scale<N> for Unknown {
+    type Size = usize;
+}
+
+impl<N: Spell> Scale<N> for () {
+    type Size = N::Size;
+}
+
+impl<First, Rest> Scale<UTerm> for (First, Rest) {
+    type Size = Fixed<0>;
+}
+
+impl<Only> Scale<U1> for (Only, ()) {
+    type Size = Only;
+}
+
+impl<First, Second, Rest> Scale<U1> for (First, (Second, Rest))
+where
+    (Second, Rest): Scale<U1>,
+{
+    type Size = Times<First, <(Second, Rest) as Scale<U1>>::Size>;
+}
+
+impl<First, Rest, High, A, B> Scale<UInt<UInt<High, A>, B>> for (First, Rest)
+where
+    Self: Scale<U1>,
+    UInt<UInt<High, A>, B>: Spell,
+{
+    type Size = Times<<UInt<UInt<High, A>, B> as Spell>::Size, <Self as Scale<U1>>::Size>;
+}

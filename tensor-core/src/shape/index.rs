@@ -1,0 +1,157 @@
+//! Rules for joining along an axis, and for reading and writing along one at the places that a tensor of indices names.
+
+use super::{
+    axis::{CutAxis, HasAxis, Resized},
+    broadcast::SameShape,
+    fixed::{Fixed, One},
+    form::Matrices,
+    pair::{AtMost, MaybeOne},
+    rule::{Ask, Decide, Rule, decide},
+    size::Dim,
+    tuple::{AtLeastVector, NotScalar, Shape, Sizes},
+};
+
+/// Two shapes differ at most in the axis `DIM`, so [`cat!`](crate::cat) can join them along it.
+///
+/// ```
+/// use tenshape::{prelude::*, shapes::{Cat, CutAxis}};
+///
+/// fn twice<S: CutAxis<0> + Cat<S, 0, Out = S>>(x: &Tensor<S>) -> Tensor<S::With<usize>> {
+///     cat!([x, x], dim = 0)
+/// }
+///
+/// assert_eq!(twice(&zeros![2, 3]).size(), [4, 3]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "cannot concatenate shapes `{Self}` and `{R}` along axis {DIM}",
+    label = "both shapes must have this axis, and agree in every other"
+)]
+pub trait Cat<R, const DIM: isize>: Sizes {
+    /// `Self`, with each size off the axis from the side that tells more about it.
+    type Out: CutAxis<DIM>;
+    /// The size that `R` adds to the axis.
+    type Added: Dim;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Sizes, R, Out: CutAxis<DIM>, Added: Dim, const DIM: isize> Cat<R, DIM> for S
+where
+    R: Decide<Ask<Joining<S, R, DIM>>, Out = (Out, Added)>,
+{
+    type Out = Out;
+    type Added = Added;
+}
+
+pub struct Joining<S, R, const DIM: isize>(S, R);
+
+impl<S: Matrices + CutAxis<DIM>, R: Matrices + CutAxis<DIM>, const DIM: isize> Rule for Joining<S, R, DIM>
+where
+    S: SameShape<R::With<usize>>,
+{
+    type Out = (<S as SameShape<R::With<usize>>>::Out, R::Size);
+}
+
+impl<A, B, const DIM: isize> Rule for Joining<(A,), (B,), DIM> {
+    type Out = ((A,), B);
+}
+
+// As in PyTorch, the shape `[0]` joins any other.
+impl<S: Matrices, const DIM: isize> Rule for Joining<S, (Fixed<0>,), DIM> {
+    type Out = (S, Fixed<0>);
+}
+
+impl<R: Matrices + HasAxis<DIM>, const DIM: isize> Rule for Joining<(Fixed<0>,), R, DIM> {
+    type Out = (R::With<Fixed<0>>, R::Size);
+}
+
+/// A shape can be read along the axis `DIM` at a list of indices of shape `I`, as by `index_select`.
+#[diagnostic::on_unimplemented(
+    message = "cannot select along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
+    label = "the shape must have this axis, and the indices must be a vector"
+)]
+pub trait IndexSelect<I, const DIM: isize>: Sizes {
+    /// The shape with the number of indices for the axis.
+    type Out: Shape;
+}
+
+decide!(impl[I, const DIM: isize] IndexSelect<I, DIM>, once I, by Selecting<S, I, DIM>);
+
+pub struct Selecting<S, I, const DIM: isize>(S, I);
+
+impl<S: NotScalar + HasAxis<DIM>, I: Indices, const DIM: isize> Rule for Selecting<S, I, DIM> {
+    type Out = S::With<I::Length>;
+}
+
+impl<I: Indices<Length: MaybeOne>, const DIM: isize> Rule for Selecting<(), I, DIM>
+where
+    (): HasAxis<DIM>,
+{
+    type Out = ();
+}
+
+/// The shape of a list of indices.
+pub trait Indices {
+    type Length: Dim;
+}
+
+impl Indices for () {
+    type Length = One;
+}
+
+impl<N: Dim> Indices for (N,) {
+    type Length = N;
+}
+
+/// Slices of shape `R` can be added along the axis `DIM` at a list of indices of shape `I`, as by `index_add`.
+#[diagnostic::on_unimplemented(
+    message = "cannot add shape `{R}` along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
+    label = "the source must have the target's shape, but for one slice along this axis for each index"
+)]
+pub trait IndexAdd<I, R, const DIM: isize>: Sizes {}
+
+#[diagnostic::do_not_recommend]
+impl<S: IndexSelect<I, DIM, Out: SameShape<R>>, I, R, const DIM: isize> IndexAdd<I, R, DIM> for S {}
+
+/// A shape can be read along the axis `DIM` with one index for each element of the shape `I`, as by `gather`.
+#[diagnostic::on_unimplemented(
+    message = "cannot gather along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
+    label = "the indices must have as many axes as the tensor, and be no larger in any axis but this one"
+)]
+pub trait Gather<I, const DIM: isize>: Sizes {
+    /// The shape of the indices.
+    type Out: Shape;
+}
+
+decide!(impl[I, const DIM: isize] Gather<I, DIM>, once I, by Gathering<S, I, DIM>);
+
+pub struct Gathering<S, I, const DIM: isize>(S, I);
+
+impl<S: AtLeastVector<Padded: HasAxis<DIM>>, I: Within<Resized<S::Padded, DIM, usize>>, const DIM: isize> Rule
+    for Gathering<S, I, DIM>
+{
+    type Out = I;
+}
+
+/// Elements of the shape `R` can be written along the axis `DIM` at indices of shape `I`, as by `scatter`.
+#[diagnostic::on_unimplemented(
+    message = "cannot scatter shape `{R}` along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
+    label = "all need as many axes; the indices can be no larger than the source, nor than the target off this axis"
+)]
+pub trait Scatter<I, R, const DIM: isize>: Sizes {}
+
+#[diagnostic::do_not_recommend]
+impl<S: Gather<I, DIM>, I, R: Covers<I>, const DIM: isize> Scatter<I, R, DIM> for S {}
+
+/// A source has an element for each index. A scalar serves them all.
+pub trait Covers<I> {}
+impl<I> Covers<I> for () {}
+impl<R: NotScalar, I: Within<R>> Covers<I> for R {}
+
+/// A shape has as many axes as `R`, and is no larger in any.
+pub trait Within<R> {}
+impl<S: AtLeastVector<Padded: Sizes<List: AllAtMost<R::List>>>, R: Sizes> Within<R> for S {}
+
+/// [`AtMost`] for lists of one length.
+pub trait AllAtMost<R> {}
+impl AllAtMost<()> for () {}
+impl<Init: AllAtMost<RInit>, Last: AtMost<RLast>, RInit, RLast> AllAtMost<(RInit, RLast)> for (Init, Last) {}

@@ -1,0 +1,98 @@
+//! Rules for matrix products.
+
+use super::{
+    broadcast::StretchAll,
+    pair::Agree,
+    rule::{Rule, decide},
+    tuple::{AsTuple, Shape, Sizes},
+};
+
+/// Two shapes multiply as `matmul` multiplies them: vectors, matrices, or batches of matrices that broadcast.
+///
+/// ```
+/// use tenshape::{prelude::*, shapes::Matmul};
+///
+/// fn project<S: Shape + Matmul<shape![4, 2]>>(x: &Tensor<S>) -> Tensor<<S as Matmul<shape![4, 2]>>::Out> {
+///     x.matmul(&ones![4, 2])
+/// }
+///
+/// assert_eq!(project(&ones![5, 3, 4]), full!([5, 3, 2], 4.0));
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "cannot matrix-multiply shape `{Self}` by shape `{R}`",
+    label = "the last size on the left must equal the first of the matrix on the right, and batch sizes must broadcast"
+)]
+pub trait Matmul<R>: Sizes {
+    /// The shape of the product.
+    type Out: Shape;
+}
+
+decide!(impl[R: Sizes] Matmul<R>, once R, by Multiplying<S, R>);
+
+pub struct Multiplying<S, R>(S, R);
+
+impl<S: Sizes<List: Contract<R::List, Out: AsTuple>>, R: Sizes> Rule for Multiplying<S, R> {
+    type Out = <<S::List as Contract<R::List>>::Out as AsTuple>::Tuple;
+}
+
+/// [`Matmul`] for lists.
+pub trait Contract<R> {
+    type Out;
+}
+
+// Anything by a vector.
+impl<Init, K: Agree<J>, J> Contract<((), J)> for (Init, K) {
+    type Out = Init;
+}
+
+// A vector by matrices.
+impl<K: Agree<J>, Batch, J, N> Contract<((Batch, J), N)> for ((), K) {
+    type Out = (Batch, N);
+}
+
+// Matrices by matrices.
+impl<Batch: StretchAll<RBatch>, M, K: Agree<J>, RBatch, J, N> Contract<((RBatch, J), N)> for ((Batch, M), K) {
+    type Out = ((Batch::Out, M), N);
+}
+
+/// Declares the rule of a product that takes operands of set ranks and does not broadcast.
+macro_rules! strict_products {
+    ($(
+        $name:ident, $method:literal, $message:literal, $label:literal,
+        [$($bounds:tt)*] $left:ty, $right:ty => $out:ty;
+    )*) => {$(
+        #[doc = concat!("Two shapes suit [`", $method, "`](crate::Tensor::", $method, "): ", $label, ".")]
+        #[diagnostic::on_unimplemented(message = $message, label = $label)]
+        pub trait $name<R>: Sizes {
+            /// The shape of the product.
+            type Out: Shape;
+        }
+
+        decide!(impl[R: Sizes] $name<R>, once R, by (forms::$name, S, R));
+
+        impl<$($bounds)*> Rule for (forms::$name, $left, $right) {
+            type Out = $out;
+        }
+    )*
+        mod forms {
+            $(pub struct $name;)*
+        }
+    };
+}
+
+strict_products! {
+    Mm, "mm", "cannot take `mm` of shapes `{Self}` and `{R}`", "it takes shapes `[m, k]` and `[k, n]`",
+    [M, K: Agree<J>, J, N] (M, K), (J, N) => (M, N);
+
+    Bmm, "bmm", "cannot take `bmm` of shapes `{Self}` and `{R}`", "it takes shapes `[b, m, k]` and `[b, k, n]`",
+    [B: Agree<C>, C, M, K: Agree<J>, J, N] (B, M, K), (C, J, N) => (B::Out, M, N);
+
+    Mv, "mv", "cannot take `mv` of shapes `{Self}` and `{R}`", "it takes shapes `[m, k]` and `[k]`",
+    [M, K: Agree<J>, J] (M, K), (J,) => (M,);
+
+    Dot, "dot", "cannot take `dot` of shapes `{Self}` and `{R}`", "it takes two vectors of one length",
+    [K: Agree<J>, J] (K,), (J,) => ();
+
+    Outer, "outer", "cannot take `outer` of shapes `{Self}` and `{R}`", "it takes two vectors",
+    [M, N] (M,), (N,) => (M, N);
+}

@@ -1,0 +1,47 @@
+//! How a rule on shapes fails: once, in its own words, and with no result for later lines to trip on.
+//!
+//! Each public trait carries the message for its mistake, and its impls are marked `do_not_recommend`, so that rustc
+//! reports that trait and nothing inside it. The rest is up to [`Decide`].
+
+/// A question about shapes. It has an answer if it implements this trait.
+pub trait Rule {
+    type Out;
+}
+
+/// Answers the question `Ask<Q>`, once `Self` has been inferred.
+///
+/// Given one impl that fits, rustc takes its associated type before it looks at its bounds. A failed matmul would
+/// then still have a shape, and the next line would fail on that. Given two, it tests their bounds first. So there is
+/// a second impl, which never applies.
+pub trait Decide<Q> {
+    /// The answer.
+    type Out;
+}
+
+/// The question `Q`, which is a [`Rule`].
+pub struct Ask<Q>(Q);
+
+impl<Awaited, Q: Rule> Decide<Ask<Q>> for Awaited {
+    type Out = Q::Out;
+}
+
+impl<Awaited, Q: Never> Decide<Q> for Awaited {
+    type Out = ();
+}
+
+/// Has no impls.
+pub trait Never {}
+
+/// Implements a public trait, whose result is `Out`, by asking a question about the shape `S`.
+macro_rules! decide {
+    (impl[$($parameters:tt)*] $rule:path, once $awaited:ty, by $question:ty) => {
+        #[diagnostic::do_not_recommend]
+        impl<S: $crate::shape::Sizes, Out: $crate::shape::Shape, $($parameters)*> $rule for S
+        where
+            $awaited: $crate::shape::Decide<$crate::shape::Ask<$question>, Out = Out>,
+        {
+            type Out = Out;
+        }
+    };
+}
+pub(super) use decide;

@@ -1,0 +1,249 @@
+//! The kinds of size: fixed, named, a product with a name in it, and plain `usize`.
+
+use std::{any::TypeId, fmt, hash::Hash, marker::PhantomData};
+
+use super::{
+    fixed::{Billions, Fixed, FixedSize, Millions, One, Thousands, Trillions},
+    names::NameId,
+    pair::{Agree, AtMost, FitsInto, Rigid, Stretch},
+};
+
+/// The size of one axis. It is the only bound that code generic over sizes needs.
+///
+/// | Size | Type | Checked |
+/// |---|---|---|
+/// | `768`, `{ HIDDEN }` | [`Fixed<768>`](Fixed), then [`Thousands`] and so on | at `cargo check` |
+/// | `Batch`, from [`dims!`](crate::dims) | `Batch` | by name at `cargo check`, by value at run time |
+/// | `Batch * Seq` | [`Times`] | as a product: names cancel in views |
+/// | `usize` | `usize` | at run time; it agrees with any size |
+///
+/// A `Dim` is known to meet itself, 1 and `usize`, which is all that elementwise ops, reductions, transposes and
+/// matmul ask. Generic code cannot compute a size's type, so there a computed size, such as the `-1` of a view, is
+/// `usize` unless an annotation says what it is. The trait is sealed.
+///
+/// ```
+/// use tenshape::prelude::*;
+///
+/// fn center<B: Dim, N: Dim>(x: &Tensor<shape![B, N]>) -> Tensor<shape![B, N]> {
+///     x - x.mean_keepdim::<-1>()
+/// }
+///
+/// assert_eq!(center(&tensor![[1.0, 3.0]]), tensor![[-1.0, 1.0]]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a size",
+    label = "a size is a literal, a `{{ CONSTANT }}`, a name from `dims!`, a `usize` or a parameter `D: Dim`"
+)]
+pub trait Dim:
+    Size
+    + Eq
+    + Hash
+    + Agree<Self, Out = Self>
+    + Agree<usize, Out = Self>
+    + Stretch<Self, Out = Self>
+    + Stretch<One, Out = Self>
+    + Stretch<usize, Out = <Self as Dim>::Stretched>
+    + FitsInto<Self>
+    + FitsInto<usize>
+    + AtMost<Self>
+    + AtMost<usize>
+{
+    /// What this size and a `usize` broadcast to.
+    #[doc(hidden)]
+    type Stretched: Dim;
+
+    /// The size as a number.
+    ///
+    /// ```
+    /// use tenshape::prelude::*;
+    ///
+    /// dims!(Batch);
+    /// let (batch, width) = zeros![Batch(2), 768].shape();
+    /// assert_eq!((batch.size(), width.size()), (2, 768));
+    /// ```
+    fn size(self) -> usize {
+        self.to_usize()
+    }
+}
+
+/// What a size's type says about its value, in a form that run-time checks can read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Fixed(usize),
+    Any,
+    Name(TypeId, &'static str),
+    Times(&'static Kind, &'static Kind),
+    /// The `-1` of a view.
+    Inferred,
+}
+
+impl Kind {
+    pub const fn fixed(self) -> Option<usize> {
+        if let Self::Fixed(size) = self { Some(size) } else { None }
+    }
+
+    pub const fn is_named(self) -> bool {
+        matches!(self, Self::Name(..) | Self::Times(..))
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(size) => size.fmt(f),
+            Self::Any => f.write_str("usize"),
+            Self::Name(_, name) => f.write_str(name),
+            Self::Times(left, right) => write!(f, "{left} * {right}"),
+            Self::Inferred => f.write_str("-1"),
+        }
+    }
+}
+
+/// What can stand in a list of sizes: a [`Dim`] or a `-1`. It seals `Dim`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a size",
+    label = "a size is a literal, a `{{ CONSTANT }}`, a name from `dims!`, a `usize` or a parameter `D: Dim`"
+)]
+pub trait Size: Copy + fmt::Debug + Send + Sync + 'static {
+    const KIND: Kind;
+    fn to_usize(self) -> usize;
+    /// Trusts `size` to fit the type.
+    fn from_usize(size: usize) -> Self;
+}
+
+/// What `dims!` implements.
+pub trait Name: Copy + fmt::Debug + Eq + Hash + Send + Sync + 'static {
+    /// The name as written.
+    const NAME: &'static str;
+    /// Tells this name from others, and puts it in order among them.
+    type Id: NameId;
+    /// Gives the name a value.
+    fn new(size: usize) -> Self;
+    /// The value.
+    fn get(self) -> usize;
+}
+
+/// A product of sizes with a name among them. Write it as `shape![Batch * Seq]`, in any order.
+///
+/// ```
+/// use tenshape::prelude::*;
+///
+/// dims!(Batch, Seq);
+/// let rows: Tensor<shape![Seq * Batch, 8]> = view!(zeros![Batch(2), Seq(3), 8], -1, 8);
+/// assert_eq!(rows.shape().0.size(), 6);
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Times<A, B>(usize, PhantomData<(A, B)>);
+
+impl<A: Size, B: Size> fmt::Debug for Times<A, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "({})({})", Self::KIND, self.0)
+    }
+}
+
+/// The `-1` in a list of sizes. Its parameter is always -1, so that errors show it as it was written.
+#[derive(Clone, Copy, Debug)]
+pub struct Inferred<const N: isize>;
+
+macro_rules! fixed_sizes {
+    ($($name:ident<$($group:ident),*>),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$(const $group: usize),*> Size for $name<$($group),*>
+        where
+            Self: FixedSize,
+        {
+            const KIND: Kind = Kind::Fixed(Self::VALUE);
+
+            fn to_usize(self) -> usize {
+                Self::VALUE
+            }
+
+            fn from_usize(_: usize) -> Self {
+                Self
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<$(const $group: usize),*> Dim for $name<$($group),*>
+        where
+            Self: FixedSize + Rigid + AtMost<Self>,
+        {
+            type Stretched = Self;
+        }
+    )*};
+}
+
+fixed_sizes!(Fixed<N>, Thousands<K, U>, Millions<M, K, U>, Billions<B, M, K, U>, Trillions<T, B, M, K, U>);
+
+#[diagnostic::do_not_recommend]
+impl Dim for One {
+    type Stretched = usize;
+}
+
+#[diagnostic::do_not_recommend]
+impl Dim for usize {
+    type Stretched = Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<N: Name> Dim for N {
+    type Stretched = Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: Dim, B: Dim> Dim for Times<A, B> {
+    type Stretched = Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl Size for usize {
+    const KIND: Kind = Kind::Any;
+
+    fn to_usize(self) -> usize {
+        self
+    }
+
+    fn from_usize(size: usize) -> Self {
+        size
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<N: Name> Size for N {
+    const KIND: Kind = Kind::Name(TypeId::of::<N>(), N::NAME);
+
+    fn to_usize(self) -> usize {
+        self.get()
+    }
+
+    fn from_usize(size: usize) -> Self {
+        N::new(size)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: Size, B: Size> Size for Times<A, B> {
+    const KIND: Kind = Kind::Times(&A::KIND, &B::KIND);
+
+    fn to_usize(self) -> usize {
+        self.0
+    }
+
+    fn from_usize(size: usize) -> Self {
+        Self(size, PhantomData)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Size for Inferred<-1> {
+    const KIND: Kind = Kind::Inferred;
+
+    /// One, so that a product of sizes leaves it out.
+    fn to_usize(self) -> usize {
+        1
+    }
+
+    fn from_usize(_: usize) -> Self {
+        Self
+    }
+}

@@ -1,0 +1,190 @@
+//! Shapes as tuples, which is how users see them, and as lists, which is how rules walk them.
+
+use std::{fmt::Debug, hash::Hash};
+
+use super::{
+    broadcast::{Broadcast, BroadcastInto, SameShape},
+    fixed::{Fixed, One},
+    size::{Dim, Kind, Size},
+};
+
+/// A tuple of up to eight sizes, written with [`shape!`](crate::shape) and made with [`size!`](crate::size).
+///
+/// A `Shape` is known to meet itself and a scalar, which is all that elementwise code asks. Code generic over rank
+/// states one more bound, from [this module](crate::shapes), for anything else. The trait is sealed.
+///
+/// ```
+/// use tenshape::prelude::*;
+///
+/// fn silu<S: Shape>(x: &Tensor<S>) -> Tensor<S> {
+///     x * x.sigmoid()
+/// }
+///
+/// assert_eq!(silu(&zeros![2, 3]), zeros![2, 3]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a shape",
+    label = "a shape is a tuple of at most 8 sizes, written with `shape![..]` or made with `size![..]`"
+)]
+pub trait Shape:
+    Sizes
+    + Eq
+    + Hash
+    + Broadcast<Self, Out = Self>
+    + Broadcast<(), Out = Self>
+    + BroadcastInto<Self>
+    + SameShape<Self, Out = Self>
+{
+    /// The number of axes.
+    ///
+    /// ```
+    /// use tenshape::prelude::*;
+    ///
+    /// assert_eq!(<shape![2, usize, 4]>::RANK, 3);
+    /// ```
+    const RANK: usize = Self::KINDS.len();
+
+    /// The number of axes, as a size.
+    type Rank: Dim;
+}
+
+/// A tuple of sizes, which may hold a `-1`. It seals `Shape`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a list of sizes",
+    label = "a size is a literal, a `{{ CONSTANT }}`, a name from `dims!`, a `usize` or a parameter `D: Dim`"
+)]
+pub trait Sizes: Copy + Debug + Send + Sync + 'static {
+    const KINDS: &'static [Kind];
+    /// Whether a size has a name in it. Checks of names vanish when none has.
+    const NAMED: bool;
+    type List: List + AsTuple<Tuple = Self>;
+    type Array: AsRef<[usize]>;
+    fn to_array(self) -> Self::Array;
+    /// Trusts `sizes` to fit the type.
+    fn from_slice(sizes: &[usize]) -> Self;
+}
+
+/// A list that grows to the right, as axes are matched from the right: `(A, B)` is `(((), A), B)`.
+pub trait List {
+    /// `Front` followed by this list.
+    type After<Front: List>: List;
+}
+
+impl List for () {
+    type After<Front: List> = Front;
+}
+
+impl<Init: List, Last> List for (Init, Last) {
+    type After<Front: List> = (Init::After<Front>, Last);
+}
+
+pub type Joined<Front, Back> = <Back as List>::After<Front>;
+
+/// A list of at most eight items, as a tuple.
+pub trait AsTuple {
+    type Tuple;
+}
+
+/// Any shape but `()`.
+pub trait NotScalar: Sizes {}
+
+/// Lets a rule treat a scalar as a vector of one element, as PyTorch does where it accepts axis 0 of a scalar.
+pub trait AtLeastVector {
+    type Padded: Sizes;
+    /// The rule's result, given the result `Out` for the padded shape.
+    type Unpadded<Out>;
+}
+
+impl AtLeastVector for () {
+    type Padded = (One,);
+    type Unpadded<Out> = ();
+}
+
+impl<S: NotScalar> AtLeastVector for S {
+    type Padded = S;
+    type Unpadded<Out> = Out;
+}
+
+/// The list of the given types.
+macro_rules! list {
+    ($($item:ty),*) => { list!(@onto (); $($item),*) };
+    (@onto $list:ty;) => { $list };
+    (@onto $list:ty; $first:ty $(, $rest:ty)*) => { list!(@onto ($list, $first); $($rest),*) };
+}
+pub(super) use list;
+
+macro_rules! tuples {
+    ($($rank:literal: $($size:ident $axis:tt)*;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($size: Dim),*> Shape for ($($size,)*) {
+            type Rank = Fixed<$rank>;
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<$($size: Size),*> Sizes for ($($size,)*) {
+            const KINDS: &'static [Kind] = &[$($size::KIND),*];
+            const NAMED: bool = false $(|| $size::KIND.is_named())*;
+            type List = list!($($size),*);
+            type Array = [usize; $rank];
+
+            fn to_array(self) -> Self::Array {
+                [$(self.$axis.to_usize()),*]
+            }
+
+            #[allow(unused_variables, clippy::unused_unit)]
+            fn from_slice(sizes: &[usize]) -> Self {
+                ($($size::from_usize(sizes[$axis]),)*)
+            }
+        }
+
+        impl<$($size),*> AsTuple for list!($($size),*) {
+            type Tuple = ($($size,)*);
+        }
+
+        tuples!(@not_scalar $($size)*);
+    )*};
+    (@not_scalar) => {};
+    (@not_scalar $($size:ident)+) => {
+        impl<$($size: Size),+> NotScalar for ($($size,)+) {}
+    };
+}
+
+tuples! {
+    0: ;
+    1: A 0;
+    2: A 0 B 1;
+    3: A 0 B 1 C 2;
+    4: A 0 B 1 C 2 D 3;
+    5: A 0 B 1 C 2 D 3 E 4;
+    6: A 0 B 1 C 2 D 3 E 4 F 5;
+    7: A 0 B 1 C 2 D 3 E 4 F 5 G 6;
+    8: A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7;
+}
+
+/// The sizes of `Self` followed by those of `R`: what a spread, as in `zeros![..shape, 3]`, asks.
+///
+/// ```
+/// use tenshape::{prelude::*, shapes::Concat};
+///
+/// fn pairs<S: Shape + Concat<shape![2], Out: Shape>>(shape: S) -> Tensor<shape![..S, 2]> {
+///     zeros![..shape, 2]
+/// }
+///
+/// assert_eq!(pairs(size![4, 3]).size(), [4, 3, 2]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "cannot make one shape of `{Self}` followed by `{R}`",
+    label = "a shape has at most 8 axes"
+)]
+pub trait Concat<R>: Sizes {
+    /// All the sizes.
+    type Out: Sizes;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Sizes, R: Sizes, Out: Sizes> Concat<R> for S
+where
+    Joined<S::List, R::List>: AsTuple<Tuple = Out>,
+{
+    type Out = Out;
+}

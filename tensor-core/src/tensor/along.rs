@@ -1,0 +1,151 @@
+//! Ops that work along axes and keep the shape.
+
+use super::{
+    Tensor,
+    reduce::{Ranked, ranked},
+};
+use crate::{
+    Element, Float,
+    shape::{AxisList, CutAxis, HasAxes, HasAxis, Matrices, Shape},
+};
+
+impl<S: Shape, T: Element> Tensor<S, T> {
+    /// The running sum along the axis `DIM`, in `i64` for integers and bools.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![1, 2, 3].cumsum::<0>(), tensor![1, 3, 6]);
+    /// ```
+    #[track_caller]
+    pub fn cumsum<const DIM: isize>(&self) -> Tensor<S, T::Sum>
+    where
+        S: HasAxis<DIM>,
+    {
+        Tensor::from_op(self.untyped.cumsum(DIM))
+    }
+
+    /// The exponentials, scaled to add up to 1 along the axis `DIM`.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[3.0, 3.0], [0.0, 1000.0]].softmax::<-1>(), tensor![[0.5, 0.5], [0.0, 1.0]]);
+    /// ```
+    #[track_caller]
+    pub fn softmax<const DIM: isize>(&self) -> Self
+    where
+        S: HasAxis<DIM>,
+        T: Float,
+    {
+        Self::from_op(self.untyped.softmax(DIM))
+    }
+
+    /// The logarithm of [`softmax`](Self::softmax), computed without underflow.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![0.0, 1000.0].log_softmax::<0>(), tensor![-1000.0, 0.0]);
+    /// ```
+    #[track_caller]
+    pub fn log_softmax<const DIM: isize>(&self) -> Self
+    where
+        S: HasAxis<DIM>,
+        T: Float,
+    {
+        Self::from_op(self.untyped.log_softmax(DIM))
+    }
+
+    /// The values in order along the axis `DIM`, and where each came from. Equal values keep their order.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![30, 10, 20].sort::<0>(false), (tensor![10, 20, 30], tensor![1, 2, 0]));
+    /// ```
+    #[track_caller]
+    pub fn sort<const DIM: isize>(&self, descending: bool) -> Ranked<S, T>
+    where
+        S: HasAxis<DIM>,
+    {
+        ranked(self.untyped.sort(DIM, descending))
+    }
+
+    /// The indices that [`sort`](Self::sort) gives.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![30, 10, 20].argsort::<0>(true), tensor![0, 2, 1]);
+    /// ```
+    #[track_caller]
+    pub fn argsort<const DIM: isize>(&self, descending: bool) -> Tensor<S, i64>
+    where
+        S: HasAxis<DIM>,
+    {
+        Tensor::from_op(self.untyped.argsort(DIM, descending))
+    }
+
+    /// The elements in reverse order along each of some [`axes!`](crate::axes).
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].flip(axes![1]), tensor![[2, 1], [4, 3]]);
+    /// ```
+    #[track_caller]
+    pub fn flip<A: AxisList>(&self, _axes: A) -> Self
+    where
+        S: HasAxes<A>,
+    {
+        Self::from_op(self.untyped.flip(A::DIMS))
+    }
+
+    /// The elements moved `shift` places along the axis `DIM`. Those that pass the end come back at the start.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![1, 2, 3].roll::<0>(1), tensor![3, 1, 2]);
+    /// ```
+    #[track_caller]
+    pub fn roll<const DIM: isize>(&self, shift: isize) -> Self
+    where
+        S: CutAxis<DIM>,
+    {
+        Self::from_op(self.untyped.roll(&[shift], &[DIM]))
+    }
+
+    /// As [`roll`](Self::roll), through all the elements in row-major order.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].roll_all(1), tensor![[4, 1], [2, 3]]);
+    /// ```
+    #[track_caller]
+    pub fn roll_all(&self, shift: isize) -> Self {
+        Self::from_op(self.untyped.roll(&[shift], &[]))
+    }
+
+    /// Each matrix with zeros above a diagonal. That is the main one for 0, and a higher one for a positive number.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].tril(0), tensor![[1, 0], [3, 4]]);
+    /// ```
+    #[track_caller]
+    pub fn tril(&self, diagonal: isize) -> Self
+    where
+        S: Matrices,
+    {
+        Self::from_op(self.untyped.tril(diagonal))
+    }
+
+    /// Each matrix with zeros below a diagonal. That is the main one for 0, and a higher one for a positive number.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].triu(1), tensor![[0, 2], [0, 0]]);
+    /// ```
+    #[track_caller]
+    pub fn triu(&self, diagonal: isize) -> Self
+    where
+        S: Matrices,
+    {
+        Self::from_op(self.untyped.triu(diagonal))
+    }
+}

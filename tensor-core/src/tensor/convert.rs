@@ -1,0 +1,211 @@
+//! Ways into and out of a typed tensor.
+
+use super::{Tensor, claim::Claim, support};
+use crate::{
+    Device, DynTensor, Element, Result, Scalar,
+    error::error,
+    shape::{Fixed, Shape},
+};
+
+impl DynTensor {
+    /// This tensor with its shape and dtype in its type, if it has them. The buffer is shared.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let untyped = ones![2, 3].into_dyn();
+    /// assert_eq!(untyped.typed::<shape![usize, 3], f32>()?, ones![2, 3]);
+    /// assert!(untyped.typed::<shape![3, 2], f32>().is_err());
+    /// # Ok::<(), tenshape::Error>(())
+    /// ```
+    pub fn typed<S: Shape, T: Element>(&self) -> Result<Tensor<S, T>> {
+        Tensor::checked("typed", self.clone())
+    }
+}
+
+impl<T: Element> Tensor<(), T> {
+    /// A tensor with no axes.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(Tensor::scalar(1.5_f32).item(), 1.5);
+    /// ```
+    pub fn scalar(value: T) -> Self {
+        Self::trusted(DynTensor::scalar(value))
+    }
+}
+
+impl<S: Shape, T: Element> Tensor<S, T> {
+    /// Wraps a tensor, if it has this shape and dtype.
+    pub(crate) fn checked(op: &'static str, untyped: DynTensor) -> Result<Self> {
+        if untyped.dtype() != T::DTYPE {
+            return Err(error!(DType, "expected dtype {}, found {}", T::DTYPE, untyped.dtype()).in_op(op, []));
+        }
+        Claim::of::<S>(untyped.size()).verify(op)?;
+        Ok(Self::trusted(untyped))
+    }
+
+    /// A tensor of the given elements, in row-major order. It is an error if they do not fill the shape.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(Tensor::from_vec(vec![1_i64, 2, 3, 4], size![2, 2])?, tensor![[1, 2], [3, 4]]);
+    /// # Ok::<(), tenshape::Error>(())
+    /// ```
+    pub fn from_vec(elements: Vec<T>, shape: S) -> Result<Self> {
+        Self::checked("from_vec", DynTensor::from_vec(elements, shape.to_array().as_ref())?)
+    }
+
+    /// As [`from_vec`](Self::from_vec), from borrowed elements.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert!(Tensor::from_slice(&[1.0_f32, 2.0, 3.0], size![2, 2]).is_err());
+    /// ```
+    pub fn from_slice(elements: &[T], shape: S) -> Result<Self> {
+        Self::checked("from_slice", DynTensor::from_slice(elements, shape.to_array().as_ref())?)
+    }
+
+    /// This tensor with another type for the same sizes: it names a `usize`, fixes it, or forgets what it was.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// dims!(Seq);
+    /// let longer = cat!([zeros![Seq(2), 8], zeros![Seq(1), 8]], dim = 0);
+    /// assert_eq!(longer.with_shape::<shape![Seq, 8]>()?.shape().0, Seq(3));
+    /// # Ok::<(), tenshape::Error>(())
+    /// ```
+    pub fn with_shape<R: Shape>(&self) -> Result<Tensor<R, T>> {
+        Tensor::checked("with_shape", self.untyped.clone())
+    }
+
+    /// The untyped tensor inside.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert!(ones![2, 3].into_dyn().view(&[4, -1]).is_err());
+    /// ```
+    pub fn into_dyn(self) -> DynTensor {
+        self.untyped
+    }
+
+    /// The untyped tensor inside, borrowed.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(ones![2, 3].as_dyn().size(), [2, 3]);
+    /// ```
+    pub fn as_dyn(&self) -> &DynTensor {
+        &self.untyped
+    }
+
+    /// This tensor on `device`. It panics if that is not available.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(ones![2].to(Device::Cpu).device(), Device::Cpu);
+    /// ```
+    #[track_caller]
+    pub fn to(&self, device: Device) -> Self {
+        Self::from_op(self.untyped.to(device))
+    }
+
+    /// The elements converted to another dtype. Floats become integers by dropping their fraction.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![1.9, -1.9].to_dtype::<i64>(), tensor![1, -1]);
+    /// ```
+    #[track_caller]
+    pub fn to_dtype<U: Element>(&self) -> Tensor<S, U> {
+        Tensor::from_op(self.untyped.to_dtype(U::DTYPE))
+    }
+
+    /// This tensor with its elements in row-major order in memory. It copies only if they are not.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert!(zeros![2, 3].t().contiguous().is_contiguous());
+    /// ```
+    #[track_caller]
+    pub fn contiguous(&self) -> Self {
+        Self::from_op(self.untyped.contiguous())
+    }
+
+    /// A tensor of `value`, with this one's dtype and device.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![1, 2].new_full(size![3], 7), tensor![7, 7, 7]);
+    /// ```
+    #[track_caller]
+    pub fn new_full<R: Shape>(&self, shape: R, value: impl Into<Scalar>) -> Tensor<R, T> {
+        support::full(shape, value.into(), support::factory_like(self))
+    }
+
+    /// A tensor of zeros, with this one's dtype and device.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![1, 2].new_zeros(size![3]), tensor![0, 0, 0]);
+    /// ```
+    #[track_caller]
+    pub fn new_zeros<R: Shape>(&self, shape: R) -> Tensor<R, T> {
+        support::zeros(shape, support::factory_like(self))
+    }
+
+    /// A tensor of ones, with this one's dtype and device.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![1, 2].new_ones(size![3]), tensor![1, 1, 1]);
+    /// ```
+    #[track_caller]
+    pub fn new_ones<R: Shape>(&self, shape: R) -> Tensor<R, T> {
+        support::ones(shape, support::factory_like(self))
+    }
+
+    /// A tensor to write into, with this one's dtype and device. Its values are unspecified.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![1, 2].new_empty(size![3]).size(), [3]);
+    /// ```
+    #[track_caller]
+    pub fn new_empty<R: Shape>(&self, shape: R) -> Tensor<R, T> {
+        support::empty(shape, support::factory_like(self))
+    }
+}
+
+impl<S, T> From<Tensor<S, T>> for DynTensor {
+    fn from(tensor: Tensor<S, T>) -> Self {
+        tensor.untyped
+    }
+}
+
+impl<T: Element> From<Vec<T>> for Tensor<(usize,), T> {
+    #[track_caller]
+    fn from(elements: Vec<T>) -> Self {
+        let length = elements.len();
+        Self::from_op(DynTensor::from_vec(elements, &[length]))
+    }
+}
+
+/// Implements `From` for arrays of one depth after another.
+macro_rules! from_arrays {
+    ($inner:ty, [$($size:ident)*], [$($flatten:tt)*];) => {};
+    ($inner:ty, [$($size:ident)*], [$($flatten:tt)*]; $outer:ident $($rest:ident)*) => {
+        impl<T: Element, const $outer: usize, $(const $size: usize),*> From<[$inner; $outer]>
+            for Tensor<(Fixed<$outer>, $(Fixed<$size>),*), T>
+        where
+            (Fixed<$outer>, $(Fixed<$size>),*): Shape,
+        {
+            #[track_caller]
+            fn from(elements: [$inner; $outer]) -> Self {
+                Self::from_op(DynTensor::from_slice(elements.as_slice()$($flatten)*, &[$outer, $($size),*]))
+            }
+        }
+        from_arrays!([$inner; $outer], [$outer $($size)*], [$($flatten)* .as_flattened()]; $($rest)*);
+    };
+}
+
+from_arrays!(T, [], []; H G F E D C B A);

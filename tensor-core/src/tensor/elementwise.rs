@@ -1,0 +1,242 @@
+//! The elementwise methods: those of the op table, and the few that select or write.
+
+use super::{
+    Tensor,
+    claim::{OrPanic, check_operands},
+    operand::{Accepts, CommonDType, Divisor, MaskElement, Operand, Seal},
+};
+use crate::{
+    Element, Float, Numeric,
+    scalar::table::op_table,
+    shape::{Broadcast, BroadcastInto, SameShape, Shape},
+};
+
+/// Turns entries of the op table into methods.
+macro_rules! methods {
+    ($(
+        $(#[$doc:meta])* $Op:ident: $class:ident -> $output:ident, $names:tt $operands:tt $definition:tt
+    )*) => {
+        impl<S: Shape, T: Element> Tensor<S, T> {
+            $(by_arity! { $Op [$(#[$doc])*] $class $output $names $operands })*
+        }
+    };
+}
+
+macro_rules! dtype {
+    (Same) => {
+        T
+    };
+    (Bool) => {
+        bool
+    };
+}
+
+/// Picks an entry's signature. The bounds go on the methods, so that a wrong dtype is reported in their words.
+macro_rules! by_arity {
+    ($Op:ident [$($doc:tt)*] $class:ident $output:ident [$name:ident $(, $in_place:ident)?] ($x:ident)) => {
+        $($doc)*
+        #[track_caller]
+        pub fn $name(&self) -> Tensor<S, dtype!($output)>
+        where
+            T: $class,
+        {
+            Tensor::from_op(self.untyped.$name())
+        }
+
+        $(
+            #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), in place.")]
+            #[track_caller]
+            pub fn $in_place(&mut self) -> &mut Self
+            where
+                T: $class,
+            {
+                self.untyped.$in_place().or_panic();
+                self
+            }
+        )?
+    };
+    // A division of integers gets one error, which names the alternatives.
+    (Div $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
+        binary! { $docs [R::DType: Divisor<T>] $output $names $other }
+    };
+    ($Op:ident $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
+        binary! { $docs [T: $class + Accepts<R::DType>] $output $names $other }
+    };
+    ($Op:ident [$($doc:tt)*] $class:ident $output:ident [$name:ident, $in_place:ident] ($x:ident, $a:ident, $b:ident)) => {
+        $($doc)*
+        #[track_caller]
+        pub fn $name<A: Operand, B: Operand, Both, Out: Shape>(&self, $a: A, $b: B) -> Tensor<Out, dtype!($output)>
+        where
+            T: $class + Accepts<A::DType> + Accepts<B::DType>,
+            S: Broadcast<A::Shape, Out = Both>,
+            Both: Broadcast<B::Shape, Out = Out>,
+        {
+            check_operands!(check_broadcast(
+                stringify!($name), S: self.size(), A::Shape: $a.sizes(Seal), B::Shape: $b.sizes(Seal); 0
+            ));
+            Tensor::from_op(self.untyped.$name($a.untyped(Seal), $b.untyped(Seal)))
+        }
+
+        #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), in place.")]
+        #[track_caller]
+        pub fn $in_place<A: Operand, B: Operand, Both>(&mut self, $a: A, $b: B) -> &mut Self
+        where
+            T: $class + Accepts<A::DType> + Accepts<B::DType>,
+            A::Shape: Broadcast<B::Shape, Out = Both>,
+            Both: BroadcastInto<S>,
+        {
+            check_operands!(check_broadcast(
+                stringify!($in_place), S: self.size(), A::Shape: $a.sizes(Seal), B::Shape: $b.sizes(Seal); 0
+            ));
+            self.untyped.$in_place($a.untyped(Seal), $b.untyped(Seal)).or_panic();
+            self
+        }
+    };
+}
+
+macro_rules! binary {
+    ([$($doc:tt)*] [$($dtypes:tt)*] $output:ident [$name:ident, $in_place:ident] $other:ident) => {
+        $($doc)*
+        #[track_caller]
+        pub fn $name<R: Operand, Out: Shape>(&self, $other: R) -> Tensor<Out, dtype!($output)>
+        where
+            $($dtypes)*,
+            S: Broadcast<R::Shape, Out = Out>,
+        {
+            check_operands!(check_broadcast(stringify!($name), S: self.size(), R::Shape: $other.sizes(Seal); 0));
+            Tensor::from_op(self.untyped.$name($other.untyped(Seal)))
+        }
+
+        #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), in place.")]
+        #[track_caller]
+        pub fn $in_place<R: Operand>(&mut self, $other: R) -> &mut Self
+        where
+            $($dtypes)*,
+            R::Shape: BroadcastInto<S>,
+        {
+            check_operands!(check_broadcast(stringify!($in_place), S: self.size(), R::Shape: $other.sizes(Seal); 0));
+            self.untyped.$in_place($other.untyped(Seal)).or_panic();
+            self
+        }
+    };
+    ($docs:tt [$($dtypes:tt)*] $output:ident [$name:ident, $in_place:ident, $out:ident] $other:ident) => {
+        binary! { $docs [$($dtypes)*] $output [$name, $in_place] $other }
+
+        #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), written into `out`.")]
+        #[track_caller]
+        pub fn $out<R: Operand, Both, Out: Shape, U: Accepts<T>>(&self, $other: R, out: &mut Tensor<Out, U>)
+        where
+            $($dtypes)*,
+            S: Broadcast<R::Shape, Out = Both>,
+            Both: SameShape<Out>,
+        {
+            check_operands!(check_broadcast(
+                stringify!($out), S: self.size(), R::Shape: $other.sizes(Seal), Out: out.size(); 0
+            ));
+            self.untyped.$out($other.untyped(Seal), &mut out.untyped).or_panic();
+        }
+    };
+}
+
+op_table!(methods);
+
+impl<S: Shape, T: Element> Tensor<S, T> {
+    /// `input` where this mask is true, and `other` elsewhere: PyTorch's `where`. One of the two may be a number.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let x = tensor![-1.0, 2.0];
+    /// assert_eq!(x.gt(0.0).where_cond(&x, 0.0), tensor![0.0, 2.0]);
+    /// ```
+    #[doc(alias = "where")]
+    #[track_caller]
+    pub fn where_cond<A: Operand, B: Operand, Both, Out: Shape, U: Element>(&self, input: A, other: B) -> Tensor<Out, U>
+    where
+        T: MaskElement,
+        A::DType: CommonDType<B::DType, Out = U>,
+        S: Broadcast<A::Shape, Out = Both>,
+        Both: Broadcast<B::Shape, Out = Out>,
+    {
+        check_operands!(check_broadcast(
+            "where_cond", S: self.size(), A::Shape: input.sizes(Seal), B::Shape: other.sizes(Seal); 0
+        ));
+        Tensor::from_op(self.untyped.where_cond(input.untyped(Seal), other.untyped(Seal)))
+    }
+
+    /// This tensor with `value`, a number or a scalar tensor, wherever `mask` is true.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(ones![2, 2].masked_fill(&tensor![true, false], 0.0), tensor![[0.0, 1.0], [0.0, 1.0]]);
+    /// ```
+    #[track_caller]
+    pub fn masked_fill<M: Shape, U: MaskElement, R: Operand, Out: Shape>(
+        &self,
+        mask: &Tensor<M, U>,
+        value: R,
+    ) -> Tensor<Out, T>
+    where
+        T: Accepts<R::DType>,
+        R::Shape: BroadcastInto<()>,
+        S: Broadcast<M, Out = Out>,
+    {
+        check_operands!(check_broadcast("masked_fill", S: self.size(), M: mask.size(); 0));
+        Tensor::from_op(self.untyped.masked_fill(&mask.untyped, value.untyped(Seal)))
+    }
+
+    /// [`masked_fill`](Self::masked_fill), in place.
+    #[track_caller]
+    pub fn masked_fill_<M, U: MaskElement, R: Operand>(&mut self, mask: &Tensor<M, U>, value: R) -> &mut Self
+    where
+        T: Accepts<R::DType>,
+        R::Shape: BroadcastInto<()>,
+        M: Shape + BroadcastInto<S>,
+    {
+        check_operands!(check_broadcast("masked_fill_", S: self.size(), M: mask.size(); 0));
+        self.untyped.masked_fill_(&mask.untyped, value.untyped(Seal)).or_panic();
+        self
+    }
+
+    /// Overwrites the elements with those of `source`, which is broadcast.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let mut x = zeros![2, 2];
+    /// x.copy_(&tensor![1.0, 2.0]);
+    /// assert_eq!(x, tensor![[1.0, 2.0], [1.0, 2.0]]);
+    /// ```
+    #[track_caller]
+    pub fn copy_<R: Operand>(&mut self, source: R) -> &mut Self
+    where
+        T: Accepts<R::DType>,
+        R::Shape: BroadcastInto<S>,
+    {
+        check_operands!(check_broadcast("copy_", S: self.size(), R::Shape: source.sizes(Seal); 0));
+        self.untyped.copy_(source.untyped(Seal)).or_panic();
+        self
+    }
+
+    /// Sets every element to a number.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(*zeros![2].fill_(7), tensor![7.0, 7.0]);
+    /// ```
+    #[track_caller]
+    pub fn fill_(&mut self, value: impl Into<crate::Scalar>) -> &mut Self {
+        self.untyped.fill_(value.into()).or_panic();
+        self
+    }
+
+    /// Sets every element to zero.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(*ones![2].zero_(), zeros![2]);
+    /// ```
+    #[track_caller]
+    pub fn zero_(&mut self) -> &mut Self {
+        self.untyped.zero_().or_panic();
+        self
+    }
+}

@@ -1,0 +1,202 @@
+//! Reading and writing at the places that a tensor of indices, or a mask, names.
+//!
+//! The methods that take both an axis and a tensor belong to traits. A turbofish must give all of a method's own
+//! parameters or none, so only as parameters of a trait can the other types be inferred in `x.gather::<0>(&index)`.
+
+use super::{
+    Tensor,
+    claim::{Claim, OrPanic, check_names, check_operands},
+    operand::{Accepts, IndexElement, MaskElement, Operand, Seal},
+};
+use crate::{
+    DynTensor, Element, Scalar,
+    ops::operand::sealed::Sealed as _,
+    shape::{Broadcast, Gather, IndexAdd, IndexSelect, Scatter, Shape, Sizes},
+};
+
+impl<S: Shape, T: Element> Tensor<S, T> {
+    /// The elements where `mask` is true, in row-major order.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let x = tensor![[1, 5], [7, 2]];
+    /// assert_eq!(x.masked_select(&x.gt(3)), tensor![5, 7]);
+    /// ```
+    #[track_caller]
+    pub fn masked_select<M: Shape, U: MaskElement>(&self, mask: &Tensor<M, U>) -> Tensor<(usize,), T>
+    where
+        S: Broadcast<M>,
+    {
+        check_operands!(check_broadcast("masked_select", S: self.size(), M: mask.size(); 0));
+        Tensor::from_op(self.untyped.masked_select(&mask.untyped))
+    }
+
+    /// The indices of the elements that are not zero, one row for each.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[0, 5], [7, 0]].nonzero(), tensor![[0, 1], [1, 0]]);
+    /// ```
+    #[track_caller]
+    pub fn nonzero(&self) -> Tensor<(usize, S::Rank), i64> {
+        Tensor::from_op(self.untyped.nonzero())
+    }
+
+    /// The source of a write along `dim` as a tensor, once its names are checked.
+    #[track_caller]
+    fn source_for<I: Shape, U: Element, R: Operand>(
+        &self,
+        op: &'static str,
+        dim: isize,
+        index: &Tensor<I, U>,
+        source: R,
+    ) -> DynTensor {
+        if S::NAMED || I::NAMED || R::Shape::NAMED {
+            let source = Claim::of::<R::Shape>(source.sizes(Seal));
+            check_names(op, &[self.claim().exempting(dim), index.claim(), source]).or_panic();
+        }
+        source.untyped(Seal).arg().to_tensor_like(&self.untyped).or_panic()
+    }
+}
+
+/// The source of a scatter, where a scalar serves every index.
+#[track_caller]
+fn spread(source: DynTensor, index: &DynTensor) -> DynTensor {
+    if source.ndim() > 0 {
+        return source;
+    }
+    source.expand(&Vec::from_iter(index.size().iter().map(|size| size.cast_signed()))).or_panic()
+}
+
+mod sealed {
+    pub trait Sealed<S, T> {
+        fn tensor(&self) -> &super::Tensor<S, T>;
+        fn writable(&mut self, _: super::Seal) -> &mut super::DynTensor;
+    }
+}
+
+impl<S, T> sealed::Sealed<S, T> for Tensor<S, T> {
+    fn tensor(&self) -> &Self {
+        self
+    }
+
+    fn writable(&mut self, _: Seal) -> &mut DynTensor {
+        &mut self.untyped
+    }
+}
+
+/// The methods of `Tensor<S, T>` that read at indices of the shape `I`. It is in the prelude, and sealed.
+pub trait IndexRead<S: Shape, T: Element, I: Shape, U: Element>: sealed::Sealed<S, T> {
+    /// The slices along the axis `DIM` that a vector of indices names.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].index_select::<0>(&tensor![1, 1, 0]), tensor![[3, 4], [3, 4], [1, 2]]);
+    /// ```
+    #[track_caller]
+    fn index_select<const DIM: isize>(&self, index: &Tensor<I, U>) -> Tensor<<S as IndexSelect<I, DIM>>::Out, T>
+    where
+        S: IndexSelect<I, DIM>,
+        U: IndexElement,
+    {
+        Tensor::verified("index_select", self.tensor().untyped.index_select(DIM, &index.untyped))
+    }
+
+    /// For each index, the element at its own place but for the axis `DIM`, where the index gives the place.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].gather::<1>(&tensor![[1], [0]]), tensor![[2], [3]]);
+    /// ```
+    #[track_caller]
+    fn gather<const DIM: isize>(&self, index: &Tensor<I, U>) -> Tensor<<S as Gather<I, DIM>>::Out, T>
+    where
+        S: Gather<I, DIM>,
+        U: IndexElement,
+    {
+        if S::NAMED || I::NAMED {
+            check_names("gather", &[self.tensor().claim().exempting(DIM), index.claim()]).or_panic();
+        }
+        Tensor::from_op(self.tensor().untyped.gather(DIM, &index.untyped))
+    }
+}
+
+impl<S: Shape, T: Element, I: Shape, U: Element> IndexRead<S, T, I, U> for Tensor<S, T> {}
+
+/// Declares a method that writes a source at some indices, and its in-place form.
+macro_rules! writes {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident, $in_place:ident: $rule:ident $(after $prepare:ident)? $(, $alpha:ident)?;
+    )*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        fn $name<const DIM: isize>(
+            &self,
+            index: &Tensor<I, U>,
+            source: R,
+            $($alpha: impl Into<Scalar>,)?
+        ) -> Tensor<S, T>
+        where
+            S: $rule<I, R::Shape, DIM>,
+            T: Accepts<R::DType>,
+            U: IndexElement,
+        {
+            let source = self.tensor().source_for(stringify!($name), DIM, index, source);
+            $(let source = $prepare(source, &index.untyped);)?
+            Tensor::from_op(self.tensor().untyped.$name(DIM, &index.untyped, &source $(, $alpha.into())?))
+        }
+
+        #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), in place.")]
+        #[track_caller]
+        fn $in_place<const DIM: isize>(
+            &mut self,
+            index: &Tensor<I, U>,
+            source: R,
+            $($alpha: impl Into<Scalar>,)?
+        ) -> &mut Self
+        where
+            S: $rule<I, R::Shape, DIM>,
+            T: Accepts<R::DType>,
+            U: IndexElement,
+        {
+            let source = self.tensor().source_for(stringify!($in_place), DIM, index, source);
+            $(let source = $prepare(source, &index.untyped);)?
+            self.writable(Seal).$in_place(DIM, &index.untyped, &source $(, $alpha.into())?).or_panic();
+            self
+        }
+    )*};
+}
+
+/// The methods of `Tensor<S, T>` that write the source `R` at indices of the shape `I`. It is in the prelude, and sealed.
+pub trait IndexWrite<S: Shape, T: Element, I: Shape, U: Element, R: Operand>: sealed::Sealed<S, T> {
+    writes! {
+        /// This tensor with the elements of `source`, or a number, at the places that [`gather`] would read.
+        ///
+        /// [`gather`]: IndexRead::gather
+        ///
+        /// ```
+        /// # use tenshape::prelude::*;
+        /// assert_eq!(zeros![2, 2].scatter::<1>(&tensor![[1], [0]], 5.0), tensor![[0.0, 5.0], [5.0, 0.0]]);
+        /// ```
+        scatter, scatter_: Scatter after spread;
+
+        /// As [`scatter`](Self::scatter), adding to what is there.
+        ///
+        /// ```
+        /// # use tenshape::prelude::*;
+        /// assert_eq!(tensor![0, 0].scatter_add::<0>(&tensor![1, 1, 0], &tensor![1, 2, 4]), tensor![4, 3]);
+        /// ```
+        scatter_add, scatter_add_: Scatter after spread;
+
+        /// This tensor with `alpha` times each slice of `source` added to the slice that its index names.
+        ///
+        /// ```
+        /// # use tenshape::prelude::*;
+        /// assert_eq!(tensor![0, 0].index_add::<0>(&tensor![1, 1], &tensor![1, 2], 10), tensor![0, 30]);
+        /// ```
+        index_add, index_add_: IndexAdd, alpha;
+    }
+}
+
+impl<S: Shape, T: Element, I: Shape, U: Element, R: Operand> IndexWrite<S, T, I, U, R> for Tensor<S, T> {}

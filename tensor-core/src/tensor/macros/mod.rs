@@ -1,0 +1,5 @@
+//! The public macros. Each hands `$crate` to the one procedural macro, so users may rename their dependency.
+
+mod create;
+mod shaping;
+mod sizes;

@@ -1,0 +1,93 @@
+//! The macros that spell sizes, shapes and axes.
+
+/// A shape, as a type.
+///
+/// | Write | For |
+/// |---|---|
+/// | `768` | a fixed size |
+/// | `{ HIDDEN }`, `{ 4 * HIDDEN }` | a fixed size from constants, but not from const parameters |
+/// | `Batch` | a name from [`dims!`](crate::dims), or a parameter `Batch: Dim` |
+/// | `Batch * Seq`, `2 * Seq` | a product, which is one type in any order |
+/// | `usize` | any size, checked at run time |
+/// | `..S` | all the sizes of the shape `S` |
+///
+/// ```
+/// # use tenshape::prelude::*;
+/// dims!(Batch, Seq);
+/// const HIDDEN: usize = 768;
+///
+/// let x: Tensor<shape![Batch, Seq, { HIDDEN }]> = zeros![Batch(2), Seq(5), 768];
+/// let rows: Tensor<shape![Batch * Seq, 768]> = view!(x, -1, 768);
+/// assert_eq!(rows.size(), [10, 768]);
+/// ```
+#[macro_export]
+macro_rules! shape {
+    ($($input:tt)*) => { $crate::__private::expand_macro! { $crate shape $($input)* } };
+}
+
+/// One fixed size, as a type or as a value. As a type it may be any size that [`shape!`](crate::shape) takes.
+///
+/// ```
+/// # use tenshape::prelude::*;
+/// let vocabulary: dim![50257] = dim![50257];
+/// assert_eq!(zeros![vocabulary, 2].size(), [50257, 2]);
+/// ```
+#[macro_export]
+macro_rules! dim {
+    ($($input:tt)*) => { $crate::__private::expand_macro! { $crate dim $($input)* } };
+}
+
+/// A shape, as a value. Every macro that takes sizes writes them this way.
+///
+/// | Write | For |
+/// |---|---|
+/// | `768`, `{ HIDDEN }` | a fixed size |
+/// | `Batch(2)`, `batch` | a value of a name, or of any other [`Dim`](crate::Dim) |
+/// | `batch * seq` | a product, which keeps its names |
+/// | `rows`, `n + 1` | any `usize`, checked at run time |
+/// | `..shape` | all the sizes of a shape |
+///
+/// ```
+/// # use tenshape::prelude::*;
+/// dims!(Batch);
+/// let image = size![3, 32, 32];
+/// let batch: shape![Batch, 3, 32, 32] = size![Batch(8), ..image];
+/// assert_eq!(zeros![..batch].size(), [8, 3, 32, 32]);
+/// ```
+#[macro_export]
+macro_rules! size {
+    ($($input:tt)*) => { $crate::__private::expand_macro! { $crate size $($input)* } };
+}
+
+/// Declares names for sizes that are known only at run time. Each is a tuple struct around a `usize`.
+///
+/// Names are told apart at compile time, so a `Batch` cannot stand in for a `Seq`. At run time, wherever two values of
+/// one name meet they must be equal: a name never stretches, even when it is 1. A name may have attributes, and is `pub`
+/// unless it has a visibility.
+///
+/// ```
+/// # use tenshape::prelude::*;
+/// dims!(Batch, Seq);
+///
+/// let tokens = zeros![Batch(2), Seq(7)];
+/// assert_eq!(tokens.t().shape(), (Seq(7), Batch(2)));
+/// ```
+#[macro_export]
+macro_rules! dims {
+    ($($input:tt)*) => { $crate::__private::expand_macro! { $crate dims $($input)* } };
+}
+
+/// A list of axes, for the reductions such as [`sum_dims`](crate::Tensor::sum_dims) and for [`flip`](crate::Tensor::flip).
+///
+/// With `; keepdim` after the list, a reduction keeps each axis, with the size 1.
+///
+/// ```
+/// # use tenshape::prelude::*;
+/// let x = ones![2, 3, 4];
+/// assert_eq!(x.sum_dims(axes![0, -1]), full!([3], 8.0));
+/// assert_eq!(x.sum_dims(axes![0, -1; keepdim]), full!([1, 3, 1], 8.0));
+/// ```
+#[macro_export]
+macro_rules! axes {
+    ($($input:tt)*) => { $crate::__private::expand_macro! { $crate axes $($input)* } };
+}

@@ -1,0 +1,75 @@
+//! Matrix products.
+
+use super::{Tensor, claim::check_operands, operand::Accepts};
+use crate::{
+    Element, Numeric,
+    shape::{Bmm, Dot, Matmul, Mm, Mv, Outer, Shape},
+};
+
+macro_rules! products {
+    ($($(#[$doc:meta])* $name:ident: $rule:ident, $class:ident;)*) => {
+        impl<S: Shape, T: Element> Tensor<S, T> {$(
+            $(#[$doc])*
+            #[track_caller]
+            pub fn $name<R: Shape, U: Element, Out: Shape>(&self, other: &Tensor<R, U>) -> Tensor<Out, T>
+            where
+                S: $rule<R, Out = Out>,
+                T: $class + Accepts<U>,
+            {
+                // Only the axes before the last two can broadcast.
+                check_operands!(check_broadcast(stringify!($name), S: self.size(), R: other.size(); 2));
+                Tensor::from_op(self.untyped.$name(&other.untyped))
+            }
+        )*}
+    };
+}
+
+products! {
+    /// The matrix product. Either side may be a vector, and any axes before the last two are batches that broadcast.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(ones![5, 2, 3].matmul(&ones![3, 4]), full!([5, 2, 4], 3.0));
+    /// ```
+    matmul: Matmul, Numeric;
+
+    /// The product of two matrices.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[1, 2]].mm(&tensor![[3], [4]]), tensor![[11]]);
+    /// ```
+    mm: Mm, Numeric;
+
+    /// The products of two batches of matrices, which do not broadcast.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(ones![5, 2, 3].bmm(&ones![5, 3, 4]), full!([5, 2, 4], 3.0));
+    /// ```
+    bmm: Bmm, Numeric;
+
+    /// The product of a matrix and a vector.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].mv(&tensor![1, 1]), tensor![3, 7]);
+    /// ```
+    mv: Mv, Numeric;
+
+    /// The inner product of two vectors.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![1, 2].dot(&tensor![3, 4]).item(), 11);
+    /// ```
+    dot: Dot, Numeric;
+
+    /// Each element of this vector times each of the other.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![1, 2].outer(&tensor![3, 4]), tensor![[3, 4], [6, 8]]);
+    /// ```
+    outer: Outer, Element;
+}

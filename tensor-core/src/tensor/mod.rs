@@ -1,0 +1,208 @@
+//! The typed shell over [`DynTensor`].
+//!
+//! A method states a bound, turns types into numbers and makes one call. What the types cannot tell, such as whether
+//! two values of one name are equal, is checked in [`claim`] by code that is not generic.
+
+mod along;
+mod claim;
+mod compare;
+mod convert;
+mod elementwise;
+mod gradient;
+mod index;
+mod macros;
+mod matmul;
+mod operand;
+mod operators;
+mod reduce;
+pub mod support;
+mod views;
+
+use std::{fmt, marker::PhantomData};
+
+use self::claim::{Claim, OrPanic};
+pub use self::{
+    index::{IndexRead, IndexWrite},
+    operand::{Accepts, CommonDType, Divisor, IndexElement, MaskElement, Operand, ScalarOf},
+};
+use crate::{
+    DType, Device, DynTensor, Element, Result,
+    shape::{Item, Shape},
+};
+
+/// A tensor whose shape `S` and dtype `T` are in its type.
+///
+/// A mistake that the types can tell is a compile error. One that only run time can tell, such as two different
+/// values of one named size, panics at the caller's line. [`DynTensor`] has the same ops, with `Result`s.
+///
+/// A tensor is a value. `clone`, views and slices share a buffer, and a write copies it first if it is shared.
+///
+/// ```
+/// use tenshape::prelude::*;
+///
+/// let x = tensor![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]];
+/// let y: Tensor<shape![2, 2]> = x.matmul(&x.t()) + 1.0;
+/// assert_eq!(y, tensor![[15.0, 33.0], [33.0, 78.0]]);
+/// ```
+///
+/// The ops whose arguments are sizes are macros, since a literal must become a type: [`view!`](crate::view),
+/// [`slice!`](crate::slice), [`cat!`](crate::cat), [`einsum!`](crate::einsum) and the others at the crate's root.
+#[repr(transparent)]
+pub struct Tensor<S, T = f32> {
+    untyped: DynTensor,
+    types: PhantomData<fn() -> (S, T)>,
+}
+
+impl<S: Shape, T: Element> Tensor<S, T> {
+    /// Wraps a tensor that is known to have this shape and dtype.
+    #[inline]
+    pub(crate) fn trusted(untyped: DynTensor) -> Self {
+        debug_assert!(untyped.dtype() == T::DTYPE && Claim::of::<S>(untyped.size()).has_its_fixed_sizes());
+        Self { untyped, types: PhantomData }
+    }
+
+    /// Wraps the result of an op whose bounds settle its shape.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn from_op(result: Result<DynTensor>) -> Self {
+        Self::trusted(result.or_panic())
+    }
+
+    /// Wraps the result of an op whose shape may break a promise of `S`: one that brings in names, or is annotated.
+    #[track_caller]
+    pub(crate) fn verified(op: &'static str, result: Result<DynTensor>) -> Self {
+        let untyped = result.or_panic();
+        Claim::of::<S>(untyped.size()).verify(op).or_panic();
+        Self::trusted(untyped)
+    }
+
+    #[inline]
+    fn claim(&self) -> Claim<'_> {
+        Claim::of::<S>(self.size())
+    }
+
+    /// The sizes as a tuple of values, each of which keeps its type. They can be passed to macros such as `view!`.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// dims!(Batch);
+    /// let (batch, width) = zeros![Batch(2), 3].shape();
+    /// assert_eq!((batch, width), (Batch(2), dim![3]));
+    /// ```
+    pub fn shape(&self) -> S {
+        S::from_slice(self.size())
+    }
+
+    /// The sizes as numbers.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(zeros![2, 3].size(), [2, 3]);
+    /// ```
+    pub fn size(&self) -> &[usize] {
+        self.untyped.size()
+    }
+
+    /// How many elements apart neighbours along each axis are in memory.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(zeros![2, 3].t().stride(), [1, 3]);
+    /// ```
+    pub fn stride(&self) -> &[isize] {
+        self.untyped.stride()
+    }
+
+    /// The number of axes.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(zeros![2, 3].ndim(), 2);
+    /// ```
+    pub fn ndim(&self) -> usize {
+        S::RANK
+    }
+
+    /// The number of elements.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(zeros![2, 3].numel(), 6);
+    /// ```
+    pub fn numel(&self) -> usize {
+        self.untyped.numel()
+    }
+
+    /// The dtype `T`, as a value.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![1, 2].dtype(), DType::I64);
+    /// ```
+    pub fn dtype(&self) -> DType {
+        T::DTYPE
+    }
+
+    /// Where the elements are.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(zeros![2].device(), Device::Cpu);
+    /// ```
+    pub fn device(&self) -> Device {
+        self.untyped.device()
+    }
+
+    /// Whether the elements lie in memory in row-major order, with no gaps.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert!(!zeros![2, 3].t().is_contiguous());
+    /// ```
+    pub fn is_contiguous(&self) -> bool {
+        self.untyped.is_contiguous()
+    }
+
+    /// The only element.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![1, 2].sum().item(), 3);
+    /// ```
+    #[track_caller]
+    pub fn item(&self) -> T
+    where
+        S: Item,
+    {
+        self.untyped.item().or_panic()
+    }
+
+    /// The elements, in row-major order.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].t().to_vec(), [1, 3, 2, 4]);
+    /// ```
+    #[track_caller]
+    pub fn to_vec(&self) -> Vec<T> {
+        self.untyped.to_vec().or_panic()
+    }
+}
+
+impl<S, T> Clone for Tensor<S, T> {
+    fn clone(&self) -> Self {
+        Self { untyped: self.untyped.clone(), types: PhantomData }
+    }
+}
+
+impl<S, T> fmt::Display for Tensor<S, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.untyped, f)
+    }
+}
+
+impl<S, T> fmt::Debug for Tensor<S, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.untyped, f)
+    }
+}

@@ -1,0 +1,175 @@
+//! What can stand on the right of an op, and which dtypes go together.
+
+use std::marker::PhantomData;
+
+use super::Tensor;
+use crate::{
+    DynOperand, DynTensor, Element, Float, Numeric, Scalar,
+    shape::{Ask, Decide, Rule, Shape},
+};
+
+/// A tensor, a reference to one, or a number: what elementwise ops take. The trait is sealed.
+///
+/// An owned tensor that shares its buffer with no other gives that buffer to the result.
+///
+/// ```
+/// use tenshape::prelude::*;
+///
+/// let x = tensor![1.0, 2.0];
+/// assert_eq!(x.add(&x) * 2 - x.clone(), tensor![3.0, 6.0]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "cannot use `{Self}` as the operand of a tensor op",
+    label = "expected a tensor, a reference to one, or a number"
+)]
+pub trait Operand: Sized {
+    /// The tensor's shape, or `()` for a number.
+    type Shape: Shape;
+    /// The tensor's dtype, or [`ScalarOf`] the number's type.
+    type DType;
+    #[doc(hidden)]
+    type Untyped: DynOperand;
+    #[doc(hidden)]
+    fn sizes(&self, _: Seal) -> &[usize];
+    #[doc(hidden)]
+    fn untyped(self, _: Seal) -> Self::Untyped;
+}
+
+/// Cannot be named outside this crate, so neither can the methods that take it be called or implemented.
+pub struct Seal;
+
+#[diagnostic::do_not_recommend]
+impl<S: Shape, T: Element> Operand for Tensor<S, T> {
+    type Shape = S;
+    type DType = T;
+    type Untyped = DynTensor;
+
+    fn sizes(&self, _: Seal) -> &[usize] {
+        self.size()
+    }
+
+    fn untyped(self, _: Seal) -> DynTensor {
+        self.untyped
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, S: Shape, T: Element> Operand for &'a Tensor<S, T> {
+    type Shape = S;
+    type DType = T;
+    type Untyped = &'a DynTensor;
+
+    fn sizes(&self, _: Seal) -> &[usize] {
+        self.size()
+    }
+
+    fn untyped(self, _: Seal) -> &'a DynTensor {
+        &self.untyped
+    }
+}
+
+// One impl for all numbers, so that the shape of `x * 2.0` is known before the literal's type is.
+#[diagnostic::do_not_recommend]
+impl<N: Into<Scalar>> Operand for N {
+    type Shape = ();
+    type DType = ScalarOf<N>;
+    type Untyped = Scalar;
+
+    fn sizes(&self, _: Seal) -> &[usize] {
+        &[]
+    }
+
+    fn untyped(self, _: Seal) -> Scalar {
+        self.into()
+    }
+}
+
+/// The dtype of an [`Operand`] that is a plain number of the type `N`.
+pub struct ScalarOf<N>(PhantomData<N>);
+
+/// A tensor of this dtype can meet an operand of the dtype `D`: its own, or a number that needs no promotion.
+///
+/// A tensor of floats takes any number. A tensor of integers takes any integer, and a tensor of bools takes a bool.
+#[diagnostic::on_unimplemented(
+    message = "cannot combine a tensor of `{Self}` with an operand of `{D}`",
+    label = "dtypes never convert on their own: convert one side with `to_dtype`"
+)]
+pub trait Accepts<D>: Element {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element> Accepts<T> for T {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element, N: FitsIn<T>> Accepts<ScalarOf<N>> for T {}
+
+/// A number of this type can meet a tensor of `T`.
+pub trait FitsIn<T> {}
+impl<N: Float, T: Float> FitsIn<T> for N {}
+impl<T> FitsIn<T> for bool {}
+impl<T> FitsIn<T> for Scalar {}
+
+macro_rules! integers_fit {
+    ($($integer:ty),*) => {$(
+        impl<T: Numeric> FitsIn<T> for $integer {}
+    )*};
+}
+
+integers_fit!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
+
+/// An operand of this dtype can take part in `/` with a tensor of `T`, which must be a float.
+#[diagnostic::on_unimplemented(
+    message = "cannot divide with a tensor of `{T}` and an operand of `{Self}`",
+    label = "`/` needs floats of one dtype: use `div_floor` or `div_trunc` on integers, or convert with `to_dtype`"
+)]
+pub trait Divisor<T> {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Float + Accepts<D>, D> Divisor<T> for D {}
+
+/// Two operands, at least one of them a tensor, have the dtype `Out` between them.
+#[diagnostic::on_unimplemented(
+    message = "cannot find one dtype for operands of `{Self}` and `{D}`",
+    label = "at least one must be a tensor, and dtypes never convert on their own: use `to_dtype`"
+)]
+pub trait CommonDType<D> {
+    /// The dtype of the result.
+    type Out: Element;
+}
+
+#[diagnostic::do_not_recommend]
+impl<L, R, Out: Element> CommonDType<R> for L
+where
+    R: Decide<Ask<Unifying<L, R>>, Out = Out>,
+{
+    type Out = Out;
+}
+
+pub struct Unifying<L, R>(L, R);
+
+impl<T: Accepts<D>, D> Rule for Unifying<T, D> {
+    type Out = T;
+}
+
+impl<N, T: Accepts<ScalarOf<N>>> Rule for Unifying<ScalarOf<N>, T> {
+    type Out = T;
+}
+
+/// The dtype of a mask: `bool`.
+#[diagnostic::on_unimplemented(
+    message = "cannot use a tensor of `{Self}` as a mask",
+    label = "a mask holds bools: make one with a comparison, or with `to_dtype::<bool>()`"
+)]
+pub trait MaskElement: Element {}
+
+#[diagnostic::do_not_recommend]
+impl MaskElement for bool {}
+
+/// The dtype of indices: `i64`.
+#[diagnostic::on_unimplemented(
+    message = "cannot use a tensor of `{Self}` as indices",
+    label = "indices are `i64`: convert them with `to_dtype::<i64>()`"
+)]
+pub trait IndexElement: Element {}
+
+#[diagnostic::do_not_recommend]
+impl IndexElement for i64 {}

@@ -1,0 +1,107 @@
+//! `+`, `-`, `*` and `/`, on owned and borrowed tensors and on numbers.
+
+use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
+
+use super::{
+    Tensor,
+    claim::{OrPanic, check_operands},
+    operand::{Accepts, Divisor, Operand, Seal},
+};
+use crate::{
+    Element, Numeric, Scalar,
+    shape::{Broadcast, BroadcastInto, Shape},
+};
+
+/// Stands between an operator and the bounds on its dtypes, of which `Self` is the operand's.
+///
+/// rustc tests an operator's impl before it knows the right side, and if a bound fails then, it reports the operator
+/// in its own words. A bound on the operand's dtype waits, and so gets to tell what to do.
+#[diagnostic::on_unimplemented(
+    message = "cannot subtract with a tensor of `{T}` and an operand of `{Self}`",
+    label = "`-` needs numbers of one dtype: convert with `to_dtype`"
+)]
+pub trait Subtrahend<T> {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Numeric + Accepts<D>, D> Subtrahend<T> for D {}
+
+/// Implements an operator where `$dtypes` holds of the tensor's dtype `T` and the other operand's dtype `D`.
+macro_rules! operator {
+    ($Trait:ident::$method:ident, $Assign:ident::$assign:ident = $in_place:ident, where $($dtypes:tt)*) => {
+        operator!(@left $Trait::$method, Tensor<S, T>, $($dtypes)*);
+        operator!(@left $Trait::$method, &Tensor<S, T>, $($dtypes)*);
+
+        // With a second float or integer type on the left, `(2.0 * &x).sum()` would no longer infer.
+        operator!(@right $Trait::$method, f64, Tensor<S, T>, $($dtypes)*);
+        operator!(@right $Trait::$method, f64, &Tensor<S, T>, $($dtypes)*);
+        operator!(@right $Trait::$method, i64, Tensor<S, T>, $($dtypes)*);
+        operator!(@right $Trait::$method, i64, &Tensor<S, T>, $($dtypes)*);
+
+        impl<S: Shape, T: Element, R: Operand<DType = D>, D> $Assign<R> for Tensor<S, T>
+        where
+            R::Shape: BroadcastInto<S>,
+            $($dtypes)*
+        {
+            #[inline]
+            #[track_caller]
+            fn $assign(&mut self, other: R) {
+                check_operands!(check_broadcast(stringify!($in_place), S: self.size(), R::Shape: other.sizes(Seal); 0));
+                self.untyped.$in_place(other.untyped(Seal)).or_panic();
+            }
+        }
+    };
+    (@left $Trait:ident::$method:ident, $tensor:ty, $($dtypes:tt)*) => {
+        impl<S: Shape, T: Element, R: Operand<DType = D>, D, Out: Shape> $Trait<R> for $tensor
+        where
+            S: Broadcast<R::Shape, Out = Out>,
+            $($dtypes)*
+        {
+            type Output = Tensor<Out, T>;
+
+            #[inline]
+            #[track_caller]
+            fn $method(self, other: R) -> Tensor<Out, T> {
+                check_operands!(check_broadcast(stringify!($method), S: self.size(), R::Shape: other.sizes(Seal); 0));
+                Tensor::from_op($Trait::$method(self.untyped(Seal), other.untyped(Seal)))
+            }
+        }
+    };
+    (@right $Trait:ident::$method:ident, $number:ty, $tensor:ty, $($dtypes:tt)*) => {
+        impl<S: Shape, T: Element, D> $Trait<$tensor> for $number
+        where
+            $number: Operand<DType = D>,
+            $($dtypes)*
+        {
+            type Output = Tensor<S, T>;
+
+            #[inline]
+            #[track_caller]
+            fn $method(self, tensor: $tensor) -> Tensor<S, T> {
+                Tensor::from_op($Trait::$method(Scalar::from(self), tensor.untyped(Seal)))
+            }
+        }
+    };
+}
+
+operator!(Add::add, AddAssign::add_assign = add_, where T: Accepts<D>);
+operator!(Sub::sub, SubAssign::sub_assign = sub_, where D: Subtrahend<T>);
+operator!(Mul::mul, MulAssign::mul_assign = mul_, where T: Accepts<D>);
+operator!(Div::div, DivAssign::div_assign = div_, where D: Divisor<T>);
+
+impl<S: Shape, T: Numeric> Neg for Tensor<S, T> {
+    type Output = Self;
+
+    #[track_caller]
+    fn neg(self) -> Self {
+        Self::from_op(-self.untyped)
+    }
+}
+
+impl<S: Shape, T: Numeric> Neg for &Tensor<S, T> {
+    type Output = Tensor<S, T>;
+
+    #[track_caller]
+    fn neg(self) -> Tensor<S, T> {
+        Tensor::from_op(-&self.untyped)
+    }
+}

@@ -1,0 +1,159 @@
+//! Reductions. Each comes whole, along one axis with or without keeping it, and most along several.
+
+use super::{Tensor, claim::OrPanic};
+use crate::{
+    DynTensor, Element, Float, Numeric, Result,
+    shape::{AxisList, HasAxes, HasAxis, Shape},
+};
+
+/// The docs of a reduction: what it gives, and an example on the tensor `$x`.
+macro_rules! docs {
+    ($what:literal, $over:literal, $x:literal, $call:expr, $($result:expr),+) => {
+        concat!(
+            $what, $over, "\n\n```\n# use tenshape::prelude::*;\nlet x = tensor![", $x, "];\n",
+            "assert_eq!(x.", $call, ", ", $($result,)+ ");\n```"
+        )
+    };
+}
+
+macro_rules! reductions {
+    ($(
+        $what:literal, $class:ident -> $output:ty, on $x:literal:
+        $whole:ident = $all:literal, $dim:ident = $columns:literal, $keepdim:ident = $rows:literal
+        $(, $dims:ident($($option:ident: $type:ty = $example:literal)?) = $both:literal)?;
+    )*) => {
+        impl<S: Shape, T: Element> Tensor<S, T> {$(
+            #[doc = docs!($what, " of all the elements.", $x, concat!(stringify!($whole), "().item()"), $all)]
+            #[track_caller]
+            pub fn $whole(&self) -> Tensor<(), $output>
+            where
+                T: $class,
+            {
+                Tensor::from_op(self.untyped.$whole())
+            }
+
+            #[doc = docs!(
+                $what, " along the axis `DIM`, which is removed.",
+                $x, concat!(stringify!($dim), "::<0>()"), "tensor![", $columns, "]"
+            )]
+            #[track_caller]
+            pub fn $dim<const DIM: isize>(&self) -> Tensor<S::Without, $output>
+            where
+                S: HasAxis<DIM>,
+                T: $class,
+            {
+                Tensor::from_op(self.untyped.$dim(DIM))
+            }
+
+            #[doc = docs!(
+                $what, " along the axis `DIM`, which stays, with the size 1.",
+                $x, concat!(stringify!($keepdim), "::<-1>()"), "tensor![", $rows, "]"
+            )]
+            #[track_caller]
+            pub fn $keepdim<const DIM: isize>(&self) -> Tensor<S::Kept, $output>
+            where
+                S: HasAxis<DIM>,
+                T: $class,
+            {
+                Tensor::from_op(self.untyped.$keepdim(DIM))
+            }
+
+            $(
+                #[doc = docs!(
+                    $what, " over several [`axes!`](crate::axes), which are removed unless the list says `keepdim`.",
+                    $x, concat!(stringify!($dims), "(axes![0, 1; keepdim]", $(", ", $example,)? ")"),
+                    "tensor![[", $both, "]]"
+                )]
+                #[track_caller]
+                pub fn $dims<A: AxisList, Out: Shape>(&self, _axes: A $(, $option: $type)?) -> Tensor<Out, $output>
+                where
+                    S: HasAxes<A, Out = Out>,
+                    T: $class,
+                {
+                    Tensor::from_op(self.untyped.$dims(A::DIMS, $($option,)? A::KEEPDIM))
+                }
+            )?
+        )*}
+    };
+}
+
+reductions! {
+    "The sum, in `i64` for integers and bools,", Element -> T::Sum, on "[1, 2], [3, 4]":
+        sum = "10", sum_dim = "4, 6", sum_keepdim = "[3], [7]", sum_dims() = "10";
+    "The product, in `i64` for integers and bools,", Element -> T::Sum, on "[1, 2], [3, 4]":
+        prod = "24", prod_dim = "3, 8", prod_keepdim = "[2], [12]";
+    "The mean", Float -> T, on "[1.0, 2.0], [3.0, 4.0]":
+        mean = "2.5", mean_dim = "2.0, 3.0", mean_keepdim = "[1.5], [3.5]", mean_dims() = "2.5";
+    "The largest value", Element -> T, on "[1, 4], [3, 2]":
+        amax = "4", amax_dim = "3, 4", amax_keepdim = "[4], [3]", amax_dims() = "4";
+    "The smallest value", Element -> T, on "[1, 4], [3, 2]":
+        amin = "1", amin_dim = "1, 2", amin_keepdim = "[1], [2]", amin_dims() = "1";
+    "The index of the first largest value", Numeric -> i64, on "[1, 4], [3, 2]":
+        argmax = "1", argmax_dim = "1, 0", argmax_keepdim = "[1], [0]";
+    "The index of the first smallest value", Numeric -> i64, on "[1, 4], [3, 2]":
+        argmin = "0", argmin_dim = "0, 1", argmin_keepdim = "[0], [1]";
+    "The logical and", Element -> T::Truth, on "[true, true], [true, false]":
+        all = "false", all_dim = "true, false", all_keepdim = "[true], [false]", all_dims() = "false";
+    "The logical or", Element -> T::Truth, on "[false, false], [true, false]":
+        any = "true", any_dim = "true, false", any_keepdim = "[false], [true]", any_dims() = "true";
+    "The logarithm of the sum of exponentials, without overflow,", Float -> T, on "[0.0, 500.0], [900.0, 0.0]":
+        logsumexp = "900.0", logsumexp_dim = "900.0, 500.0", logsumexp_keepdim = "[500.0], [900.0]",
+        logsumexp_dims() = "900.0";
+    "The variance, with a correction of 1 unless one is given,", Float -> T, on "[0.0, 0.0], [0.0, 4.0]":
+        var = "4.0", var_dim = "0.0, 8.0", var_keepdim = "[0.0], [8.0]", var_dims(correction: f64 = "0.0") = "3.0";
+    "The standard deviation, with a correction of 1 unless one is given,", Float -> T, on "[0.0, 0.0], [0.0, 4.0]":
+        std = "2.0", std_dim = "0.0, 8.0_f32.sqrt()", std_keepdim = "[0.0], [8.0_f32.sqrt()]",
+        std_dims(correction: f64 = "1.0") = "2.0";
+}
+
+/// Values, and the indices that they came from.
+pub(super) type Ranked<S, T> = (Tensor<S, T>, Tensor<S, i64>);
+
+#[track_caller]
+pub(super) fn ranked<S: Shape, T: Element>(result: Result<(DynTensor, DynTensor)>) -> Ranked<S, T> {
+    let (values, indices) = result.or_panic();
+    (Tensor::trusted(values), Tensor::trusted(indices))
+}
+
+macro_rules! extremes {
+    ($($what:literal: $whole:ident = $all:literal, $dim:ident = $columns:literal, $keepdim:ident = $rows:literal;)*) => {
+        impl<S: Shape, T: Element> Tensor<S, T> {$(
+            #[doc = docs!($what, " of all the elements.", "[1, 4], [3, 2]", concat!(stringify!($whole), "().item()"), $all)]
+            #[track_caller]
+            pub fn $whole(&self) -> Tensor<(), T> {
+                Tensor::from_op(self.untyped.$whole())
+            }
+
+            #[doc = docs!(
+                $what, " along the axis `DIM`, which is removed, and its first index.",
+                "[1, 4], [3, 2]", concat!(stringify!($dim), "::<0>()"), $columns
+            )]
+            #[track_caller]
+            pub fn $dim<const DIM: isize>(&self) -> Ranked<S::Without, T>
+            where
+                S: HasAxis<DIM>,
+            {
+                ranked(self.untyped.$dim(DIM))
+            }
+
+            #[doc = docs!(
+                $what, " along the axis `DIM`, which stays, with the size 1, and its first index.",
+                "[1, 4], [3, 2]", concat!(stringify!($keepdim), "::<0>()"), $rows
+            )]
+            #[track_caller]
+            pub fn $keepdim<const DIM: isize>(&self) -> Ranked<S::Kept, T>
+            where
+                S: HasAxis<DIM>,
+            {
+                ranked(self.untyped.$keepdim(DIM))
+            }
+        )*}
+    };
+}
+
+extremes! {
+    "The largest value":
+        max = "4", max_dim = "(tensor![3, 4], tensor![1, 0])", max_keepdim = "(tensor![[3, 4]], tensor![[1, 0]])";
+    "The smallest value":
+        min = "1", min_dim = "(tensor![1, 2], tensor![0, 1])", min_keepdim = "(tensor![[1, 2]], tensor![[0, 1]])";
+}

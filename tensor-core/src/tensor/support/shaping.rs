@@ -1,0 +1,203 @@
+//! What the macros that reshape one tensor call. Each takes the shape of its result from the macro's rules.
+
+use std::marker::PhantomData;
+
+use super::sizes::requested;
+use crate::{
+    Element, Scalar, Tensor,
+    shape::{AxisList, Dim, Kind, Permute, Shape, Sizes},
+    tensor::{
+        claim::{Claim, OrPanic, check_names, check_operands},
+        reduce::Ranked,
+    },
+};
+
+macro_rules! views {
+    ($($name:ident),*) => {$(
+        #[track_caller]
+        pub fn $name<S: Shape, T: Element, To: Sizes, Out: Shape>(x: &Tensor<S, T>, to: To, _: PhantomData<Out>) -> Tensor<Out, T> {
+            const { assert_counts(stringify!($name), S::KINDS, To::KINDS) };
+            const { assert_counts(stringify!($name), S::KINDS, Out::KINDS) };
+            let sizes = to.to_array();
+            check_operands!(check_names(stringify!($name), S: x.size(), To: sizes.as_ref()));
+            Tensor::verified(stringify!($name), x.untyped.$name(&requested::<To>(&sizes)))
+        }
+    )*};
+}
+
+views!(view, reshape);
+
+#[track_caller]
+pub fn unflatten<S: Shape, T: Element, To: Sizes, Out: Shape>(
+    x: &Tensor<S, T>,
+    dim: isize,
+    to: To,
+    _: PhantomData<Out>,
+) -> Tensor<Out, T> {
+    const { assert_counts("unflatten", S::KINDS, Out::KINDS) };
+    let sizes = to.to_array();
+    check_operands!(check_names("unflatten", S: x.size(), To: sizes.as_ref()));
+    Tensor::verified("unflatten", x.untyped.unflatten(dim, &requested::<To>(&sizes)))
+}
+
+#[track_caller]
+pub fn permute<S, T: Element, A: AxisList, Out: Shape>(x: &Tensor<S, T>, _axes: A) -> Tensor<Out, T>
+where
+    S: Permute<A, Out = Out>,
+{
+    Tensor::from_op(x.untyped.permute(A::DIMS))
+}
+
+#[track_caller]
+pub fn expand<S: Shape, T: Element, To: Sizes, Out: Shape>(
+    x: &Tensor<S, T>,
+    to: To,
+    _: PhantomData<Out>,
+) -> Tensor<Out, T> {
+    let sizes = to.to_array();
+    check_operands!(check_broadcast("expand", S: x.size(), To: sizes.as_ref(); 0));
+    Tensor::verified("expand", x.untyped.expand(&requested::<To>(&sizes)))
+}
+
+#[track_caller]
+pub fn repeat<S: Shape, T: Element, R: Shape, Out: Shape>(
+    x: &Tensor<S, T>,
+    counts: R,
+    _: PhantomData<Out>,
+) -> Tensor<Out, T> {
+    let counts = counts.to_array();
+    check_operands!(check_names("repeat", S: x.size(), R: counts.as_ref()));
+    Tensor::verified("repeat", x.untyped.repeat(counts.as_ref()))
+}
+
+#[track_caller]
+pub fn narrow<S: Shape, T: Element, Out: Shape>(
+    x: &Tensor<S, T>,
+    dim: isize,
+    start: isize,
+    length: impl Dim,
+    _: PhantomData<Out>,
+) -> Tensor<Out, T> {
+    Tensor::verified("narrow", x.untyped.narrow(dim, start, length.size()))
+}
+
+#[track_caller]
+pub fn topk<S: Shape, T: Element, Out: Shape>(
+    x: &Tensor<S, T>,
+    k: impl Dim,
+    dim: isize,
+    largest: bool,
+    _: PhantomData<Out>,
+) -> Ranked<Out, T> {
+    let (values, indices) = x.untyped.topk(k.size(), dim, largest).or_panic();
+    (Tensor::verified("topk", Ok(values)), Tensor::trusted(indices))
+}
+
+#[track_caller]
+pub fn diagonal<S: Shape, T: Element, Out: Shape>(
+    x: &Tensor<S, T>,
+    offset: isize,
+    dim1: isize,
+    dim2: isize,
+    _: PhantomData<Out>,
+) -> Tensor<Out, T> {
+    Tensor::verified("diagonal", x.untyped.diagonal(offset, dim1, dim2))
+}
+
+#[track_caller]
+pub fn constant_pad_nd<S: Shape, T: Element, Out: Shape>(
+    x: &Tensor<S, T>,
+    pad: &[isize],
+    value: Scalar,
+    _: PhantomData<Out>,
+) -> Tensor<Out, T> {
+    Tensor::verified("constant_pad_nd", x.untyped.constant_pad_nd(pad, value))
+}
+
+/// A size that `rearrange!` was given for an axis of its pattern.
+pub struct Given(&'static str, [Kind; 1], [usize; 1]);
+
+pub fn given<D: Dim>(axis: &'static str, size: D) -> Given {
+    Given(axis, [D::KIND], [size.size()])
+}
+
+#[track_caller]
+pub fn rearrange<S: Shape, T: Element, Out: Shape>(
+    x: &Tensor<S, T>,
+    pattern: &str,
+    given: &[Given],
+    _: PhantomData<Out>,
+) -> Tensor<Out, T> {
+    const { assert_counts("rearrange", S::KINDS, Out::KINDS) };
+    let claims = given.iter().map(|Given(_, kind, size)| Claim::new(kind, size));
+    check_names("rearrange", &Vec::from_iter([x.claim()].into_iter().chain(claims))).or_panic();
+    let sizes = Vec::from_iter(given.iter().map(|&Given(axis, _, [size])| (axis, size)));
+    Tensor::verified("rearrange", x.untyped.rearrange(pattern, &sizes))
+}
+
+/// Stops the build if two lists of fixed sizes cannot hold the same number of elements.
+///
+/// Only generic code gets this far with such sizes: `cargo check` cannot know what its parameters will be.
+pub(super) const fn assert_counts(action: &str, from: &[Kind], to: &[Kind]) {
+    let (Some((whole, _)), Some((part, has_hole))) = (fixed_count(from), fixed_count(to)) else { return };
+    if whole == part && !has_hole || has_hole && part != 0 && whole % part == 0 {
+        return;
+    }
+    let mut message = Message { bytes: [0; 512], length: 0 };
+    message.text("cannot ").text(action).text(" shape ").shape(from).text(" as ").shape(to);
+    message.text(": the element counts differ");
+    match str::from_utf8(message.bytes.split_at(message.length).0) {
+        Ok(message) => panic!("{}", message),
+        Err(_) => unreachable!(),
+    }
+}
+
+/// The product of the sizes if all are fixed but a `-1`, and whether there is one.
+const fn fixed_count(mut kinds: &[Kind]) -> Option<(usize, bool)> {
+    let (mut count, mut has_hole) = (1_usize, false);
+    while let [first, rest @ ..] = kinds {
+        match first {
+            Kind::Fixed(size) => count = count.saturating_mul(*size),
+            Kind::Inferred => has_hole = true,
+            _ => return None,
+        }
+        kinds = rest;
+    }
+    Some((count, has_hole))
+}
+
+/// Text built at compile time, where `format!` cannot run. It has room for two shapes of eight 15-digit sizes.
+struct Message {
+    bytes: [u8; 512],
+    length: usize,
+}
+
+impl Message {
+    const fn text(&mut self, text: &str) -> &mut Self {
+        self.bytes.split_at_mut(self.length).1.split_at_mut(text.len()).0.copy_from_slice(text.as_bytes());
+        self.length += text.len();
+        self
+    }
+
+    const fn number(&mut self, number: usize) -> &mut Self {
+        if number >= 10 {
+            self.number(number / 10);
+        }
+        self.bytes[self.length] = b'0' + (number % 10) as u8;
+        self.length += 1;
+        self
+    }
+
+    const fn shape(&mut self, mut kinds: &[Kind]) -> &mut Self {
+        self.text("[");
+        while let [first, rest @ ..] = kinds {
+            match first.fixed() {
+                Some(size) => self.number(size),
+                None => self.text("-1"),
+            }
+            .text(if rest.is_empty() { "" } else { ", " });
+            kinds = rest;
+        }
+        self.text("]")
+    }
+}

@@ -1,0 +1,150 @@
+//! Turns the arguments of macros into tensors, sizes and positions.
+//!
+//! An argument of the wrong type is reported here, once. Its result is then left uninferred, so nothing else fails.
+
+use std::marker::PhantomData;
+
+use crate::{
+    Element, Tensor,
+    error::error,
+    layout::{MAX_RANK, PerAxis},
+    shape::{Ask, Concat, Decide, Dim, IsShape, IsSize, Kind, Shape, Sizes},
+    tensor::claim::{Claim, OrPanic},
+};
+
+/// A tensor, through any references or smart pointers.
+pub fn tensor<S, T>(tensor: &Tensor<S, T>) -> &Tensor<S, T> {
+    tensor
+}
+
+pub fn shape_of<S: Shape, T: Element>(tensor: &Tensor<S, T>) -> S {
+    tensor.shape()
+}
+
+#[diagnostic::on_unimplemented(
+    message = "cannot use a value of type `{Self}` as a size",
+    label = "a size is a literal, a `{{ CONSTANT }}`, a `usize`, or a value of a name from `dims!` or of a `D: Dim`"
+)]
+pub trait SizeArgument: Sized {
+    type Out: Dim;
+    fn into_size(self) -> Self::Out;
+}
+
+#[diagnostic::do_not_recommend]
+impl<D: Dim + Decide<Ask<IsSize<D>>, Out = Out>, Out: Dim> SizeArgument for D {
+    type Out = Out;
+
+    fn into_size(self) -> Out {
+        Out::from_usize(self.size())
+    }
+}
+
+pub fn size<D: SizeArgument<Out = Out>, Out>(size: D) -> Out {
+    size.into_size()
+}
+
+#[diagnostic::on_unimplemented(
+    message = "cannot use a value of type `{Self}` as a shape",
+    label = "a shape comes from `size![..]` or from a tensor's `shape()`"
+)]
+pub trait ShapeArgument: Sized {
+    type Out: Shape;
+    fn into_shape(self) -> Self::Out;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Shape + Decide<Ask<IsShape<S>>, Out = Out>, Out: Shape> ShapeArgument for S {
+    type Out = Out;
+
+    fn into_shape(self) -> Out {
+        Out::from_slice(self.to_array().as_ref())
+    }
+}
+
+pub fn spread<S: ShapeArgument<Out = Out>, Out>(shape: S) -> Out {
+    shape.into_shape()
+}
+
+pub fn number<D: Dim>(size: D) -> usize {
+    size.size()
+}
+
+pub fn square<D: Dim>(size: D) -> (D, D) {
+    (size, size)
+}
+
+pub fn concat<S: Concat<R, Out = Out>, R: Sizes, Out: Sizes>(front: S, back: R) -> Out {
+    let (front, back) = (front.to_array(), back.to_array());
+    let mut sizes = [0; MAX_RANK];
+    sizes.iter_mut().zip(front.as_ref().iter().chain(back.as_ref())).for_each(|(slot, size)| *slot = *size);
+    Out::from_slice(&sizes)
+}
+
+/// The value of `left * right` in a list of sizes.
+#[track_caller]
+pub fn product<L: Dim, R: Dim, D: Dim>((left, right): (L, R), _: PhantomData<D>) -> D {
+    const { super::assert_counts("multiply", &[L::KIND, R::KIND], &[D::KIND]) };
+    let (left, right) = (left.size(), right.size());
+    let size = left.checked_mul(right).ok_or_else(|| error!(Shape, "the size {left} * {right} overflows")).or_panic();
+    Claim::of::<(D,)>(&[size]).verify("size").or_panic();
+    D::from_usize(size)
+}
+
+/// Sizes as the runtime takes them where a `-1` is allowed.
+pub(super) fn requested<To: Sizes>(sizes: &To::Array) -> PerAxis<isize> {
+    let request = |(kind, size)| if kind == Kind::Inferred { -1 } else { saturate(size) };
+    Claim::of::<To>(sizes.as_ref()).axes().map(request).collect()
+}
+
+/// No axis is as long as `isize::MAX`, so the runtime refuses that as it would the true value.
+fn saturate<N: TryInto<isize>>(number: N) -> isize {
+    number.try_into().unwrap_or(isize::MAX)
+}
+
+/// A place along an axis. `D` is the size of the range from the start of the axis up to it.
+#[derive(Clone, Copy)]
+pub struct Position<D> {
+    pub offset: isize,
+    extent: PhantomData<D>,
+}
+
+#[diagnostic::on_unimplemented(
+    message = "cannot use a value of type `{Self}` as a position along an axis",
+    label = "expected an integer or a size"
+)]
+pub trait PositionArgument {
+    type Extent: Dim;
+    fn offset(self) -> isize;
+}
+
+#[diagnostic::do_not_recommend]
+impl<D: Dim> PositionArgument for D {
+    type Extent = D;
+
+    fn offset(self) -> isize {
+        saturate(self.to_usize())
+    }
+}
+
+macro_rules! integer_positions {
+    ($($integer:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl PositionArgument for $integer {
+            type Extent = usize;
+
+            fn offset(self) -> isize {
+                saturate(self)
+            }
+        }
+    )*};
+}
+
+integer_positions!(i8, i16, i32, i64, isize, u8, u16, u32, u64);
+
+pub fn position<P: PositionArgument<Extent = D>, D>(position: P) -> Position<D> {
+    Position { offset: position.offset(), extent: PhantomData }
+}
+
+pub fn extent<D>(_position: Position<D>) -> D {
+    super::never()
+}

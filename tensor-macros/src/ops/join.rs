@@ -1,0 +1,184 @@
+//! The macros that join tensors, and those that cut one into pieces.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Expr, Result};
+
+use crate::{
+    expansion::{Expansion, Failure, Operand, Root},
+    syntax::{
+        Site,
+        arguments::{Arguments, Axis},
+        peel, reject,
+        size::Size,
+    },
+};
+
+/// The tensors to join: a list written out, or one whose length only run time knows.
+struct Parts {
+    /// For a list of the second kind, one operand stands for all.
+    operands: Vec<Operand>,
+    written_out: bool,
+    /// An expression for the op's argument.
+    list: TokenStream,
+    site: Site,
+}
+
+impl Parts {
+    fn parse<'a>(root: &'a Root, input: TokenStream, usage: &'static str) -> Result<(Expansion<'a>, Self, Axis)> {
+        let mut arguments = Arguments::parse(input, usage)?;
+        let (tensors, axis) = (arguments.required("tensors")?, arguments.axis("dim", Some(0))?);
+        arguments.finish()?;
+
+        let (mut expansion, site) = (Expansion::new(root), Site::of(&tensors));
+        let parts = match peel(&tensors) {
+            Expr::Array(list) if list.elems.is_empty() => return reject(list, "cannot join an empty list of tensors"),
+            Expr::Array(list) => {
+                let operands: Vec<_> = list.elems.iter().map(|tensor| expansion.operand(tensor)).collect();
+                Self { list: root.parts(site, &operands), operands, written_out: true, site }
+            }
+            _ => {
+                let list = expansion.bind(root.call_at(site, "list", quote_spanned!(site.first=> &(#tensors)[..])));
+                let shape = expansion.rule(quote!(#root::shape_in(&#list))).into_token_stream();
+                let operands = vec![Operand { tensor: list.clone(), shape, site }];
+                Self { list: quote!(&#list.parts), operands, written_out: false, site }
+            }
+        };
+        Ok((expansion, parts, axis))
+    }
+}
+
+/// `cat!([a, b], dim = 0)`
+pub fn cat(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let (mut expansion, parts, axis) = Parts::parse(root, input, "cat!([a, b], dim = 0)")?;
+    let mut shape = match &parts.operands[..] {
+        [only] => expansion.cut(only, &axis),
+        operands => expansion.rule(operands[0].shape.clone()),
+    };
+    let mut sizes = Vec::new();
+    for Operand { shape: next, site, .. } in &parts.operands[1..] {
+        let (so_far, function) = (root.blame(*site, &shape), root.item_at(site.first, "joined"));
+        let joined = expansion.rule(quote_spanned!(site.last=> #function::<#axis, _, _, _, _>(#so_far, #next)));
+        shape = expansion.rule(quote!(#joined.0));
+        sizes.push(quote!(#joined.1));
+    }
+    // The shape so far still has the first operand's size for the axis.
+    sizes.push(expansion.size_at(&shape, &axis).into_token_stream());
+    let length = match &sizes[..] {
+        _ if !parts.written_out => quote!(0_usize),
+        [only] => only.clone(),
+        _ => expansion.compute(sum(root, &sizes)).into_token_stream(),
+    };
+    let result = expansion.resized(&shape, &axis, length);
+    let (list, result) = (parts.list, expansion.result(result));
+    Ok(expansion.finish(quote!(#root::cat(#list, #axis, #result))))
+}
+
+/// A formula for a sum, nested as a balanced tree so that many terms stay within rustc's recursion limit.
+fn sum(root: &Root, terms: &[TokenStream]) -> TokenStream {
+    match terms {
+        [] => Size::Literal(0).value(root),
+        [only] => only.clone(),
+        _ => {
+            let (left, right) = terms.split_at(terms.len() / 2);
+            let (left, right) = (sum(root, left), sum(root, right));
+            quote!(#root::Sum(#left, #right))
+        }
+    }
+}
+
+/// `stack!([a, b], dim = 0)`
+pub fn stack(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let (mut expansion, parts, axis) = Parts::parse(root, input, "stack!([a, b], dim = 0)")?;
+    let mut shape = parts.operands[0].shape.clone();
+    for Operand { shape: next, site, .. } in &parts.operands[1..] {
+        let failure = Failure {
+            site: *site,
+            message: "cannot stack shapes `{A}` and `{B}`".into(),
+            label: "every tensor must have the same shape",
+            shown: vec![quote!(#shape), quote!(#next)],
+        };
+        shape = expansion.require(quote!(#root::Same(#shape, #next)), failure).into_token_stream();
+    }
+    let count =
+        if parts.written_out { Size::Literal(parts.operands.len() as u64).value(root) } else { quote!(0_usize) };
+    let (shape, function) = (root.blame(parts.site, shape), root.item_at(parts.site.first, "inserted"));
+    let result = expansion.result(quote_spanned!(parts.site.last=> #function::<#axis, _, _, _>(#shape, #count)));
+    let list = parts.list;
+    Ok(expansion.finish(quote!(#root::stack(#list, #axis, #result))))
+}
+
+/// `split!(x, [1, 3], dim = 0)`, which gives a tuple, and `split!(x, 2, dim = 0)`, which gives a `Vec`.
+pub fn split(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let mut arguments = Arguments::parse(input, "split!(x, [1, 3], dim = 0)")?;
+    let mut expansion = Expansion::new(root);
+    let x = expansion.operand(&arguments.required("input")?);
+    let (sizes, axis) = (arguments.required("split_size")?, arguments.axis("dim", Some(0))?);
+    arguments.finish()?;
+
+    let (tensor, shape) = (&x.tensor, expansion.cut(&x, &axis));
+    let length = expansion.size_at(&shape, &axis);
+    let Expr::Array(list) = peel(&sizes) else {
+        let size = match Size::parse(&sizes)? {
+            Size::Literal(0) => return reject(sizes, "cannot split a tensor into pieces of size 0"),
+            size => expansion.bind(size.value(root)),
+        };
+        // All the pieces have the size asked for just if it divides the axis, into a count that is not zero.
+        let piece = expansion.compute(quote!(#root::Ratio(#length, #root::Ratio(#length, #size))));
+        let result = expansion.resized(&shape, &axis, piece);
+        let result = expansion.result(result);
+        return Ok(expansion.finish(quote!(#root::split(#tensor, #size, #axis, #result))));
+    };
+
+    let pieces = list.elems.iter().map(|size| Ok(expansion.bind(Size::parse(size)?.value(root)).into_token_stream()));
+    let pieces = pieces.collect::<Result<Vec<_>>>()?;
+    let failure = Failure {
+        site: Site::of(list),
+        message: format!("cannot split axis {} of shape `{{A}}` into `{{B}}`", axis.text),
+        label: "these must add up to the size of the axis",
+        shown: vec![quote!(#shape), quote!((#(#pieces,)*))],
+    };
+    let total = sum(root, &pieces);
+    expansion.check(quote!(#root::Matches(#length, #total)), failure);
+    let results: Vec<_> = pieces
+        .iter()
+        .map(|piece| {
+            let result = expansion.resized(&shape, &axis, piece);
+            expansion.result(result)
+        })
+        .collect();
+    Ok(expansion.finish(quote!({
+        #[allow(unused_mut)]
+        let mut __pieces = #root::split_with_sizes(#tensor, &[#(#root::number(#pieces)),*], #axis);
+        (#(__pieces.take(#results),)*)
+    })))
+}
+
+/// `chunk!(x, 3, dim = 0)`, which gives an array, or a `Vec` if the count is not a constant.
+pub fn chunk(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let mut arguments = Arguments::parse(input, "chunk!(x, 3, dim = 0)")?;
+    let mut expansion = Expansion::new(root);
+    let x = expansion.operand(&arguments.required("input")?);
+    let (chunks, axis) = (arguments.required("chunks")?, arguments.axis("dim", Some(0))?);
+    arguments.finish()?;
+
+    let size = match Size::parse(&chunks)? {
+        Size::Literal(0) => return reject(chunks, "cannot cut a tensor into 0 chunks"),
+        size => size,
+    };
+    let (tensor, count, shape) = (&x.tensor, expansion.bind(size.value(root)), expansion.cut(&x, &axis));
+    let length = expansion.size_at(&shape, &axis);
+    let failure = Failure {
+        site: Site::of(&chunks),
+        message: format!("cannot cut axis {} of shape `{{A}}` into `{{B}}` equal chunks", axis.text),
+        label: "this does not divide the size of the axis: for unequal pieces, use `split!`",
+        shown: vec![quote!(#shape), quote!(#count)],
+    };
+    let piece = expansion.share(&length, &count, failure);
+    let result = expansion.resized(&shape, &axis, piece);
+    let result = expansion.result(result);
+    Ok(expansion.finish(match size.as_constant() {
+        Some(count) => quote!(#root::chunk::<#count, _, _, _>(#tensor, #axis, #result)),
+        None => quote!(#root::chunks(#tensor, #count, #axis, #result)),
+    }))
+}

@@ -1,0 +1,78 @@
+//! The public macros, by family.
+
+mod create;
+mod einsum;
+mod join;
+mod literal;
+mod names;
+mod rank;
+mod rearrange;
+mod resize;
+mod shape;
+mod slice;
+mod view;
+
+#[cfg(test)]
+mod tests;
+
+use proc_macro2::{Span, TokenStream};
+use syn::{Error, Result};
+
+use crate::expansion::Root;
+
+type Macro = fn(&Root, TokenStream) -> Result<TokenStream>;
+
+const MACROS: &[(&str, Macro)] = &[
+    ("shape", shape::shape),
+    ("dim", shape::dim),
+    ("size", shape::size),
+    ("axes", shape::axes),
+    ("dims", names::dims),
+    ("tensor", literal::tensor),
+    ("empty", |root, input| create::filled(root, input, "empty")),
+    ("zeros", |root, input| create::filled(root, input, "zeros")),
+    ("ones", |root, input| create::filled(root, input, "ones")),
+    ("rand", |root, input| create::filled(root, input, "rand")),
+    ("randn", |root, input| create::filled(root, input, "randn")),
+    ("empty_like", |root, input| create::like(root, input, "empty")),
+    ("zeros_like", |root, input| create::like(root, input, "zeros")),
+    ("ones_like", |root, input| create::like(root, input, "ones")),
+    ("rand_like", |root, input| create::like(root, input, "rand")),
+    ("randn_like", |root, input| create::like(root, input, "randn")),
+    ("full_like", |root, input| create::like(root, input, "full")),
+    ("randint_like", |root, input| create::like(root, input, "randint")),
+    ("full", create::full),
+    ("eye", create::eye),
+    ("arange", create::arange),
+    ("linspace", create::linspace),
+    ("randint", create::randint),
+    ("randperm", create::randperm),
+    ("normal", create::normal),
+    ("view", |root, input| view::view(root, input, "view")),
+    ("reshape", |root, input| view::view(root, input, "reshape")),
+    ("unflatten", view::unflatten),
+    ("permute", view::permute),
+    ("expand", view::expand),
+    ("repeat", resize::repeat),
+    ("narrow", resize::narrow),
+    ("topk", resize::topk),
+    ("diagonal", resize::diagonal),
+    ("constant_pad_nd", resize::pad),
+    ("slice", slice::slice),
+    ("cat", join::cat),
+    ("stack", join::stack),
+    ("split", join::split),
+    ("chunk", join::chunk),
+    ("einsum", einsum::einsum),
+    ("rearrange", rearrange::rearrange),
+];
+
+/// Expands `$crate name input..`.
+pub fn expand(input: TokenStream) -> Result<TokenStream> {
+    let mut tokens = input.into_iter();
+    let (krate, name) = (tokens.next(), tokens.next().map(|name| name.to_string()));
+    match (krate, MACROS.iter().find(|(known, _)| Some(*known) == name.as_deref())) {
+        (Some(krate), Some((_, expand))) => expand(&Root(krate), tokens.collect()),
+        _ => Err(Error::new(Span::call_site(), "expected `$crate` and the name of a tenshape macro")),
+    }
+}

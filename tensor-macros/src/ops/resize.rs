@@ -1,0 +1,202 @@
+//! The macros that compute a new size for an axis from their arguments.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{Expr, Result};
+
+use super::{
+    create::scalar,
+    rank::{Span, unpack},
+};
+use crate::{
+    expansion::{Expansion, Failure, Root},
+    syntax::{
+        MAX_RANK, Site,
+        arguments::Arguments,
+        peel, quoted, reject,
+        size::{Offset, Size},
+    },
+};
+
+/// `repeat!(x, 2, 3)`
+pub fn repeat(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let mut arguments = Arguments::parse(input, "repeat!(x, 2, 3)")?;
+    let mut expansion = Expansion::new(root);
+    let x = expansion.operand(&arguments.required("input")?);
+    let exprs = arguments.rest();
+    arguments.finish()?;
+    if let Some(extra) = exprs.get(MAX_RANK) {
+        return reject(extra, format!("a shape has at most {MAX_RANK} axes, and this has {}", exprs.len()));
+    }
+
+    let repeats = exprs.iter().map(Size::parse).collect::<Result<Vec<_>>>()?;
+    let counts: Vec<_> = repeats.iter().map(|count| expansion.bind(count.value(root))).collect();
+    let (tensor, shape) = (x.tensor, x.shape);
+    let failure = Failure {
+        site: if exprs.is_empty() { x.site } else { Site::of(quote!(#(#exprs)*)) },
+        message: "cannot repeat shape `{A}` by `{B}`".into(),
+        label: "it needs a count for each axis",
+        shown: vec![quote!(#shape), quote!((#(#counts,)*))],
+    };
+    let anything = counts.iter().map(|_| quote!(0_usize));
+    expansion.require(quote!(#root::Expands(#shape, (#(#anything,)*))), failure);
+    let ones = counts.iter().map(|_| Size::Literal(1).value(root));
+    let shape = expansion.gated(shape);
+    let padded = expansion.rule(quote!(#root::broadcast((#(#ones,)*), #shape)));
+
+    let mut sizes = Vec::new();
+    for (axis, (repeat, count)) in repeats.iter().zip(&counts).enumerate() {
+        let size = expansion.size_at(&padded, &axis.cast_signed().into());
+        sizes.push(if matches!(repeat, Size::Literal(1)) { size } else { expansion.compute(quote!((#size, #count))) });
+    }
+    let result = expansion.result(quote!((#(#sizes,)*)));
+    Ok(expansion.finish(quote!(#root::repeat(#tensor, (#(#counts,)*), #result))))
+}
+
+/// `narrow!(x, dim, start, length)`
+pub fn narrow(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let mut arguments = Arguments::parse(input, "narrow!(x, dim, start, length)")?;
+    let mut expansion = Expansion::new(root);
+    let x = expansion.operand(&arguments.required("input")?);
+    let axis = arguments.axis("dim", None)?;
+    let (start_expr, length_expr) = (arguments.required("start")?, arguments.required("length")?);
+    arguments.finish()?;
+
+    let offset = Offset::parse(&start_expr)?;
+    let (start, length) = (expansion.bind(offset.value(root)), expansion.bind(Size::parse(&length_expr)?.value(root)));
+    let shape = expansion.cut(&x, &axis);
+    let size = expansion.size_at(&shape, &axis);
+    let spare = match offset {
+        Offset::Forward(start) => {
+            let start = start.value(root);
+            quote!(#root::Difference(#size, #root::Sum(#start, #length)))
+        }
+        Offset::Backward(back) => {
+            let back = Size::Literal(back).value(root);
+            quote!(#root::Sum(#root::Difference(#size, #back), #root::Difference(#back, #length)))
+        }
+        Offset::Value(_) => quote!(#root::Difference(#size, #length)),
+    };
+    let failure = Failure {
+        site: Site::of(quote!(#start_expr #length_expr)),
+        message: format!("cannot narrow axis {} of shape `{{A}}` to `{{B}}` from {}", axis.text, quoted(&start_expr)),
+        label: "this passes the end of the axis",
+        shown: vec![quote!(#shape), quote!(#length)],
+    };
+    expansion.check(spare, failure);
+    let result = expansion.resized(&shape, &axis, &length);
+    let (tensor, result) = (x.tensor, expansion.result(result));
+    Ok(expansion.finish(quote!(#root::narrow(#tensor, #axis, #start.offset, #length, #result))))
+}
+
+/// `topk!(x, k, dim = -1, largest = true)`
+pub fn topk(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let mut arguments = Arguments::parse(input, "topk!(x, k, dim = -1, largest = true)")?;
+    let mut expansion = Expansion::new(root);
+    let x = expansion.operand(&arguments.required("input")?);
+    let count = arguments.required("k")?;
+    let k = expansion.bind(Size::parse(&count)?.value(root));
+    let axis = arguments.axis("dim", Some(-1))?;
+    let largest = arguments.optional("largest").map_or(quote!(true), ToTokens::into_token_stream);
+    arguments.finish()?;
+
+    let shape = expansion.along(&x, &axis);
+    let size = expansion.size_at(&shape, &axis);
+    let failure = Failure {
+        site: Site::of(&count),
+        message: format!("cannot take the top `{{B}}` along axis {} of shape `{{A}}`", axis.text),
+        label: "the axis has fewer elements than this",
+        shown: vec![quote!(#shape), quote!(#k)],
+    };
+    expansion.check(quote!(#root::Difference(#size, #k)), failure);
+    let result = expansion.resized(&shape, &axis, &k);
+    let (tensor, result) = (x.tensor, expansion.result(result));
+    Ok(expansion.finish(quote!(#root::topk(#tensor, #k, #axis, #largest, #result))))
+}
+
+/// `diagonal!(x, offset = 0, dim1 = 0, dim2 = 1)`
+pub fn diagonal(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let mut arguments = Arguments::parse(input, "diagonal!(x, offset = 0, dim1 = 0, dim2 = 1)")?;
+    let mut expansion = Expansion::new(root);
+    let x = expansion.operand(&arguments.required("input")?);
+    let offset = arguments.optional("offset").map_or(Ok(Offset::Forward(Size::Literal(0))), |e| Offset::parse(&e))?;
+    let (first, second) = (arguments.axis("dim1", Some(0))?, arguments.axis("dim2", Some(1))?);
+    arguments.finish()?;
+
+    let (tensor, shape, position) = (x.tensor, x.shape, expansion.bind(offset.value(root)));
+    let failure = Failure {
+        site: x.site,
+        message: format!("cannot take a diagonal over axes {} and {} of shape `{{A}}`", first.text, second.text),
+        label: "these must be two different axes of the shape",
+        shown: vec![quote!(#shape)],
+    };
+    let axes = quote!((#root::Axis::<#first>, #root::Axis::<#second>));
+    let rest = expansion.require(quote!(#root::Reducing(#shape, #axes)), failure);
+    let shape = expansion.gated(shape);
+    let (rows, columns) = (expansion.size_at(&shape, &first), expansion.size_at(&shape, &second));
+    let length = match &offset {
+        _ if offset.is_zero() => expansion.compute(quote!(#root::Least(#rows, #columns))),
+        Offset::Forward(above) => {
+            let above = above.value(root);
+            expansion.compute(quote!(#root::Least(#rows, #root::Surplus(#columns, #above))))
+        }
+        Offset::Backward(below) => {
+            let below = Size::Literal(*below).value(root);
+            expansion.compute(quote!(#root::Least(#root::Surplus(#rows, #below), #columns)))
+        }
+        Offset::Value(_) => expansion.rule(quote!(0_usize)),
+    };
+    let result = expansion.result(root.concat(x.site, vec![quote!(#rest), quote!((#length,))]));
+    Ok(expansion.finish(quote!(#root::diagonal(#tensor, #position.offset, #first, #second, #result))))
+}
+
+/// `constant_pad_nd!(x, [left, right, top, bottom], value)`
+pub fn pad(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let mut arguments = Arguments::parse(input, "constant_pad_nd!(x, [left, right], value)")?;
+    let mut expansion = Expansion::new(root);
+    let x = expansion.operand(&arguments.required("input")?);
+    let list = arguments.required("pad")?;
+    let value = scalar(root, &arguments.optional("value").unwrap_or_else(|| syn::parse_quote!(0)));
+    arguments.finish()?;
+    let pads = match peel(&list) {
+        Expr::Array(pads) if pads.elems.len() % 2 == 0 && pads.elems.len() <= 2 * MAX_RANK => {
+            pads.elems.iter().map(Offset::parse).collect::<Result<Vec<_>>>()?
+        }
+        _ => return reject(list, "expected a pair of amounts for each axis to pad, last axis first: `[1, 1, 0, 2]`"),
+    };
+
+    let amounts: Vec<_> = pads.iter().map(|pad| expansion.bind(pad.value(root))).collect();
+    let failure = |label| Failure {
+        site: Site::of(&list),
+        message: format!("cannot pad shape `{{A}}` by {}", quoted(&list)),
+        label,
+        shown: vec![x.shape.clone()],
+    };
+    let span = Span { before: 0, after: Some(pads.len() / 2) };
+    let unpacked = unpack(root, &mut expansion, &x.shape, span, failure("this pads more axes than the shape has"));
+    let mut sizes = Vec::new();
+    for ((_, size), pair) in unpacked.sizes.iter().zip(pads.chunks(2).rev()) {
+        if pair.iter().all(Offset::is_zero) {
+            sizes.push(size.clone());
+            continue;
+        }
+        // As in PyTorch, negative amounts crop before positive ones pad.
+        let (mut cropped, mut added) = (0, Size::Literal(0).value(root));
+        for pad in pair {
+            match pad {
+                Offset::Backward(amount) => cropped += amount,
+                Offset::Forward(amount) => {
+                    let amount = amount.value(root);
+                    added = quote!(#root::Sum(#added, #amount));
+                }
+                Offset::Value(_) => added = quote!(0_usize),
+            }
+        }
+        let (size, cropped) = (expansion.gated(size), Size::literal(cropped, &list)?.value(root));
+        let formula = quote!(#root::Sum(#root::Difference(#size, #cropped), #added));
+        sizes.push(expansion.solve(formula, failure("this crops more than the axis holds")));
+    }
+    let parts = vec![unpacked.middle.into_token_stream(), quote!((#(#sizes,)*))];
+    let (tensor, result) = (&x.tensor, expansion.result(root.concat(x.site, parts)));
+    Ok(expansion.finish(quote!(#root::constant_pad_nd(#tensor, &[#(#amounts.offset),*], #value, #result))))
+}

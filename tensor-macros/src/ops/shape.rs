@@ -1,0 +1,142 @@
+//! `shape!`, `dim!`, `size!` and `axes!`: the macros that spell types and their values.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{
+    Error, Expr, Ident, Lit, Result, Token, Type, parenthesized,
+    parse::{ParseStream, Parser},
+    token,
+};
+
+use crate::{
+    expansion::Root,
+    syntax::{
+        MAX_RANK,
+        arguments::{Arguments, Axis},
+        reject,
+        size::{Holes, Size, Sizes},
+    },
+};
+
+/// `shape![Batch, 2 * Seq, 768, { HIDDEN }, usize, ..S]`
+pub fn shape(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let parser = |input: ParseStream<'_>| {
+        let (mut parts, mut run, mut rank) = (Vec::new(), Vec::new(), 0);
+        while !input.is_empty() {
+            rank += 1;
+            if rank > MAX_RANK {
+                return Err(input.error(format!("a shape has at most {MAX_RANK} axes")));
+            }
+            if input.parse::<Option<Token![..]>>()?.is_some() {
+                parts.extend((!run.is_empty()).then(|| quote!((#(#run,)*))));
+                parts.push(Type::without_plus(input)?.into_token_stream());
+                run.clear();
+            } else {
+                run.push(size_type(root, input)?);
+            }
+            if !input.is_empty() && input.parse::<Option<Token![,]>>()?.is_none() {
+                return Err(input.error("expected `,` or `*`: put other arithmetic on constants in braces"));
+            }
+        }
+        parts.extend((!run.is_empty() || parts.is_empty()).then(|| quote!((#(#run,)*))));
+        Ok(parts.into_iter().reduce(|front, back| quote!(<#front as #root::Concat<#back>>::Out)).unwrap_or_default())
+    };
+    parser.parse2(input)
+}
+
+/// `dim![768]`, as a type or a value.
+pub fn dim(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    (|input: ParseStream<'_>| size_type(root, input)).parse2(input)
+}
+
+/// The factors of a size written as a type.
+#[derive(Default)]
+struct Factors {
+    literal: Option<u64>,
+    others: Vec<TokenStream>,
+}
+
+fn size_type(root: &Root, input: ParseStream<'_>) -> Result<TokenStream> {
+    let mut factors = Factors::default();
+    factors.parse(root, input)?;
+    let literal = factors.literal.map(|size| Size::Literal(size).value(root));
+    let mut factors = literal.into_iter().chain(factors.others);
+    let first = factors.next().unwrap_or_default();
+    Ok(match factors.reduce(|left, right| quote!((#left, #right))) {
+        None => first,
+        Some(rest) => quote!(#root::ProductOf<(#first, #rest)>),
+    })
+}
+
+impl Factors {
+    fn parse(&mut self, root: &Root, input: ParseStream<'_>) -> Result<()> {
+        loop {
+            if input.is_empty() {
+                return Err(input.error("expected a size"));
+            } else if input.peek(Token![-]) && input.peek2(Lit) {
+                let (sign, literal) = (input.parse::<Token![-]>()?, input.parse::<Lit>()?);
+                return reject(quote!(#sign #literal), "a size cannot be negative; for any size, write `usize`");
+            } else if input.peek(Lit) {
+                let literal = input.parse::<Lit>()?.into_token_stream();
+                if let Size::Literal(size) = Size::parse(&syn::parse2(literal.clone())?)? {
+                    let product = size.saturating_mul(self.literal.unwrap_or(1));
+                    Size::literal(product, literal)?;
+                    self.literal = Some(product);
+                }
+            } else if input.peek(token::Brace) {
+                self.others.push(Size::constant(&input.parse()?).value(root));
+            } else if input.peek(token::Paren) {
+                let inner;
+                parenthesized!(inner in input);
+                self.parse(root, &inner)?;
+            } else {
+                self.others.push(Type::without_plus(input)?.into_token_stream());
+            }
+            if input.parse::<Option<Token![*]>>()?.is_none() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// `size![batch, 768]`
+pub fn size(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let mut arguments = Arguments::parse(input, "size![2, 3]")?;
+    let sizes = Sizes::parse(&arguments.rest(), Holes::None)?;
+    arguments.finish()?;
+    Ok(sizes.value(root))
+}
+
+/// `axes![0, 2]` and `axes![0, 2; keepdim]`
+pub fn axes(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let parser = |input: ParseStream<'_>| {
+        let mut axes = Vec::new();
+        while !input.is_empty() && !input.peek(Token![;]) {
+            axes.push(input.parse()?);
+            if !input.is_empty() && !input.peek(Token![;]) {
+                input.parse::<Token![,]>()?;
+            }
+        }
+        if axes.is_empty() {
+            return Err(Error::new(Span::call_site(), "name at least one axis, as in `axes![0, 2]`"));
+        }
+        let axes = axis_list(root, &axes)?;
+        if input.parse::<Option<Token![;]>>()?.is_none() {
+            return Ok(axes);
+        }
+        match input.parse::<Ident>()? {
+            option if option == "keepdim" => Ok(quote!(#root::Keepdim(#axes))),
+            option => reject(option, "expected `keepdim`"),
+        }
+    };
+    parser.parse2(input)
+}
+
+/// A tuple of `Axis` values.
+pub fn axis_list(root: &Root, axes: &[Expr]) -> Result<TokenStream> {
+    if let Some(extra) = axes.get(MAX_RANK) {
+        return reject(extra, format!("a shape has at most {MAX_RANK} axes, and this names {}", axes.len()));
+    }
+    let axes = axes.iter().map(Axis::parse).collect::<Result<Vec<_>>>()?;
+    Ok(quote!((#(#root::Axis::<#axes>,)*)))
+}

@@ -1,0 +1,287 @@
+//! `slice!`, which reads or writes a part of a tensor.
+
+use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{
+    Expr, RangeLimits, Result, Token,
+    parse::{Parse, ParseStream, Parser},
+    punctuated::Punctuated,
+};
+
+use super::rank::{Span, unpack};
+use crate::{
+    expansion::{Expansion, Failure, Root},
+    syntax::{
+        MAX_RANK, Site,
+        arguments::Axis,
+        peel, quoted, reject,
+        size::{Offset, Size},
+    },
+};
+
+/// What stands between two commas.
+enum Item {
+    Ellipsis,
+    NewAxis,
+    /// One place, or any expression that is not written as a range.
+    At(Offset),
+    Range(Range),
+}
+
+struct Range {
+    start: Option<Offset>,
+    end: Option<Offset>,
+    inclusive: bool,
+    step: Option<Size>,
+}
+
+/// An item, and the tokens that it was written with.
+struct Written(Item, TokenStream);
+
+impl Parse for Written {
+    fn parse(input: ParseStream<'_>) -> Result<Self> {
+        if let Some(ellipsis) = input.parse::<Option<Token![...]>>()? {
+            return Ok(Self(Item::Ellipsis, ellipsis.into_token_stream()));
+        }
+        if input.peek(Token![:]) {
+            return Err(input.error("a range is written as in Rust: `..` for `:`, `1..3` for `1:3`, `..;2` for `::2`"));
+        }
+        let expr: Expr = input.parse()?;
+        let semicolon: Option<Token![;]> = input.parse()?;
+        let step: Option<Expr> = semicolon.map(|_| input.parse()).transpose()?;
+        if input.peek(Token![:]) {
+            return Err(input.error("a range is written as in Rust: `1..3` for `1:3`, `1..;2` for `1::2`"));
+        }
+        let item = match (peel(&expr), &step) {
+            (Expr::Range(range), _) => Item::Range(Range {
+                start: range.start.as_deref().map(Offset::parse).transpose()?.filter(|start| !start.is_zero()),
+                end: range.end.as_deref().map(Offset::parse).transpose()?,
+                inclusive: matches!(range.limits, RangeLimits::Closed(_)),
+                step: step.as_ref().map(parse_step).transpose()?.filter(|step| !matches!(step, Size::Literal(1))),
+            }),
+            (_, Some(step)) => return reject(step, "only a range can have a step, as in `..;2`"),
+            (Expr::Path(path), None) if path.path.is_ident("None") => Item::NewAxis,
+            (_, None) => Item::At(Offset::parse(&expr)?),
+        };
+        Ok(Self(item, quote!(#expr #semicolon #step)))
+    }
+}
+
+fn parse_step(step: &Expr) -> Result<Size> {
+    match Offset::parse(step)? {
+        Offset::Backward(_) | Offset::Forward(Size::Literal(0)) => {
+            reject(step, "a step must be positive; to reverse an axis, use `flip`")
+        }
+        _ => Size::parse(step),
+    }
+}
+
+/// A call of `slice!`, cut at its brackets.
+struct Call {
+    tensor: Expr,
+    brackets: Group,
+    /// The operator, such as `=` or `+=`, and the value.
+    write: Option<(TokenStream, Expr)>,
+}
+
+impl Call {
+    fn parse(input: TokenStream) -> Result<Self> {
+        let tokens: Vec<TokenTree> = input.clone().into_iter().collect();
+        let is = |index: usize, signs: &str| matches!(tokens.get(index), Some(TokenTree::Punct(p)) if signs.contains(p.as_char()));
+        for (index, token) in tokens.iter().enumerate() {
+            let TokenTree::Group(group) = token else { continue };
+            let operator = match (is(index + 1, "="), is(index + 1, "+-*/") && is(index + 2, "=")) {
+                (true, _) => 1,
+                (_, true) => 2,
+                _ if index + 1 == tokens.len() => 0,
+                _ => continue,
+            };
+            let rest = &tokens[index + 1..];
+            match group.delimiter() {
+                // A fragment from another macro holds the brackets.
+                Delimiter::None if index == 0 => {
+                    return Self::parse(group.stream().into_iter().chain(rest.to_vec()).collect());
+                }
+                Delimiter::Bracket if index > 0 && !is(index - 1, "!") => {
+                    let (operator, value) = rest.split_at(operator);
+                    let write = match operator {
+                        [] => None,
+                        _ => Some((quote!(#(#operator)*), syn::parse2(quote!(#(#value)*))?)),
+                    };
+                    let tensor = syn::parse2(tokens[..index].iter().cloned().collect())?;
+                    return Ok(Self { tensor, brackets: group.clone(), write });
+                }
+                _ => {}
+            }
+        }
+        reject(input, "expected a tensor and its indices: write `slice!(x[0, 1..3])` or `slice!(x[0] = value)`")
+    }
+}
+
+/// `slice!(x[0, 1..3, ..;2, None, ...])`, and the same followed by `= value` or `+= value`.
+pub fn slice(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let Call { tensor, brackets, write } = Call::parse(input)?;
+    let items = Punctuated::<Written, Token![,]>::parse_terminated.parse2(brackets.stream())?;
+    if let Some(Written(_, second)) = items.iter().filter(|item| matches!(item.0, Item::Ellipsis)).nth(1) {
+        return reject(second, "`...` can appear only once");
+    }
+    let on_axes = items.iter().filter(|item| !matches!(item.0, Item::NewAxis));
+    let span = Span::of(on_axes.map(|item| matches!(item.0, Item::Ellipsis)));
+    if span.named() > MAX_RANK || items.len() > 2 * MAX_RANK + 1 {
+        return reject(&brackets, format!("too many indices: a shape has at most {MAX_RANK} axes"));
+    }
+
+    // As in Rust's own assignments, the value comes first. The target comes last, so that the others may read it.
+    let mut expansion = Expansion::new(root);
+    let write = write.map(|(operator, value)| (operator, expansion.bind(root.lend(&value)), Site::of(value)));
+    let x = match write {
+        None => expansion.operand(&tensor),
+        Some(_) => expansion.target(&tensor),
+    };
+    let site = Site::of(&brackets);
+    let failure = Failure {
+        site,
+        message: format!("cannot index {} of shape `{{A}}`", Span { before: span.named(), after: None }.describe()),
+        label: "there are more indices than axes",
+        shown: vec![x.shape.clone()],
+    };
+    let unpacked = unpack(root, &mut expansion, &x.shape, Span { after: span.after.or(Some(0)), ..span }, failure);
+
+    let mut axes = unpacked.sizes.iter();
+    let (mut indices, mut pieces) = (Vec::new(), Vec::new());
+    for Written(item, tokens) in &items {
+        let axis = if matches!(item, Item::At(_) | Item::Range(_)) { axes.next() } else { None };
+        let (index, piece) = match (item, axis) {
+            (Item::At(offset), Some((axis, size))) => {
+                Place { root, shape: &unpacked.shape, axis, size, tokens }.at(&mut expansion, offset)
+            }
+            (Item::Range(range), Some((axis, size))) => {
+                Place { root, shape: &unpacked.shape, axis, size, tokens }.range(&mut expansion, range)
+            }
+            (Item::NewAxis, _) => {
+                let one = Size::Literal(1).value(root);
+                (quote!(#root::Index::NewAxis), quote!((#one,)))
+            }
+            _ => (quote!(#root::Index::Ellipsis), unpacked.middle.to_token_stream()),
+        };
+        indices.push(index);
+        pieces.push(piece);
+    }
+    pieces.extend(span.after.is_none().then(|| unpacked.middle.into_token_stream()));
+
+    let (tensor, result) = (x.tensor, expansion.result(root.concat(site, pieces)));
+    let common = quote!(#tensor, &[#(#indices),*], #result);
+    Ok(expansion.finish(match write {
+        None => quote!(#root::slice(#common)),
+        Some((operator, value, site)) if operator.to_string() == "=" => {
+            let value = root.blame(site, value);
+            root.call_at(site, "assign", quote!(#value, #common))
+        }
+        Some((operator, value, site)) => {
+            let value = root.blame(site, value);
+            let update = quote_spanned!(site.first=> |mut __slice| { __slice #operator #value; __slice });
+            quote!(#root::update(#common, #update))
+        }
+    }))
+}
+
+/// One axis, and the item that indexes it. Its methods give that item's `Index`, and the shape that it leaves.
+struct Place<'a> {
+    root: &'a Root,
+    shape: &'a Ident,
+    axis: &'a Axis,
+    size: &'a Ident,
+    tokens: &'a TokenStream,
+}
+
+impl Place<'_> {
+    fn failure(&self, what: &str, label: &'static str) -> Failure<'static> {
+        let item =
+            quoted(self.tokens).replace(" ..", "..").replace(".. ", "..").replace("..= ", "..=").replace("- ", "-");
+        let message = format!("cannot take {what} `{item}` from axis {} of shape `{{A}}`", self.axis.text);
+        Failure { site: Site::of(self.tokens), message, label, shown: vec![self.shape.to_token_stream()] }
+    }
+
+    fn at(&self, expansion: &mut Expansion<'_>, offset: &Offset) -> (TokenStream, TokenStream) {
+        let Self { root, size, .. } = self;
+        let needed = match offset {
+            Offset::Value(expr) => {
+                let item = expansion.bind(root.call_at(Site::of(expr), "item", quote!(#expr)));
+                return (quote!(#item.index), quote!(#root::indexed(#item, #size)));
+            }
+            Offset::Forward(index) => successor(root, index),
+            Offset::Backward(back) => Size::Literal(*back).value(root),
+        };
+        expansion.check(quote!(#root::Difference(#size, #needed)), self.failure("index", "this is out of bounds"));
+        let position = offset.value(root);
+        (quote!(#root::Index::At(#position.offset)), quote!(()))
+    }
+
+    fn range(&self, expansion: &mut Expansion<'_>, range: &Range) -> (TokenStream, TokenStream) {
+        let Self { root, size, .. } = self;
+        let [start, end] =
+            [&range.start, &range.end].map(|bound| bound.as_ref().map(|b| expansion.bind(b.value(root))));
+        let step = range.step.as_ref().map(|step| expansion.bind(step.value(root)));
+        let index = {
+            let [start, end] = [&start, &end].map(|bound| match bound {
+                Some(position) => quote!(::core::option::Option::Some(#position.offset)),
+                None => quote!(::core::option::Option::None),
+            });
+            let (inclusive, step) = (range.inclusive, step.as_ref().map_or(quote!(1), |s| quote!(#root::number(#s))));
+            quote!(#root::range(#start, #end, #inclusive, #step))
+        };
+
+        let zero = Size::Literal(0).value(root);
+        let from = match &range.start {
+            None => Bound::Front(zero.clone()),
+            Some(Offset::Forward(start)) => Bound::Front(start.value(root)),
+            Some(Offset::Backward(back)) => Bound::Back(Size::Literal(*back).value(root)),
+            Some(Offset::Value(_)) => Bound::Front(quote!(0_usize)),
+        };
+        let to = match (&range.end, range.inclusive) {
+            (None, _) => Bound::Back(zero),
+            (Some(Offset::Forward(end)), false) => Bound::Front(end.value(root)),
+            (Some(Offset::Forward(last)), true) => Bound::Front(successor(root, last)),
+            (Some(Offset::Backward(back)), inclusive) => {
+                Bound::Back(Size::Literal(back - u64::from(inclusive)).value(root))
+            }
+            (Some(Offset::Value(_)), false) => Bound::Front(quote!(#root::extent(#end))),
+            (Some(Offset::Value(_)), true) => Bound::Front(quote!(0_usize)),
+        };
+
+        // With no start and no step, the length is the end itself, which keeps its name, even in generic code.
+        let plain = range.start.is_none() && step.is_none();
+        if plain && range.end.is_none() {
+            return (index, quote!((#size,)));
+        }
+        let length = match (&from, &to) {
+            (Bound::Front(from), Bound::Front(to)) | (Bound::Back(to), Bound::Back(from)) => {
+                quote!(#root::Difference(#to, #from))
+            }
+            (Bound::Front(from), Bound::Back(back)) => quote!(#root::Difference(#size, #root::Sum(#from, #back))),
+            (Bound::Back(back), Bound::Front(to)) => quote!(#root::Difference(#root::Sum(#to, #back), #size)),
+        };
+        let length = step.map_or(length.clone(), |step| quote!(#root::Steps(#length, #step)));
+        let [from_fits, to_fits] =
+            [&from, &to].map(|(Bound::Front(reach) | Bound::Back(reach))| quote!(#root::Difference(#size, #reach)));
+        let failure = self.failure("the range", "a range must lie within the axis, and run forwards");
+        expansion.check(quote!(#root::Both(#root::Both(#from_fits, #to_fits), #length)), failure);
+        let length = match to {
+            Bound::Front(end) if plain && !range.inclusive => end,
+            _ => expansion.compute(length).into_token_stream(),
+        };
+        (index, quote!((#length,)))
+    }
+}
+
+/// An end of a range, as a formula for its distance from one end of the axis.
+enum Bound {
+    Front(TokenStream),
+    Back(TokenStream),
+}
+
+/// A formula for one more than `size`.
+fn successor(root: &Root, size: &Size) -> TokenStream {
+    let (size, one) = (size.value(root), Size::Literal(1).value(root));
+    quote!(#root::Sum(#size, #one))
+}

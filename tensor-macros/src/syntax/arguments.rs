@@ -1,0 +1,149 @@
+//! Argument lists as Python has them: positional arguments, then `name = value`.
+
+use std::collections::VecDeque;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{
+    Error, Expr, Ident, Result, Token, Type,
+    ext::IdentExt,
+    parse::{ParseStream, Parser},
+};
+
+use super::{number::Literal, peel, quoted, reject, size::Size};
+
+/// The arguments of one macro call that have not been taken yet.
+pub struct Arguments {
+    /// How the macro is called, for messages: `narrow!(x, dim, start, length)`.
+    usage: &'static str,
+    positional: VecDeque<Expr>,
+    named: Vec<(Ident, Expr)>,
+    /// The names that have been asked for, which are those that the macro knows.
+    known: Vec<&'static str>,
+}
+
+impl Arguments {
+    pub fn parse(input: TokenStream, usage: &'static str) -> Result<Self> {
+        let mut arguments = Self { usage, positional: VecDeque::new(), named: Vec::new(), known: Vec::new() };
+        let parser = |input: ParseStream<'_>| {
+            while !input.is_empty() {
+                arguments.parse_one(input)?;
+                if !input.is_empty() {
+                    input.parse::<Token![,]>()?;
+                }
+            }
+            Ok(())
+        };
+        parser.parse2(input)?;
+        Ok(arguments)
+    }
+
+    fn parse_one(&mut self, input: ParseStream<'_>) -> Result<()> {
+        if !(input.peek(Ident::peek_any) && input.peek2(Token![=]) && !input.peek2(Token![==])) {
+            let value: Expr = input.parse()?;
+            if !self.named.is_empty() {
+                return reject(value, "an argument without a name cannot follow one with a name");
+            }
+            self.positional.push_back(value);
+            return Ok(());
+        }
+        let name = Ident::parse_any(input)?.unraw();
+        input.parse::<Token![=]>()?;
+        if self.named.iter().any(|(earlier, _)| *earlier == name) {
+            return reject(&name, format!("`{name}` is given twice"));
+        }
+        let value =
+            if name == "dtype" { Expr::Verbatim(input.parse::<Type>()?.into_token_stream()) } else { input.parse()? };
+        self.named.push((name, value));
+        Ok(())
+    }
+
+    /// An argument that can only be given by name.
+    pub fn option(&mut self, name: &'static str) -> Option<Expr> {
+        self.known.push(name);
+        let index = self.named.iter().position(|(given, _)| given == name)?;
+        Some(self.named.remove(index).1)
+    }
+
+    /// The next positional argument, or else the one of this name.
+    pub fn optional(&mut self, name: &'static str) -> Option<Expr> {
+        self.positional.pop_front().or_else(|| self.option(name))
+    }
+
+    pub fn required(&mut self, name: &'static str) -> Result<Expr> {
+        self.optional(name).ok_or_else(|| self.misuse(Span::call_site(), &format!("`{name}` is missing")))
+    }
+
+    /// An axis, as a const argument.
+    pub fn axis(&mut self, name: &'static str, default: Option<isize>) -> Result<Axis> {
+        match default {
+            Some(default) => self.optional(name).map_or(Ok(Axis::from(default)), |axis| Axis::parse(&axis)),
+            None => Axis::parse(&self.required(name)?),
+        }
+    }
+
+    pub fn positional_count(&self) -> usize {
+        self.positional.len()
+    }
+
+    pub fn rest(&mut self) -> Vec<Expr> {
+        self.positional.drain(..).collect()
+    }
+
+    pub fn rest_named(&mut self) -> Vec<(Ident, Expr)> {
+        std::mem::take(&mut self.named)
+    }
+
+    /// Checks that no argument is left over.
+    pub fn finish(self) -> Result<()> {
+        if let Some(extra) = self.positional.front() {
+            return reject(extra, format!("one argument too many: write `{}`", self.usage));
+        }
+        match self.named.first() {
+            None => Ok(()),
+            Some((name, _)) if self.known.is_empty() => Err(self.misuse(name.span(), &format!("unexpected `{name}`"))),
+            Some((name, _)) => {
+                let known = self.known.join("`, `");
+                reject(name, format!("unexpected option `{name}`: this call takes `{known}`"))
+            }
+        }
+    }
+
+    fn misuse(&self, span: Span, mistake: &str) -> Error {
+        Error::new(span, format!("{mistake}: write `{}`", self.usage))
+    }
+}
+
+/// An axis known at compile time: a literal, a constant or a const parameter.
+#[derive(Clone)]
+pub struct Axis {
+    argument: TokenStream,
+    /// As the user wrote it, for messages.
+    pub text: String,
+}
+
+impl Axis {
+    pub fn parse(expr: &Expr) -> Result<Self> {
+        let argument = match peel(expr) {
+            Expr::Block(block) => Size::constant(&block.block).as_constant().into_token_stream(),
+            expr => quote!({ #expr }),
+        };
+        match Literal::parse(expr)? {
+            None => Ok(Self { argument, text: quoted(expr) }),
+            Some(Literal::Integer(axis)) => Ok(Self { argument, text: axis.to_string() }),
+            Some(_) => reject(expr, "an axis is a whole number, such as `0` or `-1`"),
+        }
+    }
+}
+
+impl From<isize> for Axis {
+    fn from(axis: isize) -> Self {
+        Self { argument: quote!({ #axis }), text: axis.to_string() }
+    }
+}
+
+impl ToTokens for Axis {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        self.argument.to_tokens(tokens);
+    }
+}

@@ -1,0 +1,209 @@
+//! Sizes as macros take them: `768`, `{ HIDDEN }`, `batch`, `batch * seq`, `-1` and `..shape`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{BinOp, Block, Expr, ExprRange, RangeLimits, Result};
+
+use super::{
+    MAX_RANK, Site,
+    number::Literal,
+    peel, reject,
+    spelling::{self, LARGEST},
+};
+use crate::expansion::{Expansion, Root};
+
+/// One size, as a value.
+#[derive(Clone)]
+pub enum Size {
+    Literal(u64),
+    /// A block, whose value is a `usize` known at compile time.
+    Constant(TokenStream),
+    Product(Box<[Size; 2]>),
+    /// Any expression whose type is a `Dim`.
+    Value(Box<Expr>),
+}
+
+impl Size {
+    pub fn parse(expr: &Expr) -> Result<Self> {
+        match (Literal::parse(expr)?, peel(expr)) {
+            (Some(Literal::Integer(size @ 0..)), _) => Self::literal(size.unsigned_abs(), expr),
+            (Some(Literal::Integer(-1)), _) => reject(expr, "this size cannot be inferred, so it cannot be -1"),
+            (Some(Literal::Integer(size)), _) => reject(expr, format!("a size cannot be negative, as {size} is")),
+            (Some(_), _) => reject(expr, "a size is a whole number"),
+            (None, Expr::Block(block)) => Ok(Self::constant(&block.block)),
+            (None, Expr::Binary(product)) if matches!(product.op, BinOp::Mul(_)) => {
+                match [Self::parse(&product.left)?, Self::parse(&product.right)?] {
+                    [Self::Literal(left), Self::Literal(right)] => Self::literal(left.saturating_mul(right), expr),
+                    factors => Ok(Self::Product(Box::new(factors))),
+                }
+            }
+            (None, Expr::Array(_)) => reject(expr, "write the sizes one by one, without these brackets"),
+            (None, value) => Ok(Self::Value(Box::new(value.clone()))),
+        }
+    }
+
+    /// The braces are replaced by the macro's own, which the `unused_braces` lint leaves alone.
+    pub fn constant(block: &Block) -> Self {
+        let statements = &block.stmts;
+        Self::Constant(quote!({ #(#statements)* }))
+    }
+
+    pub fn literal(size: u64, tokens: impl ToTokens) -> Result<Self> {
+        if size > LARGEST {
+            return reject(tokens, "a fixed size has at most 15 digits; pass a larger one in a `usize` variable");
+        }
+        Ok(Self::Literal(size))
+    }
+
+    /// The size as a `usize` constant, if it is one.
+    pub fn as_constant(&self) -> Option<TokenStream> {
+        match self {
+            Self::Literal(size) => Some(proc_macro2::Literal::u64_unsuffixed(*size).into_token_stream()),
+            Self::Constant(block) => Some(block.clone()),
+            Self::Product(_) | Self::Value(_) => None,
+        }
+    }
+
+    /// An expression whose type is the size's own.
+    pub fn value(&self, root: &Root) -> TokenStream {
+        match self {
+            Self::Literal(size) => spelling::literal(root, *size),
+            Self::Constant(block) => spelling::constant(root, block),
+            Self::Value(expr) => root.call_at(Site::of(expr), "size", quote!(#expr)),
+            Self::Product(factors) => {
+                let mut expansion = Expansion::new(root);
+                let [left, right] = factors.each_ref().map(|factor| factor.value(root));
+                let factors = expansion.bind(quote!((#left, #right)));
+                let product = expansion.compute(&factors);
+                let product = expansion.result(&product);
+                expansion.finish(quote!(#root::product(#factors, #product)))
+            }
+        }
+    }
+}
+
+/// One item in a list of sizes.
+enum Item {
+    Size(Size),
+    Inferred,
+    Spread(Box<Expr>),
+}
+
+/// How many `-1`s a list of sizes may hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holes {
+    None,
+    One,
+    Any,
+}
+
+/// A list of sizes.
+pub struct Sizes {
+    items: Vec<Item>,
+    pub site: Site,
+}
+
+impl Sizes {
+    pub fn parse(exprs: &[Expr], holes: Holes) -> Result<Self> {
+        let mut sizes = Self { items: Vec::new(), site: Site::of(quote!(#(#exprs)*)) };
+        for expr in exprs {
+            let item = match peel(expr) {
+                Expr::Range(ExprRange { start: None, limits: RangeLimits::HalfOpen(_), end: Some(shape), .. }) => {
+                    Item::Spread(Box::new(peel(shape).clone()))
+                }
+                _ if holes != Holes::None && Literal::parse(expr)? == Some(Literal::Integer(-1)) => {
+                    if holes == Holes::One && sizes.has_hole() {
+                        return reject(expr, "cannot infer two sizes: only one can be -1");
+                    }
+                    Item::Inferred
+                }
+                _ => Item::Size(Size::parse(expr)?),
+            };
+            if sizes.items.len() == MAX_RANK {
+                return reject(expr, format!("a shape has at most {MAX_RANK} axes, and this has {}", exprs.len()));
+            }
+            sizes.items.push(item);
+        }
+        Ok(sizes)
+    }
+
+    /// A list in brackets, or else an expression whose value is a shape.
+    pub fn parse_argument(expr: &Expr, holes: Holes) -> Result<Self> {
+        match peel(expr) {
+            Expr::Array(list) => Self::parse(&Vec::from_iter(list.elems.iter().cloned()), holes),
+            Expr::Lit(_) | Expr::Repeat(_) => reject(expr, "expected sizes in brackets, such as `[2, 3]`"),
+            _ => Ok(Self { items: vec![Item::Spread(Box::new(expr.clone()))], site: Site::of(expr) }),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    pub fn has_hole(&self) -> bool {
+        self.items.iter().any(|item| matches!(item, Item::Inferred))
+    }
+
+    /// An expression whose value is the tuple of the sizes.
+    pub fn value(&self, root: &Root) -> TokenStream {
+        let mut parts = Vec::new();
+        let mut run = Vec::new();
+        for item in &self.items {
+            match item {
+                Item::Size(size) => run.push(size.value(root)),
+                Item::Inferred => run.push(quote!(#root::Inferred::<-1>)),
+                Item::Spread(shape) => {
+                    parts.extend((!run.is_empty()).then(|| quote!((#(#run,)*))));
+                    parts.push(root.call_at(Site::of(shape), "spread", quote!(#shape)));
+                    run.clear();
+                }
+            }
+        }
+        parts.extend((!run.is_empty()).then(|| quote!((#(#run,)*))));
+        root.concat(self.site, parts)
+    }
+}
+
+/// A place along an axis, or an amount of padding.
+#[derive(Clone)]
+pub enum Offset {
+    /// A literal or a constant that is not negative.
+    Forward(Size),
+    /// A negative literal, by its magnitude.
+    Backward(u64),
+    /// Any integer, or a size, known at run time.
+    Value(Box<Expr>),
+}
+
+impl Offset {
+    pub fn parse(expr: &Expr) -> Result<Self> {
+        match (Literal::parse(expr)?, peel(expr)) {
+            (Some(Literal::Integer(offset)), _) => {
+                let magnitude = Size::literal(offset.unsigned_abs(), expr)?;
+                Ok(if offset < 0 { Self::Backward(offset.unsigned_abs()) } else { Self::Forward(magnitude) })
+            }
+            (Some(_), _) => reject(expr, "expected a whole number"),
+            (None, Expr::Block(_)) => Size::parse(expr).map(Self::Forward),
+            (None, value) => Ok(Self::Value(Box::new(value.clone()))),
+        }
+    }
+
+    pub fn is_zero(&self) -> bool {
+        matches!(self, Self::Forward(Size::Literal(0)))
+    }
+
+    /// An expression whose value is a `Position`: a number, with the size that its type tells.
+    pub fn value(&self, root: &Root) -> TokenStream {
+        match self {
+            Self::Forward(size) => {
+                let size = size.value(root);
+                quote!(#root::position(#size))
+            }
+            Self::Backward(magnitude) => {
+                let offset = -magnitude.cast_signed();
+                quote!(#root::position(#offset))
+            }
+            Self::Value(expr) => root.call_at(Site::of(expr), "position", quote!(#expr)),
+        }
+    }
+}

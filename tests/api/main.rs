@@ -1,0 +1,6 @@
+//! The library as its users see it, through the facade alone.
+
+mod autograd;
+mod creation;
+mod named_sizes;
+mod operations;
