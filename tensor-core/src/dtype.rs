@@ -240,21 +240,21 @@ pub trait Element:
 
 /// Every [`Element`] but `bool`.
 #[diagnostic::on_unimplemented(
-    message = "this op needs a tensor of numbers, not of `{Self}`",
+    message = "cannot use an op on numbers with a tensor of `{Self}`",
     label = "convert it first, as in `.to_dtype::<f32>()`"
 )]
 pub trait Numeric: Element {}
 
 /// `f32`, `f64`, [`f16`](struct@f16) and [`bf16`]: the types that can have gradients.
 #[diagnostic::on_unimplemented(
-    message = "this op needs a tensor of floats, not of `{Self}`",
-    label = "convert it first, as in `.to_dtype::<f32>()`"
+    message = "cannot use an op on floats with a tensor of `{Self}`",
+    label = "this needs f32, f64, f16 or bf16: make the tensor with such a `dtype`, or convert it with `to_dtype`"
 )]
 pub trait Float: Numeric<Sum = Self, Truth = bool> {}
 
 /// `i64`, `i32` and `u8`.
 #[diagnostic::on_unimplemented(
-    message = "this op needs a tensor of integers, not of `{Self}`",
+    message = "cannot use an op on integers with a tensor of `{Self}`",
     label = "convert it first, as in `.to_dtype::<i64>()`"
 )]
 pub trait Integer: Numeric<Sum = i64> {}

@@ -14,7 +14,7 @@
 //! unreachable code, which is type-checked but neither borrow-checked nor compiled. That halves the time of
 //! `cargo check`, since the borrow checker would do all their arithmetic again.
 
-use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::Expr;
 
@@ -25,43 +25,29 @@ use crate::syntax::{Site, arguments::Axis};
 pub struct Root(pub TokenTree);
 
 impl Root {
-    /// The path of an item, placed where the user's `span` is.
-    pub fn item_at(&self, span: Span, name: &str) -> TokenStream {
-        let mut krate = self.0.clone();
-        krate.set_span(krate.span().located_at(span));
-        let name = Ident::new(name, span);
-        quote_spanned!(span=> #krate::__private::#name)
-    }
-
-    /// A call whose errors point at `site`.
+    /// A call whose bounds, if they fail, give one error at `site`.
     pub fn call_at(&self, site: Site, function: &str, arguments: TokenStream) -> TokenStream {
-        let function = self.item_at(site.first, function);
-        quote_spanned!(site.last=> #function(#arguments))
-    }
-
-    /// The value `name`, in a form whose errors point at `site`.
-    pub fn blame(&self, site: Site, name: impl ToTokens) -> TokenStream {
-        self.call_at(site, "identity", name.into_token_stream())
+        let mut krate = self.0.clone();
+        krate.set_span(krate.span().located_at(site.first));
+        let function = Ident::new(function, site.last);
+        call(site, quote_spanned!(site.first=> #krate::__private::#function), arguments)
     }
 
     /// A tensor or a number that the macro only reads. A tensor's clone shares its buffer.
     pub fn lend(&self, expr: &Expr) -> TokenStream {
         let site = Site::of(expr);
         let receiver = quote_spanned!(site.first=> (#expr));
-        self.blame(
-            site,
-            quote!({
-                use ::core::clone::Clone as _;
-                #receiver.clone()
-            }),
-        )
+        quote!({
+            use ::core::clone::Clone as _;
+            #receiver.clone()
+        })
     }
 
     /// A slice of tensors whose shapes may differ, but whose dtypes may not.
     pub fn parts(&self, site: Site, operands: &[Operand]) -> TokenStream {
         let first = operands.first().map(|operand| &operand.tensor);
         let parts = operands.iter().map(|operand| {
-            let tensor = self.blame(site, &operand.tensor);
+            let tensor = &operand.tensor;
             self.call_at(site, "part", quote!(#tensor, #first))
         });
         quote!(&[#(#parts),*])
@@ -72,6 +58,13 @@ impl Root {
         let join = |front, back| self.call_at(site, "concat", quote!(#front, #back));
         parts.into_iter().reduce(join).unwrap_or_else(|| quote!(()))
     }
+}
+
+/// Calls the function at `path` by way of a tuple. In a direct call, rustc moves some errors about a bound from the path
+/// to an argument, and then no longer sees that they are one and the same.
+fn call(site: Site, path: TokenStream, arguments: TokenStream) -> TokenStream {
+    let function = quote_spanned!(site.first=> (#path,).0);
+    quote_spanned!(site.last=> #function(#arguments))
 }
 
 impl ToTokens for Root {
@@ -180,21 +173,21 @@ impl<'a> Expansion<'a> {
         let root = self.root;
         let Failure { site, message, label, shown } = failure;
         let types: Vec<_> = ["A", "B", "C"].iter().take(shown.len()).map(|name| format_ident!("{name}")).collect();
-        let question = root.blame(site, question);
-        let call = quote_spanned!(site.first=> Requirement::answer);
-        let call = quote_spanned!(site.last=> #call(#question, #(#shown),*));
+        let answer = Ident::new("answer", site.last);
+        // The question comes last, so that the types to show are known by the time it fails.
+        let call = call(site, quote_spanned!(site.first=> Requirement::#answer), quote!(#(#shown,)* #question));
         self.gate(quote!({
             #[diagnostic::on_unimplemented(message = #message, label = #label)]
             trait Requirement<#(#types),*>: #root::Sized {
                 type Out;
-                fn answer(self, #(_: #types),*) -> Self::Out {
+                fn answer(#(_: #types,)* _: Self) -> Self::Out {
                     #root::never()
                 }
             }
             #[diagnostic::do_not_recommend]
             impl<Q, Out, #(#types),*> Requirement<#(#types),*> for Q
             where
-                (): #root::Decide<#root::Ask<Q>, Out = Out>,
+                #root::Ask<Q>: #root::Decide<Out = Out>,
             {
                 type Out = Out;
             }
@@ -248,9 +241,8 @@ impl<'a> Expansion<'a> {
     }
 
     fn with_axis(&mut self, function: &str, operand: &Operand, axis: &Axis) -> Ident {
-        let shape = self.root.blame(operand.site, &operand.shape);
-        let function = self.root.item_at(operand.site.first, function);
-        self.gate(quote_spanned!(operand.site.last=> #function::<#axis, _, _, _>(#shape)))
+        let (root, shape) = (self.root, &operand.shape);
+        self.gate(root.call_at(axis.site.unwrap_or(operand.site), function, quote!(#root::Axis::<#axis>, #shape)))
     }
 
     /// The size of an axis that `shape` is known to have.
@@ -287,7 +279,6 @@ impl<'a> Expansion<'a> {
     pub fn finish(self, op: TokenStream) -> TokenStream {
         let Self { root, arguments, target, rules, results, .. } = self;
         let (names, arguments): (Vec<_>, Vec<_>) = arguments.into_iter().chain(target).unzip();
-        // The last `let` keeps a wrong annotation from being blamed on an argument of the op.
         quote!(match (#(#arguments,)*) {
             (#(#names,)*) => {
                 #(let #results = #root::PhantomData;)*
@@ -296,8 +287,7 @@ impl<'a> Expansion<'a> {
                     #root::never();
                     #rules
                 }
-                let __result = #op;
-                __result
+                #op
             }
         })
     }

@@ -3,6 +3,7 @@
 //! Each public macro is a documented `macro_rules!` in the core crate, which hands its name, its input and `$crate`
 //! to [`expand!`]. The macros parse, check what tokens alone can tell, and leave the rest to traits.
 
+mod brief;
 mod expansion;
 mod ops;
 mod pattern;
@@ -14,7 +15,15 @@ use proc_macro::TokenStream;
 /// Expands `$crate name input..`, where `name` is that of a public macro.
 #[proc_macro]
 pub fn expand(input: TokenStream) -> TokenStream {
-    ops::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+    ops::expand(input.into()).into()
+}
+
+/// Makes an error about the bounds of these functions quote one line of them: that of the function's name.
+///
+/// If a macro generates the name, pass a token that was written outside any macro, and its line is quoted instead.
+#[proc_macro_attribute]
+pub fn brief_bounds(anchor: TokenStream, items: TokenStream) -> TokenStream {
+    brief::brief_bounds(anchor.into_iter().next().map(|token| token.span().into()), items.into()).into()
 }
 
 /// The table of the sizes that `Fixed` spells.

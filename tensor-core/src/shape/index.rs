@@ -6,7 +6,7 @@ use super::{
     fixed::{Fixed, One},
     form::Matrices,
     pair::{AtMost, MaybeOne},
-    rule::{Ask, Decide, Rule, decide},
+    rule::{AskOnce, Decide, Rule, decide},
     size::Dim,
     tuple::{AtLeastVector, NotScalar, Shape, Sizes},
 };
@@ -36,7 +36,7 @@ pub trait Cat<R, const DIM: isize>: Sizes {
 #[diagnostic::do_not_recommend]
 impl<S: Sizes, R, Out: CutAxis<DIM>, Added: Dim, const DIM: isize> Cat<R, DIM> for S
 where
-    R: Decide<Ask<Joining<S, R, DIM>>, Out = (Out, Added)>,
+    AskOnce<R, Joining<S, R, DIM>>: Decide<Out = (Out, Added)>,
 {
     type Out = Out;
     type Added = Added;

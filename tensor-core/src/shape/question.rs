@@ -83,15 +83,6 @@ impl<Init: Retain<()>, Last: Dim> Retain<()> for (Init, Last) {
     type Out = (Init::Out, Last);
 }
 
-/// `Then<Out>` is `Out`, once `Self` is inferred. So a step that failed can withhold a result that it has no part in.
-pub trait Known {
-    type Then<Out>;
-}
-
-impl<Earlier> Known for Earlier {
-    type Then<Out> = Out;
-}
-
 /// `D` is a size.
 pub struct IsSize<D>(D);
 

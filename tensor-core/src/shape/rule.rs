@@ -8,29 +8,41 @@ pub trait Rule {
     type Out;
 }
 
-/// Answers the question `Ask<Q>`, once `Self` has been inferred.
+/// The question `Q`, which is a [`Rule`].
+pub struct Ask<Q>(Q);
+
+/// Answers a question, or has no answer at all.
 ///
 /// Given one impl that fits, rustc takes its associated type before it looks at its bounds. A failed matmul would
 /// then still have a shape, and the next line would fail on that. Given two, it tests their bounds first. So there is
 /// a second impl, which never applies.
-pub trait Decide<Q> {
+pub trait Decide {
     /// The answer.
     type Out;
 }
 
-/// The question `Q`, which is a [`Rule`].
-pub struct Ask<Q>(Q);
-
-impl<Awaited, Q: Rule> Decide<Ask<Q>> for Awaited {
+impl<Q: Rule> Decide for Ask<Q> {
     type Out = Q::Out;
 }
 
-impl<Awaited, Q: Never> Decide<Q> for Awaited {
+impl<N: Never> Decide for N {
     type Out = ();
 }
 
 /// Has no impls.
 pub trait Never {}
+
+/// `Then<Out>` is `Out`, once `Self` is inferred: rustc picks no impl for a `Self` that it does not know yet.
+pub trait Known {
+    type Then<Out>;
+}
+
+impl<Awaited> Known for Awaited {
+    type Then<Out> = Out;
+}
+
+/// The question `Q`, put off until `Awaited` is inferred. A method's bounds are first tried before its arguments.
+pub type AskOnce<Awaited, Q> = <Awaited as Known>::Then<Ask<Q>>;
 
 /// Implements a public trait, whose result is `Out`, by asking a question about the shape `S`.
 macro_rules! decide {
@@ -38,7 +50,7 @@ macro_rules! decide {
         #[diagnostic::do_not_recommend]
         impl<S: $crate::shape::Sizes, Out: $crate::shape::Shape, $($parameters)*> $rule for S
         where
-            $awaited: $crate::shape::Decide<$crate::shape::Ask<$question>, Out = Out>,
+            $crate::shape::AskOnce<$awaited, $question>: $crate::shape::Decide<Out = Out>,
         {
             type Out = Out;
         }

@@ -1,5 +1,7 @@
 //! Ops that work along axes and keep the shape.
 
+use tenshape_macros::brief_bounds;
+
 use super::{
     Tensor,
     reduce::{Ranked, ranked},
@@ -9,6 +11,7 @@ use crate::{
     shape::{AxisList, CutAxis, HasAxes, HasAxis, Matrices, Shape},
 };
 
+#[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
     /// The running sum along the axis `DIM`, in `i64` for integers and bools.
     ///

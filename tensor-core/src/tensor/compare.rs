@@ -1,6 +1,7 @@
 //! Comparing whole tensors, exactly and with the `approx` crate's tolerances.
 
 use approx::{AbsDiffEq, RelativeEq, UlpsEq};
+use tenshape_macros::brief_bounds;
 
 use super::{
     Tensor,
@@ -12,6 +13,7 @@ use crate::{
     shape::{Broadcast, SameShape, Shape},
 };
 
+#[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
     /// Whether the sizes and all the elements are equal. The same as `==`; [`eq`](Self::eq) compares each element.
     ///

@@ -1,5 +1,7 @@
 //! The elementwise methods: those of the op table, and the few that select or write.
 
+use tenshape_macros::brief_bounds;
+
 use super::{
     Tensor,
     claim::{OrPanic, check_operands},
@@ -11,13 +13,13 @@ use crate::{
     shape::{Broadcast, BroadcastInto, SameShape, Shape},
 };
 
-/// Turns entries of the op table into methods.
+/// Turns entries of the op table into methods. `$here` is a token from outside any macro, for `brief_bounds`.
 macro_rules! methods {
-    ($(
+    ($here:tt $(
         $(#[$doc:meta])* $Op:ident: $class:ident -> $output:ident, $names:tt $operands:tt $definition:tt
     )*) => {
         impl<S: Shape, T: Element> Tensor<S, T> {
-            $(by_arity! { $Op [$(#[$doc])*] $class $output $names $operands })*
+            $(by_arity! { $here $Op [$(#[$doc])*] $class $output $names $operands })*
         }
     };
 }
@@ -33,8 +35,9 @@ macro_rules! dtype {
 
 /// Picks an entry's signature. The bounds go on the methods, so that a wrong dtype is reported in their words.
 macro_rules! by_arity {
-    ($Op:ident [$($doc:tt)*] $class:ident $output:ident [$name:ident $(, $in_place:ident)?] ($x:ident)) => {
+    ($here:tt $Op:ident [$($doc:tt)*] $class:ident $output:ident [$name:ident $(, $in_place:ident)?] ($x:ident)) => {
         $($doc)*
+        #[brief_bounds($here)]
         #[track_caller]
         pub fn $name(&self) -> Tensor<S, dtype!($output)>
         where
@@ -45,6 +48,7 @@ macro_rules! by_arity {
 
         $(
             #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), in place.")]
+            #[brief_bounds($here)]
             #[track_caller]
             pub fn $in_place(&mut self) -> &mut Self
             where
@@ -56,18 +60,20 @@ macro_rules! by_arity {
         )?
     };
     // A division of integers gets one error, which names the alternatives.
-    (Div $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
-        binary! { $docs [R::DType: Divisor<T>] $output $names $other }
+    ($here:tt Div $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
+        binary! { $here $docs [R::DType: Divisor<T>] $output $names $other }
     };
-    ($Op:ident $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
-        binary! { $docs [T: $class + Accepts<R::DType>] $output $names $other }
+    ($here:tt $Op:ident $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
+        binary! { $here $docs [T: $class + Accepts<R::DType>] $output $names $other }
     };
-    ($Op:ident [$($doc:tt)*] $class:ident $output:ident [$name:ident, $in_place:ident] ($x:ident, $a:ident, $b:ident)) => {
+    ($here:tt $Op:ident [$($doc:tt)*] $class:ident $output:ident [$name:ident, $in_place:ident] ($x:ident, $a:ident, $b:ident)) => {
         $($doc)*
+        #[brief_bounds($here)]
         #[track_caller]
-        pub fn $name<A: Operand, B: Operand, Both, Out: Shape>(&self, $a: A, $b: B) -> Tensor<Out, dtype!($output)>
+        pub fn $name<A: Operand, B: Operand, U, Both, Out: Shape>(&self, $a: A, $b: B) -> Tensor<Out, dtype!($output)>
         where
-            T: $class + Accepts<A::DType> + Accepts<B::DType>,
+            T: $class + CommonDType<A::DType, Out = U>,
+            U: Accepts<B::DType>,
             S: Broadcast<A::Shape, Out = Both>,
             Both: Broadcast<B::Shape, Out = Out>,
         {
@@ -78,10 +84,12 @@ macro_rules! by_arity {
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), in place.")]
+        #[brief_bounds($here)]
         #[track_caller]
-        pub fn $in_place<A: Operand, B: Operand, Both>(&mut self, $a: A, $b: B) -> &mut Self
+        pub fn $in_place<A: Operand, B: Operand, U, Both>(&mut self, $a: A, $b: B) -> &mut Self
         where
-            T: $class + Accepts<A::DType> + Accepts<B::DType>,
+            T: $class + CommonDType<A::DType, Out = U>,
+            U: Accepts<B::DType>,
             A::Shape: Broadcast<B::Shape, Out = Both>,
             Both: BroadcastInto<S>,
         {
@@ -95,8 +103,9 @@ macro_rules! by_arity {
 }
 
 macro_rules! binary {
-    ([$($doc:tt)*] [$($dtypes:tt)*] $output:ident [$name:ident, $in_place:ident] $other:ident) => {
+    ($here:tt [$($doc:tt)*] [$($dtypes:tt)*] $output:ident [$name:ident, $in_place:ident] $other:ident) => {
         $($doc)*
+        #[brief_bounds($here)]
         #[track_caller]
         pub fn $name<R: Operand, Out: Shape>(&self, $other: R) -> Tensor<Out, dtype!($output)>
         where
@@ -108,6 +117,7 @@ macro_rules! binary {
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), in place.")]
+        #[brief_bounds($here)]
         #[track_caller]
         pub fn $in_place<R: Operand>(&mut self, $other: R) -> &mut Self
         where
@@ -119,10 +129,11 @@ macro_rules! binary {
             self
         }
     };
-    ($docs:tt [$($dtypes:tt)*] $output:ident [$name:ident, $in_place:ident, $out:ident] $other:ident) => {
-        binary! { $docs [$($dtypes)*] $output [$name, $in_place] $other }
+    ($here:tt $docs:tt [$($dtypes:tt)*] $output:ident [$name:ident, $in_place:ident, $out:ident] $other:ident) => {
+        binary! { $here $docs [$($dtypes)*] $output [$name, $in_place] $other }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), written into `out`.")]
+        #[brief_bounds($here)]
         #[track_caller]
         pub fn $out<R: Operand, Both, Out: Shape, U: Accepts<T>>(&self, $other: R, out: &mut Tensor<Out, U>)
         where
@@ -138,8 +149,9 @@ macro_rules! binary {
     };
 }
 
-op_table!(methods);
+op_table!(methods here);
 
+#[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
     /// `input` where this mask is true, and `other` elsewhere: PyTorch's `where`. One of the two may be a number.
     ///

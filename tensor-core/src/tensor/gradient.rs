@@ -1,5 +1,7 @@
 //! A typed tensor's part in autograd.
 
+use tenshape_macros::brief_bounds;
+
 use super::{
     Tensor,
     claim::{OrPanic, check_operands},
@@ -14,6 +16,7 @@ use crate::{
     shape::{Backward, SameShape, Shape},
 };
 
+#[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
     /// Whether ops on this tensor are recorded.
     ///

@@ -3,6 +3,8 @@
 //! The methods that take both an axis and a tensor belong to traits. A turbofish must give all of a method's own
 //! parameters or none, so only as parameters of a trait can the other types be inferred in `x.gather::<0>(&index)`.
 
+use tenshape_macros::brief_bounds;
+
 use super::{
     Tensor,
     claim::{Claim, OrPanic, check_names, check_operands},
@@ -14,6 +16,7 @@ use crate::{
     shape::{Broadcast, Gather, IndexAdd, IndexSelect, Scatter, Shape, Sizes},
 };
 
+#[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
     /// The elements where `mask` is true, in row-major order.
     ///
@@ -86,6 +89,7 @@ impl<S, T> sealed::Sealed<S, T> for Tensor<S, T> {
 }
 
 /// The methods of `Tensor<S, T>` that read at indices of the shape `I`. It is in the prelude, and sealed.
+#[brief_bounds]
 pub trait IndexRead<S: Shape, T: Element, I: Shape, U: Element>: sealed::Sealed<S, T> {
     /// The slices along the axis `DIM` that a vector of indices names.
     ///
@@ -130,6 +134,7 @@ macro_rules! writes {
         $name:ident, $in_place:ident: $rule:ident $(after $prepare:ident)? $(, $alpha:ident)?;
     )*) => {$(
         $(#[$doc])*
+        #[brief_bounds]
         #[track_caller]
         fn $name<const DIM: isize>(
             &self,
@@ -148,6 +153,7 @@ macro_rules! writes {
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), in place.")]
+        #[brief_bounds]
         #[track_caller]
         fn $in_place<const DIM: isize>(
             &mut self,

@@ -1,5 +1,7 @@
 //! Matrix products.
 
+use tenshape_macros::brief_bounds;
+
 use super::{Tensor, claim::check_operands, operand::Accepts};
 use crate::{
     Element, Numeric,
@@ -8,6 +10,7 @@ use crate::{
 
 macro_rules! products {
     ($($(#[$doc:meta])* $name:ident: $rule:ident, $class:ident;)*) => {
+        #[brief_bounds]
         impl<S: Shape, T: Element> Tensor<S, T> {$(
             $(#[$doc])*
             #[track_caller]

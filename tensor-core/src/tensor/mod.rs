@@ -21,6 +21,8 @@ mod views;
 use std::{fmt, marker::PhantomData};
 
 use self::claim::{Claim, OrPanic};
+use tenshape_macros::brief_bounds;
+
 pub use self::{
     index::{IndexRead, IndexWrite},
     operand::{Accepts, CommonDType, Divisor, IndexElement, MaskElement, Operand, ScalarOf},
@@ -53,6 +55,7 @@ pub struct Tensor<S, T = f32> {
     types: PhantomData<fn() -> (S, T)>,
 }
 
+#[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
     /// Wraps a tensor that is known to have this shape and dtype.
     #[inline]

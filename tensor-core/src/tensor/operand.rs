@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::Tensor;
 use crate::{
     DynOperand, DynTensor, Element, Float, Numeric, Scalar,
-    shape::{Ask, Decide, Rule, Shape},
+    shape::{Ask, AskOnce, Decide, Rule, Shape},
 };
 
 /// A tensor, a reference to one, or a number: what elementwise ops take. The trait is sealed.
@@ -70,9 +70,12 @@ impl<'a, S: Shape, T: Element> Operand for &'a Tensor<S, T> {
 
 // One impl for all numbers, so that the shape of `x * 2.0` is known before the literal's type is.
 #[diagnostic::do_not_recommend]
-impl<N: Into<Scalar>> Operand for N {
+impl<N: Into<Scalar>, D> Operand for N
+where
+    Ask<ScalarOf<N>>: Decide<Out = D>,
+{
     type Shape = ();
-    type DType = ScalarOf<N>;
+    type DType = D;
     type Untyped = Scalar;
 
     fn sizes(&self, _: Seal) -> &[usize] {
@@ -86,6 +89,11 @@ impl<N: Into<Scalar>> Operand for N {
 
 /// The dtype of an [`Operand`] that is a plain number of the type `N`.
 pub struct ScalarOf<N>(PhantomData<N>);
+
+// What is no number has no dtype, and so cannot fail a second time on that.
+impl<N: Into<Scalar>> Rule for ScalarOf<N> {
+    type Out = Self;
+}
 
 /// A tensor of this dtype can meet an operand of the dtype `D`: its own, or a number that needs no promotion.
 ///
@@ -128,8 +136,8 @@ impl<T: Float + Accepts<D>, D> Divisor<T> for D {}
 
 /// Two operands, at least one of them a tensor, have the dtype `Out` between them.
 #[diagnostic::on_unimplemented(
-    message = "cannot find one dtype for operands of `{Self}` and `{D}`",
-    label = "at least one must be a tensor, and dtypes never convert on their own: use `to_dtype`"
+    message = "cannot combine operands of `{Self}` and `{D}`",
+    label = "they need a tensor among them, and dtypes never convert on their own: use `to_dtype`"
 )]
 pub trait CommonDType<D> {
     /// The dtype of the result.
@@ -139,7 +147,7 @@ pub trait CommonDType<D> {
 #[diagnostic::do_not_recommend]
 impl<L, R, Out: Element> CommonDType<R> for L
 where
-    R: Decide<Ask<Unifying<L, R>>, Out = Out>,
+    AskOnce<R, Unifying<L, R>>: Decide<Out = Out>,
 {
     type Out = Out;
 }

@@ -1,5 +1,7 @@
 //! Reductions. Each comes whole, along one axis with or without keeping it, and most along several.
 
+use tenshape_macros::brief_bounds;
+
 use super::{Tensor, claim::OrPanic};
 use crate::{
     DynTensor, Element, Float, Numeric, Result,
@@ -22,6 +24,7 @@ macro_rules! reductions {
         $whole:ident = $all:literal, $dim:ident = $columns:literal, $keepdim:ident = $rows:literal
         $(, $dims:ident($($option:ident: $type:ty = $example:literal)?) = $both:literal)?;
     )*) => {
+        #[brief_bounds]
         impl<S: Shape, T: Element> Tensor<S, T> {$(
             #[doc = docs!($what, " of all the elements.", $x, concat!(stringify!($whole), "().item()"), $all)]
             #[track_caller]
@@ -117,6 +120,7 @@ pub(super) fn ranked<S: Shape, T: Element>(result: Result<(DynTensor, DynTensor)
 
 macro_rules! extremes {
     ($($what:literal: $whole:ident = $all:literal, $dim:ident = $columns:literal, $keepdim:ident = $rows:literal;)*) => {
+        #[brief_bounds]
         impl<S: Shape, T: Element> Tensor<S, T> {$(
             #[doc = docs!($what, " of all the elements.", "[1, 4], [3, 2]", concat!(stringify!($whole), "().item()"), $all)]
             #[track_caller]

@@ -1,5 +1,7 @@
 //! The methods that reorder, add and remove axes. Their results share the tensor's buffer where strides allow.
 
+use tenshape_macros::brief_bounds;
+
 use super::{Tensor, claim::OrPanic};
 use crate::{
     Element,
@@ -9,6 +11,7 @@ use crate::{
     },
 };
 
+#[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
     /// The transpose of a matrix. A vector or a scalar stays as it is.
     ///

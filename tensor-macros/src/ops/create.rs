@@ -46,9 +46,7 @@ impl Options {
     /// `factory` with these options in place of its own.
     fn apply(&self, root: &Root, mut factory: TokenStream) -> TokenStream {
         if let Some(dtype) = &self.dtype {
-            let site = Site::of(dtype);
-            let given = root.blame(site, quote!(#root::PhantomData::<#dtype>));
-            factory = root.call_at(site, "with_dtype", quote!(#given, #factory));
+            factory = root.call_at(Site::of(dtype), "with_dtype", quote!(#root::PhantomData::<#dtype>, #factory));
         }
         for (name, value) in &self.settings {
             let site = Site::of(value);

@@ -57,8 +57,7 @@ pub fn cat(root: &Root, input: TokenStream) -> Result<TokenStream> {
     };
     let mut sizes = Vec::new();
     for Operand { shape: next, site, .. } in &parts.operands[1..] {
-        let (so_far, function) = (root.blame(*site, &shape), root.item_at(site.first, "joined"));
-        let joined = expansion.rule(quote_spanned!(site.last=> #function::<#axis, _, _, _, _>(#so_far, #next)));
+        let joined = expansion.rule(root.call_at(*site, "joined", quote!(#root::Axis::<#axis>, #next, #shape)));
         shape = expansion.rule(quote!(#joined.0));
         sizes.push(quote!(#joined.1));
     }
@@ -102,8 +101,8 @@ pub fn stack(root: &Root, input: TokenStream) -> Result<TokenStream> {
     }
     let count =
         if parts.written_out { Size::Literal(parts.operands.len() as u64).value(root) } else { quote!(0_usize) };
-    let (shape, function) = (root.blame(parts.site, shape), root.item_at(parts.site.first, "inserted"));
-    let result = expansion.result(quote_spanned!(parts.site.last=> #function::<#axis, _, _, _>(#shape, #count)));
+    let site = axis.site.unwrap_or(parts.site);
+    let result = expansion.result(root.call_at(site, "inserted", quote!(#root::Axis::<#axis>, #count, #shape)));
     let list = parts.list;
     Ok(expansion.finish(quote!(#root::stack(#list, #axis, #result))))
 }

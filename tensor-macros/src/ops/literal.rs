@@ -49,10 +49,13 @@ pub fn tensor(root: &Root, input: TokenStream) -> Result<TokenStream> {
                 Some(_) => root.call_at(all, "literal_entry", widened(element)),
                 None => root.call_at(all, "typed_entry", element.to_token_stream()),
             });
-            let values = root.blame(all, quote!(&[#(#values),*]));
             let has_float = elements.iter().any(|element| Untyped::of(element) == Some(Untyped::Float));
             let factory = options.factory(root, quote!(_));
-            root.call_at(all, if has_float { "listed_floats" } else { "listed" }, quote!(#sizes, #values, #factory))
+            root.call_at(
+                all,
+                if has_float { "listed_floats" } else { "listed" },
+                quote!(#sizes, &[#(#values),*], #factory),
+            )
         }
     })
 }

@@ -16,6 +16,7 @@ mod view;
 mod tests;
 
 use proc_macro2::{Span, TokenStream};
+use quote::quote;
 use syn::{Error, Result};
 
 use crate::expansion::Root;
@@ -68,11 +69,19 @@ const MACROS: &[(&str, Macro)] = &[
 ];
 
 /// Expands `$crate name input..`.
-pub fn expand(input: TokenStream) -> Result<TokenStream> {
+pub fn expand(input: TokenStream) -> TokenStream {
     let mut tokens = input.into_iter();
     let (krate, name) = (tokens.next(), tokens.next().map(|name| name.to_string()));
-    match (krate, MACROS.iter().find(|(known, _)| Some(*known) == name.as_deref())) {
-        (Some(krate), Some((_, expand))) => expand(&Root(krate), tokens.collect()),
-        _ => Err(Error::new(Span::call_site(), "expected `$crate` and the name of a tenshape macro")),
+    let (Some(krate), Some((name, expand))) = (krate, MACROS.iter().find(|(known, _)| Some(*known) == name.as_deref()))
+    else {
+        return Error::new(Span::call_site(), "expected `$crate` and the name of a macro").into_compile_error();
+    };
+    let root = Root(krate);
+    match (*name, expand(&root, tokens.collect()).map_err(Error::into_compile_error)) {
+        // rustc takes a bare error in a type's place for `()`, and goes on to report that. It is silent about this type.
+        ("shape" | "dim", Err(error)) => quote!(#root::Fixed::<{ #error }>),
+        ("shape" | "dim" | "dims", Ok(expansion)) | (_, Err(expansion)) => expansion,
+        // This keeps a wrong annotation from being blamed on an argument inside the expansion.
+        (_, Ok(value)) => quote!(match #value { __result => __result }),
     }
 }

@@ -174,11 +174,9 @@ pub fn slice(root: &Root, input: TokenStream) -> Result<TokenStream> {
     Ok(expansion.finish(match write {
         None => quote!(#root::slice(#common)),
         Some((operator, value, site)) if operator.to_string() == "=" => {
-            let value = root.blame(site, value);
-            root.call_at(site, "assign", quote!(#value, #common))
+            root.call_at(site, "assign", quote!(#common, #value))
         }
         Some((operator, value, site)) => {
-            let value = root.blame(site, value);
             let update = quote_spanned!(site.first=> |mut __slice| { __slice #operator #value; __slice });
             quote!(#root::update(#common, #update))
         }
@@ -196,8 +194,7 @@ struct Place<'a> {
 
 impl Place<'_> {
     fn failure(&self, what: &str, label: &'static str) -> Failure<'static> {
-        let item =
-            quoted(self.tokens).replace(" ..", "..").replace(".. ", "..").replace("..= ", "..=").replace("- ", "-");
+        let item = quoted(self.tokens);
         let message = format!("cannot take {what} `{item}` from axis {} of shape `{{A}}`", self.axis.text);
         Failure { site: Site::of(self.tokens), message, label, shown: vec![self.shape.to_token_stream()] }
     }

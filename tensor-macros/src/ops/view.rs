@@ -81,7 +81,7 @@ pub fn permute(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let axes = arguments.rest();
     arguments.finish()?;
     let site = if axes.is_empty() { x.site } else { Site::of(quote!(#(#axes)*)) };
-    let (tensor, axes) = (root.blame(site, &x.tensor), axis_list(root, &axes)?);
+    let (tensor, axes) = (x.tensor, axis_list(root, &axes)?);
     Ok(expansion.finish(root.call_at(site, "permute", quote!(#tensor, #axes))))
 }
 

@@ -10,7 +10,7 @@ use syn::{
     parse::{ParseStream, Parser},
 };
 
-use super::{number::Literal, peel, quoted, reject, size::Size};
+use super::{Site, number::Literal, peel, quoted, reject, size::Size};
 
 /// The arguments of one macro call that have not been taken yet.
 pub struct Arguments {
@@ -120,6 +120,8 @@ pub struct Axis {
     argument: TokenStream,
     /// As the user wrote it, for messages.
     pub text: String,
+    /// Where the user wrote it, unless it is a default.
+    pub site: Option<Site>,
 }
 
 impl Axis {
@@ -128,9 +130,10 @@ impl Axis {
             Expr::Block(block) => Size::constant(&block.block).as_constant().into_token_stream(),
             expr => quote!({ #expr }),
         };
+        let site = Some(Site::of(expr));
         match Literal::parse(expr)? {
-            None => Ok(Self { argument, text: quoted(expr) }),
-            Some(Literal::Integer(axis)) => Ok(Self { argument, text: axis.to_string() }),
+            None => Ok(Self { argument, text: quoted(expr), site }),
+            Some(Literal::Integer(axis)) => Ok(Self { argument, text: axis.to_string(), site }),
             Some(_) => reject(expr, "an axis is a whole number, such as `0` or `-1`"),
         }
     }
@@ -138,7 +141,7 @@ impl Axis {
 
 impl From<isize> for Axis {
     fn from(axis: isize) -> Self {
-        Self { argument: quote!({ #axis }), text: axis.to_string() }
+        Self { argument: quote!({ #axis }), text: axis.to_string(), site: None }
     }
 }
 

@@ -1,8 +1,9 @@
 //! The table's roots, exponentials, logarithms and trigonometry.
 
 macro_rules! entries {
-    ($callback:ident) => {
+    ($callback:ident $($first:tt)*) => {
         $callback! {
+            $($first)*
             /// The square root of each element.
             ///
             /// ```

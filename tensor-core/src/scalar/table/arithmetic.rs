@@ -1,8 +1,9 @@
 //! The table's arithmetic and rounding ops. Integers wrap on overflow, as in PyTorch.
 
 macro_rules! entries {
-    ($callback:ident) => {
+    ($callback:ident $($first:tt)*) => {
         $callback! {
+            $($first)*
             /// Adds a tensor or a number, with broadcasting. The same as `+`.
             ///
             /// With `std::ops::Add` imported, `x.add(&y)` finds that trait first and moves `x`.

@@ -1,8 +1,9 @@
 //! The table's comparisons and logic. Their in-place forms store 1 and 0 in the tensor's own dtype.
 
 macro_rules! entries {
-    ($callback:ident) => {
+    ($callback:ident $($first:tt)*) => {
         $callback! {
+            $($first)*
             /// Whether each element equals `other`.
             ///
             /// ```

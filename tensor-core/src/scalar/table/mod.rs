@@ -25,17 +25,18 @@ pub(crate) mod arithmetic;
 pub(crate) mod logic;
 pub(crate) mod variants;
 
-/// Calls `$callback!` with the entries of each family of public ops. This pattern matches them:
+/// Calls `$callback!` with the entries of each family of public ops, after any tokens that follow its name. This
+/// pattern matches the entries:
 ///
 /// ```text
 /// $($(#[$doc:meta])* $Op:ident: $class:ident -> $output:ident,
 ///   [$name:ident $(, $in_place:ident $(, $out:ident)?)?] ($x:ident $(, $operand:ident)*) $definition:tt)*
 /// ```
 macro_rules! op_table {
-    ($callback:ident) => {
-        $crate::scalar::table::arithmetic::entries!($callback);
-        $crate::scalar::table::analytic::entries!($callback);
-        $crate::scalar::table::logic::entries!($callback);
+    ($callback:ident $($first:tt)*) => {
+        $crate::scalar::table::arithmetic::entries!($callback $($first)*);
+        $crate::scalar::table::analytic::entries!($callback $($first)*);
+        $crate::scalar::table::logic::entries!($callback $($first)*);
     };
 }
 pub(crate) use op_table;

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use half::{bf16, f16};
+use tenshape_macros::brief_bounds;
 
 use crate::{
     DType, Device, DynTensor, Element, Float, Generator, Numeric, Result, Scalar, Tensor,
@@ -63,7 +64,10 @@ pub trait DTypeArgument: Copy {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Element + Decide<Ask<IsElement<T>>, Out = Out>, Out: Element> DTypeArgument for T {
+impl<T: Element, Out: Element> DTypeArgument for T
+where
+    Ask<IsElement<T>>: Decide<Out = Out>,
+{
     type Out = Out;
 
     fn into_scalar(self) -> Scalar {
@@ -81,6 +85,16 @@ pub fn with_dtype<U: DTypeArgument<Out = Out>, Out, T>(_: PhantomData<U>, factor
     Factory { options: factory.options, dtype: PhantomData }
 }
 
+#[diagnostic::on_unimplemented(
+    message = "cannot track the gradient of a tensor of `{Self}`",
+    label = "only floats have gradients: write the numbers as `1.0`, or add `dtype = f32`"
+)]
+pub trait Differentiable {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Float> Differentiable for T {}
+
+#[brief_bounds]
 impl<T> Factory<'_, T> {
     pub fn device(mut self, device: Device) -> Self {
         self.options.device = device;
@@ -89,7 +103,7 @@ impl<T> Factory<'_, T> {
 
     pub fn requires_grad(mut self, requires_grad: bool) -> Self
     where
-        T: Float,
+        T: Differentiable,
     {
         self.options.requires_grad = requires_grad;
         self
@@ -111,6 +125,7 @@ impl<T> Factory<'_, T> {
 
 macro_rules! from_sizes {
     ($($name:ident: $class:ident),*) => {$(
+        #[brief_bounds]
         #[track_caller]
         pub fn $name<S: Shape, T: $class>(shape: S, factory: Factory<'_, T>) -> Tensor<S, T> {
             factory.make(stringify!($name), &|dtype, device| DynTensor::$name(shape.to_array().as_ref(), dtype, device))

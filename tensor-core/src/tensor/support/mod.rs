@@ -9,10 +9,7 @@ mod shaping;
 mod sizes;
 mod slice;
 
-pub use std::{
-    convert::identity,
-    marker::{PhantomData, Sized},
-};
+pub use std::marker::{PhantomData, Sized};
 
 pub use tenshape_macros::expand as expand_macro;
 pub use typenum::{B0, B1, UInt, UTerm};
@@ -23,6 +20,6 @@ pub use crate::{
     shape::{
         Ask, Axis, Billions, Both, Concat, Constant, Decide, Difference, Digits, Divides, Equality, Expands, Fixed,
         Holds, Inferred, Keepdim, Least, Matches, Millions, Name, ProductOf, RankIs, RankReaches, Ratio, Reducing,
-        Retained, Same, Steps, Sum, Surplus, Thousands, Together, Trillions, group, groups,
+        Retained, Same, Steps, Sum, Surplus, Thousands, Together, Trillions, Undefined, group, groups,
     },
 };

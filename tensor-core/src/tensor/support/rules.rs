@@ -3,8 +3,8 @@
 use std::{marker::PhantomData, ops::Deref};
 
 use crate::shape::{
-    Around, AsTuple, Broadcast, Cat, Count, CutAxis, DefaultSize, Dim, Fill, HasAxis, Known, NewAxis, Open, OrUnknown,
-    Sizes, Value,
+    Around, AsTuple, Axis, Broadcast, Cat, Count, CutAxis, DefaultSize, Dim, Fill, HasAxis, Known, NewAxis, Open,
+    OrUnknown, Sizes, Value,
 };
 
 pub fn never() -> ! {
@@ -61,12 +61,12 @@ pub fn size_or_unknown<V: OrUnknown>(_value: V) -> V::Size {
 }
 
 /// The shape, if it has an axis `DIM` to cut or join along.
-pub fn cut<const DIM: isize, S: CutAxis<DIM, Slice = Gate>, Gate: Known<Then<S> = Out>, Out>(_shape: S) -> Out {
+pub fn cut<const DIM: isize, S: CutAxis<DIM, Slice = Gate>, Gate: Known>(_: Axis<DIM>, _shape: S) -> Gate::Then<S> {
     never()
 }
 
 /// The shape, if it has an axis `DIM` to work along.
-pub fn along<const DIM: isize, S: HasAxis<DIM, Without = Gate>, Gate: Known<Then<S> = Out>, Out>(_shape: S) -> Out {
+pub fn along<const DIM: isize, S: HasAxis<DIM, Kept = Gate>, Gate: Known>(_: Axis<DIM>, _shape: S) -> Gate::Then<S> {
     never()
 }
 
@@ -82,7 +82,11 @@ pub fn resized<const DIM: isize, S: HasAxis<DIM>, D: Dim>(_shape: S, _size: D) -
     never()
 }
 
-pub fn inserted<const DIM: isize, S: NewAxis<DIM, Inserted<D> = Out>, D: Dim, Out>(_shape: S, _size: D) -> Out {
+pub fn inserted<const DIM: isize, S: NewAxis<DIM, Inserted<D> = Out>, D: Dim, Out>(
+    _: Axis<DIM>,
+    _size: D,
+    _shape: S,
+) -> Out {
     never()
 }
 
@@ -99,7 +103,7 @@ pub fn broadcast<S: Broadcast<R>, R>(_left: S, _right: R) -> S::Out {
 }
 
 /// The shape so far of a `cat!`, and the size that the next operand adds.
-pub fn joined<const DIM: isize, S, R, Out, Added>(_so_far: S, _next: R) -> (Out, Added)
+pub fn joined<const DIM: isize, S, R, Out, Added>(_: Axis<DIM>, _next: R, _so_far: S) -> (Out, Added)
 where
     S: Cat<R, DIM, Out = Out, Added = Added>,
 {

@@ -31,7 +31,10 @@ pub trait SizeArgument: Sized {
 }
 
 #[diagnostic::do_not_recommend]
-impl<D: Dim + Decide<Ask<IsSize<D>>, Out = Out>, Out: Dim> SizeArgument for D {
+impl<D: Dim, Out: Dim> SizeArgument for D
+where
+    Ask<IsSize<D>>: Decide<Out = Out>,
+{
     type Out = Out;
 
     fn into_size(self) -> Out {
@@ -53,7 +56,10 @@ pub trait ShapeArgument: Sized {
 }
 
 #[diagnostic::do_not_recommend]
-impl<S: Shape + Decide<Ask<IsShape<S>>, Out = Out>, Out: Shape> ShapeArgument for S {
+impl<S: Shape, Out: Shape> ShapeArgument for S
+where
+    Ask<IsShape<S>>: Decide<Out = Out>,
+{
     type Out = Out;
 
     fn into_shape(self) -> Out {

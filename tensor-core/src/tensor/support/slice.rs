@@ -127,10 +127,10 @@ impl<S: Sizes<List: AllAssignTo<Target::List>>, Target: Sizes> AssignTo<Target> 
 
 #[track_caller]
 pub fn assign<R: Operand, S: Shape, T: Accepts<R::DType>, Out: Shape>(
-    value: R,
     x: &mut Tensor<S, T>,
     indices: &[Index],
     shape: PhantomData<Out>,
+    value: R,
 ) where
     R::Shape: AssignTo<Out>,
 {

@@ -1,0 +1,30 @@
+//! Shortens the errors about a method's bounds.
+//!
+//! When a bound fails, rustc quotes it, the method's name, and every macro call that led to them: up to 18 lines of
+//! library source. If the name and the bounds all seem to stand at one token, it quotes that line alone.
+
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+
+/// `items`, with the signature of each function placed at `anchor`, or else at the function's name.
+pub fn brief_bounds(anchor: Option<Span>, items: TokenStream) -> TokenStream {
+    let mut tokens: Vec<TokenTree> = items.into_iter().collect();
+    let mut signature: Option<Span> = None;
+    for index in 0..tokens.len() {
+        match (&tokens[index], signature) {
+            (TokenTree::Ident(keyword), None) if keyword == "fn" => {
+                signature = anchor.or_else(|| tokens.get(index + 1).map(TokenTree::span));
+            }
+            (TokenTree::Group(block), None) if block.delimiter() == Delimiter::Brace => {
+                let mut brief = Group::new(Delimiter::Brace, brief_bounds(anchor, block.stream()));
+                brief.set_span(block.span());
+                tokens[index] = brief.into();
+            }
+            // The parameters and the body keep their spans, and so their hygiene.
+            (TokenTree::Group(body), Some(_)) if body.delimiter() == Delimiter::Brace => signature = None,
+            (TokenTree::Group(parameters), Some(_)) if parameters.delimiter() == Delimiter::Parenthesis => {}
+            (_, Some(place)) => tokens[index].set_span(place),
+            (_, None) => {}
+        }
+    }
+    tokens.into_iter().collect()
+}

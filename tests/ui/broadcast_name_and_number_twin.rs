@@ -1,0 +1,7 @@
+use tenshape::prelude::*;
+
+dims!(Batch);
+
+pub fn main() {
+    let _ = ones![Batch(2), 3] - ones![1, 3];
+}

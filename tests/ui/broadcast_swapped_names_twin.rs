@@ -1,0 +1,8 @@
+use tenshape::prelude::*;
+
+dims!(Batch, Seq);
+
+pub fn main() {
+    let (a, b) = (ones![Batch(2), Seq(2)], ones![Seq(2), Batch(2)]);
+    let _ = a + b.t();
+}

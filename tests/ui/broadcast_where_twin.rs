@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+pub fn main() {
+    let mask = ones![2, 3].gt(0.0);
+    let _ = mask.where_cond(&ones![3], 0.0);
+}

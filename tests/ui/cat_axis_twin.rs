@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+pub fn main() {
+    let x = ones![2, 3];
+    let _ = cat!([x, x, x], dim = 1);
+}

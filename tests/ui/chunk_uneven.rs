@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+fn main() {
+    let [a, b] = chunk!(zeros![6, 5], 2, dim = 1);
+    let _ = a + b + ones![3, 5];
+}

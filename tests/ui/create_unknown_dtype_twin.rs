@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+pub fn main() {
+    let x = zeros![2, dtype = i32];
+    let _ = x.sum();
+}

@@ -1,0 +1,5 @@
+use tenshape::prelude::*;
+
+pub fn main() {
+    let _ = tensor![1, 2].to_dtype::<f32>() * 0.5;
+}

@@ -1,0 +1,5 @@
+use tenshape::prelude::*;
+
+fn main() {
+    let _ = tensor![7, 8].div(2.0);
+}

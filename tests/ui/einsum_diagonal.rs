@@ -1,0 +1,5 @@
+use tenshape::prelude::*;
+
+fn main() {
+    let _ = einsum!("ii->i", ones![2, 3]);
+}

@@ -1,0 +1,5 @@
+use tenshape::prelude::*;
+
+fn main() {
+    let _ = tensor![true, 0];
+}

@@ -1,0 +1,5 @@
+use tenshape::prelude::*;
+
+pub fn main() {
+    let _ = tensor![true, false];
+}

@@ -1,0 +1,80 @@
+//! Mistakes that must not compile, and what rustc says of them.
+//!
+//! Each `name.rs` holds one mistake and `name.stderr` its error. `name_twin.rs` is the same program put right, and runs
+//! as a test of this binary. To rewrite the errors, run `TRYBUILD=overwrite cargo test --test ui`, and read them.
+
+mod standard;
+
+use std::{fs, path::PathBuf};
+
+macro_rules! twins {
+    ($($twin:ident)*) => {
+        $(mod $twin;)*
+
+        const TWINS: &[&str] = &[$(stringify!($twin)),*];
+
+        mod runs {$(
+            #[test]
+            fn $twin() {
+                super::$twin::main();
+            }
+        )*}
+    };
+}
+
+twins! {
+    annotation_wrong_twin annotation_wrong_creation_twin annotation_wrong_name_twin annotation_wrong_product_twin
+    axis_in_long_chain_twin axis_keepdim_twin axis_max_twin axis_reduce_twin axis_select_scalar_twin
+    axis_softmax_twin axis_t_of_rank_three_twin axis_transpose_twin axis_twice_twin axis_unsqueeze_twin
+    backward_many_twin backward_with_shape_twin broadcast_clamp_twin broadcast_every_axis_twin broadcast_method_twin
+    broadcast_name_and_number_twin broadcast_normal_twin broadcast_operator_twin broadcast_swapped_names_twin
+    broadcast_where_twin cat_axis_twin cat_dtypes_twin cat_list_axis_twin cat_other_axis_twin cat_third_twin
+    chunk_uneven_twin compare_shapes_twin create_backward_range_twin create_integer_gradient_twin
+    create_negative_size_twin create_random_integers_twin create_rank_nine_twin create_size_of_wrong_type_twin
+    create_unknown_dtype_twin create_unknown_option_twin diagonal_same_axis_twin dot_lengths_twin
+    dtype_clamp_floats_twin dtype_float_scalar_twin dtype_float_scalar_left_twin dtype_integer_division_twin
+    dtype_integer_division_by_float_twin dtype_integer_mean_twin dtype_mixed_twin dtype_mixed_matmul_twin
+    einsum_diagonal_twin einsum_many_lines_twin einsum_names_twin einsum_operand_count_twin einsum_rank_twin
+    einsum_sizes_twin einsum_unknown_output_twin expand_new_minus_one_twin expand_not_one_twin
+    flatten_backwards_twin gather_too_large_twin generic_matmul_twin generic_method_twin generic_needs_float_twin
+    generic_rank_needs_axis_twin generic_two_sizes_twin in_place_grows_twin in_place_method_grows_twin
+    in_place_transpose_twin index_select_floats_twin index_select_matrix_twin index_select_same_shape_twin
+    item_many_twin literal_bools_and_numbers_twin literal_ragged_twin literal_uneven_depth_twin
+    literal_usize_elements_twin mask_not_bool_twin matmul_batches_twin matmul_inner_twin matmul_names_twin
+    matmul_rank_eight_twin matmul_scalar_twin matmul_vocabulary_twin mm_rank_twin narrow_past_end_twin
+    operand_not_a_tensor_twin out_shape_twin pad_crops_too_much_twin permute_too_few_twin permute_twice_twin
+    rearrange_given_differs_twin rearrange_lost_axis_twin rearrange_missing_size_twin rearrange_not_one_twin
+    rearrange_rank_twin rearrange_uneven_twin repeat_too_few_twin reshape_count_twin scatter_small_source_twin
+    shape_negative_size_twin slice_assign_dtype_twin slice_assign_shape_twin slice_by_tensor_twin slice_index_twin
+    slice_negative_index_twin slice_python_colon_twin slice_range_twin slice_range_backwards_twin slice_step_twin
+    slice_too_many_twin slice_update_shape_twin split_axis_twin split_sum_twin squeeze_not_one_twin stack_axis_twin
+    stack_shapes_twin topk_too_many_twin tril_vector_twin unflatten_count_twin view_count_twin
+    view_heads_uneven_twin view_large_twin view_minus_one_beside_zero_twin view_minus_one_uneven_twin
+    view_two_minus_ones_twin view_wrong_name_twin
+}
+
+fn folder() -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/ui")
+}
+
+fn mistakes() -> impl Iterator<Item = &'static str> {
+    TWINS.iter().map(|twin| twin.strip_suffix("_twin").expect("a twin's name ends in `_twin`"))
+}
+
+#[test]
+fn each_mistake_gives_its_recorded_error() {
+    let cases = trybuild::TestCases::new();
+    for name in mistakes() {
+        cases.compile_fail(format!("tests/ui/{name}.rs"));
+    }
+}
+
+#[test]
+fn each_file_belongs_to_a_mistake_with_a_twin() {
+    for entry in fs::read_dir(folder()).unwrap() {
+        let path = entry.unwrap().path();
+        let stem = path.file_stem().unwrap().to_str().unwrap();
+        let listed = mistakes().chain(TWINS.iter().copied()).chain(["main", "standard"]).any(|name| name == stem);
+        assert!(listed, "{} is not listed in `twins!`", path.display());
+    }
+}

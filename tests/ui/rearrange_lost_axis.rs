@@ -1,0 +1,5 @@
+use tenshape::prelude::*;
+
+fn main() {
+    let _ = rearrange!(ones![2, 3], "a b -> a");
+}
