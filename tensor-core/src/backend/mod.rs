@@ -27,8 +27,8 @@ pub(crate) trait Backend {
     /// Nothing else uses `out`'s buffer, and `window` reaches no element twice.
     unsafe fn copy(&self, source: Input<'_>, out: &Array, window: &Layout);
 
-    /// Folds `axes`, none of which is empty, down to size 1. It works in the type `compute`, which the result has.
-    fn reduce(&self, reduction: Reduction, x: &Array, axes: AxisSet, compute: DType) -> Result<Array>;
+    /// Folds `axes` of an array that is not empty, in the type `compute`. The result has that type, and `sizes`.
+    fn reduce(&self, reduction: Reduction, x: &Array, axes: AxisSet, sizes: Sizes, compute: DType) -> Result<Array>;
 
     /// Runs `op` along the last axis of an array that is contiguous, not empty, and of a type to compute in.
     fn rows(&self, op: RowOp, x: &Array) -> Result<Array>;

@@ -155,9 +155,10 @@ impl Layout {
         let (first_row, first_column) = (offset.min(0).unsigned_abs(), offset.max(0).unsigned_abs());
         let length = self.sizes[rows].saturating_sub(first_row).min(self.sizes[columns].saturating_sub(first_column));
         let square = self.narrow(rows, first_row, length, 1).narrow(columns, first_column, length, 1);
+        let step = if length > 1 { self.strides[rows] + self.strides[columns] } else { 1 };
         let others = (0..self.rank()).filter(|&axis| axis != rows && axis != columns);
         let sizes = others.clone().map(|axis| self.sizes[axis]).chain([length]).collect();
-        let strides = others.map(|axis| self.strides[axis]).chain([self.strides[rows] + self.strides[columns]]);
+        let strides = others.map(|axis| self.strides[axis]).chain([step]);
         Self::strided(sizes, strides.collect(), square.offset)
     }
 

@@ -203,7 +203,7 @@ impl DynTensor {
         let source = if alpha.to::<f64>() == 1.0 {
             source
         } else {
-            source.mul(if self.dtype() == DType::Bool { alpha.cast(DType::Bool) } else { alpha })?
+            source.widened()?.mul(if self.dtype() == DType::Bool { alpha.cast(DType::Bool) } else { alpha })?
         };
         Ok(Scatter { write: Write::Add, axis, index, source, grad_fn: "IndexAddBackward0" })
     }
@@ -214,12 +214,13 @@ impl Scatter {
     fn run(self, target: &mut DynTensor) -> Result<DynTensor> {
         let recording = Recording::start([Some(&*target), Some(&self.source)].into_iter());
         let mut result = DynTensor::untracked(self.write_to(&mut target.array)?);
+        let source_dtype = self.source.dtype();
         let Self { write, axis, index, grad_fn, .. } = self;
         if let Some(mut recording) = recording {
             recording.save(&index);
             recording.finish(grad_fn, &mut result, move |mut g, saved, sink| {
                 let index = saved[0].clone();
-                sink.give_with(1, || g.at_least_1d()?.gather_checked(axis, &index))?;
+                sink.give_with(1, || g.at_least_1d()?.gather_checked(axis, &index)?.to_dtype(source_dtype))?;
                 sink.give_with(0, || match write {
                     Write::Add => Ok(g),
                     Write::Replace => {

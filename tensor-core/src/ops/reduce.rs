@@ -64,7 +64,7 @@ impl DynTensor {
         if self.numel() == 0 {
             return Array::filled(Input::Scalar(empty.into()), Layout::contiguous(sizes), compute, self.device());
         }
-        self.device().backend().reduce(reduction, &self.array, axes, compute)?.reshape(sizes)
+        self.device().backend().reduce(reduction, &self.array, axes, sizes, compute)
     }
 
     /// Gives a reduction's result, or its gradient, back the dims that it lost from `sizes`, so that it broadcasts.
@@ -90,7 +90,8 @@ impl DynTensor {
         }
         let added = self.ndim() - sizes.len();
         let repeated = (0..self.ndim()).filter(|&axis| axis < added || sizes[axis - added] != self.size()[axis]);
-        self.sum_axes(repeated.collect(), false)?.reshape_to(*sizes)
+        let sum = self.sum_axes(repeated.collect(), added == 0)?;
+        if sum.array.sizes() == sizes { Ok(sum) } else { sum.reshape_to(*sizes) }
     }
 
     pub(super) fn mean_axes(&self, axes: AxisSet, keepdim: bool) -> Result<Self> {

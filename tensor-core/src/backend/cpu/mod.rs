@@ -38,8 +38,8 @@ impl Backend for Cpu {
         unsafe { transfer::copy(source, out, window) }
     }
 
-    fn reduce(&self, reduction: Reduction, x: &Array, axes: AxisSet, compute: DType) -> Result<Array> {
-        reduce::reduce(reduction, x, axes, compute)
+    fn reduce(&self, reduction: Reduction, x: &Array, axes: AxisSet, sizes: Sizes, compute: DType) -> Result<Array> {
+        reduce::reduce(reduction, x, axes, sizes, compute)
     }
 
     fn rows(&self, op: RowOp, x: &Array) -> Result<Array> {

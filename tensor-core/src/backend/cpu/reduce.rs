@@ -24,38 +24,41 @@ pub(super) const RUN: usize = Scratch::BYTES / 8;
 const ROWS: usize = 64;
 
 /// See [`Backend::reduce`](crate::backend::Backend::reduce).
-pub(super) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, compute: DType) -> Result<Array> {
-    if x.layout().is_contiguous() {
-        return reduce_contiguous(reduction, x, axes, compute);
+pub(super) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, result: Sizes, compute: DType) -> Result<Array> {
+    if !x.layout().is_contiguous() {
+        let order = x.layout().memory_order();
+        let axes: AxisSet = (0..order.len()).filter(|&position| axes.contains(order[position])).collect();
+        let x = x.view(|layout| layout.permute(&order)).contiguous()?;
+        let out = reduce(reduction, &x, axes, axes.reduce(x.sizes(), true), compute)?;
+        return out.view(|layout| layout.unpermute(&order)).reshape(result);
     }
-    let order = x.layout().memory_order();
-    let axes = (0..order.len()).filter(|&position| axes.contains(order[position])).collect();
-    let out = reduce_contiguous(reduction, &x.view(|layout| layout.permute(&order)).contiguous()?, axes, compute)?;
-    Ok(out.view(|layout| layout.unpermute(&order)))
-}
-
-fn reduce_contiguous(reduction: Reduction, x: &Array, axes: AxisSet, compute: DType) -> Result<Array> {
-    let sizes = *x.sizes();
+    let sizes = x.sizes();
     let Some(last) = (0..sizes.len()).rfind(|&axis| axes.contains(axis) && sizes[axis] > 1) else {
-        return x.cast(compute);
+        return x.cast(compute)?.reshape(result);
     };
     // Neighbouring axes fold as one.
     let first = (0..last).rfind(|&axis| !axes.contains(axis) && sizes[axis] > 1).map_or(0, |kept| kept + 1);
-    let inner: usize = sizes[last + 1..].iter().product();
-    let length: usize = sizes[first..=last].iter().product();
+    let [outer, length, inner] =
+        [&sizes[..first], &sizes[first..=last], &sizes[last + 1..]].map(|part| part.iter().product::<usize>());
     let chunks = length.div_ceil(if inner == 1 { RUN } else { ROWS });
-    let mut folded = sizes;
-    folded[first..last].fill(1);
-    folded[last] = chunks;
+    let is_last_pass = outer * chunks * inner == result.iter().product();
+    let folded = if is_last_pass {
+        result
+    } else {
+        let mut folded = *sizes;
+        folded[first..last].fill(1);
+        folded[last] = chunks;
+        folded
+    };
 
-    let pass = Pass { x, compute, outer: sizes[..first].iter().product(), length, chunks, inner };
+    let pass = Pass { x, compute, outer, length, chunks, inner };
     let out = with_lane!(compute, T => match reduction {
         Reduction::Sum => pass.run::<T, Sum>(folded),
         Reduction::Product => pass.run::<T, Product>(folded),
         Reduction::Max => pass.run::<T, Max>(folded),
         Reduction::Min => pass.run::<T, Min>(folded),
     })?;
-    reduce_contiguous(reduction, &out, axes, compute)
+    if is_last_pass { Ok(out) } else { reduce(reduction, &out, axes, result, compute) }
 }
 
 pub(super) trait Fold {
