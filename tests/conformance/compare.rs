@@ -1,0 +1,31 @@
+//! Compares a result with PyTorch's, without the library's own comparisons.
+
+use super::case::Case;
+use tenshape::{DType, DynTensor};
+
+pub fn compare(found: &DynTensor, expected: &DynTensor, case: &Case) -> Result<(), String> {
+    let describe = |x: &DynTensor| format!("{} {:?}", x.dtype(), x.size());
+    if describe(found) != describe(expected) {
+        return Err(format!("{}, not {}", describe(found), describe(expected)));
+    }
+    if !found.dtype().is_floating_point() {
+        let values = |x: &DynTensor| x.to_dtype(DType::I64).unwrap().to_vec::<i64>().unwrap();
+        return first_difference(values(found), values(expected), |found, expected| found == expected);
+    }
+    let values = |x: &DynTensor| x.to_dtype(DType::F64).unwrap().to_vec::<f64>().unwrap();
+    first_difference(values(found), values(expected), |found, expected| match expected.is_finite() {
+        true => (found - expected).abs() <= case.atol + case.rtol * expected.abs(),
+        false => found == expected || (found.is_nan() && expected.is_nan()),
+    })
+}
+
+fn first_difference<T: Copy + std::fmt::Debug>(
+    found: Vec<T>,
+    expected: Vec<T>,
+    agree: impl Fn(T, T) -> bool,
+) -> Result<(), String> {
+    match (0..found.len()).find(|&position| !agree(found[position], expected[position])) {
+        Some(position) => Err(format!("element {position} is {:?}, not {:?}", found[position], expected[position])),
+        None => Ok(()),
+    }
+}

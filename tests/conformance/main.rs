@@ -1,0 +1,29 @@
+//! Runs cases recorded from PyTorch through the public API, and compares dtypes, shapes, values and gradients.
+//!
+//! ```text
+//! TORCH_CASES=DIR cargo test --release --test conformance -- --nocapture
+//! ```
+//!
+//! It runs every `DIR/<tier>/<op>.jsonl`. Without `TORCH_CASES` it runs the cases beside this file.
+
+mod case;
+mod compare;
+mod ops;
+mod runner;
+
+use std::{env, path::PathBuf, process::ExitCode};
+
+fn main() -> ExitCode {
+    // Test runners that list tests first see this binary as one test.
+    if env::args().any(|argument| argument == "--list") {
+        if !env::args().any(|argument| argument == "--ignored") {
+            println!("conformance: test");
+        }
+        return ExitCode::SUCCESS;
+    }
+    let folder = env::var_os("TORCH_CASES").map_or_else(runner::own_cases, PathBuf::from);
+    let report = runner::run_folder(&folder);
+    report.failures.iter().for_each(|failure| println!("FAILED {failure}"));
+    println!("{} passed, {} failed", report.passed, report.failures.len());
+    if report.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -1,0 +1,144 @@
+//! How much memory ops ask for, counted by an allocator of this test's own. Counts repeat exactly, as times do not.
+
+use std::{
+    alloc::{GlobalAlloc, Layout, System},
+    cell::Cell,
+};
+use tenshape::{DType, Device, DynTensor, Index, Result, autograd::GradOptions, no_grad};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Usage {
+    allocations: usize,
+    /// In all, freed or not.
+    bytes: usize,
+    live: isize,
+    peak: isize,
+}
+
+thread_local! {
+    static USAGE: Cell<Usage> = const { Cell::new(Usage { allocations: 0, bytes: 0, live: 0, peak: 0 }) };
+}
+
+struct Counting;
+
+// SAFETY: the system allocator does the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        USAGE.with(|usage| {
+            let Usage { allocations, bytes, live, peak } = usage.get();
+            let live = live + layout.size() as isize;
+            usage.set(Usage { allocations: allocations + 1, bytes: bytes + layout.size(), live, peak: peak.max(live) });
+        });
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        USAGE.set(Usage { live: USAGE.get().live - layout.size() as isize, ..USAGE.get() });
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(start, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn measure(work: impl FnOnce() -> Result<()>) -> Usage {
+    USAGE.set(Usage::default());
+    work().unwrap();
+    USAGE.get()
+}
+
+fn ones(sizes: &[usize]) -> DynTensor {
+    DynTensor::ones(sizes, DType::F32, Device::Cpu).unwrap()
+}
+
+fn leaf(sizes: &[usize]) -> DynTensor {
+    ones(sizes).requires_grad_(true).unwrap().clone()
+}
+
+#[test]
+fn a_small_op_allocates_once_and_a_donated_one_not_at_all() {
+    let (mut x, y, row) = (ones(&[4, 4]), ones(&[4, 4]), ones(&[4]));
+    assert_eq!(measure(|| x.add(&y).map(drop)).allocations, 1);
+    assert_eq!(measure(|| x.lerp(&row, 0.5).map(drop)).allocations, 1);
+    assert_eq!(measure(|| (((&x + &y)? * 2.0)? - &row).map(drop)).allocations, 1);
+    assert_eq!(measure(|| x.sum().map(drop)).allocations, 1);
+    assert_eq!(measure(|| x.sum_dim(0).map(drop)).allocations, 1);
+    // The matmul library sets up its workspace on first use.
+    x.matmul(&y).unwrap();
+    assert_eq!(measure(|| x.matmul(&y).map(drop)).allocations, 1);
+    assert_eq!(measure(|| x.mul_(&y)?.exp_().map(drop)).allocations, 0);
+    assert_eq!(measure(|| y.add_out(&row, &mut x)).allocations, 0);
+}
+
+#[test]
+fn a_large_buffer_is_reused() {
+    let x = ones(&[3_000_000]);
+    x.exp().unwrap();
+    assert!(measure(|| x.exp().map(drop)).bytes < 10_000);
+}
+
+#[test]
+fn a_training_loop_peaks_as_high_after_100_000_steps_as_after_1_000() {
+    let train = |steps: usize| {
+        let (x, mut w) = (ones(&[20, 1]), leaf(&[1]));
+        for _ in 0..steps {
+            let loss = (x.mul(&w)? - 2.0)?.pow(2.0)?.mean()?;
+            loss.backward()?;
+            no_grad(|| w.sub_scaled_(w.grad().unwrap(), 0.05).map(drop))?;
+            w.zero_grad();
+        }
+        Ok(())
+    };
+    let [short, long] = [1_000, 100_000].map(|steps| measure(|| train(steps)));
+    assert_eq!((long.peak, long.live), (short.peak, 0));
+}
+
+#[test]
+fn graphs_that_are_dropped_leave_nothing_behind() {
+    let forward_only = measure(|| (0..100).try_for_each(|_| leaf(&[8]).exp()?.softmax(0).map(drop)));
+    // Here each leaf's gradient refers back to the leaf.
+    let recorded = measure(|| {
+        (0..100).try_for_each(|_| leaf(&[8]).exp()?.sum()?.backward_using(None, GradOptions::new().create_graph(true)))
+    });
+    assert_eq!((forward_only.live, recorded.live), (0, 0));
+}
+
+#[test]
+fn backward_releases_saved_values_so_that_an_update_copies_nothing() -> Result<()> {
+    let mut w = leaf(&[100]);
+    let loss = w.square()?.sum()?;
+    loss.backward()?;
+    assert_eq!(measure(|| w.data_mut().mul_(0.5).map(drop)).allocations, 0);
+    Ok(())
+}
+
+#[test]
+fn ten_times_the_pieces_allocate_about_ten_times_the_bytes() {
+    fn sum_of_squares(pieces: Vec<DynTensor>) -> Result<DynTensor> {
+        DynTensor::stack(&pieces, 0)?.square()?.sum()
+    }
+    type Work = fn(&DynTensor) -> Result<()>;
+    let works: [(&str, Work); 5] = [
+        ("unbind", |x| sum_of_squares(x.unbind(0)?)?.backward()),
+        ("split", |x| sum_of_squares(x.split(1, 0)?)?.backward()),
+        ("select", |x| {
+            sum_of_squares((0..x.size()[0] as isize).map(|i| x.select(0, i)).collect::<Result<_>>()?)?.backward()
+        }),
+        ("twice", |x| {
+            sum_of_squares(x.unbind(0)?)?.backward_using(None, GradOptions::new().create_graph(true))?;
+            x.grad().unwrap().square()?.sum()?.backward()
+        }),
+        ("assign", |x| {
+            let mut y = ones(x.size());
+            (0..x.size()[0] as isize).try_for_each(|i| y.slice_assign(&[Index::At(i)], x.select(0, i)?).map(drop))?;
+            y.square()?.sum()?.backward()
+        }),
+    ];
+    // Small enough that no buffer comes from the cache of large ones, where this allocator would not see it.
+    for (name, work) in works {
+        let [few, many] = [100, 1000].map(|rows| measure(|| work(&leaf(&[rows, 8]))).bytes);
+        assert!(many < 12 * few, "{name}: {few} bytes, then {many}");
+    }
+}

@@ -1,0 +1,15 @@
+//! The untyped runtime: properties of every op, gradients, accuracy, limits, and faults that other libraries shipped.
+
+mod accuracy;
+mod autograd;
+mod comparing;
+mod faults;
+mod gradients;
+mod limits;
+mod paths;
+mod printing;
+mod properties;
+mod random;
+mod spoiled_cases;
+mod support;
+mod table;

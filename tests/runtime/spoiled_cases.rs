@@ -1,0 +1,57 @@
+//! The conformance runner refuses what it should.
+
+#[path = "../conformance/case.rs"]
+mod case;
+#[path = "../conformance/compare.rs"]
+mod compare;
+#[path = "../conformance/ops.rs"]
+mod ops;
+#[path = "../conformance/runner.rs"]
+mod runner;
+
+use serde_json::{Value, json};
+use std::fs;
+
+/// The failures of one recorded case of `mul`, with finite values and gradients, after `spoil` has changed it.
+fn failures(spoil: impl FnOnce(&mut Value)) -> Vec<String> {
+    let recorded = fs::read_to_string(runner::own_cases().join("core/mul.jsonl")).unwrap();
+    let mut cases = recorded.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let mut case = cases
+        .find(|case| case["grads"]["input"]["data"][0].is_number() && case["outputs"][0]["data"][0].is_number())
+        .unwrap();
+    spoil(&mut case);
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("core")).unwrap();
+    fs::write(folder.path().join("core/mul.jsonl"), case.to_string()).unwrap();
+    let report = runner::run_folder(folder.path());
+    assert_eq!(report.passed + report.failures.len(), 1);
+    report.failures
+}
+
+fn nudge(value: &mut Value) {
+    *value = json!(value.as_f64().unwrap() + 0.001);
+}
+
+#[test]
+fn a_spoiled_case_fails_by_name() {
+    assert!(failures(|_| ()).is_empty());
+    let check = |spoil: fn(&mut Value), cause: &str| {
+        let failures = failures(spoil);
+        assert!(failures[0].starts_with("mul-") && failures[0].contains(cause), "{failures:?}");
+    };
+    check(|case| nudge(&mut case["outputs"][0]["data"][0]), "output 0: element 0");
+    check(|case| case["outputs"][0]["data"][0] = json!("nan"), "output 0: element 0");
+    check(|case| nudge(&mut case["grads"]["input"]["data"][0]), "gradient of input: element 0");
+    check(|case| case["outputs"][0]["dtype"] = json!("float16"), "not f16");
+    check(|case| case["outputs"][0]["shape"].as_array_mut().unwrap().push(json!(1)), "output 0: ");
+    check(|case| case["error"] = json!(true), "PyTorch refuses it");
+    check(|case| case["op"] = json!("nonesuch"), "unknown op");
+    check(|case| case["args"] = json!({}), "panicked");
+}
+
+#[test]
+fn an_empty_or_missing_folder_fails() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(runner::run_folder(folder.path()).failures.len(), 1);
+    assert_eq!(runner::run_folder(&folder.path().join("missing")).failures.len(), 1);
+}

@@ -1,0 +1,79 @@
+//! Short ways to make tensors and to look inside them.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use tenshape::{DType, Device, DynTensor, Element, Result};
+
+pub const CPU: Device = Device::Cpu;
+pub const FLOATS: &[DType] = &[DType::F32, DType::F64, DType::F16, DType::BF16];
+pub const NUMBERS: &[DType] = &[DType::F32, DType::F64, DType::F16, DType::BF16, DType::I64, DType::I32, DType::U8];
+pub const ALL: &[DType] =
+    &[DType::F32, DType::F64, DType::F16, DType::BF16, DType::I64, DType::I32, DType::U8, DType::Bool];
+
+pub fn vector<T: Element>(values: &[T]) -> DynTensor {
+    DynTensor::from_slice(values, &[values.len()]).unwrap()
+}
+
+pub fn ones(sizes: &[usize]) -> DynTensor {
+    DynTensor::ones(sizes, DType::F32, CPU).unwrap()
+}
+
+pub fn tracked(mut tensor: DynTensor) -> DynTensor {
+    tensor.requires_grad_(true).unwrap();
+    tensor
+}
+
+pub fn leaf(values: &[f32]) -> DynTensor {
+    tracked(vector(values))
+}
+
+pub fn values(tensor: &DynTensor) -> Vec<f64> {
+    tensor.to_dtype(DType::F64).unwrap().to_vec().unwrap()
+}
+
+pub fn grad(tensor: &DynTensor) -> Vec<f64> {
+    values(&tensor.grad().expect("a gradient"))
+}
+
+/// Everything that two results must share to be identical. All NaNs count as one.
+pub fn bits(tensor: &DynTensor) -> (DType, Vec<usize>, Vec<u64>) {
+    let bits = match tensor.dtype() {
+        DType::I64 => tensor.to_vec::<i64>().unwrap().into_iter().map(i64::cast_unsigned).collect(),
+        _ => values(tensor).into_iter().map(|value| if value.is_nan() { u64::MAX } else { value.to_bits() }).collect(),
+    };
+    (tensor.dtype(), tensor.size().to_vec(), bits)
+}
+
+#[track_caller]
+pub fn message<T>(result: Result<T>) -> String {
+    result.err().expect("an error").to_string()
+}
+
+/// The gap between 1 and the next value, or 0 for an exact type.
+pub fn epsilon(dtype: DType) -> f64 {
+    match dtype {
+        DType::F64 => f64::EPSILON,
+        DType::F32 => f32::EPSILON.into(),
+        DType::F16 => tenshape::f16::EPSILON.into(),
+        DType::BF16 => tenshape::bf16::EPSILON.into(),
+        _ => 0.0,
+    }
+}
+
+/// Asserts that each value is within `tolerance` times the larger of 1 and its expected size.
+#[track_caller]
+pub fn assert_close(found: &[f64], expected: &[f64], tolerance: f64, what: &str) {
+    assert_eq!(found.len(), expected.len(), "{what}");
+    for (position, (&found, &expected)) in found.iter().zip(expected).enumerate() {
+        let is_near = expected.is_finite() && (found - expected).abs() <= tolerance * expected.abs().max(1.0);
+        assert!(
+            is_near || found == expected || (found.is_nan() && expected.is_nan()),
+            "{what}: element {position} is {found}, not {expected}"
+        );
+    }
+}
+
+/// Held by any test that changes the thread count or the instruction set, which the whole process shares.
+pub fn kernel_settings() -> MutexGuard<'static, ()> {
+    static SETTINGS: Mutex<()> = Mutex::new(());
+    SETTINGS.lock().unwrap_or_else(PoisonError::into_inner)
+}
