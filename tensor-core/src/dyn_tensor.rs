@@ -21,14 +21,27 @@ use crate::{
 /// assert!(x.view(&[3, -1]).is_err());
 /// # Ok::<(), tenshape::Error>(())
 /// ```
-#[derive(Clone)]
 pub struct DynTensor {
     pub(crate) array: Array,
     /// The tensor's place in the graph, if it requires a gradient.
     pub(crate) tracking: Option<Tracking>,
 }
 
+/// Shares the buffer. Memory that Python can write is copied instead, so that the clone keeps its values.
+impl Clone for DynTensor {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { array: self.array.snapshot_or_panic(), tracking: self.tracking.clone() }
+    }
+}
+
 impl DynTensor {
+    /// The same tensor, as a view is: unlike a clone, it never copies.
+    #[inline]
+    pub(crate) fn alias(&self) -> Self {
+        Self { array: self.array.clone(), tracking: self.tracking.clone() }
+    }
+
     #[inline]
     pub(crate) fn untracked(array: Array) -> Self {
         Self { array, tracking: None }
@@ -81,6 +94,18 @@ impl DynTensor {
         self.array.layout().is_contiguous()
     }
 
+    /// The address of the first element, which tells whether two tensors or arrays share memory.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let x = ones![2, 3].into_dyn();
+    /// assert_eq!(x.t()?.data_ptr(), x.data_ptr());
+    /// # Ok::<(), tenshape::Error>(())
+    /// ```
+    pub fn data_ptr(&self) -> *const u8 {
+        self.array.start()
+    }
+
     /// The value of a tensor of one element, whose dtype is `T`.
     pub fn item<T: Element>(&self) -> Result<T> {
         attempt("item", &[self], || {
@@ -101,7 +126,7 @@ impl DynTensor {
         })
     }
 
-    fn check_holds(&self, dtype: DType) -> Result<()> {
+    pub(crate) fn check_holds(&self, dtype: DType) -> Result<()> {
         ensure!(self.dtype() == dtype, DType, "the elements are not {dtype}; convert with `to_dtype`");
         Ok(())
     }

@@ -5,8 +5,10 @@ mod backend;
 mod dtype;
 mod dyn_tensor;
 mod error;
+#[cfg(any(feature = "ndarray", feature = "python", feature = "serde", test))]
+mod interop;
 #[cfg(any(feature = "npy", feature = "safetensors"))]
-mod io;
+pub mod io;
 mod layout;
 mod ops;
 mod scalar;
@@ -35,6 +37,8 @@ pub use typenum;
 ///
 /// In an error, `(Batch, Fixed<768>)` is `shape![Batch, 768]`, and `Thousands<50, 257>` is 50,257.
 pub mod shapes {
+    #[cfg(feature = "ndarray")]
+    pub use crate::interop::NdarrayShape;
     pub use crate::{
         shape::{
             Axis, Backward, Billions, Bmm, Broadcast, BroadcastInto, Cat, Concat, CutAxis, Dot, Fixed, Flatten,

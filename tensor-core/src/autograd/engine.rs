@@ -147,6 +147,7 @@ impl Frontier {
 fn accumulate(slot: &mut Option<DynTensor>, mut gradient: DynTensor) -> Result<()> {
     *slot = Some(match slot {
         Some(total) => elementwise::sum_of(total, &mut gradient)?,
+        None if gradient.array.is_foreign() => gradient.clone(),
         None => gradient,
     });
     Ok(())

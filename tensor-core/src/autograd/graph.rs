@@ -223,12 +223,13 @@ impl Recording {
         let key = tensor.tracking.as_ref().map(|tracking| tracking.0.key());
         let input = key.and_then(|key| self.inputs.iter().position(|edge| edge.as_ref().map(Edge::key) == Some(key)));
         debug_assert_eq!(input.is_some(), key.is_some(), "a saved tensor in the graph must be an input");
-        self.saved.get_or_insert_default().push((tensor.array.clone(), input.map_or(Origin::Constant, Origin::Input)));
+        let origin = input.map_or(Origin::Constant, Origin::Input);
+        self.saved.get_or_insert_default().push((tensor.array.snapshot_or_panic(), origin));
     }
 
     pub(crate) fn save_output(&mut self, output: usize, tensor: &DynTensor) {
         let origin = if tensor.dtype().is_floating_point() { Origin::Output(output) } else { Origin::Constant };
-        self.saved.get_or_insert_default().push((tensor.array.clone(), origin));
+        self.saved.get_or_insert_default().push((tensor.array.snapshot_or_panic(), origin));
     }
 
     /// Makes `out` the result of this node. `rule` gets the gradient of `out` and the saved tensors.

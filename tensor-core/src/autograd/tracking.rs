@@ -101,7 +101,7 @@ impl DynTensor {
     /// Ends an in-place op, whose result is `result`.
     #[inline]
     pub(crate) fn become_result(&mut self, result: Self) {
-        self.array = result.array;
+        self.array.assign(result.array);
         self.track_write(result.tracking);
     }
 

@@ -75,17 +75,63 @@ impl Array {
 
     /// Moves the elements to a buffer of their own, unless they [are writable](Self::is_writable) already.
     pub(crate) fn make_writable(&mut self) -> Result<()> {
+        debug_assert!(!self.writes_through(), "a copy would cut the array off from the memory that it shares");
         if !self.is_writable() {
             *self = Self::filled(Input::Array(self), Layout::contiguous(*self.sizes()), self.dtype(), self.device())?;
         }
         Ok(())
     }
 
-    /// Writes `source` into a view that repeats no element. No other array changes.
+    /// As [`make_writable`](Self::make_writable), for a library that can write to a layout with gaps and flips.
+    #[cfg(any(feature = "ndarray", feature = "python"))]
+    pub(crate) fn make_exclusive(&mut self) -> Result<()> {
+        if self.is_unshared() && self.layout().repeats_nothing() { Ok(()) } else { self.make_writable() }
+    }
+
+    /// Writes `source` into a view that repeats no element. No other array changes, unless this one writes through.
     pub(crate) fn write(&mut self, window: impl FnOnce(&Layout) -> Layout, source: Input<'_>) -> Result<()> {
-        self.make_writable()?;
-        // SAFETY: the buffer is now unshared, so `source` is not in it.
+        match source {
+            _ if !self.writes_through() => self.make_writable()?,
+            Input::Array(source) if source.may_overlap(self) => {
+                return self.write(window, Input::Array(&source.snapshot()?));
+            }
+            _ => {}
+        }
+        // SAFETY: the buffer is now unshared, or is foreign memory that repeats no element. `source` is not in it.
         unsafe { self.device().backend().copy(source, self, &window(self.layout())) };
         Ok(())
+    }
+
+    /// Takes on the values of an in-place op's `result`, which has the same dtype.
+    #[inline]
+    pub(crate) fn assign(&mut self, result: Self) {
+        if self.writes_through() { self.assign_through(&result) } else { *self = result }
+    }
+
+    #[cold]
+    fn assign_through(&mut self, result: &Self) {
+        // The op may have written here already, or have changed only the layout, as `t_` does.
+        if !self.follow(result) {
+            self.write(|layout| *layout, Input::Array(result)).expect("a new result needs no copy to be read");
+        }
+    }
+
+    /// The values as they are now. Foreign memory may change at any time, so it is copied.
+    #[inline]
+    pub(crate) fn snapshot(&self) -> Result<Self> {
+        if self.is_foreign() { self.copy_foreign() } else { Ok(self.clone()) }
+    }
+
+    /// As [`snapshot`](Self::snapshot), where no error can be returned: it panics if memory runs out.
+    #[inline]
+    pub(crate) fn snapshot_or_panic(&self) -> Self {
+        if self.is_foreign() { self.copy_foreign().unwrap_or_else(|error| panic!("{error}")) } else { self.clone() }
+    }
+
+    #[cold]
+    fn copy_foreign(&self) -> Result<Self> {
+        let distinct = self.view(Layout::unexpanded);
+        let copy = Self::filled(Input::Array(&distinct), distinct.layout().packed(), self.dtype(), self.device())?;
+        Ok(if copy.sizes() == self.sizes() { copy } else { copy.view(|layout| layout.expand(*self.sizes())) })
     }
 }

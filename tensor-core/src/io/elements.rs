@@ -2,8 +2,7 @@
 
 use super::file::failed;
 use crate::{
-    dtype::DType,
-    dyn_tensor::DynTensor,
+    DType, DynTensor, Element, Shape, Tensor,
     error::{Result, ensure, error},
     layout::{Layout, Sizes},
     storage::{Array, Device},
@@ -40,13 +39,28 @@ impl Stored {
         }
     }
 
-    /// The dtype that it loads as.
-    fn dtype(self) -> DType {
+    /// The dtype that it loads as. A type that we lack widens further if `wanted` asks for that.
+    fn dtype(self, wanted: Option<DType>) -> DType {
         match self {
             Self::As(dtype) => dtype,
-            Self::I8 | Self::I16 | Self::U16 => DType::I32,
-            Self::U32 | Self::U64 => DType::I64,
+            Self::I8 | Self::I16 | Self::U16 if wanted != Some(DType::I64) => DType::I32,
+            _ => DType::I64,
         }
+    }
+}
+
+/// What the caller's type asks of a tensor, so that a wrong file is refused before its elements are read.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted {
+    dtype: Option<DType>,
+    check: fn(&[usize], DType) -> Result<()>,
+}
+
+impl Wanted {
+    pub(super) const ANY: Self = Self { dtype: None, check: |_, _| Ok(()) };
+
+    pub(super) fn of<S: Shape, T: Element>() -> Self {
+        Self { dtype: Some(T::DTYPE), check: |sizes, dtype| Tensor::<S, T>::check_describes("load", sizes, dtype) }
     }
 }
 
@@ -60,8 +74,9 @@ pub(super) struct Contents {
 
 impl Contents {
     /// Reads the elements from a source that has `available` bytes left.
-    pub(super) fn read(&self, source: &mut dyn Read, available: u64) -> Result<DynTensor> {
-        let (dtype, layout) = (self.stored.dtype(), self.layout());
+    pub(super) fn read(&self, source: &mut dyn Read, available: u64, wanted: Wanted) -> Result<DynTensor> {
+        let (dtype, layout) = (self.stored.dtype(wanted.dtype), self.layout());
+        (wanted.check)(&self.sizes, dtype)?;
         let needed = layout.numel() as u128 * self.stored.itemsize() as u128;
         ensure!(
             needed <= available.into(),
@@ -152,7 +167,7 @@ fn widen(stored: Stored, from: &[u8], dtype: DType, to: &mut [u8]) -> Result<()>
 
 /// Writes the elements in row-major order, little-endian.
 pub(super) fn write(tensor: &DynTensor, out: &mut dyn Write) -> Result<()> {
-    write_array(&DynTensor::untracked(tensor.array.clone()).to(Device::Cpu)?.array, out)
+    write_array(&tensor.detach().to(Device::Cpu)?.array, out)
 }
 
 fn write_array(array: &Array, out: &mut dyn Write) -> Result<()> {

@@ -1,6 +1,28 @@
 //! Files of tensors.
+//!
+//! | Format | Feature | Read | Write |
+//! |---|---|---|---|
+//! | npy | `npy`, a default one | `Tensor::load_npy` | `Tensor::save_npy` |
+//! | npz | `npz` | `Archive::open_npz` | `save_npz`, `save_npz_compressed` |
+//! | safetensors | `safetensors` | `Archive::open_safetensors` | `save_safetensors`, `save_safetensors_with` |
+//!
+//! No header is trusted: a damaged file gives an error that names the file and the cause, before anything large is
+//! allocated. A save writes a temporary file and renames it, so a failure or a kill leaves the old file whole.
 
+#[cfg(any(feature = "npz", feature = "safetensors"))]
+mod archive;
 mod elements;
 mod file;
 #[cfg(feature = "npy")]
 mod npy;
+#[cfg(feature = "npz")]
+mod npz;
+#[cfg(feature = "safetensors")]
+mod safetensors;
+
+#[cfg(feature = "safetensors")]
+pub use self::safetensors::{save_safetensors, save_safetensors_with};
+#[cfg(any(feature = "npz", feature = "safetensors"))]
+pub use archive::Archive;
+#[cfg(feature = "npz")]
+pub use npz::{save_npz, save_npz_compressed};

@@ -1,12 +1,11 @@
 //! NumPy's format for one array. `npyz` reads and writes the header; the elements bypass it, for speed.
 
 use super::{
-    elements::{self, Contents, Stored},
+    elements::{self, Contents, Stored, Wanted},
     file::{self, attempt_on, failed},
 };
 use crate::{
-    dtype::DType,
-    dyn_tensor::DynTensor,
+    DType, DynTensor, Element, Shape, Tensor,
     error::{Result, bail, ensure, error},
     layout::{Sizes, checked_sizes},
 };
@@ -32,7 +31,7 @@ impl DynTensor {
     /// assert!(error.to_string().starts_with("load_npy: no/such.npy: "));
     /// ```
     pub fn load_npy(path: impl AsRef<Path>) -> Result<Self> {
-        load(path.as_ref())
+        load(path.as_ref(), Wanted::ANY)
     }
 
     /// Writes a file that `numpy.load` reads. NumPy has no `bf16`, so that dtype is an error.
@@ -53,10 +52,39 @@ impl DynTensor {
     }
 }
 
-fn load(path: &Path) -> Result<DynTensor> {
+impl<S: Shape, T: Element> Tensor<S, T> {
+    /// As [`DynTensor::load_npy`]. A file of another shape or dtype is an error, found before its elements are read.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("x.npy");
+    /// ones![2, 3].save_npy(&path)?;
+    /// assert_eq!(Tensor::<shape![usize, 3]>::load_npy(&path)?.size(), [2, 3]);
+    /// assert!(Tensor::<shape![3, 2]>::load_npy(&path).is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn load_npy(path: impl AsRef<Path>) -> Result<Self> {
+        load(path.as_ref(), Wanted::of::<S, T>()).map(Self::trusted)
+    }
+
+    /// As [`DynTensor::save_npy`].
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// tensor![[1, 2], [3, 4]].t().save_npy(folder.path().join("x.npy"))?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
+        save(self.as_dyn(), path.as_ref())
+    }
+}
+
+fn load(path: &Path, wanted: Wanted) -> Result<DynTensor> {
     attempt_on("load_npy", path, || {
         let (mut file, length) = file::open(path)?;
-        read(&mut file, length)
+        read(&mut file, length, wanted)
     })
 }
 
@@ -65,7 +93,7 @@ fn save(tensor: &DynTensor, path: &Path) -> Result<()> {
 }
 
 /// Reads an array from a source of `length` bytes.
-pub(super) fn read(source: &mut dyn Read, length: u64) -> Result<DynTensor> {
+pub(super) fn read(source: &mut dyn Read, length: u64, wanted: Wanted) -> Result<DynTensor> {
     let (bytes, text_start) = read_header(source)?;
     let sizes = screen(&String::from_utf8_lossy(&bytes[text_start..]))?;
     let header = NpyHeader::from_reader(&bytes[..]).map_err(|error| {
@@ -96,7 +124,8 @@ pub(super) fn read(source: &mut dyn Read, length: u64) -> Result<DynTensor> {
         _ => bail!(DType, "tensors cannot hold the dtype '{descr}'; convert it with `astype` before saving"),
     };
     let (big_endian, column_major) = (descr.endianness() == Endianness::Big, header.order() == Order::Fortran);
-    Contents { stored, big_endian, sizes, column_major }.read(source, length.saturating_sub(bytes.len() as u64))
+    let available = length.saturating_sub(bytes.len() as u64);
+    Contents { stored, big_endian, sizes, column_major }.read(source, available, wanted)
 }
 
 /// Everything before the elements, and where its text starts. `npyz` would allocate whatever length a file claims.
@@ -140,6 +169,8 @@ fn read_header(source: &mut dyn Read) -> Result<(Vec<u8>, usize)> {
 fn screen(text: &str) -> Result<Sizes> {
     let is_structured = text.split_once("'descr':").is_some_and(|(_, descr)| descr.trim_start().starts_with('['));
     ensure!(!is_structured, DType, "it is a structured array; save each field as an array of its own");
+    let is_time = text.contains("M8[") || text.contains("m8[");
+    ensure!(!is_time, DType, "tensors cannot hold dates or durations; convert them with `astype` before saving");
     let malformed = || error!(Format, "the header is damaged: it has no valid shape");
     let is_flat = text.matches(['{', '(', '[']).eq(["{", "("]);
     let tuple = text.split(['(', ')']).nth(1).filter(|_| is_flat).ok_or_else(malformed)?;

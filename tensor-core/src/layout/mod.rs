@@ -41,6 +41,14 @@ impl Layout {
         Self { sizes, strides: Strides::from_array_len(strides, sizes.len()), offset: 0, numel, contiguous: true }
     }
 
+    /// Another library's strides, from the first element on. Those of an axis of size 1 can be anything there.
+    #[cfg(any(feature = "ndarray", feature = "python", test))]
+    pub(crate) fn imported(sizes: Sizes, strides: &[isize]) -> Self {
+        let packed = Self::contiguous(sizes).strides;
+        let stride = |axis: usize| if sizes[axis] == 1 { packed[axis] } else { strides[axis] };
+        Self::strided(sizes, (0..sizes.len()).map(stride).collect(), 0)
+    }
+
     fn strided(sizes: Sizes, strides: Strides, offset: isize) -> Self {
         let packed = Self::contiguous(sizes);
         if packed.numel == 0 {
@@ -93,6 +101,26 @@ impl Layout {
     #[inline]
     pub(crate) fn is_dense(&self) -> bool {
         self.contiguous || self.permute(&self.memory_order()).contiguous
+    }
+
+    /// The offsets from the lowest element to just past the highest.
+    pub(crate) fn span(&self) -> std::ops::Range<isize> {
+        if self.contiguous {
+            return self.offset..self.offset + self.numel as isize;
+        }
+        let reaches = self.sizes.iter().zip(&self.strides).map(|(&size, &stride)| (size as isize - 1) * stride);
+        reaches.fold(self.offset..self.offset + 1, |span, reach| span.start + reach.min(0)..span.end + reach.max(0))
+    }
+
+    /// Whether each axis steps past all the finer ones, which proves that no element is reached twice.
+    #[cfg(any(feature = "ndarray", feature = "python", test))]
+    pub(crate) fn repeats_nothing(&self) -> bool {
+        let mut axes = self.memory_order().into_iter().rev().filter(|&axis| self.sizes[axis] > 1);
+        let reach = axes.try_fold(0, |reach, axis| {
+            let step = self.strides[axis].unsigned_abs();
+            (step > reach).then(|| reach + step * (self.sizes[axis] - 1))
+        });
+        reach.is_some()
     }
 
     /// A layout for a new buffer that keeps a dense layout's order of axes, so that both can be read as flat runs.

@@ -11,14 +11,14 @@ impl DynTensor {
     /// The tensor on `device`. If it is there already, nothing is copied.
     pub fn to(&self, device: Device) -> Result<Self> {
         // The CPU is the only available device, so the tensor is on it already.
-        attempt("to", &[self], || device.check_available().map(|()| self.clone()))
+        attempt("to", &[self], || device.check_available().map(|()| self.alias()))
     }
 
     /// The values as `dtype`. Floats become integers by dropping the fraction, and integers wrap.
     pub fn to_dtype(&self, dtype: DType) -> Result<Self> {
         let source = self.dtype();
         if dtype == source {
-            return Ok(self.clone());
+            return Ok(self.alias());
         }
         let array = attempt("to_dtype", &[self], || self.array.cast(dtype))?;
         if !dtype.is_floating_point() {
@@ -30,7 +30,7 @@ impl DynTensor {
     /// The tensor in row-major order with no gaps, copied only if it is not so already.
     pub fn contiguous(&self) -> Result<Self> {
         if self.is_contiguous() {
-            return Ok(self.clone());
+            return Ok(self.alias());
         }
         let array = attempt("contiguous", &[self], || self.array.contiguous())?;
         Ok(self.derive("CloneBackward0", array, &[], |g, _| Ok(g)))

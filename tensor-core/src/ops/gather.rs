@@ -253,6 +253,7 @@ impl Scatter {
             unsafe { out.device().backend().scatter(self.write, &out, self.axis, &self.index.array, &source) };
             target.cast(dtype)
         };
-        if compute == dtype { write(target) } else { write(&mut target.cast(compute)?) }
+        // A clone never writes through, so shared memory changes only once the whole result stands.
+        if compute == dtype && !target.is_foreign() { write(target) } else { write(&mut target.cast(compute)?) }
     }
 }

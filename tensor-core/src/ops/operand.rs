@@ -99,7 +99,7 @@ impl Arg<'_> {
     /// As a tensor to store in `target`. A number becomes one of rank 0.
     pub(crate) fn to_tensor_like(&self, target: &DynTensor) -> Result<DynTensor> {
         match (self.tensor(), self.number()) {
-            (Some(tensor), _) => target.check_compatible(tensor).map(|()| tensor.clone()),
+            (Some(tensor), _) => target.check_compatible(tensor).map(|()| tensor.alias()),
             (_, number) => DynTensor::full(&[], number.expect("not a tensor"), target.dtype(), target.device()),
         }
     }

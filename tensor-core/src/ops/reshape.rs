@@ -25,7 +25,7 @@ impl DynTensor {
 
     /// A tensor of rank 0 as one of rank 1, for the ops that let it pass as that.
     pub(super) fn at_least_1d(&self) -> Result<Self> {
-        if self.ndim() == 0 { self.unsqueeze(0) } else { Ok(self.clone()) }
+        if self.ndim() == 0 { self.unsqueeze(0) } else { Ok(self.alias()) }
     }
 
     /// Merges the dims from `start` to `end`, both included, into one.

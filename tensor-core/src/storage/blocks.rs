@@ -22,9 +22,13 @@ const HUGE_PAGE: usize = 2 << 20;
 /// Uninitialised memory that returns to the cache when dropped.
 pub(super) struct Block(Option<Allocation>);
 
+/// Allocated as a `Vec` of its elements would be, so that it can become one. Padding supplies the wider alignment.
 struct Allocation {
-    start: NonNull<u8>,
+    base: NonNull<u8>,
     layout: alloc::Layout,
+    start: NonNull<u8>,
+    /// How many bytes from `start` on are for use.
+    bytes: usize,
 }
 
 // SAFETY: an allocation is plain memory with one owner.
@@ -41,14 +45,15 @@ fn cache() -> MutexGuard<'static, Cache> {
 }
 
 impl Block {
-    /// A block of at least `bytes`, which is not 0, and its address. `None` if the system cannot supply it.
-    pub(super) fn new(bytes: usize) -> Option<(Self, NonNull<u8>)> {
+    /// A block of at least `bytes`, which is not 0, for elements aligned to `align`, and its address. `None` if the
+    /// system cannot supply it.
+    pub(super) fn new(bytes: usize, align: usize) -> Option<(Self, NonNull<u8>)> {
         // Eight sizes to each doubling, so that near sizes share blocks and at most an eighth is wasted.
         let bytes = bytes.checked_next_multiple_of(1 << bytes.ilog2().saturating_sub(3))?;
-        let reused = cache().take(bytes);
-        let allocation = reused.or_else(|| Allocation::new(bytes)).or_else(|| {
+        let reused = cache().take(bytes, align);
+        let allocation = reused.or_else(|| Allocation::new(bytes, align)).or_else(|| {
             cache().shrink_to(0);
-            Allocation::new(bytes)
+            Allocation::new(bytes, align)
         })?;
         let start = allocation.start;
         Some((Self(Some(allocation)), start))
@@ -57,15 +62,22 @@ impl Block {
     /// Tries the allocation and gives it back. The memory is never touched, so this is quick.
     pub(super) fn could_allocate(bytes: usize) -> bool {
         // The optimiser would assume that an unused allocation succeeds.
-        std::hint::black_box(Allocation::new(bytes)).is_some() || Self::new(bytes).is_some()
+        std::hint::black_box(Allocation::new(bytes, 1)).is_some() || Self::new(bytes, 1).is_some()
+    }
+
+    /// Gives up the whole allocation, padding included. The caller must free it with this layout.
+    #[cfg(feature = "ndarray")]
+    pub(super) fn into_raw(mut self) -> (NonNull<u8>, alloc::Layout) {
+        let allocation = mem::ManuallyDrop::new(self.0.take().expect("only `drop` empties a block"));
+        (allocation.base, allocation.layout)
     }
 }
 
 impl Drop for Block {
     fn drop(&mut self) {
-        if let Some(allocation) = mem::take(&mut self.0).filter(|allocation| allocation.layout.size() <= CACHE_BYTES) {
+        if let Some(allocation) = mem::take(&mut self.0).filter(|allocation| allocation.bytes <= CACHE_BYTES) {
             let mut cache = cache();
-            cache.bytes += allocation.layout.size();
+            cache.bytes += allocation.bytes;
             cache.freed.push_back(allocation);
             cache.shrink_to(CACHE_BYTES);
         }
@@ -74,8 +86,9 @@ impl Drop for Block {
 
 impl Cache {
     /// The newest block of this size, which is the likeliest to be in the processor's caches still.
-    fn take(&mut self, bytes: usize) -> Option<Allocation> {
-        let position = self.freed.iter().rposition(|allocation| allocation.layout.size() == bytes)?;
+    fn take(&mut self, bytes: usize, align: usize) -> Option<Allocation> {
+        let fits = |allocation: &Allocation| allocation.bytes == bytes && allocation.layout.align() == align;
+        let position = self.freed.iter().rposition(fits)?;
         self.bytes -= bytes;
         self.freed.remove(position)
     }
@@ -84,20 +97,24 @@ impl Cache {
         while (self.bytes > bytes || self.freed.len() > CACHE_BLOCKS)
             && let Some(oldest) = self.freed.pop_front()
         {
-            self.bytes -= oldest.layout.size();
+            self.bytes -= oldest.bytes;
         }
     }
 }
 
 impl Allocation {
-    fn new(bytes: usize) -> Option<Self> {
+    fn new(bytes: usize, align: usize) -> Option<Self> {
         let huge = bytes >= 2 * HUGE_PAGE;
-        let layout = alloc::Layout::from_size_align(bytes, if huge { HUGE_PAGE } else { ALIGNMENT }).ok()?;
+        let boundary = if huge { HUGE_PAGE } else { ALIGNMENT };
+        let layout = alloc::Layout::from_size_align(bytes.checked_add(boundary)?, align).ok()?;
         if huge && !system::could_hold(bytes) {
             return None;
         }
         // SAFETY: the size is not 0.
-        let allocation = Self { start: NonNull::new(unsafe { alloc::alloc(layout) })?, layout };
+        let base = NonNull::new(unsafe { alloc::alloc(layout) })?;
+        // SAFETY: the step is shorter than the padding.
+        let start = unsafe { base.add(base.addr().get().wrapping_neg() % boundary) };
+        let allocation = Self { base, layout, start, bytes };
         if huge {
             system::use_huge_pages(&allocation);
         }
@@ -108,7 +125,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         // SAFETY: `new` allocated it with this layout.
-        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+        unsafe { alloc::dealloc(self.base.as_ptr(), self.layout) }
     }
 }
 
@@ -126,7 +143,7 @@ mod system {
 
     pub(super) fn use_huge_pages(allocation: &super::Allocation) {
         // SAFETY: the range is ours, and the advice changes no contents. A refusal only costs speed.
-        unsafe { libc::madvise(allocation.start.as_ptr().cast(), allocation.layout.size(), libc::MADV_HUGEPAGE) };
+        unsafe { libc::madvise(allocation.start.as_ptr().cast(), allocation.bytes, libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Tensor, claim::Claim, support};
 use crate::{
-    Device, DynTensor, Element, Result, Scalar,
+    DType, Device, DynTensor, Element, Result, Scalar,
     error::error,
     shape::{Fixed, Shape},
 };
@@ -18,7 +18,7 @@ impl DynTensor {
     /// # Ok::<(), tenshape::Error>(())
     /// ```
     pub fn typed<S: Shape, T: Element>(&self) -> Result<Tensor<S, T>> {
-        Tensor::checked("typed", self.clone())
+        Tensor::checked("typed", self.alias())
     }
 }
 
@@ -37,11 +37,16 @@ impl<T: Element> Tensor<(), T> {
 impl<S: Shape, T: Element> Tensor<S, T> {
     /// Wraps a tensor, if it has this shape and dtype.
     pub(crate) fn checked(op: &'static str, untyped: DynTensor) -> Result<Self> {
-        if untyped.dtype() != T::DTYPE {
-            return Err(error!(DType, "expected dtype {}, found {}", T::DTYPE, untyped.dtype()).in_op(op, []));
-        }
-        Claim::of::<S>(untyped.size()).verify(op)?;
+        Self::check_describes(op, untyped.size(), untyped.dtype())?;
         Ok(Self::trusted(untyped))
+    }
+
+    /// Checks that this type would suit a tensor of these sizes and this dtype.
+    pub(crate) fn check_describes(op: &'static str, sizes: &[usize], dtype: DType) -> Result<()> {
+        if dtype != T::DTYPE {
+            return Err(error!(DType, "expected dtype {}, found {dtype}", T::DTYPE).in_op(op, []));
+        }
+        Claim::of::<S>(sizes).verify(op)
     }
 
     /// A tensor of the given elements, in row-major order. It is an error if they do not fill the shape.
@@ -75,7 +80,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # Ok::<(), tenshape::Error>(())
     /// ```
     pub fn with_shape<R: Shape>(&self) -> Result<Tensor<R, T>> {
-        Tensor::checked("with_shape", self.untyped.clone())
+        Tensor::checked("with_shape", self.untyped.alias())
     }
 
     /// The untyped tensor inside.

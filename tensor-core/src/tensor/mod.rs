@@ -166,6 +166,17 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped.is_contiguous()
     }
 
+    /// The address of the first element, which tells whether two tensors or arrays share memory.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let x = ones![2, 3];
+    /// assert_eq!(x.t().data_ptr(), x.data_ptr());
+    /// ```
+    pub fn data_ptr(&self) -> *const T {
+        self.untyped.data_ptr().cast()
+    }
+
     /// The only element.
     ///
     /// ```

@@ -34,14 +34,14 @@ pub(super) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, result: Siz
     }
     let sizes = x.sizes();
     let Some(last) = (0..sizes.len()).rfind(|&axis| axes.contains(axis) && sizes[axis] > 1) else {
-        return x.cast(compute)?.reshape(result);
+        return x.cast(compute)?.snapshot()?.reshape(result);
     };
     // Neighbouring axes fold as one.
     let first = (0..last).rfind(|&axis| !axes.contains(axis) && sizes[axis] > 1).map_or(0, |kept| kept + 1);
     let [outer, length, inner] =
         [&sizes[..first], &sizes[first..=last], &sizes[last + 1..]].map(|part| part.iter().product::<usize>());
     let chunks = length.div_ceil(if inner == 1 { RUN } else { ROWS });
-    let is_last_pass = outer * chunks * inner == result.iter().product();
+    let is_last_pass = outer * chunks * inner == result.iter().product::<usize>();
     let folded = if is_last_pass {
         result
     } else {

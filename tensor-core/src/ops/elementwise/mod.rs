@@ -52,7 +52,9 @@ impl Op {
             let target = args[0].tensor().expect("the target is a tensor");
             target.check_writable()?;
             args[1..].iter().try_for_each(|arg| arg.check_fits(target.size()))?;
-            let result = self.run(args, None)?;
+            // Foreign memory is never donated, so it takes the result as `out` does.
+            let mut shared = target.array.writer().filter(|_| !self.yields_bool).map(DynTensor::untracked);
+            let result = self.run(args, shared.as_mut())?;
             let Arg::Donated(target) = &mut args[0] else { unreachable!("the target is donated") };
             if self.yields_bool {
                 return target.copy_(result.to_dtype(target.dtype())?).map(drop);
@@ -162,15 +164,18 @@ fn evaluate(
     out: Option<&mut DynTensor>,
     (layout, dtype, device): (Layout, DType, Device),
 ) -> Result<DynTensor> {
+    let shared =
+        out.as_ref().filter(|out| out.array.can_take_result_of(args.iter().filter_map(Arg::tensor).map(|x| &x.array)));
+    let shared = shared.map(|out| out.array.clone());
     let donated =
         args.iter_mut().filter_map(|arg| if let Arg::Donated(tensor) = arg { Some(&mut **tensor) } else { None });
     let reused = out.into_iter().chain(donated).find_map(|DynTensor { array, .. }| {
         (array.dtype() == dtype && array.sizes() == layout.sizes() && array.is_writable()).then(|| array.clone())
     });
     // SAFETY: `map` writes every element. A reused array is dense, and was unshared while borrowed mutably, so only
-    // its own operand reads it.
+    // its own operand reads it. The same has been checked of a shared one.
     unsafe {
-        let result = reused.map_or_else(|| Array::uninit(layout, dtype, device), Ok)?;
+        let result = shared.or(reused).map_or_else(|| Array::uninit(layout, dtype, device), Ok)?;
         let inputs: ArrayVec<[Input<'_>; MOST_OPERANDS + 1]> = args.iter().map(Arg::input).collect();
         device.backend().map(formula, compute, &inputs, &result);
         Ok(DynTensor::untracked(result))

@@ -1,16 +1,23 @@
 //! A layout over a shared buffer, with no gradients.
 
+mod foreign;
+#[cfg(feature = "ndarray")]
+mod vector;
+
 use super::{
     Device,
     blocks::{ALIGNMENT, Block},
 };
 use crate::{
-    dtype::{DType, Element},
+    dtype::{DType, Element, with_element},
     error::{Result, error},
     layout::{Layout, Sizes},
 };
+pub(crate) use foreign::Access;
 use std::{
-    alloc, fmt,
+    alloc,
+    any::Any,
+    fmt,
     ptr::NonNull,
     sync::atomic::{self, AtomicUsize, Ordering},
 };
@@ -20,7 +27,8 @@ const MOST_INLINE_BYTES: usize = 32 << 10;
 
 /// A counted reference to a header, so that tensors are cheap to move and a small op allocates once.
 ///
-/// Elements are written only while [`is_unshared`](Self::is_unshared) holds, which is why reads need no lock.
+/// Elements are written only while [`is_unshared`](Self::is_unshared) holds, which is why reads need no lock. The
+/// exception is [`foreign`] memory.
 pub(crate) struct Array(NonNull<Header>);
 
 struct Header {
@@ -32,24 +40,23 @@ struct Header {
     layout: Layout,
     dtype: DType,
     device: Device,
+    access: Access,
     owner: Owner,
 }
 
 /// What keeps the buffer alive.
+#[cfg_attr(not(feature = "ndarray"), allow(dead_code, reason = "otherwise the owners are only dropped"))]
 enum Owner {
     Inline,
-    Block {
-        _block: Block,
-    },
-    Adopted {
-        _vector: Box<dyn Send>,
-    },
+    Block(Block),
+    /// A vector, or what holds on to foreign memory.
+    Adopted(Box<dyn Any + Send + Sync>),
     /// The array that this one is a view of. That one is never a view itself.
     Base(Array),
 }
 
-// SAFETY: the count is atomic, the rest of the header never changes, the owner is `Send` and is only ever
-// dropped, and elements are not written while they are shared.
+// SAFETY: the count is atomic, the rest of the header never changes, the owner is `Send` and `Sync`,
+// and elements are not written while they are shared.
 unsafe impl Send for Array {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Array {}
@@ -81,26 +88,33 @@ impl Array {
         device.check_available()?;
         let bytes = layout.numel().saturating_mul(dtype.itemsize());
         if bytes <= MOST_INLINE_BYTES {
-            return Ok(Self::new(layout, dtype, device, Owner::Inline, None, bytes + ALIGNMENT));
+            return Ok(Self::new(layout, (dtype, device, Access::Own), Owner::Inline, None, bytes + ALIGNMENT));
         }
-        let (block, buffer) = Block::new(bytes).ok_or_else(|| out_of_memory(layout.sizes(), dtype))?;
-        Ok(Self::new(layout, dtype, device, Owner::Block { _block: block }, Some(buffer), 0))
+        let align = with_element!(dtype, T => align_of::<T>());
+        let (block, buffer) = Block::new(bytes, align).ok_or_else(|| out_of_memory(layout.sizes(), dtype))?;
+        Ok(Self::new(layout, (dtype, device, Access::Own), Owner::Block(block), Some(buffer), 0))
     }
 
     /// Takes over a vector's memory, without a copy.
-    pub(crate) fn from_vec<T: Element>(mut values: Vec<T>, sizes: Sizes) -> Self {
+    pub(crate) fn from_vec<T: Element>(values: Vec<T>, sizes: Sizes) -> Self {
         let layout = Layout::contiguous(sizes);
         assert_eq!(layout.numel(), values.len());
+        Self::adopt(values, layout)
+    }
+
+    /// Takes over a vector's memory, from whose start `layout` counts.
+    pub(crate) fn adopt<T: Element>(mut values: Vec<T>, layout: Layout) -> Self {
+        let span = layout.span();
+        assert!(span.is_empty() || (span.start >= 0 && span.end as usize <= values.len()));
         let buffer = NonNull::new(values.as_mut_ptr().cast());
-        Self::new(layout, T::DTYPE, Device::Cpu, Owner::Adopted { _vector: Box::new(values) }, buffer, 0)
+        Self::new(layout, (T::DTYPE, Device::Cpu, Access::Own), Owner::Adopted(Box::new(values)), buffer, 0)
     }
 
     /// Without a `buffer`, the elements go in the `extra` bytes after the header.
     #[inline]
     fn new(
         layout: Layout,
-        dtype: DType,
-        device: Device,
+        (dtype, device, access): (DType, Device, Access),
         owner: Owner,
         buffer: Option<NonNull<u8>>,
         extra: usize,
@@ -114,7 +128,8 @@ impl Array {
                 let end = header.add(1).cast::<u8>();
                 end.add(end.addr().get().wrapping_neg() % ALIGNMENT)
             });
-            header.write(Header { references: AtomicUsize::new(1), bytes, buffer, layout, dtype, device, owner });
+            let references = AtomicUsize::new(1);
+            header.write(Header { references, bytes, buffer, layout, dtype, device, access, owner });
             Self(header)
         }
     }
@@ -122,9 +137,29 @@ impl Array {
     /// Another array over the same buffer. `view` derives its layout from the one that it is given.
     #[inline]
     pub(crate) fn view(&self, view: impl FnOnce(&Layout) -> Layout) -> Self {
-        let Header { buffer, layout, dtype, device, owner, .. } = self.header();
-        let base = if let Owner::Base(base) = owner { base } else { self };
-        Self::new(view(layout), *dtype, *device, Owner::Base(base.clone()), Some(*buffer), 0)
+        self.view_with(view(self.layout()), self.header().access.min(Access::ReadOnly))
+    }
+
+    #[inline]
+    fn view_with(&self, layout: Layout, access: Access) -> Self {
+        let Header { buffer, dtype, device, .. } = *self.header();
+        Self::new(layout, (dtype, device, access), Owner::Base(self.root().retain()), Some(buffer), 0)
+    }
+
+    /// The array that owns the buffer.
+    #[inline]
+    fn root(&self) -> &Self {
+        if let Owner::Base(base) = &self.header().owner { base } else { self }
+    }
+
+    /// Another reference to the same header.
+    #[inline]
+    fn retain(&self) -> Self {
+        // Only leaked clones can count this high. `Arc` gives up at the same point.
+        if self.header().references.fetch_add(1, Ordering::Relaxed) > isize::MAX as usize {
+            std::process::abort();
+        }
+        Self(self.0)
     }
 
     #[inline]
@@ -177,11 +212,11 @@ impl Array {
         unsafe { std::slice::from_raw_parts(self.start().cast(), self.numel()) }
     }
 
-    /// Whether no other array can see the buffer. `&mut` ensures that none appears while the answer is in use.
+    /// Whether nothing else can see the buffer. `&mut` ensures that none appears while the answer is in use.
     #[inline]
     pub(crate) fn is_unshared(&mut self) -> bool {
         let alone = |array: &Self| array.header().references.load(Ordering::Acquire) == 1;
-        alone(self) && if let Owner::Base(base) = &self.header().owner { alone(base) } else { true }
+        !self.is_foreign() && alone(self) && alone(self.root())
     }
 }
 
@@ -198,11 +233,7 @@ fn out_of_memory(sizes: &[usize], dtype: DType) -> crate::error::Error {
 impl Clone for Array {
     #[inline]
     fn clone(&self) -> Self {
-        // Only leaked clones can count this high. `Arc` gives up at the same point.
-        if self.header().references.fetch_add(1, Ordering::Relaxed) > isize::MAX as usize {
-            std::process::abort();
-        }
-        Self(self.0)
+        if self.writes_through() { self.read_only_view() } else { self.retain() }
     }
 }
 

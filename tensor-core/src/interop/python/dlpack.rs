@@ -1,0 +1,145 @@
+//! DLPack, for PyTorch and the other array libraries. `dlpark` handles the capsules and both of their versions.
+
+use super::{
+    Request,
+    memory::{Keeper, Offer},
+    python_name,
+};
+use crate::{DType, DynTensor, ErrorKind, storage::Array};
+use dlpark::{
+    DlpackFlags, Managed, ManagedTensorBase,
+    ffi::{DLDataType, DLDataTypeCode, DLDevice, DLDeviceType, DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
+    metadata::Dynamic,
+    python::{ExportAbi, ExportRequest},
+};
+use pyo3::{
+    IntoPyObjectExt,
+    exceptions::{PyBufferError, PyTypeError},
+    intern,
+    prelude::*,
+    types::{IntoPyDict, PyCapsule},
+};
+use std::fmt::Display;
+
+const DTYPES: [(DType, DLDataType); 8] = [
+    (DType::F32, DLDataType::F32),
+    (DType::F64, DLDataType::F64),
+    (DType::F16, DLDataType::F16),
+    (DType::BF16, DLDataType::BF16),
+    (DType::I64, DLDataType::I64),
+    (DType::I32, DLDataType::I32),
+    (DType::U8, DLDataType::U8),
+    (DType::Bool, DLDataType::BOOL),
+];
+
+fn invalid(error: impl Display) -> PyErr {
+    PyBufferError::new_err(error.to_string())
+}
+
+pub(super) fn import(object: &Bound<'_, PyAny>, request: Request) -> PyResult<DynTensor> {
+    let managed = dlpark::python::from_dlpack(capsule_of(object, request)?.as_borrowed(), None, None)?;
+    let tensor = managed.validate().map_err(invalid)?;
+    // Pinned memory is main memory too.
+    let device = tensor.device().device_type;
+    if ![DLDeviceType::CPU, DLDeviceType::CUDAHOST, DLDeviceType::ROCMHOST].contains(&device) {
+        let cause = format!("the tensor is on DLPack device type {}; move it to the CPU", device.0);
+        return Err(request.refuse(ErrorKind::Device, cause));
+    }
+    let found = DTYPES.iter().find(|(_, theirs)| theirs.matches(tensor.dtype())).map(|&(ours, _)| ours);
+    let dtype =
+        request.check_dtype(found, || found.map_or_else(|| name_of(tensor.dtype()), |d| python_name(d).into()))?;
+    let sizes = tensor.shape().iter().map(|&size| size.try_into()).collect::<Result<_, _>>().map_err(invalid)?;
+    let strides = tensor.strides_or_compact().map_err(invalid)?;
+    let strides = strides.iter().map(|&stride| stride.try_into()).collect::<Result<_, _>>().map_err(invalid)?;
+    let offset = usize::try_from(tensor.byte_offset()).map_err(invalid)?;
+    let start = tensor.data_ptr().cast::<u8>().cast_mut().wrapping_add(offset);
+    // A write to a copy would never reach the producer.
+    let writable = !managed.flags().intersects(DlpackFlags::READ_ONLY | DlpackFlags::IS_COPIED);
+    let keeper = Keeper::holding(object.py(), managed, writable)?;
+    // SAFETY: DLPack has the producer keep the memory that it describes until the deleter runs, which the keeper does.
+    unsafe { Offer { start, dtype, sizes, strides, keeper }.accept(request) }
+}
+
+/// Calls `__dlpack__` itself, since `dlpark` would prefer a C API that skips the producer's checks, such as
+/// PyTorch's for a tensor that tracks gradients.
+fn capsule_of<'py>(object: &Bound<'py, PyAny>, request: Request) -> PyResult<Bound<'py, PyAny>> {
+    let py = object.py();
+    if object.is_instance_of::<PyCapsule>() {
+        return Ok(object.clone());
+    }
+    let Some(export) = object.getattr_opt(intern!(py, "__dlpack__"))? else {
+        return Err(request.wrong_type("a DLPack tensor", object));
+    };
+    // PyTorch exports such a view without its sign.
+    if let Some(is_neg) = object.getattr_opt(intern!(py, "is_neg"))?
+        && is_neg.call0()?.is_truthy()?
+    {
+        return Err(request.refuse(ErrorKind::Value, "the tensor is a lazily negated view; call `resolve_neg` first"));
+    }
+    let options = [(intern!(py, "max_version"), (DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION))].into_py_dict(py)?;
+    match export.call((), Some(&options)) {
+        // A producer from before DLPack 1.0.
+        Err(error) if error.is_instance_of::<PyTypeError>(py) => export.call0(),
+        capsule => capsule,
+    }
+}
+
+fn name_of(DLDataType { code, bits, lanes }: DLDataType) -> String {
+    let kinds = [(DLDataTypeCode::INT, "int"), (DLDataTypeCode::UINT, "uint"), (DLDataTypeCode::COMPLEX, "complex")];
+    match kinds.iter().find(|(known, _)| *known == code && lanes == 1) {
+        Some((_, kind)) => format!("{kind}{bits}"),
+        None => format!("DLPack type {} with {lanes} × {bits} bits", code.0),
+    }
+}
+
+/// `array` is in main memory, which Python may write.
+pub(super) fn export(py: Python<'_>, array: Array) -> PyResult<Bound<'_, PyAny>> {
+    Exporter(array).into_bound_py_any(py)
+}
+
+/// A tensor's memory, for `numpy.from_dlpack`, `torch.from_dlpack` and the like.
+#[pyclass(frozen, module = "tenshape", name = "DLPackTensor")]
+struct Exporter(Array);
+
+#[pymethods]
+impl Exporter {
+    fn __dlpack_device__(&self) -> (u32, i32) {
+        (DLDevice::CPU.device_type.0, DLDevice::CPU.device_id)
+    }
+
+    #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]
+    fn __dlpack__<'py>(
+        &self,
+        py: Python<'py>,
+        stream: Option<&Bound<'py, PyAny>>,
+        max_version: Option<(u32, u32)>,
+        dl_device: Option<(u32, i32)>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let request = ExportRequest::parse(stream, max_version, dl_device, copy)?;
+        if stream.is_some() || request.device().is_some_and(|device| device != DLDevice::CPU) {
+            return Err(invalid("the tensor is on the CPU, so it takes no stream and no other device"));
+        }
+        let (array, flags) = match copy {
+            Some(true) => (self.0.snapshot()?, DlpackFlags::IS_COPIED),
+            _ => (self.0.clone(), DlpackFlags::empty()),
+        };
+        match request.abi() {
+            ExportAbi::Versioned => describe::<dlpark::ffi::DLManagedTensorVersioned>(array, flags)?.into_pyobject(py),
+            ExportAbi::Legacy => describe::<dlpark::ffi::DLManagedTensor>(array, flags)?.into_pyobject(py),
+        }
+    }
+}
+
+fn describe<M: ManagedTensorBase>(array: Array, flags: DlpackFlags) -> PyResult<Managed<M>> {
+    let (layout, start) = (*array.layout(), array.start());
+    let &(_, dtype) = DTYPES.iter().find(|(ours, _)| *ours == array.dtype()).expect("DLPack has every dtype");
+    let prepared = Dynamic::new(&layout.sizes()[..], &layout.strides()[..]).prepare_as::<M>().map_err(invalid)?;
+    let mut tensor = prepared.initialize(Box::new(array));
+    tensor.set_data(start.cast()).set_dtype(dtype).set_device(DLDevice::CPU);
+    // SAFETY: the description is that of `array`, which it owns, and which is a new copy if `flags` say so.
+    unsafe {
+        tensor.set_flags_unchecked(flags);
+        Ok(tensor.finish())
+    }
+}

@@ -1,0 +1,261 @@
+//! Tensors as the arguments and results of pyo3 functions, and the calls that share memory for writing.
+//!
+//! A Python object keeps all shared memory alive, whichever side allocated it. pyo3 releases such an object on any
+//! thread without waiting for the interpreter, so dropping a tensor cannot deadlock.
+
+mod dlpack;
+mod memory;
+mod numpy;
+
+use crate::{
+    DType, DynTensor, Element, Error, ErrorKind, Shape, Tensor, autograd::tensors::sealed::Single, dyn_tensor::attempt,
+    storage::Access,
+};
+use ::numpy::PyUntypedArray;
+use pyo3::{
+    exceptions::{PyIndexError, PyMemoryError, PyOSError, PyRuntimeError, PyTypeError, PyValueError},
+    intern,
+    prelude::*,
+};
+
+/// So that `?` raises the exception that PyTorch or NumPy would.
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        let message = error.to_string();
+        match error.kind() {
+            ErrorKind::Shape | ErrorKind::Value | ErrorKind::Format => PyValueError::new_err(message),
+            ErrorKind::DType => PyTypeError::new_err(message),
+            ErrorKind::Index => PyIndexError::new_err(message),
+            ErrorKind::Device | ErrorKind::Autograd => PyRuntimeError::new_err(message),
+            ErrorKind::OutOfMemory => PyMemoryError::new_err(message),
+            ErrorKind::Io => PyOSError::new_err(message),
+        }
+    }
+}
+
+/// What the caller asks of an array that comes in.
+#[derive(Clone, Copy)]
+struct Request {
+    op: &'static str,
+    access: Access,
+    dtype: Option<DType>,
+}
+
+impl Request {
+    fn argument(dtype: Option<DType>) -> Self {
+        Self { op: "extract", access: Access::ReadOnly, dtype }
+    }
+
+    fn sharing(op: &'static str, dtype: Option<DType>) -> Self {
+        Self { op, access: Access::WriteThrough, dtype }
+    }
+
+    fn refuse(self, kind: ErrorKind, cause: impl Into<String>) -> PyErr {
+        Error::new(kind, cause).in_op(self.op, []).into()
+    }
+
+    /// Checks the dtype that was `found`, if tensors have it. `name` gives its name in Python.
+    fn check_dtype(self, found: Option<DType>, name: impl FnOnce() -> String) -> PyResult<DType> {
+        found.filter(|&found| self.dtype.is_none_or(|wanted| wanted == found)).ok_or_else(|| {
+            let all = "float32, float64, float16, bfloat16, int64, int32, uint8 or bool";
+            let expected = self.dtype.map_or(all, python_name);
+            self.refuse(ErrorKind::DType, format!("expected dtype {expected}, found {}", name()))
+        })
+    }
+
+    fn wrong_type(self, expected: &str, object: &Bound<'_, PyAny>) -> PyErr {
+        let found = object.get_type().fully_qualified_name().map_or_else(|_| "?".into(), |name| name.to_string());
+        self.refuse(ErrorKind::DType, format!("expected {expected}, found {found}"))
+    }
+
+    fn typed<S: Shape, T: Element>(self, tensor: DynTensor) -> PyResult<Tensor<S, T>> {
+        Ok(Tensor::checked(self.op, tensor)?)
+    }
+
+    fn import_any(self, object: &Bound<'_, PyAny>) -> PyResult<DynTensor> {
+        // Asked in this order so that a program with PyTorch alone never needs NumPy.
+        if numpy::is_array(object)? {
+            numpy::import(object, self)
+        } else if object.hasattr(intern!(object.py(), "__dlpack__"))? {
+            dlpack::import(object, self)
+        } else {
+            Err(self.wrong_type("a NumPy array or a DLPack tensor", object))
+        }
+    }
+}
+
+fn python_name(dtype: DType) -> &'static str {
+    match dtype {
+        DType::F32 => "float32",
+        DType::F64 => "float64",
+        DType::F16 => "float16",
+        DType::BF16 => "bfloat16",
+        DType::I64 => "int64",
+        DType::I32 => "int32",
+        DType::U8 => "uint8",
+        DType::Bool => "bool",
+    }
+}
+
+/// As for [`Tensor`], with any shape and dtype.
+impl FromPyObject<'_, '_> for DynTensor {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        Request::argument(None).import_any(&object)
+    }
+}
+
+/// An argument reads a NumPy array or a DLPack tensor where it is. A write to it copies first, so the caller's
+/// array never changes. A wrong shape raises `ValueError`, and a wrong dtype `TypeError`.
+///
+/// An array that is byte-swapped or unaligned, or holds bools other than 0 and 1, is copied.
+///
+/// ```
+/// use pyo3::prelude::*;
+/// use tenshape::prelude::*;
+///
+/// dims!(Batch);
+///
+/// #[pyfunction]
+/// fn lengths(points: Tensor<shape![Batch, 3], f64>) -> Tensor<shape![Batch], f64> {
+///     points.square().sum_dim::<1>().sqrt()
+/// }
+/// ```
+impl<S: Shape, T: Element> FromPyObject<'_, '_> for Tensor<S, T> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let request = Request::argument(Some(T::DTYPE));
+        request.typed(request.import_any(&object)?)
+    }
+}
+
+/// As for [`Tensor`].
+impl<'py> IntoPyObject<'py> for DynTensor {
+    type Target = PyUntypedArray;
+    type Output = Bound<'py, PyUntypedArray>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        numpy::check_exportable("into_pyobject", &self)?;
+        numpy::export(py, self.array)
+    }
+}
+
+/// A result becomes a NumPy array, with no copy. One that tracks gradients must be detached first.
+///
+/// The array is read-only if another tensor still shares the buffer, if it repeats elements, or if it is a view of
+/// a read-only array.
+impl<'py, S: Shape, T: Element> IntoPyObject<'py> for Tensor<S, T> {
+    type Target = PyUntypedArray;
+    type Output = Bound<'py, PyUntypedArray>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        self.into_dyn().into_pyobject(py)
+    }
+}
+
+impl DynTensor {
+    /// As [`Tensor::from_numpy`], with any shape and dtype.
+    pub fn from_numpy(array: &Bound<'_, PyAny>) -> PyResult<Self> {
+        numpy::import(array, Request::sharing("from_numpy", None))
+    }
+
+    /// As [`Tensor::from_dlpack`], with any shape and dtype.
+    pub fn from_dlpack(object: &Bound<'_, PyAny>) -> PyResult<Self> {
+        dlpack::import(object, Request::sharing("from_dlpack", None))
+    }
+
+    /// As [`Tensor::numpy`].
+    pub fn numpy<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyUntypedArray>> {
+        numpy::check_exportable("numpy", self)?;
+        memory::share(py, &mut self.array)?;
+        numpy::export(py, self.array.clone())
+    }
+
+    /// As [`Tensor::to_dlpack`].
+    pub fn to_dlpack<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        attempt("to_dlpack", &[self], || self.check_lendable())?;
+        // PyTorch has no negative strides, so a flip that is ours to undo is undone.
+        if !self.array.writes_through() && self.stride().iter().any(|&stride| stride < 0) {
+            self.array.make_writable()?;
+        }
+        memory::share(py, &mut self.array)?;
+        dlpack::export(py, self.array.clone())
+    }
+}
+
+impl<S: Shape, T: Element> Tensor<S, T> {
+    /// Shares a NumPy array's memory for writing: in-place ops on the tensor show in the array, and the reverse.
+    ///
+    /// Only this tensor writes there. Its views see later changes, but a write to one copies first. Its clones, and
+    /// what backward saves of it, are copies. As with any NumPy array, one thread must not write while another reads.
+    ///
+    /// It is an error if the array is read-only, byte-swapped or unaligned, or if its elements overlap.
+    ///
+    /// ```
+    /// # use pyo3::prelude::*;
+    /// # use tenshape::prelude::*;
+    /// #[pyfunction]
+    /// fn halve(array: &Bound<'_, PyAny>) -> PyResult<()> {
+    ///     Tensor::<shape![usize], f64>::from_numpy(array)?.mul_(0.5);
+    ///     Ok(())
+    /// }
+    /// ```
+    pub fn from_numpy(array: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let request = Request::sharing("from_numpy", Some(T::DTYPE));
+        request.typed(numpy::import(array, request)?)
+    }
+
+    /// As [`from_numpy`](Self::from_numpy), for a DLPack capsule or any object with `__dlpack__`, in main memory.
+    ///
+    /// ```
+    /// # use pyo3::prelude::*;
+    /// # use tenshape::prelude::*;
+    /// #[pyfunction]
+    /// fn clear(tensor: &Bound<'_, PyAny>) -> PyResult<()> {
+    ///     Tensor::<shape![usize, usize], bf16>::from_dlpack(tensor)?.zero_();
+    ///     Ok(())
+    /// }
+    /// ```
+    pub fn from_dlpack(object: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let request = Request::sharing("from_dlpack", Some(T::DTYPE));
+        request.typed(dlpack::import(object, request)?)
+    }
+
+    /// A writable NumPy array over this tensor's memory, which is from then on shared as after
+    /// [`from_numpy`](Self::from_numpy). Like any write, it copies first if another tensor shares the buffer.
+    ///
+    /// ```
+    /// # use pyo3::prelude::*;
+    /// # use tenshape::prelude::*;
+    /// #[pyclass]
+    /// struct Grid(Tensor<shape![64, 64]>);
+    ///
+    /// #[pymethods]
+    /// impl Grid {
+    ///     fn cells<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+    ///         Ok(self.0.numpy(py)?.into_any())
+    ///     }
+    /// }
+    /// ```
+    pub fn numpy<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyUntypedArray>> {
+        self.untyped_mut().numpy(py)
+    }
+
+    /// As [`numpy`](Self::numpy), as an object for `torch.from_dlpack` or `numpy.from_dlpack`. It can carry `bf16`.
+    ///
+    /// ```
+    /// # use pyo3::prelude::*;
+    /// # use tenshape::prelude::*;
+    /// #[pyfunction]
+    /// fn noise(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+    ///     randn![4, 4, dtype = bf16].to_dlpack(py)
+    /// }
+    /// ```
+    pub fn to_dlpack<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.untyped_mut().to_dlpack(py)
+    }
+}

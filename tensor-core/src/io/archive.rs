@@ -1,0 +1,152 @@
+//! What the formats with several named tensors have in common.
+
+use super::{
+    elements::Wanted,
+    file::{self, attempt_on},
+};
+use crate::{
+    DynTensor, Element, Shape, Tensor,
+    error::{Result, ensure, error},
+};
+use std::{
+    borrow::Borrow,
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    fs::File,
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+/// An open npz or safetensors file. Opening reads only its index, and each load reads only that tensor.
+///
+/// Integer types that tensors lack are widened: 8 and 16 bits to `i32`, or to `i64` if the type asks for that, and
+/// `u32` to `i64`. So is `u64`, if every value fits.
+///
+/// ```
+/// use tenshape::{io, prelude::*};
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("model.safetensors");
+///
+/// io::save_safetensors(&path, [("weight", ones![2, 3].as_dyn()), ("bias", zeros![2].as_dyn())])?;
+///
+/// let archive = io::Archive::open_safetensors(&path)?;
+/// assert!(archive.names().eq(["bias", "weight"]));
+/// let weight: Tensor<shape![2, 3]> = archive.load("weight")?;
+/// assert_eq!(archive.load_dyn("weight")?, weight.into_dyn());
+/// assert_eq!(archive.load_all()?["bias"].size(), [2]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Archive {
+    path: PathBuf,
+    /// Each name's position in the source.
+    positions: BTreeMap<String, usize>,
+    metadata: BTreeMap<String, String>,
+    source: Mutex<Box<dyn Source>>,
+}
+
+/// One format's reader.
+pub(super) trait Source: Send {
+    /// The name of each tensor, by position.
+    fn names(&self) -> Vec<String>;
+
+    fn metadata(&self) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
+
+    /// Checks that these tensors may be loaded together.
+    fn check_limits(&self, _positions: &[usize]) -> Result<()> {
+        Ok(())
+    }
+
+    fn read(&mut self, position: usize, wanted: Wanted) -> Result<DynTensor>;
+}
+
+impl Archive {
+    /// `index` gets the file and its length.
+    pub(super) fn open<S: Source + 'static>(
+        op: &'static str,
+        path: &Path,
+        index: impl FnOnce(File, u64) -> Result<S>,
+    ) -> Result<Self> {
+        attempt_on(op, path, || {
+            let (file, length) = file::open(path)?;
+            ensure!(length > 0, Format, "it is empty");
+            let source = index(file, length)?;
+            let names = source.names();
+            check_distinct(names.iter().map(String::as_str))?;
+            let (positions, metadata) = (names.into_iter().zip(0..).collect(), source.metadata());
+            Ok(Self { path: path.to_owned(), positions, metadata, source: Mutex::new(Box::new(source)) })
+        })
+    }
+
+    /// The names of the tensors, sorted.
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.positions.keys().map(String::as_str)
+    }
+
+    /// The text that a safetensors file keeps beside its tensors. An npz file has none.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.metadata
+    }
+
+    /// Reads one tensor. Another shape or dtype is an error, found before the elements are read.
+    pub fn load<S: Shape, T: Element>(&self, name: &str) -> Result<Tensor<S, T>> {
+        attempt_on("load", &self.path, || self.read(name, Wanted::of::<S, T>())).map(Tensor::trusted)
+    }
+
+    /// Reads one tensor, whatever its shape and dtype.
+    pub fn load_dyn(&self, name: &str) -> Result<DynTensor> {
+        attempt_on("load_dyn", &self.path, || self.read(name, Wanted::ANY))
+    }
+
+    /// Reads every tensor.
+    pub fn load_all(&self) -> Result<BTreeMap<String, DynTensor>> {
+        attempt_on("load_all", &self.path, || {
+            self.source().check_limits(&Vec::from_iter(0..self.positions.len()))?;
+            // In the file's own order, which a disk reads fastest.
+            let mut names = Vec::from_iter(self.positions.keys());
+            names.sort_by_key(|name| self.positions[*name]);
+            names.into_iter().map(|name| Ok((name.clone(), self.read(name, Wanted::ANY)?))).collect()
+        })
+    }
+
+    fn source(&self) -> MutexGuard<'_, Box<dyn Source>> {
+        // Every read seeks first, so a panic in one leaves nothing for the next to trip over.
+        self.source.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn read(&self, name: &str, wanted: Wanted) -> Result<DynTensor> {
+        const MOST_LISTED: usize = 8;
+        let &position = self.positions.get(name).ok_or_else(|| {
+            let listed = Vec::from_iter(self.names().take(MOST_LISTED));
+            let rest = self.positions.len() - listed.len();
+            let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
+            error!(Value, "it has no tensor named {name:?}, only {listed:?}{more}")
+        })?;
+        let mut source = self.source();
+        for_tensor(name, source.check_limits(&[position]).and_then(|()| source.read(position, wanted)))
+    }
+}
+
+impl fmt::Debug for Archive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Archive").field("path", &self.path).field("names", &self.positions.keys()).finish()
+    }
+}
+
+/// Has an error name the tensor that it is about.
+pub(super) fn for_tensor<T>(name: &str, outcome: Result<T>) -> Result<T> {
+    outcome.map_err(|error| error.about(format_args!("tensor {name:?}")))
+}
+
+pub(super) type Named = Vec<(String, DynTensor)>;
+
+/// The tensors to save, in a form that is not generic.
+pub(super) fn named(tensors: impl IntoIterator<Item = (impl AsRef<str>, impl Borrow<DynTensor>)>) -> Named {
+    tensors.into_iter().map(|(name, tensor)| (name.as_ref().to_owned(), tensor.borrow().detach())).collect()
+}
+
+pub(super) fn check_distinct<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    names.find(|name| !seen.insert(*name)).map_or(Ok(()), |name| Err(error!(Value, "two tensors are named {name:?}")))
+}

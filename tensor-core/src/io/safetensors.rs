@@ -1,0 +1,191 @@
+//! Hugging Face's format. Its crate parses, checks and prints the header; the elements stream past it.
+//!
+//! The file is read and not mapped, since a map turns another process's truncation into a crash.
+
+use super::{
+    Archive,
+    archive::{Named, Source, check_distinct, for_tensor, named},
+    elements::{self, Contents, Stored, Wanted},
+    file::{self, attempt_on, failed},
+};
+use crate::{
+    DType, DynTensor,
+    error::{Result, bail, ensure, error},
+    layout::checked_sizes,
+};
+use safetensors::{
+    Dtype,
+    tensor::{Metadata, TensorInfo},
+};
+use std::{
+    borrow::Borrow,
+    cmp::Reverse,
+    collections::BTreeMap,
+    fs::File,
+    io::{Read, Seek, SeekFrom, Write},
+    path::Path,
+};
+
+/// Room for over 100,000 tensors. Parsing takes many times a header's size in memory.
+const MOST_HEADER_BYTES: u64 = 16 << 20;
+/// The size of the number that opens the file, which is the header's length.
+const LENGTH_BYTES: usize = size_of::<u64>();
+const METADATA_KEY: &str = "__metadata__";
+
+impl Archive {
+    /// Opens a safetensors file, whose header may take up to 16 MiB.
+    ///
+    /// ```
+    /// # use tenshape::io;
+    /// let error = io::Archive::open_safetensors("no/such.safetensors").unwrap_err();
+    /// assert!(error.to_string().starts_with("open_safetensors: no/such.safetensors: "));
+    /// ```
+    pub fn open_safetensors(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open("open_safetensors", path.as_ref(), Safetensors::index)
+    }
+}
+
+struct Safetensors {
+    file: File,
+    header: Metadata,
+    names: Vec<String>,
+    data_start: u64,
+}
+
+impl Safetensors {
+    fn index(mut file: File, length: u64) -> Result<Self> {
+        let mut opening = [0; LENGTH_BYTES + 1];
+        file.read_exact(&mut opening).map_err(failed)?;
+        let [header_bytes @ .., first] = opening;
+        let is_json = first == b'{' || first.is_ascii_whitespace();
+        ensure!(is_json, Format, "it is not a safetensors file: it does not open with a JSON header");
+        let header_bytes = u64::from_le_bytes(header_bytes);
+        check_header_size(header_bytes)?;
+        let data_start = LENGTH_BYTES as u64 + header_bytes;
+        ensure!(data_start <= length, Format, "it is truncated inside the header, which claims {header_bytes} bytes");
+
+        let mut text = vec![0; header_bytes as usize];
+        (&[first][..]).chain(&mut file).read_exact(&mut text).map_err(failed)?;
+        let header: Metadata =
+            serde_json::from_slice(&text).map_err(|error| error!(Format, "the header is damaged: {error}"))?;
+        let (needed, available) = (header.data_len() as u64, length - data_start);
+        let fault = if needed > available { "truncated" } else { "damaged" };
+        ensure!(
+            needed == available,
+            Format,
+            "it is {fault}: the header claims {needed} bytes of data, but there are {available}"
+        );
+        Ok(Self { file, names: header.offset_keys(), header, data_start })
+    }
+}
+
+fn check_header_size(bytes: u64) -> Result<()> {
+    ensure!(bytes <= MOST_HEADER_BYTES, Format, "a header of {bytes} bytes is above the limit of {MOST_HEADER_BYTES}");
+    Ok(())
+}
+
+impl Source for Safetensors {
+    fn names(&self) -> Vec<String> {
+        self.names.clone()
+    }
+
+    fn metadata(&self) -> BTreeMap<String, String> {
+        self.header.metadata().clone().into_iter().flatten().collect()
+    }
+
+    fn read(&mut self, position: usize, wanted: Wanted) -> Result<DynTensor> {
+        let TensorInfo { dtype, shape, data_offsets: (start, end) } =
+            self.header.info(&self.names[position]).expect("the names came from the header");
+        let stored = match *dtype {
+            Dtype::I8 => Stored::I8,
+            Dtype::I16 => Stored::I16,
+            Dtype::U16 => Stored::U16,
+            Dtype::U32 => Stored::U32,
+            Dtype::U64 => Stored::U64,
+            other => match DTYPES.iter().find(|(_, theirs)| *theirs == other) {
+                Some(&(ours, _)) => Stored::As(ours),
+                None => bail!(DType, "tensors cannot hold the dtype {other}"),
+            },
+        };
+        let contents = Contents { stored, big_endian: false, sizes: checked_sizes(shape)?, column_major: false };
+        self.file.seek(SeekFrom::Start(self.data_start + *start as u64)).map_err(failed)?;
+        contents.read(&mut self.file, (end - start) as u64, wanted)
+    }
+}
+
+const DTYPES: [(DType, Dtype); 8] = [
+    (DType::F32, Dtype::F32),
+    (DType::F64, Dtype::F64),
+    (DType::F16, Dtype::F16),
+    (DType::BF16, Dtype::BF16),
+    (DType::I64, Dtype::I64),
+    (DType::I32, Dtype::I32),
+    (DType::U8, Dtype::U8),
+    (DType::Bool, Dtype::BOOL),
+];
+
+/// Writes named tensors to a safetensors file.
+///
+/// ```
+/// # use tenshape::{io, prelude::*};
+/// # let folder = tempfile::tempdir()?;
+/// let weight = randn![10, 784, dtype = bf16];
+/// io::save_safetensors(folder.path().join("model.safetensors"), [("fc.weight", weight.as_dyn())])?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn save_safetensors(
+    path: impl AsRef<Path>,
+    tensors: impl IntoIterator<Item = (impl AsRef<str>, impl Borrow<DynTensor>)>,
+) -> Result<()> {
+    save(path.as_ref(), named(tensors), Vec::new())
+}
+
+/// As [`save_safetensors`], with text for [`Archive::metadata`] to give back.
+///
+/// ```
+/// # use tenshape::{io, prelude::*};
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("model.safetensors");
+/// io::save_safetensors_with(&path, [("bias", zeros![2].as_dyn())], [("format", "pt")])?;
+/// assert_eq!(io::Archive::open_safetensors(&path)?.metadata()["format"], "pt");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn save_safetensors_with(
+    path: impl AsRef<Path>,
+    tensors: impl IntoIterator<Item = (impl AsRef<str>, impl Borrow<DynTensor>)>,
+    metadata: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+) -> Result<()> {
+    let metadata = metadata.into_iter().map(|(key, value)| (key.as_ref().into(), value.as_ref().into()));
+    save(path.as_ref(), named(tensors), metadata.collect())
+}
+
+fn save(path: &Path, mut tensors: Named, metadata: Vec<(String, String)>) -> Result<()> {
+    // The widest first, so that a reader which maps the file finds every tensor aligned.
+    tensors.sort_by_key(|(name, tensor)| (Reverse(tensor.dtype().itemsize()), name.clone()));
+    attempt_on("save_safetensors", path, || {
+        let header = header(&tensors, metadata)?;
+        file::replace(path, |out| {
+            out.write_all(&(header.len() as u64).to_le_bytes())
+                .and_then(|()| out.write_all(&header))
+                .map_err(failed)?;
+            tensors.iter().try_for_each(|(name, tensor)| for_tensor(name, elements::write(tensor, out)))
+        })
+    })
+}
+
+fn header(tensors: &Named, metadata: Vec<(String, String)>) -> Result<Vec<u8>> {
+    check_distinct(tensors.iter().map(|(name, _)| name.as_str()))?;
+    let (mut entries, mut end) = (Vec::new(), 0_usize);
+    for (name, tensor) in tensors {
+        ensure!(name != METADATA_KEY, Value, "the format keeps the name {METADATA_KEY:?} for itself");
+        let &(_, dtype) = DTYPES.iter().find(|(ours, _)| *ours == tensor.dtype()).expect("the format has every dtype");
+        let start = end;
+        end = end.saturating_add(tensor.numel().saturating_mul(tensor.dtype().itemsize()));
+        entries.push((name.clone(), TensorInfo { dtype, shape: tensor.size().to_vec(), data_offsets: (start, end) }));
+    }
+    let header = Metadata::new((!metadata.is_empty()).then(|| metadata.into_iter().collect()), entries)
+        .map_err(|error| error!(Format, "the tensors do not fit in the format: {error}"))?;
+    let mut text = serde_json::to_vec(&header).expect("strings and numbers are valid JSON");
+    text.resize(text.len().next_multiple_of(LENGTH_BYTES), b' ');
+    check_header_size(text.len() as u64).map(|()| text)
+}
