@@ -198,7 +198,7 @@ impl<'a> Expansion<'a> {
     /// The value of a formula. The literal is what lets a size default to `usize` in generic code.
     fn evaluate(&mut self, formula: impl ToTokens) -> Ident {
         let root = self.root;
-        self.rule(quote!(#root::probe(#formula).evaluate(0)))
+        self.rule(quote!(#root::value(#root::probe(#formula).evaluate(0))))
     }
 
     /// Requires a formula to have a value.
@@ -212,8 +212,8 @@ impl<'a> Expansion<'a> {
     pub fn solve(&mut self, formula: TokenStream, failure: Failure<'_>) -> Ident {
         let root = self.root;
         let value = self.evaluate(formula);
-        let answer = self.require(quote!(#value), failure);
-        self.rule(quote!(#root::only(#answer)))
+        self.require(quote!(#root::Holds(#value)), failure);
+        self.rule(quote!(#root::size_or_unknown(#value)))
     }
 
     /// The size that a formula gives, or `usize` if it gives none.

@@ -18,7 +18,15 @@ pub fn expand() -> TokenStream {
         row(format_args!("impl Small for Fixed<{n}> {{ type Number = N{n}; type Even = {even}; type Odd = {odd}; }}"));
     }
     for n in 0..1000 {
-        row(format_args!("impl Group for Fixed<{n}> {{ type Carry = B{}; type Rest = Fixed<{}>; }}", n / 500, n % 500));
+        let (carry, rest, thousandfold) = (n / 500, n % 500, number(n * 1000));
+        row(format_args!(
+            "impl Group for Fixed<{n}> {{ type Carry = B{carry}; type Rest = Fixed<{rest}>; type Thousandfold = {thousandfold}; }}"
+        ));
     }
     table.parse().expect("the table is valid Rust")
+}
+
+/// typenum's number for `n`, by way of the table's aliases.
+fn number(n: u64) -> String {
+    if n <= LARGEST_SMALL { format!("N{n}") } else { format!("UInt<{}, B{}>", number(n / 2), n % 2) }
 }

@@ -77,14 +77,19 @@ pub trait Group: Small {
     type Carry;
     /// Itself modulo 500, which doubles to the digits that stay.
     type Rest;
+    /// A thousand times its number.
+    type Thousandfold: Number;
 }
 
 tenshape_macros::size_table!();
 
 type NumberOf<const N: usize> = <Fixed<N> as Small>::Number;
 
+/// The number whose groups of digits are `K` and `U`.
+type Pair<const K: usize, const U: usize> = Plus<NumberOf<U>, <Fixed<K> as Group>::Thousandfold>;
+
 /// `High` followed by the three digits of `LOW`.
-type Followed<High, const LOW: usize> = Plus<Product<High, U1000>, NumberOf<LOW>>;
+type Followed<High, const LOW: usize> = Plus<Product<U1000, High>, NumberOf<LOW>>;
 
 impl<const N: usize> FixedSize for Fixed<N>
 where
@@ -102,7 +107,7 @@ where
     Minus<NumberOf<K>, Plus<U4, Shortfall<NumberOf<U>, U97>>>: Defined,
 {
     const VALUE: usize = K * 1000 + U;
-    type Number = Followed<NumberOf<K>, U>;
+    type Number = Pair<K, U>;
 }
 
 /// Zero if `N` reaches `Goal`, and one if not.
@@ -126,9 +131,9 @@ macro_rules! large_sizes {
 }
 
 large_sizes! {
-    Millions<M, K, U> = Followed<Followed<NumberOf<M>, K>, U>;
-    Billions<B, M, K, U> = Followed<Followed<Followed<NumberOf<B>, M>, K>, U>;
-    Trillions<T, B, M, K, U> = Followed<Followed<Followed<Followed<NumberOf<T>, B>, M>, K>, U>;
+    Millions<M, K, U> = Followed<Pair<M, K>, U>;
+    Billions<B, M, K, U> = Followed<Followed<Pair<B, M>, K>, U>;
+    Trillions<T, B, M, K, U> = Followed<Followed<Followed<Pair<T, B>, M>, K>, U>;
 }
 
 /// Spells a number, by doubling the spelling of its upper bits. That needs no division by 1000.

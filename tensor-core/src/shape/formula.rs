@@ -29,17 +29,7 @@ type Uncounted = Counted<U1, Unknown>;
 /// The value of a formula in generic code, where its size `D` cannot be computed.
 pub struct Open<D>(D);
 
-// A value's answer is its size in a tuple. That the tuple is there tells a later step that this one passed, even
-// while the size itself is still to be inferred.
-impl<N, M: Scale<N>> Rule for Counted<N, M> {
-    type Out = (M::Size,);
-}
-
-impl<D> Rule for Open<D> {
-    type Out = (D,);
-}
-
-/// Asks only that a value is defined, which spares spelling it.
+/// Asks that a value is defined.
 pub struct Holds<V>(pub V);
 
 impl<N, M> Rule for Holds<Counted<N, M>> {

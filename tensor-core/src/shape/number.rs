@@ -59,7 +59,7 @@ pub trait Number {
     type Plus<R: Number>: Number;
     /// `n + r + 1`
     type PlusCarry<R: Number>: Number;
-    /// `n + 2h`
+    /// `n + 2h`. In this and the next two, `h` is defined.
     type PlusEven<H: Number>: Number;
     /// `n + 2h + 1`
     type PlusOdd<H: Number>: Number;
@@ -123,9 +123,9 @@ impl<K: Number> Number for UInt<K, B0> {
 
     type Plus<R: Number> = R::PlusEven<K>;
     type PlusCarry<R: Number> = R::PlusOdd<K>;
-    type PlusEven<H: Number> = Even<K::Plus<H>>;
-    type PlusOdd<H: Number> = Odd<K::Plus<H>>;
-    type PlusOddCarry<H: Number> = Even<K::PlusCarry<H>>;
+    type PlusEven<H: Number> = UInt<K::Plus<H>, B0>;
+    type PlusOdd<H: Number> = UInt<K::Plus<H>, B1>;
+    type PlusOddCarry<H: Number> = UInt<K::PlusCarry<H>, B0>;
 
     type TakenFrom<L: Number> = L::MinusEven<K>;
     type BorrowedFrom<L: Number> = L::MinusOdd<K>;
@@ -149,9 +149,9 @@ impl<K: Number> Number for UInt<K, B1> {
 
     type Plus<R: Number> = R::PlusOdd<K>;
     type PlusCarry<R: Number> = R::PlusOddCarry<K>;
-    type PlusEven<H: Number> = Odd<K::Plus<H>>;
-    type PlusOdd<H: Number> = Even<K::PlusCarry<H>>;
-    type PlusOddCarry<H: Number> = Odd<K::PlusCarry<H>>;
+    type PlusEven<H: Number> = UInt<K::Plus<H>, B1>;
+    type PlusOdd<H: Number> = UInt<K::PlusCarry<H>, B0>;
+    type PlusOddCarry<H: Number> = UInt<K::PlusCarry<H>, B1>;
 
     type TakenFrom<L: Number> = L::MinusOdd<K>;
     type BorrowedFrom<L: Number> = L::MinusOddBorrow<K>;
@@ -159,7 +159,7 @@ impl<K: Number> Number for UInt<K, B1> {
     type MinusOdd<H: Number> = Even<H::TakenFrom<K>>;
     type MinusOddBorrow<H: Number> = Odd<H::BorrowedFrom<K>>;
 
-    // `(2k + 1) * r` is `r + 2kr`.
+    // `(2k + 1) * r` is `r + 2kr`. If `kr` is undefined then so is `r`, which absorbs it.
     type Times<R: Number> = R::PlusEven<K::Times<R>>;
     type Divides<L: Number> = L::OverOdd<K>;
     type OverOdd<H: Number> = Odd<<H::TakenFrom<K> as Number>::OverOdd<H>>;

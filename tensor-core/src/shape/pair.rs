@@ -5,7 +5,7 @@
 use typenum::{UInt, UTerm};
 
 use super::{
-    fixed::{Billions, Fixed, FixedSize, Millions, One, Small, Thousands, Trillions},
+    fixed::{Billions, Fixed, Millions, One, Small, Thousands, Trillions},
     number::{Defined, Minus, Number},
     size::{Dim, Name, Times},
 };
@@ -23,22 +23,6 @@ impl<High, A, B> NotOne for UInt<UInt<High, A>, B> {}
 
 impl<const N: usize> Declared for Fixed<N> {}
 impl<const N: usize> Rigid for Fixed<N> where Self: Small<Number: NotOne> {}
-
-macro_rules! rigid {
-    ($([$($parameters:tt)*] $size:ty;)*) => {$(
-        impl<$($parameters)*> Declared for $size {}
-        impl<$($parameters)*> Rigid for $size {}
-    )*};
-}
-
-rigid! {
-    [const K: usize, const U: usize] Thousands<K, U>;
-    [const M: usize, const K: usize, const U: usize] Millions<M, K, U>;
-    [const B: usize, const M: usize, const K: usize, const U: usize] Billions<B, M, K, U>;
-    [const T: usize, const B: usize, const M: usize, const K: usize, const U: usize] Trillions<T, B, M, K, U>;
-    [A, B] Times<A, B>;
-    [N: Name] N;
-}
 
 /// Two sizes are equal, as far as their types tell. `Out` is the one that tells more.
 pub trait Agree<R> {
@@ -90,38 +74,47 @@ impl<D: Rigid> FitsInto<D> for D {}
 impl<D: Rigid> FitsInto<usize> for D {}
 
 /// A size is no larger than `R`, as far as their types tell.
+///
+/// Every [`Dim`] must prove this of itself. So that it stays cheap, two sizes above 4096 are left to run time.
 pub trait AtMost<R> {}
+impl<const N: usize, R: Reaches<<Self as Small>::Number>> AtMost<R> for Fixed<N> where Self: Small {}
 impl<R> AtMost<R> for usize {}
-impl<N: Name, R> AtMost<R> for N {}
-impl<A, B, R> AtMost<R> for Times<A, B> {}
 
-/// A size may be as large as the number `N`.
+/// A size may be as large as the number `N`, which is at most 4096.
 pub trait Reaches<N> {}
-impl<N> Reaches<N> for usize {}
-impl<D: Name, N> Reaches<N> for D {}
-impl<A, B, N> Reaches<N> for Times<A, B> {}
-
-macro_rules! compare_fixed {
-    ($($name:ident<$($group:ident),*>),*) => {$(
-        impl<$(const $group: usize,)* R> AtMost<R> for $name<$($group),*>
-        where
-            Self: FixedSize,
-            R: Reaches<<Self as FixedSize>::Number>,
-        {
-        }
-
-        impl<$(const $group: usize,)* Goal: Number> Reaches<Goal> for $name<$($group),*>
-        where
-            Self: FixedSize,
-            Minus<<Self as FixedSize>::Number, Goal>: Defined,
-        {
-        }
-    )*};
+impl<const N: usize, Goal: Number> Reaches<Goal> for Fixed<N>
+where
+    Self: Small,
+    Minus<<Self as Small>::Number, Goal>: Defined,
+{
 }
+impl<N> Reaches<N> for usize {}
 
-compare_fixed!(Fixed<N>, Thousands<K, U>, Millions<M, K, U>, Billions<B, M, K, U>, Trillions<T, B, M, K, U>);
+/// A size may be above 4096.
+pub trait MaybeLarge {}
+impl MaybeLarge for usize {}
 
 /// A size is 1, as far as its type tells. A name is not, whatever its value.
 pub trait MaybeOne {}
 impl MaybeOne for One {}
 impl MaybeOne for usize {}
+
+/// Implements these rules for the sizes other than `Fixed` and `usize`. Each is at most an `R` with the given bound.
+macro_rules! other_sizes {
+    ($([$($parameters:tt)*] $size:ty, R $(: $bound:ident)?;)*) => {$(
+        impl<$($parameters)*> Declared for $size {}
+        impl<$($parameters)*> Rigid for $size {}
+        impl<$($parameters)*> MaybeLarge for $size {}
+        impl<$($parameters)*, Goal> Reaches<Goal> for $size {}
+        impl<$($parameters)*, R $(: $bound)?> AtMost<R> for $size {}
+    )*};
+}
+
+other_sizes! {
+    [const K: usize, const U: usize] Thousands<K, U>, R: MaybeLarge;
+    [const M: usize, const K: usize, const U: usize] Millions<M, K, U>, R: MaybeLarge;
+    [const B: usize, const M: usize, const K: usize, const U: usize] Billions<B, M, K, U>, R: MaybeLarge;
+    [const T: usize, const B: usize, const M: usize, const K: usize, const U: usize] Trillions<T, B, M, K, U>, R: MaybeLarge;
+    [A, B] Times<A, B>, R;
+    [N: Name] N, R;
+}

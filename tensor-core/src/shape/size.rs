@@ -166,7 +166,7 @@ macro_rules! fixed_sizes {
         #[diagnostic::do_not_recommend]
         impl<$(const $group: usize),*> Dim for $name<$($group),*>
         where
-            Self: FixedSize + Rigid + AtMost<Self>,
+            Self: FixedSize + Rigid + AtMost<Self> + AtMost<usize>,
         {
             type Stretched = Self;
         }

@@ -37,7 +37,7 @@ pub fn probe<F>(formula: F) -> Probe<F> {
 }
 
 impl<F: Count> Probe<F> {
-    pub fn evaluate(&self, _literal: i32) -> Value<F> {
+    pub fn evaluate(&self, _literal: i32) -> Exact<F> {
         never()
     }
 }
@@ -54,6 +54,25 @@ impl Generic {
     pub fn evaluate<Literal: DefaultSize<D>, D>(&self, _literal: Literal) -> Open<D> {
         never()
     }
+}
+
+/// A formula that can be computed. Method lookup would compute a return type twice, so that is left to [`value`].
+pub struct Exact<F>(F);
+
+pub trait Evaluation {
+    type Value;
+}
+
+impl<F: Count> Evaluation for Exact<F> {
+    type Value = Value<F>;
+}
+
+impl<D> Evaluation for Open<D> {
+    type Value = Self;
+}
+
+pub fn value<E: Evaluation>(_evaluation: E) -> E::Value {
+    never()
 }
 
 pub fn size_or_unknown<V: OrUnknown>(_value: V) -> V::Size {
