@@ -29,8 +29,17 @@ impl Root {
     pub fn call_at(&self, site: Site, function: &str, arguments: TokenStream) -> TokenStream {
         let mut krate = self.0.clone();
         krate.set_span(krate.span().located_at(site.first));
-        let function = Ident::new(function, site.last);
-        call(site, quote_spanned!(site.first=> #krate::__private::#function), arguments)
+        call(site, quote_spanned!(site.first=> #krate::__private), function, arguments)
+    }
+
+    /// A value whose type shows an `isize` constant in a message.
+    pub fn int(&self, constant: impl ToTokens) -> TokenStream {
+        quote!(#self::Int::<#constant>)
+    }
+
+    /// As [`int`](Self::int), for a count.
+    pub fn count(&self, count: usize) -> TokenStream {
+        self.int(count.cast_signed())
     }
 
     /// A tensor or a number that the macro only reads. A tensor's clone shares its buffer.
@@ -60,10 +69,11 @@ impl Root {
     }
 }
 
-/// Calls the function at `path` by way of a tuple. In a direct call, rustc moves some errors about a bound from the path
-/// to an argument, and then no longer sees that they are one and the same.
-fn call(site: Site, path: TokenStream, arguments: TokenStream) -> TokenStream {
-    let function = quote_spanned!(site.first=> (#path,).0);
+/// Calls `parent::function` by way of a tuple. In a direct call, rustc moves some errors about a bound from the path to
+/// an argument, and then no longer sees that they are one and the same.
+fn call(site: Site, parent: TokenStream, function: &str, arguments: TokenStream) -> TokenStream {
+    let function = Ident::new(function, site.last);
+    let function = quote_spanned!(site.first=> (#parent::#function,).0);
     quote_spanned!(site.last=> #function(#arguments))
 }
 
@@ -74,12 +84,19 @@ impl ToTokens for Root {
     }
 }
 
-/// What to tell the user if a rule fails. In the message, `{A}`, `{B}` and `{C}` stand for the types of `shown`.
-pub struct Failure<'a> {
-    pub site: Site,
-    pub message: String,
-    pub label: &'a str,
-    pub shown: Vec<TokenStream>,
+/// What to tell the user if a rule fails.
+pub struct Failure {
+    site: Site,
+    /// The trait in the core crate that holds the message.
+    requirement: &'static str,
+    /// Values whose types fill the gaps in the message.
+    shown: Vec<TokenStream>,
+}
+
+impl Failure {
+    pub fn new(site: Site, requirement: &'static str, shown: &[&dyn ToTokens]) -> Self {
+        Self { site, requirement, shown: shown.iter().map(|value| value.to_token_stream()).collect() }
+    }
 }
 
 /// A tensor that a macro was given.
@@ -139,9 +156,9 @@ impl<'a> Expansion<'a> {
 
     /// Borrows a tensor to write to. A method call does so whether `expr` is a tensor or a reference to one.
     pub fn target(&mut self, expr: &Expr) -> Operand {
-        let (root, site, tensor) = (self.root, Site::of(expr), self.fresh());
+        let (site, tensor) = (Site::of(expr), self.fresh());
         let borrowed = quote_spanned!(site.first=> (#expr).writable());
-        self.target = Some((tensor.clone(), quote!({ use #root::Writable as _; #borrowed })));
+        self.target = Some((tensor.clone(), borrowed));
         self.with_shape(tensor, site)
     }
 
@@ -158,40 +175,24 @@ impl<'a> Expansion<'a> {
         name
     }
 
-    /// Names a value whose computation may fail with an error of its own.
+    /// Names a value whose computation may fail with an error of its own, and is the last such so far.
     fn gate(&mut self, value: TokenStream) -> Ident {
         let name = self.rule(value);
-        self.gate = Some(if self.gate.is_some() { self.gated(&name) } else { name.clone() });
+        self.gate = Some(name.clone());
         name
     }
 
     /// The answer to a question, which is a `Rule` of the core crate.
     ///
-    /// The message of a trait is fixed where the trait is declared. So each requirement declares its own, and can
-    /// quote the arguments of the call.
-    pub fn require(&mut self, question: TokenStream, failure: Failure<'_>) -> Ident {
-        let root = self.root;
-        let Failure { site, message, label, shown } = failure;
-        let types: Vec<_> = ["A", "B", "C"].iter().take(shown.len()).map(|name| format_ident!("{name}")).collect();
-        let answer = Ident::new("answer", site.last);
-        // The question comes last, so that the types to show are known by the time it fails.
-        let call = call(site, quote_spanned!(site.first=> Requirement::#answer), quote!(#(#shown,)* #question));
+    /// It is asked only once those before it have been answered, so a call gives one error at the most.
+    pub fn require(&mut self, question: TokenStream, Failure { site, requirement, shown }: Failure) -> Ident {
+        let (root, question) = (self.root, self.gated(question));
+        let requirement = Ident::new(requirement, site.first);
+        // With `$crate` in it, the path would not span the same tokens as the call, and each would report the error.
+        let answer = call(site, requirement.to_token_stream(), "answer", quote!(#(#shown,)* #question));
         self.gate(quote!({
-            #[diagnostic::on_unimplemented(message = #message, label = #label)]
-            trait Requirement<#(#types),*>: #root::Sized {
-                type Out;
-                fn answer(#(_: #types,)* _: Self) -> Self::Out {
-                    #root::never()
-                }
-            }
-            #[diagnostic::do_not_recommend]
-            impl<Q, Out, #(#types),*> Requirement<#(#types),*> for Q
-            where
-                #root::Ask<Q>: #root::Decide<Out = Out>,
-            {
-                type Out = Out;
-            }
-            #call
+            use #root::#requirement;
+            #answer
         }))
     }
 
@@ -202,14 +203,14 @@ impl<'a> Expansion<'a> {
     }
 
     /// Requires a formula to have a value.
-    pub fn check(&mut self, formula: TokenStream, failure: Failure<'_>) -> Ident {
+    pub fn check(&mut self, formula: TokenStream, failure: Failure) -> Ident {
         let root = self.root;
         let value = self.evaluate(formula);
         self.require(quote!(#root::Holds(#value)), failure)
     }
 
     /// The size that a formula must give.
-    pub fn solve(&mut self, formula: TokenStream, failure: Failure<'_>) -> Ident {
+    pub fn solve(&mut self, formula: TokenStream, failure: Failure) -> Ident {
         let root = self.root;
         let value = self.evaluate(formula);
         self.require(quote!(#root::Holds(#value)), failure);
@@ -224,7 +225,7 @@ impl<'a> Expansion<'a> {
     }
 
     /// The size of each part when `whole` is cut into `count`. That must be even if the types can tell.
-    pub fn share(&mut self, whole: &Ident, count: &dyn ToTokens, failure: Failure<'_>) -> Ident {
+    pub fn share(&mut self, whole: &Ident, count: &dyn ToTokens, failure: Failure) -> Ident {
         let root = self.root;
         self.check(quote!(#root::Divides(#whole, #count)), failure);
         self.compute(quote!(#root::Ratio(#whole, #count)))
@@ -266,6 +267,14 @@ impl<'a> Expansion<'a> {
         }
     }
 
+    /// One shape from several, end to end, once every requirement so far has been met.
+    pub fn concat(&mut self, site: Site, mut parts: Vec<TokenStream>) -> TokenStream {
+        if let Some(first) = parts.first_mut() {
+            *first = self.gated(&first).into_token_stream();
+        }
+        self.root.concat(site, parts)
+    }
+
     /// Carries the type of a value from the rules to the op, as a `PhantomData`.
     pub fn result(&mut self, value: impl ToTokens) -> Ident {
         let root = self.root;
@@ -278,8 +287,9 @@ impl<'a> Expansion<'a> {
     /// The whole expansion, whose value is that of `op`.
     pub fn finish(self, op: TokenStream) -> TokenStream {
         let Self { root, arguments, target, rules, results, .. } = self;
+        let import = target.is_some().then(|| quote!(use #root::Writable as _;));
         let (names, arguments): (Vec<_>, Vec<_>) = arguments.into_iter().chain(target).unzip();
-        quote!(match (#(#arguments,)*) {
+        let call = quote!(match (#(#arguments,)*) {
             (#(#names,)*) => {
                 #(let #results = #root::PhantomData;)*
                 #[allow(unreachable_code)]
@@ -289,6 +299,7 @@ impl<'a> Expansion<'a> {
                 }
                 #op
             }
-        })
+        });
+        if import.is_some() { quote!({ #import #call }) } else { call }
     }
 }

@@ -75,15 +75,21 @@ macro_rules! count_tuples {
 count_tuples!(A B C D E F G H);
 
 /// The one size that stands for a count.
+#[diagnostic::on_unimplemented(
+    message = "cannot compute the product of the sizes `{Self}`",
+    label = "generic code cannot compute a size's type: make the product one more parameter, or a `usize`"
+)]
 pub trait AsSize {
     type Size;
 }
 
-impl<C: Count> AsSize for C
+#[diagnostic::do_not_recommend]
+impl<C, N, M: Scale<N>> AsSize for C
 where
-    C::Names: Scale<C::Number>,
+    // Were `C` itself bounded, rustc would report that bound in place of the message above.
+    (C,): Count<Number = N, Names = M>,
 {
-    type Size = <C::Names as Scale<C::Number>>::Size;
+    type Size = M::Size;
 }
 
 /// The product of a tuple of sizes, as `shape![Batch * Seq]` writes it.

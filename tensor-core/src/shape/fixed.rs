@@ -4,9 +4,9 @@
 //! table. The table's cost grows with the square of its length, which is why [`Fixed`] ends at 4096 and larger sizes
 //! are spelled in groups of three digits.
 
-use typenum::{B0, B1, U0, U1, U4, U97, U1000, UInt, UTerm};
+use typenum::{B0, B1, U1000, UInt, UTerm};
 
-use super::number::{Defined, Minus, Number, Plus, Positive, Product};
+use super::number::{Below, Number, Plus, Positive, Product};
 
 /// A size from 0 to 4096, known at compile time. Write it as `dim![768]`, or as `768` in `shape![..]`.
 ///
@@ -103,15 +103,11 @@ impl<const K: usize, const U: usize> FixedSize for Thousands<K, U>
 where
     Fixed<K>: Group,
     Fixed<U>: Group,
-    // At least 4097: there are four thousands, and one more unless the units reach 97.
-    Minus<NumberOf<K>, Plus<U4, Shortfall<NumberOf<U>, U97>>>: Defined,
+    NumberOf<LARGEST_SMALL>: Below<Pair<K, U>>,
 {
     const VALUE: usize = K * 1000 + U;
     type Number = Pair<K, U>;
 }
-
-/// Zero if `N` reaches `Goal`, and one if not.
-type Shortfall<N, Goal> = <Product<Minus<N, Goal>, U0> as Number>::Or<U1>;
 
 macro_rules! large_sizes {
     ($($name:ident<$top:ident $(, $group:ident)*> = $number:ty;)*) => {$(

@@ -51,16 +51,19 @@ where
     type Out = (<S as SameShape<R::With<usize>>>::Out, R::Size);
 }
 
-impl<A, B, const DIM: isize> Rule for Joining<(A,), (B,), DIM> {
+impl<A, B, const DIM: isize> Rule for Joining<(A,), (B,), DIM>
+where
+    (A,): CutAxis<DIM>,
+{
     type Out = ((A,), B);
 }
 
 // As in PyTorch, the shape `[0]` joins any other.
-impl<S: Matrices, const DIM: isize> Rule for Joining<S, (Fixed<0>,), DIM> {
+impl<S: Matrices + CutAxis<DIM>, const DIM: isize> Rule for Joining<S, (Fixed<0>,), DIM> {
     type Out = (S, Fixed<0>);
 }
 
-impl<R: Matrices + HasAxis<DIM>, const DIM: isize> Rule for Joining<(Fixed<0>,), R, DIM> {
+impl<R: Matrices + CutAxis<DIM>, const DIM: isize> Rule for Joining<(Fixed<0>,), R, DIM> {
     type Out = (R::With<Fixed<0>>, R::Size);
 }
 

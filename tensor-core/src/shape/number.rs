@@ -11,14 +11,23 @@ use typenum::{B0, B1, U1, UInt, UTerm};
 /// The result of going below zero or of dividing unevenly. It absorbs every later operation, as NaN does.
 pub struct Undefined;
 
-/// Any number but [`Undefined`].
-pub trait Defined {}
-impl Defined for UTerm {}
-impl<H, B> Defined for UInt<H, B> {}
-
 /// Any number but zero and [`Undefined`].
 pub trait Positive {}
 impl<H, B> Positive for UInt<H, B> {}
+
+/// `Self <= R`. As a bound this is much cheaper than a subtraction, since rustc remembers it of the upper bits.
+pub trait NotAbove<R> {}
+impl<R> NotAbove<R> for UTerm {}
+impl<H: NotAbove<G>, G, Bit> NotAbove<UInt<G, Bit>> for UInt<H, B0> {}
+impl<H: NotAbove<G>, G> NotAbove<UInt<G, B1>> for UInt<H, B1> {}
+impl<H: Below<G>, G> NotAbove<UInt<G, B0>> for UInt<H, B1> {}
+
+/// `Self < R`
+pub trait Below<R> {}
+impl<G, Bit> Below<UInt<G, Bit>> for UTerm {}
+impl<H: NotAbove<G>, G> Below<UInt<G, B1>> for UInt<H, B0> {}
+impl<H: Below<G>, G> Below<UInt<G, B0>> for UInt<H, B0> {}
+impl<H: Below<G>, G, Bit> Below<UInt<G, Bit>> for UInt<H, B1> {}
 
 pub type Plus<L, R> = <L as Number>::Plus<R>;
 pub type Minus<L, R> = <R as Number>::TakenFrom<L>;

@@ -6,7 +6,7 @@ use typenum::{UInt, UTerm};
 
 use super::{
     fixed::{Billions, Fixed, Millions, One, Small, Thousands, Trillions},
-    number::{Defined, Minus, Number},
+    number::NotAbove,
     size::{Dim, Name, Times},
 };
 
@@ -82,12 +82,7 @@ impl<R> AtMost<R> for usize {}
 
 /// A size may be as large as the number `N`, which is at most 4096.
 pub trait Reaches<N> {}
-impl<const N: usize, Goal: Number> Reaches<Goal> for Fixed<N>
-where
-    Self: Small,
-    Minus<<Self as Small>::Number, Goal>: Defined,
-{
-}
+impl<const N: usize, Goal: NotAbove<<Self as Small>::Number>> Reaches<Goal> for Fixed<N> where Self: Small {}
 impl<N> Reaches<N> for usize {}
 
 /// A size may be above 4096.

@@ -17,7 +17,6 @@ pub struct Ask<Q>(Q);
 /// then still have a shape, and the next line would fail on that. Given two, it tests their bounds first. So there is
 /// a second impl, which never applies.
 pub trait Decide {
-    /// The answer.
     type Out;
 }
 

@@ -8,9 +8,9 @@ use syn::{Expr, Lit, LitStr, Result};
 
 use super::rank::{Span, unpack};
 use crate::{
-    expansion::{Expansion, Failure, Root},
+    expansion::{Expansion, Failure, Operand, Root},
     pattern::{einsum::Equation, token::Axis},
-    syntax::{MAX_RANK, Site, arguments::Arguments, peel, quoted, reject},
+    syntax::{MAX_RANK, Site, arguments::Arguments, peel, reject},
 };
 
 /// The pattern of `einsum!` or `rearrange!`.
@@ -35,61 +35,78 @@ pub fn einsum(root: &Root, input: TokenStream) -> Result<TokenStream> {
     if equation.inputs.len() != exprs.len() {
         return invalid(format!("it names {} operands, and the call gives {}", equation.inputs.len(), exprs.len()));
     }
-    let span_of = |term: &[Axis]| Span::of(term.iter().map(|axis| *axis == Axis::Ellipsis));
     if equation.inputs.iter().chain([&equation.output]).any(|term| span_of(term).named() > MAX_RANK) {
         return invalid(format!("a shape has at most {MAX_RANK} axes"));
     }
 
     let mut expansion = Expansion::new(root);
     let operands: Vec<_> = exprs.iter().map(|expr| expansion.operand(expr)).collect();
-    let attempt = format!("cannot take einsum {}", quoted(text));
-    // Each axis of the equation so far, as a shape, with the operand that first had it.
+    // Each index so far, with its size as a shape, and the operand that first had it.
     let mut known: BTreeMap<&Axis, (Ident, usize)> = BTreeMap::new();
     for (number, (term, operand)) in (1..).zip(equation.inputs.iter().zip(&operands)) {
-        let failure = |message: String, label, shown| Failure { site: operand.site, message, label, shown };
-        let span = span_of(term);
-        let message = format!("{attempt}: it names {} of operand {number}, whose shape is `{{A}}`", span.describe());
-        let wrong_rank = failure(message, "this has another number of axes", vec![operand.shape.clone()]);
-        // Each step waits for those before it, so that one mistake is reported once.
-        let shape = expansion.gated(&operand.shape);
-        let unpacked = unpack(root, &mut expansion, &quote!(#shape), span, wrong_rank);
-
-        let mut sizes = unpacked.sizes.iter().map(|(_, size)| size);
-        let mut own: Vec<(&Axis, Ident)> = Vec::new();
-        for axis in term {
-            let part = if *axis == Axis::Ellipsis {
-                unpacked.middle.clone()
-            } else {
-                expansion.rule(sizes.next().map(|size| quote!((#size,))).unwrap_or_default())
-            };
-            match own.iter_mut().find(|(earlier, _)| *earlier == axis) {
-                None => own.push((axis, part)),
-                Some((_, earlier)) => {
-                    let message = format!("{attempt}: `{axis}` is both `{{A}}` and `{{B}}` in operand {number}");
-                    let shown = vec![quote!(#root::only(#earlier)), quote!(#root::only(#part))];
-                    let part = expansion.gated(part);
-                    let failure = failure(message, "an index that repeats must have one size", shown);
-                    *earlier = expansion.require(quote!(#root::Same(#earlier, #part)), failure);
-                }
-            }
-        }
-        for (axis, part) in own {
+        for Index { axis, dim, part } in indices(root, &mut expansion, term, operand, number) {
             let Some((earlier, first)) = known.get_mut(axis) else {
                 known.insert(axis, (part, number));
                 continue;
             };
-            let message = format!("{attempt}: `{axis}` is `{{A}}` in operand {first} but `{{B}}` in operand {number}");
-            let show = |part: &Ident| if *axis == Axis::Ellipsis { quote!(#part) } else { quote!(#root::only(#part)) };
-            let failure =
-                failure(message, "the sizes must be equal, or one of them 1", vec![show(earlier), show(&part)]);
-            let part = expansion.gated(part);
+            let (site, operands) = (operand.site, [root.count(*first), root.count(number)]);
+            let (operands, sizes) = (quote!(#(#operands),*), quote!(#root::only(#earlier), #root::only(#part)));
+            let failure = match (axis, axis.to_string().parse::<char>()) {
+                (Axis::Ellipsis, _) => Failure::new(site, "EinsumEllipsis", &[&operands, earlier, &part]),
+                (_, Ok(letter)) => {
+                    Failure::new(site, "EinsumLetter", &[&operands, &quote!(#root::Letter::<#letter>), &sizes])
+                }
+                (_, Err(_)) => Failure::new(site, "EinsumWord", &[&operands, &dim, &sizes]),
+            };
             *earlier = expansion.require(quote!(#root::Together(#earlier, #part)), failure);
         }
     }
 
     let site = Site::of(text);
     let output = equation.output.iter().filter_map(|axis| known.get(axis)).map(|(part, _)| quote!(#part));
-    let result = expansion.result(root.concat(site, output.collect()));
-    let parts = root.parts(site, &operands);
+    let shape = expansion.concat(site, output.collect());
+    let (parts, result) = (root.parts(site, &operands), expansion.result(shape));
     Ok(expansion.finish(quote!(#root::einsum(#text, #parts, #result))))
+}
+
+fn span_of(term: &[Axis]) -> Span {
+    Span::of(term.iter().map(|axis| *axis == Axis::Ellipsis))
+}
+
+/// An index of one operand.
+struct Index<'a> {
+    axis: &'a Axis,
+    /// Where it first stands, for messages.
+    dim: TokenStream,
+    /// Its size as a shape, or all the sizes that `...` stands for.
+    part: Ident,
+}
+
+/// Matches the term of the operand `number` to its shape, and gives each of its indices once.
+fn indices<'a>(
+    root: &Root,
+    expansion: &mut Expansion<'_>,
+    term: &'a [Axis],
+    operand: &Operand,
+    number: usize,
+) -> Vec<Index<'a>> {
+    let (span, number) = (span_of(term), root.count(number));
+    let wrong_rank = Failure::new(operand.site, "EinsumAxes", &[&number, &root.count(span.named()), &operand.shape]);
+    let unpacked = unpack(root, expansion, &operand.shape, span, wrong_rank);
+
+    let ellipsis = term.iter().find(|axis| **axis == Axis::Ellipsis);
+    let mut indices =
+        Vec::from_iter(ellipsis.map(|axis| Index { axis, dim: TokenStream::new(), part: unpacked.middle }));
+    for (axis, (dim, size)) in term.iter().filter(|axis| **axis != Axis::Ellipsis).zip(&unpacked.sizes) {
+        let part = expansion.rule(quote!((#size,)));
+        match indices.iter_mut().find(|index| index.axis == axis) {
+            None => indices.push(Index { axis, dim: root.int(dim), part }),
+            Some(Index { part: earlier, .. }) => {
+                let failure =
+                    Failure::new(operand.site, "EinsumRepeats", &[&number, &quote!(#root::only(#earlier)), size]);
+                *earlier = expansion.require(quote!(#root::Same(#earlier, #part)), failure);
+            }
+        }
+    }
+    indices
 }

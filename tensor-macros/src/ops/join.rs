@@ -91,12 +91,7 @@ pub fn stack(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let (mut expansion, parts, axis) = Parts::parse(root, input, "stack!([a, b], dim = 0)")?;
     let mut shape = parts.operands[0].shape.clone();
     for Operand { shape: next, site, .. } in &parts.operands[1..] {
-        let failure = Failure {
-            site: *site,
-            message: "cannot stack shapes `{A}` and `{B}`".into(),
-            label: "every tensor must have the same shape",
-            shown: vec![quote!(#shape), quote!(#next)],
-        };
+        let failure = Failure::new(*site, "StackWith", &[&shape, next]);
         shape = expansion.require(quote!(#root::Same(#shape, #next)), failure).into_token_stream();
     }
     let count =
@@ -131,12 +126,7 @@ pub fn split(root: &Root, input: TokenStream) -> Result<TokenStream> {
 
     let pieces = list.elems.iter().map(|size| Ok(expansion.bind(Size::parse(size)?.value(root)).into_token_stream()));
     let pieces = pieces.collect::<Result<Vec<_>>>()?;
-    let failure = Failure {
-        site: Site::of(list),
-        message: format!("cannot split axis {} of shape `{{A}}` into `{{B}}`", axis.text),
-        label: "these must add up to the size of the axis",
-        shown: vec![quote!(#shape), quote!((#(#pieces,)*))],
-    };
+    let failure = Failure::new(Site::of(list), "SplitInto", &[&root.int(&axis), &shape, &quote!((#(#pieces,)*))]);
     let total = sum(root, &pieces);
     expansion.check(quote!(#root::Matches(#length, #total)), failure);
     let results: Vec<_> = pieces
@@ -167,12 +157,7 @@ pub fn chunk(root: &Root, input: TokenStream) -> Result<TokenStream> {
     };
     let (tensor, count, shape) = (&x.tensor, expansion.bind(size.value(root)), expansion.cut(&x, &axis));
     let length = expansion.size_at(&shape, &axis);
-    let failure = Failure {
-        site: Site::of(&chunks),
-        message: format!("cannot cut axis {} of shape `{{A}}` into `{{B}}` equal chunks", axis.text),
-        label: "this does not divide the size of the axis: for unequal pieces, use `split!`",
-        shown: vec![quote!(#shape), quote!(#count)],
-    };
+    let failure = Failure::new(Site::of(&chunks), "ChunkInto", &[&root.int(&axis), &shape, &count]);
     let piece = expansion.share(&length, &count, failure);
     let result = expansion.resized(&shape, &axis, piece);
     let result = expansion.result(result);

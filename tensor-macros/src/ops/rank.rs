@@ -28,13 +28,6 @@ impl Span {
     pub fn named(self) -> usize {
         self.before + self.after.unwrap_or(0)
     }
-
-    /// How many axes the shape must have, in words.
-    pub fn describe(self) -> String {
-        let count = self.named();
-        let (noun, more) = (if count == 1 { "axis" } else { "axes" }, self.after.map_or("", |_| " and `...`"));
-        format!("{count} {noun}{more}")
-    }
 }
 
 /// A shape in pieces.
@@ -52,7 +45,7 @@ pub fn unpack(
     expansion: &mut Expansion<'_>,
     shape: &TokenStream,
     span: Span,
-    failure: Failure<'_>,
+    failure: Failure,
 ) -> Unpacked {
     let rank = spelling::literal(root, span.named() as u64);
     let question = if span.after.is_some() { quote!(RankReaches) } else { quote!(RankIs) };

@@ -16,7 +16,7 @@ use crate::{
         rearrange::{Item, Rearrangement},
         token::Axis,
     },
-    syntax::{MAX_RANK, Site, arguments::Arguments, quoted, reject, size::Size},
+    syntax::{MAX_RANK, Site, arguments::Arguments, reject, size::Size},
 };
 
 /// `rearrange!(x, "b s (h d) -> b h s d", h = 12)`
@@ -48,47 +48,25 @@ pub fn rearrange(root: &Root, input: TokenStream) -> Result<TokenStream> {
     }
 
     let site = Site::of(text);
-    let attempt = format!("cannot rearrange shape `{{A}}` by {}", quoted(text));
-    let failure = |mistake: String, label, shown: Vec<TokenStream>| Failure {
-        site,
-        message: format!("{attempt}: {mistake}"),
-        label,
-        shown: [x.shape.clone()].into_iter().chain(shown).collect(),
-    };
     let span = span_of(&from);
-    let wrong_rank = failure(format!("it names {}", span.describe()), "the shape has another number of axes", vec![]);
+    let wrong_rank = Failure::new(site, "RearrangeAxes", &[&root.count(span.named()), &x.shape]);
     let unpacked = unpack(root, &mut expansion, &x.shape, span, wrong_rank);
     sizes.insert(Axis::Ellipsis, unpacked.middle);
 
-    for (item, (_, size)) in from.iter().filter(|item| **item != Item::Ellipsis).zip(&unpacked.sizes) {
+    for (item, (dim, size)) in from.iter().filter(|item| **item != Item::Ellipsis).zip(&unpacked.sizes) {
         let (known, unknown): (Vec<_>, Vec<_>) = item.axes().iter().partition(|axis| sizes.contains_key(axis));
-        if let ([], [axis]) = (&known[..], &unknown[..]) {
-            sizes.insert((*axis).clone(), size.clone());
-            continue;
-        }
-        // Each step waits for those before it, so that one mistake is reported once.
-        let size = expansion.gated(size);
-        let factors: Vec<_> = known.iter().map(|axis| &sizes[axis]).collect();
-        let shown = vec![quote!(#size), if let [only] = factors[..] { quote!(#only) } else { quote!((#(#factors,)*)) }];
-        let group = describe(item);
-        match (&known[..], unknown.first()) {
-            (_, Some(&axis)) => {
-                let mistake = format!("`{group}` is `{{B}}`, which `{{C}}` does not divide");
-                let failure = failure(mistake, "the sizes given must divide the axis", shown);
-                let share = expansion.share(&size, &product(&factors), failure);
-                sizes.insert(axis.clone(), share);
+        let given = product(root, &Vec::from_iter(known.iter().map(|axis| &sizes[axis])));
+        let failure = |requirement| Failure::new(site, requirement, &[&root.int(dim), &x.shape, &given]);
+        match (unknown.first(), known.is_empty()) {
+            (Some(&axis), true) => _ = sizes.insert(axis.clone(), size.clone()),
+            (Some(&axis), false) => {
+                _ = sizes.insert(axis.clone(), expansion.share(size, &given, failure("RearrangeDividing")))
             }
-            ([], None) => {
-                let failure = failure("a `1` stands for `{B}`".into(), "only an axis of size 1 can be dropped", shown);
-                let one = Size::Literal(1).value(root);
-                expansion.require(quote!(#root::Same((#size,), (#one,))), failure);
+            // A `1` in the pattern, which a name never matches.
+            (None, true) => {
+                _ = expansion.require(quote!(#root::Same((#size,), (#given,))), failure("RearrangeMatching"))
             }
-            (_, None) => {
-                let failure =
-                    failure(format!("`{group}` is `{{B}}`, not `{{C}}`"), "the sizes given must match the axis", shown);
-                let product = product(&factors);
-                expansion.check(quote!(#root::Matches(#size, #product)), failure);
-            }
+            (None, false) => _ = expansion.check(quote!(#root::Matches(#size, #given)), failure("RearrangeMatching")),
         }
     }
 
@@ -100,25 +78,18 @@ pub fn rearrange(root: &Root, input: TokenStream) -> Result<TokenStream> {
                 parts.push(quote!(#middle));
                 continue;
             }
-            (_, []) => Size::Literal(1).value(root),
-            (Item::Group(axes), [only]) if axes[0] != Axis::Ellipsis => quote!(#only),
-            _ => expansion.compute(product(&factors)).into_token_stream(),
+            (_, [] | [_]) if item.axes() != [Axis::Ellipsis] => product(root, &factors),
+            _ => expansion.compute(product(root, &factors)).into_token_stream(),
         };
         parts.push(quote!((#size,)));
     }
-    let (tensor, result) = (&x.tensor, expansion.result(root.concat(site, parts)));
+    let shape = expansion.concat(site, parts);
+    let (tensor, result) = (&x.tensor, expansion.result(shape));
     Ok(expansion.finish(quote!(#root::rearrange(#tensor, #text, &[#(#values),*], #result))))
 }
 
-/// A formula for the product of some sizes.
-fn product(factors: &[&Ident]) -> TokenStream {
-    factors.iter().map(|factor| quote!(#factor)).reduce(|left, right| quote!((#left, #right))).unwrap_or(quote!(()))
-}
-
-/// An item as it is written in a pattern.
-fn describe(item: &Item) -> String {
-    match item.axes() {
-        [only] => only.to_string(),
-        axes => format!("({})", Vec::from_iter(axes.iter().map(Axis::to_string)).join(" ")),
-    }
+/// A formula for the product of some sizes. For none or one, it is itself a size.
+fn product(root: &Root, factors: &[&Ident]) -> TokenStream {
+    let factors = factors.iter().map(|factor| quote!(#factor));
+    factors.reduce(|left, right| quote!((#left, #right))).unwrap_or_else(|| Size::Literal(1).value(root))
 }

@@ -13,7 +13,7 @@ use crate::{
     syntax::{
         MAX_RANK, Site,
         arguments::Arguments,
-        peel, quoted, reject,
+        peel, reject,
         size::{Offset, Size},
     },
 };
@@ -32,12 +32,8 @@ pub fn repeat(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let repeats = exprs.iter().map(Size::parse).collect::<Result<Vec<_>>>()?;
     let counts: Vec<_> = repeats.iter().map(|count| expansion.bind(count.value(root))).collect();
     let (tensor, shape) = (x.tensor, x.shape);
-    let failure = Failure {
-        site: if exprs.is_empty() { x.site } else { Site::of(quote!(#(#exprs)*)) },
-        message: "cannot repeat shape `{A}` by `{B}`".into(),
-        label: "it needs a count for each axis",
-        shown: vec![quote!(#shape), quote!((#(#counts,)*))],
-    };
+    let site = if exprs.is_empty() { x.site } else { Site::of(quote!(#(#exprs)*)) };
+    let failure = Failure::new(site, "RepeatBy", &[&shape, &quote!((#(#counts,)*))]);
     let anything = counts.iter().map(|_| quote!(0_usize));
     expansion.require(quote!(#root::Expands(#shape, (#(#anything,)*))), failure);
     let ones = counts.iter().map(|_| Size::Literal(1).value(root));
@@ -66,22 +62,21 @@ pub fn narrow(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let (start, length) = (expansion.bind(offset.value(root)), expansion.bind(Size::parse(&length_expr)?.value(root)));
     let shape = expansion.cut(&x, &axis);
     let size = expansion.size_at(&shape, &axis);
-    let spare = match offset {
+    let spare = match &offset {
         Offset::Forward(start) => {
             let start = start.value(root);
             quote!(#root::Difference(#size, #root::Sum(#start, #length)))
         }
         Offset::Backward(back) => {
-            let back = Size::Literal(back).value(root);
+            let back = Size::Literal(*back).value(root);
             quote!(#root::Sum(#root::Difference(#size, #back), #root::Difference(#back, #length)))
         }
         Offset::Value(_) => quote!(#root::Difference(#size, #length)),
     };
-    let failure = Failure {
-        site: Site::of(quote!(#start_expr #length_expr)),
-        message: format!("cannot narrow axis {} of shape `{{A}}` to `{{B}}` from {}", axis.text, quoted(&start_expr)),
-        label: "this passes the end of the axis",
-        shown: vec![quote!(#shape), quote!(#length)],
+    let (site, dim) = (Site::of(quote!(#start_expr #length_expr)), root.int(&axis));
+    let failure = match offset.as_constant() {
+        Some(start) => Failure::new(site, "NarrowFrom", &[&dim, &root.int(start), &shape, &length]),
+        None => Failure::new(site, "NarrowTo", &[&dim, &shape, &length]),
     };
     expansion.check(spare, failure);
     let result = expansion.resized(&shape, &axis, &length);
@@ -102,12 +97,7 @@ pub fn topk(root: &Root, input: TokenStream) -> Result<TokenStream> {
 
     let shape = expansion.along(&x, &axis);
     let size = expansion.size_at(&shape, &axis);
-    let failure = Failure {
-        site: Site::of(&count),
-        message: format!("cannot take the top `{{B}}` along axis {} of shape `{{A}}`", axis.text),
-        label: "the axis has fewer elements than this",
-        shown: vec![quote!(#shape), quote!(#k)],
-    };
+    let failure = Failure::new(Site::of(&count), "TakeTop", &[&root.int(&axis), &shape, &k]);
     expansion.check(quote!(#root::Difference(#size, #k)), failure);
     let result = expansion.resized(&shape, &axis, &k);
     let (tensor, result) = (x.tensor, expansion.result(result));
@@ -124,12 +114,7 @@ pub fn diagonal(root: &Root, input: TokenStream) -> Result<TokenStream> {
     arguments.finish()?;
 
     let (tensor, shape, position) = (x.tensor, x.shape, expansion.bind(offset.value(root)));
-    let failure = Failure {
-        site: x.site,
-        message: format!("cannot take a diagonal over axes {} and {} of shape `{{A}}`", first.text, second.text),
-        label: "these must be two different axes of the shape",
-        shown: vec![quote!(#shape)],
-    };
+    let failure = Failure::new(x.site, "TakeDiagonal", &[&root.int(&first), &root.int(&second), &shape]);
     let axes = quote!((#root::Axis::<#first>, #root::Axis::<#second>));
     let rest = expansion.require(quote!(#root::Reducing(#shape, #axes)), failure);
     let shape = expansion.gated(shape);
@@ -166,16 +151,12 @@ pub fn pad(root: &Root, input: TokenStream) -> Result<TokenStream> {
     };
 
     let amounts: Vec<_> = pads.iter().map(|pad| expansion.bind(pad.value(root))).collect();
-    let failure = |label| Failure {
-        site: Site::of(&list),
-        message: format!("cannot pad shape `{{A}}` by {}", quoted(&list)),
-        label,
-        shown: vec![x.shape.clone()],
-    };
+    let site = Site::of(&list);
+    let failure = Failure::new(site, "PadAxes", &[&root.count(pads.len() / 2), &x.shape]);
     let span = Span { before: 0, after: Some(pads.len() / 2) };
-    let unpacked = unpack(root, &mut expansion, &x.shape, span, failure("this pads more axes than the shape has"));
+    let unpacked = unpack(root, &mut expansion, &x.shape, span, failure);
     let mut sizes = Vec::new();
-    for ((_, size), pair) in unpacked.sizes.iter().zip(pads.chunks(2).rev()) {
+    for ((axis, size), pair) in unpacked.sizes.iter().zip(pads.chunks(2).rev()) {
         if pair.iter().all(Offset::is_zero) {
             sizes.push(size.clone());
             continue;
@@ -192,11 +173,13 @@ pub fn pad(root: &Root, input: TokenStream) -> Result<TokenStream> {
                 Offset::Value(_) => added = quote!(0_usize),
             }
         }
-        let (size, cropped) = (expansion.gated(size), Size::literal(cropped, &list)?.value(root));
+        let failure = Failure::new(site, "CropBy", &[&root.int(axis), &root.count(cropped as usize), &x.shape]);
+        let cropped = Size::literal(cropped, &list)?.value(root);
         let formula = quote!(#root::Sum(#root::Difference(#size, #cropped), #added));
-        sizes.push(expansion.solve(formula, failure("this crops more than the axis holds")));
+        sizes.push(expansion.solve(formula, failure));
     }
     let parts = vec![unpacked.middle.into_token_stream(), quote!((#(#sizes,)*))];
-    let (tensor, result) = (&x.tensor, expansion.result(root.concat(x.site, parts)));
+    let shape = expansion.concat(site, parts);
+    let (tensor, result) = (&x.tensor, expansion.result(shape));
     Ok(expansion.finish(quote!(#root::constant_pad_nd(#tensor, &[#(#amounts.offset),*], #value, #result))))
 }

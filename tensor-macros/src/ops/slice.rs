@@ -1,6 +1,6 @@
 //! `slice!`, which reads or writes a part of a tensor.
 
-use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
     Expr, RangeLimits, Result, Token,
@@ -14,7 +14,7 @@ use crate::{
     syntax::{
         MAX_RANK, Site,
         arguments::Axis,
-        peel, quoted, reject,
+        peel, reject,
         size::{Offset, Size},
     },
 };
@@ -87,34 +87,36 @@ struct Call {
 impl Call {
     fn parse(input: TokenStream) -> Result<Self> {
         let tokens: Vec<TokenTree> = input.clone().into_iter().collect();
-        let is = |index: usize, signs: &str| matches!(tokens.get(index), Some(TokenTree::Punct(p)) if signs.contains(p.as_char()));
         for (index, token) in tokens.iter().enumerate() {
-            let TokenTree::Group(group) = token else { continue };
-            let operator = match (is(index + 1, "="), is(index + 1, "+-*/") && is(index + 2, "=")) {
-                (true, _) => 1,
-                (_, true) => 2,
-                _ if index + 1 == tokens.len() => 0,
-                _ => continue,
-            };
-            let rest = &tokens[index + 1..];
-            match group.delimiter() {
+            let (before, after) = (&tokens[..index], &tokens[index + 1..]);
+            let (TokenTree::Group(group), Some(length)) = (token, assignment_length(after)) else { continue };
+            match (group.delimiter(), before.last()) {
                 // A fragment from another macro holds the brackets.
-                Delimiter::None if index == 0 => {
-                    return Self::parse(group.stream().into_iter().chain(rest.to_vec()).collect());
+                (Delimiter::None, None) => {
+                    return Self::parse(group.stream().into_iter().chain(after.to_vec()).collect());
                 }
-                Delimiter::Bracket if index > 0 && !is(index - 1, "!") => {
-                    let (operator, value) = rest.split_at(operator);
-                    let write = match operator {
-                        [] => None,
-                        _ => Some((quote!(#(#operator)*), syn::parse2(quote!(#(#value)*))?)),
-                    };
-                    let tensor = syn::parse2(tokens[..index].iter().cloned().collect())?;
-                    return Ok(Self { tensor, brackets: group.clone(), write });
+                (Delimiter::Bracket, Some(previous)) if previous.to_string() != "!" => {
+                    let (operator, value) = after.split_at(length);
+                    let value = (length > 0).then(|| syn::parse2(quote!(#(#value)*))).transpose()?;
+                    let write = value.map(|value| (quote!(#(#operator)*), value));
+                    return Ok(Self { tensor: syn::parse2(quote!(#(#before)*))?, brackets: group.clone(), write });
                 }
                 _ => {}
             }
         }
         reject(input, "expected a tensor and its indices: write `slice!(x[0, 1..3])` or `slice!(x[0] = value)`")
+    }
+}
+
+/// How many tokens the assignment operator at the start of `tokens` has: 0 if there are no tokens at all.
+fn assignment_length(tokens: &[TokenTree]) -> Option<usize> {
+    match tokens {
+        [] => Some(0),
+        [TokenTree::Punct(sign), ..] if sign.as_char() == '=' => Some(1),
+        [TokenTree::Punct(sign), TokenTree::Punct(equals), ..] if sign.spacing() == Spacing::Joint => {
+            ("+-*/".contains(sign.as_char()) && equals.as_char() == '=').then_some(2)
+        }
+        _ => None,
     }
 }
 
@@ -139,12 +141,7 @@ pub fn slice(root: &Root, input: TokenStream) -> Result<TokenStream> {
         Some(_) => expansion.target(&tensor),
     };
     let site = Site::of(&brackets);
-    let failure = Failure {
-        site,
-        message: format!("cannot index {} of shape `{{A}}`", Span { before: span.named(), after: None }.describe()),
-        label: "there are more indices than axes",
-        shown: vec![x.shape.clone()],
-    };
+    let failure = Failure::new(site, "SliceAxes", &[&root.count(span.named()), &x.shape]);
     let unpacked = unpack(root, &mut expansion, &x.shape, Span { after: span.after.or(Some(0)), ..span }, failure);
 
     let mut axes = unpacked.sizes.iter();
@@ -169,7 +166,8 @@ pub fn slice(root: &Root, input: TokenStream) -> Result<TokenStream> {
     }
     pieces.extend(span.after.is_none().then(|| unpacked.middle.into_token_stream()));
 
-    let (tensor, result) = (x.tensor, expansion.result(root.concat(site, pieces)));
+    let shape = expansion.concat(site, pieces);
+    let (tensor, result) = (x.tensor, expansion.result(shape));
     let common = quote!(#tensor, &[#(#indices),*], #result);
     Ok(expansion.finish(match write {
         None => quote!(#root::slice(#common)),
@@ -193,10 +191,21 @@ struct Place<'a> {
 }
 
 impl Place<'_> {
-    fn failure(&self, what: &str, label: &'static str) -> Failure<'static> {
-        let item = quoted(self.tokens);
-        let message = format!("cannot take {what} `{item}` from axis {} of shape `{{A}}`", self.axis.text);
-        Failure { site: Site::of(self.tokens), message, label, shown: vec![self.shape.to_token_stream()] }
+    fn failure(&self, requirement: &'static str, offsets: &[TokenStream]) -> Failure {
+        let numbers = Vec::from_iter(offsets.iter().map(|offset| self.root.int(offset)));
+        let (dim, shape) = (self.root.int(self.axis), self.shape);
+        Failure::new(Site::of(self.tokens), requirement, &[&quote!(#dim, #(#numbers,)* #shape)])
+    }
+
+    /// The failure that quotes as much of the range as is known at compile time.
+    fn range_failure(&self, range: &Range) -> Failure {
+        let start = range.start.as_ref().map_or(Some(quote!(0)), Offset::as_constant);
+        match (start, range.end.as_ref().map(Offset::as_constant)) {
+            (Some(start), None) => self.failure("SliceRangeFrom", &[start]),
+            (Some(start), Some(Some(end))) if range.inclusive => self.failure("SliceRangeInclusive", &[start, end]),
+            (Some(start), Some(Some(end))) => self.failure("SliceRange", &[start, end]),
+            _ => self.failure("SliceWithin", &[]),
+        }
     }
 
     fn at(&self, expansion: &mut Expansion<'_>, offset: &Offset) -> (TokenStream, TokenStream) {
@@ -209,7 +218,8 @@ impl Place<'_> {
             Offset::Forward(index) => successor(root, index),
             Offset::Backward(back) => Size::Literal(*back).value(root),
         };
-        expansion.check(quote!(#root::Difference(#size, #needed)), self.failure("index", "this is out of bounds"));
+        expansion
+            .check(quote!(#root::Difference(#size, #needed)), self.failure("SliceAt", offset.as_constant().as_slice()));
         let position = offset.value(root);
         (quote!(#root::Index::At(#position.offset)), quote!(()))
     }
@@ -261,7 +271,7 @@ impl Place<'_> {
         let length = step.map_or(length.clone(), |step| quote!(#root::Steps(#length, #step)));
         let [from_fits, to_fits] =
             [&from, &to].map(|(Bound::Front(reach) | Bound::Back(reach))| quote!(#root::Difference(#size, #reach)));
-        let failure = self.failure("the range", "a range must lie within the axis, and run forwards");
+        let failure = self.range_failure(range);
         expansion.check(quote!(#root::Both(#root::Both(#from_fits, #to_fits), #length)), failure);
         let length = match to {
             Bound::Front(end) if plain && !range.inclusive => end,

@@ -23,8 +23,14 @@ pub fn view(root: &Root, input: TokenStream, op: &str) -> Result<TokenStream> {
     arguments.finish()?;
 
     let wanted = expansion.bind(sizes.value(root));
-    let message = format!("cannot {op} shape `{{A}}` as `{{B}}`");
-    let shape = regroup(root, &mut expansion, &x.shape, &x.shape, (&sizes, &wanted), message);
+    let requirement = match (op, sizes.has_hole()) {
+        ("view", false) => "ViewAs",
+        ("view", true) => "ViewInferring",
+        (_, false) => "ReshapeTo",
+        (_, true) => "ReshapeInferring",
+    };
+    let failure = Failure::new(sizes.site, requirement, &[&x.shape, &wanted]);
+    let shape = regroup(root, &mut expansion, &x.shape, (&sizes, &wanted), failure);
     let (tensor, op, shape) = (x.tensor, format_ident!("{op}"), expansion.result(shape));
     Ok(expansion.finish(quote!(#root::#op(#tensor, #wanted, #shape))))
 }
@@ -45,11 +51,11 @@ pub fn unflatten(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let wanted = expansion.bind(sizes.value(root));
     let shape = expansion.cut(&x, &axis);
     let size = expansion.size_at(&shape, &axis);
-    let message = format!("cannot unflatten axis {} of shape `{{A}}` into `{{B}}`", axis.text);
-    let middle = regroup(root, &mut expansion, &size, &shape, (&sizes, &wanted), message);
-    let middle = expansion.gated(middle).into_token_stream();
+    let failure = Failure::new(sizes.site, "UnflattenInto", &[&root.int(&axis), &shape, &wanted]);
+    let middle = regroup(root, &mut expansion, &size, (&sizes, &wanted), failure);
     let parts = vec![quote!(#root::before::<#axis, _>(#shape)), middle, quote!(#root::behind::<#axis, _>(#shape))];
-    let (tensor, shape) = (x.tensor, expansion.result(root.concat(sizes.site, parts)));
+    let shape = expansion.concat(sizes.site, parts);
+    let (tensor, shape) = (x.tensor, expansion.result(shape));
     Ok(expansion.finish(quote!(#root::unflatten(#tensor, #axis, #wanted, #shape))))
 }
 
@@ -58,17 +64,14 @@ fn regroup(
     root: &Root,
     expansion: &mut Expansion<'_>,
     count: &dyn ToTokens,
-    shape: &dyn ToTokens,
     (sizes, wanted): (&Sizes, &Ident),
-    message: String,
+    failure: Failure,
 ) -> TokenStream {
-    let failure = |label| Failure { site: sizes.site, message, label, shown: vec![quote!(#shape), quote!(#wanted)] };
     if sizes.has_hole() {
-        let failure = failure("no one size for the -1 makes the element counts equal");
         let size = expansion.solve(quote!(#root::Ratio(#count, #wanted)), failure);
         quote!(#root::filled(#wanted, #size))
     } else {
-        expansion.check(quote!(#root::Equality(#count, #wanted)), failure("the element counts differ"));
+        expansion.check(quote!(#root::Equality(#count, #wanted)), failure);
         quote!(#wanted)
     }
 }
@@ -94,19 +97,13 @@ pub fn expand(root: &Root, input: TokenStream) -> Result<TokenStream> {
     arguments.finish()?;
 
     let (tensor, shape, wanted) = (x.tensor, x.shape, expansion.bind(sizes.value(root)));
-    let failure = |label| Failure {
-        site: sizes.site,
-        message: "cannot expand shape `{A}` to `{B}`".into(),
-        label,
-        shown: vec![quote!(#shape), quote!(#wanted)],
-    };
+    let failure = |requirement| Failure::new(sizes.site, requirement, &[&shape, &wanted]);
     let target = if sizes.has_hole() {
-        let failure = failure("a -1 keeps a size, so it cannot stand for a new axis");
-        expansion.require(quote!(#root::Retained(#shape, #wanted)), failure)
+        expansion.require(quote!(#root::Retained(#shape, #wanted)), failure("ExpandKeeping"))
     } else {
         wanted.clone()
     };
-    expansion.require(quote!(#root::Expands(#shape, #target)), failure("counting from the right, only a 1 can grow"));
+    expansion.require(quote!(#root::Expands(#shape, #target)), failure("ExpandTo"));
     let result = expansion.result(target);
     Ok(expansion.finish(quote!(#root::expand(#tensor, #wanted, #result))))
 }

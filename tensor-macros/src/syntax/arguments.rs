@@ -10,7 +10,7 @@ use syn::{
     parse::{ParseStream, Parser},
 };
 
-use super::{Site, number::Literal, peel, quoted, reject, size::Size};
+use super::{Site, number::Literal, peel, reject, size::Size};
 
 /// The arguments of one macro call that have not been taken yet.
 pub struct Arguments {
@@ -118,8 +118,6 @@ impl Arguments {
 #[derive(Clone)]
 pub struct Axis {
     argument: TokenStream,
-    /// As the user wrote it, for messages.
-    pub text: String,
     /// Where the user wrote it, unless it is a default.
     pub site: Option<Site>,
 }
@@ -130,10 +128,8 @@ impl Axis {
             Expr::Block(block) => Size::constant(&block.block).as_constant().into_token_stream(),
             expr => quote!({ #expr }),
         };
-        let site = Some(Site::of(expr));
         match Literal::parse(expr)? {
-            None => Ok(Self { argument, text: quoted(expr), site }),
-            Some(Literal::Integer(axis)) => Ok(Self { argument, text: axis.to_string(), site }),
+            None | Some(Literal::Integer(_)) => Ok(Self { argument, site: Some(Site::of(expr)) }),
             Some(_) => reject(expr, "an axis is a whole number, such as `0` or `-1`"),
         }
     }
@@ -141,7 +137,7 @@ impl Axis {
 
 impl From<isize> for Axis {
     fn from(axis: isize) -> Self {
-        Self { argument: quote!({ #axis }), text: axis.to_string(), site: None }
+        Self { argument: quote!({ #axis }), site: None }
     }
 }
 

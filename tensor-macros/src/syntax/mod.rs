@@ -53,13 +53,3 @@ impl Site {
         )
     }
 }
-
-/// Tokens as text that is safe inside the message of `#[diagnostic::on_unimplemented]`.
-pub fn quoted(tokens: impl ToTokens) -> String {
-    let text = Vec::from_iter(tokens.into_token_stream().to_string().split_whitespace()).join(" ");
-    // Tokens print with spaces that people do not write. A pattern is one token, and is left as it is.
-    let spaces = [("- ", "-"), (" ..", ".."), (".. ", ".."), ("..= ", "..="), (" ;", ";"), ("; ", ";")];
-    let tighten = |text: String, (loose, tight): &(&str, &str)| text.replace(loose, tight);
-    let text = if text.ends_with('"') { text } else { spaces.iter().fold(text, tighten) };
-    text.replace('{', "{{").replace('}', "}}")
-}

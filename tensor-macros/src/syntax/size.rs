@@ -192,6 +192,20 @@ impl Offset {
         matches!(self, Self::Forward(Size::Literal(0)))
     }
 
+    /// The offset as an `isize` const argument, if it is known at compile time.
+    pub fn as_constant(&self) -> Option<TokenStream> {
+        match self {
+            Self::Forward(size) => {
+                size.as_constant().map(|size| quote!({ ::core::primitive::usize::cast_signed(#size) }))
+            }
+            Self::Backward(magnitude) => {
+                let magnitude = proc_macro2::Literal::u64_unsuffixed(*magnitude);
+                Some(quote!({ -#magnitude }))
+            }
+            Self::Value(_) => None,
+        }
+    }
+
     /// An expression whose value is a `Position`: a number, with the size that its type tells.
     pub fn value(&self, root: &Root) -> TokenStream {
         match self {

@@ -4,22 +4,23 @@
 
 mod create;
 mod join;
+mod requirements;
 mod rules;
 mod shaping;
 mod sizes;
 mod slice;
 
-pub use std::marker::{PhantomData, Sized};
+pub use std::marker::PhantomData;
 
 pub use tenshape_macros::expand as expand_macro;
 pub use typenum::{B0, B1, UInt, UTerm};
 
-pub use self::{create::*, join::*, rules::*, shaping::*, sizes::*, slice::*};
+pub use self::{create::*, join::*, requirements::*, rules::*, shaping::*, sizes::*, slice::*};
 pub use crate::{
     Index,
     shape::{
-        Ask, Axis, Billions, Both, Concat, Constant, Decide, Difference, Digits, Divides, Equality, Expands, Fixed,
-        Holds, Inferred, Keepdim, Least, Matches, Millions, Name, ProductOf, RankIs, RankReaches, Ratio, Reducing,
-        Retained, Same, Steps, Sum, Surplus, Thousands, Together, Trillions, Undefined, group, groups,
+        Axis, Billions, Both, Concat, Constant, Difference, Digits, Divides, Equality, Expands, Fixed, Holds, Inferred,
+        Keepdim, Least, Matches, Millions, Name, ProductOf, RankIs, RankReaches, Ratio, Reducing, Retained, Same,
+        Steps, Sum, Surplus, Thousands, Together, Trillions, Undefined, group, groups,
     },
 };
