@@ -18,9 +18,11 @@ pub fn expand() -> TokenStream {
         row(format_args!("impl Small for Fixed<{n}> {{ type Number = N{n}; type Even = {even}; type Odd = {odd}; }}"));
     }
     for n in 0..1000 {
-        let (carry, rest, thousandfold) = (n / 500, n % 500, number(n * 1000));
+        let (carry, rest, times) = (n / 500, n % 500, number(n * 1000));
         row(format_args!(
-            "impl Group for Fixed<{n}> {{ type Carry = B{carry}; type Rest = Fixed<{rest}>; type Thousandfold = {thousandfold}; }}"
+            "impl Group for Fixed<{n}> {{
+                type Carry = B{carry}; type Rest = Fixed<{rest}>; type Thousandfold = {times};
+            }}"
         ));
     }
     table.parse().expect("the table is valid Rust")

@@ -66,7 +66,7 @@ fn arguments_may_be_temporaries_references_or_early_returns() {
     let mut boxed = Box::new(ones![2, 2]);
     assert_eq!(first_rows(&mut boxed, None), None);
     assert_eq!(cat!([boxed, &&*boxed], dim = 0).size(), [4, 2]);
-    assert_eq!(view!(vec![ones![4]].first().unwrap(), 2, 2), ones![2, 2]);
+    assert_eq!(view!([ones![4]].first().unwrap(), 2, 2), ones![2, 2]);
 
     let mut weight = zeros![2, requires_grad = true];
     slice!(weight.data_mut()[1] = 5.0);
@@ -76,8 +76,8 @@ fn arguments_may_be_temporaries_references_or_early_returns() {
 #[test]
 fn fragments_of_other_macros_keep_their_meaning() {
     macro_rules! layer {
-        ($rows:literal, $columns:expr, $hole:expr, $name:ident, $size:ty, $range:expr, $pattern:literal, $dtype:ty) => {{
-            let x: Tensor<shape![$rows, $columns, $name], $dtype> = zeros![$rows, $columns, $name(2), dtype = $dtype];
+        ($rows:literal, $columns:expr, $hole:expr, $name:ident, $size:ty, $range:expr, $pattern:literal, $t:ty) => {{
+            let x: Tensor<shape![$rows, $columns, $name], $t> = zeros![$rows, $columns, $name(2), dtype = $t];
             let y: Tensor<shape![$rows, $size]> = view!(x, $rows, $hole).to_dtype();
             let part: Tensor<shape![2, $size]> = slice!(y[$range]);
             rearrange!(part, $pattern)
@@ -118,15 +118,16 @@ fn macros_need_nothing_in_scope_and_raise_no_warning() {
             let mut x: t::Tensor<A> = t::ones![Batch(2), { N }];
             let _: (Q,) = t::size![Seq(1) * 2];
             let _ = (t::tensor![1, 2.5], t::tensor![1 + 1, dtype = u8], t::tensor![1_u8, 2], t::tensor![1 + 1, 0.5]);
-            let _ = (t::zeros![(n + 1) * 2, ..shape], t::empty![], t::full!([n], 1), t::eye!((n)), t::rand![1], t::randn![1]);
+            let _ = (t::zeros![(n + 1) * 2, ..shape], t::empty![], t::full!([n], 1), t::eye!((n)));
+            let _ = (t::rand![1], t::randn![1], x.sum_dims(t::axes![0; keepdim]), t::slice!(x[..., {N - 1}]));
             let _ = (t::arange!({ N }), t::linspace!(0, 1, 2), t::randint!(2, [1]), t::randperm!(2), t::normal!(x, 1));
             let _ = (t::zeros_like!(x), t::ones_like!(x), t::empty_like!(x), t::full_like!(x, 1), t::rand_like!(x));
-            let _ = (t::randn_like!(x), t::randint_like!(x, 2), t::normal!(0, 1, [1]), x.sum_dims(t::axes![0; keepdim]));
+            let _ = (t::randn_like!(x), t::randint_like!(x, 2), t::normal!(0, 1, [1]));
             let _ = (t::view!(x, -1), t::reshape!((x), -1, { N }), t::unflatten!(x, 1, [2, 2]), t::permute!(x, 1, 0));
             let _ = (t::expand!(x, 1, -1, -1), t::repeat!(x, 1, 2), t::narrow!(x, 1, (n - 1), 2), t::topk!(x, 1));
             let _ = (t::diagonal!(x), t::constant_pad_nd!(x, [1, -1]), t::cat!([x, x], dim = { 1 }), t::stack!([x]));
             let _ = (t::split!(x, [1, 3], 1), t::split!(x, 1), t::chunk!(x, { N }, 1), t::einsum!("ij,ij", x, x));
-            let _ = (t::rearrange!(x, "a (b c) -> c a b", b = 2), t::slice!(x[None, (n - 1), ..=(n);2]), t::slice!(x[..., {N - 1}]));
+            let _ = (t::rearrange!(x, "a (b c) -> c a b", b = 2), t::slice!(x[None, (n - 1), ..=(n);2]));
             t::slice!(x[0] = 1.0);
             t::slice!(x[0] *= (2.0 + 1.0));
             ::std::assert_eq!(x.sum().item(), 16.0);

@@ -1,6 +1,7 @@
 //! The shape language beyond the tutorials: names, large sizes, generic code, and the macros' manners.
 
 #![deny(warnings)]
+#![allow(clippy::type_complexity, reason = "these tests spell out the types that they check")]
 
 mod generated;
 mod generic;

@@ -73,6 +73,17 @@ fn names_work_at_rank_eight() {
 }
 
 #[test]
+fn eight_names_multiply_and_cancel() {
+    dims!(Ka, Kb, Kc, Kd, Ke, Kf, Kg, Kh);
+    let x = zeros![Kh(2), Kc(1), Ka(3), Kf(1), Kb(2), Kg(1), Ke(1), Kd(5)];
+    let flat: Tensor<shape![Ka * Kb * Kc * Kd * Ke * Kf * Kg * Kh]> = view!(x, -1);
+    let wide: Tensor<shape![128_256 * Ka * Kb * Kc * Kd * Ke * Kf * Kg * Kh]> = repeat!(flat, 128_256);
+    let back = view!(wide, Ka(3), Kb(2), Kc(1), Kd(5), Ke(1), Kf(1), Kg(1), -1);
+    let _: shape![128_256 * Kh] = (back.shape().7,);
+    assert_eq!(back.size()[7], 256_512);
+}
+
+#[test]
 fn a_size_with_no_exact_type_is_a_usize() {
     let x = zeros![Seq(4), 6];
     let longer: Tensor<shape![usize, 6]> = cat!([x, zeros![Seq(1), 6]], dim = 0);

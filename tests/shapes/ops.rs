@@ -29,6 +29,14 @@ fn slices_can_be_updated() {
 }
 
 #[test]
+fn masks_and_bounds_broadcast_with_the_tensor() {
+    let (x, column) = (tensor![1.0, 5.0], tensor![[2.0], [6.0]]);
+    assert_eq!(x.masked_fill(&column.gt(3), 0), tensor![[1.0, 5.0], [0.0, 0.0]]);
+    assert_eq!(x.clamp(&column, 5.5), tensor![[2.0, 5.0], [5.5, 5.5]]);
+    assert_eq!(x.gt(3).where_cond(9, &column), tensor![[2.0, 9.0], [6.0, 9.0]]);
+}
+
+#[test]
 fn lists_of_any_length_join_and_split() {
     let rows: Vec<_> = (0..3_i64).map(|row| full!([2], row)).collect();
     let stacked: Tensor<shape![2, usize], i64> = stack!(rows, dim = 1);
@@ -113,6 +121,7 @@ fn a_failed_in_place_op_changes_nothing() {
     let (mut x, n) = (ones![2, 3], 4_usize);
     assert_panics(|| x += ones![n], &["add_", "[2, 3]", "[4]"]);
     assert_panics(|| slice!(x[0] = ones![n]), &["slice_assign", "[4]"]);
+    assert_panics(|| ones![n - 2, n].add_out(1.0, &mut x), &["add_out", "[2, 3]", "[2, 4]"]);
     assert_panics(|| x.scatter_::<0>(&tensor![[0, 0, 5]], 7.0).numel(), &["scatter_", "5"]);
     assert_eq!(x, ones![2, 3]);
 }

@@ -53,7 +53,7 @@ impl<A: AxisList> AxisList for Keepdim<A> {
 /// ```
 /// use tenshape::{prelude::*, shapes::{Axis, HasAxes}};
 ///
-/// fn pool<S: Shape + HasAxes<(Axis<-2>, Axis<-1>)>>(x: &Tensor<S>) -> Tensor<<S as HasAxes<(Axis<-2>, Axis<-1>)>>::Out> {
+/// fn pool<S: Shape + HasAxes<(Axis<-2>, Axis<-1>), Out = Out>, Out: Shape>(x: &Tensor<S>) -> Tensor<Out> {
 ///     x.mean_dims(axes![-2, -1])
 /// }
 ///

@@ -84,7 +84,7 @@ pub trait Around<const DIM: isize> {
 
 macro_rules! axes {
     ([$($before:ident)*]) => {};
-    ([$($before:ident)*] $size:ident $front:literal $back:literal $(, $after:ident $fronts:literal $backs:literal)*) => {
+    ([$($before:ident)*] $size:ident $front:tt $back:literal $(, $after:ident $fronts:tt $backs:literal)*) => {
         axes!(@at $front [$($before)*] $size [$($after)*]);
         axes!(@at $back [$($before)*] $size [$($after)*]);
         axes!([$($before)* $size] $($after $fronts $backs),*);

@@ -92,8 +92,8 @@ where
     type Size = M::Size;
 }
 
-/// The product of a tuple of sizes, as `shape![Batch * Seq]` writes it.
-pub type ProductOf<Factors> = <Factors as AsSize>::Size;
+/// The product of two sizes or tuples of sizes, as `shape![Batch * Seq]` writes it.
+pub type ProductOf<L, R> = <(L, R) as AsSize>::Size;
 
 /// The size that is a list of names times the number `N`.
 pub trait Scale<N> {

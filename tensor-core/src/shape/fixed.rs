@@ -166,7 +166,10 @@ where
 
 /// Doubles a size group by group, from the units up. A carry out of the top group starts the next larger spelling.
 macro_rules! double_groups {
-    ($name:ident<$($group:ident),*> => $same:ty, or $larger:ty; $($from:ident + $carry:ty => $to:ident),*; $top:ident) => {
+    (
+        $name:ident<$($group:ident),*> => $same:ty, or $larger:ty;
+        $($from:ident + $carry:ty => $to:ident),*; $top:ident
+    ) => {
         impl<Bit, $(const $group: usize,)* $(const $to: usize,)*> Double<Bit> for $name<$($group),*>
         where
             $(Fixed<$from>: Group<Rest: Double<$carry, Out = Fixed<$to>>>,)*

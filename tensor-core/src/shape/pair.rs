@@ -109,7 +109,8 @@ other_sizes! {
     [const K: usize, const U: usize] Thousands<K, U>, R: MaybeLarge;
     [const M: usize, const K: usize, const U: usize] Millions<M, K, U>, R: MaybeLarge;
     [const B: usize, const M: usize, const K: usize, const U: usize] Billions<B, M, K, U>, R: MaybeLarge;
-    [const T: usize, const B: usize, const M: usize, const K: usize, const U: usize] Trillions<T, B, M, K, U>, R: MaybeLarge;
+    [const T: usize, const B: usize, const M: usize, const K: usize, const U: usize]
+        Trillions<T, B, M, K, U>, R: MaybeLarge;
     [A, B] Times<A, B>, R;
     [N: Name] N, R;
 }

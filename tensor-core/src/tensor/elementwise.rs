@@ -66,7 +66,10 @@ macro_rules! by_arity {
     ($here:tt $Op:ident $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
         binary! { $here $docs [T: $class + Accepts<R::DType>] $output $names $other }
     };
-    ($here:tt $Op:ident [$($doc:tt)*] $class:ident $output:ident [$name:ident, $in_place:ident] ($x:ident, $a:ident, $b:ident)) => {
+    (
+        $here:tt $Op:ident [$($doc:tt)*] $class:ident $output:ident [$name:ident, $in_place:ident]
+        ($x:ident, $a:ident, $b:ident)
+    ) => {
         $($doc)*
         #[brief_bounds($here)]
         #[track_caller]

@@ -174,7 +174,8 @@ macro_rules! writes {
     )*};
 }
 
-/// The methods of `Tensor<S, T>` that write the source `R` at indices of the shape `I`. It is in the prelude, and sealed.
+/// The methods of `Tensor<S, T>` that write the source `R` at indices of the shape `I`. It is in the prelude, and
+/// sealed.
 pub trait IndexWrite<S: Shape, T: Element, I: Shape, U: Element, R: Operand>: sealed::Sealed<S, T> {
     writes! {
         /// This tensor with the elements of `source`, or a number, at the places that [`gather`] would read.

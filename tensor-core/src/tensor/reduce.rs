@@ -119,10 +119,15 @@ pub(super) fn ranked<S: Shape, T: Element>(result: Result<(DynTensor, DynTensor)
 }
 
 macro_rules! extremes {
-    ($($what:literal: $whole:ident = $all:literal, $dim:ident = $columns:literal, $keepdim:ident = $rows:literal;)*) => {
+    ($(
+        $what:literal: $whole:ident = $all:literal, $dim:ident = $columns:literal, $keepdim:ident = $rows:literal;
+    )*) => {
         #[brief_bounds]
         impl<S: Shape, T: Element> Tensor<S, T> {$(
-            #[doc = docs!($what, " of all the elements.", "[1, 4], [3, 2]", concat!(stringify!($whole), "().item()"), $all)]
+            #[doc = docs!(
+                $what, " of all the elements.",
+                "[1, 4], [3, 2]", concat!(stringify!($whole), "().item()"), $all
+            )]
             #[track_caller]
             pub fn $whole(&self) -> Tensor<(), T> {
                 Tensor::from_op(self.untyped.$whole())

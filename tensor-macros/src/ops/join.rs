@@ -137,7 +137,6 @@ pub fn split(root: &Root, input: TokenStream) -> Result<TokenStream> {
         })
         .collect();
     Ok(expansion.finish(quote!({
-        #[allow(unused_mut)]
         let mut __pieces = #root::split_with_sizes(#tensor, &[#(#root::number(#pieces)),*], #axis);
         (#(__pieces.take(#results),)*)
     })))

@@ -64,7 +64,7 @@ fn size_type(root: &Root, input: ParseStream<'_>) -> Result<TokenStream> {
     let first = factors.next().unwrap_or_default();
     Ok(match factors.reduce(|left, right| quote!((#left, #right))) {
         None => first,
-        Some(rest) => quote!(#root::ProductOf<(#first, #rest)>),
+        Some(rest) => quote!(#root::ProductOf<#first, #rest>),
     })
 }
 

@@ -207,7 +207,7 @@ fn indices(draw: &mut Draw, shape: &[usize]) -> (String, Vec<Index>) {
         }
         let [start, end] = [(); 2].map(|()| (!draw.one_in(2)).then(|| draw.place(size + 1)));
         let (step, inclusive) = (draw.pick(&[1, 1, 1, 2, 3, 1000]), end.is_some() && draw.one_in(4));
-        let [from, to] = [start, end].map(|bound| listed(bound));
+        let [from, to] = [start, end].map(listed);
         let end = if inclusive { end.map(|last| last + 1).filter(|&end| end != 0) } else { end };
         items.push((
             format!("{from}..{}{to};{step}", if inclusive { "=" } else { "" }),

@@ -85,7 +85,8 @@ macro_rules! narrow {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate narrow $($input)* } };
 }
 
-/// `topk!(x, k, dim = -1, largest = true)`: the `k` largest or smallest values along an axis, in order, and their indices.
+/// `topk!(x, k, dim = -1, largest = true)`: the `k` largest or smallest values along an axis, in order, and their
+/// indices.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -120,7 +121,8 @@ macro_rules! constant_pad_nd {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate constant_pad_nd $($input)* } };
 }
 
-/// Part of a tensor, to read with `slice!(x[..])`, or to write with `slice!(x[..] = value)` or `+=`, `-=`, `*=` and `/=`.
+/// Part of a tensor, to read with `slice!(x[..])`, or to write with `slice!(x[..] = value)` or `+=`, `-=`, `*=` and
+/// `/=`.
 ///
 /// | Write | Python | The axis |
 /// |---|---|---|
@@ -212,7 +214,8 @@ macro_rules! chunk {
 /// Products and sums over axes, in Einstein's notation, checked at compile time.
 ///
 /// Each axis is a letter, or a word if the words have spaces between them. `...` stands for any number of axes, and an
-/// index may repeat within an operand. Without `->`, the result has the indices that appear once, in alphabetical order.
+/// index may repeat within an operand. Without `->`, the result has the indices that appear once, in alphabetical
+/// order.
 ///
 /// ```
 /// # use tenshape::prelude::*;

@@ -62,8 +62,8 @@ macro_rules! size {
 /// Declares names for sizes that are known only at run time. Each is a tuple struct around a `usize`.
 ///
 /// Names are told apart at compile time, so a `Batch` cannot stand in for a `Seq`. At run time, wherever two values of
-/// one name meet they must be equal: a name never stretches, even when it is 1. A name may have attributes, and is `pub`
-/// unless it has a visibility.
+/// one name meet they must be equal: a name never stretches, even when it is 1. A name may have attributes, and is
+/// `pub` unless it has a visibility.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -77,7 +77,8 @@ macro_rules! dims {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate dims $($input)* } };
 }
 
-/// A list of axes, for the reductions such as [`sum_dims`](crate::Tensor::sum_dims) and for [`flip`](crate::Tensor::flip).
+/// A list of axes, for the reductions such as [`sum_dims`](crate::Tensor::sum_dims) and for
+/// [`flip`](crate::Tensor::flip).
 ///
 /// With `; keepdim` after the list, a reduction keeps each axis, with the size 1.
 ///

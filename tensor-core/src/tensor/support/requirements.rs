@@ -13,7 +13,9 @@ pub struct Int<const N: isize>;
 pub struct Letter<const C: char>;
 
 macro_rules! requirements {
-    ($($name:ident[$($value:ident),* $(; $letter:ident)?]($($shown:ident),*): $message:literal, $label:literal;)*) => {$(
+    ($(
+        $name:ident[$($value:ident),* $(; $letter:ident)?]($($shown:ident),*): $message:literal, $label:literal;
+    )*) => {$(
         #[diagnostic::on_unimplemented(message = $message, label = $label)]
         pub trait $name<$(const $value: isize,)* $(const $letter: char,)? $($shown),*>: Sized {
             type Out;

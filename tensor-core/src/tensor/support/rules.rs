@@ -26,7 +26,7 @@ pub fn only<S: HasAxis<0>>(_shape: S) -> S::Size {
 
 /// A formula about to be evaluated.
 ///
-/// Method lookup tries [`Probe::evaluate`] first. If the formula holds a type parameter, which has no [`Count`], it
+/// Method lookup tries [`Probe::evaluate`] first. If the formula holds a type parameter, which has no `Count`, it
 /// goes on through `Deref` to [`Generic::evaluate`].
 pub struct Probe<F>(F);
 

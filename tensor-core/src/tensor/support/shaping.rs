@@ -15,7 +15,11 @@ use crate::{
 macro_rules! views {
     ($($name:ident),*) => {$(
         #[track_caller]
-        pub fn $name<S: Shape, T: Element, To: Sizes, Out: Shape>(x: &Tensor<S, T>, to: To, _: PhantomData<Out>) -> Tensor<Out, T> {
+        pub fn $name<S: Shape, T: Element, To: Sizes, Out: Shape>(
+            x: &Tensor<S, T>,
+            to: To,
+            _: PhantomData<Out>,
+        ) -> Tensor<Out, T> {
             const { assert_counts(stringify!($name), S::KINDS, To::KINDS) };
             const { assert_counts(stringify!($name), S::KINDS, Out::KINDS) };
             let sizes = to.to_array();

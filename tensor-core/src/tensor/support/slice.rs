@@ -68,7 +68,9 @@ impl<P: PositionArgument> ItemArgument for P {
 }
 
 macro_rules! range_items {
-    ($($type:ident$(<$position:ident>)?: $effect:ty = |$range:pat_param| $start:expr, $end:expr, $inclusive:literal;)*) => {$(
+    ($(
+        $type:ident$(<$position:ident>)?: $effect:ty = |$range:pat_param| $start:expr, $end:expr, $inclusive:literal;
+    )*) => {$(
         #[diagnostic::do_not_recommend]
         impl$(<$position: PositionArgument + Copy>)? ItemArgument for ops::$type$(<$position>)? {
             type Effect = $effect;
@@ -134,7 +136,9 @@ pub fn assign<R: Operand, S: Shape, T: Accepts<R::DType>, Out: Shape>(
 ) where
     R::Shape: AssignTo<Out>,
 {
-    check_operands!(check_broadcast("slice_assign", Out: slice(x, indices, shape).size(), R::Shape: value.sizes(Seal); 0));
+    check_operands!(check_broadcast(
+        "slice_assign", Out: slice(x, indices, shape).size(), R::Shape: value.sizes(Seal); 0
+    ));
     x.untyped.slice_assign(indices, value.untyped(Seal)).or_panic();
 }
 
