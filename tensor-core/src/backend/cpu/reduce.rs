@@ -170,7 +170,7 @@ impl Pass<'_> {
             let values = self.read::<T>(row * self.length + offset, count * length, &mut scratch);
             // SAFETY: these units are this call's.
             let results = unsafe { out.write(unit, count) };
-            vectorized!(for (result, run) in results.iter_mut().zip(values.chunks_exact(length)) {
+            vectorized!(read_only for (result, run) in results.iter_mut().zip(values.chunks_exact(length)) {
                 result.write(fold::<T, F>(run));
             });
             unit += count;

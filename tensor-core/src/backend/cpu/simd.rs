@@ -52,18 +52,26 @@ impl InstructionSet {
 }
 
 /// Runs `$body` compiled for the current instruction set. Whatever it calls must be `#[inline(always)]`.
+///
+/// A `read_only` loop waits on memory, which 256-bit loads stream a tenth faster than 512-bit ones do on Zen 4.
 macro_rules! vectorized {
-    ($body:expr) => {
-        $crate::backend::cpu::simd::dispatch(
+    (read_only $body:expr) => {
+        vectorized!(@ false, $body)
+    };
+    (@ $wide:literal, $body:expr) => {
+        $crate::backend::cpu::simd::dispatch::<$wide, _>(
             #[inline(always)]
             move || $body,
         )
+    };
+    ($body:expr) => {
+        vectorized!(@ true, $body)
     };
 }
 pub(super) use vectorized;
 
 #[inline(always)]
-pub(super) fn dispatch<R>(body: impl FnOnce() -> R) -> R {
+pub(super) fn dispatch<const WIDE: bool, R>(body: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     {
         #[target_feature(enable = "avx2,fma")]
@@ -76,9 +84,9 @@ pub(super) fn dispatch<R>(body: impl FnOnce() -> R) -> R {
         }
         match InstructionSet::current() {
             // SAFETY: `current` is never wider than what the processor has.
-            InstructionSet::Avx512 => return unsafe { avx512(body) },
+            InstructionSet::Avx512 if WIDE => return unsafe { avx512(body) },
             // SAFETY: as above.
-            InstructionSet::Avx2 => return unsafe { avx2(body) },
+            InstructionSet::Avx512 | InstructionSet::Avx2 => return unsafe { avx2(body) },
             InstructionSet::Portable => {}
         }
     }
