@@ -27,7 +27,9 @@ const CASES: [(&str, usize, Work); 8] = [
         let index = DynTensor::randint(0, 100_000, &[n], DType::I64, Device::Cpu)?;
         draws(&[100_000])?.scatter_add(0, &index, &draws(&[n])?).map(drop)
     }),
-    ("cat of n parts", 50_000, |n| DynTensor::cat(&(0..n).map(|_| draws(&[16])).collect::<Result<Vec<_>>>()?, 0).map(drop)),
+    ("cat of n parts", 50_000, |n| {
+        DynTensor::cat(&(0..n).map(|_| draws(&[16])).collect::<Result<Vec<_>>>()?, 0).map(drop)
+    }),
     ("backward, n ops long", 50_000, |n| (0..n).try_fold(leaf(&[16])?, |x, _| x.tanh())?.sum()?.backward()),
     ("backward, n ops wide", 50_000, |n| {
         let x = leaf(&[16])?;
@@ -46,7 +48,8 @@ fn peak_kilobytes() -> f64 {
 /// The seconds and kilobytes of the fastest of three runs.
 fn measure(case: usize, n: usize) -> [f64; 2] {
     let run = |_| {
-        let output = Command::new(env::current_exe().unwrap()).args([case, n].map(|number| number.to_string())).output();
+        let output =
+            Command::new(env::current_exe().unwrap()).args([case, n].map(|number| number.to_string())).output();
         let text = String::from_utf8(output.unwrap().stdout).unwrap();
         let (seconds, kilobytes) = text.trim().split_once(' ').expect("two numbers");
         [seconds, kilobytes].map(|number| number.parse::<f64>().unwrap())

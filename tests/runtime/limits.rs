@@ -118,7 +118,8 @@ fn extreme_arguments_never_panic_or_hang() -> Result<()> {
                 accepted += 1;
                 assert!(result.to_string().starts_with("tensor("));
                 if result.requires_grad() && result.numel() < 100 {
-                    result.sum()?.backward()?;
+                    // The gradient of an empty tensor's huge neighbour may not fit.
+                    assert!(result.sum()?.backward().err().is_none_or(|error| error.kind() == ErrorKind::OutOfMemory));
                 }
             }
         }

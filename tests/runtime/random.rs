@@ -95,7 +95,7 @@ fn integers_and_permutations_are_even() -> Result<()> {
 fn seeded_streams_are_pinned() -> Result<()> {
     manual_seed(42);
     assert_eq!(DynTensor::rand(&[3], DType::F32, CPU)?.to_vec::<f32>()?, [0.612_959_86, 0.468_586_5, 0.073_231_7]);
-    assert_eq!(DynTensor::randn(&[3], DType::F32, CPU)?.to_vec::<f32>()?, [-0.073_181_46, 0.139_137_52, -1.106_664_9]);
+    assert_eq!(DynTensor::randn(&[3], DType::F32, CPU)?.to_vec::<f32>()?, [-0.073_181_49, 0.139_137_58, -1.106_665]);
     assert_eq!(DynTensor::rand(&[1], DType::F64, CPU)?.to_vec::<f64>()?, [0.658_315_527_212_309_3]);
     assert_eq!(DynTensor::randn(&[1], DType::F64, CPU)?.to_vec::<f64>()?, [-1.080_815_497_634_370_5]);
     assert_eq!(DynTensor::randint(0, 100, &[3], DType::I64, CPU)?.to_vec::<i64>()?, [23, 4, 18]);

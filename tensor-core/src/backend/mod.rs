@@ -89,13 +89,6 @@ pub(crate) enum Input<'a> {
     Scalar(Scalar),
 }
 
-/// Fills the unused places of an inline list.
-impl Default for Input<'_> {
-    fn default() -> Self {
-        Self::Scalar(Scalar::Int(0))
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reduction {
     Sum,

@@ -5,6 +5,7 @@ use crate::{
     dtype::Scalar,
     dyn_tensor::DynTensor,
     error::{Error, Result, ensure},
+    layout::{Sizes, broadcast_into},
 };
 
 /// A `&DynTensor`, a [`DynTensor`], or any number. An owned tensor may lend its memory to the result.
@@ -113,6 +114,13 @@ impl Arg<'_> {
         }
         Ok(())
     }
+}
+
+/// The shape that the tensors among `args` broadcast to.
+pub(crate) fn broadcast_sizes(args: &[Arg<'_>]) -> Result<Sizes> {
+    let mut sizes = Sizes::new();
+    args.iter().filter_map(Arg::tensor).try_for_each(|tensor| broadcast_into(&mut sizes, tensor.size()))?;
+    Ok(sizes)
 }
 
 /// Has `error` name the op and its arguments.

@@ -3,7 +3,7 @@
 use super::{
     Arg, DynOperand,
     elementwise::table,
-    operand::{blame, sealed::Sealed},
+    operand::{blame, broadcast_sizes, sealed::Sealed},
 };
 use crate::{
     autograd::no_grad,
@@ -11,7 +11,6 @@ use crate::{
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, attempt},
     error::{Result, bail, ensure},
-    layout::{Sizes, broadcast_into},
     storage::Device,
 };
 use std::{
@@ -119,9 +118,7 @@ impl DynTensor {
             let Some(like) = args.iter().find_map(Arg::tensor) else {
                 bail!(Value, "two numbers give no shape; use `normal_sized`")
             };
-            let mut sizes = Sizes::new();
-            args.iter().filter_map(Arg::tensor).try_for_each(|tensor| broadcast_into(&mut sizes, tensor.size()))?;
-            let (dtype, device) = (like.dtype(), like.device());
+            let (sizes, dtype, device) = (broadcast_sizes(args)?, like.dtype(), like.device());
             scaled_normal(args, &sizes, dtype, device)
         };
         run(args).map_err(|error| blame(error, "normal", args))

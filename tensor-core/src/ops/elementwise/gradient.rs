@@ -3,14 +3,14 @@
 //! A gradient is a formula too, and normally runs as one kernel. When the backward pass is itself being recorded,
 //! the formula's steps are replayed as separate ops instead, each of which has a gradient of its own.
 
-use super::{MOST_OPERANDS, Op, evaluate, result_layout, table};
+use super::{MOST_OPERANDS, Op, evaluate, table};
 use crate::{
     autograd::{Recording, Sink, is_grad_enabled},
     backend::Formula,
     dtype::{DType, Scalar},
     dyn_tensor::DynTensor,
     error::Result,
-    ops::Arg,
+    ops::{Arg, operand::broadcast_sizes},
     scalar::{Instruction, Primitive},
     storage::Device,
 };
@@ -79,7 +79,7 @@ impl Tape {
 fn backward(op: &Op, kept: &[Kept], incoming: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
     let gradient_of = |operand: usize, mut incoming: DynTensor| {
         let Gradient::Formula { reads, formula } = &op.gradients[operand] else { return Ok(incoming) };
-        let (sizes, dtype, device) = (incoming.sizes(), incoming.dtype(), incoming.device());
+        let (dtype, device) = (incoming.dtype(), incoming.device());
         debug_assert_eq!(reads[0], INCOMING);
         let mut args: SmallVec<[Arg<'_>; MOST_OPERANDS + 1]> = SmallVec::new();
         args.push(Arg::Donated(&mut incoming));
@@ -89,10 +89,11 @@ fn backward(op: &Op, kept: &[Kept], incoming: DynTensor, saved: &[DynTensor], si
             Kept::Nothing => unreachable!("what a wanted gradient reads is kept"),
         }));
         if is_grad_enabled() && args.iter().filter_map(Arg::tensor).any(DynTensor::requires_grad) {
-            return replay(formula, &args, dtype.compute(), device)?.expand_to(sizes)?.to_dtype(dtype);
+            return replay(formula, &args, dtype.compute(), device)?
+                .expand_to(broadcast_sizes(&args)?)?
+                .to_dtype(dtype);
         }
-        let layout = result_layout(&args)?;
-        evaluate(formula, dtype.compute(), &mut args, None, (layout, dtype, device))
+        evaluate(formula, dtype.compute(), &mut args, None, (dtype, device))
     };
     // The last one to be computed may have the incoming gradient's memory.
     let Some(last) = (0..op.gradients.len()).rfind(|&operand| sink.wants(operand)) else { return Ok(()) };

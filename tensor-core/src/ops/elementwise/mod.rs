@@ -5,19 +5,18 @@ mod gradient;
 mod operators;
 mod rules;
 
-use super::operand::{Arg, blame};
+use super::operand::{Arg, blame, broadcast_sizes};
 use crate::{
     autograd::Recording,
     backend::{Formula, Input},
     dtype::{Class, DType, Scalar},
     dyn_tensor::DynTensor,
     error::{Result, bail, ensure},
-    layout::{Layout, Sizes, broadcast_into},
+    layout::Layout,
     storage::{Array, Device},
 };
 pub(crate) use entries::table;
 use gradient::{Gradient, Tape};
-use tinyvec::ArrayVec;
 
 /// The most operands of a table entry.
 const MOST_OPERANDS: usize = 3;
@@ -82,16 +81,16 @@ impl Op {
         let op = self.refine.map_or(Ok(None), |rule| rule(args, dtype))?.unwrap_or(self);
         self.class.check(dtype)?;
         let args = &mut args[..op.arity];
-        let layout = result_layout(args)?;
         if let Some(out) = &out {
-            let fits = out.size() == layout.sizes().as_slice() && out.dtype() == dtype && out.device() == device;
-            ensure!(fits, Shape, "the result is {dtype} {:?}, but `out` is {}", layout.sizes().as_slice(), out.array);
+            let sizes = broadcast_sizes(args)?;
+            let fits = out.size() == sizes.as_slice() && out.dtype() == dtype && out.device() == device;
+            ensure!(fits, Shape, "the result is {dtype} {:?}, but `out` is {}", sizes.as_slice(), out.array);
         }
 
         let recording = if op.gradients.is_empty() { None } else { Recording::start(args.iter().map(Arg::tensor)) };
         let tape = recording.map(|recording| Tape::new(op, recording, args));
         let result_dtype = if op.yields_bool { DType::Bool } else { dtype };
-        let mut result = evaluate(&op.formula, dtype.compute(), args, out, (layout, result_dtype, device))?;
+        let mut result = evaluate(&op.formula, dtype.compute(), args, out, (result_dtype, device))?;
         if let Some(tape) = tape {
             tape.finish(self.grad_fn, &mut result);
         }
@@ -136,48 +135,62 @@ impl Op {
     }
 }
 
-/// The broadcast shape, in the order in memory of the first operand that has it.
+/// The layout of the first operand that has the result's shape, if one has.
 #[inline]
-fn result_layout(args: &[Arg<'_>]) -> Result<Layout> {
+fn widest<'a>(args: &'a [Arg<'_>]) -> Option<&'a Layout> {
     let mut layouts = args.iter().filter_map(Arg::tensor).map(|tensor| tensor.array.layout());
-    let mut widest = layouts.next().expect("an op has a tensor");
+    let mut widest = layouts.next()?;
     for layout in layouts {
-        if layout.stretches_to(widest.sizes()) {
-            continue;
+        if !layout.stretches_to(widest.sizes()) {
+            widest = widest.stretches_to(layout.sizes()).then_some(layout)?;
         }
-        if !widest.stretches_to(layout.sizes()) {
-            let mut sizes = Sizes::new();
-            args.iter().filter_map(Arg::tensor).try_for_each(|tensor| broadcast_into(&mut sizes, tensor.size()))?;
-            return Ok(Layout::contiguous(sizes));
-        }
-        widest = layout;
     }
-    Ok(widest.packed())
+    Some(widest)
 }
 
-/// Computes a formula, with no checks and no recording, into `out` or a donated operand if one can be overwritten.
-#[inline]
+/// Computes a formula, with no recording, into `out` or a donated operand if one can be overwritten.
+///
+/// It borrows layouts and never passes one on, since copying it would be much of a small op's cost.
 fn evaluate(
     formula: &Formula,
     compute: DType,
     args: &mut [Arg<'_>],
     out: Option<&mut DynTensor>,
-    (layout, dtype, device): (Layout, DType, Device),
+    (dtype, device): (DType, Device),
 ) -> Result<DynTensor> {
-    let shared =
-        out.as_ref().filter(|out| out.array.can_take_result_of(args.iter().filter_map(Arg::tensor).map(|x| &x.array)));
-    let shared = shared.map(|out| out.array.clone());
-    let donated =
-        args.iter_mut().filter_map(|arg| if let Arg::Donated(tensor) = arg { Some(&mut **tensor) } else { None });
-    let reused = out.into_iter().chain(donated).find_map(|DynTensor { array, .. }| {
-        (array.dtype() == dtype && array.sizes() == layout.sizes() && array.is_writable()).then(|| array.clone())
-    });
-    // SAFETY: `map` writes every element. A reused array is dense, and was unshared while borrowed mutably, so only
-    // its own operand reads it. The same has been checked of a shared one.
+    let reused = match out {
+        Some(DynTensor { array, .. }) => (array.is_writable()
+            || array.can_take_result_of(args.iter().filter_map(Arg::tensor).map(|x| &x.array)))
+        .then(|| array.clone()),
+        None => None,
+    };
+    let reused = reused.or_else(|| donation(args, dtype));
+    // SAFETY: `map` writes every element. A reused array is dense, and nothing reads it but an operand of the very
+    // same layout.
     unsafe {
-        let result = shared.or(reused).map_or_else(|| Array::uninit(layout, dtype, device), Ok)?;
-        let inputs: ArrayVec<[Input<'_>; MOST_OPERANDS + 1]> = args.iter().map(Arg::input).collect();
-        device.backend().map(formula, compute, &inputs, &result);
+        let result = match (reused, widest(args)) {
+            (Some(array), _) => array,
+            (None, Some(layout)) if layout.is_dense() => Array::uninit(layout.packed(), dtype, device)?,
+            (None, _) => Array::uninit(Layout::contiguous(broadcast_sizes(args)?), dtype, device)?,
+        };
+        let mut inputs = [Input::Scalar(Scalar::Int(0)); MOST_OPERANDS + 1];
+        inputs.iter_mut().zip(&*args).for_each(|(input, arg)| *input = arg.input());
+        device.backend().map(formula, compute, &inputs[..args.len()], &result);
         Ok(DynTensor::untracked(result))
     }
+}
+
+/// The memory of a donated operand that nothing else shares, and that has the result's shape and `dtype`.
+#[inline]
+fn donation(args: &mut [Arg<'_>], dtype: DType) -> Option<Array> {
+    for position in 0..args.len() {
+        let Arg::Donated(DynTensor { array, .. }) = &mut args[position] else { continue };
+        if array.dtype() == dtype && array.is_writable() {
+            let array = &args[position].tensor()?.array;
+            if args.iter().filter_map(Arg::tensor).all(|other| other.array.layout().stretches_to(array.sizes())) {
+                return Some(array.clone());
+            }
+        }
+    }
+    None
 }
