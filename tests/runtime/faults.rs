@@ -111,6 +111,7 @@ fn ranges_end_where_pytorch_s_do() -> Result<()> {
         DynTensor::arange(i64::MAX - 3, i64::MAX, 2, DType::I64, CPU)?.to_vec::<i64>()?,
         [i64::MAX - 3, i64::MAX - 1]
     );
+    assert_eq!(values(&DynTensor::arange(0.1, -7.9, -4.0, DType::I64, CPU)?), [0.0, -4.0]);
     assert_eq!(values(&DynTensor::linspace(0.1, 0.7, 7, DType::F64, CPU)?)[6], 0.7);
     assert_eq!(values(&DynTensor::linspace(3, 9, 1, DType::F32, CPU)?), [3.0]);
     Ok(())

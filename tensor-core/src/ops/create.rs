@@ -113,10 +113,6 @@ fn filled(name: &'static str, sizes: &[usize], value: Scalar, dtype: DType, devi
     })
 }
 
-fn float_compute(dtype: DType) -> DType {
-    if dtype.is_floating_point() { dtype.compute() } else { DType::F64 }
-}
-
 fn arange(range @ [first, last, by]: [Scalar; 3], dtype: DType, device: Device) -> Result<DynTensor> {
     Class::Numeric.check(dtype)?;
     let [start, end, step] = range.map(Scalar::to::<f64>);
@@ -136,9 +132,10 @@ fn arange(range @ [first, last, by]: [Scalar; 3], dtype: DType, device: Device) 
         }
         None => ((end - start) / step).ceil() as usize,
     };
-    let (sequence, compute) = match integers {
-        Some([start, _, step]) if !dtype.is_floating_point() => (Sequence::Integers { start, step }, DType::I64),
-        _ => (Sequence::Floats { start, step, turn: length, end }, float_compute(dtype)),
+    // As in PyTorch, an integer dtype cuts the fractions off the start and the step, and not off each value.
+    let (sequence, compute) = match dtype.is_floating_point() {
+        true => (Sequence::Floats { start, step, turn: length, end }, dtype.compute()),
+        false => (Sequence::Integers { start: first.to(), step: by.to() }, DType::I64),
     };
     DynTensor::generate(sequence, &[length], compute, dtype, device)
 }
@@ -148,5 +145,6 @@ fn linspace([start, end]: [Scalar; 2], steps: usize, dtype: DType, device: Devic
     let (start, end) = (start.stored_as(dtype)?.to::<f64>(), end.stored_as(dtype)?.to::<f64>());
     let step = if steps > 1 { (end - start) / (steps - 1) as f64 } else { 0.0 };
     let sequence = Sequence::Floats { start, step, turn: (steps / 2).max(1), end };
-    DynTensor::generate(sequence, &[steps], float_compute(dtype), dtype, device)
+    let compute = if dtype.is_floating_point() { dtype.compute() } else { DType::F64 };
+    DynTensor::generate(sequence, &[steps], compute, dtype, device)
 }
