@@ -8,18 +8,21 @@ use super::{
 use crate::{DType, DynTensor, ErrorKind, storage::Array};
 use dlpark::{
     DlpackFlags, Managed, ManagedTensorBase,
-    ffi::{DLDataType, DLDataTypeCode, DLDevice, DLDeviceType, DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
+    ffi::{
+        DLDataType, DLDataTypeCode, DLDevice, DLDeviceType, DLManagedTensor, DLManagedTensorVersioned,
+        DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION,
+    },
     metadata::Dynamic,
     python::{ExportAbi, ExportRequest},
 };
 use pyo3::{
     IntoPyObjectExt,
     exceptions::{PyBufferError, PyTypeError},
-    intern,
+    ffi, intern,
     prelude::*,
     types::{IntoPyDict, PyCapsule},
 };
-use std::fmt::Display;
+use std::{fmt::Display, mem};
 
 const DTYPES: [(DType, DLDataType); 8] = [
     (DType::F32, DLDataType::F32),
@@ -125,8 +128,27 @@ impl Exporter {
             _ => (self.0.clone(), DlpackFlags::empty()),
         };
         match request.abi() {
-            ExportAbi::Versioned => describe::<dlpark::ffi::DLManagedTensorVersioned>(array, flags)?.into_pyobject(py),
-            ExportAbi::Legacy => describe::<dlpark::ffi::DLManagedTensor>(array, flags)?.into_pyobject(py),
+            ExportAbi::Versioned => describe::<DLManagedTensorVersioned>(array, flags)?.into_pyobject(py),
+            ExportAbi::Legacy => describe::<DLManagedTensor>(array, flags)?.into_pyobject(py),
+        }
+    }
+}
+
+/// The array behind a capsule, which the consumer may release on any thread, attached to the interpreter or not.
+struct Loan(Option<Array>);
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        // pyo3 keeps its own record of whether a thread is attached, and PyTorch detaches behind its back to free a
+        // tensor. So this asks Python itself, as NumPy's deleter does.
+        // SAFETY: the calls are paired, and are allowed on any thread while the interpreter runs.
+        unsafe {
+            if ffi::Py_IsInitialized() == 0 {
+                return mem::forget(self.0.take());
+            }
+            let state = ffi::PyGILState_Ensure();
+            Python::try_attach(|_| self.0 = None);
+            ffi::PyGILState_Release(state);
         }
     }
 }
@@ -135,7 +157,7 @@ fn describe<M: ManagedTensorBase>(array: Array, flags: DlpackFlags) -> PyResult<
     let (layout, start) = (*array.layout(), array.start());
     let &(_, dtype) = DTYPES.iter().find(|(ours, _)| *ours == array.dtype()).expect("DLPack has every dtype");
     let prepared = Dynamic::new(&layout.sizes()[..], &layout.strides()[..]).prepare_as::<M>().map_err(invalid)?;
-    let mut tensor = prepared.initialize(Box::new(array));
+    let mut tensor = prepared.initialize(Box::new(Loan(Some(array))));
     tensor.set_data(start.cast()).set_dtype(dtype).set_device(DLDevice::CPU);
     // SAFETY: the description is that of `array`, which it owns, and which is a new copy if `flags` say so.
     unsafe {

@@ -175,9 +175,10 @@ impl DynTensor {
         numpy::export(py, self.array.clone())
     }
 
-    /// As [`Tensor::to_dlpack`].
-    pub fn to_dlpack<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        attempt("to_dlpack", &[self], || self.check_lendable())?;
+    /// As [`Tensor::dlpack`].
+    #[doc(alias = "to_dlpack")]
+    pub fn dlpack<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        attempt("dlpack", &[self], || self.check_lendable())?;
         // PyTorch has no negative strides, so a flip that is ours to undo is undone.
         if !self.array.writes_through() && self.stride().iter().any(|&stride| stride < 0) {
             self.array.make_writable()?;
@@ -252,10 +253,11 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// #[pyfunction]
     /// fn noise(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-    ///     randn![4, 4, dtype = bf16].to_dlpack(py)
+    ///     randn![4, 4, dtype = bf16].dlpack(py)
     /// }
     /// ```
-    pub fn to_dlpack<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.untyped_mut().to_dlpack(py)
+    #[doc(alias = "to_dlpack")]
+    pub fn dlpack<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.untyped_mut().dlpack(py)
     }
 }
