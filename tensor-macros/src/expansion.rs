@@ -224,6 +224,12 @@ impl<'a> Expansion<'a> {
         self.rule(quote!(#root::size_or_unknown(#value)))
     }
 
+    /// As [`compute`](Self::compute), for a formula over sizes of `shape` that generic code may have left open.
+    pub fn compute_in(&mut self, shape: impl ToTokens, formula: impl ToTokens) -> Ident {
+        let root = self.root;
+        self.rule(quote!(#root::size_or_unknown(#root::value(#root::probe_in(#shape, #formula).evaluate(0)))))
+    }
+
     /// The size of each part when `whole` is cut into `count`. That must be even if the types can tell.
     pub fn share(&mut self, whole: &Ident, count: &dyn ToTokens, failure: Failure) -> Ident {
         let root = self.root;

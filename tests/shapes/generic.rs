@@ -88,7 +88,7 @@ fn a_dim_meets_itself_one_and_usize() {
         y += &unknown;
         y -= x.mean();
         y.mul_(&ones![rows, 1, dtype = T]);
-        assert_eq!((&unknown + x).size(), (x + &unknown).size());
+        assert_eq!(&unknown + x + x, x + (x + &unknown));
         assert_eq!(x.matmul(&unknown), unknown.matmul(&x.t()));
         1.0 + 2 * y.t().t()
     }
@@ -115,6 +115,21 @@ fn a_computed_size_is_a_usize_unless_it_is_annotated() {
     }
     assert_eq!(sizes(&zeros![Batch(2), 6]), (dim![3], dim![12]));
     assert_eq!(sizes(&zeros![2, Width(6)]), (Seq(3), 12_usize));
+}
+
+#[test]
+fn a_size_that_was_left_open_can_be_merged_and_named_again() {
+    fn by_head<B: Dim, E: Dim>(x: &Tensor<shape![B, E]>, heads: usize) -> Tensor<shape![B, E]> {
+        let split = rearrange!(x, "b (h d) -> b h d", h = heads);
+        rearrange!(split.softmax::<-1>(), "b h d -> b (h d)")
+    }
+    fn merged_width<B: Dim>(x: &Tensor<shape![B, 2, 3]>) -> dim![6] {
+        let (_, width) = rearrange!(x, "b h d -> b (h d)").shape();
+        assert_eq!(width.size(), 6);
+        width
+    }
+    assert_eq!(by_head(&zeros![Batch(1), 4], 2), full!([Batch(1), 4], 0.5));
+    assert_eq!(merged_width(&zeros![1, 2, 3]), dim![6]);
 }
 
 fn split_heads<B: Dim, E: Dim, D: Dim>(x: &Tensor<shape![B, E]>) -> Tensor<shape![B, 2, D]> {

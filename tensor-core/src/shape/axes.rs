@@ -3,7 +3,7 @@
 use super::{
     axis::{Around, ListAfter},
     fixed::One,
-    rule::{Rule, decide},
+    rule::{AskOnce, Decide, Rule, decide},
     size::Size,
     tuple::{AsTuple, AtLeastVector, Shape, Sizes, list},
 };
@@ -61,14 +61,23 @@ impl<A: AxisList> AxisList for Keepdim<A> {
 /// ```
 #[diagnostic::on_unimplemented(
     message = "cannot use axes `{A}` of shape `{Self}`",
-    label = "the shape must have each of these axes, and none may be named twice"
+    label = "expected `axes![..]`, with axes that the shape has, and none of them twice"
 )]
 pub trait HasAxes<A>: Sizes {
     /// The shape that a reduction over the axes leaves.
     type Out: Shape;
+    #[doc(hidden)]
+    type Axes: AxisList;
 }
 
-decide!(impl[A] HasAxes<A>, once A, by Reducing<S, A>);
+#[diagnostic::do_not_recommend]
+impl<S: Sizes, A: AxisList, Out: Shape> HasAxes<A> for S
+where
+    AskOnce<A, Reducing<S, A>>: Decide<Out = Out>,
+{
+    type Out = Out;
+    type Axes = A;
+}
 
 /// [`HasAxes`] as a question.
 pub struct Reducing<S, A>(pub S, pub A);

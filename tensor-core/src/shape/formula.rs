@@ -3,18 +3,18 @@
 //! A formula is a [`Count`], so it always has a [`Value`], if only [`Undefined`]. Whether that value will do is asked
 //! afterwards. rustc thus runs the arithmetic once, and an error shows the value, never a number in binary.
 //!
-//! Products and ratios keep names. The other formulas are exact for fixed sizes, and [`Unknown`] for the rest.
+//! Products and ratios keep names. The other formulas are exact for fixed sizes, and unknown for the rest.
 
-use typenum::{U0, U1};
+use typenum::U0;
 
 use super::{
     count::{Count, Scale},
-    names::{Names, Unknown},
+    names::Names,
     number::{Ceiling, Equal, Exactly, Excess, Minus, Number, Plus, Undefined},
     rule::Rule,
 };
 
-/// A formula's number and names. Zero needs no names, and nothing is known of a number beside [`Unknown`].
+/// A formula's number and names. Zero needs no names, and nothing is known of a number beside unknown names.
 pub type Value<F> = <<F as Count>::Number as Number>::Case<
     <<F as Count>::Names as Names>::Case<Counted<<F as Count>::Number, <F as Count>::Names>, Uncounted, Undefined>,
     Counted<U0, ()>,
@@ -24,7 +24,8 @@ pub type Value<F> = <<F as Count>::Number as Number>::Case<
 /// The value of a formula that has one.
 pub struct Counted<N, M>(N, M);
 
-type Uncounted = Counted<U1, Unknown>;
+/// The value of a formula that only run time can compute.
+pub struct Uncounted;
 
 /// The value of a formula in generic code, where its size `D` cannot be computed.
 pub struct Open<D>(D);
@@ -33,6 +34,10 @@ pub struct Open<D>(D);
 pub struct Holds<V>(pub V);
 
 impl<N, M> Rule for Holds<Counted<N, M>> {
+    type Out = ();
+}
+
+impl Rule for Holds<Uncounted> {
     type Out = ();
 }
 
@@ -130,6 +135,10 @@ pub trait OrUnknown {
 }
 
 impl OrUnknown for Undefined {
+    type Size = usize;
+}
+
+impl OrUnknown for Uncounted {
     type Size = usize;
 }
 

@@ -30,4 +30,4 @@ mod size;
 mod tuple;
 
 pub use self::{axes::*, axis::*, broadcast::*, count::*, fixed::*, form::*, formula::*, index::*};
-pub use self::{matmul::*, number::Undefined, question::*, rule::*, size::*, tuple::*};
+pub use self::{matmul::*, names::Unknown, number::Undefined, question::*, rule::*, size::*, tuple::*};

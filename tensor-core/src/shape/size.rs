@@ -19,7 +19,9 @@ use super::{
 ///
 /// A `Dim` is known to meet itself, 1 and `usize`, which is all that elementwise ops, reductions, transposes and
 /// matmul ask. Generic code cannot compute a size's type, so there a computed size, such as the `-1` of a view, is
-/// `usize` unless an annotation says what it is. The trait is sealed.
+/// `usize` unless an annotation says what it is. That is settled at the end of the function, so annotate such a size
+/// before calling a method on its value, or to broadcast it with a generic size and keep that size's type. The trait is
+/// sealed.
 ///
 /// ```
 /// use tenshape::prelude::*;
@@ -43,6 +45,7 @@ pub trait Dim:
     + Stretch<Self, Out = Self>
     + Stretch<One, Out = Self>
     + Stretch<usize, Out = <Self as Dim>::Stretched>
+    + Stretch<<Self as Dim>::Stretched, Out = <Self as Dim>::Stretched>
     + FitsInto<Self>
     + FitsInto<usize>
     + AtMost<Self>
@@ -50,7 +53,7 @@ pub trait Dim:
 {
     /// What this size and a `usize` broadcast to.
     #[doc(hidden)]
-    type Stretched: Dim;
+    type Stretched: Dim + Stretch<Self, Out = Self::Stretched> + Agree<Self>;
 
     /// The size as a number.
     ///

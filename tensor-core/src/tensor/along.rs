@@ -92,11 +92,11 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![[1, 2], [3, 4]].flip(axes![1]), tensor![[2, 1], [4, 3]]);
     /// ```
     #[track_caller]
-    pub fn flip<A: AxisList>(&self, _axes: A) -> Self
+    pub fn flip<A>(&self, _axes: A) -> Self
     where
         S: HasAxes<A>,
     {
-        Self::from_op(self.untyped.flip(A::DIMS))
+        Self::from_op(self.untyped.flip(S::Axes::DIMS))
     }
 
     /// The elements moved `shift` places along the axis `DIM`. Those that pass the end come back at the start.

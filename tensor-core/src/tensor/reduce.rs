@@ -68,12 +68,12 @@ macro_rules! reductions {
                     "tensor![[", $both, "]]"
                 )]
                 #[track_caller]
-                pub fn $dims<A: AxisList, Out: Shape>(&self, _axes: A $(, $option: $type)?) -> Tensor<Out, $output>
+                pub fn $dims<A, Out: Shape>(&self, _axes: A $(, $option: $type)?) -> Tensor<Out, $output>
                 where
                     S: HasAxes<A, Out = Out>,
                     T: $class,
                 {
-                    Tensor::from_op(self.untyped.$dims(A::DIMS, $($option,)? A::KEEPDIM))
+                    Tensor::from_op(self.untyped.$dims(S::Axes::DIMS, $($option,)? S::Axes::KEEPDIM))
                 }
             )?
         )*}

@@ -79,7 +79,7 @@ pub fn rearrange(root: &Root, input: TokenStream) -> Result<TokenStream> {
                 continue;
             }
             (_, [] | [_]) if item.axes() != [Axis::Ellipsis] => product(root, &factors),
-            _ => expansion.compute(product(root, &factors)).into_token_stream(),
+            _ => expansion.compute_in(&x.shape, product(root, &factors)).into_token_stream(),
         };
         parts.push(quote!((#size,)));
     }

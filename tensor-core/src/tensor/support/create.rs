@@ -7,7 +7,7 @@ use tenshape_macros::brief_bounds;
 
 use crate::{
     DType, Device, DynTensor, Element, Float, Generator, Numeric, Result, Scalar, Tensor,
-    shape::{Ask, Broadcast, Decide, Dim, Rule, Shape},
+    shape::{Ask, Broadcast, Decide, Dim, IsSize, Rule, Shape},
     tensor::{
         claim::check_operands,
         operand::{CommonDType, Operand, Seal},
@@ -240,8 +240,11 @@ pub trait BoundArgument {
 }
 
 #[diagnostic::do_not_recommend]
-impl<D: Dim> BoundArgument for D {
-    type Length = D;
+impl<D: Dim, Out: Dim> BoundArgument for D
+where
+    Ask<IsSize<D>>: Decide<Out = Out>,
+{
+    type Length = Out;
     type DType = i64;
 
     fn value(self) -> Scalar {

@@ -4,6 +4,7 @@
 
 mod create;
 mod join;
+mod probe;
 mod requirements;
 mod rules;
 mod shaping;
@@ -15,7 +16,7 @@ pub use std::marker::PhantomData;
 pub use tenshape_macros::expand as expand_macro;
 pub use typenum::{B0, B1, UInt, UTerm};
 
-pub use self::{create::*, join::*, requirements::*, rules::*, shaping::*, sizes::*, slice::*};
+pub use self::{create::*, join::*, probe::*, requirements::*, rules::*, shaping::*, sizes::*, slice::*};
 pub use crate::{
     Index,
     shape::{

@@ -1,11 +1,8 @@
 //! Functions that are type-checked and never called. Each applies one rule to the types of its arguments.
 
-use std::{marker::PhantomData, ops::Deref};
+use std::marker::PhantomData;
 
-use crate::shape::{
-    Around, AsTuple, Axis, Broadcast, Cat, Count, CutAxis, DefaultSize, Dim, Fill, HasAxis, Known, NewAxis, Open,
-    OrUnknown, Sizes, Value,
-};
+use crate::shape::{Around, AsTuple, Axis, Broadcast, Cat, CutAxis, Dim, Fill, HasAxis, Known, NewAxis, Sizes};
 
 pub fn never() -> ! {
     unreachable!("the rules of a macro are never run")
@@ -21,61 +18,6 @@ pub fn after<Gate: Known, V>(_gate: Gate, _value: V) -> Gate::Then<V> {
 
 /// The size in a shape of one axis.
 pub fn only<S: HasAxis<0>>(_shape: S) -> S::Size {
-    never()
-}
-
-/// A formula about to be evaluated.
-///
-/// Method lookup tries [`Probe::evaluate`] first. If the formula holds a type parameter, which has no `Count`, it
-/// goes on through `Deref` to [`Generic::evaluate`].
-pub struct Probe<F>(F);
-
-pub struct Generic;
-
-pub fn probe<F>(formula: F) -> Probe<F> {
-    Probe(formula)
-}
-
-impl<F: Count> Probe<F> {
-    pub fn evaluate(&self, _literal: i32) -> Exact<F> {
-        never()
-    }
-}
-
-impl<F> Deref for Probe<F> {
-    type Target = Generic;
-
-    fn deref(&self) -> &Generic {
-        &Generic
-    }
-}
-
-impl Generic {
-    pub fn evaluate<Literal: DefaultSize<D>, D>(&self, _literal: Literal) -> Open<D> {
-        never()
-    }
-}
-
-/// A formula that can be computed. Method lookup would compute a return type twice, so that is left to [`value`].
-pub struct Exact<F>(F);
-
-pub trait Evaluation {
-    type Value;
-}
-
-impl<F: Count> Evaluation for Exact<F> {
-    type Value = Value<F>;
-}
-
-impl<D> Evaluation for Open<D> {
-    type Value = Self;
-}
-
-pub fn value<E: Evaluation>(_evaluation: E) -> E::Value {
-    never()
-}
-
-pub fn size_or_unknown<V: OrUnknown>(_value: V) -> V::Size {
     never()
 }
 

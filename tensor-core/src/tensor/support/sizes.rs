@@ -124,8 +124,11 @@ pub trait PositionArgument {
 }
 
 #[diagnostic::do_not_recommend]
-impl<D: Dim> PositionArgument for D {
-    type Extent = D;
+impl<D: Dim, Out: Dim> PositionArgument for D
+where
+    Ask<IsSize<D>>: Decide<Out = Out>,
+{
+    type Extent = Out;
 
     fn offset(self) -> isize {
         saturate(self.to_usize())
