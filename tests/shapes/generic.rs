@@ -2,6 +2,7 @@
 
 use approx::assert_abs_diff_eq;
 use tenshape::{
+    autograd::grad,
     prelude::*,
     shapes::{CutAxis, HasAxis},
 };
@@ -68,8 +69,11 @@ fn attention_is_generic_over_every_size_and_dtype() {
     let fixed = Attention { projections: w.clone(), heads: dim![3] };
     assert_abs_diff_eq!(fixed.forward(&x), expected, epsilon = 1e-9);
     assert_abs_diff_eq!(fixed.by_patterns::<_, _, dim![4]>(&x), expected, epsilon = 1e-9);
-    fixed.forward(&x).sum().backward();
-    assert!(w.iter().all(|w| w.grad().is_some_and(|grad| grad.abs().sum().item() > 0.0)));
+    let by_loops = grad(&expected.square().sum(), &w).unwrap();
+    for output in [fixed.forward(&x), fixed.by_patterns::<_, _, dim![4]>(&x)] {
+        let gradients = grad(&output.square().sum(), &w).unwrap();
+        assert_abs_diff_eq!(stack!(gradients), stack!(by_loops), epsilon = 1e-6);
+    }
 
     let projections = w.map(|w| w.to_dtype::<f32>().with_shape::<shape![Width, Width]>().unwrap());
     let named = Attention { projections, heads: 3_usize };
