@@ -69,9 +69,9 @@ fn attention_is_generic_over_every_size_and_dtype() {
     let fixed = Attention { projections: w.clone(), heads: dim![3] };
     assert_abs_diff_eq!(fixed.forward(&x), expected, epsilon = 1e-9);
     assert_abs_diff_eq!(fixed.by_patterns::<_, _, dim![4]>(&x), expected, epsilon = 1e-9);
-    let by_loops = grad(&expected.square().sum(), &w).unwrap();
+    let by_loops = grad(expected.square().sum(), &w).unwrap();
     for output in [fixed.forward(&x), fixed.by_patterns::<_, _, dim![4]>(&x)] {
-        let gradients = grad(&output.square().sum(), &w).unwrap();
+        let gradients = grad(output.square().sum(), &w).unwrap();
         assert_abs_diff_eq!(stack!(gradients), stack!(by_loops), epsilon = 1e-6);
     }
 

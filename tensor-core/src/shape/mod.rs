@@ -6,8 +6,8 @@
 //! |---|---|
 //! | `number`, `names` | arithmetic on typenum's numbers, and on lists of names |
 //! | `fixed`, `size`, `tuple` | the types of sizes and of shapes |
-//! | `count`, `formula` | element counts, and computed sizes |
 //! | `rule` | how a rule fails with one readable error |
+//! | `count`, `formula` | element counts, and computed sizes |
 //! | `pair`, `broadcast`, `matmul` | sizes and shapes that meet |
 //! | `axis`, `axes`, `form`, `index` | ops on the axes of one shape |
 //! | `question` | what macros ask |

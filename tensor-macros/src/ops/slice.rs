@@ -218,8 +218,8 @@ impl Place<'_> {
             Offset::Forward(index) => successor(root, index),
             Offset::Backward(back) => Size::Literal(*back).value(root),
         };
-        expansion
-            .check(quote!(#root::Difference(#size, #needed)), self.failure("SliceAt", offset.as_constant().as_slice()));
+        let failure = self.failure("SliceAt", offset.as_constant().as_slice());
+        expansion.check(quote!(#root::Difference(#size, #needed)), failure);
         let position = offset.value(root);
         (quote!(#root::Index::At(#position.offset)), quote!(()))
     }
@@ -238,29 +238,12 @@ impl Place<'_> {
             quote!(#root::range(#start, #end, #inclusive, #step))
         };
 
-        let zero = Size::Literal(0).value(root);
-        let from = match &range.start {
-            None => Bound::Front(zero.clone()),
-            Some(Offset::Forward(start)) => Bound::Front(start.value(root)),
-            Some(Offset::Backward(back)) => Bound::Back(Size::Literal(*back).value(root)),
-            Some(Offset::Value(_)) => Bound::Front(quote!(0_usize)),
-        };
-        let to = match (&range.end, range.inclusive) {
-            (None, _) => Bound::Back(zero),
-            (Some(Offset::Forward(end)), false) => Bound::Front(end.value(root)),
-            (Some(Offset::Forward(last)), true) => Bound::Front(successor(root, last)),
-            (Some(Offset::Backward(back)), inclusive) => {
-                Bound::Back(Size::Literal(back - u64::from(inclusive)).value(root))
-            }
-            (Some(Offset::Value(_)), false) => Bound::Front(quote!(#root::extent(#end))),
-            (Some(Offset::Value(_)), true) => Bound::Front(quote!(0_usize)),
-        };
-
         // With no start and no step, the length is the end itself, which keeps its name, even in generic code.
         let plain = range.start.is_none() && step.is_none();
         if plain && range.end.is_none() {
             return (index, quote!((#size,)));
         }
+        let (from, to) = range.bounds(root, end.as_ref());
         let length = match (&from, &to) {
             (Bound::Front(from), Bound::Front(to)) | (Bound::Back(to), Bound::Back(from)) => {
                 quote!(#root::Difference(#to, #from))
@@ -278,6 +261,30 @@ impl Place<'_> {
             _ => expansion.compute(length).into_token_stream(),
         };
         (index, quote!((#length,)))
+    }
+}
+
+impl Range {
+    /// Where the range starts and stops. `end` names the position that its end evaluated to.
+    fn bounds(&self, root: &Root, end: Option<&Ident>) -> (Bound, Bound) {
+        let zero = Size::Literal(0).value(root);
+        let from = match &self.start {
+            None => Bound::Front(zero.clone()),
+            Some(Offset::Forward(start)) => Bound::Front(start.value(root)),
+            Some(Offset::Backward(back)) => Bound::Back(Size::Literal(*back).value(root)),
+            Some(Offset::Value(_)) => Bound::Front(quote!(0_usize)),
+        };
+        let to = match (&self.end, self.inclusive) {
+            (None, _) => Bound::Back(zero),
+            (Some(Offset::Forward(end)), false) => Bound::Front(end.value(root)),
+            (Some(Offset::Forward(last)), true) => Bound::Front(successor(root, last)),
+            (Some(Offset::Backward(back)), inclusive) => {
+                Bound::Back(Size::Literal(back - u64::from(inclusive)).value(root))
+            }
+            (Some(Offset::Value(_)), false) => Bound::Front(quote!(#root::extent(#end))),
+            (Some(Offset::Value(_)), true) => Bound::Front(quote!(0_usize)),
+        };
+        (from, to)
     }
 }
 
