@@ -271,7 +271,7 @@ add("bmm", NUMBERS, lambda d, s: {"mat2": d.tensor(d.near([s[0], s[2], d.size()]
 add("mv", NUMBERS, lambda d, s: {"vec": d.tensor(d.near(s[1:]))}, rank=2)
 add("dot", NUMBERS, lambda d, s: {"tensor": d.tensor(d.near(s))}, rank=1)
 add("outer", ALL, lambda d, s: {"vec2": d.tensor([d.size()])}, rank=1)
-# PyTorch turns i32 and u8 into i64 for some equations only. We keep the dtype.
+# Of several i32 or u8 operands, PyTorch widens some and fails on others.
 RECIPES["einsum"] = Recipe([*FLOATS, torch.int64], equation, torch.einsum)
 
 add("view", ALL, lambda d, s: {"size": new_sizes(d, s)}, torch.Tensor.view)

@@ -190,6 +190,8 @@ fn edge_values_are_pytorch_s() -> Result<()> {
         [bytes.sum()?.item::<i64>()?, bytes.prod()?.item()?, bytes.cumsum(0)?.select(0, 1)?.item()?],
         [400, 40_000, 400]
     );
+    assert_eq!(DynTensor::einsum("i->", &[&bytes])?.item::<i64>()?, 400);
+    assert_eq!(DynTensor::einsum("i,j->j", &[&bytes, &vector(&[2_u8])])?.item::<u8>()?, 32);
     assert_eq!(values(&DynTensor::scalar(2.0).sum_dim(-1)?.softmax(0)?), [1.0]);
     assert_eq!(ones(&[6]).chunk(4, 0)?.len(), 3);
     Ok(())

@@ -133,3 +133,18 @@ fn a_typed_tensor_is_an_untyped_one_that_threads_can_share() {
     }
     assert_eq!(shareable(&zeros![2, 3]), size_of::<DynTensor>());
 }
+
+#[test]
+fn masks_combine_with_operators() {
+    let (x, rows) = (tensor![1, 2, 3], tensor![[true], [false]]);
+    assert_eq!(x.gt(1) & !x.gt(2), tensor![false, true, false]);
+    assert_eq!(&rows | x.eq(3), tensor![[true, true, true], [false, false, true]]);
+    assert_eq!(!&rows ^ &rows, tensor![[true], [true]]);
+}
+
+#[test]
+fn an_einsum_that_only_sums_widens_integers_as_sum_does() {
+    let bytes = tensor![[200, 200], dtype = u8];
+    assert_eq!(einsum!("ij->i", bytes), tensor![400]);
+    assert_eq!(einsum!("ij->ji", bytes), bytes.t());
+}

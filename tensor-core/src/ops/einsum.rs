@@ -41,7 +41,8 @@ impl DynTensor {
             ensure!(wanted == given, Value, "{equation:?} has {wanted} operands, but {given} are given");
             operands.iter().try_for_each(|operand| operands[0].check_compatible(operand))?;
             Class::Numeric.check(operands[0].dtype())?;
-            evaluate(&parsed, operands)?.to_dtype(operands[0].dtype())
+            let dtype = operands[0].dtype();
+            evaluate(&parsed, operands)?.to_dtype(if parsed.is_plain_sum() { dtype.sum() } else { dtype })
         })
     }
 }
@@ -149,7 +150,7 @@ impl<'a> Term<'a> {
         let (summed, kept): (Vec<usize>, Vec<usize>) =
             (0..self.labels.len()).partition(|&axis| is_summed(self.labels[axis], self.tensor.size()[axis]));
         if !summed.is_empty() {
-            self.tensor = self.tensor.sum_axes(summed.into_iter().collect(), false)?.to_dtype(self.tensor.dtype())?;
+            self.tensor = self.tensor.sum_axes(summed.into_iter().collect(), false)?;
             self.labels = kept.into_iter().map(|axis| self.labels[axis]).collect();
         }
         Ok(())
@@ -180,6 +181,9 @@ impl<'a> Term<'a> {
             term.arranged(&groups.concat()).reshape_to(merged)
         };
         let (left, right) = (matrices(self, [batch, &rows, summed])?, matrices(other, [batch, summed, &columns])?);
+        // Summing has made a term of small integers `i64`. Either way they wrap to the same result.
+        let dtype = if left.dtype() == right.dtype() { left.dtype() } else { left.dtype().sum() };
+        let (left, right) = (left.to_dtype(dtype)?, right.to_dtype(dtype)?);
         let product = if summed.is_empty() { left.mul(&right)? } else { left.bmm(&right)? };
         Ok(Self { tensor: product.reshape_to(result_sizes)?, labels })
     }

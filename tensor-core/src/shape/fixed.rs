@@ -4,6 +4,8 @@
 //! table. The table's cost grows with the square of its length, which is why [`Fixed`] ends at 4096 and larger sizes
 //! are spelled in groups of three digits.
 
+use std::fmt;
+
 use typenum::{B0, B1, U1000, UInt, UTerm};
 
 use super::number::{Below, Number, Plus, Positive, Product};
@@ -15,25 +17,39 @@ use super::number::{Below, Number, Plus, Positive, Product};
 ///
 /// let width: Fixed<768> = dim![768];
 /// assert_eq!(width.size(), 768);
+/// assert_eq!(format!("{:?}", size![width, 50257]), "(768, 50257)");
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Fixed<const N: usize>;
 
 /// A size from 4097 to 999,999, known at compile time: `dim![50257]` is `Thousands<50, 257>`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Thousands<const K: usize, const U: usize>;
 
 /// A size in the millions, known at compile time: `dim![38_597_376]` is `Millions<38, 597, 376>`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Millions<const M: usize, const K: usize, const U: usize>;
 
 /// A size in the billions, known at compile time: `dim![4_294_967_296]` is `Billions<4, 294, 967, 296>`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Billions<const B: usize, const M: usize, const K: usize, const U: usize>;
 
 /// A size in the trillions, known at compile time. These are the largest fixed sizes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Trillions<const T: usize, const B: usize, const M: usize, const K: usize, const U: usize>;
+
+/// A size prints as its number, so that a shape prints as `(Batch(8), 50257)`.
+macro_rules! print_as_numbers {
+    ($($name:ident<$($group:ident),*>),*) => {$(
+        impl<$(const $group: usize),*> fmt::Debug for $name<$($group),*> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                [$($group),*].iter().fold(0, |size, group| size * 1000 + group).fmt(f)
+            }
+        }
+    )*};
+}
+
+print_as_numbers!(Fixed<N>, Thousands<K, U>, Millions<M, K, U>, Billions<B, M, K, U>, Trillions<T, B, M, K, U>);
 
 pub type One = Fixed<1>;
 

@@ -1,6 +1,6 @@
-//! `+`, `-`, `*` and `/`, on owned and borrowed tensors and on numbers.
+//! `+`, `-`, `*` and `/`, on owned and borrowed tensors and on numbers, and `&`, `|`, `^` and `!` on masks.
 
-use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
+use std::ops::{Add, AddAssign, BitAnd, BitOr, BitXor, Div, DivAssign, Mul, MulAssign, Neg, Not, Sub, SubAssign};
 
 use super::{
     Tensor,
@@ -103,5 +103,45 @@ impl<S: Shape, T: Numeric> Neg for &Tensor<S, T> {
     #[track_caller]
     fn neg(self) -> Tensor<S, T> {
         Tensor::from_op(-&self.untyped)
+    }
+}
+
+/// Implements an operator on masks by one of the logical ops.
+macro_rules! mask_operator {
+    ($Trait:ident::$method:ident = $op:ident, $($mask:ty),*) => {$(
+        impl<S: Shape, R: Operand<DType = D>, D, Out: Shape> $Trait<R> for $mask
+        where
+            S: Broadcast<R::Shape, Out = Out>,
+            bool: Accepts<D>,
+        {
+            type Output = Tensor<Out, bool>;
+
+            #[track_caller]
+            fn $method(self, other: R) -> Tensor<Out, bool> {
+                self.$op(other)
+            }
+        }
+    )*};
+}
+
+mask_operator!(BitAnd::bitand = logical_and, Tensor<S, bool>, &Tensor<S, bool>);
+mask_operator!(BitOr::bitor = logical_or, Tensor<S, bool>, &Tensor<S, bool>);
+mask_operator!(BitXor::bitxor = logical_xor, Tensor<S, bool>, &Tensor<S, bool>);
+
+impl<S: Shape> Not for Tensor<S, bool> {
+    type Output = Self;
+
+    #[track_caller]
+    fn not(self) -> Self {
+        self.logical_not()
+    }
+}
+
+impl<S: Shape> Not for &Tensor<S, bool> {
+    type Output = Tensor<S, bool>;
+
+    #[track_caller]
+    fn not(self) -> Tensor<S, bool> {
+        self.logical_not()
     }
 }

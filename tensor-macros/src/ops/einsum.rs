@@ -66,7 +66,8 @@ pub fn einsum(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let output = equation.output.iter().filter_map(|axis| known.get(axis)).map(|(part, _)| quote!(#part));
     let shape = expansion.concat(site, output.collect());
     let (parts, result) = (root.parts(site, &operands), expansion.result(shape));
-    Ok(expansion.finish(quote!(#root::einsum(#text, #parts, #result))))
+    let function = if equation.is_plain_sum() { quote!(einsum_sum) } else { quote!(einsum) };
+    Ok(expansion.finish(quote!(#root::#function(#text, #parts, #result))))
 }
 
 fn span_of(term: &[Axis]) -> Span {

@@ -52,6 +52,11 @@ impl Equation {
         inputs.push(term);
         Ok(Self { output: implied_output(&inputs), inputs })
     }
+
+    /// Whether it only sums one operand over some axes. Integers then give `i64`, as they do in `sum`.
+    pub(crate) fn is_plain_sum(&self) -> bool {
+        matches!(&self.inputs[..], [only] if only.iter().any(|axis| !self.output.contains(axis)))
+    }
 }
 
 /// Each letter is an axis, unless the pattern shows that it has words: a name of several characters beside

@@ -92,6 +92,21 @@ pub fn stack<T: Element, Out: Shape>(parts: &[Part<'_, T>], dim: isize, _: Phant
 
 #[track_caller]
 pub fn einsum<T: Numeric, Out: Shape>(equation: &str, parts: &[Part<'_, T>], _: PhantomData<Out>) -> Tensor<Out, T> {
+    einsum_as(equation, parts)
+}
+
+/// For an equation that only sums.
+#[track_caller]
+pub fn einsum_sum<T: Numeric, Out: Shape>(
+    equation: &str,
+    parts: &[Part<'_, T>],
+    _: PhantomData<Out>,
+) -> Tensor<Out, T::Sum> {
+    einsum_as(equation, parts)
+}
+
+#[track_caller]
+fn einsum_as<T: Numeric, U: Numeric, Out: Shape>(equation: &str, parts: &[Part<'_, T>]) -> Tensor<Out, U> {
     let (tensors, claims) = unzip(parts);
     check_names("einsum", &claims).or_panic();
     in_op("einsum", &claims, check_no_name_stretches(equation, &claims)).or_panic();
