@@ -43,3 +43,7 @@ pub mod prelude {
         view, zeros, zeros_like,
     };
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
