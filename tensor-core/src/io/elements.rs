@@ -1,18 +1,15 @@
 //! Elements as files store them. They stream in and out, so a tensor is never held twice.
 
-use super::file::failed;
+use super::file::{Fill, failed, zeroed};
 use crate::{
     DType, DynTensor, Element, Shape, Tensor,
     error::{Result, ensure, error},
     layout::{Layout, Sizes},
     storage::{Array, Device},
 };
-use std::{
-    io::{Read, Write},
-    slice,
-};
+use std::{io::Write, slice};
 
-/// Each piece is cleared, read and converted while it is still in the processor's cache.
+/// Each piece is read and converted while it is still in the processor's cache.
 const READ_BYTES: usize = 256 << 10;
 /// The most that is gathered at once from a strided tensor.
 const WRITE_BYTES: usize = 8 << 20;
@@ -74,7 +71,7 @@ pub(super) struct Contents {
 
 impl Contents {
     /// Reads the elements from a source that has `available` bytes left.
-    pub(super) fn read(&self, source: &mut dyn Read, available: u64, wanted: Wanted) -> Result<DynTensor> {
+    pub(super) fn read(&self, source: &mut dyn Fill, available: u64, wanted: Wanted) -> Result<DynTensor> {
         let (dtype, layout) = (self.stored.dtype(wanted.dtype), self.layout());
         (wanted.check)(&self.sizes, dtype)?;
         let needed = layout.numel() as u128 * self.stored.itemsize() as u128;
@@ -86,20 +83,17 @@ impl Contents {
         );
         // SAFETY: the loop below writes every element, or the array is dropped unread.
         let array = unsafe { Array::uninit(layout, dtype, Device::Cpu)? };
-        let (bytes, mut narrow) = (array.numel() * dtype.itemsize(), Vec::new());
-        for done in (0..bytes).step_by(READ_BYTES) {
-            let length = READ_BYTES.min(bytes - done);
-            // SAFETY: the piece lies in the new array, which nothing else can see, and is initialised first.
-            let piece = unsafe {
-                array.start().add(done).write_bytes(0, length);
-                slice::from_raw_parts_mut(array.start().add(done), length)
-            };
+        // SAFETY: this is the new array's buffer, which nothing else can see.
+        let room = unsafe { slice::from_raw_parts_mut(array.start().cast(), array.numel() * dtype.itemsize()) };
+        let mut narrow = Vec::new();
+        for piece in room.chunks_mut(READ_BYTES) {
             if let Stored::As(_) = self.stored {
-                self.read_piece(source, piece)?;
+                self.normalize(source.fill(piece).map_err(failed)?);
             } else {
-                narrow.resize(length / dtype.itemsize() * self.stored.itemsize(), 0);
-                self.read_piece(source, &mut narrow)?;
-                widen(self.stored, &narrow, dtype, piece)?;
+                narrow.resize(piece.len() / dtype.itemsize() * self.stored.itemsize(), 0);
+                source.read_exact(&mut narrow).map_err(failed)?;
+                self.normalize(&mut narrow);
+                widen(self.stored, &narrow, dtype, zeroed(piece))?;
             }
         }
         Ok(DynTensor::untracked(array))
@@ -113,8 +107,8 @@ impl Contents {
         Layout::contiguous(self.sizes.iter().rev().copied().collect()).permute(&reversed)
     }
 
-    fn read_piece(&self, source: &mut dyn Read, piece: &mut [u8]) -> Result<()> {
-        source.read_exact(piece).map_err(failed)?;
+    /// Turns stored elements into valid ones in this machine's byte order.
+    fn normalize(&self, piece: &mut [u8]) {
         if self.big_endian != cfg!(target_endian = "big") {
             swap_bytes(piece, self.stored.itemsize());
         }
@@ -122,7 +116,6 @@ impl Contents {
             // NumPy takes any other byte for true, but in Rust it would be undefined behaviour.
             piece.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
         }
-        Ok(())
     }
 }
 

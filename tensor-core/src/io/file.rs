@@ -3,7 +3,8 @@
 use crate::error::{Error, Result, ensure, error};
 use std::{
     fs::{self, File},
-    io::{self, BufWriter},
+    io::{self, BufWriter, Read},
+    mem::MaybeUninit,
     path::{Path, PathBuf},
     process,
     sync::atomic::{AtomicU64, Ordering},
@@ -33,6 +34,47 @@ pub(super) fn open(path: &Path) -> Result<(File, u64)> {
     let file = File::open(path).map_err(failed)?;
     let length = file.metadata().map_err(failed)?.len();
     Ok((file, length))
+}
+
+/// A reader that can fill a tensor's new buffer.
+pub(super) trait Fill: Read {
+    /// As `read_exact`, which may only be given initialised bytes.
+    fn fill<'a>(&mut self, room: &'a mut [MaybeUninit<u8>]) -> io::Result<&'a mut [u8]> {
+        let bytes = zeroed(room);
+        self.read_exact(bytes).map(|()| bytes)
+    }
+}
+
+impl<R: Read> Fill for io::Take<R> {}
+
+impl Fill for File {
+    /// Clearing the bytes first would make a load a third slower.
+    #[cfg(unix)]
+    fn fill<'a>(&mut self, room: &'a mut [MaybeUninit<u8>]) -> io::Result<&'a mut [u8]> {
+        use std::os::fd::AsRawFd;
+        let mut rest = &mut room[..];
+        while !rest.is_empty() {
+            // SAFETY: the file is open, and the system writes to `rest` alone.
+            match usize::try_from(unsafe { libc::read(self.as_raw_fd(), rest.as_mut_ptr().cast(), rest.len()) }) {
+                Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
+                Ok(count) => rest = &mut rest[count..],
+                Err(_) => match io::Error::last_os_error() {
+                    error if error.kind() == io::ErrorKind::Interrupted => {}
+                    error => return Err(error),
+                },
+            }
+        }
+        // SAFETY: the reads have covered all of it.
+        Ok(unsafe { room.assume_init_mut() })
+    }
+}
+
+pub(super) fn zeroed(room: &mut [MaybeUninit<u8>]) -> &mut [u8] {
+    // SAFETY: every byte is written before the slice is taken to be initialised.
+    unsafe {
+        room.as_mut_ptr().write_bytes(0, room.len());
+        room.assume_init_mut()
+    }
 }
 
 /// Gives `path` the contents that `write` writes, all at once: after a failure or a kill, the old file is whole.

@@ -2,7 +2,7 @@
 
 use super::{
     elements::{self, Contents, Stored, Wanted},
-    file::{self, attempt_on, failed},
+    file::{self, Fill, attempt_on, failed},
 };
 use crate::{
     DType, DynTensor, Element, Shape, Tensor,
@@ -93,7 +93,7 @@ fn save(tensor: &DynTensor, path: &Path) -> Result<()> {
 }
 
 /// Reads an array from a source of `length` bytes.
-pub(super) fn read(source: &mut dyn Read, length: u64, wanted: Wanted) -> Result<DynTensor> {
+pub(super) fn read(source: &mut dyn Fill, length: u64, wanted: Wanted) -> Result<DynTensor> {
     let (bytes, text_start) = read_header(source)?;
     let sizes = screen(&String::from_utf8_lossy(&bytes[text_start..]))?;
     let header = NpyHeader::from_reader(&bytes[..]).map_err(|error| {
