@@ -108,7 +108,7 @@ fn what_only_run_time_can_tell_panics_at_the_callers_line() {
     assert_panics(|| chunk!(ones![n], 3), &["chunk", "2 chunks, not 3", "[4]"]);
     assert_panics(|| ones![n].squeeze::<0>(), &["squeeze", "[4]"]);
     assert_panics(|| ones![n].item(), &["item", "[4]"]);
-    assert_panics(|| zeros![0, 3].max_dim::<0>(), &["max", "[0, 3]"]);
+    assert_panics(|| zeros![usize::MIN, 3].max_dim::<0>(), &["max", "[0, 3]"]);
     assert_panics(|| x.sum().backward(), &["backward"]);
     assert_panics(|| tensor![300, dtype = u8], &["tensor", "300", "u8"]);
     assert_panics(|| zeros![huge, huge], &["zeros", "overflows"]);

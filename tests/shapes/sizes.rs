@@ -69,3 +69,25 @@ fn shapes_spread() {
     let _: Tensor<shape![3, 4], i64> = full!(image, 1);
     assert_eq!(expand!(ones![4], ..image), ones![..image]);
 }
+
+#[test]
+fn what_no_bound_can_refuse_stops_the_build() {
+    let mistakes = [
+        ("zeros![2, 0].amax_dims(axes![-1])", "cannot take amax_dims of shape [2, 0]"),
+        ("zeros![2, 0].max()", "cannot take max of shape [2, 0]"),
+        ("zeros![0].index_select::<0>(&tensor![0])", "cannot index_select with shape [0] and indices of shape [1]"),
+        (
+            "zeros![1, 5000].gather::<0>(&zeros![1, 5001, dtype = i64])",
+            "shape [1, 5000] and indices of shape [1, 5001]",
+        ),
+        ("zeros![6000].scatter::<0>(&zeros![5001, dtype = i64], zeros![5000])", "cannot scatter with shape [5000]"),
+    ];
+    let calls = String::from_iter(mistakes.iter().map(|(call, _)| format!("let _ = {call};\n")));
+    let source = format!("use tenshape::prelude::*;\nfn main() {{\n{calls}}}");
+    let errors = crate::rustc::Program::new("late_mistakes", &source).build("tenshape");
+    for (line, (_, message)) in (3..).zip(mistakes) {
+        assert!(errors.contains(message) && errors.contains(&format!("main.rs:{line}:")), "{errors}");
+    }
+    assert_eq!(zeros![2, 0].amax_dim::<0>().size(), [0]);
+    println!("{errors}");
+}

@@ -26,7 +26,8 @@ twins! {
     annotation_wrong_twin annotation_wrong_creation_twin annotation_wrong_name_twin annotation_wrong_product_twin
     axis_in_long_chain_twin axis_keepdim_twin axis_list_not_a_macro_twin axis_max_twin axis_reduce_twin
     axis_select_scalar_twin axis_softmax_twin axis_t_of_rank_three_twin axis_transpose_twin axis_twice_twin
-    axis_unsqueeze_twin backward_many_twin backward_with_shape_twin broadcast_clamp_twin broadcast_every_axis_twin
+    axis_unsqueeze_twin axis_unsqueeze_rank_eight_twin
+    backward_many_twin backward_with_shape_twin broadcast_clamp_twin broadcast_every_axis_twin
     broadcast_method_twin broadcast_name_and_number_twin broadcast_normal_twin broadcast_operator_twin
     broadcast_swapped_names_twin broadcast_where_twin cat_axis_twin cat_dtypes_twin cat_list_axis_twin
     cat_other_axis_twin cat_third_twin chunk_uneven_twin compare_shapes_twin create_backward_range_twin

@@ -125,6 +125,34 @@ macro_rules! axes {
 }
 
 axes!(@scalar 0, -1);
+
+/// An axis that no shape has.
+///
+/// Where a shape has no impl of a trait for any axis, rustc hides the method and words the error itself. So a scalar
+/// gets an impl of [`CutAxis`], and rank 8 one of [`NewAxis`], for axes that a program cannot use.
+pub struct Absent<const DIM: isize>;
+pub trait NeverUsed {}
+impl NeverUsed for Absent<{ isize::MIN }> {}
+impl NeverUsed for Absent<{ isize::MAX }> {}
+
+#[diagnostic::do_not_recommend]
+impl<const DIM: isize> CutAxis<DIM> for ()
+where
+    Absent<DIM>: NeverUsed,
+    Self: HasAxis<DIM>,
+{
+    type Slice = ();
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: Dim, B: Dim, C: Dim, D: Dim, E: Dim, F: Dim, G: Dim, H: Dim, const DIM: isize> NewAxis<DIM>
+    for (A, B, C, D, E, F, G, H)
+where
+    Absent<DIM>: NeverUsed,
+{
+    type Inserted<New: Dim> = Self;
+}
+
 axes!([] A 0 -1);
 axes!([] A 0 -2, B 1 -1);
 axes!([] A 0 -3, B 1 -2, C 2 -1);

@@ -75,7 +75,7 @@ impl<D: Rigid> FitsInto<usize> for D {}
 
 /// A size is no larger than `R`, as far as their types tell.
 ///
-/// Every [`Dim`] must prove this of itself. So that it stays cheap, two sizes above 4096 are left to run time.
+/// Every [`Dim`] must prove this of itself. So that it stays cheap, two sizes above 4096 are left to `cargo build`.
 pub trait AtMost<R> {}
 impl<const N: usize, R: Reaches<<Self as Small>::Number>> AtMost<R> for Fixed<N> where Self: Small {}
 impl<R> AtMost<R> for usize {}

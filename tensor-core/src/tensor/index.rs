@@ -7,6 +7,7 @@ use tenshape_macros::brief_bounds;
 
 use super::{
     Tensor,
+    assertions::assert_indexable,
     claim::{Claim, OrPanic, check_names, check_operands},
     operand::{Accepts, IndexElement, MaskElement, Operand, Seal},
 };
@@ -103,6 +104,7 @@ pub trait IndexRead<S: Shape, T: Element, I: Shape, U: Element>: sealed::Sealed<
         S: IndexSelect<I, DIM>,
         U: IndexElement,
     {
+        const { assert_indexable("index_select", S::KINDS, &[DIM], I::KINDS, false) };
         Tensor::verified("index_select", self.tensor().untyped.index_select(DIM, &index.untyped))
     }
 
@@ -118,6 +120,7 @@ pub trait IndexRead<S: Shape, T: Element, I: Shape, U: Element>: sealed::Sealed<
         S: Gather<I, DIM>,
         U: IndexElement,
     {
+        const { assert_indexable("gather", S::KINDS, &[DIM], I::KINDS, true) };
         if S::NAMED || I::NAMED {
             check_names("gather", &[self.tensor().claim().exempting(DIM), index.claim()]).or_panic();
         }
@@ -128,6 +131,16 @@ pub trait IndexRead<S: Shape, T: Element, I: Shape, U: Element>: sealed::Sealed<
 impl<S: Shape, T: Element, I: Shape, U: Element> IndexRead<S, T, I, U> for Tensor<S, T> {}
 
 /// Declares a method that writes a source at some indices, and its in-place form.
+macro_rules! assert_writable {
+    (IndexAdd, $op:ident) => {
+        const { assert_indexable(stringify!($op), S::KINDS, &[DIM], I::KINDS, false) }
+    };
+    (Scatter, $op:ident) => {
+        const { assert_indexable(stringify!($op), S::KINDS, &[DIM], I::KINDS, true) };
+        const { assert_indexable(stringify!($op), R::Shape::KINDS, &[], I::KINDS, true) }
+    };
+}
+
 macro_rules! writes {
     ($(
         $(#[$doc:meta])*
@@ -147,6 +160,7 @@ macro_rules! writes {
             T: Accepts<R::DType>,
             U: IndexElement,
         {
+            assert_writable!($rule, $name);
             let source = self.tensor().source_for(stringify!($name), DIM, index, source);
             $(let source = $prepare(source, &index.untyped);)?
             Tensor::from_op(self.tensor().untyped.$name(DIM, &index.untyped, &source $(, $alpha.into())?))
@@ -166,6 +180,7 @@ macro_rules! writes {
             T: Accepts<R::DType>,
             U: IndexElement,
         {
+            assert_writable!($rule, $in_place);
             let source = self.tensor().source_for(stringify!($in_place), DIM, index, source);
             $(let source = $prepare(source, &index.untyped);)?
             self.writable(Seal).$in_place(DIM, &index.untyped, &source $(, $alpha.into())?).or_panic();

@@ -4,6 +4,7 @@
 //! two values of one name are equal, is checked in [`claim`] by code that is not generic.
 
 mod along;
+mod assertions;
 mod claim;
 mod compare;
 mod convert;

@@ -2,7 +2,7 @@
 
 use tenshape_macros::brief_bounds;
 
-use super::{Tensor, claim::OrPanic};
+use super::{Tensor, assertions::assert_has_elements, claim::OrPanic};
 use crate::{
     DynTensor, Element, Float, Numeric, Result,
     shape::{AxisList, HasAxes, HasAxis, Shape},
@@ -18,9 +18,17 @@ macro_rules! docs {
     };
 }
 
+/// A reduction that picks an element needs there to be one.
+macro_rules! check_choice {
+    (picks, $op:ident, $dims:expr) => {
+        const { assert_has_elements(stringify!($op), S::KINDS, $dims) }
+    };
+    (folds, $($unused:tt)*) => {};
+}
+
 macro_rules! reductions {
     ($(
-        $what:literal, $class:ident -> $output:ty, on $x:literal:
+        $what:literal, $kind:ident $class:ident -> $output:ty, on $x:literal:
         $whole:ident = $all:literal, $dim:ident = $columns:literal, $keepdim:ident = $rows:literal
         $(, $dims:ident($($option:ident: $type:ty = $example:literal)?) = $both:literal)?;
     )*) => {
@@ -32,6 +40,7 @@ macro_rules! reductions {
             where
                 T: $class,
             {
+                check_choice!($kind, $whole, None);
                 Tensor::from_op(self.untyped.$whole())
             }
 
@@ -45,6 +54,7 @@ macro_rules! reductions {
                 S: HasAxis<DIM>,
                 T: $class,
             {
+                check_choice!($kind, $dim, Some(&[DIM]));
                 Tensor::from_op(self.untyped.$dim(DIM))
             }
 
@@ -58,6 +68,7 @@ macro_rules! reductions {
                 S: HasAxis<DIM>,
                 T: $class,
             {
+                check_choice!($kind, $keepdim, Some(&[DIM]));
                 Tensor::from_op(self.untyped.$keepdim(DIM))
             }
 
@@ -73,6 +84,7 @@ macro_rules! reductions {
                     S: HasAxes<A, Out = Out>,
                     T: $class,
                 {
+                    check_choice!($kind, $dims, Some(S::Axes::DIMS));
                     Tensor::from_op(self.untyped.$dims(S::Axes::DIMS, $($option,)? S::Axes::KEEPDIM))
                 }
             )?
@@ -81,30 +93,33 @@ macro_rules! reductions {
 }
 
 reductions! {
-    "The sum, in `i64` for integers and bools,", Element -> T::Sum, on "[1, 2], [3, 4]":
+    "The sum, in `i64` for integers and bools,", folds Element -> T::Sum, on "[1, 2], [3, 4]":
         sum = "10", sum_dim = "4, 6", sum_keepdim = "[3], [7]", sum_dims() = "10";
-    "The product, in `i64` for integers and bools,", Element -> T::Sum, on "[1, 2], [3, 4]":
+    "The product, in `i64` for integers and bools,", folds Element -> T::Sum, on "[1, 2], [3, 4]":
         prod = "24", prod_dim = "3, 8", prod_keepdim = "[2], [12]";
-    "The mean", Float -> T, on "[1.0, 2.0], [3.0, 4.0]":
+    "The mean", folds Float -> T, on "[1.0, 2.0], [3.0, 4.0]":
         mean = "2.5", mean_dim = "2.0, 3.0", mean_keepdim = "[1.5], [3.5]", mean_dims() = "2.5";
-    "The largest value", Element -> T, on "[1, 4], [3, 2]":
+    "The largest value", picks Element -> T, on "[1, 4], [3, 2]":
         amax = "4", amax_dim = "3, 4", amax_keepdim = "[4], [3]", amax_dims() = "4";
-    "The smallest value", Element -> T, on "[1, 4], [3, 2]":
+    "The smallest value", picks Element -> T, on "[1, 4], [3, 2]":
         amin = "1", amin_dim = "1, 2", amin_keepdim = "[1], [2]", amin_dims() = "1";
-    "The index of the first largest value", Numeric -> i64, on "[1, 4], [3, 2]":
+    "The index of the first largest value", picks Numeric -> i64, on "[1, 4], [3, 2]":
         argmax = "1", argmax_dim = "1, 0", argmax_keepdim = "[1], [0]";
-    "The index of the first smallest value", Numeric -> i64, on "[1, 4], [3, 2]":
+    "The index of the first smallest value", picks Numeric -> i64, on "[1, 4], [3, 2]":
         argmin = "0", argmin_dim = "0, 1", argmin_keepdim = "[0], [1]";
-    "The logical and", Element -> T::Truth, on "[true, true], [true, false]":
+    "The logical and", folds Element -> T::Truth, on "[true, true], [true, false]":
         all = "false", all_dim = "true, false", all_keepdim = "[true], [false]", all_dims() = "false";
-    "The logical or", Element -> T::Truth, on "[false, false], [true, false]":
+    "The logical or", folds Element -> T::Truth, on "[false, false], [true, false]":
         any = "true", any_dim = "true, false", any_keepdim = "[false], [true]", any_dims() = "true";
-    "The logarithm of the sum of exponentials, without overflow,", Float -> T, on "[0.0, 500.0], [900.0, 0.0]":
+    "The logarithm of the sum of exponentials, without overflow,", folds Float -> T,
+        on "[0.0, 500.0], [900.0, 0.0]":
         logsumexp = "900.0", logsumexp_dim = "900.0, 500.0", logsumexp_keepdim = "[500.0], [900.0]",
         logsumexp_dims() = "900.0";
-    "The variance, with a correction of 1 unless one is given,", Float -> T, on "[0.0, 0.0], [0.0, 4.0]":
+    "The variance, with a correction of 1 unless one is given,", folds Float -> T,
+        on "[0.0, 0.0], [0.0, 4.0]":
         var = "4.0", var_dim = "0.0, 8.0", var_keepdim = "[0.0], [8.0]", var_dims(correction: f64 = "0.0") = "3.0";
-    "The standard deviation, with a correction of 1 unless one is given,", Float -> T, on "[0.0, 0.0], [0.0, 4.0]":
+    "The standard deviation, with a correction of 1 unless one is given,", folds Float -> T,
+        on "[0.0, 0.0], [0.0, 4.0]":
         std = "2.0", std_dim = "0.0, 8.0_f32.sqrt()", std_keepdim = "[0.0], [8.0_f32.sqrt()]",
         std_dims(correction: f64 = "1.0") = "2.0";
 }
@@ -130,6 +145,7 @@ macro_rules! extremes {
             )]
             #[track_caller]
             pub fn $whole(&self) -> Tensor<(), T> {
+                check_choice!(picks, $whole, None);
                 Tensor::from_op(self.untyped.$whole())
             }
 
@@ -142,6 +158,7 @@ macro_rules! extremes {
             where
                 S: HasAxis<DIM>,
             {
+                check_choice!(picks, $dim, Some(&[DIM]));
                 ranked(self.untyped.$dim(DIM))
             }
 
@@ -154,6 +171,7 @@ macro_rules! extremes {
             where
                 S: HasAxis<DIM>,
             {
+                check_choice!(picks, $keepdim, Some(&[DIM]));
                 ranked(self.untyped.$keepdim(DIM))
             }
         )*}

@@ -60,7 +60,7 @@ fn case<const N: usize>(
     run: impl FnOnce([DynTensor; N]) -> Result<DynTensor>,
 ) -> Option<Case> {
     let shape = run(shapes.map(operand)).ok().map(|result| result.size().to_vec());
-    Some(Case { operands: shapes.map(<[usize]>::to_vec).into(), call, shape })
+    Some(Case { operands: shapes.map(<[usize]>::to_vec).into(), call, shape, may_need_build: false })
 }
 
 /// For the calls that the types refuse on purpose, though `DynTensor` takes them.
@@ -137,15 +137,19 @@ fn unflatten(draw: &mut Draw) -> Option<Case> {
     case([&shape], format!("unflatten!(a, {dim}, {sizes:?})"), |[a]| a.unflatten(dim, &sizes))
 }
 
+/// Marks a call that, if it is wrong, may pass `cargo check` and be stopped by `cargo build`.
+fn built_if(may_need_build: bool, case: Option<Case>) -> Option<Case> {
+    case.map(|case| Case { may_need_build, ..case })
+}
+
 fn reduce(draw: &mut Draw) -> Option<Case> {
     let shape = draw.shape();
     let (dim, size) = draw.axis(&shape);
-    match draw.below(3) {
+    match draw.below(4) {
         0 => case([&shape], format!("a.sum_dim::<{dim}>()"), |[a]| a.sum_dim(dim)),
         1 => case([&shape], format!("a.mean_keepdim::<{dim}>()"), |[a]| a.mean_keepdim(dim)),
-        // An empty axis has no maximum, but a bound against that would bar every generic size too.
-        _ if size == 0 => None,
-        _ => case([&shape], format!("a.max_dim::<{dim}>().0"), |[a]| Ok(a.max_dim(dim)?.0)),
+        2 => built_if(size == 0, case([&shape], format!("a.max_dim::<{dim}>().0"), |[a]| Ok(a.max_dim(dim)?.0))),
+        _ => built_if(true, case([&shape], "a.amin()".into(), |[a]| a.amin())),
     }
 }
 
@@ -314,12 +318,11 @@ fn indexed(draw: &mut Draw) -> Option<Case> {
     let (dim, _) = draw.axis(&shape);
     let (rank, selects) = (draw.near(1), draw.one_in(2));
     let index = if selects { vec![draw.pick(&[1, 3]); rank] } else { draw.like(&shape) };
-    // Whether an empty axis can be indexed depends on the indices, and sizes above 4096 are not compared.
-    shape.iter().all(|size| (1..4096).contains(size)).then_some(())?;
     let name = if selects { "index_select" } else { "gather" };
-    case([&shape, &index], format!("a.{name}::<{dim}>(&b.to_dtype::<i64>())"), |[a, b]| {
+    let call = case([&shape, &index], format!("a.{name}::<{dim}>(&b.to_dtype::<i64>())"), |[a, b]| {
         (if selects { DynTensor::index_select } else { DynTensor::gather })(&a, dim, &b.to_dtype(DType::I64)?)
-    })
+    });
+    built_if(shape.iter().any(|&size| size == 0 || size > 4096), call)
 }
 
 fn einsum(draw: &mut Draw) -> Option<Case> {

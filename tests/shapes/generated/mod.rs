@@ -17,13 +17,16 @@ pub struct Case {
     call: String,
     /// The shape of the result, if the call should compile.
     shape: Option<Vec<usize>>,
+    may_need_build: bool,
 }
 
 impl Case {
+    fn declarations(&self) -> String {
+        ('a'..).zip(&self.operands).map(|(name, sizes)| format!("let mut {name} = operand(size!{sizes:?});")).collect()
+    }
+
     /// A function on one line, so that the line of an error tells the case.
     fn function(&self, number: usize) -> String {
-        let operands =
-            ('a'..).zip(&self.operands).map(|(name, sizes)| format!("let mut {name} = operand(size!{sizes:?});"));
         let result = match &self.shape {
             Some(shape) => {
                 format!("let result: Tensor<shape!{shape:?}> = {}; assert_eq!(result.size(), {shape:?});", self.call)
@@ -31,7 +34,7 @@ impl Case {
             // A result that leaked from the failed call would fail again here.
             None => format!("let _: Tensor<shape![7, 7, 7, 7, 7, 7, 7, 7]> = {};", self.call),
         };
-        format!("fn case{number}() {{ {} {result} }}", String::from_iter(operands))
+        format!("fn case{number}() {{ {} {result} }}", self.declarations())
     }
 }
 
@@ -58,6 +61,15 @@ fn a_call_compiles_exactly_when_the_runtime_accepts_it() {
     assert!(accepted.len().min(refused.len()) * 5 > accepted.len() + refused.len(), "each outcome should be common");
 
     Program::new("accepted", &program(&accepted)).run("tenshape");
+
+    let (late, refused): (Vec<_>, Vec<_>) = refused.into_iter().partition(|case| case.may_need_build);
+    for case in late {
+        let source = format!("{HEADER}fn main() {{ {} let _ = {}; }}", case.declarations(), case.call);
+        let output = Program::new("refused_late", &source).build("tenshape");
+        let is_refused =
+            output.contains("cannot ") && output.contains("main.rs:2:") && output.contains("due to 1 previous error");
+        assert!(is_refused, "{} on {:?} gave:\n{output}", case.call, case.operands);
+    }
 
     let output = Program::new("refused", &program(&refused)).check("tenshape");
     let mut errors: BTreeMap<usize, Vec<&str>> = BTreeMap::new();

@@ -6,6 +6,7 @@ use super::sizes::requested;
 use crate::{
     Element, Scalar, Tensor,
     shape::{AxisList, Dim, Kind, Permute, Shape, Sizes},
+    tensor::assertions::assert_counts,
     tensor::{
         claim::{Claim, OrPanic, check_names, check_operands},
         reduce::Ranked,
@@ -137,71 +138,4 @@ pub fn rearrange<S: Shape, T: Element, Out: Shape>(
     check_names("rearrange", &Vec::from_iter([x.claim()].into_iter().chain(claims))).or_panic();
     let sizes = Vec::from_iter(given.iter().map(|&Given(axis, _, [size])| (axis, size)));
     Tensor::verified("rearrange", x.untyped.rearrange(pattern, &sizes))
-}
-
-/// Stops the build if two lists of fixed sizes cannot hold the same number of elements.
-///
-/// Only generic code gets this far with such sizes: `cargo check` cannot know what its parameters will be.
-pub(super) const fn assert_counts(action: &str, from: &[Kind], to: &[Kind]) {
-    let (Some((whole, _)), Some((part, has_hole))) = (fixed_count(from), fixed_count(to)) else { return };
-    if whole == part && !has_hole || has_hole && part != 0 && whole % part == 0 {
-        return;
-    }
-    let mut message = Message { bytes: [0; 512], length: 0 };
-    message.text("cannot ").text(action).text(" shape ").shape(from).text(" as ").shape(to);
-    message.text(": the element counts differ");
-    match str::from_utf8(message.bytes.split_at(message.length).0) {
-        Ok(message) => panic!("{}", message),
-        Err(_) => unreachable!(),
-    }
-}
-
-/// The product of the sizes if all are fixed but a `-1`, and whether there is one.
-const fn fixed_count(mut kinds: &[Kind]) -> Option<(usize, bool)> {
-    let (mut count, mut has_hole) = (1_usize, false);
-    while let [first, rest @ ..] = kinds {
-        match first {
-            Kind::Fixed(size) => count = count.saturating_mul(*size),
-            Kind::Inferred => has_hole = true,
-            _ => return None,
-        }
-        kinds = rest;
-    }
-    Some((count, has_hole))
-}
-
-/// Text built at compile time, where `format!` cannot run. It has room for two shapes of eight 15-digit sizes.
-struct Message {
-    bytes: [u8; 512],
-    length: usize,
-}
-
-impl Message {
-    const fn text(&mut self, text: &str) -> &mut Self {
-        self.bytes.split_at_mut(self.length).1.split_at_mut(text.len()).0.copy_from_slice(text.as_bytes());
-        self.length += text.len();
-        self
-    }
-
-    const fn number(&mut self, number: usize) -> &mut Self {
-        if number >= 10 {
-            self.number(number / 10);
-        }
-        self.bytes[self.length] = b'0' + (number % 10) as u8;
-        self.length += 1;
-        self
-    }
-
-    const fn shape(&mut self, mut kinds: &[Kind]) -> &mut Self {
-        self.text("[");
-        while let [first, rest @ ..] = kinds {
-            match first.fixed() {
-                Some(size) => self.number(size),
-                None => self.text("-1"),
-            }
-            .text(if rest.is_empty() { "" } else { ", " });
-            kinds = rest;
-        }
-        self.text("]")
-    }
 }

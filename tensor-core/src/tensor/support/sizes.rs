@@ -9,6 +9,7 @@ use crate::{
     error::error,
     layout::{MAX_RANK, PerAxis},
     shape::{Ask, Concat, Decide, Dim, IsShape, IsSize, Kind, Shape, Sizes},
+    tensor::assertions::assert_counts,
     tensor::claim::{Claim, OrPanic},
 };
 
@@ -89,7 +90,7 @@ pub fn concat<S: Concat<R, Out = Out>, R: Sizes, Out: Sizes>(front: S, back: R) 
 /// The value of `left * right` in a list of sizes.
 #[track_caller]
 pub fn product<L: Dim, R: Dim, D: Dim>((left, right): (L, R), _: PhantomData<D>) -> D {
-    const { super::assert_counts("multiply", &[L::KIND, R::KIND], &[D::KIND]) };
+    const { assert_counts("multiply", &[L::KIND, R::KIND], &[D::KIND]) };
     let (left, right) = (left.size(), right.size());
     let size = left.checked_mul(right).ok_or_else(|| error!(Shape, "the size {left} * {right} overflows")).or_panic();
     Claim::of::<(D,)>(&[size]).verify("size").or_panic();

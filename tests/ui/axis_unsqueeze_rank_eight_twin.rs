@@ -1,0 +1,5 @@
+use tenshape::prelude::*;
+
+fn main() {
+    let _ = zeros![2, 1, 2, 1, 2, 1, 2].unsqueeze::<0>();
+}
