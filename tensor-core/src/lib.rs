@@ -12,6 +12,7 @@ pub mod io;
 mod layout;
 mod ops;
 mod scalar;
+mod seal;
 mod shape;
 mod storage;
 mod tensor;

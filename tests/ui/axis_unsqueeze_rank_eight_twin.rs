@@ -1,5 +1,5 @@
 use tenshape::prelude::*;
 
-fn main() {
+pub fn main() {
     let _ = zeros![2, 1, 2, 1, 2, 1, 2].unsqueeze::<0>();
 }

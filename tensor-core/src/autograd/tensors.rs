@@ -1,13 +1,13 @@
 //! Lets one function take a tensor, typed or not, or a tuple or list of them.
 
-use crate::dyn_tensor::DynTensor;
+use crate::{dyn_tensor::DynTensor, seal::Seal};
 
 pub(crate) mod sealed {
-    use crate::dyn_tensor::DynTensor;
+    use crate::{dyn_tensor::DynTensor, seal::Seal};
 
     pub trait Single: Sized {
         /// The caller leaves the shape and dtype as they are.
-        fn untyped_mut(&mut self) -> &mut DynTensor;
+        fn untyped_mut(&mut self, _: Seal) -> &mut DynTensor;
     }
 
     pub trait Group {}
@@ -20,7 +20,7 @@ pub trait AnyTensor: Single {}
 impl<T: Single> AnyTensor for T {}
 
 impl Single for DynTensor {
-    fn untyped_mut(&mut self) -> &mut DynTensor {
+    fn untyped_mut(&mut self, _: Seal) -> &mut DynTensor {
         self
     }
 }
@@ -44,7 +44,7 @@ pub trait Tensors: Group {
 
     /// The same structure around other tensors, each with the shape and dtype of the one that it replaces.
     #[doc(hidden)]
-    fn replaced(&self, next: &mut dyn FnMut() -> DynTensor) -> Self::Owned;
+    fn replaced(&self, next: &mut dyn FnMut() -> DynTensor, _: Seal) -> Self::Owned;
 }
 
 pub(super) fn list(tensors: &impl Tensors) -> Vec<&DynTensor> {
@@ -55,7 +55,7 @@ pub(super) fn list(tensors: &impl Tensors) -> Vec<&DynTensor> {
 
 pub(super) fn replace<T: Tensors>(template: &T, tensors: impl IntoIterator<Item = DynTensor>) -> T::Owned {
     let mut tensors = tensors.into_iter();
-    template.replaced(&mut || tensors.next().expect("one tensor for each of the template's"))
+    template.replaced(&mut || tensors.next().expect("one tensor for each of the template's"), Seal)
 }
 
 macro_rules! groups {
@@ -68,7 +68,7 @@ macro_rules! groups {
                 $list_into;
             }
 
-            fn replaced(&$self, $next: &mut dyn FnMut() -> DynTensor) -> Self::Owned {
+            fn replaced(&$self, $next: &mut dyn FnMut() -> DynTensor, _: Seal) -> Self::Owned {
                 $replaced
             }
         }
@@ -76,19 +76,19 @@ macro_rules! groups {
 }
 groups! {
     [] DynTensor => DynTensor, |self, list, next| list.push(self), next();
-    [T: Tensors + ?Sized] &T => T::Owned, |self, list, next| T::list_into(self, list), T::replaced(self, next);
+    [T: Tensors + ?Sized] &T => T::Owned, |self, list, next| T::list_into(self, list), T::replaced(self, next, Seal);
     [T: Tensors] [T] => Vec<T::Owned>, |self, list, next|
-        self.iter().for_each(|item| item.list_into(list)), self.iter().map(|item| item.replaced(next)).collect();
-    [T: Tensors] Vec<T> => Vec<T::Owned>, |self, list, next| self[..].list_into(list), self[..].replaced(next);
+        self.iter().for_each(|item| item.list_into(list)), self.iter().map(|item| item.replaced(next, Seal)).collect();
+    [T: Tensors] Vec<T> => Vec<T::Owned>, |self, list, next| self[..].list_into(list), self[..].replaced(next, Seal);
     [T: Tensors, const N: usize] [T; N] => [T::Owned; N], |self, list, next|
-        self[..].list_into(list), self.each_ref().map(|item| item.replaced(next));
+        self[..].list_into(list), self.each_ref().map(|item| item.replaced(next, Seal));
 }
 
 macro_rules! tuples {
     ($(($($T:ident $field:tt),*))*) => {
         groups! {$(
             [$($T: Tensors),*] ($($T,)*) => ($($T::Owned,)*), |self, list, next|
-                { $(self.$field.list_into(list);)* }, ($(self.$field.replaced(next),)*);
+                { $(self.$field.list_into(list);)* }, ($(self.$field.replaced(next, Seal),)*);
         )*}
     };
 }

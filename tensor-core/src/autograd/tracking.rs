@@ -4,6 +4,7 @@ use super::{AnyTensor, GradFn, GradOptions, Tracking, engine::Frontier, is_grad_
 use crate::{
     dyn_tensor::{DynTensor, attempt},
     error::{Result, bail, ensure},
+    seal::Seal,
 };
 use std::{
     ops::{Deref, DerefMut},
@@ -141,7 +142,7 @@ pub struct DataMut<'a, T: AnyTensor> {
 
 impl<'a, T: AnyTensor> DataMut<'a, T> {
     pub(crate) fn new(tensor: &'a mut T) -> Self {
-        Self { tracking: tensor.untyped_mut().tracking.take(), tensor }
+        Self { tracking: tensor.untyped_mut(Seal).tracking.take(), tensor }
     }
 }
 
@@ -161,7 +162,7 @@ impl<T: AnyTensor> DerefMut for DataMut<'_, T> {
 
 impl<T: AnyTensor> Drop for DataMut<'_, T> {
     fn drop(&mut self) {
-        let tensor = self.tensor.untyped_mut();
+        let tensor = self.tensor.untyped_mut(Seal);
         tensor.tracking = self.tracking.take();
         tensor.track_write(None);
     }

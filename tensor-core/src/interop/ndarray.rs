@@ -7,6 +7,7 @@ use crate::{
     dyn_tensor::attempt,
     error::{Error, ensure},
     layout::{Layout, checked_sizes, inverse_order},
+    seal::Seal,
     storage::{Access, Array},
 };
 use ndarray::{
@@ -177,7 +178,7 @@ impl<S: NdarrayShape, T: Element> Tensor<S, T> {
     /// # Ok::<(), tenshape::Error>(())
     /// ```
     pub fn as_ndarray_mut(&mut self) -> Result<ArrayViewMut<'_, T, S::Ix>> {
-        self.untyped_mut().as_ndarray_mut().map(ranked)
+        self.untyped_mut(Seal).as_ndarray_mut().map(ranked)
     }
 }
 

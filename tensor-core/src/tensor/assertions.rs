@@ -40,13 +40,13 @@ pub(super) const fn assert_has_elements(op: &str, shape: &[Kind], dims: Option<&
 /// large as the indices in each other axis.
 #[track_caller]
 pub(super) const fn assert_indexable(op: &str, shape: &[Kind], dims: &[isize], index: &[Kind], covers: bool) {
-    let Some((1.., _)) = fixed_count(index) else { return };
+    let has_indices = matches!(fixed_count(index), Some((1.., _)));
     let mut axis = 0;
     while axis < shape.len() {
         let needed = match names_axis(dims, axis, shape.len()) {
             false if covers && axis < index.len() => index[axis].fixed(),
             false => None,
-            true => Some(1),
+            true => Some(has_indices as usize),
         };
         if let (Some(size), Some(needed)) = (shape[axis].fixed(), needed)
             && size < needed

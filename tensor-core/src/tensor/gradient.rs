@@ -13,6 +13,7 @@ use crate::{
         DataMut, GradFn, GradOptions, Tensors,
         tensors::sealed::{Group, Single},
     },
+    seal::Seal,
     shape::{Backward, SameShape, Shape},
 };
 
@@ -180,7 +181,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
 }
 
 impl<S, T> Single for Tensor<S, T> {
-    fn untyped_mut(&mut self) -> &mut DynTensor {
+    fn untyped_mut(&mut self, _: Seal) -> &mut DynTensor {
         &mut self.untyped
     }
 }
@@ -194,7 +195,7 @@ impl<S: Shape, T: Element> Tensors for Tensor<S, T> {
         list.push(&self.untyped);
     }
 
-    fn replaced(&self, next: &mut dyn FnMut() -> DynTensor) -> Self {
+    fn replaced(&self, next: &mut dyn FnMut() -> DynTensor, _: Seal) -> Self {
         Self::trusted(next())
     }
 }

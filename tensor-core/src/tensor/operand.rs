@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use super::Tensor;
+pub(super) use crate::seal::Seal;
 use crate::{
     DynOperand, DynTensor, Element, Float, Numeric, Scalar,
     shape::{Ask, AskOnce, Decide, Rule, Shape},
@@ -34,9 +35,6 @@ pub trait Operand: Sized {
     #[doc(hidden)]
     fn untyped(self, _: Seal) -> Self::Untyped;
 }
-
-/// Cannot be named outside this crate, so neither can the methods that take it be called or implemented.
-pub struct Seal;
 
 #[diagnostic::do_not_recommend]
 impl<S: Shape, T: Element> Operand for Tensor<S, T> {

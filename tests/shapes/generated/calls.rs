@@ -322,7 +322,10 @@ fn indexed(draw: &mut Draw) -> Option<Case> {
     let call = case([&shape, &index], format!("a.{name}::<{dim}>(&b.to_dtype::<i64>())"), |[a, b]| {
         (if selects { DynTensor::index_select } else { DynTensor::gather })(&a, dim, &b.to_dtype(DType::I64)?)
     });
-    built_if(shape.iter().any(|&size| size == 0 || size > 4096), call)
+    // PyTorch skips its checks on an empty index, and the types do not.
+    let is_larger = |axis: usize| Some(axis) != index_of(dim, &shape) && index[axis] > shape[axis];
+    let is_misfit = index.len().max(1) != shape.len().max(1) || (0..index.len().min(shape.len())).any(is_larger);
+    built_if(shape.iter().any(|&size| size == 0 || size > 4096), refused_if(!selects && is_misfit, call))
 }
 
 fn einsum(draw: &mut Draw) -> Option<Case> {

@@ -9,7 +9,7 @@ mod numpy;
 
 use crate::{
     DType, DynTensor, Element, Error, ErrorKind, Shape, Tensor, autograd::tensors::sealed::Single, dyn_tensor::attempt,
-    storage::Access,
+    seal::Seal, storage::Access,
 };
 use ::numpy::PyUntypedArray;
 use pyo3::{
@@ -243,7 +243,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// }
     /// ```
     pub fn numpy<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyUntypedArray>> {
-        self.untyped_mut().numpy(py)
+        self.untyped_mut(Seal).numpy(py)
     }
 
     /// As [`numpy`](Self::numpy), as an object for `torch.from_dlpack` or `numpy.from_dlpack`. It can carry `bf16`.
@@ -258,6 +258,6 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// ```
     #[doc(alias = "to_dlpack")]
     pub fn dlpack<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.untyped_mut().dlpack(py)
+        self.untyped_mut(Seal).dlpack(py)
     }
 }
