@@ -29,7 +29,8 @@ impl Case {
     fn function(&self, number: usize) -> String {
         let result = match &self.shape {
             Some(shape) => {
-                format!("let result: Tensor<shape!{shape:?}> = {}; assert_eq!(result.size(), {shape:?});", self.call)
+                let check = format!("let sizes: &[usize] = &{shape:?}; assert_eq!(result.size(), sizes);");
+                format!("let result: Tensor<shape!{shape:?}> = {}; {check}", self.call)
             }
             // A result that leaked from the failed call would fail again here.
             None => format!("let _: Tensor<shape![7, 7, 7, 7, 7, 7, 7, 7]> = {};", self.call),
