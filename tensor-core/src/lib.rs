@@ -10,6 +10,7 @@ mod interop;
 #[cfg(any(feature = "npy", feature = "safetensors"))]
 pub mod io;
 mod layout;
+pub mod nn;
 mod ops;
 mod scalar;
 mod seal;

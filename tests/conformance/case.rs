@@ -105,12 +105,21 @@ impl<'a> Args<'a> {
         &self.tensors(name)[0]
     }
 
+    pub fn optional(&self, name: &str) -> Option<&DynTensor> {
+        self.tensors(name).first()
+    }
+
     pub fn dtype(&self) -> DType {
         to_dtype(self.case.args.get("dtype").and_then(Value::as_str).unwrap_or(&self.case.dtype))
     }
 
     pub fn float(&self, name: &str) -> f64 {
         to_float(&self.case.args[name])
+    }
+
+    /// An option that only some files give.
+    pub fn extra(&self, name: &str) -> Option<f64> {
+        self.case.args.get(name)?.as_f64()
     }
 
     pub fn scalar(&self, name: &str) -> Scalar {

@@ -8,6 +8,7 @@
 
 mod case;
 mod compare;
+mod layers;
 mod ops;
 mod runner;
 

@@ -1,6 +1,9 @@
 //! How each of PyTorch's ops is spelled here.
 
-use super::case::{Args, Operand};
+use super::{
+    case::{Args, Operand},
+    layers,
+};
 use tenshape::{Device, DynTensor, Result, Scalar};
 
 /// Evaluates `$call` with `$x` bound to the tensor or the number that the argument `$name` is.
@@ -16,7 +19,10 @@ macro_rules! either {
 /// The op's outputs, or `None` if it is unknown.
 pub fn call(op: &str, args: &Args<'_>) -> Option<Result<Vec<DynTensor>>> {
     let single = [elementwise, reduction, structure, creation].iter().find_map(|family| family(op, args));
-    single.map(|output| output.map(|output| vec![output])).or_else(|| several(op, args))
+    single
+        .map(|output| output.map(|output| vec![output]))
+        .or_else(|| several(op, args))
+        .or_else(|| layers::call(op.strip_prefix("nn.functional.")?, args))
 }
 
 fn elementwise(op: &str, args: &Args<'_>) -> Option<Result<DynTensor>> {

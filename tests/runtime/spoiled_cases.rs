@@ -4,6 +4,8 @@
 mod case;
 #[path = "../conformance/compare.rs"]
 mod compare;
+#[path = "../conformance/layers.rs"]
+mod layers;
 #[path = "../conformance/ops.rs"]
 mod ops;
 #[path = "../conformance/runner.rs"]

@@ -227,6 +227,16 @@ impl Recording {
         self.saved.get_or_insert_default().push((tensor.array.snapshot_or_panic(), origin));
     }
 
+    /// For a product of inputs 0 and 1, where each one's gradient needs the other: the first saved tensor is then
+    /// `right` if input 0 wants a gradient, and the last is `left` if input 1 does.
+    pub(crate) fn save_factors(&mut self, left: &DynTensor, right: &DynTensor) {
+        for (input, other) in [right, left].into_iter().enumerate() {
+            if self.wants(input) {
+                self.save(other);
+            }
+        }
+    }
+
     pub(crate) fn save_output(&mut self, output: usize, tensor: &DynTensor) {
         let origin = if tensor.dtype().is_floating_point() { Origin::Output(output) } else { Origin::Constant };
         self.saved.get_or_insert_default().push((tensor.array.snapshot_or_panic(), origin));

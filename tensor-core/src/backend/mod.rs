@@ -5,6 +5,9 @@
 
 mod copy;
 pub(crate) mod cpu;
+mod windows;
+
+pub(crate) use windows::{Convolution, PoolOp, Sliding, Windows};
 
 use crate::{
     dtype::{DType, Scalar},
@@ -35,6 +38,29 @@ pub(crate) trait Backend {
 
     /// Multiplies `[.., m, k]` by `[.., k, n]`, with equal leading sizes and no size of 0.
     fn matmul(&self, left: &Array, right: &Array) -> Result<Array>;
+
+    /// The operands are contiguous and not empty, and are `f32`, `f64` or `i64`.
+    fn convolve(&self, convolution: Convolution, x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array>;
+
+    /// The gradient of a convolution's weight, from its input and the gradient of its output.
+    fn weight_gradient(&self, convolution: Convolution, x: &Array, gradient: &Array) -> Result<Array>;
+
+    /// Runs `op` on `[planes, height, width]`, which is contiguous, not empty, and of a type to compute in.
+    fn pool(&self, op: PoolOp, x: &Array, windows: [Windows; 2]) -> Result<Array>;
+
+    /// Normalises each group of `[outer, groups, inner]`. Also gives `[groups, 2]`: each mean and variance, as `f64`.
+    /// The operands are contiguous and not empty, and are `f32` or `f64`.
+    fn normalize(&self, norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Result<[Array; 2]>;
+
+    /// From the gradient `g` of `normalize`'s result: that of `x`, and those of the weight and the bias as two rows.
+    fn normalize_gradients(
+        &self,
+        norm: Norm,
+        x: &Array,
+        weight: &Array,
+        moments: &Array,
+        g: &Array,
+    ) -> Result<[Array; 2]>;
 
     /// An `i64` of `index` that is not in `0..size`, if there is one.
     fn find_out_of_range(&self, index: &Array, size: usize) -> Result<Option<i64>>;
@@ -100,6 +126,8 @@ pub(crate) enum Reduction {
 #[derive(Clone, Copy)]
 pub(crate) enum RowOp {
     Softmax,
+    /// As `Softmax`, except that a row of nothing but -∞ gives zeros.
+    MaskedSoftmax,
     LogSoftmax,
     Cumsum,
     /// The position of the first largest or smallest element, or of the first NaN.
@@ -111,6 +139,23 @@ pub(crate) enum RowOp {
         count: usize,
         descending: bool,
     },
+}
+
+/// `(x - mean) / sqrt(variance + eps) * weight + bias`.
+#[derive(Clone, Copy)]
+pub(crate) struct Norm {
+    /// If not, the mean is taken to be 0.
+    pub(crate) is_centred: bool,
+    pub(crate) affine: Affine,
+    pub(crate) eps: f64,
+}
+
+/// What has a weight and a bias of its own, in `[outer, groups, inner]`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Affine {
+    PerGroup,
+    /// Each position of `inner`. Then `outer` is 1.
+    PerPosition,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -158,7 +203,7 @@ impl RowOp {
     /// The length of the result for a row of `length` elements.
     pub(crate) fn width(self, length: usize) -> usize {
         match self {
-            Self::Softmax | Self::LogSoftmax | Self::Cumsum => length,
+            Self::Softmax | Self::MaskedSoftmax | Self::LogSoftmax | Self::Cumsum => length,
             Self::Extreme { .. } => 1,
             Self::Order { count, .. } => count,
         }

@@ -55,7 +55,11 @@ extremes! {
 impl DynTensor {
     /// `exp(x)`, scaled so that it sums to 1 along `dim`.
     pub fn softmax(&self, dim: isize) -> Result<Self> {
-        let array = attempt("softmax", &[self], || self.float_rows(RowOp::Softmax, dim))?;
+        attempt("softmax", &[self], || self.softmax_as(RowOp::Softmax, dim))
+    }
+
+    pub(super) fn softmax_as(&self, op: RowOp, dim: isize) -> Result<Self> {
+        let array = self.float_rows(op, dim)?;
         Ok(self.derive("SoftmaxBackward0", array, &[Keep::Result], move |g, saved| {
             let (wide, out) = (g.widened()?, saved[0].widened()?);
             (wide.sub(wide.mul(&out)?.sum_keepdim(dim)?)? * out)?.to_dtype(g.dtype())

@@ -36,6 +36,11 @@ impl DynTensor {
         Ok(self.derive("CloneBackward0", array, &[], |g, _| Ok(g)))
     }
 
+    /// As [`to_dtype`](Self::to_dtype), but it leaves no second reference to the newest node, which can then be named.
+    pub(super) fn into_dtype(self, dtype: DType) -> Result<Self> {
+        if dtype == self.dtype() { Ok(self) } else { self.to_dtype(dtype) }
+    }
+
     /// Halves as `f32`, so that an op composed of several others rounds only once.
     pub(super) fn widened(&self) -> Result<Self> {
         self.to_dtype(if self.dtype().is_floating_point() { self.dtype().compute() } else { self.dtype() })

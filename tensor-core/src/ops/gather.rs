@@ -160,7 +160,7 @@ impl DynTensor {
         self.checked_index(axis, index)?.reshape_to(column)?.expand_to(checked_sizes(&sizes)?)
     }
 
-    fn gather_checked(&self, axis: usize, index: &Self) -> Result<Self> {
+    pub(super) fn gather_checked(&self, axis: usize, index: &Self) -> Result<Self> {
         let array = match index.numel() {
             0 => Self::empty(index.size(), self.dtype(), self.device())?.array,
             _ => self.device().backend().gather(&self.array, axis, &index.array)?,

@@ -86,12 +86,7 @@ impl DynTensor {
     fn product(&self, other: &Self) -> Result<Self> {
         let mut result = Self::untracked(multiply(&self.array, &other.array)?);
         let Some(mut recording) = Recording::start([Some(self), Some(other)].into_iter()) else { return Ok(result) };
-        // Each gradient needs the other operand, so they are saved in opposite order.
-        let (wants_left, wants_right) = (recording.wants(0), recording.wants(1));
-        [(wants_left, other), (wants_right, self)]
-            .into_iter()
-            .filter(|(is_wanted, _)| *is_wanted)
-            .for_each(|(_, x)| recording.save(x));
+        recording.save_factors(self, other);
         let is_transposed = [self, other].map(|x| x.stride()[x.ndim() - 2] == 1 && !x.is_contiguous());
         let name = if result.ndim() == 2 { "MmBackward0" } else { "BmmBackward0" };
         recording.finish(name, &mut result, move |g, saved, sink| {

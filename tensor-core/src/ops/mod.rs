@@ -13,6 +13,7 @@ mod gather;
 mod join;
 mod masks;
 mod matmul;
+pub(crate) mod nn;
 pub(crate) mod operand;
 mod print;
 mod random;

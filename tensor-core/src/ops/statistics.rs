@@ -36,7 +36,7 @@ impl DynTensor {
     fn std_axes(&self, axes: AxisSet, correction: f64, keepdim: bool) -> Result<Self> {
         let variance = self.variance(axes, correction, keepdim)?;
         let deviation = table::Deviation.apply(&mut [Arg::Borrowed(&variance)])?;
-        Ok(if self.dtype() == DType::F64 { deviation } else { deviation.to_dtype(self.dtype())? }.named("StdBackward0"))
+        Ok(deviation.into_dtype(self.dtype())?.named("StdBackward0"))
     }
 
     /// In `f64`, as in PyTorch, so that a large mean costs no digits and the squares do not overflow.

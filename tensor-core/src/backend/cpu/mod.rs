@@ -3,27 +3,32 @@
 //! Inner loops see only contiguous runs of one type, and are compiled once for each instruction set ([`simd`]).
 //! [`tiles`] cuts other layouts into pieces that fit the cache, and [`transfer`] stages those pieces.
 
+mod conv;
 mod generate;
 mod index;
 mod map;
 mod matmul;
+mod norm;
+mod panel;
+mod pool;
 mod reduce;
 mod rows;
 pub(crate) mod simd;
 pub(crate) mod threads;
 mod tiles;
 mod transfer;
+mod vector;
 
 pub(super) use map::Loops;
 
-use super::{Backend, Formula, Input, Reduction, RowOp, Sequence, Write};
+use super::{Backend, Convolution, Formula, Input, Norm, PoolOp, Reduction, RowOp, Sequence, Windows, Write};
 use crate::{
     dtype::DType,
     error::Result,
-    layout::{AxisSet, Layout, Sizes},
+    layout::{AxisSet, Layout, Sizes, checked_sizes},
     storage::{Array, Device},
 };
-use std::{mem::MaybeUninit, ops::Range};
+use std::{mem::MaybeUninit, ops::Range, sync::OnceLock};
 
 pub(super) struct Cpu;
 
@@ -48,6 +53,33 @@ impl Backend for Cpu {
 
     fn matmul(&self, left: &Array, right: &Array) -> Result<Array> {
         matmul::matmul(left, right)
+    }
+
+    fn convolve(&self, convolution: Convolution, x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array> {
+        conv::convolve(convolution, x, weight, bias)
+    }
+
+    fn weight_gradient(&self, convolution: Convolution, x: &Array, gradient: &Array) -> Result<Array> {
+        conv::weight_gradient(convolution, x, gradient)
+    }
+
+    fn pool(&self, op: PoolOp, x: &Array, windows: [Windows; 2]) -> Result<Array> {
+        pool::pool(op, x, windows)
+    }
+
+    fn normalize(&self, norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Result<[Array; 2]> {
+        norm::normalize(norm, x, weight, bias)
+    }
+
+    fn normalize_gradients(
+        &self,
+        norm: Norm,
+        x: &Array,
+        weight: &Array,
+        moments: &Array,
+        g: &Array,
+    ) -> Result<[Array; 2]> {
+        norm::gradients(norm, x, weight, moments, g)
     }
 
     fn find_out_of_range(&self, index: &Array, size: usize) -> Result<Option<i64>> {
@@ -120,6 +152,26 @@ unsafe fn build<T>(
     let start = Shared::start_of(&out);
     threads::split(units, cost, &|range| fill(range, &start));
     Ok(out)
+}
+
+/// As [`build`], where `fill` may run out of memory.
+unsafe fn try_build<T>(
+    sizes: Sizes,
+    dtype: DType,
+    workload: (usize, usize),
+    fill: impl Fn(Range<usize>, &Shared<T>) -> Result<()> + Sync,
+) -> Result<Array> {
+    let failure = OnceLock::new();
+    // SAFETY: the caller's promise, and after a failure the output is dropped unread.
+    let out =
+        unsafe { build(sizes, dtype, workload, |range, out| _ = fill(range, out).map_err(|error| failure.set(error))) };
+    failure.into_inner().map_or(out, Err)
+}
+
+/// Uninitialised room from the cache of buffers, which a kernel reaches through pointers alone.
+fn workspace(sizes: &[usize], dtype: DType) -> Result<Array> {
+    // SAFETY: kernels write each element of it before they read that element or hand the array on.
+    unsafe { Array::uninit(Layout::contiguous(checked_sizes(sizes)?), dtype, Device::Cpu) }
 }
 
 /// Stack space for staging, small enough to stay in the first-level cache.

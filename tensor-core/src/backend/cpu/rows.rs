@@ -1,18 +1,19 @@
 //! Kernels that need a whole row at once: softmax, running sums, and the positions of extremes and of a sort.
 
 use super::{
-    Shared, build,
+    Shared,
     reduce::{Fold, Max, Min, RUN, Sum, fold},
     simd::vectorized,
+    try_build,
 };
 use crate::{
     backend::RowOp,
     dtype::{DType, Element, Scalar, with_element},
-    error::{Error, Result, try_with_capacity},
+    error::{Result, try_with_capacity},
     scalar::{Lane, Real, with_lane},
     storage::Array,
 };
-use std::{mem::MaybeUninit, sync::OnceLock};
+use std::mem::MaybeUninit;
 
 /// See [`Backend::rows`](crate::backend::Backend::rows).
 pub(super) fn rows(op: RowOp, x: &Array) -> Result<Array> {
@@ -22,6 +23,13 @@ pub(super) fn rows(op: RowOp, x: &Array) -> Result<Array> {
     unsafe {
         match op {
             RowOp::Softmax => with_lane!(dtype, float T => each_row(x, dtype, length, 4, softmax::<T, false>)),
+            RowOp::MaskedSoftmax => with_lane!(dtype, float T => each_row(x, dtype, length, 4, |row: &[T], out| {
+                if row.iter().all(|&score| score == T::NEG_INFINITY) {
+                    out.fill(MaybeUninit::new(0.0));
+                    return Ok(());
+                }
+                softmax::<T, false>(row, out)
+            })),
             RowOp::LogSoftmax => with_lane!(dtype, float T => each_row(x, dtype, length, 4, softmax::<T, true>)),
             RowOp::Cumsum if dtype == DType::F32 => each_row(x, dtype, length, 2, cumsum_f32),
             RowOp::Cumsum => with_lane!(dtype, T => each_row(x, dtype, length, 2, cumsum::<T>)),
@@ -51,18 +59,13 @@ unsafe fn each_row<T, U>(
 ) -> Result<Array> {
     let mut sizes = *x.sizes();
     let length = std::mem::replace(&mut sizes[x.sizes().len() - 1], width);
-    let (input, failure) = (Shared::start_of(x), OnceLock::<Error>::new());
-    // SAFETY: rows do not overlap, and after a failure the output is dropped unread.
-    let out = unsafe {
-        build(sizes, dtype, (x.numel() / length, length * cost), |mut rows, out| {
-            if let Err(error) =
-                rows.try_for_each(|row| kernel(input.read(row * length, length), out.write(row * width, width)))
-            {
-                _ = failure.set(error);
-            }
+    let input = Shared::start_of(x);
+    // SAFETY: rows do not overlap.
+    unsafe {
+        try_build(sizes, dtype, (x.numel() / length, length * cost), |mut rows, out| {
+            rows.try_for_each(|row| kernel(input.read(row * length, length), out.write(row * width, width)))
         })
-    };
-    failure.into_inner().map_or(out, Err)
+    }
 }
 
 fn softmax<T: Lane + Real + Into<f64>, const LOG: bool>(row: &[T], out: &mut [MaybeUninit<T>]) -> Result<()> {

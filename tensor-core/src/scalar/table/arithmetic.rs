@@ -276,17 +276,6 @@ macro_rules! entries {
                 x: |g, out| -g * (out * out);
             }
 
-            /// Replaces negative elements with 0. NaN stays NaN.
-            ///
-            /// ```
-            /// # use tenshape::prelude::*;
-            /// assert_eq!(tensor![-1.0, 2.0].relu(), tensor![0.0, 2.0]);
-            /// ```
-            Relu: Numeric -> Same, [relu, relu_] (x) {
-                x.only_if(!x.less(V::of(0.0)));
-                x: |g, out| g.only_if(!out.at_most(V::of(0.0)));
-            }
-
             /// Rounds down.
             ///
             /// ```

@@ -20,6 +20,7 @@
 //! - A closing `#[refine(rule)]` names a function of `ops::elementwise::rules`, which sees the operands first, and
 //!   may refuse them or pick one of the [`variants`].
 
+pub(crate) mod activation;
 pub(crate) mod analytic;
 pub(crate) mod arithmetic;
 pub(crate) mod logic;
@@ -36,6 +37,7 @@ macro_rules! op_table {
     ($callback:ident $($first:tt)*) => {
         $crate::scalar::table::arithmetic::entries!($callback $($first)*);
         $crate::scalar::table::analytic::entries!($callback $($first)*);
+        $crate::scalar::table::activation::entries!($callback $($first)*);
         $crate::scalar::table::logic::entries!($callback $($first)*);
     };
 }

@@ -1,0 +1,157 @@
+//! A few rows of a matrix product, summed in registers from operands that are read where they lie.
+//!
+//! A list of offsets stands in for the inner axis, so a convolution is such a product without its im2col matrix.
+//! Each element is one chain of fused multiply-adds, and so has the same bits on every instruction set.
+
+use super::vector::Vector;
+use crate::scalar::Lane;
+use std::num::Wrapping;
+
+/// The most rows of a panel.
+pub(super) const ROWS: usize = 8;
+
+/// `out[row][column]` is `initial[row]` plus the sum, over `[i, j]` in `steps`, of `left[row][i] * right[j + column]`.
+pub(super) struct Panel<'a, T> {
+    pub(super) rows: usize,
+    pub(super) columns: usize,
+    pub(super) steps: &'a [[isize; 2]],
+    /// Past `rows`, these repeat a row that exists.
+    pub(super) left: [*const T; ROWS],
+    pub(super) right: *const T,
+    pub(super) initial: [T; ROWS],
+    pub(super) out: *mut T,
+    pub(super) out_stride: usize,
+    /// Whether the sum is added to what `out` holds.
+    pub(super) accumulates: bool,
+}
+
+/// One value for each row of a panel that has `rows`.
+#[inline(always)]
+pub(super) fn per_row<T>(rows: usize, value: impl Fn(usize) -> T) -> [T; ROWS] {
+    std::array::from_fn(|row| value(row.min(rows - 1)))
+}
+
+/// A type that panels are computed in.
+pub(super) trait Multiply: Lane {
+    /// # Safety
+    /// The panel describes valid memory, and `out` overlaps no operand.
+    unsafe fn multiply(panel: &Panel<'_, Self>) {
+        // SAFETY: the caller's promise.
+        unsafe { portable(panel) }
+    }
+}
+
+impl Multiply for Wrapping<i64> {}
+
+macro_rules! floats {
+    ($($type:ty: $avx512:ident, $avx2:ident;)*) => {$(
+        impl Multiply for $type {
+            #[cfg(target_arch = "x86_64")]
+            unsafe fn multiply(panel: &Panel<'_, Self>) {
+                use super::simd::InstructionSet;
+
+                #[target_feature(enable = "avx512f,avx512dq")]
+                unsafe fn avx512(panel: &Panel<'_, $type>) {
+                    // SAFETY: the caller's promise. 24 sums and their operands fit in 32 registers.
+                    unsafe { strips::<std::arch::x86_64::$avx512, ROWS>(panel) }
+                }
+                #[target_feature(enable = "avx2,fma")]
+                unsafe fn avx2(panel: &Panel<'_, $type>) {
+                    // SAFETY: the caller's promise. 12 sums and their operands fit in 16 registers.
+                    unsafe { strips::<std::arch::x86_64::$avx2, 4>(panel) }
+                }
+                // SAFETY: the caller's promise, and the processor has the current instruction set.
+                unsafe {
+                    match InstructionSet::current() {
+                        InstructionSet::Avx512 => avx512(panel),
+                        InstructionSet::Avx2 => avx2(panel),
+                        InstructionSet::Portable => portable(panel),
+                    }
+                }
+            }
+        }
+    )*};
+}
+floats! {
+    f32: __m512, __m256;
+    f64: __m512d, __m256d;
+}
+
+#[inline(never)]
+unsafe fn portable<T: Lane>(panel: &Panel<'_, T>) {
+    // SAFETY: the caller's promise.
+    unsafe { strips::<[T; 4], 4>(panel) }
+}
+
+/// Covers the panel with blocks of up to `TALLEST` rows by three vectors.
+#[inline(always)]
+unsafe fn strips<V: Vector, const TALLEST: usize>(panel: &Panel<'_, V::Element>) {
+    let mut column = 0;
+    while column < panel.columns {
+        // Two blocks of two vectors are faster than one of three and one of one.
+        let vectors = match (panel.columns - column).div_ceil(V::LANES) {
+            4 => 2,
+            rest => rest.min(3),
+        };
+        let mut row = 0;
+        while row < panel.rows {
+            // SAFETY: the caller's promise, and the block starts inside the panel.
+            row += unsafe {
+                match (panel.rows - row, vectors) {
+                    (1, 1) => block::<V, 1, 1>(panel, row, column),
+                    (1, 2) => block::<V, 1, 2>(panel, row, column),
+                    (1, _) => block::<V, 1, 3>(panel, row, column),
+                    (_, 1) => block::<V, TALLEST, 1>(panel, row, column),
+                    (_, 2) => block::<V, TALLEST, 2>(panel, row, column),
+                    (_, _) => block::<V, TALLEST, 3>(panel, row, column),
+                }
+            };
+        }
+        column += vectors * V::LANES;
+    }
+}
+
+/// Computes the block that starts at `top` and `column`, and returns its height.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "the loops index several arrays, and must unroll completely")]
+unsafe fn block<V: Vector, const HEIGHT: usize, const WIDTH: usize>(
+    panel: &Panel<'_, V::Element>,
+    top: usize,
+    column: usize,
+) -> usize {
+    // SAFETY: the caller's promise. The mask keeps the last vector inside the columns, and spare rows are not stored.
+    unsafe {
+        let mask = V::first((panel.columns - column - (WIDTH - 1) * V::LANES).min(V::LANES));
+        let (mut left, right) = ([panel.right; HEIGHT], panel.right.add(column));
+        let mut sums = [[V::splat(panel.initial[0]); WIDTH]; HEIGHT];
+        for row in 0..HEIGHT {
+            left[row] = panel.left[top + row];
+            sums[row] = [V::splat(panel.initial[top + row]); WIDTH];
+        }
+        for &[i, j] in panel.steps {
+            let mut values = [V::load_masked(right.offset(j).add((WIDTH - 1) * V::LANES), mask); WIDTH];
+            for vector in 0..WIDTH - 1 {
+                values[vector] = V::load(right.offset(j).add(vector * V::LANES));
+            }
+            for row in 0..HEIGHT {
+                let factor = V::splat(*left[row].offset(i));
+                for vector in 0..WIDTH {
+                    sums[row][vector] = values[vector].mul_add(factor, sums[row][vector]);
+                }
+            }
+        }
+        let (rows, out_stride, accumulates) = (panel.rows - top, panel.out_stride, panel.accumulates);
+        let first = panel.out.add(top * out_stride + column);
+        for row in 0..HEIGHT {
+            for vector in 0..WIDTH {
+                let (sum, out) = (sums[row][vector], first.wrapping_add(row * out_stride + vector * V::LANES));
+                if row < rows && vector < WIDTH - 1 {
+                    (if accumulates { sum.add(V::load(out)) } else { sum }).store(out);
+                } else if row < rows {
+                    (if accumulates { sum.add(V::load_masked(out, mask)) } else { sum }).store_masked(out, mask);
+                }
+            }
+        }
+    }
+    HEIGHT
+}

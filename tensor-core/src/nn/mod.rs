@@ -1,0 +1,3 @@
+//! Neural networks.
+
+pub use crate::ops::nn::{AttentionOptions, ConvOptions, LossOptions, PoolOptions, Reduction};

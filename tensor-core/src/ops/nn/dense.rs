@@ -1,0 +1,96 @@
+//! Linear maps, table lookups and dropout.
+
+use super::{attempt_with, check_probability};
+use crate::{
+    autograd::Keep,
+    dtype::{Class, DType},
+    dyn_tensor::{DynTensor, attempt},
+    error::{Result, bail, ensure},
+    layout::{Sizes, checked_sizes},
+    ops::Arg,
+};
+
+impl DynTensor {
+    /// `self` times the transpose of a weight of `[outputs, inputs]`, plus a bias.
+    pub fn linear(&self, weight: &Self, bias: Option<&Self>) -> Result<Self> {
+        attempt_with("linear", &[Some(self), Some(weight), bias], || {
+            ensure!(matches!(weight.ndim(), 1 | 2), Shape, "the weight must have 1 or 2 dims, not {}", weight.ndim());
+            let inputs = weight.size()[weight.ndim() - 1];
+            ensure!(self.size().last() == Some(&inputs), Shape, "the input's last size must be the weight's, {inputs}");
+            let Some(bias) = bias else { return self.matmul(&weight.t()?) };
+            self.check_compatible(weight)?;
+            self.check_compatible(bias)?;
+            let product = self.widened()?.matmul(&weight.widened()?.t()?)?;
+            Arg::Borrowed(bias).check_fits(product.size())?;
+            Ok((product + bias.widened()?)?.into_dtype(self.dtype())?.named("AddmmBackward0"))
+        })
+    }
+
+    /// The row of `weight` at each of these indices. The row at `padding_idx` gets no gradient.
+    pub fn embedding(&self, weight: &Self, padding_idx: Option<isize>) -> Result<Self> {
+        attempt("embedding", &[self, weight], || {
+            let &[rows, width] = weight.size() else {
+                bail!(Shape, "the weight must have 2 dims, not {}", weight.ndim())
+            };
+            let sizes = checked_sizes(&[self.size(), &[width]].concat())?;
+            weight.check_same_device(self)?;
+            let index = self.checked_positions(rows, "index", "rows")?.flatten(0, -1)?.unsqueeze(1)?;
+            let mut picked = weight.gather_checked(0, &index.expand(&[-1, width as isize])?)?;
+            if let Some(row) = padding_idx {
+                let is_inside = (-(rows as isize)..rows as isize).contains(&row);
+                ensure!(is_inside, Index, "the padding index {row} is out of range for {rows} rows");
+                let is_padding = index.eq(row.rem_euclid(rows as isize))?;
+                let without_padding = |g: Self, saved: &[Self]| g.masked_fill(&saved[0], 0);
+                picked = picked.derive(
+                    "EmbeddingBackward0",
+                    picked.array.clone(),
+                    &[Keep::Tensor(&is_padding)],
+                    without_padding,
+                );
+            }
+            Ok(picked.reshape_to(sizes)?.named("EmbeddingBackward0"))
+        })
+    }
+
+    /// Adds a last dim of `i64`s, with a 1 at each of these labels. Without `classes`, the largest label is the last.
+    pub fn one_hot(&self, classes: Option<usize>) -> Result<Self> {
+        attempt("one_hot", &[self], || {
+            ensure!(classes.is_some() || self.numel() > 0, Shape, "no labels give no number of classes; pass one");
+            ensure!(classes != Some(0), Value, "needs at least one class");
+            let count = || Ok(self.max()?.to_dtype(DType::I64)?.item::<i64>()?.max(0) as usize + 1);
+            let classes = classes.map_or_else(count, Ok)?;
+            let labels = self.checked_positions(classes, "label", "classes")?.unsqueeze(-1)?;
+            let sizes: Sizes = self.size().iter().copied().chain([classes]).collect();
+            let mut out = Self::zeros(&sizes, DType::I64, self.device())?;
+            out.scatter_(-1, &labels, 1)?;
+            Ok(out)
+        })
+    }
+
+    /// In `training`, zeros each element with probability `p`, and scales the others so that the mean stays.
+    pub fn dropout(&self, p: f64, training: bool) -> Result<Self> {
+        attempt("dropout", &[self], || {
+            Class::Float.check(self.dtype())?;
+            check_probability("probability", p)?;
+            if !training || p == 0.0 {
+                return Ok(self.clone());
+            }
+            let is_kept = Self::rand(self.size(), DType::F32, self.device())?.ge(p)?;
+            let scale = Self::full(&[], 1.0 / (1.0 - p), self.dtype().compute(), self.device())?;
+            (self.widened()? * is_kept.where_cond(scale, 0)?)?.into_dtype(self.dtype())
+        })
+    }
+
+    /// These integers as `i64`, if each is one of `count` positions. Messages call one an `item`, and those `things`.
+    pub(super) fn checked_positions(&self, count: usize, item: &str, things: &str) -> Result<Self> {
+        let is_integer = matches!(self.dtype(), DType::I64 | DType::I32 | DType::U8);
+        ensure!(is_integer, DType, "each {item} must be an integer, not {}; convert with `to_dtype`", self.dtype());
+        let positions = self.to_dtype(DType::I64)?;
+        if self.numel() > 0
+            && let Some(position) = self.device().backend().find_out_of_range(&positions.array, count)?
+        {
+            bail!(Index, "{item} {position} is out of range for {count} {things}; each must be in 0..{count}");
+        }
+        Ok(positions)
+    }
+}

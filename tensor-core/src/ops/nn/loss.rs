@@ -1,0 +1,240 @@
+//! Loss functions.
+
+use super::{attempt_with, check_probability};
+use crate::{
+    dtype::Class,
+    dyn_tensor::{DynTensor, attempt},
+    error::{Result, ensure},
+    layout::Sizes,
+    ops::Arg,
+};
+
+/// What becomes of the losses of single elements.
+///
+/// ```
+/// use tenshape::{nn::Reduction, prelude::*};
+///
+/// let (x, target) = (tensor![1.0, 2.0].into_dyn(), zeros![2].into_dyn());
+/// assert_eq!(x.mse_loss_using(&target, Reduction::None)?.to_vec::<f32>()?, [1.0, 4.0]);
+/// assert_eq!(x.mse_loss_using(&target, Reduction::Sum)?.item::<f32>()?, 5.0);
+/// # Ok::<(), tenshape::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reduction {
+    /// They are kept apart.
+    None,
+    /// They are averaged.
+    #[default]
+    Mean,
+    /// They are added up.
+    Sum,
+}
+
+impl Reduction {
+    fn of(self, losses: DynTensor) -> Result<DynTensor> {
+        match self {
+            Self::None => Ok(losses),
+            Self::Mean => losses.mean(),
+            Self::Sum => losses.sum(),
+        }
+    }
+}
+
+/// The options of a loss over classes. They start as PyTorch's defaults.
+///
+/// ```
+/// use tenshape::{nn::LossOptions, prelude::*};
+///
+/// let (logits, labels) = (tensor![[0.0, 0.0], [9.0, 0.0]].into_dyn(), tensor![0, 1].into_dyn());
+/// let loss = logits.cross_entropy_using(&labels, None, LossOptions::new().ignore_index(1))?;
+/// assert_eq!(loss.item::<f32>()?, 2_f32.ln());
+/// # Ok::<(), tenshape::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct LossOptions {
+    reduction: Reduction,
+    ignore_index: i64,
+    label_smoothing: f64,
+}
+
+impl Default for LossOptions {
+    fn default() -> Self {
+        Self { reduction: Reduction::Mean, ignore_index: -100, label_smoothing: 0.0 }
+    }
+}
+
+impl LossOptions {
+    /// The mean over all labels other than -100, with no smoothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What becomes of the losses of single labels.
+    pub fn reduction(self, reduction: Reduction) -> Self {
+        Self { reduction, ..self }
+    }
+
+    /// The label that adds nothing to the loss, and does not count towards its mean.
+    pub fn ignore_index(self, ignore_index: i64) -> Self {
+        Self { ignore_index, ..self }
+    }
+
+    /// Spreads this fraction of each target evenly over all classes.
+    pub fn label_smoothing(self, label_smoothing: f64) -> Self {
+        Self { label_smoothing, ..self }
+    }
+}
+
+impl DynTensor {
+    /// The mean cross-entropy of these logits, which are `[batch, classes, ..]` or `[classes]`.
+    ///
+    /// The target is either labels, in that shape without the classes, or probabilities in the very same shape.
+    pub fn cross_entropy(&self, target: &Self) -> Result<Self> {
+        self.cross_entropy_using(target, None, LossOptions::new())
+    }
+
+    /// As [`cross_entropy`](Self::cross_entropy), with a weight for each class and with options.
+    pub fn cross_entropy_using(&self, target: &Self, weight: Option<&Self>, options: LossOptions) -> Result<Self> {
+        attempt_with("cross_entropy", &[Some(self), Some(target), weight], || {
+            let (dim, weight) = self.class_dim(target, weight, options)?;
+            let logs = self.widened()?.log_softmax(dim)?;
+            let loss = match target.dtype().is_floating_point() {
+                true => self.check_compatible(target).and_then(|()| logs.soft_loss(dim, target, weight, options))?,
+                false => logs.label_loss(dim, target, weight, options)?,
+            };
+            loss.into_dtype(self.dtype())
+        })
+    }
+
+    /// As [`cross_entropy`](Self::cross_entropy) with labels, from the logarithms of probabilities.
+    pub fn nll_loss(&self, target: &Self) -> Result<Self> {
+        self.nll_loss_using(target, None, LossOptions::new())
+    }
+
+    /// As [`nll_loss`](Self::nll_loss), with a weight for each class and with options.
+    pub fn nll_loss_using(&self, target: &Self, weight: Option<&Self>, options: LossOptions) -> Result<Self> {
+        attempt_with("nll_loss", &[Some(self), Some(target), weight], || {
+            let (dim, weight) = self.class_dim(target, weight, options)?;
+            self.widened()?.label_loss(dim, target, weight, options)?.into_dtype(self.dtype())
+        })
+    }
+
+    /// The mean squared difference from `target`. The two broadcast.
+    pub fn mse_loss(&self, target: &Self) -> Result<Self> {
+        self.mse_loss_using(target, Reduction::Mean)
+    }
+
+    /// As [`mse_loss`](Self::mse_loss), with a choice of reduction.
+    pub fn mse_loss_using(&self, target: &Self, reduction: Reduction) -> Result<Self> {
+        attempt("mse_loss", &[self, target], || {
+            Class::Float.check(self.dtype())?;
+            self.check_compatible(target)?;
+            let losses = (self.widened()? - target.widened()?)?.square()?;
+            Ok(reduction.of(losses)?.into_dtype(self.dtype())?.named("MseLossBackward0"))
+        })
+    }
+
+    /// The mean cross-entropy of the sigmoids of these logits, against probabilities of the same shape.
+    pub fn binary_cross_entropy_with_logits(&self, target: &Self) -> Result<Self> {
+        self.binary_cross_entropy_with_logits_using(target, None, None, Reduction::Mean)
+    }
+
+    /// As [`binary_cross_entropy_with_logits`](Self::binary_cross_entropy_with_logits), with a `weight` on each loss
+    /// and a `pos_weight` on its positive part. Both broadcast.
+    pub fn binary_cross_entropy_with_logits_using(
+        &self,
+        target: &Self,
+        weight: Option<&Self>,
+        pos_weight: Option<&Self>,
+        reduction: Reduction,
+    ) -> Result<Self> {
+        /// From here on, `log(1 + exp(x))` rounds to `x` even in `f64`.
+        const LINEAR_FROM: f64 = 40.0;
+        attempt_with("binary_cross_entropy_with_logits", &[Some(self), Some(target), weight, pos_weight], || {
+            Class::Float.check(self.dtype())?;
+            self.check_parameter("target", Some(target), self.size())?;
+            for factor in [weight, pos_weight].into_iter().flatten() {
+                self.check_compatible(factor)?;
+                Arg::Borrowed(factor).check_fits(self.size())?;
+            }
+            let (x, target) = (self.widened()?, target.widened()?);
+            let mut log_sigmoid = x.softplus(-1, LINEAR_FROM)?;
+            if let Some(pos_weight) = pos_weight {
+                log_sigmoid = (log_sigmoid * (((pos_weight.widened()? - 1)? * &target)? + 1)?)?;
+            }
+            let losses =
+                (((1.0 - target)? * x)? - log_sigmoid)?.weighted(weight.map(Self::widened).transpose()?.as_ref())?;
+            Ok(reduction.of(losses)?.into_dtype(self.dtype())?.named("BinaryCrossEntropyWithLogitsBackward0"))
+        })
+    }
+
+    /// Checks what all losses over classes share. Gives the dim of the classes, and their weights widened.
+    fn class_dim(&self, target: &Self, weight: Option<&Self>, options: LossOptions) -> Result<(isize, Option<Self>)> {
+        Class::Float.check(self.dtype())?;
+        self.check_same_device(target)?;
+        check_probability("label smoothing", options.label_smoothing)?;
+        ensure!(self.ndim() > 0, Shape, "the input needs a dim of classes");
+        let dim = usize::from(self.ndim() > 1);
+        self.check_parameter("weight", weight, &self.size()[dim..=dim])?;
+        Ok((dim as isize, weight.map(Self::widened).transpose()?))
+    }
+
+    /// The loss of these log-probabilities against labels.
+    fn label_loss(&self, dim: isize, target: &Self, weight: Option<Self>, options: LossOptions) -> Result<Self> {
+        let mut sizes = self.sizes();
+        let classes = sizes.remove(dim as usize);
+        let fits = target.size() == sizes.as_slice() || (self.ndim() == 1 && target.size() == [1]);
+        ensure!(fits, Shape, "the labels must have shape {:?}, not {:?}", sizes.as_slice(), target.size());
+        Class::Numeric.check(target.dtype())?;
+        let target = target.reshape_to(sizes)?.into_dtype(target.dtype().sum())?;
+        let is_counted = target.ne(options.ignore_index)?;
+        let labels = is_counted.where_cond(&target, 0)?.checked_positions(classes, "label", "classes")?;
+        let label_weights =
+            weight.as_ref().map(|weight| weight.index_select(0, &labels.flatten(0, -1)?)?.reshape_to(sizes));
+        let label_weights = label_weights.transpose()?;
+
+        // Masking comes before weighting, so that an ignored label gets no gradient even when all are ignored.
+        let picked = self.gather_checked(dim as usize, &labels.unsqueeze(dim)?)?.squeeze(dim)?;
+        let mut losses = is_counted.where_cond((-picked)?, 0)?.weighted(label_weights.as_ref())?;
+        if options.label_smoothing > 0.0 {
+            let all = is_counted.where_cond(self.weighted_classes(dim, weight)?.sum_dim(dim)?, 0)?;
+            losses = (losses * (1.0 - options.label_smoothing))?
+                .sub_scaled(all, options.label_smoothing / classes as f64)?;
+        }
+        let loss = match (options.reduction, label_weights) {
+            (Reduction::Mean, Some(weights)) => (losses.sum()? / is_counted.where_cond(weights, 0)?.sum()?)?,
+            (Reduction::Mean, None) => (losses.sum()? / is_counted.sum()?.to_dtype(self.dtype())?)?,
+            (reduction, _) => reduction.of(losses)?,
+        };
+        Ok(loss.named("NllLossBackward0"))
+    }
+
+    /// The loss of these log-probabilities against probabilities.
+    fn soft_loss(&self, dim: isize, target: &Self, weight: Option<Self>, options: LossOptions) -> Result<Self> {
+        let LossOptions { reduction, ignore_index, label_smoothing } = options;
+        let fits = target.size() == self.size();
+        ensure!(fits, Shape, "probabilities must have the input's shape; for labels, convert to i64 with `to_dtype`");
+        ensure!(ignore_index < 0, Value, "`ignore_index` needs labels, not probabilities");
+        let mut target = target.widened()?;
+        if label_smoothing > 0.0 {
+            target = ((target * (1.0 - label_smoothing))? + label_smoothing / self.size()[dim as usize] as f64)?;
+        }
+        reduction.of((-self.mul(target)?.weighted_classes(dim, weight)?.sum_dim(dim)?)?)
+    }
+
+    fn weighted(self, weight: Option<&Self>) -> Result<Self> {
+        match weight {
+            Some(weight) => self * weight,
+            None => Ok(self),
+        }
+    }
+
+    fn weighted_classes(&self, dim: isize, weight: Option<Self>) -> Result<Self> {
+        let column: Sizes = (dim as usize..self.ndim())
+            .map(|other| if other == dim as usize { self.size()[other] } else { 1 })
+            .collect();
+        self.alias().weighted(weight.map(|weight| weight.reshape_to(column)).transpose()?.as_ref())
+    }
+}

@@ -1,0 +1,121 @@
+//! The table's activation functions.
+
+use crate::scalar::Real;
+
+/// `1 / (1 + exp(-x))`. It never overflows and has no kink at 0, so its steps can be differentiated everywhere.
+#[inline(always)]
+pub(crate) fn logistic<V: Real>(x: V) -> V {
+    let is_negative = x.less(V::of(0.0));
+    let small = V::select(is_negative, x, -x).exp();
+    V::select(is_negative, small, V::of(1.0)) / (V::of(1.0) + small)
+}
+
+/// The probability that a standard normal draw is below `x`.
+#[inline(always)]
+pub(crate) fn normal_cdf<V: Real>(x: V) -> V {
+    (x * V::of(std::f64::consts::FRAC_1_SQRT_2)).erf().mul_add(V::of(0.5), V::of(0.5))
+}
+
+/// The tanh form of gelu is `x * logistic(x * (GELU_LINEAR + GELU_CUBIC * x²))`.
+pub(crate) const GELU_LINEAR: f64 = std::f64::consts::SQRT_2 * std::f64::consts::FRAC_2_SQRT_PI;
+pub(crate) const GELU_CUBIC: f64 = GELU_LINEAR * 0.044_715;
+
+macro_rules! entries {
+    ($callback:ident $($first:tt)*) => {
+        $callback! {
+            $($first)*
+            /// Replaces negative elements with 0. NaN stays NaN.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// assert_eq!(tensor![-1.0, 2.0].relu(), tensor![0.0, 2.0]);
+            /// ```
+            Relu: Numeric -> Same, [relu, relu_] (x) {
+                x.only_if(!x.less(V::of(0.0)));
+                x: |g, out| g.only_if(!out.at_most(V::of(0.0)));
+            }
+
+            /// Multiplies negative elements by `slope`, which in PyTorch is 0.01 unless given.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// assert_eq!(tensor![-1.0, 2.0].leaky_relu(0.25), tensor![-0.25, 2.0]);
+            /// ```
+            LeakyRelu: Float -> Same, [leaky_relu, leaky_relu_] (x, slope) {
+                V::select(V::of(0.0).less(x), x, x * slope);
+                x: |g, x, slope| V::select(V::of(0.0).less(x), g, g * slope);
+                slope: |g, x| (g * x).only_if(!V::of(0.0).less(x));
+            }
+
+            /// `x * sigmoid(x)`, also known as swish.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].silu(), tensor![0.0, 0.7311], epsilon = 1e-4);
+            /// ```
+            Silu: Float -> Same, [silu, silu_] (x) {
+                x / (V::of(1.0) + (-x).exp());
+                x: |g, x| {
+                    let gate = $crate::scalar::table::activation::logistic(x);
+                    g * gate * x.mul_add(V::of(1.0) - gate, V::of(1.0))
+                };
+            }
+
+            /// `x` times the probability that a standard normal draw is below it.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].gelu(), tensor![0.0, 0.84134], epsilon = 1e-5);
+            /// ```
+            Gelu: Float -> Same, [gelu, gelu_] (x) {
+                x * $crate::scalar::table::activation::normal_cdf(x);
+                x: |g, x| {
+                    let peak = V::of(0.5 * std::f64::consts::FRAC_1_SQRT_2 * std::f64::consts::FRAC_2_SQRT_PI);
+                    let density = peak * (V::of(-0.5) * x * x).exp();
+                    g * x.mul_add(density, $crate::scalar::table::activation::normal_cdf(x))
+                };
+            }
+
+            /// The approximation of [`gelu`](Self::gelu) that GPT-2 uses: PyTorch's `approximate="tanh"`.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].gelu_tanh(), tensor![0.0, 0.84119], epsilon = 1e-5);
+            /// ```
+            GeluTanh: Float -> Same, [gelu_tanh, gelu_tanh_] (x) {
+                {
+                    use $crate::scalar::table::activation::{GELU_CUBIC, GELU_LINEAR};
+                    x / (V::of(1.0) + (-x * (x * x).mul_add(V::of(GELU_CUBIC), V::of(GELU_LINEAR))).exp())
+                };
+                x: |g, x| {
+                    use $crate::scalar::table::activation::{GELU_CUBIC, GELU_LINEAR, logistic};
+                    let gate = logistic(x * (x * x).mul_add(V::of(GELU_CUBIC), V::of(GELU_LINEAR)));
+                    let slope = (x * x).mul_add(V::of(3.0 * GELU_CUBIC), V::of(GELU_LINEAR));
+                    g * (x * gate * (V::of(1.0) - gate)).mul_add(slope, gate)
+                };
+            }
+
+            /// `log(1 + exp(beta * x)) / beta`, or just `x` where `beta * x` is above `threshold`. In PyTorch those
+            /// two are 1 and 20 unless given.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// approx::assert_abs_diff_eq!(tensor![0.0, 99.0].softplus(1, 20), tensor![0.6931, 99.0], epsilon = 1e-4);
+            /// ```
+            Softplus: Float -> Same, [softplus, softplus_] (x, beta, threshold) {
+                V::select(threshold.less(x * beta), x, (x * beta).exp().log1p() / beta);
+                x: |g, x, beta, threshold| {
+                    V::select(threshold.less(x * beta), g, g * $crate::scalar::table::activation::logistic(x * beta))
+                };
+                beta: |g, x, beta, threshold| {
+                    let is_curved = !threshold.less(x * beta);
+                    let scaled = (x * beta).only_if(is_curved);
+                    let gate = $crate::scalar::table::activation::logistic(scaled);
+                    (g * (scaled * gate - scaled.exp().log1p()) / (beta * beta)).only_if(is_curved)
+                };
+                threshold: |g| g.zero();
+            }
+        }
+    };
+}
+pub(crate) use entries;

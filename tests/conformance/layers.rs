@@ -1,0 +1,105 @@
+//! How each op of PyTorch's `nn.functional` is spelled here.
+
+use super::case::Args;
+use serde_json::Value;
+use tenshape::{
+    DynTensor, Result,
+    nn::{AttentionOptions, ConvOptions, LossOptions, PoolOptions, Reduction},
+};
+
+/// The op's outputs, or `None` if it is unknown.
+pub fn call(op: &str, args: &Args<'_>) -> Option<Result<Vec<DynTensor>>> {
+    let (x, target) = (|| args.tensor("input"), || args.tensor("target"));
+    let (weight, bias, eps) = (|| args.optional("weight"), || args.optional("bias"), || args.float("eps"));
+    let classes = || LossOptions::new().reduction(reduction(args)).ignore_index(args.get("ignore_index"));
+    let output = match op {
+        "relu" => x().relu(),
+        "silu" => x().silu(),
+        "leaky_relu" => x().leaky_relu(args.float("negative_slope")),
+        "gelu" => match args.get("approximate") {
+            "none" => x().gelu(),
+            "tanh" => x().gelu_tanh(),
+            _ => return None,
+        },
+        "softplus" => x().softplus(args.float("beta"), args.float("threshold")),
+        "linear" => x().linear(args.tensor("weight"), bias()),
+        "conv1d" => x().conv1d(args.tensor("weight"), bias(), convolution(args)),
+        "conv2d" => x().conv2d(args.tensor("weight"), bias(), convolution(args)),
+        "max_pool2d" => x().max_pool2d(pool(args).dilation(per_dim(args, "dilation"))),
+        "avg_pool2d" => x().avg_pool2d(pool(args).count_include_pad(args.get("count_include_pad"))),
+        "adaptive_avg_pool2d" => x().adaptive_avg_pool2d(per_dim(args, "output_size")),
+        "layer_norm" => x().layer_norm(&args.counts("normalized_shape"), weight(), bias(), eps()),
+        "rms_norm" => x().rms_norm(&args.counts("normalized_shape"), weight(), eps()),
+        "batch_norm" => return Some(batch_norm(args)),
+        "embedding" => x().embedding(args.tensor("weight"), args.get("padding_idx")),
+        "one_hot" => args
+            .tensor("tensor")
+            .one_hot(Some(args.count("num_classes")).filter(|_| args.get::<i64>("num_classes") != -1)),
+        "scaled_dot_product_attention" => args.tensor("query").scaled_dot_product_attention(
+            args.tensor("key"),
+            args.tensor("value"),
+            args.optional("attn_mask"),
+            args.extra("scale")
+                .into_iter()
+                .fold(AttentionOptions::new().is_causal(args.get("is_causal")), AttentionOptions::scale),
+        ),
+        "cross_entropy" => x().cross_entropy_using(
+            target(),
+            weight(),
+            classes().label_smoothing(args.extra("label_smoothing").unwrap_or(0.0)),
+        ),
+        "nll_loss" => x().nll_loss_using(target(), weight(), classes()),
+        "mse_loss" => x().mse_loss_using(target(), reduction(args)),
+        "binary_cross_entropy_with_logits" => {
+            x().binary_cross_entropy_with_logits_using(target(), weight(), args.optional("pos_weight"), reduction(args))
+        }
+        _ => return None,
+    };
+    Some(output.map(|output| vec![output]))
+}
+
+fn per_dim<const N: usize>(args: &Args<'_>, name: &str) -> [usize; N] {
+    args.counts(name).try_into().expect("one number for each dim")
+}
+
+fn reduction(args: &Args<'_>) -> Reduction {
+    match args.get("reduction") {
+        "none" => Reduction::None,
+        "mean" => Reduction::Mean,
+        "sum" => Reduction::Sum,
+        other => panic!("unknown reduction {other}"),
+    }
+}
+
+fn convolution<const N: usize>(args: &Args<'_>) -> ConvOptions<N> {
+    let options = ConvOptions::new().stride(per_dim(args, "stride")).dilation(per_dim(args, "dilation"));
+    match args.get::<Value>("padding").as_str() {
+        None => options.padding(per_dim(args, "padding")),
+        Some("same") => options.same_padding(),
+        Some("valid") => options,
+        Some(other) => panic!("unknown padding {other}"),
+    }
+    .groups(args.count("groups"))
+}
+
+fn pool(args: &Args<'_>) -> PoolOptions {
+    PoolOptions::new(per_dim(args, "kernel_size"))
+        .stride(per_dim(args, "stride"))
+        .padding(per_dim(args, "padding"))
+        .ceil_mode(args.get("ceil_mode"))
+}
+
+fn batch_norm(args: &Args<'_>) -> Result<Vec<DynTensor>> {
+    let mut running = args.optional("running_mean").cloned().zip(args.optional("running_var").cloned());
+    let training = args.get("training");
+    let output = args.tensor("input").batch_norm(
+        running.as_mut().map(|(mean, variance)| (mean, variance)),
+        args.optional("weight"),
+        args.optional("bias"),
+        training,
+        args.float("momentum"),
+        args.float("eps"),
+    )?;
+    let updated = running.filter(|_| training).into_iter().flat_map(<[_; 2]>::from);
+    Ok([output].into_iter().chain(updated).collect())
+}
