@@ -12,6 +12,7 @@ pub mod io;
 mod layout;
 pub mod nn;
 mod ops;
+pub mod optim;
 mod scalar;
 mod seal;
 mod shape;
@@ -42,6 +43,10 @@ pub mod shapes {
     #[cfg(feature = "ndarray")]
     pub use crate::interop::NdarrayShape;
     pub use crate::{
+        nn::layers::{ConvAxes, NormalizedShape},
+        shape::{
+            Attend, Classify, Convolve, Embed, Images, Labels, Normalize, PoolTo, Probabilities, Project, Slides, Weigh,
+        },
         shape::{
             Axis, Backward, Billions, Bmm, Broadcast, BroadcastInto, Cat, Concat, CutAxis, Dot, Fixed, Flatten,
             FromTypenum, Gather, HasAxes, HasAxis, IndexAdd, IndexSelect, Inferred, Item, Keepdim, Matmul, Matrices,
@@ -49,6 +54,7 @@ pub mod shapes {
             SqueezeAll, Thousands, Times, ToTypenum, Transpose, Trillions,
         },
         tensor::{Accepts, CommonDType, Divisor, IndexElement, MaskElement, ScalarOf},
+        tensor::{AttentionMask, ClassTarget, ConvWindow, LossWeight, PoolWindow},
     };
 }
 

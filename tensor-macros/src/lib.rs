@@ -5,6 +5,7 @@
 
 mod brief;
 mod expansion;
+mod module;
 mod ops;
 mod pattern;
 mod syntax;
@@ -16,6 +17,13 @@ use proc_macro::TokenStream;
 #[proc_macro]
 pub fn expand(input: TokenStream) -> TokenStream {
     ops::expand(input.into()).into()
+}
+
+// The core crate documents it, since rustdoc would append any words from here.
+#[allow(missing_docs)]
+#[proc_macro_derive(Module, attributes(module))]
+pub fn derive_module(input: TokenStream) -> TokenStream {
+    module::expand(input.into()).into()
 }
 
 /// Makes an error about the bounds of these functions quote one line of them: that of the function's name.

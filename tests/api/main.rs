@@ -3,4 +3,5 @@
 mod autograd;
 mod creation;
 mod named_sizes;
+mod nn;
 mod operations;

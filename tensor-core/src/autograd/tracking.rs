@@ -49,6 +49,16 @@ impl DynTensor {
         drop(self.tracking.as_ref().and_then(|tracking| tracking.0.target().grad().take()));
     }
 
+    /// Writes to the gradient, if there is one, where it lies.
+    pub(crate) fn update_grad(&self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.tracking.as_ref().map_or(Ok(()), |tracking| tracking.0.target().grad().as_mut().map_or(Ok(()), write))
+    }
+
+    /// The address of the gradient's slot, which tells whether two tensors share it.
+    pub(crate) fn grad_slot(&self) -> Option<usize> {
+        self.tracking.as_ref().map(|tracking| std::ptr::from_ref(tracking.0.target()).addr())
+    }
+
     /// Has backward passes leave a gradient here, although this is not a leaf.
     pub fn retain_grad(&self) -> Result<()> {
         attempt("retain_grad", &[self], || {

@@ -4,7 +4,7 @@
 //! |---|---|---|---|
 //! | npy | `npy`, a default one | `Tensor::load_npy` | `Tensor::save_npy` |
 //! | npz | `npz` | `Archive::open_npz` | `save_npz`, `save_npz_compressed` |
-//! | safetensors | `safetensors` | `Archive::open_safetensors` | `save_safetensors`, `save_safetensors_with` |
+//! | safetensors | `safetensors`, a default one | `Archive::open_safetensors` | `save_safetensors`, `save_safetensors_with` |
 //!
 //! No header is trusted: a damaged file gives an error that names the file and the cause, before anything large is
 //! allocated. A save writes a temporary file and renames it, so a failure or a kill leaves the old file whole.

@@ -49,6 +49,35 @@ impl Generator {
         Self { seed, counter: 0 }
     }
 
+    /// A copy of this thread's default generator, as it stands.
+    ///
+    /// ```
+    /// use tenshape::{Generator, prelude::*};
+    ///
+    /// let saved: [u64; 2] = Generator::current().state();
+    /// let next = rand![3];
+    /// Generator::from_state(saved).make_current();
+    /// assert_eq!(rand![3], next);
+    /// ```
+    pub fn current() -> Self {
+        DEFAULT.with_borrow(Self::clone)
+    }
+
+    /// Makes this the default generator of this thread.
+    pub fn make_current(self) {
+        DEFAULT.set(self);
+    }
+
+    /// The seed and the place in its stream, to save.
+    pub fn state(&self) -> [u64; 2] {
+        [self.seed, self.counter]
+    }
+
+    /// The generator that had this [`state`](Self::state).
+    pub fn from_state([seed, counter]: [u64; 2]) -> Self {
+        Self { seed, counter }
+    }
+
     /// Has every draw that `body` makes on this thread come from this generator.
     pub fn scope<R>(&mut self, body: impl FnOnce() -> R) -> R {
         /// Swaps back after a panic too.
@@ -79,7 +108,7 @@ impl Generator {
 /// assert_eq!(randn![3], first);
 /// ```
 pub fn manual_seed(seed: u64) {
-    DEFAULT.set(Generator::new(seed));
+    Generator::new(seed).make_current();
 }
 
 impl DynTensor {

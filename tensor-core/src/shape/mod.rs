@@ -10,6 +10,7 @@
 //! | `count`, `formula` | element counts, and computed sizes |
 //! | `pair`, `broadcast`, `matmul` | sizes and shapes that meet |
 //! | `axis`, `axes`, `form`, `index` | ops on the axes of one shape |
+//! | `window`, `nn` | sliding windows, and the ops of neural networks |
 //! | `question` | what macros ask |
 
 mod axes;
@@ -22,12 +23,15 @@ mod formula;
 mod index;
 mod matmul;
 mod names;
+mod nn;
 mod number;
 mod pair;
 mod question;
 mod rule;
 mod size;
 mod tuple;
+mod window;
 
 pub use self::{axes::*, axis::*, broadcast::*, count::*, fixed::*, form::*, formula::*, index::*};
-pub use self::{matmul::*, names::Unknown, number::Undefined, question::*, rule::*, size::*, tuple::*};
+pub use self::{matmul::*, names::Unknown, nn::*, number::Undefined, question::*, rule::*, size::*, tuple::*};
+pub use window::Window;

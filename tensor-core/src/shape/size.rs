@@ -6,6 +6,7 @@ use super::{
     fixed::{Billions, Fixed, FixedSize, Millions, One, Thousands, Trillions},
     names::NameId,
     pair::{Agree, AtMost, FitsInto, Rigid, Stretch},
+    window::{Slide, Window},
 };
 
 /// The size of one axis. It is the only bound that code generic over sizes needs.
@@ -50,6 +51,10 @@ pub trait Dim:
     + FitsInto<usize>
     + AtMost<Self>
     + AtMost<usize>
+    + Slide<Window<1, 1>, Out = Self>
+    + Slide<Window<3, 1, 1>, Out = Self>
+    + Slide<Window<5, 1, 2>, Out = Self>
+    + Slide<Window<7, 1, 3>, Out = Self>
 {
     /// What this size and a `usize` broadcast to.
     #[doc(hidden)]

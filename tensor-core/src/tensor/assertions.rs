@@ -63,6 +63,17 @@ pub(super) const fn assert_indexable(op: &str, shape: &[Kind], dims: &[isize], i
     }
 }
 
+/// Stops the build if a fixed width does not divide into a fixed number of attention heads.
+#[track_caller]
+pub(crate) const fn assert_heads(width: Kind, heads: Kind) {
+    if let (Kind::Fixed(width), Kind::Fixed(heads)) = (width, heads)
+        && !width.is_multiple_of(heads)
+    {
+        let mut message = Message::cannot("split a width of ");
+        message.number(width).text(" into ").number(heads).text(" heads").fail("the number of heads must divide it")
+    }
+}
+
 const fn names_axis(mut dims: &[isize], axis: usize, rank: usize) -> bool {
     while let [dim, rest @ ..] = dims {
         if *dim == axis as isize || *dim == axis as isize - rank as isize {

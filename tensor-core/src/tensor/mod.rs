@@ -5,7 +5,7 @@
 
 mod along;
 mod assertions;
-mod claim;
+pub(crate) mod claim;
 mod compare;
 mod convert;
 mod elementwise;
@@ -13,6 +13,7 @@ mod gradient;
 mod index;
 mod macros;
 mod matmul;
+mod nn;
 mod operand;
 mod operators;
 mod reduce;
@@ -21,11 +22,16 @@ mod views;
 
 use std::{fmt, marker::PhantomData};
 
-use self::claim::{Claim, OrPanic};
+use self::claim::Claim;
+pub(crate) use self::{
+    assertions::assert_heads,
+    claim::{OrPanic, check_operands},
+};
 use tenshape_macros::brief_bounds;
 
 pub use self::{
     index::{IndexRead, IndexWrite},
+    nn::{AttentionMask, ClassTarget, ConvWindow, LossWeight, PoolWindow},
     operand::{Accepts, CommonDType, Divisor, IndexElement, MaskElement, Operand, ScalarOf},
 };
 use crate::{

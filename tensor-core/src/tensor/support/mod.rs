@@ -19,6 +19,7 @@ pub use typenum::{B0, B1, UInt, UTerm};
 pub use self::{create::*, join::*, probe::*, requirements::*, rules::*, shaping::*, sizes::*, slice::*};
 pub use crate::{
     Index,
+    nn::part::{Field, Item, ItemMut, Walker},
     shape::{
         Axis, Billions, Both, Concat, Constant, Difference, Digits, Divides, Equality, Expands, Fixed, Holds, Inferred,
         Keepdim, Least, Matches, Millions, Name, ProductOf, RankIs, RankReaches, Ratio, Reducing, Retained, Same,

@@ -1,0 +1,182 @@
+//! Multi-head attention.
+
+use tenshape_macros::brief_bounds;
+
+use super::{Dropout, Linear};
+use crate::{
+    DType, Dim, DynTensor, Float, Result, Tensor,
+    dyn_tensor::attempt,
+    error::ensure,
+    nn::{AttentionOptions, Module, init::Init},
+    seal::Seal,
+    tensor::{AttentionMask, assert_heads, check_operands},
+};
+
+/// Attention with several heads over sequences `[batch, length, Width]`, as PyTorch's with `batch_first=True`.
+///
+/// ```
+/// use tenshape::{nn::MultiheadAttention, prelude::*};
+///
+/// let attention = MultiheadAttention::new(dim![64], dim![4]);
+/// let (x, memory) = (randn![2, 5, 64], randn![2, 9, 64]);
+/// let _: Tensor<shape![2, 5, 64]> = attention.forward(&x, &memory, &memory);
+/// let causal = attention.forward_using(&x, &x, &x, None, None, true);
+/// assert_eq!(causal.size(), [2, 5, 64]);
+/// ```
+#[derive(Clone, Debug, Module)]
+#[module(crate = crate)]
+pub struct MultiheadAttention<Width: Dim, T: Float = f32> {
+    /// The weights that project the queries, the keys and the values, one above the other: `[3 * Width, Width]`.
+    pub in_proj_weight: Tensor<(usize, Width), T>,
+    /// The biases of those three projections.
+    pub in_proj_bias: Option<Tensor<(usize,), T>>,
+    /// The projection of the joined heads.
+    pub out_proj: Linear<Width, Width, T>,
+    num_heads: usize,
+    #[module(flatten)]
+    dropout: Dropout,
+}
+
+#[brief_bounds]
+impl<Width: Dim, T: Float> MultiheadAttention<Width, T> {
+    /// A layer with Xavier-uniform input projections and biases of zero.
+    ///
+    /// `num_heads` must divide `embed_dim`. If not, the build stops where both are fixed, and otherwise this panics.
+    #[track_caller]
+    pub fn new<Heads: Dim>(embed_dim: Width, num_heads: Heads) -> Self {
+        const { assert_heads(Width::KIND, Heads::KIND) };
+        let (width, num_heads) = (embed_dim.size(), num_heads.size());
+        assert!(
+            width > 0 && width.is_multiple_of(num_heads),
+            "MultiheadAttention: a width of {width} does not divide into {num_heads} heads"
+        );
+        let (rows, zeros) = (width.saturating_mul(3), Init::Constant(0.0));
+        let xavier = Init::Uniform((6.0 / (rows as f64 + width as f64)).sqrt());
+        Self {
+            in_proj_weight: xavier.parameter((rows, embed_dim)),
+            in_proj_bias: Some(zeros.parameter((rows,))),
+            out_proj: Linear { bias: Some(zeros.parameter((embed_dim,))), ..Linear::new(embed_dim, embed_dim) },
+            num_heads,
+            dropout: Dropout::new(0.0),
+        }
+    }
+
+    /// Sets the probability of dropping each attention weight in training.
+    #[must_use]
+    #[track_caller]
+    pub fn dropout(self, p: f64) -> Self {
+        Self { dropout: Dropout::new(p), ..self }
+    }
+
+    /// This layer with no biases.
+    #[must_use]
+    pub fn without_bias(self) -> Self {
+        Self { in_proj_bias: None, out_proj: self.out_proj.without_bias(), ..self }
+    }
+
+    /// Lets every query attend to every key.
+    #[track_caller]
+    pub fn forward<B: Dim, L: Dim, S: Dim>(
+        &self,
+        query: &Tensor<(B, L, Width), T>,
+        key: &Tensor<(B, S, Width), T>,
+        value: &Tensor<(B, S, Width), T>,
+    ) -> Tensor<(B, L, Width), T> {
+        self.forward_using(query, key, value, None, None, false)
+    }
+
+    /// As [`forward`](Self::forward), with masks that all apply.
+    ///
+    /// As in PyTorch, and unlike in [`scaled_dot_product_attention`](Tensor::scaled_dot_product_attention), a bool that
+    /// is true *hides* a key. `attn_mask` broadcasts to `[batch, heads, queries, keys]`, and floats in it are added to
+    /// the scores. `is_causal` hides the keys that come after each query.
+    #[track_caller]
+    pub fn forward_using<B: Dim, L: Dim, S: Dim>(
+        &self,
+        query: &Tensor<(B, L, Width), T>,
+        key: &Tensor<(B, S, Width), T>,
+        value: &Tensor<(B, S, Width), T>,
+        key_padding_mask: Option<&Tensor<(B, S), bool>>,
+        attn_mask: Option<&dyn AttentionMask<(B, usize, L, S), T>>,
+        is_causal: bool,
+    ) -> Tensor<(B, L, Width), T> {
+        check_operands!(check_names(OP, (B, L, Width): query.size(), (B, S, Width): key.size()));
+        let dropout = if self.dropout.is_training() { self.dropout.p() } else { 0.0 };
+        let call = Call {
+            inputs: [query.as_dyn(), key.as_dyn(), value.as_dyn()],
+            weight: self.in_proj_weight.as_dyn(),
+            bias: self.in_proj_bias.as_ref().map(Tensor::as_dyn),
+            heads: self.num_heads.cast_signed(),
+            key_padding_mask: key_padding_mask.map(Tensor::as_dyn),
+            attn_mask: attn_mask.map(|mask| mask.untyped(Seal).0),
+            is_causal,
+            dropout,
+        };
+        let joined: Tensor<(B, L, Width), T> = Tensor::from_op(attempt(OP, &call.inputs, || call.attend()));
+        self.out_proj.forward(&joined)
+    }
+}
+
+const OP: &str = "MultiheadAttention";
+
+/// One forward pass up to the output projection, in a form that is not generic.
+struct Call<'a> {
+    /// The queries, the keys and the values.
+    inputs: [&'a DynTensor; 3],
+    weight: &'a DynTensor,
+    bias: Option<&'a DynTensor>,
+    heads: isize,
+    key_padding_mask: Option<&'a DynTensor>,
+    attn_mask: Option<&'a DynTensor>,
+    is_causal: bool,
+    dropout: f64,
+}
+
+impl Call<'_> {
+    fn attend(&self) -> Result<DynTensor> {
+        let [query, key, value] = self.inputs;
+        ensure!(query.size()[0] == key.size()[0], Shape, "the queries and the keys differ in batch size");
+        ensure!(key.size() == value.size(), Shape, "the keys and the values differ in shape");
+        let head_width = query.size()[2].cast_signed() / self.heads;
+        let split = |x: &DynTensor| x.unflatten(2, &[self.heads, head_width])?.transpose(1, 2);
+        let projected = self.project()?;
+        let (q, k, v) = (split(&projected[0])?, split(&projected[1])?, split(&projected[2])?);
+        let mask = self.mask()?;
+        let options = AttentionOptions::new().is_causal(self.is_causal && mask.is_none()).dropout(self.dropout);
+        q.scaled_dot_product_attention(&k, &v, mask.as_ref(), options)?.transpose(1, 2)?.flatten(2, 3)
+    }
+
+    fn project(&self) -> Result<Vec<DynTensor>> {
+        let [query, key, value] = self.inputs;
+        let (rows, width) = (self.weight.size()[0], self.weight.size()[1]);
+        ensure!(rows == 3 * width, Shape, "`in_proj_weight` has {rows} rows, not three times {width}");
+        // Self-attention takes one large product for three small ones.
+        if std::ptr::eq(query, key) && std::ptr::eq(key, value) {
+            return query.linear(self.weight, self.bias)?.chunk(3, 2);
+        }
+        let (weights, biases) = (self.weight.chunk(3, 0)?, self.bias.map(|bias| bias.chunk(3, 0)).transpose()?);
+        let bias = |part: usize| biases.as_ref().and_then(|biases| biases.get(part));
+        (0..3).map(|part| self.inputs[part].linear(&weights[part], bias(part))).collect()
+    }
+
+    /// All the masks as one to add to the scores, unless the op's own causal mask is all there is.
+    fn mask(&self) -> Result<Option<DynTensor>> {
+        let [query, key, _] = self.inputs;
+        let mut masks = Vec::from_iter(self.attn_mask.cloned());
+        if let Some(padding) = self.key_padding_mask {
+            let (found, expected) = (padding.size(), &key.size()[..2]);
+            ensure!(found == expected, Shape, "the key padding mask is {found:?} but should be {expected:?}");
+            masks.push(padding.unsqueeze(1)?.unsqueeze(1)?);
+        }
+        if self.is_causal && !masks.is_empty() {
+            masks.push(DynTensor::ones(&[query.size()[1], key.size()[1]], DType::Bool, query.device())?.triu(1)?);
+        }
+        let additive = |mask: DynTensor| match mask.dtype() {
+            DType::Bool => {
+                DynTensor::zeros(mask.size(), query.dtype(), mask.device())?.masked_fill(&mask, f64::NEG_INFINITY)
+            }
+            _ => Ok(mask),
+        };
+        masks.into_iter().map(additive).reduce(|sum, mask| sum?.add(mask?)).transpose()
+    }
+}

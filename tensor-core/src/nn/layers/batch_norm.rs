@@ -1,0 +1,135 @@
+//! Batch normalisation, whose running statistics change in a forward pass.
+
+use tenshape_macros::brief_bounds;
+
+use crate::{
+    Dim, DynTensor, Float, Result, Shape, Tensor,
+    dyn_tensor::attempt,
+    error::ensure,
+    nn::{Buffer, Mode, Module, init::Init},
+    shape::Images,
+};
+
+/// Normalises each of the `C` channels of a batch of images, then scales and shifts it.
+///
+/// In training it uses the batch's statistics and keeps running averages of them, which it uses in evaluation.
+///
+/// ```
+/// use tenshape::{nn::BatchNorm2d, prelude::*};
+///
+/// let norm = BatchNorm2d::new(dim![3]).momentum(0.5);
+/// let _: Tensor<shape![8, 3, 4, 4]> = norm.forward(&ones![8, 3, 4, 4]);
+/// assert_eq!(norm.running_mean(), Some(full!([3], 0.5)));
+/// ```
+#[derive(Clone, Debug, Module)]
+#[module(crate = crate)]
+pub struct BatchNorm2d<C: Dim, T: Float = f32> {
+    /// The scale of each channel.
+    pub weight: Option<Tensor<(C,), T>>,
+    /// The shift of each channel.
+    pub bias: Option<Tensor<(C,), T>>,
+    #[module(flatten)]
+    running: Option<Running<C, T>>,
+    #[module(skip)]
+    channels: C,
+    eps: f64,
+    momentum: Option<f64>,
+    mode: Mode,
+}
+
+#[derive(Clone, Debug, Module)]
+#[module(crate = crate)]
+struct Running<C: Dim, T: Float> {
+    running_mean: Buffer<(C,), T>,
+    running_var: Buffer<(C,), T>,
+    num_batches_tracked: Buffer<(), i64>,
+}
+
+#[brief_bounds]
+impl<C: Dim, T: Float> BatchNorm2d<C, T> {
+    /// A layer with a weight of ones, a bias of zeros, an `eps` of 1e-5 and a momentum of 0.1.
+    #[track_caller]
+    pub fn new(num_features: C) -> Self {
+        let [zeros, ones] = [0.0, 1.0].map(Init::Constant);
+        let shape = (num_features,);
+        Self {
+            weight: Some(ones.parameter(shape)),
+            bias: Some(zeros.parameter(shape)),
+            running: Some(Running {
+                running_mean: Buffer::new(zeros.parameter(shape)),
+                running_var: Buffer::new(ones.parameter(shape)),
+                num_batches_tracked: Buffer::new(Tensor::scalar(0)),
+            }),
+            channels: num_features,
+            eps: 1e-5,
+            momentum: Some(0.1),
+            mode: Mode::default(),
+        }
+    }
+
+    /// Sets what is added to the variance.
+    #[must_use]
+    pub fn eps(self, eps: f64) -> Self {
+        Self { eps, ..self }
+    }
+
+    /// Sets how far each batch moves the running statistics. With `None`, they are the mean over all batches.
+    #[must_use]
+    pub fn momentum(self, momentum: impl Into<Option<f64>>) -> Self {
+        Self { momentum: momentum.into(), ..self }
+    }
+
+    /// This layer with no parameters.
+    #[must_use]
+    pub fn without_affine(self) -> Self {
+        Self { weight: None, bias: None, ..self }
+    }
+
+    /// This layer with no running statistics, so that it uses the batch's in evaluation too.
+    #[must_use]
+    pub fn without_running_stats(self) -> Self {
+        Self { running: None, ..self }
+    }
+
+    /// The running mean of each channel.
+    pub fn running_mean(&self) -> Option<Tensor<(C,), T>> {
+        Some(self.running.as_ref()?.running_mean.get())
+    }
+
+    /// The running variance of each channel.
+    pub fn running_var(&self) -> Option<Tensor<(C,), T>> {
+        Some(self.running.as_ref()?.running_var.get())
+    }
+
+    /// Normalises `[batch, C, height, width]`.
+    #[track_caller]
+    pub fn forward<S: Shape + Images<C>>(&self, x: &Tensor<S, T>) -> Tensor<S, T> {
+        Tensor::from_op(self.normalize(x.as_dyn()))
+    }
+
+    fn normalize(&self, x: &DynTensor) -> Result<DynTensor> {
+        let channels = self.channels.size();
+        attempt("BatchNorm2d", &[x], || {
+            ensure!(x.size()[1] == channels, Shape, "the layer has {channels} channels");
+            Ok(())
+        })?;
+        let [weight, bias] = [&self.weight, &self.bias].map(|affine| affine.as_ref().map(Tensor::as_dyn));
+        let Some(Running { running_mean, running_var, num_batches_tracked }) = &self.running else {
+            return x.batch_norm(None, weight, bias, true, 0.0, self.eps);
+        };
+        if !self.mode.is_training() {
+            // With no lock held, threads that share the model do not wait for each other.
+            let running = (&mut running_mean.get().into_dyn(), &mut running_var.get().into_dyn());
+            return x.batch_norm(Some(running), weight, bias, false, 0.0, self.eps);
+        }
+        let (mut mean, mut var) = (running_mean.slot.lock(), running_var.slot.lock());
+        let mut batches = num_batches_tracked.slot.lock();
+        let momentum = match self.momentum {
+            Some(momentum) => momentum,
+            None => (batches.item::<i64>()? as f64 + 1.0).recip(),
+        };
+        let y = x.batch_norm(Some((&mut mean, &mut var)), weight, bias, true, momentum, self.eps)?;
+        batches.add_(1)?;
+        Ok(y)
+    }
+}

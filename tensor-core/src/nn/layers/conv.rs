@@ -1,0 +1,177 @@
+//! Convolutional layers.
+
+use std::fmt;
+
+use tenshape_macros::brief_bounds;
+
+use crate::{
+    Dim, DynTensor, Float, Result, Shape, Tensor,
+    nn::{Module, init::Init, part::Setting},
+    seal::Seal,
+    shape::{Convolve, Fixed, Slides, Window},
+    tensor::ConvWindow,
+};
+
+/// A convolution over a length.
+///
+/// ```
+/// use tenshape::{nn::Conv1d, prelude::*};
+///
+/// dims!(Seq);
+/// // Kernel 5, stride 1 and padding 2 keep every size, and so its name.
+/// let conv = Conv1d::<_, _, 5, 1, 2>::new(dim![4], dim![8]);
+/// let _: Tensor<shape![1, 8, Seq]> = conv.forward(&zeros![1, 4, Seq(100)]);
+/// ```
+pub type Conv1d<
+    In,
+    Out,
+    const KERNEL: usize,
+    const STRIDE: usize = 1,
+    const PADDING: usize = 0,
+    const DILATION: usize = 1,
+    T = f32,
+> = Conv<In, Out, (Window<KERNEL, STRIDE, PADDING, DILATION>,), T>;
+
+/// A convolution over a height and a width, with a square kernel. [`Window`] tells the output's sizes.
+///
+/// ```
+/// use tenshape::{nn::Conv2d, prelude::*};
+///
+/// let conv = Conv2d::<_, _, 3, 2, 1>::new(dim![3], dim![8]);
+/// let _: Tensor<shape![2, 8, 16, 16]> = conv.forward(&zeros![2, 3, 32, 32]);
+/// ```
+pub type Conv2d<
+    In,
+    Out,
+    const KERNEL: usize,
+    const STRIDE: usize = 1,
+    const PADDING: usize = 0,
+    const DILATION: usize = 1,
+    T = f32,
+> = Conv<In, Out, (Window<KERNEL, STRIDE, PADDING, DILATION>, Window<KERNEL, STRIDE, PADDING, DILATION>), T>;
+
+/// A convolution from `In` channels to `Out`, with a [`Window`] for each axis. [`Conv1d`] and [`Conv2d`] are the usual
+/// cases.
+///
+/// ```
+/// use tenshape::{nn::{Conv, Window}, prelude::*};
+///
+/// let along_rows = Conv::<_, _, (Window<1, 1>, Window<7, 1>)>::new(dim![3], dim![8]);
+/// let _: Tensor<shape![8, 32, 26]> = along_rows.forward(&zeros![3, 32, 32]);
+/// ```
+#[derive(Clone, Debug, Module)]
+#[module(crate = crate)]
+pub struct Conv<In: Dim, Out: Dim, W: ConvAxes, T: Float = f32> {
+    /// The filters: `[Out, In / groups, kernel..]`, with `usize`s after `Out`.
+    pub weight: Tensor<W::Weight<Out>, T>,
+    /// Added to each output channel.
+    pub bias: Option<Tensor<(Out,), T>>,
+    in_channels: In,
+    window: W,
+    groups: usize,
+}
+
+#[brief_bounds]
+impl<In: Dim, Out: Dim, W: ConvAxes, T: Float> Conv<In, Out, W, T> {
+    /// A layer whose weight and bias are uniform within `1 / sqrt(n)` of zero, where each output reads `n` inputs.
+    #[track_caller]
+    pub fn new(in_channels: In, out_channels: Out) -> Self {
+        Self::grouped(in_channels, out_channels, 1)
+    }
+
+    /// A layer whose channels fall into `groups` that do not mix. It panics unless that divides both counts.
+    #[track_caller]
+    pub fn grouped(in_channels: In, out_channels: Out, groups: usize) -> Self {
+        let (inputs, outputs) = (in_channels.size(), out_channels.size());
+        assert!(
+            groups > 0 && inputs.is_multiple_of(groups) && outputs.is_multiple_of(groups),
+            "Conv: {inputs} input and {outputs} output channels do not divide into {groups} groups"
+        );
+        let shape = W::weight(out_channels, inputs / groups, Seal);
+        let init = Init::for_fan_in(crate::shape::Sizes::to_array(shape).as_ref()[1..].iter().product());
+        let (weight, bias) = (init.parameter(shape), Some(init.parameter((out_channels,))));
+        Self { weight, bias, in_channels, window: W::default(), groups }
+    }
+
+    /// This layer with no bias.
+    #[must_use]
+    pub fn without_bias(self) -> Self {
+        Self { bias: None, ..self }
+    }
+
+    /// Maps `[batch, In, sizes..]` to `[batch, Out, new sizes..]`. The batch may be left out.
+    #[track_caller]
+    pub fn forward<S, Mixed, R: Shape>(&self, x: &Tensor<S, T>) -> Tensor<R, T>
+    where
+        S: Shape + Convolve<W::Filters<Out, In>, Out = Mixed>,
+        Mixed: Slides<W, Out = R>,
+    {
+        let (weight, bias) = (self.weight.as_dyn(), self.bias.as_ref().map(Tensor::as_dyn));
+        Tensor::verified("Conv", self.window.convolve(x.as_dyn(), weight, bias, self.groups, Seal))
+    }
+}
+
+/// The windows of a [`Conv`]: a tuple of one [`Window`] or of two. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "cannot use `{Self}` as the windows of a convolution",
+    label = "expected a tuple of one `Window` or of two"
+)]
+pub trait ConvAxes: Copy + Default + fmt::Debug + Setting {
+    /// The shape of the weight.
+    type Weight<Out: Dim>: Shape;
+    /// The shape that the weight would have with one group, which is what an input must fit.
+    #[doc(hidden)]
+    type Filters<Out, In>;
+    #[doc(hidden)]
+    fn weight<Out: Dim>(out_channels: Out, group_inputs: usize, _: Seal) -> Self::Weight<Out>;
+    #[doc(hidden)]
+    fn convolve(
+        self,
+        x: &DynTensor,
+        weight: &DynTensor,
+        bias: Option<&DynTensor>,
+        groups: usize,
+        _: Seal,
+    ) -> Result<DynTensor>;
+}
+
+macro_rules! conv_axes {
+    ($($op:ident: $([$k:ident $s:ident $p:ident $d:ident] $any:ty),+;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$(const $k: usize, const $s: usize, const $p: usize, const $d: usize),+> ConvAxes
+            for ($(Window<$k, $s, $p, $d>,)+)
+        {
+            type Weight<Out: Dim> = (Out, usize, $($any),+);
+            type Filters<Out, In> = (Out, In, $(Fixed<$k>),+);
+
+            fn weight<Out: Dim>(out_channels: Out, group_inputs: usize, _: Seal) -> Self::Weight<Out> {
+                (out_channels, group_inputs, $($k),+)
+            }
+
+            fn convolve(
+                self,
+                x: &DynTensor,
+                weight: &DynTensor,
+                bias: Option<&DynTensor>,
+                groups: usize,
+                _: Seal,
+            ) -> Result<DynTensor> {
+                x.$op(weight, bias, ConvWindow::untyped(self, Seal).0.groups(groups))
+            }
+        }
+
+        impl<$(const $k: usize, const $s: usize, const $p: usize, const $d: usize),+> Setting
+            for ($(Window<$k, $s, $p, $d>,)+)
+        {
+            fn shown(&self) -> Option<&dyn fmt::Debug> {
+                let is_square = [$([$k, $s, $p, $d]),+].windows(2).all(|axes| axes[0] == axes[1]);
+                Some(if is_square { &self.0 } else { self })
+            }
+        }
+    )*};
+}
+
+conv_axes! {
+    conv1d: [K S P D] usize;
+    conv2d: [KH SH PH DH] usize, [KW SW PW DW] usize;
+}

@@ -1,0 +1,145 @@
+//! Linear maps, lookups and dropout.
+
+use tenshape_macros::brief_bounds;
+
+use crate::{
+    Dim, Element, Float, Index, Shape, Tensor,
+    autograd::tensors::sealed::Single,
+    nn::{
+        Mode, Module,
+        init::{Init, is_skipping},
+    },
+    seal::Seal,
+    shape::{Embed, Project},
+    tensor::{IndexElement, OrPanic},
+};
+
+/// An affine map of the last axis, from `In` features to `Out`.
+///
+/// ```
+/// use tenshape::{nn::Linear, prelude::*};
+///
+/// let layer = Linear::new(dim![784], dim![10]);
+/// let _: Tensor<shape![32, 10]> = layer.forward(&randn![32, 784]);
+/// ```
+#[derive(Clone, Debug, Module)]
+#[module(crate = crate)]
+pub struct Linear<In: Dim, Out: Dim, T: Float = f32> {
+    /// A row for each output.
+    pub weight: Tensor<(Out, In), T>,
+    /// Added to the outputs.
+    pub bias: Option<Tensor<(Out,), T>>,
+}
+
+#[brief_bounds]
+impl<In: Dim, Out: Dim, T: Float> Linear<In, Out, T> {
+    /// A layer whose weight and bias are uniform within `1 / sqrt(in_features)` of zero.
+    #[track_caller]
+    pub fn new(in_features: In, out_features: Out) -> Self {
+        let init = Init::for_fan_in(in_features.size());
+        Self { weight: init.parameter((out_features, in_features)), bias: Some(init.parameter((out_features,))) }
+    }
+
+    /// This layer with no bias.
+    #[must_use]
+    pub fn without_bias(self) -> Self {
+        Self { bias: None, ..self }
+    }
+
+    /// Maps `[.., In]` to `[.., Out]`.
+    #[track_caller]
+    pub fn forward<S: Shape + Project<In, Out, Out = R>, R: Shape>(&self, x: &Tensor<S, T>) -> Tensor<R, T> {
+        x.linear(&self.weight, self.bias.as_ref())
+    }
+}
+
+/// A table of `Rows` vectors of `Width` elements, looked up by index.
+///
+/// ```
+/// use tenshape::{nn::Embedding, prelude::*};
+///
+/// let tokens = Embedding::new(dim![1000], dim![64]);
+/// let x: Tensor<shape![3, 64]> = tokens.forward(&tensor![7, 0, 999]);
+/// // An output layer tied to the table is the same field, used again.
+/// let _: Tensor<shape![3, 1000]> = x.linear(&tokens.weight, None);
+/// ```
+#[derive(Clone, Debug, Module)]
+#[module(crate = crate)]
+pub struct Embedding<Rows: Dim, Width: Dim, T: Float = f32> {
+    /// The table.
+    pub weight: Tensor<(Rows, Width), T>,
+    padding_idx: Option<isize>,
+}
+
+#[brief_bounds]
+impl<Rows: Dim, Width: Dim, T: Float> Embedding<Rows, Width, T> {
+    /// A table of standard normal draws.
+    #[track_caller]
+    pub fn new(num_embeddings: Rows, embedding_dim: Width) -> Self {
+        Self { weight: Init::Normal.parameter((num_embeddings, embedding_dim)), padding_idx: None }
+    }
+
+    /// This table with zeros in the row `index`, which gets no gradient. A negative index counts from the end.
+    #[must_use]
+    #[track_caller]
+    pub fn padding_idx(mut self, index: isize) -> Self {
+        let rows = self.weight.size()[0].cast_signed();
+        assert!((-rows..rows).contains(&index), "Embedding: the padding index {index} is outside the {rows} rows");
+        if !is_skipping() {
+            self.weight.untyped_mut(Seal).data_mut().slice_assign(&[Index::At(index)], 0).or_panic();
+        }
+        Self { padding_idx: Some(index), ..self }
+    }
+
+    /// Maps indices `[..]` to their rows `[.., Width]`.
+    #[track_caller]
+    pub fn forward<S, U: Element + IndexElement, R: Shape>(&self, indices: &Tensor<S, U>) -> Tensor<R, T>
+    where
+        S: Shape + Embed<Width, Out = R>,
+    {
+        indices.embedding(&self.weight, self.padding_idx)
+    }
+}
+
+/// In training, zeroes each element with some probability and scales the rest up. In evaluation, does nothing.
+///
+/// ```
+/// use tenshape::{nn::{Dropout, Module}, prelude::*};
+///
+/// let mut dropout = Dropout::new(1.0);
+/// assert_eq!(dropout.forward(&ones![4]), zeros![4]);
+/// dropout.eval();
+/// assert_eq!(dropout.forward(&ones![4]), ones![4]);
+/// ```
+#[derive(Clone, Debug, Module)]
+#[module(crate = crate)]
+pub struct Dropout {
+    p: f64,
+    mode: Mode,
+}
+
+#[brief_bounds]
+impl Dropout {
+    /// A layer that drops with the probability `p`. It panics unless that is from 0 to 1.
+    #[track_caller]
+    pub fn new(p: f64) -> Self {
+        assert!((0.0..=1.0).contains(&p), "Dropout: the probability {p} is not between 0 and 1");
+        Self { p, mode: Mode::default() }
+    }
+
+    /// The probability of dropping an element in training.
+    pub fn p(&self) -> f64 {
+        self.p
+    }
+
+    /// Whether the layer drops anything at present.
+    pub fn is_training(&self) -> bool {
+        self.mode.is_training()
+    }
+
+    /// Keeps the shape.
+    #[track_caller]
+    pub fn forward<S: Shape, T: Float>(&self, x: &Tensor<S, T>) -> Tensor<S, T> {
+        x.dropout(self.p, self.is_training())
+    }
+}

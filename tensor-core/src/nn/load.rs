@@ -1,0 +1,138 @@
+//! Replacing a model's tensors: all of them, or after an error, none.
+
+use std::collections::BTreeMap;
+
+use super::part::{Found, FoundMut, Part, walk, walk_mut};
+use crate::{Device, DynTensor, Error, ErrorKind, Result, error::error};
+
+pub(crate) type StateDict = BTreeMap<String, DynTensor>;
+
+/// The tensors that a checkpoint of `model` holds, in the order of the fields.
+pub(crate) fn saved_tensors(model: &(impl Part + ?Sized)) -> Vec<(String, DynTensor)> {
+    let mut tensors = Vec::new();
+    walk(model, |name, found| match found {
+        Found::Parameter(parameter) => tensors.push((name.into(), parameter.detach())),
+        Found::Buffer(slot) if slot.is_saved => tensors.push((name.into(), slot.lock().clone())),
+        _ => {}
+    });
+    tensors
+}
+
+/// New values for some of a model's tensors. Making it can fail, and applying it cannot.
+pub(crate) struct Replacement<'a>(Vec<(&'a mut DynTensor, DynTensor)>);
+
+impl<'a> Replacement<'a> {
+    /// The tensors of a checkpoint, if they all fit `model`.
+    pub(crate) fn by_name(model: &'a mut (impl Part + ?Sized), tensors: StateDict) -> Result<Self> {
+        let mut targets = Vec::new();
+        walk_mut(model, |name, found| match found {
+            FoundMut::Parameter(parameter) => targets.push((name.into(), parameter)),
+            FoundMut::Buffer(slot) if slot.is_saved => targets.push((name.into(), slot.get_mut())),
+            _ => {}
+        });
+        Self::matched(targets, tensors)
+    }
+
+    fn matched(targets: Vec<(String, &'a mut DynTensor)>, mut tensors: StateDict) -> Result<Self> {
+        let (mut pairs, mut misfits) = (Vec::new(), Misfits::default());
+        for (name, target) in targets {
+            if let Some(tensor) = misfits.take(&mut tensors, &name, target) {
+                pairs.push((target, tensor));
+            }
+        }
+        misfits.check("the model", &tensors)?;
+        // Each source is dropped as soon as it is converted. The clone copies only memory that Python could change.
+        let convert = |(target, tensor): (&'a mut DynTensor, DynTensor)| {
+            let values = tensor.detach().clone().to_dtype(target.dtype())?.to(target.device())?;
+            Ok((target, values))
+        };
+        pairs.into_iter().map(convert).collect::<Result<_>>().map(Self)
+    }
+
+    /// Every tensor of `model`, on `device`.
+    pub(super) fn moved(model: &'a mut (impl Part + ?Sized), device: Device) -> Result<Self> {
+        device.check_available()?;
+        let mut targets = Vec::new();
+        walk_mut(model, |_, found| match found {
+            FoundMut::Parameter(parameter) => targets.push(parameter),
+            FoundMut::Buffer(slot) => targets.push(slot.get_mut()),
+            FoundMut::Training(_) => {}
+        });
+        let away = targets.into_iter().filter(|target| target.device() != device);
+        away.map(|target| target.detach().to(device).map(|values| (target, values))).collect::<Result<_>>().map(Self)
+    }
+
+    /// Parameters stay leaves, and frozen ones stay frozen.
+    pub(crate) fn apply(self) {
+        for (target, values) in self.0 {
+            *target.data_mut() = values;
+        }
+    }
+}
+
+/// Every way in which a checkpoint differs from what loads it, so that one error can list them all.
+#[derive(Default)]
+pub(crate) struct Misfits {
+    missing: Vec<String>,
+    misshapen: Vec<String>,
+    mistyped: Vec<String>,
+}
+
+impl Misfits {
+    /// Removes the tensor `name`, and returns it if it can stand for `like`. Any float dtype can stand for another.
+    pub(crate) fn take(&mut self, tensors: &mut StateDict, name: &str, like: &DynTensor) -> Option<DynTensor> {
+        let Some(tensor) = tensors.remove(name) else {
+            self.missing.push(format!("{name:?}"));
+            return None;
+        };
+        let (found, expected) = (tensor.dtype(), like.dtype());
+        if tensor.size() != like.size() {
+            self.misshapen.push(format!("{name:?} is {:?} but should be {:?}", tensor.size(), like.size()));
+        } else if found != expected && !(found.is_floating_point() && expected.is_floating_point()) {
+            self.mistyped.push(format!("{name:?} is {found} but should be {expected}"));
+        } else {
+            return Some(tensor);
+        }
+        None
+    }
+
+    /// Fails if anything did not fit `loader`, or if any tensor is `left` over.
+    pub(crate) fn check(self, loader: &str, left: &StateDict) -> Result<()> {
+        let extra = Vec::from_iter(left.keys().map(|name| format!("{name:?}")));
+        let groups = [
+            (ErrorKind::Value, "missing", self.missing),
+            (ErrorKind::Value, "extra", extra),
+            (ErrorKind::Shape, "misshapen", self.misshapen),
+            (ErrorKind::DType, "of another dtype", self.mistyped),
+        ];
+        let found = Vec::from_iter(groups.iter().filter(|(.., names)| !names.is_empty()));
+        let Some(&&(kind, ..)) = found.first() else { return Ok(()) };
+        let lists = found.iter().map(|(_, fault, names)| format!("{} {fault}: {}", names.len(), names.join(", ")));
+        Err(Error::new(kind, format!("the tensors do not fit {loader}: {}", Vec::from_iter(lists).join("; "))))
+    }
+}
+
+/// The tensors by name. Only `flatten` and `rename` can give two the same one.
+pub(super) fn distinct(tensors: Vec<(String, DynTensor)>) -> Result<StateDict> {
+    let mut by_name = StateDict::new();
+    for (name, tensor) in tensors {
+        if by_name.contains_key(&name) {
+            return Err(error!(Value, "two tensors of the model are named {name:?}").in_op("state_dict", []));
+        }
+        by_name.insert(name, tensor);
+    }
+    Ok(by_name)
+}
+
+/// Runs `load` on the tensors of a safetensors file, and has any error name `op` and the file.
+#[cfg(feature = "safetensors")]
+pub(crate) fn from_file(
+    op: &'static str,
+    path: &std::path::Path,
+    load: impl FnOnce(StateDict) -> Result<()>,
+) -> Result<()> {
+    let tensors = crate::io::Archive::open_safetensors(path).and_then(|archive| archive.load_all());
+    tensors
+        .and_then(|tensors| load(tensors).map_err(|error| error.about(path.display())))
+        .map_err(|error| error.in_op(op, []))
+}

@@ -1,0 +1,74 @@
+//! A whole training run in one file.
+
+use std::path::Path;
+
+use super::{Optimizer, saved::check_version};
+use crate::{
+    DType, Device, DynTensor, Generator, Result, io,
+    nn::{
+        Part,
+        load::{self, Misfits, Replacement, StateDict},
+    },
+};
+
+const VERSION: i64 = 1;
+const MODEL: &str = "model.";
+const OPTIMIZER: &str = "optimizer.";
+const GENERATOR: &str = "generator";
+
+/// Saves a model, its optimiser and this thread's [`Generator`], for [`load_checkpoint`] to go on from bit for bit.
+///
+/// They go into one safetensors file, so a failure or a kill leaves the last checkpoint whole. It holds `version`, which
+/// is 1, `generator`, and the two `state_dict`s under the prefixes `model.` and `optimizer.`.
+///
+/// ```
+/// use tenshape::{nn::Linear, optim::{self, Adam, Optimizer}, prelude::*};
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("run.safetensors");
+///
+/// let (mut model, mut adam) = (Linear::new(dim![3], dim![1]), Adam::new(0.1));
+/// model.forward(&randn![3]).backward();
+/// adam.step(&mut model);
+/// optim::save_checkpoint(&path, &model, &adam)?;
+/// let next = model.forward(&randn![3]);
+///
+/// let (mut model, mut adam) = (Linear::new(dim![3], dim![1]), Adam::new(0.1));
+/// optim::load_checkpoint(&path, &mut model, &mut adam)?;
+/// assert_eq!((model.forward(&randn![3]), adam.steps()), (next, 1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn save_checkpoint(path: impl AsRef<Path>, model: &dyn Part, optimizer: &dyn Optimizer) -> Result<()> {
+    let generator = DynTensor::from_slice(&Generator::current().state().map(u64::cast_signed), &[2])?;
+    let mut tensors = vec![("version".to_owned(), DynTensor::scalar(VERSION)), (GENERATOR.to_owned(), generator)];
+    tensors.extend(load::saved_tensors(model).into_iter().map(|(name, tensor)| (format!("{MODEL}{name}"), tensor)));
+    tensors.extend(optimizer.state_dict().into_iter().map(|(name, tensor)| (format!("{OPTIMIZER}{name}"), tensor)));
+    io::save_safetensors(path, tensors).map_err(|error| error.in_op("save_checkpoint", []))
+}
+
+/// Restores what [`save_checkpoint`] saved: all three, or after an error, none.
+///
+/// Which parameters are frozen, and whether the model is in training, stay as they are.
+pub fn load_checkpoint(path: impl AsRef<Path>, model: &mut dyn Part, optimizer: &mut dyn Optimizer) -> Result<()> {
+    load::from_file("load_checkpoint", path.as_ref(), |tensors| restore(tensors, model, optimizer))
+}
+
+fn restore(mut tensors: StateDict, model: &mut dyn Part, optimizer: &mut dyn Optimizer) -> Result<()> {
+    check_version(&mut tensors, VERSION, "a checkpoint of a training run")?;
+    let (weights, state) = (take_prefixed(&mut tensors, MODEL), take_prefixed(&mut tensors, OPTIMIZER));
+    let mut misfits = Misfits::default();
+    let generator = misfits.take(&mut tensors, GENERATOR, &DynTensor::zeros(&[2], DType::I64, Device::Cpu)?);
+    misfits.check("a checkpoint", &tensors)?;
+    let words = generator.expect("nothing is missing").to_vec::<i64>()?;
+    let replacement = Replacement::by_name(model, weights)?;
+    // The last thing that can fail.
+    optimizer.load_state_dict(state)?;
+    replacement.apply();
+    Generator::from_state([words[0], words[1]].map(i64::cast_unsigned)).make_current();
+    Ok(())
+}
+
+/// Removes the tensors whose names start with `prefix`, and names them without it.
+fn take_prefixed(tensors: &mut StateDict, prefix: &str) -> StateDict {
+    let taken = tensors.extract_if(.., |name, _| name.starts_with(prefix));
+    taken.map(|(name, tensor)| (name[prefix.len()..].to_owned(), tensor)).collect()
+}

@@ -1,0 +1,93 @@
+//! Limits on gradients.
+
+use crate::{
+    DType, DynTensor, Result,
+    error::ensure,
+    nn::{
+        Part,
+        part::{Found, walk},
+    },
+    no_grad,
+    tensor::OrPanic,
+};
+
+/// Scales all the gradients together so that their joint L2 norm is at most `max_norm`, and returns the norm that they
+/// had.
+///
+/// As in PyTorch, a norm that is NaN or infinite spoils the gradients. Test the result to skip such a step.
+///
+/// ```
+/// use tenshape::{optim, prelude::*};
+///
+/// let w = zeros![2, requires_grad = true];
+/// w.backward_with(&tensor![30.0, 40.0]);
+/// assert_eq!(optim::clip_grad_norm_(&w, 25.0), 50.0);
+/// assert_eq!(w.grad(), Some(tensor![15.0, 20.0]));
+/// ```
+#[track_caller]
+pub fn clip_grad_norm_(model: &dyn Part, max_norm: f64) -> f64 {
+    /// PyTorch's guard against dividing by zero.
+    const EPS: f64 = 1e-6;
+    let parameters = parameters(model);
+    let clip = || {
+        check_limit(max_norm)?;
+        let gradients = parameters.iter().filter_map(|parameter| parameter.grad());
+        let norm = gradients.map(|gradient| sum_of_squares(&gradient)).sum::<Result<f64>>()?.sqrt();
+        let scale = max_norm / (norm + EPS);
+        if scale < 1.0 || scale.is_nan() {
+            parameters
+                .iter()
+                .try_for_each(|parameter| parameter.update_grad(|gradient| gradient.mul_(scale).map(drop)))?;
+        }
+        Ok(norm)
+    };
+    named("clip_grad_norm_", no_grad(clip))
+}
+
+/// Clamps every element of every gradient to within `clip_value` of zero.
+///
+/// ```
+/// use tenshape::{optim, prelude::*};
+///
+/// let w = zeros![3, requires_grad = true];
+/// w.backward_with(&tensor![-5.0, 0.5, 2.0]);
+/// optim::clip_grad_value_(&w, 1.0);
+/// assert_eq!(w.grad(), Some(tensor![-1.0, 0.5, 1.0]));
+/// ```
+#[track_caller]
+pub fn clip_grad_value_(model: &dyn Part, clip_value: f64) {
+    let clamp = |gradient: &mut DynTensor| gradient.clamp_(-clip_value, clip_value).map(drop);
+    let clip = || {
+        check_limit(clip_value)?;
+        parameters(model).iter().try_for_each(|parameter| parameter.update_grad(clamp))
+    };
+    named("clip_grad_value_", no_grad(clip));
+}
+
+/// Clones of a leaf share its gradient, which must be scaled once.
+fn parameters(model: &dyn Part) -> Vec<&DynTensor> {
+    let (mut parameters, mut seen) = (Vec::new(), std::collections::HashSet::new());
+    walk(model, |_, found| {
+        if let Found::Parameter(parameter) = found
+            && parameter.grad_slot().is_some_and(|slot| seen.insert(slot))
+        {
+            parameters.push(parameter);
+        }
+    });
+    parameters
+}
+
+fn check_limit(limit: f64) -> Result<()> {
+    ensure!(limit >= 0.0, Value, "the limit must be at least 0, not {limit}");
+    Ok(())
+}
+
+/// The squares of halves would overflow, so they are widened first.
+fn sum_of_squares(gradient: &DynTensor) -> Result<f64> {
+    gradient.to_dtype(gradient.dtype().compute())?.square()?.sum()?.to_dtype(DType::F64)?.item()
+}
+
+#[track_caller]
+fn named<V>(op: &'static str, outcome: Result<V>) -> V {
+    outcome.map_err(|error| error.in_op(op, [])).or_panic()
+}

@@ -1,0 +1,268 @@
+//! Rules for the ops of neural networks.
+
+use super::{
+    axis::CutAxis,
+    broadcast::{SameShape, StretchAll},
+    pair::Agree,
+    rule::{AskOnce, Decide, Rule, decide},
+    size::Dim,
+    tuple::{AsTuple, Shape, Sizes},
+    window::Slide,
+};
+
+/// A shape ends in the size `In`, which [`linear`](crate::Tensor::linear) replaces with `Width`.
+///
+/// ```
+/// use tenshape::{nn::Linear, prelude::*, shapes::Project};
+///
+/// fn twice<S: Shape + Project<dim![4], dim![4], Out = S>>(layer: &Linear<dim![4], dim![4]>, x: &Tensor<S>) -> Tensor<S> {
+///     layer.forward(&layer.forward(x))
+/// }
+///
+/// assert_eq!(twice(&Linear::new(dim![4], dim![4]), &ones![5, 3, 4]).size(), [5, 3, 4]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "cannot pass shape `{Self}` to a linear map from `{In}` to `{Width}` features",
+    label = "the last size of the input must be `{In}`"
+)]
+pub trait Project<In, Width>: Sizes {
+    /// The shape of the result.
+    type Out: Shape;
+}
+
+decide!(impl[In, Width] Project<In, Width>, once In, by Projecting<S::List, In, Width>);
+
+pub struct Projecting<List, In, Width>(List, In, Width);
+
+impl<Init, Last: Agree<In>, In, Width> Rule for Projecting<(Init, Last), In, Width>
+where
+    (Init, Width): AsTuple,
+{
+    type Out = <(Init, Width) as AsTuple>::Tuple;
+}
+
+/// A shape of indices has room for one more axis, of the size `Width`, as [`embedding`](crate::Tensor::embedding) and
+/// [`one_hot`](crate::Tensor::one_hot) need.
+#[diagnostic::on_unimplemented(
+    message = "cannot look up rows of `{Width}` elements for indices of shape `{Self}`",
+    label = "the result has one more axis than the indices, and a shape has at most 8"
+)]
+pub trait Embed<Width>: Sizes {
+    /// The shape of the result.
+    type Out: Shape;
+}
+
+decide!(impl[Width] Embed<Width>, once Width, by Embedding<S::List, Width>);
+
+pub struct Embedding<List, Width>(List, Width);
+
+impl<List, Width> Rule for Embedding<List, Width>
+where
+    (List, Width): AsTuple,
+{
+    type Out = <(List, Width) as AsTuple>::Tuple;
+}
+
+/// A shape ends in the sizes `Last`, which [`layer_norm`](crate::Tensor::layer_norm) and
+/// [`rms_norm`](crate::Tensor::rms_norm) work over.
+#[diagnostic::on_unimplemented(
+    message = "cannot normalise shape `{Self}` over the sizes `{Last}`",
+    label = "the shape of the input must end in these sizes"
+)]
+pub trait Normalize<Last>: Sizes {}
+
+#[diagnostic::do_not_recommend]
+impl<S: Sizes<List: EndsIn<Last::List>>, Last: Sizes> Normalize<Last> for S {}
+
+pub trait EndsIn<List> {}
+impl<List> EndsIn<()> for List {}
+impl<Init: EndsIn<RInit>, Last: Agree<RLast>, RInit, RLast> EndsIn<(RInit, RLast)> for (Init, Last) {}
+
+/// A shape is a batch of images with this many channels, as [`BatchNorm2d`](crate::nn::BatchNorm2d) needs.
+#[diagnostic::on_unimplemented(
+    message = "cannot take shape `{Self}` for a batch of images with `{Channels}` channels",
+    label = "it must be `[batch, channels, height, width]`"
+)]
+pub trait Images<Channels>: Sizes {}
+
+#[diagnostic::do_not_recommend]
+impl<S: Sizes, Channels> Images<Channels> for S where Picturing<S, Channels>: Rule {}
+
+pub struct Picturing<S, Channels>(S, Channels);
+
+impl<B, C: Agree<Channels>, H, W, Channels> Rule for Picturing<(B, C, H, W), Channels> {
+    type Out = ();
+}
+
+/// A shape has the rank and the channels that a convolution's weight of the shape `Weight` takes.
+#[diagnostic::on_unimplemented(
+    message = "cannot convolve shape `{Self}` with a weight of shape `{Weight}`",
+    label = "a weight `[out, in, kernel..]` takes `[batch, in, sizes..]` or `[in, sizes..]`"
+)]
+pub trait Convolve<Weight>: Sizes {
+    /// The shape with the output's channels.
+    type Out: Shape;
+}
+
+decide!(impl[Weight] Convolve<Weight>, once Weight, by Convolving<S, Weight>);
+
+pub struct Convolving<S, Weight>(S, Weight);
+
+/// Each of a shape's last axes is long enough for its [`Window`](crate::nn::Window) in the tuple `Windows`.
+#[diagnostic::on_unimplemented(
+    message = "cannot slide the windows `{Windows}` over shape `{Self}`",
+    label = "it needs channels, then axes that the kernel fits in once padded; make a generic size `usize` first"
+)]
+pub trait Slides<Windows>: Sizes {
+    /// The shape with the output's sizes for those axes.
+    type Out: Shape;
+}
+
+decide!(impl[Windows] Slides<Windows>, once Windows, by Sliding<S, Windows>);
+
+pub struct Sliding<S, Windows>(S, Windows);
+
+/// Implements both rules for one form of input: with a batch or not, and with these axes after the channels.
+macro_rules! spatial_forms {
+    ($([$($batch:ident)?] $($size:ident by $window:ident),+;)*) => {$(
+        impl<$($batch,)? C: Agree<In>, Out, In, $($size, $window),+> Rule
+            for Convolving<($($batch,)? C, $($size),+), (Out, In, $($window),+)>
+        {
+            type Out = ($($batch,)? Out, $($size),+);
+        }
+
+        impl<$($batch,)? C, $($size: Slide<$window>, $window),+> Rule
+            for Sliding<($($batch,)? C, $($size),+), ($($window,)+)>
+        {
+            type Out = ($($batch,)? C, $($size::Out),+);
+        }
+    )*};
+}
+
+spatial_forms! {
+    [] L by X;
+    [B] L by X;
+    [] H by Y, W by X;
+    [B] H by Y, W by X;
+}
+
+/// A shape is that of one image or a batch, as [`adaptive_avg_pool2d`](crate::Tensor::adaptive_avg_pool2d) needs.
+#[diagnostic::on_unimplemented(
+    message = "cannot pool shape `{Self}` to a height of `{Height}` and a width of `{Width}`",
+    label = "it must be `[batch, channels, height, width]` or `[channels, height, width]`"
+)]
+pub trait PoolTo<Height, Width>: Sizes {
+    /// The shape of the result.
+    type Out: Shape;
+}
+
+decide!(impl[Height, Width] PoolTo<Height, Width>, once Height, by Pooling<S, Height, Width>);
+
+pub struct Pooling<S, Height, Width>(S, Height, Width);
+
+impl<C, H, W, Height, Width> Rule for Pooling<(C, H, W), Height, Width> {
+    type Out = (C, Height, Width);
+}
+
+impl<B, C, H, W, Height, Width> Rule for Pooling<(B, C, H, W), Height, Width> {
+    type Out = (B, C, Height, Width);
+}
+
+/// Queries of this shape can attend to keys of the shape `Keys`.
+#[diagnostic::on_unimplemented(
+    message = "cannot attend from queries of shape `{Self}` to keys of shape `{Keys}`",
+    label = "they must be `[.., queries, width]` and `[.., keys, width]`, and batch sizes must broadcast"
+)]
+pub trait Attend<Keys>: Sizes {
+    /// The shape of the scores: `[.., queries, keys]`.
+    type Out: Shape;
+}
+
+decide!(impl[Keys: Sizes] Attend<Keys>, once Keys, by Attending<S, Keys>);
+
+pub struct Attending<Queries, Keys>(Queries, Keys);
+
+impl<Q: Sizes<List = ((B, L), E)>, K: Sizes<List = ((KB, S), KE)>, B, L, E, KB, S, KE> Rule for Attending<Q, K>
+where
+    B: StretchAll<KB>,
+    E: Agree<KE>,
+    ((B::Out, L), S): AsTuple,
+{
+    type Out = <((B::Out, L), S) as AsTuple>::Tuple;
+}
+
+/// Attention scores of this shape can weigh values of the shape `Values`.
+#[diagnostic::on_unimplemented(
+    message = "cannot weigh values of shape `{Values}` by attention scores of shape `{Self}`",
+    label = "the values must be `[.., keys, width]`, with a row for each key, and batch sizes must broadcast"
+)]
+pub trait Weigh<Values>: Sizes {
+    /// The shape of the result: `[.., queries, width]`.
+    type Out: Shape;
+}
+
+decide!(impl[Values: Sizes] Weigh<Values>, once Values, by Weighing<S, Values>);
+
+pub struct Weighing<Scores, Values>(Scores, Values);
+
+impl<P: Sizes<List = ((B, L), S)>, V: Sizes<List = ((VB, VS), E)>, B, L, S, VB, VS, E> Rule for Weighing<P, V>
+where
+    B: StretchAll<VB>,
+    S: Agree<VS>,
+    ((B::Out, L), E): AsTuple,
+{
+    type Out = <((B::Out, L), E) as AsTuple>::Tuple;
+}
+
+/// Class scores of this shape go with a target of the shape `Target`, which holds [`Labels`] or [`Probabilities`].
+#[diagnostic::on_unimplemented(
+    message = "cannot compare class scores of shape `{Self}` with a target of shape `{Target}`",
+    label = "scores `[batch, classes, ..]` take labels `[batch, ..]`, or probabilities of their own shape"
+)]
+pub trait Classify<Target, Kind>: Sizes {
+    /// The number of classes.
+    type Classes: Dim;
+    /// The shape of the losses, before any reduction.
+    type Out: Shape;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Sizes, Target, Kind, Classes: Dim, Out: Shape> Classify<Target, Kind> for S
+where
+    AskOnce<Target, Classifying<S, Target, Kind>>: Decide<Out = (Classes, Out)>,
+{
+    type Classes = Classes;
+    type Out = Out;
+}
+
+/// A target of `i64`s, which name one class each.
+pub struct Labels;
+
+/// A target of floats, which gives each class a probability.
+pub struct Probabilities;
+
+pub struct Classifying<S, Target, Kind>(S, Target, Kind);
+
+impl<S: ClassAxis<Rest: SameShape<Target>>, Target> Rule for Classifying<S, Target, Labels> {
+    type Out = (S::Classes, <S::Rest as SameShape<Target>>::Out);
+}
+
+impl<S: SameShape<Target, Out: ClassAxis>, Target> Rule for Classifying<S, Target, Probabilities> {
+    type Out = (<S::Out as ClassAxis>::Classes, <S::Out as ClassAxis>::Rest);
+}
+
+/// The classes lie along axis 1, or along the only axis.
+pub trait ClassAxis {
+    type Classes;
+    type Rest;
+}
+
+impl<C> ClassAxis for (C,) {
+    type Classes = C;
+    type Rest = ();
+}
+
+impl<S: CutAxis<1>> ClassAxis for S {
+    type Classes = S::Size;
+    type Rest = S::Slice;
+}

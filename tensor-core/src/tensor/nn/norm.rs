@@ -1,0 +1,80 @@
+//! Normalisation.
+
+use tenshape_macros::brief_bounds;
+
+use crate::{
+    Element, Float,
+    shape::{CutAxis, Dim, Normalize, Shape},
+    tensor::Tensor,
+};
+
+#[brief_bounds]
+impl<S: Shape, T: Element> Tensor<S, T> {
+    /// Gives the last axes, whose sizes are `normalized_shape`, a mean of 0 and a variance of 1, then scales and shifts.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[1.0, 5.0]].layer_norm(size![2], None, None, 0.0), tensor![[-1.0, 1.0]]);
+    /// ```
+    #[track_caller]
+    pub fn layer_norm<Last: Shape>(
+        &self,
+        normalized_shape: Last,
+        weight: Option<&Tensor<Last, T>>,
+        bias: Option<&Tensor<Last, T>>,
+        eps: f64,
+    ) -> Self
+    where
+        S: Normalize<Last>,
+        T: Float,
+    {
+        let (weight, bias) = (weight.map(Tensor::as_dyn), bias.map(Tensor::as_dyn));
+        Self::from_op(self.untyped.layer_norm(normalized_shape.to_array().as_ref(), weight, bias, eps))
+    }
+
+    /// Divides the last axes, whose sizes are `normalized_shape`, by their root mean square, then scales.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[-4.0, 4.0]].rms_norm(size![2], None, 0.0), tensor![[-1.0, 1.0]]);
+    /// ```
+    #[track_caller]
+    pub fn rms_norm<Last: Shape>(&self, normalized_shape: Last, weight: Option<&Tensor<Last, T>>, eps: f64) -> Self
+    where
+        S: Normalize<Last>,
+        T: Float,
+    {
+        Self::from_op(self.untyped.rms_norm(normalized_shape.to_array().as_ref(), weight.map(Tensor::as_dyn), eps))
+    }
+
+    /// Normalises each channel, along axis 1, then scales and shifts it.
+    ///
+    /// If `training`, it uses the batch's mean and variance, and moves the `running` ones towards them by `momentum`.
+    /// If not, it uses the `running` ones.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let (mut mean, mut var) = (zeros![1], ones![1]);
+    /// let y = tensor![[1.0], [5.0]].batch_norm(Some((&mut mean, &mut var)), None, None, true, 0.5, 1e-30);
+    /// assert_eq!((y, mean), (tensor![[-1.0], [1.0]], tensor![1.5]));
+    /// ```
+    #[track_caller]
+    #[allow(clippy::type_complexity, reason = "an alias would hide the pair from the docs")]
+    pub fn batch_norm<Channels: Dim>(
+        &self,
+        running: Option<(&mut Tensor<(Channels,), T>, &mut Tensor<(Channels,), T>)>,
+        weight: Option<&Tensor<(Channels,), T>>,
+        bias: Option<&Tensor<(Channels,), T>>,
+        training: bool,
+        momentum: f64,
+        eps: f64,
+    ) -> Self
+    where
+        S: CutAxis<1, Size = Channels>,
+        T: Float,
+    {
+        let running = running.map(|(mean, var)| (&mut mean.untyped, &mut var.untyped));
+        let (weight, bias) = (weight.map(Tensor::as_dyn), bias.map(Tensor::as_dyn));
+        Self::from_op(self.untyped.batch_norm(running, weight, bias, training, momentum, eps))
+    }
+}

@@ -1,0 +1,181 @@
+//! `#[derive(Module)]`: a walk over the fields, once by reference and once by mutable reference.
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{
+    Attribute, Data, DeriveInput, Error, Fields, Generics, Ident, LitStr, Member, Path, Result, Type, WherePredicate,
+    ext::IdentExt, parse_quote, spanned::Spanned,
+};
+
+/// A struct, or one variant of an enum.
+struct Form<'a> {
+    constructor: TokenStream,
+    fields: Vec<Field<'a>>,
+}
+
+/// A field that is not skipped.
+struct Field<'a> {
+    member: Member,
+    /// Empty if the field is flattened.
+    name: String,
+    ty: &'a Type,
+}
+
+pub fn expand(input: TokenStream) -> TokenStream {
+    let input: DeriveInput = match syn::parse2(input) {
+        Ok(input) => input,
+        Err(error) => return error.into_compile_error(),
+    };
+    // After a mistake the traits are still implemented, so that no use of the model fails as well.
+    let mut errors = TokenStream::new();
+    let mut report = |error: Error| errors.extend(error.into_compile_error());
+    let root = root(&input.attrs).map_err(&mut report).ok().flatten().unwrap_or_else(|| parse_quote!(::tenshape));
+    let forms = forms(&input).map_err(&mut report).ok();
+    let implementation = implement(&input, &root, forms.as_deref());
+    quote!(#errors #implementation)
+}
+
+fn options(attributes: &[Attribute]) -> impl Iterator<Item = &Attribute> {
+    attributes.iter().filter(|attribute| attribute.path().is_ident("module"))
+}
+
+/// The path of the library, where the type gives one.
+fn root(attributes: &[Attribute]) -> Result<Option<Path>> {
+    let mut root = None;
+    for attribute in options(attributes) {
+        attribute.parse_nested_meta(|option| {
+            if !option.path.is_ident("crate") {
+                return Err(option.error("a module's only option is `crate = path`"));
+            }
+            let value = option.value()?;
+            root = Some(if value.peek(LitStr) { value.parse::<LitStr>()?.parse()? } else { value.parse()? });
+            Ok(())
+        })?;
+    }
+    Ok(root)
+}
+
+fn forms(input: &DeriveInput) -> Result<Vec<Form<'_>>> {
+    match &input.data {
+        Data::Struct(data) => Ok(vec![Form { constructor: quote!(Self), fields: fields(&data.fields, false)? }]),
+        Data::Enum(data) => Result::from_iter(data.variants.iter().map(|variant| {
+            if let Some(attribute) = options(&variant.attrs).next() {
+                return Err(Error::new_spanned(attribute, "a variant takes no options: put them on its fields"));
+            }
+            let name = &variant.ident;
+            let is_wrapper = matches!(&variant.fields, Fields::Unnamed(fields) if fields.unnamed.len() == 1);
+            Ok(Form { constructor: quote!(Self::#name), fields: fields(&variant.fields, is_wrapper)? })
+        })),
+        Data::Union(data) => Err(Error::new(data.union_token.span, "a module is a struct or an enum, not a union")),
+    }
+}
+
+fn fields(fields: &Fields, is_wrapper: bool) -> Result<Vec<Field<'_>>> {
+    let mut kept: Vec<Field<'_>> = Vec::new();
+    for (field, member) in fields.iter().zip(fields.members()) {
+        let usual = match &member {
+            Member::Named(name) => name.unraw().to_string(),
+            Member::Unnamed(_) if is_wrapper => String::new(),
+            Member::Unnamed(position) => position.index.to_string(),
+        };
+        let Some(name) = name(&field.attrs, usual)? else { continue };
+        if !name.is_empty() && kept.iter().any(|earlier| earlier.name == name) {
+            return Err(Error::new(field.span(), format!("two fields of this module are named `{name}`")));
+        }
+        kept.push(Field { member, name, ty: &field.ty });
+    }
+    Ok(kept)
+}
+
+/// The name that a field's options leave it with, or `None` if it is skipped.
+fn name(attributes: &[Attribute], usual: String) -> Result<Option<String>> {
+    let mut chosen = None;
+    for attribute in options(attributes) {
+        attribute.parse_nested_meta(|option| {
+            let name = match option.path.get_ident().map(Ident::to_string).as_deref() {
+                Some("skip") => None,
+                Some("flatten") => Some(String::new()),
+                Some("rename") => Some(option.value()?.parse::<LitStr>()?.value()),
+                _ => return Err(option.error("a field's options are `skip`, `flatten` and `rename = \"name\"`")),
+            };
+            chosen.replace(name).map_or(Ok(()), |_| Err(option.error("a field takes one option at most")))
+        })?;
+    }
+    Ok(chosen.unwrap_or(Some(usual)))
+}
+
+fn implement(input: &DeriveInput, root: &Path, forms: Option<&[Form<'_>]>) -> TokenStream {
+    let (ident, private) = (&input.ident, quote!(#root::__private));
+    let generics = bounded(&input.generics, root, forms.unwrap_or_default());
+    let (parameters, arguments, bounds) = generics.split_for_impl();
+    let walker = Ident::new("walker", Span::mixed_site());
+    let walk = |method: &str, binding: TokenStream| {
+        let arms = forms?.iter().map(|form| arm(form, root, &walker, method, &binding));
+        Some(quote!(match *self { #(#arms)* }))
+    };
+    let (walk_ref, walk_mut) = (walk("walk", quote!(ref)), walk("walk_mut", quote!(ref mut)));
+    let type_name = ident.unraw().to_string();
+    quote! {
+        #[automatically_derived]
+        #[diagnostic::do_not_recommend]
+        impl #parameters #root::nn::Part for #ident #arguments #bounds {
+            fn walk<'__part>(&'__part self, #walker: &mut #private::Walker<'_, #private::Item<'__part>>) {
+                #walker.module(#type_name);
+                #walk_ref
+            }
+
+            fn walk_mut<'__part>(&'__part mut self, #walker: &mut #private::Walker<'_, #private::ItemMut<'__part>>) {
+                #walk_mut
+            }
+        }
+
+        #[automatically_derived]
+        #[diagnostic::do_not_recommend]
+        impl #parameters #root::nn::Module for #ident #arguments #bounds {}
+    }
+}
+
+fn arm(form: &Form<'_>, root: &Path, walker: &Ident, method: &str, binding: &TokenStream) -> TokenStream {
+    let Form { constructor, fields } = form;
+    let values =
+        Vec::from_iter((0..fields.len()).map(|index| format_ident!("field{index}", span = Span::mixed_site())));
+    let members = fields.iter().map(|field| &field.member);
+    let visits = fields.iter().zip(&values).map(|(Field { name, ty, .. }, value)| {
+        // Both walks blame a field's type in the same words, so rustc reports it once.
+        let method = Ident::new(method, ty.span());
+        let visit = quote_spanned!(ty.span()=> <#ty as #root::__private::Field<_>>::#method);
+        quote!(#walker.within(#name, |#walker| #visit(#value, #walker));)
+    });
+    quote!(#constructor { #(#members: #binding #values,)* .. } => { #(#visits)* })
+}
+
+/// The generics, where each field that holds a parameter with no bounds must be a part.
+///
+/// A parameter with bounds is a size, a dtype or a module, and those bounds are already all that its fields need.
+fn bounded(generics: &Generics, root: &Path, forms: &[Form<'_>]) -> Generics {
+    let has_where_bound = |ident: &Ident| {
+        let mut predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+        predicates.any(|predicate| {
+            matches!(predicate, WherePredicate::Type(bound) if mentions(bound.bounded_ty.to_token_stream(), ident))
+        })
+    };
+    let free =
+        generics.type_params().filter(|parameter| parameter.bounds.is_empty() && !has_where_bound(&parameter.ident));
+    let free = Vec::from_iter(free.map(|parameter| &parameter.ident));
+    let mut bounded = generics.clone();
+    for Field { ty, .. } in forms.iter().flat_map(|form| &form.fields) {
+        if free.iter().any(|ident| mentions(ty.to_token_stream(), ident)) {
+            bounded.make_where_clause().predicates.push(parse_quote!(#ty: #root::nn::Part));
+        }
+    }
+    bounded
+}
+
+/// It reads tokens, since a type may be a macro call.
+fn mentions(tokens: TokenStream, ident: &Ident) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(found) => found == *ident,
+        TokenTree::Group(group) => mentions(group.stream(), ident),
+        _ => false,
+    })
+}
