@@ -85,6 +85,8 @@ class Recipe:
     dtypes: list[torch.dtype]
     arguments: Callable[[Draw], Arguments]
     call: Callable[..., Any]
+    # The arguments that PyTorch gives no gradient.
+    constants: tuple[str, ...] = ()
 
 
 RECIPES: dict[str, Recipe] = {}

@@ -16,6 +16,9 @@ from typing import Any
 
 import torch
 from case_recipes import RECIPES, Arguments, Draw, Recipe
+from layer_recipes import LAYERS
+
+TIERS = {"core": RECIPES, "nn": LAYERS}
 
 # (rtol, atol). Halves are computed in float32 and rounded once, so they may be one unit in the last place apart.
 TOLERANCES = {
@@ -65,7 +68,9 @@ def gradients(recipe: Recipe, arguments: Arguments, draw: Draw) -> dict[str, Any
         leaves.append(tensor.clone().requires_grad_())
         return leaves[-1]
 
-    tracked = {name: map_floats(value, track) for name, value in arguments.items()}
+    tracked = {
+        name: value if name in recipe.constants else map_floats(value, track) for name, value in arguments.items()
+    }
     outputs = run(recipe, tracked)
     seeds = [draw.finite(list(output.shape)) if output.requires_grad else None for output in outputs]
     for output, seed in zip(outputs, seeds, strict=True):
@@ -111,15 +116,17 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path(__file__).parent.parent / "tests/conformance/cases")
     parser.add_argument("--per-op", type=int, default=8)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--tiers", nargs="+", choices=TIERS, default=list(TIERS))
     options = parser.parse_args()
     warnings.simplefilter("ignore")
 
-    (options.out / "core").mkdir(parents=True, exist_ok=True)
-    for op, recipe in RECIPES.items():
-        cases = (record(op, recipe, number, options.seed) for number in range(options.per_op))
-        lines = "".join(json.dumps(case, separators=(",", ":")) + "\n" for case in cases)
-        (options.out / "core" / f"{op}.jsonl").write_text(lines)
-    print(f"{len(RECIPES) * options.per_op} cases of {len(RECIPES)} ops, from PyTorch {torch.__version__}")
+    for tier in options.tiers:
+        (options.out / tier).mkdir(parents=True, exist_ok=True)
+        for op, recipe in TIERS[tier].items():
+            cases = (record(op, recipe, number, options.seed) for number in range(options.per_op))
+            lines = "".join(json.dumps(case, separators=(",", ":")) + "\n" for case in cases)
+            (options.out / tier / f"{op}.jsonl").write_text(lines)
+        print(f"{tier}: {options.per_op} cases of each of {len(TIERS[tier])} ops, from PyTorch {torch.__version__}")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ mod backend;
 mod dtype;
 mod dyn_tensor;
 mod error;
-#[cfg(any(feature = "ndarray", feature = "python", feature = "serde", test))]
+#[cfg(any(feature = "ndarray", feature = "python", feature = "serde"))]
 mod interop;
 #[cfg(any(feature = "npy", feature = "safetensors"))]
 pub mod io;
@@ -62,4 +62,6 @@ pub mod shapes {
 #[doc(hidden)]
 pub mod __testing {
     pub use crate::backend::cpu::simd::InstructionSet;
+    #[cfg(feature = "ndarray")]
+    pub use crate::interop::foreign_tensor;
 }

@@ -3,6 +3,7 @@
 #[cfg(feature = "ndarray")]
 mod arrays;
 #[cfg(all(feature = "ndarray", feature = "npy"))]
+mod foreign;
 mod numpy;
 #[cfg(feature = "serde")]
 mod serialization;

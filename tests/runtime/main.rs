@@ -5,6 +5,7 @@ mod autograd;
 mod comparing;
 mod faults;
 mod gradients;
+mod layers;
 mod limits;
 mod paths;
 mod printing;

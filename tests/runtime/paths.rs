@@ -1,24 +1,13 @@
 //! Every instruction set and thread count, against plain loops and against each other.
 
 use crate::{support::*, table::rows};
-use tenshape::{__testing::InstructionSet, DType, DynTensor, Result, manual_seed, set_num_threads};
+use tenshape::{DType, DynTensor, Result, manual_seed, set_num_threads};
 
 /// Around each vector width, unrolling, staging size, fold length and threading threshold.
 fn lengths() -> impl Iterator<Item = usize> {
     [2, 4, 8, 16, 32, 64, 96, 128, 192, 256, 768, 1024, 2048, 4096].into_iter().flat_map(|edge| edge - 1..=edge + 1)
 }
 const LONG: [usize; 5] = [32_768, 32_769, 65_535, 65_536, 131_075];
-
-/// Runs `test` on each instruction set that the processor has.
-fn on_each_instruction_set(mut test: impl FnMut(InstructionSet)) {
-    let _settings = kernel_settings();
-    set_num_threads(3);
-    for set in [InstructionSet::Portable, InstructionSet::Avx2, InstructionSet::Avx512] {
-        if set.use_at_most() == set {
-            test(set);
-        }
-    }
-}
 
 /// The value that `dtype` holds for an exact result.
 fn stored(value: f64, dtype: DType) -> f64 {
@@ -143,6 +132,9 @@ fn matmul_agrees_with_a_plain_loop() {
         [17, 33, 65],
         [97, 513, 49],
         [33, 700, 130],
+        [3, 200, 21],
+        [21, 5000, 2],
+        [9, 20, 64],
     ];
     on_each_instruction_set(|set| {
         for ([m, k, n], dtype) in

@@ -123,3 +123,11 @@ fn impossible_draws_are_errors() {
     assert!(message(DynTensor::randn(&[1], DType::I64, CPU)).contains("needs floats"));
     assert!(message(DynTensor::normal(0.0, vector(&[1.0_f32, -1.0]))).contains("negative"));
 }
+
+#[test]
+fn the_first_block_is_random123s_known_answer() {
+    manual_seed(0);
+    let expected =
+        [0x6627_e8d5_u32, 0xe169_c58d, 0xbc57_ac4c, 0x9b00_dbd8].map(|word| f64::from(word >> 8) / 16_777_216.0);
+    assert_eq!(values(&DynTensor::rand(&[4], DType::F32, CPU).unwrap()), expected);
+}

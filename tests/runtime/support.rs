@@ -1,7 +1,7 @@
 //! Short ways to make tensors and to look inside them.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use tenshape::{DType, Device, DynTensor, Element, Result};
+use tenshape::{__testing::InstructionSet, DType, Device, DynTensor, Element, Result, set_num_threads};
 
 pub const CPU: Device = Device::Cpu;
 pub const FLOATS: &[DType] = &[DType::F32, DType::F64, DType::F16, DType::BF16];
@@ -76,4 +76,15 @@ pub fn assert_close(found: &[f64], expected: &[f64], tolerance: f64, what: &str)
 pub fn kernel_settings() -> MutexGuard<'static, ()> {
     static SETTINGS: Mutex<()> = Mutex::new(());
     SETTINGS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `test` on each instruction set that the processor has.
+pub fn on_each_instruction_set(mut test: impl FnMut(InstructionSet)) {
+    let _settings = kernel_settings();
+    set_num_threads(3);
+    for set in [InstructionSet::Portable, InstructionSet::Avx2, InstructionSet::Avx512] {
+        if set.use_at_most() == set {
+            test(set);
+        }
+    }
 }

@@ -1,7 +1,10 @@
 //! The one table of ops that drives the property and gradient tests. A new op needs one row here.
 
 use crate::support::*;
-use tenshape::{DType, DynTensor, Index, Result};
+use tenshape::{
+    DType, DynTensor, Index, Result,
+    nn::{AttentionOptions, ConvOptions, LossOptions, PoolOptions, Reduction},
+};
 
 type Operands<'a> = &'a [DynTensor];
 
@@ -117,6 +120,13 @@ pub fn rows() -> Vec<Row> {
         elementwise!(ALL, sign / sign_, |x| if x == 0.0 { 0.0 } else { x.signum() }),
         elementwise!(NUMBERS, square / square_, |x| x * x),
         elementwise!(NUMBERS, relu / relu_, |x| x.max(0.0)),
+        elementwise!(FLOATS, leaky_relu / leaky_relu_, |x, slope| if x > 0.0 { x } else { x * slope }),
+        elementwise!(FLOATS, silu / silu_, |x| x / (1.0 + (-x).exp())),
+        elementwise!(FLOATS, gelu / gelu_, |x| x * (1.0 + libm::erf(x / 2_f64.sqrt())) / 2.0),
+        elementwise!(FLOATS, gelu_tanh / gelu_tanh_, |x| {
+            x * (1.0 + (std::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh()) / 2.0
+        }),
+        op!(FLOATS, |x, beta| x.softplus(beta, 3)).positive(),
         elementwise!(NUMBERS, floor / floor_, |x| x.floor()),
         elementwise!(NUMBERS, ceil / ceil_, |x| x.ceil()),
         elementwise!(NUMBERS, round / round_, |x| x.round_ties_even()),
@@ -258,5 +268,30 @@ pub fn rows() -> Vec<Row> {
         op!(ALL, |x, y| written(x, |x| x.copy_(y.select(0, 0)?))).in_place(|x, y| x.copy_(y[0].select(0, 0)?).map(drop)),
         op!(ALL, |x| written(x, |x| x.fill_(1))).in_place(|x, _| x.fill_(1).map(drop)),
         op!(FLOATS, |x, y| written(x, |x| x.mul_(y)?.exp_()?.add_(y)?.square_())),
+
+        op!(NUMBERS, |x, y, z| x.linear(&y.select(0, 0)?, Some(&z.select(0, 0)?.select(1, 0)?))).sums(),
+        op!(NUMBERS, |x, y, z| {
+            let options = ConvOptions::new().stride([2]).padding([1]);
+            x.conv1d(&y.narrow(2, 0, 2)?, Some(&z.select(1, 0)?.select(1, 0)?), options)
+        }),
+        op!(NUMBERS, |x, y| {
+            let options = ConvOptions::new().same_padding().dilation([1, 2]).groups(x.size()[0]);
+            x.conv2d(&y.narrow(1, 0, 2)?.narrow(2, 0, 2)?.unsqueeze(1)?, None, options)
+        }),
+        op!(NUMBERS, |x| x.max_pool2d(PoolOptions::new([2, 3]).stride([1, 2]).padding([1, 1]))),
+        op!(NUMBERS, |x| x.avg_pool2d(PoolOptions::new([2, 2]).stride([1, 2]).ceil_mode(true))),
+        op!(FLOATS, |x| x.adaptive_avg_pool2d([2, 4])),
+        op!(FLOATS, |x, y, z| x.layer_norm(&x.size()[1..], Some(&y.select(0, 0)?), Some(&z.select(0, 1)?), 1e-5)),
+        op!(FLOATS, |x, y| x.rms_norm(&x.size()[1..], Some(&y.select(0, 0)?), 1e-5)),
+        op!(FLOATS, |x, y| x.batch_norm(None, Some(&y.select(0, 0)?.select(1, 0)?), None, true, 0.1, 1e-5)),
+        op!(FLOATS, |x| index(x, &[2, 3])?.embedding(&x.select(0, 0)?, None)),
+        op!(FLOATS, |x, y, z| x.scaled_dot_product_attention(y, z, None, AttentionOptions::new().is_causal(true))).sums(),
+        op!(FLOATS, |x, y| x.cross_entropy(y)).positive().sums(),
+        op!(FLOATS, |x, y| {
+            let (labels, weight) = (index(x, &[x.size()[0], x.size()[2]])?, y.select(0, 0)?.select(1, 0)?);
+            x.cross_entropy_using(&labels, Some(&weight), LossOptions::new().ignore_index(1).label_smoothing(0.1))
+        }).positive().sums(),
+        op!(FLOATS, |x, y| x.mse_loss(y)).sums(),
+        op!(FLOATS, |x, y, z| x.binary_cross_entropy_with_logits_using(y, None, Some(z), Reduction::None)),
     ]
 }

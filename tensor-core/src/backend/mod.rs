@@ -36,6 +36,9 @@ pub(crate) trait Backend {
     /// Runs `op` along the last axis of an array that is contiguous, not empty, and of a type to compute in.
     fn rows(&self, op: RowOp, x: &Array) -> Result<Array>;
 
+    /// Along the middle axis of `[outer, length, inner]`, which is contiguous, not empty, and `f32` or `f64`.
+    fn softmax(&self, kind: Softmax, x: &Array) -> Result<Array>;
+
     /// Multiplies `[.., m, k]` by `[.., k, n]`, with equal leading sizes and no size of 0.
     fn matmul(&self, left: &Array, right: &Array) -> Result<Array>;
 
@@ -123,12 +126,16 @@ pub(crate) enum Reduction {
     Min,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Softmax {
+    Plain,
+    /// Gives zeros where there is nothing but -∞. It is only taken along the last axis.
+    Masked,
+    Log,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum RowOp {
-    Softmax,
-    /// As `Softmax`, except that a row of nothing but -∞ gives zeros.
-    MaskedSoftmax,
-    LogSoftmax,
     Cumsum,
     /// The position of the first largest or smallest element, or of the first NaN.
     Extreme {
@@ -203,7 +210,7 @@ impl RowOp {
     /// The length of the result for a row of `length` elements.
     pub(crate) fn width(self, length: usize) -> usize {
         match self {
-            Self::Softmax | Self::MaskedSoftmax | Self::LogSoftmax | Self::Cumsum => length,
+            Self::Cumsum => length,
             Self::Extreme { .. } => 1,
             Self::Order { count, .. } => count,
         }

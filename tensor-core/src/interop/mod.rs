@@ -6,8 +6,6 @@ mod ndarray;
 mod python;
 #[cfg(feature = "serde")]
 mod serde;
-#[cfg(test)]
-mod tests;
 
 #[cfg(feature = "ndarray")]
 pub use self::ndarray::NdarrayShape;
@@ -21,4 +19,23 @@ impl crate::DynTensor {
         ensure!(self.device() == crate::Device::Cpu, Device, "the tensor is not on the CPU; move it with `to`");
         Ok(())
     }
+}
+
+/// A tensor over memory that the caller can change, as NumPy can. It lets tests of such memory do without Python.
+///
+/// # Safety
+/// The elements stay valid while `keeper` lives, and do not change during an op. If it writes through, none repeats.
+#[cfg(feature = "ndarray")]
+pub unsafe fn foreign_tensor(
+    start: std::ptr::NonNull<f64>,
+    sizes: &[usize],
+    strides: &[isize],
+    writes_through: bool,
+    keeper: impl std::any::Any + Send + Sync,
+) -> crate::DynTensor {
+    use crate::storage::{Access, Array};
+    let layout = crate::layout::Layout::imported(sizes.iter().copied().collect(), strides);
+    let access = if writes_through { Access::WriteThrough } else { Access::ReadOnly };
+    // SAFETY: the caller's promise.
+    crate::DynTensor::untracked(unsafe { Array::foreign(start.cast(), layout, crate::DType::F64, access, keeper) })
 }

@@ -42,7 +42,7 @@ impl Layout {
     }
 
     /// Another library's strides, from the first element on. Those of an axis of size 1 can be anything there.
-    #[cfg(any(feature = "ndarray", feature = "python", test))]
+    #[cfg(any(feature = "ndarray", feature = "python"))]
     pub(crate) fn imported(sizes: Sizes, strides: &[isize]) -> Self {
         let packed = Self::contiguous(sizes).strides;
         let stride = |axis: usize| if sizes[axis] == 1 { packed[axis] } else { strides[axis] };
@@ -113,7 +113,7 @@ impl Layout {
     }
 
     /// Whether each axis steps past all the finer ones, which proves that no element is reached twice.
-    #[cfg(any(feature = "ndarray", feature = "python", test))]
+    #[cfg(any(feature = "ndarray", feature = "python"))]
     pub(crate) fn repeats_nothing(&self) -> bool {
         let mut axes = self.memory_order().into_iter().rev().filter(|&axis| self.sizes[axis] > 1);
         let reach = axes.try_fold(0, |reach, axis| {

@@ -2,7 +2,7 @@
 
 use crate::{
     autograd::Keep,
-    backend::{Reduction, RowOp},
+    backend::{Reduction, RowOp, Softmax},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, attempt},
     error::{Result, ensure},
@@ -55,11 +55,11 @@ extremes! {
 impl DynTensor {
     /// `exp(x)`, scaled so that it sums to 1 along `dim`.
     pub fn softmax(&self, dim: isize) -> Result<Self> {
-        attempt("softmax", &[self], || self.softmax_as(RowOp::Softmax, dim))
+        attempt("softmax", &[self], || self.softmax_as(Softmax::Plain, dim))
     }
 
-    pub(super) fn softmax_as(&self, op: RowOp, dim: isize) -> Result<Self> {
-        let array = self.float_rows(op, dim)?;
+    pub(super) fn softmax_as(&self, kind: Softmax, dim: isize) -> Result<Self> {
+        let array = self.run_softmax(kind, dim)?;
         Ok(self.derive("SoftmaxBackward0", array, &[Keep::Result], move |g, saved| {
             let (wide, out) = (g.widened()?, saved[0].widened()?);
             (wide.sub(wide.mul(&out)?.sum_keepdim(dim)?)? * out)?.to_dtype(g.dtype())
@@ -68,7 +68,7 @@ impl DynTensor {
 
     /// The logarithm of [`softmax`](Self::softmax), precise even where that is tiny.
     pub fn log_softmax(&self, dim: isize) -> Result<Self> {
-        let array = attempt("log_softmax", &[self], || self.float_rows(RowOp::LogSoftmax, dim))?;
+        let array = attempt("log_softmax", &[self], || self.run_softmax(Softmax::Log, dim))?;
         Ok(self.derive("LogSoftmaxBackward0", array, &[Keep::Result], move |g, saved| {
             let wide = g.widened()?;
             wide.sub_scaled(saved[0].widened()?.exp()?, wide.sum_keepdim(dim)?)?.to_dtype(g.dtype())
@@ -130,9 +130,16 @@ impl DynTensor {
         })
     }
 
-    fn float_rows(&self, op: RowOp, dim: isize) -> Result<Array> {
+    fn run_softmax(&self, kind: Softmax, dim: isize) -> Result<Array> {
         Class::Float.check(self.dtype())?;
-        self.rows(op, dim, self.dtype().compute(), self.dtype())
+        let (axis, length) = (scalar_axis(dim, self.ndim())?, self.length(dim)?);
+        if self.numel() == 0 {
+            return Ok(self.array.clone());
+        }
+        let outer: usize = self.size()[..axis].iter().product();
+        let sizes = [outer, length, self.numel() / outer / length].into_iter().collect();
+        let x = self.array.contiguous_as(self.dtype().compute())?.reshape(sizes)?;
+        self.device().backend().softmax(kind, &x)?.cast(self.dtype())?.reshape(self.sizes())
     }
 
     /// Runs a row kernel along `dim`, on the elements as `compute`, for a result of `dtype`.

@@ -61,11 +61,3 @@ pub(crate) fn below(span: u64, [a, b, c, d]: [u32; 4]) -> u64 {
     let (low, high) = (u128::from(join(a, b)) * u128::from(span), u128::from(join(c, d)) * u128::from(span));
     ((high + (low >> 64)) >> 64) as u64
 }
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_first_block_is_random123s_known_answer() {
-        assert_eq!(super::block(0, 0), [0x6627_e8d5, 0xe169_c58d, 0xbc57_ac4c, 0x9b00_dbd8]);
-    }
-}

@@ -131,26 +131,34 @@ axes!(@scalar 0, -1);
 /// Where a shape has no impl of a trait for any axis, rustc hides the method and words the error itself. So a scalar
 /// gets an impl of [`CutAxis`], and rank 8 one of [`NewAxis`], for axes that a program cannot use.
 pub struct Absent<const DIM: isize>;
-pub trait NeverUsed {}
-impl NeverUsed for Absent<{ isize::MIN }> {}
-impl NeverUsed for Absent<{ isize::MAX }> {}
 
-#[diagnostic::do_not_recommend]
-impl<const DIM: isize> CutAxis<DIM> for ()
-where
-    Absent<DIM>: NeverUsed,
-    Self: HasAxis<DIM>,
-{
-    type Slice = ();
+/// Those impls take their results from here, so that a failed call has none for later lines to trip on.
+pub trait NeverUsed {
+    type Out;
+}
+impl NeverUsed for Absent<{ isize::MIN }> {
+    type Out = ();
+}
+impl NeverUsed for Absent<{ isize::MAX }> {
+    type Out = ();
 }
 
 #[diagnostic::do_not_recommend]
-impl<A: Dim, B: Dim, C: Dim, D: Dim, E: Dim, F: Dim, G: Dim, H: Dim, const DIM: isize> NewAxis<DIM>
+impl<Out: Shape, const DIM: isize> CutAxis<DIM> for ()
+where
+    Absent<DIM>: NeverUsed<Out = Out>,
+    Self: HasAxis<DIM>,
+{
+    type Slice = Out;
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: Dim, B: Dim, C: Dim, D: Dim, E: Dim, F: Dim, G: Dim, H: Dim, Out: Shape, const DIM: isize> NewAxis<DIM>
     for (A, B, C, D, E, F, G, H)
 where
-    Absent<DIM>: NeverUsed,
+    Absent<DIM>: NeverUsed<Out = Out>,
 {
-    type Inserted<New: Dim> = Self;
+    type Inserted<New: Dim> = Out;
 }
 
 axes!([] A 0 -1);

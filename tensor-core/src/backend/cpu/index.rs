@@ -20,7 +20,10 @@ macro_rules! with_word {
 
 pub(super) fn find_out_of_range(index: &Array, size: usize) -> Result<Option<i64>> {
     let index = index.view(Layout::unexpanded).contiguous()?;
-    Ok(index.as_slice::<i64>().iter().copied().find(|&position| position as u64 >= size as u64))
+    let (positions, is_outside) = (index.as_slice::<i64>(), move |position: &i64| *position as u64 >= size as u64);
+    // A search that can stop early is not vectorised.
+    let is_any = vectorized!(positions.iter().fold(false, |found, position| found | is_outside(position)));
+    Ok(is_any.then(|| positions.iter().copied().find(is_outside)).flatten())
 }
 
 pub(super) fn positions(mask: &Array) -> Result<Array> {
@@ -52,8 +55,24 @@ pub(super) fn gather(x: &Array, axis: usize, index: &Array) -> Result<Array> {
     }
 }
 
-/// See [`Backend::scatter`](crate::backend::Backend::scatter). One thread does it all, since indices may repeat.
+/// See [`Backend::scatter`](crate::backend::Backend::scatter).
 pub(super) unsafe fn scatter(write: Write, out: &Array, axis: usize, index: &Array, source: &Array) {
+    // Indices may repeat, so threads can only share the work by an axis that comes before theirs.
+    let Some(shared) = (0..axis).find(|&other| index.sizes()[other] > 1).filter(|_| index.numel() > threads::GRAIN)
+    else {
+        // SAFETY: the contracts are the same.
+        return unsafe { scatter_part(write, out, axis, index, source) };
+    };
+    let slices = index.sizes()[shared];
+    threads::split(slices, 4 * index.numel() / slices, &|range| {
+        let [out, index, source] =
+            [out, index, source].map(|x| x.view(|layout| layout.narrow(shared, range.start, range.len(), 1)));
+        // SAFETY: the caller's promise, and the parts of `out` do not overlap.
+        unsafe { scatter_part(write, &out, axis, &index, &source) }
+    });
+}
+
+unsafe fn scatter_part(write: Write, out: &Array, axis: usize, index: &Array, source: &Array) {
     #[inline(always)]
     unsafe fn add<T: Lane>(from: *mut T, to: *mut T, length: usize) {
         for step in 0..length {

@@ -14,6 +14,7 @@ mod pool;
 mod reduce;
 mod rows;
 pub(crate) mod simd;
+mod softmax;
 pub(crate) mod threads;
 mod tiles;
 mod transfer;
@@ -21,7 +22,7 @@ mod vector;
 
 pub(super) use map::Loops;
 
-use super::{Backend, Convolution, Formula, Input, Norm, PoolOp, Reduction, RowOp, Sequence, Windows, Write};
+use super::{Backend, Convolution, Formula, Input, Norm, PoolOp, Reduction, RowOp, Sequence, Softmax, Windows, Write};
 use crate::{
     dtype::DType,
     error::Result,
@@ -49,6 +50,10 @@ impl Backend for Cpu {
 
     fn rows(&self, op: RowOp, x: &Array) -> Result<Array> {
         rows::rows(op, x)
+    }
+
+    fn softmax(&self, kind: Softmax, x: &Array) -> Result<Array> {
+        softmax::softmax(kind, x)
     }
 
     fn matmul(&self, left: &Array, right: &Array) -> Result<Array> {
@@ -182,7 +187,7 @@ impl Scratch {
     const BYTES: usize = 16 << 10;
 
     #[inline(always)]
-    fn new() -> Self {
+    const fn new() -> Self {
         Self(MaybeUninit::uninit())
     }
 

@@ -98,12 +98,14 @@ unsafe fn strips<V: Vector, const TALLEST: usize>(panel: &Panel<'_, V::Element>)
             // SAFETY: the caller's promise, and the block starts inside the panel.
             row += unsafe {
                 match (panel.rows - row, vectors) {
-                    (1, 1) => block::<V, 1, 1>(panel, row, column),
-                    (1, 2) => block::<V, 1, 2>(panel, row, column),
-                    (1, _) => block::<V, 1, 3>(panel, row, column),
-                    (_, 1) => block::<V, TALLEST, 1>(panel, row, column),
-                    (_, 2) => block::<V, TALLEST, 2>(panel, row, column),
-                    (_, _) => block::<V, TALLEST, 3>(panel, row, column),
+                    (1, 1) => block::<V, 1, 1, true>(panel, row, column),
+                    (1, 2) => block::<V, 1, 2, true>(panel, row, column),
+                    (1, _) => block::<V, 1, 3, true>(panel, row, column),
+                    (_, 1) => block::<V, TALLEST, 1, true>(panel, row, column),
+                    (_, 2) => block::<V, TALLEST, 2, true>(panel, row, column),
+                    // A masked load takes a slot from the multiplications.
+                    _ if panel.columns - column >= 3 * V::LANES => block::<V, TALLEST, 3, false>(panel, row, column),
+                    _ => block::<V, TALLEST, 3, true>(panel, row, column),
                 }
             };
         }
@@ -114,7 +116,7 @@ unsafe fn strips<V: Vector, const TALLEST: usize>(panel: &Panel<'_, V::Element>)
 /// Computes the block that starts at `top` and `column`, and returns its height.
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "the loops index several arrays, and must unroll completely")]
-unsafe fn block<V: Vector, const HEIGHT: usize, const WIDTH: usize>(
+unsafe fn block<V: Vector, const HEIGHT: usize, const WIDTH: usize, const RAGGED: bool>(
     panel: &Panel<'_, V::Element>,
     top: usize,
     column: usize,
@@ -129,7 +131,8 @@ unsafe fn block<V: Vector, const HEIGHT: usize, const WIDTH: usize>(
             sums[row] = [V::splat(panel.initial[top + row]); WIDTH];
         }
         for &[i, j] in panel.steps {
-            let mut values = [V::load_masked(right.offset(j).add((WIDTH - 1) * V::LANES), mask); WIDTH];
+            let last = right.offset(j).add((WIDTH - 1) * V::LANES);
+            let mut values = [if RAGGED { V::load_masked(last, mask) } else { V::load(last) }; WIDTH];
             for vector in 0..WIDTH - 1 {
                 values[vector] = V::load(right.offset(j).add(vector * V::LANES));
             }

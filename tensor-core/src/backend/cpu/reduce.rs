@@ -21,7 +21,9 @@ use std::{mem::MaybeUninit, ops::Range};
 /// The longest contiguous run that is folded at once. It fits the scratch in the widest type.
 pub(super) const RUN: usize = Scratch::BYTES / 8;
 /// The most rows that are folded one after another.
-const ROWS: usize = 64;
+const ROWS: usize = 128;
+/// Narrow rows are folded side by side, as if they were rows about this wide.
+const WIDE: usize = 128;
 
 /// See [`Backend::reduce`](crate::backend::Backend::reduce).
 pub(super) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, result: Sizes, compute: DType) -> Result<Array> {
@@ -40,7 +42,8 @@ pub(super) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, result: Siz
     let first = (0..last).rfind(|&axis| !axes.contains(axis) && sizes[axis] > 1).map_or(0, |kept| kept + 1);
     let [outer, length, inner] =
         [&sizes[..first], &sizes[first..=last], &sizes[last + 1..]].map(|part| part.iter().product::<usize>());
-    let chunks = length.div_ceil(if inner == 1 { RUN } else { ROWS });
+    let abreast = (WIDE / inner).min(length / 8).max(1);
+    let chunks = length.div_ceil(if inner == 1 { RUN } else { ROWS * abreast });
     let is_last_pass = outer * chunks * inner == result.iter().product::<usize>();
     let folded = if is_last_pass {
         result
@@ -51,7 +54,7 @@ pub(super) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, result: Siz
         folded
     };
 
-    let pass = Pass { x, compute, outer, length, chunks, inner };
+    let pass = Pass { x, compute, outer, length, chunks, inner, abreast };
     let out = with_lane!(compute, T => match reduction {
         Reduction::Sum => pass.run::<T, Sum>(folded),
         Reduction::Product => pass.run::<T, Product>(folded),
@@ -81,6 +84,7 @@ folds! {
     Product: |left, right| left * right;
     Max: |left, right| left.maximum(right);
     Min: |left, right| left.minimum(right);
+    MaxOfNumbers: |left, right| T::select(left.less(right), right, left);
 }
 
 /// Folds a run that is not empty, in independent lanes where it is long enough.
@@ -126,6 +130,8 @@ struct Pass<'a> {
     length: usize,
     chunks: usize,
     inner: usize,
+    /// How many rows are folded side by side.
+    abreast: usize,
 }
 
 impl Pass<'_> {
@@ -144,18 +150,18 @@ impl Pass<'_> {
     }
 
     /// Elements `start..start + length` of the input, converted in `scratch` if they are not `T`s.
-    #[inline]
+    #[inline(always)]
     fn read<'a, T>(&'a self, start: usize, length: usize, scratch: &'a mut Scratch) -> &'a [T] {
         assert!(start + length <= self.x.numel() && length <= RUN);
-        let mut run = Tile::packed(self.x.start(), self.x.dtype(), length).offset(start as isize);
+        if self.x.dtype() == self.compute {
+            // SAFETY: the input is contiguous, and the range is inside it.
+            return unsafe { Shared::start_of(self.x).read(start, length) };
+        }
+        let run = Tile::packed(self.x.start(), self.x.dtype(), length).offset(start as isize);
         // SAFETY: the input is contiguous, the range is inside it, and the scratch holds a run of any type.
         unsafe {
-            if run.dtype != self.compute {
-                let converted = Tile::packed(scratch.start(), self.compute, length);
-                transfer(run, converted, [1, length]);
-                run = converted;
-            }
-            Shared(run.start.cast()).read(0, length)
+            transfer(run, Tile::packed(scratch.start(), self.compute, length), [1, length]);
+            Shared(scratch.start().cast()).read(0, length)
         }
     }
 
@@ -178,25 +184,49 @@ impl Pass<'_> {
     }
 
     unsafe fn fold_strips<T: Lane, F: Fold>(&self, units: Range<usize>, strips: usize, out: &Shared<T>) {
-        let mut scratch = Scratch::new();
-        for unit in units {
-            let (line, column) = (unit / strips, unit % strips * RUN);
-            let (plane, first_row) = (line / self.chunks, line % self.chunks * ROWS);
-            let (width, rows) = ((self.inner - column).min(RUN), (self.length - first_row).min(ROWS));
-            let start = (plane * self.length + first_row) * self.inner + column;
-            // SAFETY: this unit is this call's.
-            let results: &mut [MaybeUninit<T>] = unsafe { out.write(line * self.inner + column, width) };
-            let results = results.write_copy_of_slice(self.read(start, width, &mut scratch));
-            let at_once = (RUN / self.inner).max(1);
-            for row in (1..rows).step_by(at_once) {
-                let values = self.read::<T>(start + row * self.inner, at_once.min(rows - row) * width, &mut scratch);
-                let results = &mut *results;
-                vectorized!(for row in values.chunks_exact(width) {
-                    for (result, &value) in results.iter_mut().zip(row) {
-                        *result = F::combine(*result, value);
-                    }
-                });
+        let mut scratch = [const { Scratch::new() }; 4];
+        let [a, b, c, d] = &mut scratch;
+        let &Self { length, chunks, inner, abreast, .. } = self;
+        let mut totals = [MaybeUninit::<T>::uninit(); RUN];
+        let totals = &mut totals;
+        vectorized!(for unit in units {
+            let (line, column) = if strips == 1 { (unit, 0) } else { (unit / strips, unit % strips * RUN) };
+            let (plane, first_row) =
+                if chunks == 1 { (line, 0) } else { (line / chunks, line % chunks * ROWS * abreast) };
+            let (width, rows) = ((inner - column).min(RUN), (length - first_row).min(ROWS * abreast));
+            let start = (plane * length + first_row) * inner + column;
+            let (abreast, at) = (abreast.min(rows), |row: usize| start + row * inner);
+            let (totals, wide) = (&mut totals[..abreast * width], abreast * width);
+            let totals = totals.write_copy_of_slice(self.read(start, wide, a));
+
+            // Four rows at a time, since memory delivers several streams faster than one.
+            let spacing = (rows - abreast) / (4 * abreast) * abreast;
+            for row in (abreast..abreast + spacing).step_by(abreast) {
+                let (a, b) = (self.read::<T>(at(row), wide, a), self.read::<T>(at(row + spacing), wide, b));
+                let (c, d) =
+                    (self.read::<T>(at(row + 2 * spacing), wide, c), self.read::<T>(at(row + 3 * spacing), wide, d));
+                for ((total, (&a, &b)), (&c, &d)) in totals.iter_mut().zip(a.iter().zip(b)).zip(c.iter().zip(d)) {
+                    *total = F::combine(*total, F::combine(F::combine(a, b), F::combine(c, d)));
+                }
             }
-        }
+            for row in (abreast + 4 * spacing..rows).step_by(abreast) {
+                fold_into::<T, F>(totals, self.read(at(row), abreast.min(rows - row) * width, a));
+            }
+            let mut left = abreast;
+            while left > 1 {
+                let (kept, rest) = totals[..left * width].split_at_mut(left.div_ceil(2) * width);
+                fold_into::<T, F>(kept, rest);
+                left = left.div_ceil(2);
+            }
+            // SAFETY: this unit is this call's.
+            unsafe { out.write(line * inner + column, width) }.write_copy_of_slice(&totals[..width]);
+        });
+    }
+}
+
+#[inline(always)]
+fn fold_into<T: Lane, F: Fold>(totals: &mut [T], values: &[T]) {
+    for (total, &value) in totals.iter_mut().zip(values) {
+        *total = F::combine(*total, value);
     }
 }

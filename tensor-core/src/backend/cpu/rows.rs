@@ -1,8 +1,8 @@
-//! Kernels that need a whole row at once: softmax, running sums, and the positions of extremes and of a sort.
+//! Kernels that need a whole row at once: running sums, and the positions of extremes and of a sort.
 
 use super::{
     Shared,
-    reduce::{Fold, Max, Min, RUN, Sum, fold},
+    reduce::{Fold, Max, Min, fold},
     simd::vectorized,
     try_build,
 };
@@ -10,7 +10,7 @@ use crate::{
     backend::RowOp,
     dtype::{DType, Element, Scalar, with_element},
     error::{Result, try_with_capacity},
-    scalar::{Lane, Real, with_lane},
+    scalar::{Lane, with_lane},
     storage::Array,
 };
 use std::mem::MaybeUninit;
@@ -22,15 +22,6 @@ pub(super) fn rows(op: RowOp, x: &Array) -> Result<Array> {
     // SAFETY: each kernel writes all of its output row, with the types that the dtypes beside it name.
     unsafe {
         match op {
-            RowOp::Softmax => with_lane!(dtype, float T => each_row(x, dtype, length, 4, softmax::<T, false>)),
-            RowOp::MaskedSoftmax => with_lane!(dtype, float T => each_row(x, dtype, length, 4, |row: &[T], out| {
-                if row.iter().all(|&score| score == T::NEG_INFINITY) {
-                    out.fill(MaybeUninit::new(0.0));
-                    return Ok(());
-                }
-                softmax::<T, false>(row, out)
-            })),
-            RowOp::LogSoftmax => with_lane!(dtype, float T => each_row(x, dtype, length, 4, softmax::<T, true>)),
             RowOp::Cumsum if dtype == DType::F32 => each_row(x, dtype, length, 2, cumsum_f32),
             RowOp::Cumsum => with_lane!(dtype, T => each_row(x, dtype, length, 2, cumsum::<T>)),
             RowOp::Extreme { largest: true } => {
@@ -66,26 +57,6 @@ unsafe fn each_row<T, U>(
             rows.try_for_each(|row| kernel(input.read(row * length, length), out.write(row * width, width)))
         })
     }
-}
-
-fn softmax<T: Lane + Real + Into<f64>, const LOG: bool>(row: &[T], out: &mut [MaybeUninit<T>]) -> Result<()> {
-    vectorized!({
-        let largest = fold::<T, Max>(row);
-        for (slot, &value) in out.iter_mut().zip(row) {
-            slot.write((value - largest).exp());
-        }
-        // SAFETY: just written.
-        let out = unsafe { out.assume_init_mut() };
-        let mut total = 0.0;
-        for run in out.chunks(RUN) {
-            total += fold::<T, Sum>(run).into();
-        }
-        let (scale, shift) = (T::of(1.0 / total), if LOG { T::of(total.ln()) } else { T::of(0.0) });
-        for (slot, &value) in out.iter_mut().zip(row) {
-            *slot = if LOG { value - largest - shift } else { *slot * scale };
-        }
-    });
-    Ok(())
 }
 
 fn cumsum<T: Lane>(row: &[T], out: &mut [MaybeUninit<T>]) -> Result<()> {
@@ -139,14 +110,23 @@ fn sort_key<T: Element>(value: &T) -> u64 {
 
 fn order(keys: impl ExactSizeIterator<Item = u64>, descending: bool, out: &mut [MaybeUninit<i64>]) -> Result<()> {
     // With its position in the low half, no two entries are equal, so an unstable sort gives the stable order.
-    let mut entries: Vec<u128> = try_with_capacity(keys.len())?;
-    entries.extend(
-        keys.enumerate()
-            .map(|(position, key)| u128::from(if descending { !key } else { key }) << 64 | position as u128),
-    );
-    if out.len() < entries.len() {
-        entries.select_nth_unstable(out.len());
-        entries.truncate(out.len());
+    let (wanted, room) = (out.len(), keys.len().min(2 * out.len() + 32));
+    let mut entries: Vec<u128> = try_with_capacity(room)?;
+    let mut bound = u128::MAX;
+    for (position, key) in keys.enumerate() {
+        let entry = u128::from(if descending { !key } else { key }) << 64 | position as u128;
+        if entry < bound {
+            // Of a few wanted from many, most are turned away by the best that has had to go.
+            if entries.len() == room {
+                bound = *entries.select_nth_unstable(wanted).1;
+                entries.truncate(wanted);
+            }
+            entries.push(entry);
+        }
+    }
+    if wanted < entries.len() {
+        entries.select_nth_unstable(wanted);
+        entries.truncate(wanted);
     }
     entries.sort_unstable();
     for (slot, entry) in out.iter_mut().zip(entries) {

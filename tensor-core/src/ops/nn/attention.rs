@@ -3,7 +3,7 @@
 use super::{attempt_with, check_probability};
 use crate::{
     autograd::is_grad_enabled,
-    backend::RowOp,
+    backend::Softmax,
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
     error::{Result, ensure},
@@ -89,7 +89,7 @@ impl DynTensor {
                     let hidden = Self::full(&[count, seen], f64::NEG_INFINITY, query.dtype(), query.device())?;
                     scores = (scores + hidden.triu(first as isize + 1)?)?;
                 }
-                let weights = scores.softmax_as(RowOp::MaskedSoftmax, -1)?.dropout(options.dropout, true)?;
+                let weights = scores.softmax_as(Softmax::Masked, -1)?.dropout(options.dropout, true)?;
                 weights.matmul(&value.span(-2, 0, seen)?)
             };
             let block = (BLOCK_SCORES / (batch.iter().product::<usize>() * keys).max(1)).max(FEWEST_QUERIES);

@@ -22,7 +22,7 @@ impl Array {
     /// # Safety
     /// While `keeper` lives, the elements of `layout` are aligned, valid, and not written while an op uses them.
     /// For `WriteThrough` they may also be written, and `layout` repeats none.
-    #[cfg(any(feature = "ndarray", feature = "python", test))]
+    #[cfg(any(feature = "ndarray", feature = "python"))]
     pub(crate) unsafe fn foreign(
         start: std::ptr::NonNull<u8>,
         layout: Layout,

@@ -3,10 +3,11 @@
 //! Threads split the output and never the inner axis, so each element is summed in the same order on any number.
 
 mod library;
+mod small;
 mod vectors;
 
 use super::{Shared, build, threads};
-use crate::{dtype::DType, error::Result, layout::Plan, scalar::with_lane, storage::Array};
+use crate::{error::Result, layout::Plan, scalar::with_lane, storage::Array};
 
 /// A matrix in memory.
 #[derive(Clone, Copy)]
@@ -54,13 +55,30 @@ impl<T> Product<T> {
 /// See [`Backend::matmul`](crate::backend::Backend::matmul).
 pub(super) fn matmul(left: &Array, right: &Array) -> Result<Array> {
     let (left, right) = (&with_unit_stride(left)?, &with_unit_stride(right)?);
-    let is_vector = left.sizes()[left.sizes().len() - 2] == 1 || right.sizes().last() == Some(&1);
+    let [[m, k], [_, n]] = [left, right].map(|x| *x.sizes().last_chunk().expect("a matrix"));
+    // The choice rests on the whole product, so that it is the same however threads share that.
     match left.dtype() {
-        DType::F32 if !is_vector => share::<f32>(left, right, library::multiply),
-        DType::F64 if !is_vector => share::<f64>(left, right, library::multiply),
-        dtype => with_lane!(dtype, T => share::<T>(left, right, vectors::multiply)),
+        dtype
+            if !dtype.is_floating_point() || vectors::suits([m, k, n], matrix_strides(left), matrix_strides(right)) =>
+        {
+            with_lane!(dtype, T => share::<T>(left, right, &|products| products.for_each(|product| {
+                // SAFETY: `share` hands out valid products.
+                unsafe { vectors::multiply(product) }
+            })))
+        }
+        dtype if small::suits([m, k, n], dtype) => with_lane!(dtype, float T => {
+            // SAFETY: as above.
+            share::<T>(left, right, &|products| unsafe { small::multiply(products) })
+        }),
+        dtype => with_lane!(dtype, float T => share::<T>(left, right, &|products| products.for_each(|product| {
+            // SAFETY: as above.
+            unsafe { library::multiply(product) }
+        }))),
     }
 }
+
+/// The products that fall to one thread. They have the same strides and the same `k`.
+type Products<'a, T> = &'a mut dyn Iterator<Item = Product<T>>;
 
 /// The last two strides, where an axis of size 1 counts as contiguous unless the other one is.
 fn matrix_strides(x: &Array) -> [isize; 2] {
@@ -77,7 +95,7 @@ fn with_unit_stride(x: &Array) -> Result<Array> {
     if matches!(matrix_strides(x), [1, 1..=isize::MAX] | [1..=isize::MAX, 1]) { Ok(x.clone()) } else { x.contiguous() }
 }
 
-fn share<T: Copy>(left: &Array, right: &Array, multiply: unsafe fn(Product<T>)) -> Result<Array> {
+fn share<T: Copy>(left: &Array, right: &Array, multiply: &(dyn Fn(Products<'_, T>) + Sync)) -> Result<Array> {
     /// Shares are multiples of this wide, which is a multiple of every kernel's block.
     const BAND: usize = 16;
     let batch_rank = left.sizes().len() - 2;
@@ -95,10 +113,10 @@ fn share<T: Copy>(left: &Array, right: &Array, multiply: unsafe fn(Product<T>)) 
     let plan = Plan::new(batch, &[*out_layout.strides(), *left.layout().strides(), *right.layout().strides()]);
     let matrices: usize = batch.iter().product();
     // Each share packs its own copy of the operand that is not split, so there are no more than the threads need.
-    let by_rows = m > n;
+    let by_rows = m > n || (m == n && m <= 256);
     let bands = m.max(n).div_ceil(BAND);
     // A multiply-add is much cheaper than an element of an elementwise op, unless it has to be fetched from memory.
-    let cost = (m * n).saturating_mul(k) / 32 + (m * k + k * n + m * n) / 2;
+    let cost = (m * n).saturating_mul(k) / 32 + (m * k + k * n + m * n) / 2 + 64;
     let shares = if cost < 2 * threads::GRAIN { 1 } else { (threads::get_num_threads() / matrices).clamp(1, bands) };
 
     let operands = [left, right].map(|x| (Shared::<T>::start_of(x), matrix_strides(x)));
@@ -106,7 +124,7 @@ fn share<T: Copy>(left: &Array, right: &Array, multiply: unsafe fn(Product<T>)) 
     unsafe {
         build::<T>(sizes, left.dtype(), (matrices * shares, (cost / shares).max(1)), |units, out| {
             let mut offsets = [0; 3];
-            for unit in units {
+            multiply(&mut units.map(|unit| {
                 plan.locate(plan.sizes.len(), unit / shares, &mut offsets);
                 let [left, right] = [0, 1].map(|side| {
                     let (ref start, [row_stride, column_stride]) = operands[side];
@@ -114,7 +132,7 @@ fn share<T: Copy>(left: &Array, right: &Array, multiply: unsafe fn(Product<T>)) 
                 });
                 let out = Matrix { start: out.at(offsets[0]), row_stride: n as isize, column_stride: 1 };
                 let [first, end] = [0, 1].map(|side| (bands * (unit % shares + side) / shares * BAND).min(m.max(n)));
-                multiply(match by_rows {
+                match by_rows {
                     true => Product {
                         m: end - first,
                         k,
@@ -131,8 +149,8 @@ fn share<T: Copy>(left: &Array, right: &Array, multiply: unsafe fn(Product<T>)) 
                         right: right.starting_at(0, first),
                         out: out.starting_at(0, first),
                     },
-                });
-            }
+                }
+            }));
         })
     }
 }

@@ -1,10 +1,5 @@
 //! The rules for foreign memory, with a buffer that stands in for NumPy's, so that they need no Python.
 
-use crate::{
-    DType, Device, DynTensor, Index, Result,
-    layout::{Layout, checked_sizes},
-    storage::{Access, Array},
-};
 use std::{
     ptr::NonNull,
     sync::{
@@ -12,6 +7,13 @@ use std::{
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
+use tenshape::{__testing::foreign_tensor, DType, Device, DynTensor, Index, Result};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    ReadOnly,
+    WriteThrough,
+}
 
 /// Floats that count up from 1, and that the test can change behind the tensors' backs.
 struct Outside(Arc<[AtomicU64]>);
@@ -22,12 +24,12 @@ impl Outside {
     }
 
     fn tensor(&self, first: usize, sizes: &[usize], strides: &[isize], access: Access) -> DynTensor {
-        let layout = Layout::imported(checked_sizes(sizes).unwrap(), strides);
-        let span = layout.shifted(first as isize).span();
-        assert!(span.start >= 0 && span.end as usize <= self.0.len());
+        let reaches = sizes.iter().zip(strides).map(|(&size, stride)| (size as isize - 1) * stride);
+        let ends = reaches.fold([first as isize; 2], |[low, high], reach| [low + reach.min(0), high + reach.max(0)]);
+        assert!(ends[0] >= 0 && (ends[1] as usize) < self.0.len());
         let start = NonNull::new(self.0.as_ptr().wrapping_add(first).cast_mut()).unwrap().cast();
         // SAFETY: the layout is in bounds, atomics may be written through a shared pointer, and tests have one thread.
-        DynTensor::untracked(unsafe { Array::foreign(start, layout, DType::F64, access, self.0.clone()) })
+        unsafe { foreign_tensor(start, sizes, strides, access == Access::WriteThrough, self.0.clone()) }
     }
 
     fn square(&self, access: Access) -> DynTensor {
@@ -147,6 +149,7 @@ fn results_that_are_not_views_keep_their_values() -> Result<()> {
         |x| x.repeat(&[1, 1]),
         |x| x.roll(&[0], &[]),
         |x| x.tril(9),
+        |x| x.dropout(0.5, false),
         |x| x.constant_pad_nd(&[], 0),
         |x| DynTensor::cat(&[x], 0),
         |x| DynTensor::stack(&[x], 0),
@@ -190,7 +193,7 @@ fn gradients_use_the_values_that_the_forward_pass_saw() -> Result<()> {
 fn overlapping_elements_read_correctly() -> Result<()> {
     let windows = Outside::new().tensor(0, &[20, 12], &[1, 1], Access::ReadOnly);
     let own = windows.clone();
-    assert!(!windows.array.layout().repeats_nothing() && own.is_contiguous());
+    assert!(windows.stride() == [1, 1] && own.is_contiguous());
     assert_eq!(windows.matmul(&windows.t()?)?, own.matmul(&own.t()?)?);
     assert_eq!((windows.sum_dim(1)?, windows.neg()?), (own.sum_dim(1)?, own.neg()?));
     Ok(())
