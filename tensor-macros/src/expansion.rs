@@ -72,8 +72,8 @@ impl Root {
 /// Calls `parent::function` by way of a tuple. In a direct call, rustc moves some errors about a bound from the path to
 /// an argument, and then no longer sees that they are one and the same.
 fn call(site: Site, parent: TokenStream, function: &str, arguments: TokenStream) -> TokenStream {
-    let function = Ident::new(function, site.last);
-    let function = quote_spanned!(site.first=> (#parent::#function,).0);
+    let path = function.split("::").map(|segment| Ident::new(segment, site.last));
+    let function = quote_spanned!(site.first=> (#parent #(::#path)*,).0);
     quote_spanned!(site.last=> #function(#arguments))
 }
 

@@ -2,6 +2,7 @@
 
 mod autograd;
 mod creation;
+mod fusion;
 mod named_sizes;
 mod nn;
 mod operations;

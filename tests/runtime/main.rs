@@ -4,6 +4,7 @@ mod accuracy;
 mod autograd;
 mod comparing;
 mod faults;
+mod fusion;
 mod gradients;
 mod layers;
 mod limits;

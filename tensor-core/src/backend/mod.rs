@@ -5,8 +5,10 @@
 
 mod copy;
 pub(crate) mod cpu;
+mod kernel;
 mod windows;
 
+pub(crate) use kernel::{Action, Kernel, MOST_OPERANDS, Operands, Step};
 pub(crate) use windows::{Convolution, PoolOp, Sliding, Windows};
 
 use crate::{
@@ -23,6 +25,12 @@ pub(crate) trait Backend {
     /// # Safety
     /// `out` is dense, and nothing else uses its buffer, except as an operand with the very same layout.
     unsafe fn map(&self, formula: &Formula, compute: DType, operands: &[Input<'_>], out: &Array);
+
+    /// Runs several formulas in one pass. It returns the kernel's sums, each in the type of its value.
+    ///
+    /// # Safety
+    /// Each array that the kernel stores to is as the `out` of [`map`](Self::map).
+    unsafe fn fuse(&self, kernel: &Kernel<'_>) -> Result<Vec<Array>>;
 
     /// Broadcasts and converts `source` into the view `window` of `out`.
     ///

@@ -2,6 +2,7 @@
 
 mod create;
 mod einsum;
+mod fuse;
 mod join;
 mod literal;
 mod names;
@@ -66,6 +67,7 @@ const MACROS: &[(&str, Macro)] = &[
     ("chunk", join::chunk),
     ("einsum", einsum::einsum),
     ("rearrange", rearrange::rearrange),
+    ("fuse", fuse::fuse),
 ];
 
 /// Expands `$crate name input..`.

@@ -33,6 +33,8 @@ const CALLS: &[(&str, &str)] = &[
     ("split chunk", "x, 3, 1"),
     ("einsum", "\"...ii,j ...k->k...i\", a, b"),
     ("rearrange", "x, \"b 1 (h d) ... -> (b ...) h d ()\", h = 12"),
+    ("fuse", "let z = w * self.x[0] - 1.5; (if z > 0 { z.pow(n as f64) } else { -z / { y.t() } }).mean()"),
+    ("fuse", "m = m.lerp(&g, 0.1); *p -= rate * m;"),
 ];
 
 const TOKENS: &str = r#"0 1 8 4097 9223372036854775807 9223372036854775808 99999999999999999999999 999999999999999

@@ -1,28 +1,24 @@
 //! Elementwise formulas.
 //!
-//! A formula is compiled to one loop for each type, over contiguous runs. An operand that is not such a run
-//! (strided, broadcast, or of another dtype) is first copied to the stack, a tile at a time.
+//! A formula is compiled to one loop for each type, over contiguous runs. The [`machine`] brings any other operand
+//! (strided, broadcast, or of another dtype) into that form.
 
 use super::{
-    Scratch,
+    machine,
     simd::vectorized,
     threads,
-    tiles::{SHORT_ROW, Tiles},
-    transfer::{Cell, MOST_CONVERTED, Tile, strides_of, transfer},
+    transfer::{Cell, Tile, transfer},
 };
 use crate::{
-    backend::Input,
+    backend::{Action, Formula, Input, Kernel, MOST_OPERANDS, Step},
     dtype::DType,
-    layout::Strides,
     scalar::{Lane, NumberFormula, RealFormula},
     storage::Array,
 };
-use smallvec::{SmallVec, smallvec};
-use std::{mem::MaybeUninit, num::Wrapping, ops::Range};
+use std::{mem::MaybeUninit, num::Wrapping};
 
 /// Reads `length` elements from each operand, and writes as many to `out`, which overlaps none of them.
 type Loop = unsafe fn(operands: &[*mut u8], out: *mut u8, length: usize);
-type PerOperand<T> = SmallVec<[T; 4]>;
 
 /// A formula's loops, for each type that it can be computed in.
 pub(in crate::backend) struct Loops {
@@ -62,7 +58,7 @@ impl Loops {
     }
 
     #[inline]
-    fn computing_in(&self, dtype: DType) -> Loop {
+    pub(super) fn computing_in(&self, dtype: DType) -> Loop {
         match (dtype, &self.integers) {
             (DType::F32, _) => self.f32,
             (DType::F64, _) => self.f64,
@@ -101,12 +97,12 @@ unsafe fn run<T: Lane, const N: usize>(
 
 /// See [`Backend::map`](crate::backend::Backend::map).
 #[inline]
-pub(super) unsafe fn map(loops: &Loops, compute: DType, operands: &[Input<'_>], out: &Array) {
-    let body = loops.computing_in(compute);
+pub(super) unsafe fn map(formula: &Formula, compute: DType, operands: &[Input<'_>], out: &Array) {
+    let body = formula.cpu.computing_in(compute);
     // SAFETY: the contracts are the same.
     unsafe {
         if out.numel() > 0 && !map_small(body, compute, operands, out) {
-            map_tiles(body, compute, operands, out);
+            map_tiles(formula, compute, operands, out);
         }
     }
 }
@@ -115,14 +111,9 @@ pub(super) unsafe fn map(loops: &Loops, compute: DType, operands: &[Input<'_>], 
 /// Returns false, having written nothing, for any others.
 #[inline]
 unsafe fn map_small(body: Loop, compute: DType, operands: &[Input<'_>], out: &Array) -> bool {
-    const MOST_OPERANDS: usize = 4;
     const STAGE_BYTES: usize = 768;
     let length = out.numel();
-    if operands.len() > MOST_OPERANDS
-        || length > threads::GRAIN
-        || out.dtype() != compute
-        || !out.layout().is_contiguous()
-    {
+    if length > threads::GRAIN || out.dtype() != compute || !out.layout().is_contiguous() {
         return false;
     }
     let mut stages = MaybeUninit::<[[u64; STAGE_BYTES / 8]; MOST_OPERANDS]>::uninit();
@@ -155,86 +146,13 @@ unsafe fn map_small(body: Loop, compute: DType, operands: &[Input<'_>], out: &Ar
     true
 }
 
+/// Runs the formula as a kernel of one step.
 #[inline(never)]
-unsafe fn map_tiles(body: Loop, compute: DType, operands: &[Input<'_>], out: &Array) {
-    let everything = || [Input::Array(out)].into_iter().chain(operands.iter().copied());
-    let strides: PerOperand<Strides> = everything().map(|input| strides_of(input, out.sizes())).collect();
-    let mut tiles = Tiles::new(out.sizes(), &strides);
-    let [rows, columns] = tiles.plane();
-
-    let mut cells: PerOperand<Cell> = everything().map(|_| Cell::default()).collect();
-    let mut places = PerOperand::new();
-    for (position, (input, cell)) in everything().zip(&mut cells).enumerate() {
-        let (start, mut dtype) = cell.locate(input, compute);
-        if position > 0 && dtype == DType::Bool {
-            dtype = DType::U8;
-        }
-        let strides = tiles.strides(position);
-        let is_run = strides[1] == 1 && (columns >= SHORT_ROW || rows == 1 || strides[0] == columns as isize);
-        places.push(Place { tile: Tile { start, dtype, strides }, is_staged: !is_run || dtype != compute });
-    }
-    // The compiler vectorises a loop only if its output overlaps no input.
-    places[0].is_staged |= places[1..].iter().any(|place| place.tile.start == out.start());
-
-    let staged = places.iter().filter(|place| place.is_staged).count();
-    let stage_bytes = Scratch::BYTES / staged.max(1) / 64 * 64;
-    if staged > 0 {
-        let converts = places.iter().any(|place| place.tile.dtype != compute);
-        tiles.limit_to((stage_bytes / compute.itemsize()).min(if converts { MOST_CONVERTED } else { usize::MAX }));
-    }
-    let (count, cost) = tiles.workload();
-    let job = Job { body, compute, places: &places, tiles: &tiles, stage_bytes };
-    // SAFETY: the caller's promise, and tiles of `out` do not overlap.
-    threads::split(count, cost, &|range| unsafe { job.run(range) });
-}
-
-/// The first tile of the output or of an operand, and whether its tiles pass through the stack.
-struct Place {
-    tile: Tile,
-    is_staged: bool,
-}
-
-struct Job<'a> {
-    body: Loop,
-    compute: DType,
-    /// The output, then the operands.
-    places: &'a [Place],
-    tiles: &'a Tiles,
-    stage_bytes: usize,
-}
-
-impl Job<'_> {
-    unsafe fn run(&self, range: Range<usize>) {
-        let mut scratch = Scratch::new();
-        let scratch = scratch.start();
-        // What each stage holds. A broadcast operand gives the same tile again and again.
-        let mut loaded: PerOperand<Option<(isize, [usize; 2])>> = smallvec![None; self.places.len()];
-        let mut runs: PerOperand<Tile> = self.places.iter().map(|place| place.tile).collect();
-        let mut starts: PerOperand<*mut u8> = runs.iter().map(|run| run.start).collect();
-
-        self.tiles.visit(range, |offsets, extent @ [rows, columns]| {
-            let mut stage = scratch;
-            for (position, place) in self.places.iter().enumerate() {
-                let tile = place.tile.offset(offsets[position]);
-                runs[position] = if place.is_staged { Tile::packed(stage, self.compute, columns) } else { tile };
-                stage = stage.wrapping_add(if place.is_staged { self.stage_bytes } else { 0 });
-                let wanted = Some((offsets[position], extent));
-                if place.is_staged && position > 0 && std::mem::replace(&mut loaded[position], wanted) != wanted {
-                    // SAFETY: the plan keeps the tile inside its array, and the tile's size suits the stage.
-                    unsafe { transfer(tile, runs[position], extent) };
-                }
-            }
-            let is_one_run = runs.iter().all(|run| run.strides[0] == columns as isize);
-            let [calls, length] = if is_one_run { [1, rows * columns] } else { extent };
-            for row in 0..calls {
-                starts.iter_mut().zip(&runs).for_each(|(start, run)| *start = run.row(row).start);
-                // SAFETY: each start is a run of `length` elements, and the output is staged if it is an operand.
-                unsafe { (self.body)(&starts[1..], starts[0], length) };
-            }
-            if self.places[0].is_staged {
-                // SAFETY: as for the operands.
-                unsafe { transfer(runs[0], self.places[0].tile.offset(offsets[0]), extent) };
-            }
-        });
-    }
+unsafe fn map_tiles(formula: &Formula, dtype: DType, operands: &[Input<'_>], out: &Array) {
+    let apply = Step { action: Action::Apply(formula, (0..operands.len()).collect()), dtype };
+    let mut steps = [apply; MOST_OPERANDS + 1];
+    steps.iter_mut().zip(operands).for_each(|(step, &operand)| step.action = Action::Read(operand));
+    let (steps, stores) = (&steps[..=operands.len()], &[(operands.len(), out)]);
+    // SAFETY: the contract of `map`.
+    unsafe { machine::run(&Kernel { order: out.layout(), steps, stores, sums: &[] }) }.expect("only sums need memory");
 }

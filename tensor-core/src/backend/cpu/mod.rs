@@ -6,6 +6,7 @@
 mod conv;
 mod generate;
 mod index;
+mod machine;
 mod map;
 mod matmul;
 mod norm;
@@ -22,7 +23,9 @@ mod vector;
 
 pub(super) use map::Loops;
 
-use super::{Backend, Convolution, Formula, Input, Norm, PoolOp, Reduction, RowOp, Sequence, Softmax, Windows, Write};
+use super::{
+    Backend, Convolution, Formula, Input, Kernel, Norm, PoolOp, Reduction, RowOp, Sequence, Softmax, Windows, Write,
+};
 use crate::{
     dtype::DType,
     error::Result,
@@ -36,7 +39,12 @@ pub(super) struct Cpu;
 impl Backend for Cpu {
     unsafe fn map(&self, formula: &Formula, compute: DType, operands: &[Input<'_>], out: &Array) {
         // SAFETY: the contracts are the same.
-        unsafe { map::map(&formula.cpu, compute, operands, out) }
+        unsafe { map::map(formula, compute, operands, out) }
+    }
+
+    unsafe fn fuse(&self, kernel: &Kernel<'_>) -> Result<Vec<Array>> {
+        // SAFETY: the contracts are the same.
+        unsafe { machine::run(kernel) }
     }
 
     unsafe fn copy(&self, source: Input<'_>, out: &Array, window: &Layout) {

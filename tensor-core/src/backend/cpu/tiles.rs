@@ -36,10 +36,30 @@ impl Tiles {
 
     /// Makes tiles as large as they can be with at most `elements` elements.
     pub(super) fn limit_to(&mut self, elements: usize) {
-        let [rows, columns] = self.plane();
+        self.extent = self.cut(self.plane(), elements);
+    }
+
+    /// The largest piece of a tile with at most `elements` elements.
+    pub(super) fn strip(&self, elements: usize) -> [usize; 2] {
+        self.cut(self.extent, elements)
+    }
+
+    fn cut(&self, [rows, columns]: [usize; 2], elements: usize) -> [usize; 2] {
+        if rows * columns <= elements {
+            return [rows, columns];
+        }
         let widest = if self.is_transposed { TRANSPOSED_COLUMNS.max(elements / rows) } else { elements };
         let columns = columns.min(widest).min(elements);
-        self.extent = [rows.min(elements / columns), columns];
+        [rows.min(elements / columns), columns]
+    }
+
+    /// Gives tiles enough rows that adding them up leaves far fewer.
+    pub(super) fn deepen(&mut self) {
+        const ROWS: usize = 32;
+        const COLUMNS: usize = 2048;
+        if self.extent[0] < ROWS {
+            self.extent = [self.plane()[0].min(ROWS), self.extent[1].min(COLUMNS)];
+        }
     }
 
     /// The sizes of the two innermost loops.
@@ -61,6 +81,30 @@ impl Tiles {
     pub(super) fn workload(&self) -> (usize, usize) {
         let planes: usize = self.plan.sizes[..self.plan.sizes.len() - 2].iter().product();
         (planes * self.grid()[0] * self.grid()[1], self.extent[0] * self.extent[1])
+    }
+
+    /// The number of tiles along each axis, innermost first, and whether `operand` is the same all along it.
+    fn axes(&self, operand: usize) -> impl Iterator<Item = (usize, bool)> {
+        let counts = self.plan.sizes[..self.plan.sizes.len() - 2].iter().copied().chain(self.grid());
+        counts.rev().zip(self.plan.strides[operand].iter().rev().map(|&stride| stride == 0))
+    }
+
+    /// How many tiles reach each element of a broadcast operand.
+    pub(super) fn repeats(&self, operand: usize) -> usize {
+        self.axes(operand).filter(|&(_, is_repeated)| is_repeated).map(|(count, _)| count).product()
+    }
+
+    /// Which of those [`repeats`](Self::repeats) a tile is.
+    pub(super) fn repeat(&self, operand: usize, mut tile: usize) -> usize {
+        let (mut repeat, mut weight) = (0, 1);
+        for (count, is_repeated) in self.axes(operand) {
+            if is_repeated {
+                repeat += tile % count * weight;
+                weight *= count;
+            }
+            tile /= count;
+        }
+        repeat
     }
 
     /// Calls `visit` with each operand's offset to a tile, and the tile's rows and columns.

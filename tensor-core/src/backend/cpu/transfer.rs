@@ -43,6 +43,11 @@ impl Tile {
     pub(super) fn row(self, row: usize) -> Self {
         self.offset(row as isize * self.strides[0])
     }
+
+    #[inline]
+    pub(super) fn at(self, [row, column]: [usize; 2]) -> Self {
+        self.offset(row as isize * self.strides[0] + column as isize * self.strides[1])
+    }
 }
 
 /// Room for one element of any dtype, so that a scalar can be read as a broadcast array is.
@@ -66,7 +71,7 @@ impl Cell {
 }
 
 /// The strides that read `input` as if it were broadcast to `sizes`.
-pub(super) fn strides_of(input: Input<'_>, sizes: &[usize]) -> Strides {
+fn strides_of(input: Input<'_>, sizes: &[usize]) -> Strides {
     match input {
         Input::Array(array) => array.layout().strides_for(sizes),
         Input::Scalar(_) => sizes.iter().map(|_| 0).collect(),

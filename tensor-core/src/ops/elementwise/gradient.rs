@@ -26,9 +26,9 @@ pub(super) enum Gradient {
     },
 }
 
-const INCOMING: usize = 0;
-const RESULT: usize = 1;
-const OPERANDS: usize = 2;
+pub(super) const INCOMING: usize = 0;
+pub(super) const RESULT: usize = 1;
+pub(super) const OPERANDS: usize = 2;
 
 #[derive(Clone, Copy)]
 enum Kept {
@@ -103,7 +103,8 @@ fn backward(op: &Op, kept: &[Kept], incoming: DynTensor, saved: &[DynTensor], si
     sink.give(last, gradient_of(last, incoming)?)
 }
 
-fn replay(formula: &Formula, args: &[Arg<'_>], dtype: DType, device: Device) -> Result<DynTensor> {
+/// Computes `formula` in `dtype`, with an op for each of its steps.
+pub(super) fn replay(formula: &Formula, args: &[Arg<'_>], dtype: DType, device: Device) -> Result<DynTensor> {
     let program = (formula.record)();
     let mut values: Vec<DynTensor> = Vec::with_capacity(program.instructions.len());
     for instruction in &program.instructions {

@@ -1,6 +1,7 @@
 //! Runs the entries of the op table: checks the operands, finds memory for the result, and records the gradient.
 
 mod entries;
+pub(crate) mod fusion;
 mod gradient;
 mod operators;
 mod rules;
@@ -77,9 +78,7 @@ impl Op {
     }
 
     fn run(&'static self, args: &mut [Arg<'_>], out: Option<&mut DynTensor>) -> Result<DynTensor> {
-        let (dtype, device) = self.check_dtypes(args)?;
-        let op = self.refine.map_or(Ok(None), |rule| rule(args, dtype))?.unwrap_or(self);
-        self.class.check(dtype)?;
+        let (op, dtype, device) = self.resolve(args)?;
         let args = &mut args[..op.arity];
         if let Some(out) = &out {
             let sizes = broadcast_sizes(args)?;
@@ -95,6 +94,15 @@ impl Op {
             tape.finish(self.grad_fn, &mut result);
         }
         Ok(result)
+    }
+
+    /// Checks all but the shapes. Returns the op to run in this one's place, and the operands' dtype and device.
+    #[inline]
+    fn resolve(&'static self, args: &mut [Arg<'_>]) -> Result<(&'static Self, DType, Device)> {
+        let (dtype, device) = self.check_dtypes(args)?;
+        let op = self.refine.map_or(Ok(None), |rule| rule(args, dtype))?.unwrap_or(self);
+        self.class.check(dtype)?;
+        Ok((op, dtype, device))
     }
 
     /// Finds the operands' one dtype and device, and checks that the numbers among them suit it.

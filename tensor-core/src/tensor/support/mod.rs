@@ -3,6 +3,7 @@
 #![allow(missing_docs)]
 
 mod create;
+pub mod fuse;
 mod join;
 mod probe;
 mod requirements;

@@ -1,0 +1,54 @@
+//! Several elementwise formulas as one kernel.
+
+use super::{Formula, Input};
+use crate::{
+    dtype::DType,
+    layout::{Layout, Sizes},
+    storage::Array,
+};
+
+/// The positions of the values that a formula takes.
+pub(crate) type Operands = tinyvec::ArrayVec<[usize; MOST_OPERANDS]>;
+
+/// The most operands of a formula: those of a table entry, and a gradient.
+pub(crate) const MOST_OPERANDS: usize = 4;
+
+/// What to do for each element of a shape that is not empty. A value is named by the position of its step.
+pub(crate) struct Kernel<'a> {
+    /// The shape, and the order to visit it in. It is dense.
+    pub(crate) order: &'a Layout,
+    /// Each is needed by a result.
+    pub(crate) steps: &'a [Step<'a>],
+    /// Values to convert and write to dense arrays of the shape.
+    pub(crate) stores: &'a [(usize, &'a Array)],
+    /// Values to add up, each into a new array whose sizes broadcast to the shape.
+    pub(crate) sums: &'a [(usize, Sizes)],
+}
+
+/// One value of a [`Kernel`], and its type.
+#[derive(Clone, Copy)]
+pub(crate) struct Step<'a> {
+    pub(crate) action: Action<'a>,
+    pub(crate) dtype: DType,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Action<'a> {
+    /// An input of any dtype, broadcast.
+    Read(Input<'a>),
+    /// A formula of earlier values of the same type.
+    Apply(&'a Formula, Operands),
+    /// An earlier value of another type.
+    Convert(usize),
+}
+
+impl Step<'_> {
+    /// The values that it reads.
+    pub(crate) fn operands(&self) -> &[usize] {
+        match &self.action {
+            Action::Read(_) => &[],
+            Action::Apply(_, operands) => operands,
+            Action::Convert(value) => std::slice::from_ref(value),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! The gradient of a fused formula: the table's gradient formulas, chained after the formula itself.
+//!
+//! Only the inputs are saved. Whatever else a gradient reads is computed again, which costs less than loading it.
+
+use super::{
+    Closing, Few,
+    graph::{Graph, Kind, Node, PerNode},
+    lowering::Output,
+};
+use crate::{
+    autograd::{Recording, Sink, is_grad_enabled},
+    dyn_tensor::DynTensor,
+    error::Result,
+    ops::elementwise::{
+        gradient::{Gradient, INCOMING, OPERANDS, RESULT},
+        table,
+    },
+};
+use smallvec::smallvec;
+
+/// The recording of one result of a formula.
+pub(super) struct Tape {
+    recording: Recording,
+    rule: Backward,
+}
+
+struct Backward {
+    graph: Graph,
+    root: usize,
+    closing: Closing,
+}
+
+impl Tape {
+    /// `None` if no gradient can flow from `root` to an input.
+    pub(super) fn start(graph: &Graph, inputs: &[&DynTensor], root: usize, closing: Closing) -> Option<Self> {
+        if !is_grad_enabled() || !inputs.iter().any(|input| input.requires_grad()) {
+            return None;
+        }
+        let mut is_reached: PerNode<bool> = smallvec![false; graph.nodes.len()];
+        let mut tracked: Few<Option<&DynTensor>> = smallvec![None; inputs.len()];
+        is_reached[root] = true;
+        for (position, node) in graph.nodes.iter().enumerate().rev() {
+            match node.kind {
+                _ if !is_reached[position] => {}
+                Kind::Input(input) => tracked[input] = Some(inputs[input]),
+                _ => differentiable(node).for_each(|(operand, _)| is_reached[operand] = true),
+            }
+        }
+        let mut recording = Recording::start(tracked.iter().copied())?;
+        for (input, tracked) in inputs.iter().zip(tracked) {
+            if tracked.is_some() { recording.save(input) } else { recording.save(&input.detach()) }
+        }
+        Some(Self { recording, rule: Backward { graph: graph.clone(), root, closing } })
+    }
+
+    pub(super) fn finish(self, result: &mut DynTensor) {
+        let Self { recording, rule } = self;
+        recording.finish("FusedBackward0", result, move |incoming, saved, sink| rule.run(incoming, saved, sink));
+    }
+}
+
+/// The operands of a node that have gradients, and how each is found.
+fn differentiable(node: &Node) -> impl Iterator<Item = (usize, &'static Gradient)> {
+    let gradients = if let Kind::Op(op) = node.kind { op.gradients } else { &[] };
+    node.operands.into_iter().zip(gradients)
+}
+
+impl Backward {
+    fn run(&self, mut incoming: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        let Node { dtype, sizes, .. } = self.graph.nodes[self.root];
+        let is_recorded = is_grad_enabled() && saved.iter().chain([&incoming]).any(DynTensor::requires_grad);
+        if self.closing == Closing::Mean {
+            // A half could not hold the quotient of a large count, and the kernel computes in `f32` anyway.
+            incoming = (incoming.to_dtype(if is_recorded { dtype } else { dtype.compute() })?
+                / sizes.iter().product::<usize>())?;
+        }
+        let inputs: Few<&DynTensor> = saved.iter().chain([&incoming]).collect();
+        let mut graph = self.graph.clone();
+        let seed = graph.push(Node::input(saved.len(), &incoming));
+        let (wanted, roots): (Few<usize>, Few<usize>) = self.differentiate(&mut graph, seed, sink).unzip();
+
+        if is_recorded {
+            let gradients = graph.run_unfused(&inputs, &roots)?;
+            return wanted.iter().zip(gradients).try_for_each(|(&input, x)| sink.give(input, x.expand_to(sizes)?));
+        }
+        let output = |(&input, root): (&usize, usize)| Output::new(root, saved[input].dtype(), saved[input].sizes());
+        let gradients = graph.run_fused(&inputs, &sizes, &wanted.iter().zip(roots).map(output).collect::<Few<_>>())?;
+        wanted.iter().zip(gradients).try_for_each(|(&input, x)| sink.give(input, DynTensor::untracked(x)))
+    }
+
+    /// Extends `graph` by the chain rule, from the node `seed` that is the root's gradient. Gives each input that
+    /// `sink` wants and the node of its gradient, which has yet to be summed over any broadcast.
+    fn differentiate(
+        &self,
+        graph: &mut Graph,
+        seed: usize,
+        sink: &Sink<'_>,
+    ) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let nodes = &self.graph.nodes;
+        let mut leads_to_input = PerNode::new();
+        for node in nodes {
+            leads_to_input.push(match node.kind {
+                Kind::Input(input) => sink.wants(input),
+                _ => differentiable(node).any(|(operand, _)| leads_to_input[operand]),
+            });
+        }
+        let mut totals: PerNode<Option<usize>> = smallvec![None; nodes.len()];
+        let mut found = Few::new();
+        totals[self.root] = Some(seed);
+        for (position, node) in nodes.iter().enumerate().rev() {
+            let Some(incoming) = totals[position] else { continue };
+            if let Kind::Input(input) = node.kind {
+                found.push((input, incoming));
+            }
+            for (operand, gradient) in differentiable(node).filter(|&(operand, _)| leads_to_input[operand]) {
+                let mut term = incoming;
+                if let Gradient::Formula { reads, formula } = gradient {
+                    let read = |&value: &usize| match value {
+                        INCOMING => incoming,
+                        RESULT => position,
+                        _ => node.operands[value - OPERANDS],
+                    };
+                    let operands = reads.iter().map(read).collect();
+                    term = graph.push(Node { kind: Kind::Gradient(formula), operands, ..*node });
+                }
+                if let Some(total) = totals[operand] {
+                    let operands = [total, term].into_iter().collect();
+                    term = graph.push(Node { kind: Kind::Op(&table::Add), operands, ..*node });
+                }
+                totals[operand] = Some(term);
+            }
+        }
+        found.into_iter()
+    }
+}
