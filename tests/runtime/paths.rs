@@ -135,6 +135,8 @@ fn matmul_agrees_with_a_plain_loop() {
         [3, 200, 21],
         [21, 5000, 2],
         [9, 20, 64],
+        [19, 1030, 801],
+        [1, 1_100_000, 2],
     ];
     on_each_instruction_set(|set| {
         for ([m, k, n], dtype) in

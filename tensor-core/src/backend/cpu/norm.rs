@@ -17,26 +17,25 @@ use crate::{
 trait Float: Lane + Into<f64> {}
 impl<T: Lane + Into<f64>> Float for T {}
 
-/// The sums of two series of `length` terms: in lanes over a run, and in `f64` from run to run.
+/// Adds the sums of `N` series of `length` terms to `totals`: in lanes over a run, and in `f64` from run to run.
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "the loops index several arrays")]
-fn sums<T: Float>(length: usize, terms: impl Fn(usize) -> [T; 2]) -> [f64; 2] {
+fn add_sums<T: Float, const N: usize>(totals: &mut [f64; N], length: usize, terms: impl Fn(usize) -> [T; N]) {
     const LANES: usize = 32;
-    let (zero, mut totals) = (T::of(0.0), [0.0; 2]);
     if length < LANES {
         for position in 0..length {
-            let [first, second] = terms(position);
-            totals = [totals[0] + first.into(), totals[1] + second.into()];
+            let terms = terms(position);
+            (0..N).for_each(|series| totals[series] += terms[series].into());
         }
-        return totals;
+        return;
     }
     let mut start = 0;
     while start < length {
-        let (end, mut lanes) = (length.min(start + RUN), [[zero; LANES]; 2]);
+        let (end, mut lanes) = (length.min(start + RUN), [[T::of(0.0); LANES]; N]);
         while start + LANES <= end {
             for lane in 0..LANES {
-                let [first, second] = terms(start + lane);
-                (lanes[0][lane], lanes[1][lane]) = (lanes[0][lane] + first, lanes[1][lane] + second);
+                let terms = terms(start + lane);
+                (0..N).for_each(|series| lanes[series][lane] = lanes[series][lane] + terms[series]);
             }
             start += LANES;
         }
@@ -44,15 +43,15 @@ fn sums<T: Float>(length: usize, terms: impl Fn(usize) -> [T; 2]) -> [f64; 2] {
             // A whole vector that ends at the end, less the terms that were counted before.
             let counted = (start + LANES - end) as u32;
             for lane in 0..LANES {
-                let ([first, second], is_new) = (terms(end - LANES + lane), lane as u32 >= counted);
-                lanes[0][lane] = lanes[0][lane] + first.only_if(is_new);
-                lanes[1][lane] = lanes[1][lane] + second.only_if(is_new);
+                let (terms, is_new) = (terms(end - LANES + lane), lane as u32 >= counted);
+                (0..N).for_each(|series| lanes[series][lane] = lanes[series][lane] + terms[series].only_if(is_new));
             }
         }
-        totals = [totals[0] + fold::<T, Sum>(&lanes[0]).into(), totals[1] + fold::<T, Sum>(&lanes[1]).into()];
+        for series in 0..N {
+            totals[series] += fold::<T, Sum>(&lanes[series]).into();
+        }
         start = end;
     }
-    totals
 }
 
 /// The sizes of `[outer, groups, inner]`.
@@ -78,20 +77,20 @@ impl Groups {
         ((outer * self.0[1] + group) * self.0[2]) as isize
     }
 
-    /// The means over a group of two terms, which take the start of a run and a position in it.
+    /// The means over a group of some terms, which take the start of a run and a position in it.
     #[inline(always)]
-    fn means<T: Float>(self, group: usize, terms: impl Fn(isize, usize) -> [T; 2]) -> [f64; 2] {
-        let mut totals = [0.0; 2];
+    fn means<T: Float, const N: usize>(self, group: usize, terms: impl Fn(isize, usize) -> [T; N]) -> [f64; N] {
+        let mut totals = [0.0; N];
         for outer in 0..self.0[0] {
             let run = self.run(outer, group);
-            let [first, second] = sums(
+            add_sums(
+                &mut totals,
                 self.0[2],
                 #[inline(always)]
                 |position| terms(run, position),
             );
-            totals = [totals[0] + first, totals[1] + second];
         }
-        [totals[0] / self.count(), totals[1] / self.count()]
+        totals.map(|total| total * self.count().recip())
     }
 }
 
@@ -116,7 +115,7 @@ fn forward<T: Float>(norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Res
                         shape.means(
                             group,
                             #[inline(always)]
-                            |run, i| [*input.offset(run).add(i), zero],
+                            |run, i| [*input.offset(run).add(i)],
                         )[0],
                     ),
                     false => zero,

@@ -3,9 +3,7 @@
 //! A list of offsets stands in for the inner axis, so a convolution is such a product without its im2col matrix.
 //! Each element is one chain of fused multiply-adds, and so has the same bits on every instruction set.
 
-use super::vector::Vector;
-use crate::scalar::Lane;
-use std::num::Wrapping;
+use super::vector::{Kernel, Packed, Vector};
 
 /// The most rows of a panel.
 pub(super) const ROWS: usize = 8;
@@ -31,56 +29,21 @@ pub(super) fn per_row<T>(rows: usize, value: impl Fn(usize) -> T) -> [T; ROWS] {
     std::array::from_fn(|row| value(row.min(rows - 1)))
 }
 
-/// A type that panels are computed in.
-pub(super) trait Multiply: Lane {
+impl<T: Packed> Panel<'_, T> {
     /// # Safety
     /// The panel describes valid memory, and `out` overlaps no operand.
-    unsafe fn multiply(panel: &Panel<'_, Self>) {
+    pub(super) unsafe fn multiply(&self) {
         // SAFETY: the caller's promise.
-        unsafe { portable(panel) }
+        unsafe { T::run(self) }
     }
 }
 
-impl Multiply for Wrapping<i64> {}
-
-macro_rules! floats {
-    ($($type:ty: $avx512:ident, $avx2:ident;)*) => {$(
-        impl Multiply for $type {
-            #[cfg(target_arch = "x86_64")]
-            unsafe fn multiply(panel: &Panel<'_, Self>) {
-                use super::simd::InstructionSet;
-
-                #[target_feature(enable = "avx512f,avx512dq")]
-                unsafe fn avx512(panel: &Panel<'_, $type>) {
-                    // SAFETY: the caller's promise. 24 sums and their operands fit in 32 registers.
-                    unsafe { strips::<std::arch::x86_64::$avx512, ROWS>(panel) }
-                }
-                #[target_feature(enable = "avx2,fma")]
-                unsafe fn avx2(panel: &Panel<'_, $type>) {
-                    // SAFETY: the caller's promise. 12 sums and their operands fit in 16 registers.
-                    unsafe { strips::<std::arch::x86_64::$avx2, 4>(panel) }
-                }
-                // SAFETY: the caller's promise, and the processor has the current instruction set.
-                unsafe {
-                    match InstructionSet::current() {
-                        InstructionSet::Avx512 => avx512(panel),
-                        InstructionSet::Avx2 => avx2(panel),
-                        InstructionSet::Portable => portable(panel),
-                    }
-                }
-            }
-        }
-    )*};
-}
-floats! {
-    f32: __m512, __m256;
-    f64: __m512d, __m256d;
-}
-
-#[inline(never)]
-unsafe fn portable<T: Lane>(panel: &Panel<'_, T>) {
-    // SAFETY: the caller's promise.
-    unsafe { strips::<[T; 4], 4>(panel) }
+impl<T> Kernel<T> for Panel<'_, T> {
+    #[inline(always)]
+    unsafe fn run<V: Vector<Element = T>>(&self) {
+        // SAFETY: the caller's promise. The sums and their operands fit in AVX-512's 32 registers, or in 16 others.
+        unsafe { if const { size_of::<V>() == 64 } { strips::<V, ROWS>(self) } else { strips::<V, 4>(self) } }
+    }
 }
 
 /// Covers the panel with blocks of up to `TALLEST` rows by three vectors.

@@ -105,16 +105,17 @@ fn locate<T: Lane>(grid: &Grid, plane: &[T], out: &mut [MaybeUninit<i64>]) {
     grid.each(
         #[inline(always)]
         |number, window| {
-            let (mut best, mut largest) = (window.first, plane[window.first]);
+            // SAFETY: windows cover only positions inside the plane.
+            let at = |position: usize| unsafe { *plane.get_unchecked(position) };
+            let (mut best, mut largest, mut has_nan) = (window.first, at(window.first), false);
             window.each(|position| {
-                let value = plane[position];
-                best = select_unpredictable(largest.less(value), position, best);
-                largest = T::select(largest.less(value), value, largest);
-                if value.is_nan() {
-                    std::hint::cold_path();
-                    (best, largest) = (position, value);
-                }
+                let is_larger = largest.less(at(position));
+                (best, has_nan) = (select_unpredictable(is_larger, position, best), has_nan | at(position).is_nan());
+                largest = at(best);
             });
+            if has_nan {
+                window.each(|position| best = if at(position).is_nan() { position } else { best });
+            }
             out[number].write(best as i64);
         },
     );

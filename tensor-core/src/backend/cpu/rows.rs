@@ -102,8 +102,11 @@ fn sort_key<T: Element>(value: &T) -> u64 {
     const SIGN: u64 = 1 << 63;
     match (*value).into() {
         Scalar::Float(value) if value.is_nan() => u64::MAX,
-        Scalar::Float(value) if value < 0.0 => !value.to_bits(),
-        Scalar::Float(value) => value.to_bits() | SIGN,
+        Scalar::Float(value) => {
+            // Without a branch on the sign, which no processor could predict. Adding 0 turns -0 into 0.
+            let bits = (value + 0.0).to_bits();
+            bits ^ ((bits.cast_signed() >> 63).cast_unsigned() | SIGN)
+        }
         integer => integer.to::<i64>() as u64 ^ SIGN,
     }
 }

@@ -1,6 +1,71 @@
 //! Vector registers, for the kernels that must choose which values stay in them.
 
 use crate::scalar::Lane;
+use std::num::Wrapping;
+
+/// Work on `T`s, written once for any kind of vector.
+pub(super) trait Kernel<T> {
+    /// It must be `#[inline(always)]`, so that it is compiled for the instruction set of `V`.
+    unsafe fn run<V: Vector<Element = T>>(&self);
+}
+
+/// A type that [`Kernel`]s work on.
+pub(super) trait Packed: Lane {
+    /// Runs `kernel` with the widest vectors of the current instruction set.
+    ///
+    /// # Safety
+    /// As the kernel requires.
+    #[inline]
+    unsafe fn run(kernel: &impl Kernel<Self>) {
+        // SAFETY: the caller's promise.
+        unsafe { portable(kernel) }
+    }
+}
+
+#[inline(never)]
+unsafe fn portable<T: Lane>(kernel: &impl Kernel<T>) {
+    // SAFETY: the caller's promise.
+    unsafe { kernel.run::<[T; 4]>() }
+}
+
+impl Packed for Wrapping<i64> {}
+impl Packed for Wrapping<i32> {}
+impl Packed for Wrapping<u8> {}
+
+macro_rules! packed_floats {
+    ($($type:ty: $avx512:ident, $avx2:ident;)*) => {$(
+        impl Packed for $type {
+            #[cfg(target_arch = "x86_64")]
+            #[inline]
+            unsafe fn run(kernel: &impl Kernel<Self>) {
+                use super::simd::InstructionSet;
+
+                #[target_feature(enable = "avx512f,avx512dq")]
+                unsafe fn avx512(kernel: &impl Kernel<$type>) {
+                    // SAFETY: the caller's promise.
+                    unsafe { kernel.run::<std::arch::x86_64::$avx512>() }
+                }
+                #[target_feature(enable = "avx2,fma")]
+                unsafe fn avx2(kernel: &impl Kernel<$type>) {
+                    // SAFETY: the caller's promise.
+                    unsafe { kernel.run::<std::arch::x86_64::$avx2>() }
+                }
+                // SAFETY: the caller's promise, and the processor has the current instruction set.
+                unsafe {
+                    match InstructionSet::current() {
+                        InstructionSet::Avx512 => avx512(kernel),
+                        InstructionSet::Avx2 => avx2(kernel),
+                        InstructionSet::Portable => portable(kernel),
+                    }
+                }
+            }
+        }
+    )*};
+}
+packed_floats! {
+    f32: __m512, __m256;
+    f64: __m512d, __m256d;
+}
 
 /// # Safety
 /// Every method needs the instruction set of the implementing type, and pointers that are valid for the lanes used.
@@ -13,11 +78,13 @@ pub(super) trait Vector: Copy {
     unsafe fn first(lanes: usize) -> Self::Mask;
     unsafe fn splat(value: Self::Element) -> Self;
     unsafe fn load(from: *const Self::Element) -> Self;
+    /// The other lanes are 0.
     unsafe fn load_masked(from: *const Self::Element, mask: Self::Mask) -> Self;
     unsafe fn store(self, to: *mut Self::Element);
     unsafe fn store_masked(self, to: *mut Self::Element, mask: Self::Mask);
     unsafe fn add(self, other: Self) -> Self;
     unsafe fn mul_add(self, factor: Self, term: Self) -> Self;
+    unsafe fn sum(self) -> Self::Element;
 }
 
 /// Implements [`Vector`] from one expression for each method.
@@ -45,7 +112,8 @@ vector! {
     fn first(lanes: usize) -> usize = lanes;
     fn splat(value: T) -> Self = [value; 4];
     fn load(from: *const T) -> Self = from.cast::<Self>().read();
-    fn load_masked(from: *const T, mask: usize) -> Self = [0, 1, 2, 3].map(|lane| *from.add(lane.min(mask - 1)));
+    fn load_masked(from: *const T, mask: usize) -> Self = [0, 1, 2, 3].map(|lane| if lane < mask { *from.add(lane) } else { T::of(0.0) });
+    fn sum(self) -> T = (self[0] + self[2]) + (self[1] + self[3]);
     fn store(self, to: *mut T) = to.cast::<Self>().write(self);
     fn store_masked(self, to: *mut T, mask: usize) = to.copy_from_nonoverlapping(self.as_ptr(), mask);
     fn add(self, other: Self) -> Self = [0, 1, 2, 3].map(|lane| self[lane] + other[lane]);
@@ -55,7 +123,7 @@ vector! {
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use super::Vector;
-    use std::arch::x86_64::*;
+    use std::{arch::x86_64::*, mem::transmute};
 
     vector! {
         [] __m512: 16 x f32, u16;
@@ -66,6 +134,7 @@ mod x86 {
         fn store(self, to: *mut f32) = _mm512_storeu_ps(to, self);
         fn store_masked(self, to: *mut f32, mask: u16) = _mm512_mask_storeu_ps(to, mask, self);
         fn add(self, other: Self) -> Self = _mm512_add_ps(self, other);
+        fn sum(self) -> f32 = _mm512_reduce_add_ps(self);
         fn mul_add(self, factor: Self, term: Self) -> Self = _mm512_fmadd_ps(self, factor, term);
     }
 
@@ -78,6 +147,7 @@ mod x86 {
         fn store(self, to: *mut f64) = _mm512_storeu_pd(to, self);
         fn store_masked(self, to: *mut f64, mask: u8) = _mm512_mask_storeu_pd(to, mask, self);
         fn add(self, other: Self) -> Self = _mm512_add_pd(self, other);
+        fn sum(self) -> f64 = _mm512_reduce_add_pd(self);
         fn mul_add(self, factor: Self, term: Self) -> Self = _mm512_fmadd_pd(self, factor, term);
     }
 
@@ -91,6 +161,8 @@ mod x86 {
         fn store(self, to: *mut f32) = _mm256_storeu_ps(to, self);
         fn store_masked(self, to: *mut f32, mask: __m256i) = _mm256_maskstore_ps(to, mask, self);
         fn add(self, other: Self) -> Self = _mm256_add_ps(self, other);
+        fn sum(self) -> f32 =
+            transmute::<__m128, [f32; 4]>(_mm_add_ps(_mm256_castps256_ps128(self), _mm256_extractf128_ps::<1>(self))).sum();
         fn mul_add(self, factor: Self, term: Self) -> Self = _mm256_fmadd_ps(self, factor, term);
     }
 
@@ -104,6 +176,7 @@ mod x86 {
         fn store(self, to: *mut f64) = _mm256_storeu_pd(to, self);
         fn store_masked(self, to: *mut f64, mask: __m256i) = _mm256_maskstore_pd(to, mask, self);
         fn add(self, other: Self) -> Self = _mm256_add_pd(self, other);
+        fn sum(self) -> f64 = transmute::<Self, [f64; 4]>(self).sum();
         fn mul_add(self, factor: Self, term: Self) -> Self = _mm256_fmadd_pd(self, factor, term);
     }
 }

@@ -7,13 +7,13 @@ use crate::{
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
     error::{Result, ensure},
-    layout::{Sizes, broadcast_into, checked_sizes},
+    layout::{Layout, Sizes, broadcast_into, checked_sizes},
 };
 
 /// When no gradient is needed, queries are taken in blocks that have about this many scores, which fit in the cache.
 const BLOCK_SCORES: usize = 1 << 19;
 /// Smaller blocks would make for slow products.
-const FEWEST_QUERIES: usize = 64;
+const FEWEST_QUERIES: usize = 96;
 
 /// The options of attention. They start as PyTorch's defaults.
 ///
@@ -86,8 +86,13 @@ impl DynTensor {
                     scores = (scores + mask.span(-2, first, count)?.span(-1, 0, seen)?.additive(query.dtype())?)?;
                 }
                 if options.is_causal && first + 1 < seen {
-                    let hidden = Self::full(&[count, seen], f64::NEG_INFINITY, query.dtype(), query.device())?;
-                    scores = (scores + hidden.triu(first as isize + 1)?)?;
+                    // Every query of the block sees the keys before the block's first.
+                    let hidden = Self::full(&[count, seen - first], f64::NEG_INFINITY, query.dtype(), query.device())?;
+                    let latest = Layout::contiguous(scores.sizes()).narrow(scores.ndim() - 1, first, seen - first, 1);
+                    match first {
+                        0 => scores = (scores + hidden.triu(1)?)?,
+                        _ => scores.add_into_window(&latest, &hidden.triu(1)?)?,
+                    }
                 }
                 let weights = scores.softmax_as(Softmax::Masked, -1)?.dropout(options.dropout, true)?;
                 weights.matmul(&value.span(-2, 0, seen)?)

@@ -4,10 +4,12 @@ mod patch;
 
 use super::{
     Shared,
-    panel::{Multiply, Panel, ROWS, per_row},
+    panel::{Panel, ROWS, per_row},
     threads,
     transfer::{self, transfer},
-    try_build, workspace,
+    try_build,
+    vector::Packed,
+    workspace,
 };
 use crate::{
     backend::{Convolution, Reduction},
@@ -16,7 +18,7 @@ use crate::{
     scalar::with_lane,
     storage::Array,
 };
-use patch::{Patch, Tiling};
+use patch::{Lines, Patch, Tiling};
 use std::{num::Wrapping, ops::Range};
 
 /// The sizes of a convolution. Channels and filters are those of one group.
@@ -67,7 +69,7 @@ pub(super) fn convolve(convolution: Convolution, x: &Array, weight: &Array, bias
     with_lane!(x.dtype(), T => forward::<T>(&job, weight, bias); F32 f32, F64 f64, I64 Wrapping<i64>)
 }
 
-fn forward<T: Multiply>(job: &Job<'_>, weight: &Array, bias: Option<&Array>) -> Result<Array> {
+fn forward<T: Packed>(job: &Job<'_>, weight: &Array, bias: Option<&Array>) -> Result<Array> {
     let &Job { x, ref tiling, images, groups, channels, filters, outputs: [height, width], .. } = job;
     let depth = channels * job.taps;
     let mut steps = try_with_capacity(depth)?;
@@ -90,7 +92,7 @@ fn forward<T: Multiply>(job: &Job<'_>, weight: &Array, bias: Option<&Array>) -> 
                 for panel in share_of(panels, unit % shares, shares) {
                     let (first, rows) =
                         (image_group % groups * filters + panel * ROWS, ROWS.min(filters - panel * ROWS));
-                    T::multiply(&Panel {
+                    Panel {
                         rows,
                         columns: (tile.extent[0] - 1) * tiling.pitch() + tile.extent[1],
                         steps: &steps,
@@ -102,16 +104,15 @@ fn forward<T: Multiply>(job: &Job<'_>, weight: &Array, bias: Option<&Array>) -> 
                         out: lines,
                         out_stride: tiling.plane(),
                         accumulates: false,
-                    });
-                    // What lies between the rows of a run is not part of the result.
-                    for row in 0..rows {
-                        let top = (image_group * filters + panel * ROWS + row) * height + tile.origin[0];
-                        for line in 0..tile.extent[0] {
-                            let from = lines.add(row * tiling.plane() + line * tiling.pitch());
-                            let to = out.at(((top + line) * width + tile.origin[1]) as isize);
-                            to.copy_from_nonoverlapping(from, tile.extent[1]);
-                        }
                     }
+                    .multiply();
+                    // What lies between the rows of a run is not part of the result.
+                    let top = (image_group * filters + panel * ROWS) * height + tile.origin[0];
+                    T::run(&Lines {
+                        counts: [rows, tile.extent[0], tile.extent[1]],
+                        from: (lines, [tiling.plane(), tiling.pitch(), 1]),
+                        to: (out.at((top * width + tile.origin[1]) as isize), [height * width, width]),
+                    });
                 }
             }
             Ok(())
@@ -133,7 +134,7 @@ pub(super) fn weight_gradient(convolution: Convolution, x: &Array, gradient: &Ar
 }
 
 /// `[parts, groups, channels * taps, filters]`, where each part is summed over its own tiles, in order.
-fn partial_gradients<T: Multiply>(job: &Job<'_>, gradient: &Array) -> Result<Array> {
+fn partial_gradients<T: Packed>(job: &Job<'_>, gradient: &Array) -> Result<Array> {
     const MOST_PARTS: usize = 32;
     const MOST_ELEMENTS: usize = 1 << 20;
     let &Job { x, ref tiling, images, groups, channels, filters, taps, outputs: [height, width] } = job;
@@ -177,7 +178,7 @@ fn partial_gradients<T: Multiply>(job: &Job<'_>, gradient: &Array) -> Result<Arr
                         steps.extend((0..columns).map(|column| step(column).map(usize::cast_signed)));
                     }
                     for (panel, runs) in runs[..own.len() * taps].chunks(ROWS).enumerate() {
-                        T::multiply(&Panel {
+                        Panel {
                             rows: runs.len(),
                             columns: filters,
                             steps: &steps,
@@ -188,7 +189,8 @@ fn partial_gradients<T: Multiply>(job: &Job<'_>, gradient: &Array) -> Result<Arr
                                 .at((((part_group * channels + own.start) * taps + panel * ROWS) * filters) as isize),
                             out_stride: filters,
                             accumulates: number > own_tiles.start,
-                        });
+                        }
+                        .multiply();
                     }
                 }
             }

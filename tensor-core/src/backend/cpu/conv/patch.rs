@@ -6,11 +6,14 @@
 use crate::{
     backend::{
         Sliding,
-        cpu::{Shared, simd::vectorized, workspace},
+        cpu::{
+            Shared,
+            vector::{Kernel, Packed, Vector},
+            workspace,
+        },
         windows::steps_inside,
     },
     error::Result,
-    scalar::Lane,
     storage::Array,
 };
 
@@ -122,7 +125,7 @@ impl<'a> Patch<'a> {
     ///
     /// # Safety
     /// `x` is contiguous, holds `T`s and has those planes, and the patch was made for as many channels or more.
-    pub(super) unsafe fn load<T: Lane>(
+    pub(super) unsafe fn load<T: Packed>(
         &mut self,
         x: &Array,
         first_plane: usize,
@@ -142,33 +145,67 @@ impl<'a> Patch<'a> {
             let (row_step, step) = (down.sliding.stride, across.sliding.stride);
             let rows = steps_inside(top, row_step, down.length, height);
             let columns = steps_inside(left, step, across.length, width);
-            if columns.is_empty() {
+            if rows.is_empty() || columns.is_empty() {
                 continue;
             }
-            let (source, patch) = (&source, &patch);
-            vectorized!(for channel in 0..channels {
-                for row in rows.clone() {
-                    let line = ((first_plane + channel) * height + row * row_step) as isize + top;
-                    let from = source.at(line * width as isize + left + (columns.start * step) as isize);
-                    let to = channel * tiling.channel() + phase * tiling.plane() + row * tiling.pitch() + columns.start;
-                    // SAFETY: these rows and columns are inside both the image and the phase.
-                    unsafe { copy_every(step, from, patch.at(to as isize), columns.len()) };
-                }
-            });
+            let line = (first_plane * height + rows.start * row_step) as isize + top;
+            let from = source.at(line * width as isize + left + (columns.start * step) as isize);
+            let to = patch.at((phase * tiling.plane() + rows.start * tiling.pitch() + columns.start) as isize);
+            let lines = Lines {
+                counts: [channels, rows.len(), columns.len()],
+                from: (from, [height * width, row_step.saturating_mul(width), step]),
+                to: (to, [tiling.channel(), tiling.pitch()]),
+            };
+            // SAFETY: these rows and columns are inside both the image and the phase.
+            unsafe { T::run(&lines) };
         }
         patch.at(0)
     }
 }
 
-/// Copies every `step`th element. The common steps are spelled out, since only a known one is vectorised.
-#[inline(always)]
-unsafe fn copy_every<T: Copy>(step: usize, from: *const T, to: *mut T, count: usize) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match step {
-            1 => to.copy_from_nonoverlapping(from, count),
-            2 => (0..count).for_each(|position| *to.add(position) = *from.add(2 * position)),
-            _ => (0..count).for_each(|position| *to.add(position) = *from.add(step * position)),
+/// A copy of many lines, which are often too short to be worth a call each.
+pub(super) struct Lines<T> {
+    /// Of planes, of lines in each, and of elements in each of those.
+    pub(super) counts: [usize; 3],
+    /// The first element and the strides.
+    pub(super) from: (*const T, [usize; 3]),
+    pub(super) to: (*mut T, [usize; 2]),
+}
+
+impl<T: Copy> Kernel<T> for Lines<T> {
+    #[inline(always)]
+    unsafe fn run<V: Vector<Element = T>>(&self) {
+        let Self {
+            counts: [planes, lines, length],
+            from: (source, [from_plane, from_line, step]),
+            to: (target, [to_plane, to_line]),
+        } = *self;
+        let whole = (length - 1) / V::LANES * V::LANES;
+        // SAFETY: the caller promises that both ends are valid and do not overlap.
+        unsafe {
+            let mask = V::first(length - whole);
+            for plane in 0..planes {
+                for line in 0..lines {
+                    let (from, to) = (
+                        source.add(plane * from_plane + line * from_line),
+                        target.add(plane * to_plane + line * to_line),
+                    );
+                    if step > 1 {
+                        (0..length).for_each(|position| *to.add(position) = *from.add(step * position));
+                        continue;
+                    }
+                    if whole > 4 * V::LANES {
+                        to.copy_from_nonoverlapping(from, length);
+                        continue;
+                    }
+                    for start in [0, V::LANES, 2 * V::LANES, 3 * V::LANES] {
+                        if start < whole {
+                            V::load(from.add(start)).store(to.add(start));
+                        }
+                    }
+                    V::load_masked(from.add(whole), mask).store_masked(to.add(whole), mask);
+                }
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 //! Threads split the output and never the inner axis, so each element is summed in the same order on any number.
 
 mod library;
-mod small;
+mod narrow;
 mod vectors;
 
 use super::{Shared, build, threads};
@@ -57,23 +57,16 @@ pub(super) fn matmul(left: &Array, right: &Array) -> Result<Array> {
     let (left, right) = (&with_unit_stride(left)?, &with_unit_stride(right)?);
     let [[m, k], [_, n]] = [left, right].map(|x| *x.sizes().last_chunk().expect("a matrix"));
     // The choice rests on the whole product, so that it is the same however threads share that.
-    match left.dtype() {
-        dtype
-            if !dtype.is_floating_point() || vectors::suits([m, k, n], matrix_strides(left), matrix_strides(right)) =>
-        {
-            with_lane!(dtype, T => share::<T>(left, right, &|products| products.for_each(|product| {
-                // SAFETY: `share` hands out valid products.
-                unsafe { vectors::multiply(product) }
-            })))
+    let dtype = left.dtype();
+    // SAFETY: `share` hands out valid products, whose outputs have contiguous rows.
+    unsafe {
+        if !dtype.is_floating_point() || m.min(n) == 1 {
+            return with_lane!(dtype, T => share::<T>(left, right, &|all| all.for_each(|one| vectors::multiply(one))));
         }
-        dtype if small::suits([m, k, n], dtype) => with_lane!(dtype, float T => {
-            // SAFETY: as above.
-            share::<T>(left, right, &|products| unsafe { small::multiply(products) })
-        }),
-        dtype => with_lane!(dtype, float T => share::<T>(left, right, &|products| products.for_each(|product| {
-            // SAFETY: as above.
-            unsafe { library::multiply(product) }
-        }))),
+        with_lane!(dtype, float T => match narrow::Method::suiting([m, k, n], matrix_strides(right), dtype) {
+            Some(method) => share::<T>(left, right, &|all| method.multiply(all)),
+            None => share::<T>(left, right, &|all| all.for_each(|one| library::multiply(one))),
+        })
     }
 }
 
@@ -113,7 +106,7 @@ fn share<T: Copy>(left: &Array, right: &Array, multiply: &(dyn Fn(Products<'_, T
     let plan = Plan::new(batch, &[*out_layout.strides(), *left.layout().strides(), *right.layout().strides()]);
     let matrices: usize = batch.iter().product();
     // Each share packs its own copy of the operand that is not split, so there are no more than the threads need.
-    let by_rows = m > n || (m == n && m <= 256);
+    let by_rows = m > n;
     let bands = m.max(n).div_ceil(BAND);
     // A multiply-add is much cheaper than an element of an elementwise op, unless it has to be fetched from memory.
     let cost = (m * n).saturating_mul(k) / 32 + (m * k + k * n + m * n) / 2 + 64;

@@ -1,14 +1,14 @@
 //! Products taken one row at a time: those with a vector, where packing would cost more than it saves, and those
 //! of integers, which the libraries lack.
 
-use super::Product;
+use super::{Matrix, Product};
 use crate::{
     backend::cpu::{
         Shared,
-        reduce::{Sum, fold},
         simd::vectorized,
+        vector::{Kernel, Packed, Vector},
     },
-    scalar::Lane,
+    scalar::{Lane, Number},
 };
 use std::mem::MaybeUninit;
 
@@ -19,14 +19,9 @@ const STRIP: usize = 2048;
 /// The rows of a matrix that are read at once. Memory delivers several streams faster than one.
 const STREAMS: usize = 4;
 
-/// Whether a product of floats belongs here: one with a vector, or with a few of them that lie along the inner axis.
-pub(super) fn suits([m, k, n]: [usize; 3], left_strides: [isize; 2], right_strides: [isize; 2]) -> bool {
-    m.min(n) == 1 || (m.min(n) <= 6 && k >= 128 && left_strides[1] == 1 && right_strides[0] == 1)
-}
-
 /// # Safety
 /// `product` describes valid memory.
-pub(super) unsafe fn multiply<T: Lane>(product: Product<T>) {
+pub(super) unsafe fn multiply<T: Packed>(product: Product<T>) {
     // The choice rests on strides alone, which every thread's share has in common.
     let Product { m, k, n, left, right, out } = match (product.left.column_stride, product.right.row_stride) {
         // SAFETY: the caller's promise.
@@ -63,60 +58,91 @@ pub(super) unsafe fn multiply<T: Lane>(product: Product<T>) {
     }
 }
 
-/// For operands that both lie along the inner axis. `right` passes through the cache once.
-unsafe fn by_dots<T: Lane>(Product { m, k, n, left, right, out }: Product<T>) {
-    let spacing = n / STREAMS;
-    // SAFETY: each row and column is contiguous, and inside its matrix.
-    unsafe {
+/// A product whose operands both lie along the inner axis. `right` passes through the cache once.
+struct Dots<T>(Product<T>);
+
+impl<T: Lane> Kernel<T> for Dots<T> {
+    #[inline(always)]
+    unsafe fn run<V: Vector<Element = T>>(&self) {
+        let Product { m, k, n, left, right, out } = self.0;
+        let spacing = n.div_ceil(STREAMS);
         for first in 0..spacing {
-            let columns: [usize; STREAMS] = std::array::from_fn(|stream| first + stream * spacing);
+            // Past the last column, streams repeat it.
+            let columns = [0, 1, 2, 3].map(|stream| (first + stream * spacing).min(n - 1));
             for row in 0..m {
-                let totals = dots(left.at(row, 0), columns.map(|column| right.at(0, column)), k);
-                columns.into_iter().zip(totals).for_each(|(column, total)| out.at(row, column).write(total));
+                // SAFETY: each row and column is contiguous, and inside its matrix.
+                unsafe {
+                    let totals = dots::<V>(left.at(row, 0), columns.map(|column| right.at(0, column)), k);
+                    columns.into_iter().zip(totals).for_each(|(column, total)| out.at(row, column).write(total));
+                }
             }
-        }
-        for column in spacing * STREAMS..n {
-            (0..m).for_each(|row| out.at(row, column).write(dots(left.at(row, 0), [right.at(0, column)], k)[0]));
         }
     }
 }
 
-/// The products of one run of `length` elements with each of `N` others.
+/// The products of one run of `length` elements with each of some others.
+#[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "the loops index several arrays, and must unroll completely")]
-unsafe fn dots<T: Lane, const N: usize>(one: *mut T, others: [*mut T; N], length: usize) -> [T; N] {
-    const LANES: usize = 32;
+unsafe fn dots<V: Vector>(
+    one: *mut V::Element,
+    others: [*mut V::Element; STREAMS],
+    length: usize,
+) -> [V::Element; STREAMS] {
+    let (zero, whole) = (V::Element::of(0.0), length - length % V::LANES);
     // SAFETY: every position is inside the runs.
     unsafe {
-        if length > BLOCK {
-            let half = length.next_power_of_two() / 2;
-            let (first, second) =
-                (dots(one, others, half), dots(one.add(half), others.map(|run| run.add(half)), length - half));
-            return std::array::from_fn(|other| first[other] + second[other]);
+        // Blocks are summed apart, so that long sums keep their precision.
+        let mut totals = [V::splat(zero); STREAMS];
+        for block in (0..whole).step_by(BLOCK) {
+            let (mut sums, mut start) = ([V::splat(zero); STREAMS], block);
+            while start < whole.min(block + BLOCK) {
+                let values = V::load(one.add(start));
+                for other in 0..STREAMS {
+                    sums[other] = values.mul_add(V::load(others[other].add(start)), sums[other]);
+                }
+                start += V::LANES;
+            }
+            for other in 0..STREAMS {
+                totals[other] = totals[other].add(sums[other]);
+            }
         }
-        vectorized!({
-            let (mut totals, whole) = ([T::of(0.0); N], length - length % LANES);
-            if whole > 0 {
-                let mut lanes = [[T::of(0.0); LANES]; N];
-                for start in (0..whole).step_by(LANES) {
-                    let values = one.add(start).cast::<[T; LANES]>().read();
-                    for other in 0..N {
-                        let factors = others[other].add(start).cast::<[T; LANES]>().read();
-                        for lane in 0..LANES {
-                            lanes[other][lane] = values[lane].mul_add(factors[lane], lanes[other][lane]);
-                        }
-                    }
-                }
-                for other in 0..N {
-                    totals[other] = fold::<T, Sum>(&lanes[other]);
-                }
+        let mut results = [zero; STREAMS];
+        for other in 0..STREAMS {
+            if whole < length {
+                let mask = V::first(length - whole);
+                let [values, factors] =
+                    [V::load_masked(one.add(whole), mask), V::load_masked(others[other].add(whole), mask)];
+                totals[other] = values.mul_add(factors, totals[other]);
             }
-            for position in whole..length {
-                for other in 0..N {
-                    totals[other] = (*one.add(position)).mul_add(*others[other].add(position), totals[other]);
-                }
-            }
-            totals
-        })
+            results[other] = totals[other].sum();
+        }
+        results
+    }
+}
+
+/// Cuts a very long inner axis in halves, whose results are added.
+unsafe fn by_dots<T: Packed>(product: Product<T>) {
+    let Product { m, k, n, left, right, out } = product;
+    // SAFETY: the caller's promise, and `second` holds an output.
+    unsafe {
+        if k <= BLOCK * 256 {
+            return T::run(&Dots(product));
+        }
+        let (half, mut second) = (k.next_power_of_two() / 2, vec![T::of(0.0); m * n]);
+        by_dots(Product { k: half, ..product });
+        let rest = Matrix { start: second.as_mut_ptr(), row_stride: n as isize, column_stride: 1 };
+        by_dots(Product {
+            m,
+            k: k - half,
+            n,
+            left: left.starting_at(0, half),
+            right: right.starting_at(half, 0),
+            out: rest,
+        });
+        for (position, more) in second.into_iter().enumerate() {
+            let total = out.at(position / n, position % n);
+            *total = *total + more;
+        }
     }
 }
 
