@@ -96,6 +96,59 @@ fn a_training_loop_peaks_as_high_after_100_000_steps_as_after_1_000() {
 }
 
 #[test]
+fn a_model_peaks_as_high_after_1_000_steps_as_after_10() {
+    use tenshape::{nn::*, optim::*, prelude::*};
+    let train = |steps: usize| {
+        let conv = Conv2d::<_, _, 3>::new(dim![1], dim![2]);
+        let mut model = (conv, BatchNorm2d::new(dim![2]), Dropout::new(0.1), Linear::new(dim![8], dim![3]));
+        let mut optimizer = AdamW::new(0.01);
+        for _ in 0..steps {
+            let (conv, norm, dropout, head) = &model;
+            let features = dropout.forward(&norm.forward(&conv.forward(&randn![4, 1, 4, 4])).relu());
+            head.forward(&view!(features, 4, -1)).cross_entropy(&randint!(3, [4])).backward();
+            clip_grad_norm_(&model, 0.01);
+            optimizer.step(&mut model);
+            model.zero_grad();
+        }
+        Ok(())
+    };
+    // The first run sets up the kernels' workspaces.
+    let [_, short, long] = [1, 10, 1_000].map(|steps| measure(|| train(steps)));
+    assert_eq!((long.peak, long.live), (short.peak, 0));
+}
+
+#[test]
+fn an_optimiser_updates_in_place() {
+    use tenshape::{optim::*, prelude::*};
+    let nesterov = Sgd::new(0.1).momentum(0.9).nesterov(true).weight_decay(0.1);
+    let optimizers: [&mut dyn Optimizer; 3] =
+        [&mut { nesterov }, &mut Adam::new(0.1).amsgrad(true), &mut AdamW::new(0.1)];
+    for optimizer in optimizers {
+        let mut w = ones![8000, requires_grad = true];
+        w.square().sum().backward();
+        optimizer.step(&mut w);
+        let usage = measure(|| {
+            optimizer.step(&mut w);
+            Ok(())
+        });
+        assert!(usage.bytes < w.numel(), "{usage:?}");
+    }
+}
+
+#[test]
+fn loading_a_model_allocates_little_more_than_its_weights() -> Result<()> {
+    use tenshape::nn::{Linear, Module, skip_init};
+    let new = || Vec::from_iter((0..20).map(|_| Linear::<usize, usize>::new(90, 90)));
+    let (folder, saved) = (tempfile::tempdir().unwrap(), new());
+    let path = folder.path().join("model.safetensors");
+    saved.save_safetensors(&path)?;
+    let weights = saved.num_parameters() * size_of::<f32>();
+    let peak = measure(|| skip_init(new).load_safetensors(&path)).peak as usize;
+    assert!((weights..weights * 13 / 10).contains(&peak), "{peak} bytes for weights of {weights}");
+    Ok(())
+}
+
+#[test]
 fn graphs_that_are_dropped_leave_nothing_behind() {
     let forward_only = measure(|| (0..100).try_for_each(|_| leaf(&[8]).exp()?.softmax(0).map(drop)));
     // Here each leaf's gradient refers back to the leaf.

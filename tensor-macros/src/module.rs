@@ -117,7 +117,6 @@ fn implement(input: &DeriveInput, root: &Path, forms: Option<&[Form<'_>]>) -> To
     let type_name = ident.unraw().to_string();
     quote! {
         #[automatically_derived]
-        #[diagnostic::do_not_recommend]
         impl #parameters #root::nn::Part for #ident #arguments #bounds {
             fn walk<'__part>(&'__part self, #walker: &mut #private::Walker<'_, #private::Item<'__part>>) {
                 #walker.module(#type_name);
@@ -130,7 +129,6 @@ fn implement(input: &DeriveInput, root: &Path, forms: Option<&[Form<'_>]>) -> To
         }
 
         #[automatically_derived]
-        #[diagnostic::do_not_recommend]
         impl #parameters #root::nn::Module for #ident #arguments #bounds {}
     }
 }

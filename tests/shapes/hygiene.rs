@@ -113,7 +113,16 @@ fn macros_need_nothing_in_scope_and_raise_no_warning() {
         type A = t::shape![Batch, { N }];
         type Q = t::dim![2 * Seq];
 
+        #[derive(t::nn::Module)]
+        #[module(crate = t)]
+        struct Model<M>(t::Tensor<A>, M);
+
+        #[derive(t::nn::Module)]
+        #[module(crate = ::renamed)]
+        struct Empty;
+
         fn main() {
+            ::std::assert_eq!(t::nn::Module::num_parameters(&Model(t::ones![Batch(2), 4], Empty)), 8);
             let (n, shape) = (2, t::size![2, 2]);
             let mut x: t::Tensor<A> = t::ones![Batch(2), { N }];
             let _: (Q,) = t::size![Seq(1) * 2];

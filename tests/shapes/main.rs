@@ -8,6 +8,7 @@ mod generated;
 mod generic;
 mod hygiene;
 mod names;
+mod nn;
 mod ops;
 mod rustc;
 mod sizes;

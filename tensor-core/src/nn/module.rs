@@ -104,7 +104,7 @@ pub trait Module: Part {
         Replacement::moved(self, device).map(Replacement::apply).map_err(|error| error.in_op("to", []))
     }
 
-    /// A table of the modules inside this one, with their tensors, settings and parameter counts.
+    /// A table of the modules inside this one, with their parameters and settings.
     fn summary(&self) -> String {
         let mut summary = Summary::default();
         walk(self, |path, found| summary.add(path, found));

@@ -8,7 +8,7 @@ use super::part::Found;
 struct Row {
     path: String,
     type_name: &'static str,
-    /// Its own tensors and settings.
+    /// Its own parameters and settings.
     details: Vec<String>,
     /// With those of the modules inside it.
     parameters: usize,
@@ -24,11 +24,13 @@ pub(super) struct Summary {
 impl Summary {
     pub(super) fn add(&mut self, path: &str, found: Found<'_>) {
         let (detail, parameters) = match found {
+            // A flattened module is a part of the one around it.
+            Found::Module(_) if self.rows.iter().any(|row| row.path == path) => return,
             Found::Module(type_name) => {
                 return self.rows.push(Row { path: path.into(), type_name, details: Vec::new(), parameters: 0 });
             }
             Found::Setting(value) => (format!("={value:?}"), 0),
-            Found::Buffer(slot) => (format!(" {:?} (buffer)", slot.lock().size()), 0),
+            Found::Buffer(_) => return,
             Found::Parameter(parameter) => {
                 self.trainable += if parameter.requires_grad() { parameter.numel() } else { 0 };
                 let frozen = if parameter.requires_grad() { "" } else { " (frozen)" };

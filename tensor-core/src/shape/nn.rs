@@ -4,7 +4,7 @@ use super::{
     axis::CutAxis,
     broadcast::{SameShape, StretchAll},
     pair::Agree,
-    rule::{AskOnce, Decide, Rule, decide},
+    rule::{AskOnce, Decide, Known, Rule, decide},
     size::Dim,
     tuple::{AsTuple, Shape, Sizes},
     window::Slide,
@@ -229,7 +229,8 @@ pub trait Classify<Target, Kind>: Sizes {
 #[diagnostic::do_not_recommend]
 impl<S: Sizes, Target, Kind, Classes: Dim, Out: Shape> Classify<Target, Kind> for S
 where
-    AskOnce<Target, Classifying<S, Target, Kind>>: Decide<Out = (Classes, Out)>,
+    // The kind is awaited too, or rustc would infer it from the shapes and then blame the dtype.
+    <Kind as Known>::Then<AskOnce<Target, Classifying<S, Target, Kind>>>: Decide<Out = (Classes, Out)>,
 {
     type Classes = Classes;
     type Out = Out;

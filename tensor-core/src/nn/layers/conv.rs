@@ -1,6 +1,6 @@
 //! Convolutional layers.
 
-use std::fmt;
+use std::{fmt, marker::PhantomData};
 
 use tenshape_macros::brief_bounds;
 
@@ -8,7 +8,7 @@ use crate::{
     Dim, DynTensor, Float, Result, Shape, Tensor,
     nn::{Module, init::Init, part::Setting},
     seal::Seal,
-    shape::{Convolve, Fixed, Slides, Window},
+    shape::{Convolve, Fixed, Sizes, Slides, Window},
     tensor::ConvWindow,
 };
 
@@ -66,9 +66,10 @@ pub struct Conv<In: Dim, Out: Dim, W: ConvAxes, T: Float = f32> {
     pub weight: Tensor<W::Weight<Out>, T>,
     /// Added to each output channel.
     pub bias: Option<Tensor<(Out,), T>>,
-    in_channels: In,
     window: W,
+    #[module(skip)]
     groups: usize,
+    in_channels: PhantomData<In>,
 }
 
 #[brief_bounds]
@@ -88,9 +89,9 @@ impl<In: Dim, Out: Dim, W: ConvAxes, T: Float> Conv<In, Out, W, T> {
             "Conv: {inputs} input and {outputs} output channels do not divide into {groups} groups"
         );
         let shape = W::weight(out_channels, inputs / groups, Seal);
-        let init = Init::for_fan_in(crate::shape::Sizes::to_array(shape).as_ref()[1..].iter().product());
+        let init = Init::for_fan_in(shape.to_array().as_ref()[1..].iter().product());
         let (weight, bias) = (init.parameter(shape), Some(init.parameter((out_channels,))));
-        Self { weight, bias, in_channels, window: W::default(), groups }
+        Self { weight, bias, window: W::default(), groups, in_channels: PhantomData }
     }
 
     /// This layer with no bias.

@@ -1,0 +1,35 @@
+//! Layers, modules and optimisers. `scripts/make_layer_fixtures.py` records what PyTorch gives for them.
+
+mod checkpoints;
+mod initial;
+mod modules;
+mod optimizers;
+mod pytorch;
+mod resuming;
+
+use std::collections::BTreeMap;
+
+use tenshape::{io::Archive, prelude::*};
+
+type Tensors = BTreeMap<String, DynTensor>;
+
+/// The recorded tensors whose names start with `prefix` and a dot, named without them.
+fn recorded(prefix: &str) -> Tensors {
+    let archive = Archive::open_safetensors(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/layers/pytorch.safetensors"));
+    let archive = archive.unwrap();
+    let load =
+        |name: &str| Some((name.strip_prefix(prefix)?.strip_prefix('.')?.into(), archive.load_dyn(name).unwrap()));
+    archive.names().filter_map(load).collect()
+}
+
+/// Asserts that two sets of tensors have the same names, shapes and dtypes, and values within `tolerance`.
+#[track_caller]
+fn assert_close(found: &Tensors, expected: &Tensors, tolerance: f64) {
+    assert_eq!(Vec::from_iter(found.keys()), Vec::from_iter(expected.keys()));
+    for ((name, found), expected) in found.iter().zip(expected.values()) {
+        assert_eq!((found.size(), found.dtype()), (expected.size(), expected.dtype()), "{name}");
+        let values = |tensor: &DynTensor| tensor.to_dtype(DType::F64).unwrap().to_vec::<f64>().unwrap();
+        let is_close = values(found).iter().zip(values(expected)).all(|(a, b)| (a - b).abs() <= tolerance);
+        assert!(is_close, "{name}: found {found}, expected {expected}");
+    }
+}

@@ -1,0 +1,102 @@
+//! Each layer loads PyTorch's state by its names, and gives PyTorch's output and gradients.
+
+use tenshape::{nn::*, prelude::*};
+
+use crate::{Tensors, assert_close, recorded};
+
+struct Case(Tensors);
+
+impl Case {
+    fn get<S: Shape, T: Element>(&self, name: &str) -> Tensor<S, T> {
+        self.0[name].typed().unwrap()
+    }
+
+    fn x<S: Shape>(&self) -> Tensor<S, f64> {
+        self.get("x")
+    }
+}
+
+#[track_caller]
+fn check<M: Module, S: Shape>(name: &str, mut layer: M, forward: impl FnOnce(&mut M, &Case) -> Tensor<S, f64>) {
+    let (case, part) = (Case(recorded(name)), |part| recorded(&format!("{name}.{part}")));
+    layer.load_state_dict(part("state")).unwrap();
+    let output = forward(&mut layer, &case);
+    let alone = |output: &DynTensor| Tensors::from([(name.into(), output.clone())]);
+    assert_close(&alone(output.as_dyn()), &alone(&case.0["output"]), 1e-11);
+    if output.requires_grad() {
+        output.backward_with(&case.get::<S, f64>("weights"));
+    }
+    let gradients = layer.named_parameters().into_iter().map(|(name, parameter)| (name, parameter.grad().unwrap()));
+    assert_close(&gradients.collect(), &part("grad"), 1e-11);
+    assert_close(&layer.state_dict(), &part("after"), 1e-11);
+}
+
+#[test]
+fn linear_and_embedding() {
+    check("linear", Linear::new(dim![3], dim![2]), |layer, case| layer.forward(&case.x::<shape![2, 2, 3]>()));
+    check("embedding", Embedding::new(dim![4], dim![2]).padding_idx(-1), |layer, case| {
+        layer.forward(&case.get::<shape![2, 3], i64>("x"))
+    });
+}
+
+#[test]
+fn convolutions() {
+    let conv = Conv1d::<_, _, 3, 2, 1, 1, f64>::new(dim![2], dim![3]).without_bias();
+    check("conv1d", conv, |layer, case| layer.forward(&case.x::<shape![2, 2, 7]>()));
+    let conv = Conv2d::<_, _, 2, 1, 1, 2, f64>::grouped(dim![4], dim![2], 2);
+    check("conv2d", conv, |layer, case| layer.forward(&case.x::<shape![1, 4, 3, 3]>()));
+    let conv = Conv::<_, _, (Window<1, 2>, Window<3, 1, 1>), f64>::new(dim![1], dim![2]);
+    check("oblong", conv, |layer, case| layer.forward(&case.x::<shape![1, 3, 4]>()));
+}
+
+#[test]
+fn pools() {
+    let image = Case::x::<shape![1, 4, 5]>;
+    check("max_pool", MaxPool2d::<3, 2, 1, 1, true>::new(), |layer, case| layer.forward(&image(case)));
+    check("avg_pool", AvgPool2d::<3, 2, 1>::new().count_include_pad(false), |layer, case| layer.forward(&image(case)));
+    check("adaptive_pool", AdaptiveAvgPool2d::new(dim![3], dim![2]), |layer, case| layer.forward(&image(case)));
+}
+
+#[test]
+fn norms() {
+    check("layer_norm", LayerNorm::new(size![2, 3]), |layer, case| layer.forward(&case.x::<shape![2, 2, 3]>()));
+    check("rms_norm", RMSNorm::new(dim![3]), |layer, case| layer.forward(&case.x::<shape![2, 3]>()));
+}
+
+#[test]
+fn batch_norm_trains_twice_then_evaluates() {
+    let forward = |layer: &mut BatchNorm2d<dim![3], f64>, case: &Case| {
+        let x = case.x::<shape![2, 3, 2, 2]>();
+        let trained = layer.forward(&x) + layer.forward(&(&x * 2.0 + 1.0));
+        layer.eval();
+        trained + layer.forward(&x)
+    };
+    check("batch_norm", BatchNorm2d::new(dim![3]), forward);
+    check("cumulative", BatchNorm2d::new(dim![3]).momentum(None).without_affine(), forward);
+    check("untracked", BatchNorm2d::new(dim![3]).without_running_stats().eps(0.1), forward);
+}
+
+#[test]
+fn multi_head_attention() {
+    let new = || MultiheadAttention::<_, f64>::new(dim![4], dim![2]);
+    let inputs = |case: &Case| (case.x::<shape![2, 3, 4]>(), case.get::<shape![2, 5, 4], _>("key"), case.get("value"));
+    check("causal", new(), |layer, case| {
+        let (x, ..) = inputs(case);
+        layer.forward_using(&x, &x, &x, None, None, true)
+    });
+    check("cross", new().without_bias().dropout(0.5), |layer, case| {
+        let (x, key, value) = inputs(case);
+        let dropped = layer.forward(&x, &key, &value);
+        layer.eval();
+        assert_ne!(dropped, layer.forward(&x, &key, &value));
+        layer.forward(&x, &key, &value)
+    });
+    check("masked", new(), |layer, case| {
+        let ((x, key, value), bias) = (inputs(case), case.get::<shape![3, 5], f64>("bias"));
+        layer.forward_using(&x, &key, &value, Some(&case.get("padding")), Some(&bias), true)
+    });
+    check("hidden", new(), |layer, case| {
+        let ((x, key, value), later) = (inputs(case), ones![3, 5, dtype = bool].triu(1));
+        layer.forward_using(&x, &key, &value, Some(&case.get("padding")), Some(&later), false)
+    });
+}

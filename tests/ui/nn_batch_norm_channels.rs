@@ -1,0 +1,7 @@
+use tenshape::nn::BatchNorm2d;
+use tenshape::prelude::*;
+
+fn main() {
+    let norm = BatchNorm2d::new(dim![16]);
+    let _ = norm.forward(&zeros![2, 8, 4, 4]);
+}
