@@ -217,7 +217,7 @@ where
 /// Class scores of this shape go with a target of the shape `Target`, which holds [`Labels`] or [`Probabilities`].
 #[diagnostic::on_unimplemented(
     message = "cannot compare class scores of shape `{Self}` with a target of shape `{Target}`",
-    label = "scores `[batch, classes, ..]` take labels `[batch, ..]`, or probabilities of their own shape"
+    label = "scores `[batch, classes, ..]` take `i64` labels `[batch, ..]`, or probabilities of their own shape"
 )]
 pub trait Classify<Target, Kind>: Sizes {
     /// The number of classes.
