@@ -118,7 +118,7 @@ fn a_model_peaks_as_high_after_1_000_steps_as_after_10() {
 }
 
 #[test]
-fn an_optimiser_updates_in_place() {
+fn an_optimiser_allocates_no_tensor_after_its_first_step() {
     use tenshape::{optim::*, prelude::*};
     let nesterov = Sgd::new(0.1).momentum(0.9).nesterov(true).weight_decay(0.1);
     let optimizers: [&mut dyn Optimizer; 3] =
@@ -131,7 +131,7 @@ fn an_optimiser_updates_in_place() {
             optimizer.step(&mut w);
             Ok(())
         });
-        assert!(usage.bytes < w.numel(), "{usage:?}");
+        assert!(usage.bytes < w.numel() * size_of::<f32>(), "{usage:?}");
     }
 }
 

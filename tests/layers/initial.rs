@@ -1,6 +1,11 @@
 //! Layers start from PyTorch's distributions, or under `skip_init` from nothing.
 
-use tenshape::{Generator, nn::*, prelude::*};
+use tenshape::{
+    Generator,
+    nn::*,
+    optim::{Optimizer, Sgd},
+    prelude::*,
+};
 
 /// Asserts that thousands of draws look uniform within `bound` of zero.
 #[track_caller]
@@ -60,7 +65,7 @@ fn skipped_weights_take_no_memory_and_no_draws_and_can_still_learn() {
 
     let mut small = skip_init(|| Linear::new(dim![2], dim![2]));
     small.forward(&tensor![1.0, 2.0]).sum().backward();
-    tenshape::optim::Optimizer::step(&mut tenshape::optim::Sgd::new(1.0), &mut small);
+    Sgd::new(1.0).step(&mut small);
     assert_eq!(small.weight, tensor![[-1.0, -2.0], [-1.0, -2.0]]);
 
     assert!(std::panic::catch_unwind(|| skip_init(|| Dropout::new(2.0))).is_err());

@@ -119,6 +119,12 @@ fn bad_settings_name_themselves() {
 }
 
 #[test]
+fn a_parameter_that_could_never_learn_is_refused() {
+    let mut model = [ones![1, requires_grad = true] * 0.02];
+    assert!(message(|| Sgd::new(0.1).step(&mut model)).contains("\"0\" is the result of a recorded op"));
+}
+
+#[test]
 fn another_model_is_refused_before_any_update() {
     let new = |width: usize| {
         let model = [1, width].map(|size| ones![size, requires_grad = true]);

@@ -2,7 +2,7 @@
 
 use tenshape::{nn::*, prelude::*};
 
-use crate::assert_panics;
+use crate::{assert_panics, rustc::Program};
 
 dims!(Batch, Seq, Past);
 
@@ -110,6 +110,13 @@ fn typed_ops_pass_every_argument_on() {
 }
 
 #[test]
+fn heads_that_do_not_divide_a_fixed_width_stop_the_build() {
+    let source = "fn main() { tenshape::nn::MultiheadAttention::<_>::new(tenshape::dim![64], tenshape::dim![5]); }";
+    let errors = Program::new("heads", source).build("tenshape");
+    assert!(errors.contains("cannot split a width of 64 into 5 heads") && errors.contains("main.rs"), "{errors}");
+}
+
+#[test]
 fn what_only_run_time_can_tell_panics_at_the_call() {
     let (one, four, any) = (1_usize, 4_usize, AttentionOptions::new());
     let (x, linear) = (zeros![Batch(1), Seq(2), 4], Linear::new(four, four));
@@ -125,6 +132,8 @@ fn what_only_run_time_can_tell_panics_at_the_call() {
     assert_panics(|| image.conv2d(&zeros![1, 4, one, one], None, Window::<3, 1, 1>), &["kernel is [3, 3]"]);
     assert_panics(|| x.scaled_dot_product_attention(&other, &other, None, any), &["`Batch` is both 1 and 3"]);
     assert_panics(|| x.scaled_dot_product_attention(&x, &x, Some(&mask), any), &["`Seq` is both 2 and 1"]);
+    let heads = MultiheadAttention::new(dim![4], one);
+    assert_panics(|| heads.forward_using(&x, &x, &x, None, Some(&mask), false), &["`Seq` is both 2 and 1"]);
     assert_panics(|| zeros![4].mse_loss(&zeros![one]), &["mse_loss", "the shapes differ"]);
     assert_panics(|| zeros![1, 4].cross_entropy_using(&tensor![0], None, none), &["cross_entropy_unreduced"]);
     assert_panics(|| Linear::<_, _>::new(Seq(2), Seq(3)), &["`Seq` is both 3 and 2"]);

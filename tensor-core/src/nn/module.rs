@@ -121,8 +121,8 @@ pub trait Module: Part {
     /// Takes over a tensor for each name in [`state_dict`](Self::state_dict).
     ///
     /// Floats are converted to the model's dtype, and all tensors are moved to its device. Otherwise nothing is copied,
-    /// not even a transposed view. If any tensor is missing, extra or misshapen, one error lists them all, and the model
-    /// is unchanged.
+    /// not even a transposed view. If any tensor is missing, extra or misshapen, one error lists them all, and the
+    /// model is unchanged.
     ///
     /// ```
     /// use tenshape::{nn::{Linear, Module}, prelude::*};
@@ -133,7 +133,8 @@ pub trait Module: Part {
     /// assert_eq!(half.weight, full.weight.to_dtype::<bf16>());
     ///
     /// let error = half.load_state_dict([("weight".into(), ones![2, 4].into_dyn())]).unwrap_err();
-    /// assert!(error.to_string().ends_with(r#"1 missing: "bias"; 1 misshapen: "weight" is [2, 4] but should be [2, 3]"#));
+    /// let list = r#"1 missing: "bias"; 1 misshapen: "weight" is [2, 4] but should be [2, 3]"#;
+    /// assert!(error.to_string().ends_with(list));
     /// # Ok::<(), tenshape::Error>(())
     /// ```
     fn load_state_dict(&mut self, tensors: impl IntoIterator<Item = (String, DynTensor)>) -> Result<()>

@@ -1,7 +1,7 @@
 //! Adam and AdamW, which differ only in their weight decay.
 
 use super::engine::{Engine, Method, Setting, builders, optimizers};
-use crate::{DynTensor, Result};
+use crate::{DynTensor, Result, fuse};
 
 /// Adam, with PyTorch's defaults. A setting out of range panics.
 ///
@@ -32,7 +32,7 @@ pub struct AdamW(Engine<Adaptive>);
 macro_rules! shared_builders {
     () => {
         builders! {
-            /// Sets how much each step keeps of the running means of the gradient and of its square: 0.9 and 0.999 at first.
+            /// Sets how much a step keeps of the means of the gradient and of its square: 0.9 and 0.999 at first.
             betas(beta1: f64, beta2: f64);
             /// Sets what is added to each divisor: 1e-8 at first.
             eps(eps: f64);
@@ -116,21 +116,26 @@ impl Method for Adaptive {
         step: i64,
     ) -> Result<()> {
         let Self { lr, beta1, beta2, eps, weight_decay, is_decoupled, .. } = *self;
-        let [mean, square, largest @ ..] = moments else { unreachable!("there are at least two moments") };
-        let mut gradient = gradient.alias();
-        if weight_decay != 0.0 && is_decoupled {
-            parameter.mul_(1.0 - lr * weight_decay)?;
-        } else if weight_decay != 0.0 {
-            gradient.add_scaled_(&*parameter, weight_decay)?;
-        }
-        mean.lerp_(&gradient, 1.0 - beta1)?;
-        square.lerp_(gradient.square()?, 1.0 - beta2)?;
-        let square = match largest {
-            [largest] => largest.maximum_(&*square)?,
-            _ => square,
-        };
+        let (coupled_decay, kept) = if is_decoupled { (0.0, 1.0 - lr * weight_decay) } else { (weight_decay, 1.0) };
+        // The means start at zero, so at first they fall short by these factors.
         let [correction1, correction2] = [beta1, beta2].map(|beta| 1.0 - libm::pow(beta, step as f64));
-        let divisor = ((square.sqrt()? / correction2.sqrt())? + eps)?;
-        parameter.sub_scaled_((&*mean / divisor)?, lr / correction1).map(drop)
+        let (step_size, scale) = (lr / correction1, correction2.sqrt().recip());
+        let (share1, share2) = (1.0 - beta1, 1.0 - beta2);
+        match moments {
+            [mean, square] => fuse! {
+                let g = if coupled_decay != 0.0 { gradient + coupled_decay * parameter } else { gradient };
+                mean = mean.lerp(g, share1);
+                square = beta2 * square + share2 * g * g;
+                parameter = kept * parameter - step_size * mean / (square.sqrt() * scale + eps);
+            },
+            [mean, square, largest] => fuse! {
+                let g = if coupled_decay != 0.0 { gradient + coupled_decay * parameter } else { gradient };
+                mean = mean.lerp(g, share1);
+                square = beta2 * square + share2 * g * g;
+                largest = largest.maximum(square);
+                parameter = kept * parameter - step_size * mean / (largest.sqrt() * scale + eps);
+            },
+            _ => unreachable!("there are two moments or three"),
+        }
     }
 }

@@ -18,8 +18,8 @@ const GENERATOR: &str = "generator";
 
 /// Saves a model, its optimiser and this thread's [`Generator`], for [`load_checkpoint`] to go on from bit for bit.
 ///
-/// They go into one safetensors file, so a failure or a kill leaves the last checkpoint whole. It holds `version`, which
-/// is 1, `generator`, and the two `state_dict`s under the prefixes `model.` and `optimizer.`.
+/// They go into one safetensors file, so a failure or a kill leaves the last checkpoint whole. It holds `version`,
+/// which is 1, `generator`, and the two `state_dict`s under the prefixes `model.` and `optimizer.`.
 ///
 /// ```
 /// use tenshape::{nn::Linear, optim::{self, Adam, Optimizer}, prelude::*};

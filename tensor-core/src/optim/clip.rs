@@ -1,8 +1,11 @@
 //! Limits on gradients.
 
+use std::collections::HashSet;
+
 use crate::{
     DType, DynTensor, Result,
     error::ensure,
+    fuse,
     nn::{
         Part,
         part::{Found, walk},
@@ -66,7 +69,7 @@ pub fn clip_grad_value_(model: &dyn Part, clip_value: f64) {
 
 /// Clones of a leaf share its gradient, which must be scaled once.
 fn parameters(model: &dyn Part) -> Vec<&DynTensor> {
-    let (mut parameters, mut seen) = (Vec::new(), std::collections::HashSet::new());
+    let (mut parameters, mut seen) = (Vec::new(), HashSet::new());
     walk(model, |_, found| {
         if let Found::Parameter(parameter) = found
             && parameter.grad_slot().is_some_and(|slot| seen.insert(slot))
@@ -84,7 +87,8 @@ fn check_limit(limit: f64) -> Result<()> {
 
 /// The squares of halves would overflow, so they are widened first.
 fn sum_of_squares(gradient: &DynTensor) -> Result<f64> {
-    gradient.to_dtype(gradient.dtype().compute())?.square()?.sum()?.to_dtype(DType::F64)?.item()
+    let wide = gradient.to_dtype(gradient.dtype().compute())?;
+    fuse!(wide.square().sum())?.to_dtype(DType::F64)?.item()
 }
 
 #[track_caller]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     DynTensor, Result,
-    error::{ensure, error},
+    error::ensure,
     nn::{
         Part,
         part::{Found, FoundMut, walk, walk_mut},
@@ -98,7 +98,14 @@ impl<M: Method> Engine<M> {
 
     #[track_caller]
     pub(super) fn step(&mut self, model: &mut dyn Part, selects: &dyn Fn(&str, &DynTensor) -> bool) {
-        let mut outcome = self.check_fits(model);
+        let mut outcome = Ok(());
+        walk(model, |name, found| {
+            if let (Ok(()), Found::Parameter(parameter)) = (&outcome, found)
+                && selects(name, parameter)
+            {
+                outcome = self.check_fits(name, parameter);
+            }
+        });
         walk_mut(model, |name, found| {
             if let (Ok(()), FoundMut::Parameter(parameter)) = (&outcome, found)
                 && let Some(gradient) = parameter.grad()
@@ -111,20 +118,22 @@ impl<M: Method> Engine<M> {
         self.steps += 1;
     }
 
-    fn check_fits(&self, model: &dyn Part) -> Result<()> {
-        let mut outcome = Ok(());
-        walk(model, |name, found| {
-            if let (Found::Parameter(parameter), Some(memory)) = (found, self.memories.get(name))
-                && let Some(moment) = memory.moments.iter().find(|moment| moment.size() != parameter.size())
-            {
-                let (now, before) = (parameter.size(), moment.size());
-                outcome = Err(error!(
-                    Shape,
-                    "the parameter {name:?} is {now:?} but was {before:?}; each model needs an optimiser of its own"
-                ));
-            }
-        });
-        outcome
+    fn check_fits(&self, name: &str, parameter: &DynTensor) -> Result<()> {
+        // It would never get a gradient, and so would silently not learn.
+        ensure!(
+            parameter.is_leaf(),
+            Autograd,
+            "the parameter {name:?} is the result of a recorded op; compute it first, then call `requires_grad_(true)`"
+        );
+        let now = parameter.size();
+        for before in self.memories.get(name).iter().flat_map(|memory| &memory.moments).map(DynTensor::size) {
+            ensure!(
+                now == before,
+                Shape,
+                "the parameter {name:?} is {now:?} but was {before:?}; each model needs an optimiser of its own"
+            );
+        }
+        Ok(())
     }
 
     fn update(&mut self, name: &str, parameter: &mut DynTensor, gradient: &DynTensor) -> Result<()> {

@@ -25,7 +25,7 @@ use crate::{DynTensor, Result, nn::Part};
 pub trait Optimizer {
     /// Updates each parameter that has a gradient. The gradients stay until `zero_grad`.
     ///
-    /// It panics, before any update, if a name that it remembers now has another shape.
+    /// It panics, before any update, if a parameter is not a leaf, or has another shape than at an earlier step.
     #[track_caller]
     fn step(&mut self, model: &mut dyn Part) {
         self.step_where(model, &|_, _| true);

@@ -1,6 +1,6 @@
 //! An optimiser as named tensors. [`Optimizer::state_dict`](super::Optimizer::state_dict) describes the format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::engine::{Engine, Memory, Method, Setting, check_settings};
 use crate::{
@@ -48,7 +48,7 @@ impl<M: Method> Engine<M> {
         let steps = take_count(&mut misfits, &mut tensors, "steps")?;
         let owner = |key: &String| Some(key.strip_prefix("state.")?.rsplit_once('.')?.0.to_owned());
         let mut memories = BTreeMap::new();
-        for parameter in std::collections::BTreeSet::from_iter(tensors.keys().filter_map(owner)) {
+        for parameter in BTreeSet::from_iter(tensors.keys().filter_map(owner)) {
             let step = take_count(&mut misfits, &mut tensors, &format!("state.{parameter}.step"))?;
             let keys = Vec::from_iter(method.moments().iter().map(|key| format!("state.{parameter}.{key}")));
             // The model is out of sight, so the moments can only be checked against each other.

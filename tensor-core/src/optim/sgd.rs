@@ -1,7 +1,7 @@
 //! Stochastic gradient descent.
 
 use super::engine::{Engine, Method, Setting, builders, optimizers};
-use crate::{DynTensor, Result, error::ensure};
+use crate::{DynTensor, Result, error::ensure, fuse};
 
 /// Stochastic gradient descent, with PyTorch's momentum and weight decay. A setting out of range panics.
 ///
@@ -76,16 +76,16 @@ impl Method for Descent {
         let Self { lr, momentum, dampening, weight_decay, nesterov } = *self;
         // Checked here, so that the builder's methods may come in any order.
         ensure!(!nesterov || (momentum > 0.0 && dampening == 0.0), Value, "Nesterov needs momentum and no dampening");
-        let mut direction =
-            if weight_decay == 0.0 { gradient.alias() } else { gradient.add_scaled(&*parameter, weight_decay)? };
-        if let [velocity] = moments {
-            velocity.mul_(momentum)?.add_scaled_(&direction, if step == 1 { 1.0 } else { 1.0 - dampening })?;
-            if nesterov {
-                direction.add_scaled_(&*velocity, momentum)?;
-            } else {
-                direction = velocity.alias();
-            }
+        let [velocity] = moments else {
+            return fuse! {
+                parameter -= lr * if weight_decay != 0.0 { gradient + weight_decay * parameter } else { gradient };
+            };
+        };
+        let share = if step == 1 { 1.0 } else { 1.0 - dampening };
+        fuse! {
+            let g = if weight_decay != 0.0 { gradient + weight_decay * parameter } else { gradient };
+            velocity = momentum * velocity + share * g;
+            parameter -= lr * if nesterov { g + momentum * velocity } else { velocity };
         }
-        parameter.sub_scaled_(direction, lr).map(drop)
     }
 }

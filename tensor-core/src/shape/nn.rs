@@ -15,7 +15,7 @@ use super::{
 /// ```
 /// use tenshape::{nn::Linear, prelude::*, shapes::Project};
 ///
-/// fn twice<S: Shape + Project<dim![4], dim![4], Out = S>>(layer: &Linear<dim![4], dim![4]>, x: &Tensor<S>) -> Tensor<S> {
+/// fn twice<D: Dim, S: Shape + Project<D, D, Out = S>>(layer: &Linear<D, D>, x: &Tensor<S>) -> Tensor<S> {
 ///     layer.forward(&layer.forward(x))
 /// }
 ///

@@ -23,10 +23,7 @@ mod views;
 use std::{fmt, marker::PhantomData};
 
 use self::claim::Claim;
-pub(crate) use self::{
-    assertions::assert_heads,
-    claim::{OrPanic, check_operands},
-};
+pub(crate) use self::{assertions::assert_heads, claim::OrPanic};
 use tenshape_macros::brief_bounds;
 
 pub use self::{

@@ -9,7 +9,10 @@ use crate::{
     error::ensure,
     nn::{AttentionOptions, Module, init::Init},
     seal::Seal,
-    tensor::{AttentionMask, assert_heads, check_operands},
+    tensor::{
+        AttentionMask, OrPanic, assert_heads,
+        claim::{Claim, check_names},
+    },
 };
 
 /// Attention with several heads over sequences `[batch, length, Width]`, as PyTorch's with `batch_first=True`.
@@ -100,7 +103,10 @@ impl<Width: Dim, T: Float> MultiheadAttention<Width, T> {
         attn_mask: Option<&dyn AttentionMask<(B, usize, L, S), T>>,
         is_causal: bool,
     ) -> Tensor<(B, L, Width), T> {
-        check_operands!(check_names(OP, (B, L, Width): query.size(), (B, S, Width): key.size()));
+        let attn_mask = attn_mask.map(|mask| mask.untyped(Seal));
+        let mask_claim = attn_mask.map_or(Claim::new(&[], &[]), |(mask, kinds)| Claim::new(kinds, mask.size()));
+        let claims = [Claim::of::<(B, L, Width)>(query.size()), Claim::of::<(B, S, Width)>(key.size()), mask_claim];
+        check_names(OP, &claims[..2 + usize::from(attn_mask.is_some())]).or_panic();
         let dropout = if self.dropout.is_training() { self.dropout.p() } else { 0.0 };
         let call = Call {
             inputs: [query.as_dyn(), key.as_dyn(), value.as_dyn()],
@@ -108,7 +114,7 @@ impl<Width: Dim, T: Float> MultiheadAttention<Width, T> {
             bias: self.in_proj_bias.as_ref().map(Tensor::as_dyn),
             heads: self.num_heads.cast_signed(),
             key_padding_mask: key_padding_mask.map(Tensor::as_dyn),
-            attn_mask: attn_mask.map(|mask| mask.untyped(Seal).0),
+            attn_mask: attn_mask.map(|(mask, _)| mask),
             is_causal,
             dropout,
         };

@@ -102,8 +102,8 @@ impl<N: NormalizedShape, T: Float> LayerNorm<N, T> {
     }
 }
 
-/// Divides the last axis, of the size `N`, by its root mean square, then scales it. `N` may also be the shape of several
-/// last axes.
+/// Divides the last axis, of the size `N`, by its root mean square, then scales it. `N` may also be the shape of
+/// several last axes.
 ///
 /// ```
 /// use tenshape::{nn::RMSNorm, prelude::*};

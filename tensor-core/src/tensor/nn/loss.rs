@@ -192,7 +192,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// let (logits, target) = (zeros![4, 2], ones![4, 2]);
     /// let loss = logits.binary_cross_entropy_with_logits(&target);
     /// assert!((loss.item() - 2_f32.ln()).abs() < 1e-6);
-    /// let weighted = logits.binary_cross_entropy_with_logits_using(&target, None, Some(&tensor![1.0, 3.0]), Reduction::Mean);
+    /// let positive = tensor![1.0, 3.0];
+    /// let weighted = logits.binary_cross_entropy_with_logits_using(&target, None, Some(&positive), Reduction::Mean);
     /// assert!((weighted - loss * 2.0).item().abs() < 1e-6);
     /// ```
     #[track_caller]
@@ -223,7 +224,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         reduced("binary_cross_entropy_with_logits", loss)
     }
 
-    /// The losses that [`binary_cross_entropy_with_logits_using`](Self::binary_cross_entropy_with_logits_using) reduces.
+    /// The losses that [`binary_cross_entropy_with_logits_using`](Self::binary_cross_entropy_with_logits_using)
+    /// reduces.
     #[track_caller]
     pub fn binary_cross_entropy_with_logits_unreduced<R: Shape, Out: Shape>(
         &self,

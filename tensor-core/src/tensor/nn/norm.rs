@@ -10,7 +10,7 @@ use crate::{
 
 #[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
-    /// Gives the last axes, whose sizes are `normalized_shape`, a mean of 0 and a variance of 1, then scales and shifts.
+    /// Gives the last axes, of the sizes `normalized_shape`, a mean of 0 and a variance of 1, then scales and shifts.
     ///
     /// ```
     /// # use tenshape::prelude::*;

@@ -39,7 +39,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::verified("conv1d", self.untyped.conv1d(&weight.untyped, bias.map(Tensor::as_dyn), options))
     }
 
-    /// Convolves `[batch, in, height, width]` or `[in, height, width]` with a weight `[out, in / groups, rows, columns]`.
+    /// Convolves `[batch, in, height, width]` or `[in, height, width]` with a weight `[out, in / groups, kernel..]`.
     ///
     /// ```
     /// # use tenshape::{nn::{ConvOptions, Window}, prelude::*};
