@@ -1,0 +1,97 @@
+//! tenshape's side of `scripts/check-models`. `compare.py` describes the protocol, and `worker.py` is PyTorch's side.
+
+use anyhow::{Context, Result, bail};
+use models::fashion_mnist::{self, Split};
+use models::{gpt2, resnet};
+use networks::Batch;
+use networks::classifier::{Classifier, Recipe, Trainer};
+use networks::gpt2::{Sampling, Seq};
+use std::{env, fs, hint::black_box, io, iter, path::Path, time::Instant};
+use tenshape::nn::{AttentionOptions, Module};
+use tenshape::{io::save_safetensors, prelude::*};
+
+const GREEDY_TOKENS: usize = 50;
+
+fn reply(seconds: f64) -> Result<()> {
+    let status = fs::read_to_string("/proc/self/status").context("measuring memory needs Linux")?;
+    let bytes = |field: &str| {
+        let line = status.lines().find_map(|line| line.strip_prefix(field))?;
+        Some(1024 * line.split_whitespace().next()?.parse::<u64>().ok()?)
+    };
+    let (resident, peak, threads) = (bytes("VmRSS:"), bytes("VmHWM:"), tenshape::get_num_threads());
+    println!("{}", serde_json::json!({ "seconds": seconds, "resident": resident, "peak": peak, "threads": threads }));
+    Ok(())
+}
+
+/// Times `work` for each amount on standard input.
+fn serve(mut work: impl FnMut(usize) -> Result<()>) -> Result<()> {
+    reply(0.0)?;
+    for line in io::stdin().lines() {
+        let (amount, start) = (line?.parse()?, Instant::now());
+        work(amount)?;
+        reply(start.elapsed().as_secs_f64())?;
+    }
+    Ok(())
+}
+
+/// An amount is a number of training steps.
+fn classifier(data: &Path) -> Result<()> {
+    let (recipe, data) = (Recipe::FASHION_MNIST, fashion_mnist::load(data, Split::Train, Device::Cpu)?);
+    let (mut model, mut trainer) = (Classifier::default(), Trainer::new(recipe, data.examples()));
+    let mut batches = iter::repeat_with(|| data.shuffled_batches(recipe.batch_size)).flatten();
+    serve(|steps| {
+        for (images, labels) in batches.by_ref().take(steps) {
+            trainer.step(&mut model, &images, &labels);
+        }
+        Ok(())
+    })
+}
+
+/// An amount is a number of tokens to add to the prompt.
+fn gpt2(prompt: &str, results: &Path) -> Result<()> {
+    let model = gpt2::Pretrained::load(gpt2::DEFAULT_MODEL, Device::Cpu)?;
+    let prompt = model.encode(prompt)?;
+    let generate = |count| anyhow::Ok(Vec::from_iter(model.network.generate(&prompt, count, Sampling::Greedy)?));
+    serve(|count| generate(count).map(drop))?;
+
+    let added = stack!(generate(GREEDY_TOKENS)?, dim = 1);
+    let tokens = cat!([prompt, added], dim = 1).with_shape::<shape![Batch, Seq]>()?;
+    let logits = no_grad(|| model.network.forward(&tokens));
+    let weight_bytes = Tensor::scalar((size_of::<f32>() * model.network.num_parameters()) as i64);
+    let tensors = [("tokens", tokens.as_dyn()), ("logits", logits.as_dyn()), ("weight_bytes", weight_bytes.as_dyn())];
+    Ok(save_safetensors(results, tensors)?)
+}
+
+/// An amount is the size of one batch.
+fn resnet18(image: &Path, results: &Path) -> Result<()> {
+    let model = resnet::Pretrained::load(resnet::DEFAULT_MODEL, Device::Cpu)?;
+    let input = model.preprocessing.load(image)?;
+    let logits = no_grad(|| model.network.forward(&input));
+    save_safetensors(results, [("input", input.as_dyn()), ("logits", logits.as_dyn())])?;
+    serve(|batch| {
+        let images = expand!(slice!(input[0]), Batch(batch), -1, -1, -1).contiguous();
+        black_box(no_grad(|| model.network.forward(&images)));
+        Ok(())
+    })
+}
+
+/// An amount is the length of a sequence.
+fn attention() -> Result<()> {
+    serve(|length| {
+        let [query, key, value] = [(); 3].map(|()| randn![1, 2, Seq(length), 64]);
+        black_box(query.scaled_dot_product_attention(&key, &value, None, AttentionOptions::new().is_causal(true)));
+        Ok(())
+    })
+}
+
+fn main() -> Result<()> {
+    let arguments = Vec::from_iter(env::args().skip(1));
+    reply(0.0)?;
+    match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
+        ["fashion-mnist", data] => classifier(data.as_ref()),
+        ["gpt2", prompt, results] => gpt2(prompt, results.as_ref()),
+        ["resnet18", image, results] => resnet18(image.as_ref(), results.as_ref()),
+        ["attention"] => attention(),
+        _ => bail!("usage: check-worker fashion-mnist DATA | gpt2 PROMPT RESULTS | resnet18 IMAGE RESULTS | attention"),
+    }
+}

@@ -1,0 +1,86 @@
+//! The settings in a checkpoint's `config.json`.
+
+use super::{HeadWidth, Heads, Inner, Width};
+use crate::invalid;
+use serde::Deserialize;
+use tenshape::{Result, nn::LayerNorm, prelude::*};
+
+/// The fields of Hugging Face's `GPT2Config` that change the results. Those left out take the smallest GPT-2's values.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default)]
+pub struct Config {
+    /// The tokens that the model knows.
+    pub vocab_size: usize,
+    /// The longest sequence.
+    pub n_positions: usize,
+    /// The width of each token's state.
+    pub n_embd: usize,
+    /// The blocks.
+    pub n_layer: usize,
+    /// The attention heads in each block.
+    pub n_head: usize,
+    /// The width inside each block's MLP, if it is not four times `n_embd`.
+    pub n_inner: Option<usize>,
+    /// What layer normalisation adds to the variance.
+    pub layer_norm_epsilon: f64,
+    /// The token that separates texts.
+    pub eos_token_id: i64,
+    activation_function: String,
+    scale_attn_weights: bool,
+    scale_attn_by_inverse_layer_idx: bool,
+    tie_word_embeddings: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            vocab_size: 50257,
+            n_positions: 1024,
+            n_embd: 768,
+            n_layer: 12,
+            n_head: 12,
+            n_inner: None,
+            layer_norm_epsilon: 1e-5,
+            eos_token_id: 50256,
+            activation_function: "gelu_new".into(),
+            scale_attn_weights: true,
+            scale_attn_by_inverse_layer_idx: false,
+            tie_word_embeddings: true,
+        }
+    }
+}
+
+impl Config {
+    /// Refuses the variants whose weights would load and then give wrong results.
+    pub(super) fn check(&self) -> Result<()> {
+        let sizes = [self.vocab_size, self.n_positions, self.n_embd, self.n_layer, self.n_head, self.inner().0];
+        let is_tanh_gelu = matches!(&*self.activation_function, "gelu_new" | "gelu_pytorch_tanh");
+        let rules = [
+            (!sizes.contains(&0), "no size may be 0"),
+            (self.n_embd.is_multiple_of(self.n_head), "n_embd must be a multiple of n_head"),
+            (is_tanh_gelu, "activation_function must be \"gelu_new\""),
+            (self.scale_attn_weights, "scale_attn_weights must be true"),
+            (!self.scale_attn_by_inverse_layer_idx, "scale_attn_by_inverse_layer_idx must be false"),
+            (self.tie_word_embeddings, "tie_word_embeddings must be true"),
+        ];
+        let broken = Vec::from_iter(rules.into_iter().filter(|(holds, _)| !holds).map(|(_, rule)| rule));
+        if broken.is_empty() { Ok(()) } else { invalid(format!("in a GPT-2 config, {}", broken.join(", and "))) }
+    }
+
+    pub(super) fn heads(&self) -> shape![Heads, HeadWidth] {
+        (Heads(self.n_head), HeadWidth(self.n_embd / self.n_head))
+    }
+
+    pub(super) fn width(&self) -> Width {
+        let (heads, head_width) = self.heads();
+        size![heads * head_width].0
+    }
+
+    pub(super) fn inner(&self) -> Inner {
+        Inner(self.n_inner.unwrap_or(self.n_embd.saturating_mul(4)))
+    }
+
+    pub(super) fn layer_norm(&self) -> LayerNorm<Width> {
+        LayerNorm::new(self.width()).eps(self.layer_norm_epsilon)
+    }
+}

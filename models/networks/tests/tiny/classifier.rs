@@ -1,0 +1,59 @@
+use networks::classifier::{Classifier, Dataset, Examples, Recipe, Trainer};
+use tenshape::{Result, nn::Module, prelude::*};
+
+/// Noise, with one bright row that tells the class.
+fn stripes(count: usize) -> Result<Dataset> {
+    let labels = randint!(10, [Examples(count)]);
+    let is_bright = arange!(28).eq(labels.unsqueeze::<1>() * 3).unsqueeze::<2>();
+    let pixels = randint!(64, [Examples(count), 28, 28]).masked_fill(&is_bright, 255);
+    Dataset::new(pixels.to_dtype(), labels.to_dtype(), Device::Cpu)
+}
+
+#[test]
+fn it_learns_and_its_checkpoint_predicts_the_same() -> Result<()> {
+    manual_seed(0);
+    let (train, test) = (stripes(400)?, stripes(50)?);
+    let recipe = Recipe { epochs: 2, batch_size: 16, ..Recipe::FASHION_MNIST };
+    let (mut model, mut trainer) = (Classifier::default(), Trainer::new(recipe, train.examples()));
+    assert!(model.accuracy(&test) < 0.5);
+    for (images, labels) in (0..recipe.epochs).flat_map(|_| train.shuffled_batches(recipe.batch_size)) {
+        trainer.step(&mut model, &images, &labels);
+    }
+    assert_eq!(model.accuracy(&test), 1.0);
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    model.save_safetensors(file.path())?;
+    let mut loaded = Classifier::default();
+    loaded.load_safetensors(file.path())?;
+    loaded.eval();
+    let (images, _) = test.batches(8).next().unwrap();
+    assert_eq!(loaded.forward(&images), model.forward(&images));
+    Ok(())
+}
+
+#[test]
+fn an_epoch_has_each_image_once_with_its_own_label() -> Result<()> {
+    manual_seed(0);
+    let labels = arange!(Examples(10), dtype = u8);
+    let data = Dataset::new(expand!(view!(labels, -1, 1, 1), -1, 28, 28), labels, Device::Cpu)?;
+    let mut seen = Vec::new();
+    for (images, labels) in data.shuffled_batches(4) {
+        assert_eq!(slice!(images[.., 0, 0, 0]), labels.to_dtype::<f32>() / 255.0);
+        seen.extend(labels.to_vec());
+    }
+    assert!(!seen.is_sorted());
+    seen.sort();
+    assert_eq!(seen, Vec::from_iter(0..10));
+    Ok(())
+}
+
+#[test]
+fn bad_data_is_refused() {
+    let refusal = |images, labels: &[u8]| {
+        let labels = Tensor::from_slice(labels, size![Examples(labels.len())]).unwrap();
+        Dataset::new(zeros![Examples(images), 28, 28, dtype = u8], labels, Device::Cpu).err().unwrap().to_string()
+    };
+    assert!(refusal(2, &[9, 10]).contains("example 1 has the label 10"));
+    assert!(refusal(3, &[0, 1]).contains("3 images and 2 labels"));
+    assert!(refusal(0, &[]).contains("0 images"));
+}

@@ -1,0 +1,111 @@
+use crate::{assert_gradients_match, recorded, results};
+use approx::assert_abs_diff_eq;
+use networks::Batch;
+use networks::gpt2::{Config, Gpt2, Sampling, Seq, Tokens, Vocab};
+use serde_json::json;
+use tenshape::nn::{self, Module};
+use tenshape::{Result, io, prelude::*};
+
+fn config() -> Config {
+    let sizes = json!({ "vocab_size": 19, "n_positions": 16, "n_embd": 12, "n_layer": 2, "n_head": 3 });
+    serde_json::from_value(sizes).unwrap()
+}
+
+fn tiny() -> (Gpt2, Tokens) {
+    (Gpt2::load(&config(), &recorded("gpt2")).unwrap(), results("gpt2").load("tokens").unwrap())
+}
+
+#[test]
+fn logits_and_gradients_are_those_of_transformers() -> Result<()> {
+    let ((model, tokens), results) = (tiny(), results("gpt2"));
+    let logits = model.forward(&tokens);
+    assert_abs_diff_eq!(logits, results.load::<shape![Batch, Seq, Vocab], f32>("logits")?, epsilon = 1e-4);
+
+    let (guesses, answers) = (slice!(logits[.., ..-1]), slice!(tokens[.., 1..]));
+    guesses.flatten::<0, 1>().cross_entropy(&answers.flatten::<0, 1>()).backward();
+    assert_gradients_match(&model, &results);
+    Ok(())
+}
+
+#[test]
+fn greedy_tokens_are_those_of_transformers_to_the_end_of_the_context() -> Result<()> {
+    let (model, prompt) = tiny();
+    let added = Vec::from_iter(model.generate(&prompt, 9, Sampling::Greedy)?);
+    assert_eq!(stack!(added, dim = 1), results("gpt2").load::<shape![Batch, usize], i64>("greedy")?);
+    Ok(())
+}
+
+#[test]
+fn the_cache_gives_the_same_logits_in_pieces_of_any_length() {
+    let (model, tokens) = tiny();
+    let whole = model.forward(&tokens);
+    let mut cache = model.cache(Batch(2), 7);
+    for length in [2, 1, 3, 1] {
+        let logits = model.next_logits(&narrow!(tokens, 1, cache.length(), Seq(length)), &mut cache);
+        assert_abs_diff_eq!(logits, slice!(whole[.., cache.length() - 1]), epsilon = 1e-5);
+    }
+}
+
+#[test]
+fn top_k_draws_in_proportion_to_the_tempered_probabilities() -> Result<()> {
+    manual_seed(0);
+    let row = Tensor::from_slice(&[2.0_f32, 0.5, 3.0, 1.0], size![Vocab(4)])?.log();
+    let logits = expand!(row, Batch(10_000), -1);
+    let shares = |k, temperature| {
+        let tokens = Sampling::TopK { k, temperature }.choose(&logits);
+        tokens.one_hot(dim![4]).to_dtype::<f32>().mean_dim::<0>()
+    };
+    assert_abs_diff_eq!(shares(3, 0.5), tensor![4.0, 0.0, 9.0, 1.0] / 14.0, epsilon = 0.02);
+    assert_abs_diff_eq!(shares(99, 1.0), tensor![2.0, 0.5, 3.0, 1.0] / 6.5, epsilon = 0.02);
+    assert_eq!(shares(3, 0.0), tensor![0.0, 0.0, 1.0, 0.0]);
+    Ok(())
+}
+
+#[test]
+fn a_request_that_cannot_be_met_says_why() {
+    let (model, _) = tiny();
+    let refusal = |length, token: i64, count, sampling| {
+        model.generate(&full!([Batch(1), Seq(length)], token), count, sampling).err().unwrap().to_string()
+    };
+    for (message, expected) in [
+        (refusal(0, 1, 1, Sampling::Greedy), "the prompt is empty"),
+        (refusal(17, 1, 1, Sampling::Greedy), "has 17 tokens, and the model's context holds 16"),
+        (refusal(10, 1, 7, Sampling::Greedy), "ask for at most 6"),
+        (refusal(10, 1, usize::MAX, Sampling::Greedy), "ask for at most 6"),
+        (refusal(2, 19, 1, Sampling::Greedy), "token 19 is outside the model's vocabulary of 19"),
+        (refusal(2, -1, 1, Sampling::Greedy), "token -1 is outside"),
+        (refusal(2, 1, 1, Sampling::TopK { k: 0, temperature: 1.0 }), "a k of at least 1"),
+        (refusal(2, 1, 1, Sampling::TopK { k: 5, temperature: f64::NAN }), "the temperature is NaN"),
+    ] {
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn a_config_that_would_give_wrong_results_is_refused() {
+    let config = serde_json::from_value(json!({ "n_head": 7, "activation_function": "relu" })).unwrap();
+    let message = Gpt2::new(&config).err().unwrap().to_string();
+    assert!(message.contains("a multiple of n_head") && message.contains("activation_function"), "{message}");
+}
+
+#[test]
+fn stored_masks_are_ignored_and_every_other_misfit_is_listed() -> Result<()> {
+    let mut tensors = io::Archive::open_safetensors(recorded("gpt2"))?.load_all()?;
+    tensors.remove("transformer.ln_f.bias");
+    for name in ["h.0.attn.bias", "stray", "transformer.wpe.weight"] {
+        tensors.insert(name.into(), zeros![3].into_dyn());
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    io::save_safetensors(file.path(), tensors)?;
+
+    let message = Gpt2::load(&config(), file.path()).err().unwrap().to_string();
+    assert!(["ln_f.bias", "stray", "wpe.weight"].iter().all(|name| message.contains(name)), "{message}");
+    assert!(!message.contains("attn.bias"), "{message}");
+    Ok(())
+}
+
+#[test]
+fn the_full_model_has_the_published_size() -> Result<()> {
+    assert_eq!(nn::skip_init(|| Gpt2::new(&Config::default()))?.num_parameters(), 124_439_808);
+    Ok(())
+}

@@ -1,0 +1,27 @@
+//! Tiny versions of the three models, forward and backward. `models/check/record_tiny.py` records PyTorch's results.
+
+mod classifier;
+mod gpt2;
+mod resnet;
+
+use approx::assert_relative_eq;
+use std::path::{Path, PathBuf};
+use tenshape::{io::Archive, nn::Module};
+
+fn recorded(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/tiny/recorded/{name}.safetensors"))
+}
+
+fn results(name: &str) -> Archive {
+    Archive::open_safetensors(recorded(&format!("{name}_results"))).unwrap()
+}
+
+fn assert_gradients_match(model: &impl Module, results: &Archive) {
+    let mut compared = 0;
+    for (name, parameter) in model.named_parameters() {
+        let expected = results.load_dyn(&format!("grad.{name}")).unwrap();
+        assert_relative_eq!(parameter.grad().unwrap(), expected, epsilon = 1e-4, max_relative = 1e-3);
+        compared += 1;
+    }
+    assert_eq!(compared, results.names().filter(|name| name.starts_with("grad.")).count());
+}

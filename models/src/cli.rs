@@ -1,0 +1,33 @@
+//! What every program does in the same way.
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use std::process::ExitCode;
+use tenshape::{Device, cuda};
+
+/// Parses `--device`, and refuses a GPU before any work is done if there is none.
+pub fn available_device(text: &str) -> Result<Device> {
+    let device = text.parse()?;
+    anyhow::ensure!(device == Device::Cpu || cuda::is_available(), "CUDA is not available: use --device cpu");
+    Ok(device)
+}
+
+/// A bar that counts `unit`s. It is drawn on a terminal only, and vanishes when dropped.
+pub fn progress_bar(length: usize, unit: &str) -> ProgressBar {
+    let template = format!("[{{bar:30}}] {{pos}}/{{len}} {unit}, {{eta}} left  {{wide_msg}}");
+    let style = ProgressStyle::with_template(&template).expect("the template is well formed").progress_chars("=> ");
+    let bar = ProgressBar::new(length as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.tick();
+    bar
+}
+
+/// Prints a failure with its causes, and no backtrace.
+pub fn report(outcome: Result<()>) -> ExitCode {
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! What the programs share: reading data, weights and images, and their manners on the command line.
+
+pub mod cli;
+pub mod fashion_mnist;
+pub mod gpt2;
+mod hub;
+pub mod preprocess;
+pub mod resnet;
