@@ -1,73 +1,157 @@
-"""Times tenshape beside PyTorch eager, and prints a table of ratios. It needs `pip install torch`.
+#!/usr/bin/env python3
+"""Times tenshape beside PyTorch eager, candle and torch.compile, and prints a table of ratios.
 
-Each contestant runs each case in a process of its own. They take turns, and the best median of each is compared.
+It needs Rust, and a C++ compiler for torch.compile. If this Python lacks PyTorch, it is installed in benches/.venv.
+
+Each contestant runs each case in a process of its own, and their results must agree. Then they take turns, and the best
+median of each is compared. Run it on a quiet machine.
 """
 
 import argparse
-import json
-import math
+import importlib.util
 import os
 import statistics
 import subprocess
 import sys
 import time
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-HERE = Path(__file__).parent
-PYTORCH = [sys.executable, str(HERE / "torch_cases.py")]
-# Settings that pin NumPy's BLAS to an old kernel would slow the peer.
+import chart
+from cases import CASES, FUSED, SWEEP
+
+HERE = Path(__file__).resolve().parent
+OURS, EAGER, CANDLE, COMPILED = "tenshape", "PyTorch", "candle", "torch.compile"
+# Settings that pin a BLAS to an old kernel would slow the peers.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+TIMES = "\N{MULTIPLICATION SIGN}"
+TOLERANCES = {"f64": 1e-9, "f32": 2e-4, "f16": 4e-3, "bf16": 3e-2}
+
+# The best time of each contestant, in microseconds.
+Times = dict[str, float]
 
 
-def build() -> str:
-    command = ["cargo", "bench", "--bench", "cases", "--no-run", "--message-format=json-render-diagnostics"]
-    messages = subprocess.run(command, cwd=HERE, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
-    return str(next(path for line in reversed(messages) if (path := json.loads(line).get("executable"))))
+def build(name: str) -> list[str]:
+    package = HERE / "contestants"
+    options = ["--release", "--features", name, "--bin", name, "--target-dir", str(package / "target")]
+    subprocess.run(["cargo", "build", *options], cwd=package, check=True)
+    return [str(package / "target" / "release" / name)]
+
+
+def python_with_torch() -> str:
+    if importlib.util.find_spec("torch"):
+        return sys.executable
+    python = HERE / ".venv" / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", HERE / ".venv"], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "torch", "numpy"], check=True)
+    return str(python)
 
 
 class Contestant:
-    def __init__(self, command: list[str]) -> None:
-        pipe = subprocess.PIPE
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=ENVIRONMENT)
-        self.checksum = self.read()
+    """A program that speaks as contestants/src/lib.rs describes. One that forks for each case is started only once."""
 
-    def read(self) -> float:
+    def __init__(self, command: list[str], forks: bool = False) -> None:
+        self.command, self.forks = command, forks
+        self.process: subprocess.Popen[str] | None = None
+
+    def ask(self, line: str) -> list[float]:
+        if not self.process:
+            pipe = subprocess.PIPE
+            self.process = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, text=True, env=ENVIRONMENT)
         assert self.process.stdout
-        return float(self.process.stdout.readline())
+        print(line, file=self.process.stdin, flush=True)
+        return [float(word) for word in self.process.stdout.readline().split()] or sys.exit(f"{self.command} failed")
 
-    def round(self) -> float:
-        # The other's threads may still be spinning.
-        time.sleep(0.05)
-        print(file=self.process.stdin, flush=True)
-        return self.read()
+    def time(self) -> float:
+        # The last one's threads may still be spinning.
+        time.sleep(0.03)
+        return self.ask("time")[0]
+
+    def finish(self) -> None:
+        assert self.process
+        self.ask("finish")
+        if not self.forks:
+            self.process.communicate()
+            self.process = None
 
 
-def measure(case: str, executable: str, rounds: int) -> tuple[float, float]:
-    theirs, ours = Contestant([*PYTORCH, case]), Contestant([executable, case])
-    # The two draw different random numbers, so only their statistics can agree.
-    if not math.isclose(ours.checksum, theirs.checksum, rel_tol=1e-2 if case.startswith("randn") else 1e-4):
-        sys.exit(f"{case}: the checksum is {ours.checksum}, but PyTorch's is {theirs.checksum}")
-    times = [(theirs.round(), ours.round()) for _ in range(rounds)]
-    for contestant in (theirs, ours):
-        contestant.process.communicate()
-    return min(pair[0] for pair in times), min(pair[1] for pair in times)
+def agrees(case: str, found: list[float], expected: list[float]) -> bool:
+    """Compares fingerprints: the element count, the typical size, and some of the elements."""
+    words = case.replace(":", " ").split()
+    # Random draws differ, so only their statistics can agree.
+    compared, tolerance = (2, 1e-2) if words[0] == "randn" else (None, max(TOLERANCES.get(word, 0) for word in words))
+    pairs = list(zip(found, expected, strict=True))[1:compared]
+    return found[0] == expected[0] and all(abs(a - b) <= tolerance * max(abs(b), expected[1]) for a, b in pairs)
+
+
+def measure(case: str, contestants: dict[str, Contestant], rounds: int) -> Times:
+    fingerprints = {name: contestant.ask(case) for name, contestant in contestants.items()}
+    for name, found in fingerprints.items():
+        if not agrees(case, found, fingerprints[EAGER]):
+            sys.exit(f"{case}: {name} gives {found}, but {EAGER} gives {fingerprints[EAGER]}")
+    turns = [{name: contestant.time() for name, contestant in contestants.items()} for _ in range(rounds)]
+    for contestant in contestants.values():
+        contestant.finish()
+    return {name: min(turn[name] for turn in turns) for name in contestants}
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def speed_ups(times: Times) -> list[float]:
+    """Over PyTorch eager, and over the fastest peer."""
+    return [times[EAGER] / times[OURS], min(took for name, took in times.items() if name != OURS) / times[OURS]]
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", nargs="*", help="names or patterns such as 'add*', or lines as in cases.py")
+    parser.add_argument("--rounds", type=int, help="turns for each contestant (default: 10, or 3 in a sweep)")
+    parser.add_argument("--sweep", action="store_true", help="time other shapes and dtypes, beside PyTorch eager alone")
+    parser.add_argument("--skip", action="append", default=[], choices=[CANDLE, COMPILED], help="leave a peer out")
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the speed-ups in this file")
+    return parser.parse_args()
+
+
+def select(known: dict[str, str], patterns: list[str]) -> dict[str, str]:
+    selected = {}
+    for pattern in patterns or ["*"]:
+        matches = {name: case for name, case in known.items() if fnmatchcase(name, pattern)}
+        if not matches and (" " not in pattern or "*" in pattern):
+            sys.exit(f"no case matches {pattern!r}")
+        selected.update(matches or {pattern: pattern})
+    return selected
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help="all of them by default")
-    parser.add_argument("--rounds", type=int, default=10)
-    options = parser.parse_args()
-    executable = build()
+    options = parse_options()
+    cases = select({case: case for case in SWEEP} if options.sweep else CASES, options.cases)
+    pytorch = [python_with_torch(), str(HERE / "torch_cases.py")]
+    everyone = {OURS: Contestant(build("tenshape")), EAGER: Contestant(pytorch, forks=True)}
+    if not options.sweep and CANDLE not in options.skip:
+        everyone[CANDLE] = Contestant(build("candle"))
+    if not options.sweep and COMPILED not in options.skip:
+        everyone[COMPILED] = Contestant([*pytorch, "--compile"], forks=True)
 
-    print("| Case | PyTorch, µs | tenshape, µs | Speed-up |\n|---|--:|--:|--:|")
-    ratios = []
-    for case in options.cases or subprocess.check_output(PYTORCH, text=True).split():
-        theirs, ours = measure(case, executable, options.rounds)
-        ratios.append(theirs / ours)
-        digits = 3 if theirs < 10 else 0
-        print(f"| `{case}` | {theirs:,.{digits}f} | {ours:,.{digits}f} | {ratios[-1]:.2f} |", flush=True)
-    print(f"| Geometric mean | | | {statistics.geometric_mean(ratios):.2f} |")
+    print_row("Case", *(f"{name}, µs" for name in everyone), f"Over {EAGER}", "Over the fastest")
+    print("|---|" + "--:|" * (len(everyone) + 2))
+    results: dict[str, Times] = {}
+    for name, case in cases.items():
+        entered = {who: everyone[who] for who in everyone if who != COMPILED or case.split()[0] in FUSED}
+        times = results[name] = measure(case, entered, options.rounds or (3 if options.sweep else 10))
+        cells = [f"{times[who]:,.{2 if times[who] < 100 else 0}f}" if who in times else "" for who in everyone]
+        print_row(f"`{name}`", *cells, *(f"{ratio:.2f}{TIMES}" for ratio in speed_ups(times)))
+    means = [statistics.geometric_mean(column) for column in zip(*map(speed_ups, results.values()), strict=True)]
+    print_row("Geometric mean", *[""] * len(everyone), *(f"{mean:.2f}{TIMES}" for mean in means))
+
+    if options.chart:
+        ratios = {
+            name: {who: times[EAGER] / took for who, took in times.items() if who != EAGER}
+            for name, times in results.items()
+        }
+        options.chart.write_text(chart.draw(ratios, f"Speed over {EAGER} eager: geometric mean {means[0]:.2f}"))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,11 @@
-"""PyTorch's side of compare.py. It speaks as cases.rs does."""
+"""PyTorch's side of compare.py. It speaks as contestants/src/lib.rs describes.
+
+Importing PyTorch takes seconds, so this stays up, and forks a fresh process for each case.
+"""
 
 import itertools
 import math
+import os
 import statistics
 import sys
 import time
@@ -9,18 +13,49 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
+from torch import Tensor
+from torch.nn import functional
+
+DTYPES = {"f32": torch.float32, "f64": torch.float64, "f16": torch.float16, "bf16": torch.bfloat16}
+SAMPLED = 32
+
+Work = Callable[[], Tensor | list[Tensor]]
 
 
-def data(seed: int, *sizes: int) -> torch.Tensor:
-    return (torch.arange(math.prod(sizes), dtype=torch.float64) * 0.37 + seed).sin().float().view(sizes)
+def scrambled(seed: int, count: int) -> Tensor:
+    bits = torch.arange(count).add_(seed << 26).mul_(0x2C1B3C6D).bitwise_and_(0xFFFFFFFF)
+    return bits.bitwise_xor_(bits >> 15).mul_(0x297A2D39).bitwise_and_(0xFFFFFFFF).bitwise_right_shift_(9)
 
 
-def regression() -> torch.Tensor:
+def operand(seed: int, text: str, dtype: torch.dtype) -> Tensor:
+    shape, _, order = text.partition("/")
+    sizes = [int(size) for size in shape.split("x")]
+    values = scrambled(seed, math.prod(sizes)).float().add_(0.5).div_(1 << 22).sub_(1).to(dtype).view(sizes)
+    return values.permute([int(axis) for axis in order]) if order else values
+
+
+def chain(w: Tensor, x: Tensor, b: Tensor, y: Tensor) -> Tensor:
+    return 0.5 * (w * x + b - y).square()
+
+
+def chain_mean(w: Tensor, x: Tensor, b: Tensor, y: Tensor) -> Tensor:
+    return chain(w, x, b, y).mean()
+
+
+def chain_grad(loss: Callable[..., Tensor], w: Tensor, x: Tensor, b: Tensor, y: Tensor) -> list[Tensor]:
+    torch.autograd.backward(loss(w, x, b, y))
+    assert w.grad is not None and b.grad is not None
+    gradients = [w.grad, b.grad]
+    w.grad = b.grad = None
+    return gradients
+
+
+def regression(steps: int) -> list[Tensor]:
     x = torch.linspace(0, 9.5, 20).view(-1, 1)
     y = 2.0 * x + 5.0
     w = torch.tensor([0.3], requires_grad=True)
     b = torch.tensor([0.0], requires_grad=True)
-    for _ in range(1000):
+    for _ in range(steps):
         loss = (0.5 * (w * x + b - y).pow(2.0)).mean()
         torch.autograd.backward(loss)
         assert w.grad is not None and b.grad is not None
@@ -28,56 +63,97 @@ def regression() -> torch.Tensor:
         with torch.no_grad():
             b -= 0.05 * b.grad
         w.grad = b.grad = None
-    return torch.cat([w, b])
+    return [w, b]
 
 
-def pair(work: Callable[..., torch.Tensor], *sizes: int) -> Callable[[], torch.Tensor]:
-    return partial(work, data(1, *sizes), data(2, *sizes))
+def mlp_step(x: Tensor, labels: Tensor, parameters: list[Tensor]) -> Tensor:
+    w1, b1, w2, b2 = parameters
+    loss = functional.cross_entropy(functional.linear(functional.linear(x, w1, b1).relu(), w2, b2), labels)
+    torch.autograd.backward(loss)
+    with torch.no_grad():
+        for parameter in parameters:
+            assert parameter.grad is not None
+            parameter.sub_(parameter.grad, alpha=0.01)
+            parameter.grad = None
+    return loss
 
 
-CASES: dict[str, Callable[[], Callable[[], torch.Tensor]]] = {
-    "add_small": lambda: pair(torch.add, 4, 4),
-    "add_1m": lambda: pair(torch.add, 1 << 20),
-    "add_16m": lambda: pair(torch.add, 1 << 24),
-    "bias_add": lambda: partial(torch.add, data(1, 1024, 1024), data(2, 1024)),
-    "add_transposed": lambda: pair(lambda a, b: a + b.t(), 2048, 2048),
-    "exp_1m": lambda: data(1, 1 << 20).exp,
-    "tanh_1m": lambda: data(1, 1 << 20).tanh,
-    "sum_16m": lambda: (data(1, 1 << 24) + 0.5).sum,
-    "sum_rows": lambda: partial(torch.sum, data(1, 2048, 2048), 1),
-    "sum_cols": lambda: partial(torch.sum, data(1, 2048, 2048), 0),
-    "softmax": lambda: partial(torch.softmax, data(1, 1024, 1024), -1),
-    "transpose_copy": lambda: data(1, 2048, 2048).t().contiguous,
-    "cat": lambda: pair(lambda a, b: torch.cat([a, b], 1), 1024, 1024),
-    "index_select": lambda: partial(torch.index_select, data(1, 50257, 768), 0, torch.arange(4096) * 7919 % 50257),
-    "randn_1m": lambda: partial(torch.randn, 1 << 20),
-    "matmul_64": lambda: pair(torch.matmul, 64, 64),
-    "matmul_256": lambda: pair(torch.matmul, 256, 256),
-    "matmul_1024": lambda: pair(torch.matmul, 1024, 1024),
-    "matmul_2048": lambda: pair(torch.matmul, 2048, 2048),
-    "matvec": lambda: partial(torch.matmul, data(1, 1, 768), data(2, 768, 3072)),
-    "bmm": lambda: partial(torch.matmul, data(1, 48, 128, 64), data(2, 48, 64, 128)),
-    "regression": lambda: regression,
-}
+def prepare(case: str, compiled: bool) -> Work:
+    name, dtype, *texts = case.split()
+    op, _, argument = name.partition(":")
+    x = [operand(seed, text, DTYPES[dtype]) for seed, text in enumerate(texts, 1)]
+    match op:
+        case "chain":
+            return partial(torch.compile(chain) if compiled else chain, *x)
+        case "chain_grad":
+            loss = torch.compile(chain_mean) if compiled else chain_mean
+            return partial(chain_grad, loss, x[0].requires_grad_(), x[1], x[2].requires_grad_(), x[3])
+        case "regression":
+            return partial(regression, int(argument))
+        case "mlp_step":
+            labels = scrambled(0, len(x[0])) % len(x[4])
+            return partial(mlp_step, x[0], labels, [(0.05 * values).requires_grad_() for values in x[1:]])
+        case "conv2d":
+            return partial(functional.conv2d, *x, padding=int(argument))
+        case "layer_norm":
+            return partial(functional.layer_norm, x[0], x[1].shape, x[1], x[2])
+        case "index_select":
+            return partial(torch.index_select, x[0], 0, scrambled(0, int(argument)) % len(x[0]))
+        case "randn":
+            return partial(torch.randn, int(argument), dtype=DTYPES[dtype])
+        case "cat":
+            return partial(torch.cat, x, int(argument))
+        case "contiguous":
+            return x[0].contiguous
+        case "to":
+            return partial(x[0].to, DTYPES[argument])
+        case "scale":
+            return partial(torch.mul, x[0], 1.5)
+        case "where":
+            return partial(torch.where, x[0] > 0, x[1], x[2])
+        case "gelu":
+            return partial(functional.gelu, x[0])
+        case "log" | "log2" | "sqrt" | "pow":
+            return partial(getattr(torch, op), x[0].abs(), *x[1:])
+        case _:
+            return partial(getattr(torch, op), *x, *([int(argument)] if argument else []))
 
 
-def serve(case: Callable[[], torch.Tensor]) -> None:
-    result = case().detach().double().flatten()
-    print((result.abs() * (torch.arange(len(result)) % 7 + 1)).sum().item(), flush=True)
+def fingerprint(result: Tensor | list[Tensor]) -> list[float]:
+    values = torch.cat(
+        [part.detach().flatten() for part in (result if isinstance(result, list) else [result])]
+    ).double()
+    count = len(values)
+    size = (values.abs() * (torch.arange(count) % 7 + 1)).mean().item() / 4
+    return [count, size, *values[scrambled(0, SAMPLED) % count].tolist()]
 
+
+def serve(work: Work) -> None:
     def seconds(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
-            case()
+            work()
         return time.perf_counter() - start
 
-    for _ in sys.stdin:
-        calls = next(1 << doublings for doublings in itertools.count() if seconds(1 << doublings) > 0.005)
-        print(statistics.median(seconds(calls) / calls for _ in range(11)) * 1e6, flush=True)
+    work()
+    print(*fingerprint(work()), flush=True)
+    while input() == "time":
+        calls = next(1 << doublings for doublings in itertools.count() if seconds(1 << doublings) > 0.003)
+        samples: list[float] = []
+        while len(samples) < 3 or (len(samples) < 11 and sum(samples) < 0.2):
+            samples.append(seconds(calls))
+        print(statistics.median_high(samples) / calls * 1e6, flush=True)
+
+
+def main() -> None:
+    while line := sys.stdin.readline():
+        if os.fork() == 0:
+            serve(prepare(line, compiled="--compile" in sys.argv))
+            os._exit(0)
+        if os.wait()[1] != 0:
+            sys.exit(1)
+        print(0, flush=True)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        serve(CASES[sys.argv[1]]())
-    else:
-        print(*CASES)
+    main()

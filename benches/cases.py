@@ -1,0 +1,95 @@
+"""What is timed. A case is a line that every contestant reads: `op[:argument] dtype operand...`.
+
+An operand such as `64x3x5/021` has the sizes 64, 3 and 5 in memory, and is then permuted by the order after the slash.
+"""
+
+M = 1 << 20
+
+CASES = {
+    "add_small": "add f32 4x4 4x4",
+    "add_1m": f"add f32 {M} {M}",
+    "add_16m": f"add f32 {16 * M} {16 * M}",
+    "bias_add": "add f32 1024x1024 1024",
+    "add_transposed": "add f32 2048x2048 2048x2048/10",
+    "exp_1m": f"exp f32 {M}",
+    "tanh_1m": f"tanh f32 {M}",
+    "gelu_1m": f"gelu f32 {M}",
+    "sum_16m": f"sum f32 {16 * M}",
+    "sum_rows": "sum:1 f32 2048x2048",
+    "sum_cols": "sum:0 f32 2048x2048",
+    "softmax": "softmax:1 f32 1024x1024",
+    "layer_norm": "layer_norm f32 1024x768 768 768",
+    "transpose_copy": "contiguous f32 2048x2048/10",
+    "cat": "cat:1 f32 1024x1024 1024x1024",
+    "index_select": "index_select:4096 f32 50257x768",
+    "randn_1m": f"randn:{M} f32",
+    "matmul_64": "matmul f32 64x64 64x64",
+    "matmul_256": "matmul f32 256x256 256x256",
+    "matmul_1024": "matmul f32 1024x1024 1024x1024",
+    "matmul_2048": "matmul f32 2048x2048 2048x2048",
+    "matvec": "matmul f32 1x768 768x3072",
+    "bmm": "matmul f32 48x128x64 48x64x128",
+    "chain_4m": "chain f32" + f" {4 * M}" * 4,
+    "chain_grad_4m": "chain_grad f32" + f" {4 * M}" * 4,
+    "regression": "regression:1000 f32",
+    "mlp_step": "mlp_step f32 128x784 512x784 512 10x512 10",
+    "conv2d": "conv2d:1 f32 16x64x56x56 64x64x3x3",
+}
+
+# The ops that tenshape runs with `fuse!`, and so are also timed under torch.compile.
+FUSED = ("chain", "chain_grad")
+
+FUNCTIONS = ("exp", "expm1", "log", "log1p", "log2", "sqrt", "sin", "cos", "tan", "tanh", "sigmoid", "erf", "gelu")
+
+SWEEP = [
+    # Odd lengths
+    *(f"add f32 {length} {length}" for length in (1001, 30011, 100003, 1000003, 5000011)),
+    "sum f32 1000003",
+    "scale f32 1000003",
+    # Short rows, and broadcasts
+    *(f"add f32 {M // width}x{width} {width}" for width in (3, 17, 100)),
+    *(f"add f32 {M // width}x{width} {M // width}x1" for width in (3, 17, 100, 1000)),
+    "add f32 1000x1 1000",
+    "add f32 32x64x28x28 64x1x1",
+    "add f32 64x128x127 64x1x127",
+    "add f32 1000x1000 1000x1000/10",
+    "add f32 32x28x28x64 32x64x28x28/0231",
+    "chain f32 1000 1000x1000 1000 1000x1",
+    "chain_grad f32 1000 1000x1000 1000 1000x1000",
+    # Copies
+    *(f"contiguous {dtype} 1000x1001/10" for dtype in ("f32", "f64", "bf16")),
+    "contiguous f32 300x300/10",
+    "contiguous f32 333333x3/10",
+    "contiguous f32 3x333333/10",
+    "contiguous f32 32x64x28x28/0231",
+    "contiguous f32 32x28x28x64/0312",
+    "contiguous f32 8x3x224x224/0231",
+    "contiguous f32 8x128x12x64/0213",
+    "contiguous f32 100x100x100/210",
+    "contiguous f32 4096x16x16/021",
+    "cat:0 f32 1000x1000 1000x1000",
+    "cat:1 f32 100000x3 100000x5",
+    "cat:1 f32 10000x50 10000x70",
+    # Masks
+    f"gt f32 {M} {M}",
+    "gt f32 1000x1000 1000x1",
+    f"where f32 {M} {M} {M}",
+    "where f32 128x128 96x128x128 1",
+    # Functions and dtypes
+    *(f"{name} {dtype} {M}" for dtype in ("f32", "f64") for name in FUNCTIONS),
+    *(f"{name} {dtype} {M} {M}" for dtype in ("f32", "f64") for name in ("pow", "atan2", "remainder", "div")),
+    *(f"add {dtype} {M} {M}" for dtype in ("f64", "f16", "bf16")),
+    *(f"{name} {dtype} {M}" for dtype in ("f16", "bf16") for name in ("tanh", "to:f32", "sum")),
+    *(f"to:{dtype} f32 {M}" for dtype in ("f16", "bf16", "f64")),
+    # Reductions and rows
+    *(f"{name}:{dim} f32 64x127x129" for name in ("sum", "amax", "argmax", "softmax") for dim in (0, 1, 2)),
+    *(f"{name}:{dim} f32 100000x10" for name in ("sum", "amax", "argmax", "softmax") for dim in (0, 1)),
+    "sum:0 f32 1000x1000/10",
+    "layer_norm f32 10000x33 33 33",
+    # Matrix products
+    *(f"matmul f32 500x500{left} 500x500{right}" for left in ("", "/10") for right in ("", "/10")),
+    *(f"matmul f32 {batch}x{size}x{size} {batch}x{size}x{size}" for batch, size in ((10000, 4), (1000, 16), (100, 49))),
+    "matmul f32 1x768 3072x768/10",
+    "matmul f32 8x768 3072x768/10",
+    *(f"matmul {dtype} 512x512 512x512" for dtype in ("f64", "bf16")),
+]

@@ -1,0 +1,131 @@
+//! tenshape's side of `compare.py`. Shapes arrive at run time, so it uses `DynTensor`, which `Tensor` wraps at no cost.
+
+use contestants::{Case, Operand, indices, serve};
+use tenshape::{Result, nn::ConvOptions, prelude::*};
+
+fn dtype(name: &str) -> DType {
+    let floats = [DType::F32, DType::F64, DType::F16, DType::BF16];
+    floats.into_iter().find(|dtype| dtype.to_string() == name).expect("a float dtype")
+}
+
+fn make(operand: &Operand, dtype: DType) -> Result<DynTensor> {
+    let order: Vec<isize> = operand.order.iter().map(|&axis| axis as isize).collect();
+    DynTensor::from_slice(&operand.values(), &operand.sizes)?.to_dtype(dtype)?.permute(&order)
+}
+
+fn tracked(mut tensor: DynTensor) -> Result<DynTensor> {
+    tensor.requires_grad_(true)?;
+    Ok(tensor)
+}
+
+fn elements(tensor: DynTensor) -> Vec<f64> {
+    tensor.to_dtype(DType::F64).and_then(|values| values.to_vec()).unwrap()
+}
+
+fn time(mut work: impl FnMut() -> Result<DynTensor>) {
+    serve(|| work().unwrap(), elements);
+}
+
+fn time_pair(mut work: impl FnMut() -> Result<[DynTensor; 2]>) {
+    serve(|| work().unwrap(), |pair| pair.map(elements).concat());
+}
+
+fn chain_grad(w: &DynTensor, x: &DynTensor, b: &DynTensor, y: &DynTensor) -> Result<[DynTensor; 2]> {
+    fuse!((0.5 * (w * x + b - y).square()).mean())?.backward()?;
+    Ok([w, b].map(|leaf| {
+        let gradient = leaf.grad().unwrap();
+        leaf.zero_grad();
+        gradient
+    }))
+}
+
+fn regression(steps: usize) -> [DynTensor; 2] {
+    let x = view!(linspace!(0, 9.5, 20), -1, 1);
+    let y = 2.0 * &x + 5.0;
+    let mut w = tensor![0.3, requires_grad = true];
+    let mut b = tensor![0.0, requires_grad = true];
+    for _ in 0..steps {
+        let loss = (0.5 * (&w * &x + &b - &y).pow(2.0)).mean();
+        loss.backward();
+        let (dw, db) = (w.grad().unwrap(), b.grad().unwrap());
+        w.data_mut().sub_(&(0.05 * dw));
+        no_grad(|| b -= 0.05 * db);
+        w.zero_grad();
+        b.zero_grad();
+    }
+    [w.into_dyn(), b.into_dyn()]
+}
+
+fn mlp_step(x: &DynTensor, labels: &DynTensor, parameters: &mut [DynTensor]) -> Result<DynTensor> {
+    let [w1, b1, w2, b2] = &*parameters else { panic!("two layers") };
+    let loss = x.linear(w1, Some(b1))?.relu()?.linear(w2, Some(b2))?.cross_entropy(labels)?;
+    loss.backward()?;
+    for parameter in parameters {
+        let gradient = parameter.grad().unwrap();
+        parameter.data_mut().sub_scaled_(&gradient, 0.01)?;
+        parameter.zero_grad();
+    }
+    Ok(loss)
+}
+
+fn main() -> Result<()> {
+    let case = Case::read();
+    let mut x = case.operands.iter().map(|operand| make(operand, dtype(&case.dtype))).collect::<Result<Vec<_>>>()?;
+    if ["log", "log2", "sqrt", "pow"].contains(&&*case.op) {
+        x[0] = x[0].abs()?;
+    }
+    let number = case.argument.parse().unwrap_or(0);
+    let dim = number as isize;
+
+    /// Adds an arm for each op whose method takes only the operands.
+    macro_rules! dispatch {
+        ($($unary:ident)*; $($binary:ident)*; $($arms:tt)*) => {
+            match (&*case.op, &x[..]) {
+                $((stringify!($unary), [x]) if case.argument.is_empty() => time(|| x.$unary()),)*
+                $((stringify!($binary), [x, y]) => time(|| x.$binary(y)),)*
+                $($arms)*
+            }
+        };
+    }
+    dispatch! {
+        exp expm1 log log1p log2 sqrt sin cos tan tanh sigmoid erf gelu sum contiguous;
+        add mul div pow atan2 remainder gt matmul;
+        ("sum", [x]) => time(|| x.sum_dim(dim)),
+        ("amax", [x]) => time(|| x.amax_dim(dim)),
+        ("argmax", [x]) => time(|| x.argmax_dim(dim)),
+        ("softmax", [x]) => time(|| x.softmax(dim)),
+        ("scale", [x]) => time(|| x * 1.5),
+        ("cat", parts) => time(|| DynTensor::cat(parts, dim)),
+        ("layer_norm", [x, weight, bias]) => time(|| x.layer_norm(weight.size(), Some(weight), Some(bias), 1e-5)),
+        ("conv2d", [x, weight]) => time(|| x.conv2d(weight, None, ConvOptions::new().padding([number; 2]))),
+        ("chain", [w, x, b, y]) => time(|| fuse!(0.5 * (w * x + b - y).square())),
+        ("regression", []) => time_pair(|| Ok(regression(number))),
+        ("randn", []) => {
+            let dtype = dtype(&case.dtype);
+            time(|| DynTensor::randn(&[number], dtype, Device::Cpu));
+        }
+        ("to", [x]) => {
+            let dtype = dtype(&case.argument);
+            time(|| x.to_dtype(dtype));
+        }
+        ("where", [condition, yes, no]) => {
+            let mask = condition.gt(0)?;
+            time(|| mask.where_cond(yes, no));
+        }
+        ("index_select", [table]) => {
+            let rows = DynTensor::from_vec(indices(number, table.size()[0]), &[number])?;
+            time(|| table.index_select(0, &rows));
+        }
+        ("chain_grad", [w, x, b, y]) => {
+            let (w, b) = (tracked(w.clone())?, tracked(b.clone())?);
+            time_pair(|| chain_grad(&w, x, &b, y));
+        }
+        ("mlp_step", [x, values @ ..]) => {
+            let labels = DynTensor::from_vec(indices(x.size()[0], values[3].numel()), &x.size()[..1])?;
+            let mut parameters = values.iter().map(|values| tracked((0.05 * values)?)).collect::<Result<Vec<_>>>()?;
+            time(|| mlp_step(x, &labels, &mut parameters));
+        }
+        (op, operands) => panic!("no op `{op}` takes {} operands", operands.len()),
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! What the Rust contestants of `compare.py` share: the cases, their data, and the stopwatch.
+//!
+//! A contestant answers each line of its input with one line of numbers:
+//!
+//! | Line | Answer |
+//! |---|---|
+//! | A case, as `cases.py` spells it | The fingerprint of its second result: the count, the typical size, some elements |
+//! | `time` | The median time of one call, in microseconds, with its result freed |
+//! | `finish` | 0 |
+
+use std::{hint::black_box, io, time::Instant};
+
+const SAMPLED: usize = 32;
+
+pub struct Case {
+    pub op: String,
+    /// What follows the op's colon, if anything does.
+    pub argument: String,
+    pub dtype: String,
+    pub operands: Vec<Operand>,
+}
+
+pub struct Operand {
+    seed: usize,
+    /// Before it is permuted.
+    pub sizes: Vec<usize>,
+    pub order: Vec<usize>,
+}
+
+impl Case {
+    pub fn read() -> Self {
+        let line = read_line();
+        let [name, dtype, operands @ ..] = &line.split(' ').collect::<Vec<_>>()[..] else { panic!("no case: {line}") };
+        let (op, argument) = name.split_once(':').unwrap_or((name, ""));
+        let operands = (1..).zip(operands).map(|(seed, text)| Operand::parse(seed, text)).collect();
+        Self { op: op.into(), argument: argument.into(), dtype: dtype.to_string(), operands }
+    }
+}
+
+impl Operand {
+    fn parse(seed: usize, text: &str) -> Self {
+        let (sizes, order) = text.split_once('/').unwrap_or((text, ""));
+        let sizes: Vec<usize> = sizes.split('x').map(|size| size.parse().expect("a size")).collect();
+        let axes = order.chars().map(|axis| axis.to_digit(10).expect("an axis") as usize);
+        Self { seed, order: if order.is_empty() { (0..sizes.len()).collect() } else { axes.collect() }, sizes }
+    }
+
+    /// Random, between -1 and 1, and never 0.
+    pub fn values(&self) -> Vec<f32> {
+        let count = self.sizes.iter().product();
+        scrambled(self.seed, count).map(|bits| (bits as f32 + 0.5) / (1 << 22) as f32 - 1.0).collect()
+    }
+}
+
+/// Numbers of 23 random bits, by a hash that PyTorch's side can compute too.
+fn scrambled(seed: usize, count: usize) -> impl Iterator<Item = u32> {
+    (0..count).map(move |position| {
+        let bits = ((position + (seed << 26)) as u32).wrapping_mul(0x2C1B_3C6D);
+        (bits ^ bits >> 15).wrapping_mul(0x297A_2D39) >> 9
+    })
+}
+
+/// Random positions in `0..bound`.
+pub fn indices(count: usize, bound: usize) -> Vec<i64> {
+    scrambled(0, count).map(|bits| i64::from(bits) % bound as i64).collect()
+}
+
+fn read_line() -> String {
+    io::stdin().lines().next().and_then(Result::ok).unwrap_or_default()
+}
+
+/// Answers for the case that `work` runs. `elements` lists those of its result in row-major order.
+pub fn serve<R>(mut work: impl FnMut() -> R, elements: impl FnOnce(R) -> Vec<f64>) {
+    work();
+    let values = elements(work());
+    let weighted = values.iter().enumerate().map(|(position, value)| value.abs() * (position % 7 + 1) as f64);
+    print!("{} {:e}", values.len(), weighted.sum::<f64>() / values.len() as f64 / 4.0);
+    indices(SAMPLED, values.len()).into_iter().for_each(|position| print!(" {:e}", values[position as usize]));
+    println!();
+    drop(values);
+
+    let mut seconds = |calls: usize| {
+        let start = Instant::now();
+        (0..calls).for_each(|_| drop(black_box(black_box(&mut work)())));
+        start.elapsed().as_secs_f64()
+    };
+    while read_line() == "time" {
+        let calls = (0..).map(|doublings| 1 << doublings).find(|&calls| seconds(calls) > 0.003).expect("time passes");
+        let mut samples = Vec::new();
+        while samples.len() < 3 || (samples.len() < 11 && samples.iter().sum::<f64>() < 0.2) {
+            samples.push(seconds(calls));
+        }
+        samples.sort_by(f64::total_cmp);
+        println!("{}", samples[samples.len() / 2] / calls as f64 * 1e6);
+    }
+    println!("0");
+}
