@@ -72,7 +72,7 @@ pub(super) use vectorized;
 
 #[inline(always)]
 pub(super) fn dispatch<const WIDE: bool, R>(body: impl FnOnce() -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(all(target_arch = "x86_64", not(unoptimized)))]
     {
         #[target_feature(enable = "avx2,fma")]
         fn avx2<R>(body: impl FnOnce() -> R) -> R {

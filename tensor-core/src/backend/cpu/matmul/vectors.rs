@@ -24,8 +24,8 @@ const STREAMS: usize = 4;
 pub(super) unsafe fn multiply<T: Packed>(product: Product<T>) {
     // The choice rests on strides alone, which every thread's share has in common.
     let Product { m, k, n, left, right, out } = match (product.left.column_stride, product.right.row_stride) {
-        // SAFETY: the caller's promise.
         (1, 1) if product.k > 1 => {
+            // SAFETY: the caller's promise.
             return unsafe { by_dots(if product.m > product.n { product.transposed() } else { product }) };
         }
         _ if product.right.column_stride == 1 && (product.n > 1 || product.left.row_stride != 1) => product,

@@ -1,0 +1,9 @@
+//! Tells the kernels when they are not optimised. Nothing is vectorised then, so one copy of each loop is enough.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-check-cfg=cfg(unoptimized)");
+    if std::env::var("OPT_LEVEL").is_ok_and(|level| level == "0") {
+        println!("cargo::rustc-cfg=unoptimized");
+    }
+}
