@@ -97,19 +97,21 @@ def gpt2(prompt: str, results: str) -> None:
     """An amount is a number of tokens to add to the prompt."""
     import transformers
 
-    model_class: Any = transformers.GPT2LMHeadModel
-    transformers.logging.disable_progress_bar()
+    library: Any = transformers
+    # The library imports a class when it is first named.
+    model_class, tokenizer_class = library.GPT2LMHeadModel, library.AutoTokenizer
+    library.logging.disable_progress_bar()
     reply(0.0)
-    tokenizer: Any = transformers.AutoTokenizer.from_pretrained("openai-community/gpt2")
+    tokenizer = tokenizer_class.from_pretrained("openai-community/gpt2")
     model = model_class.from_pretrained("openai-community/gpt2", dtype=torch.float32).eval()
     start = torch.tensor([tokenizer.encode(prompt)])
 
     def generate(count: int) -> None:
         """The plain loop, which has less overhead than `model.generate`."""
-        unseen, cache = start, None
+        unseen, cache = start, library.DynamicCache(config=model.config)
         for _ in range(count):
-            output = model(unseen, past_key_values=cache, use_cache=True, logits_to_keep=1)
-            unseen, cache = output.logits.argmax(-1), output.past_key_values
+            unseen = model(unseen, cache=cache, use_cache=True, logits_to_keep=1).logits.argmax(-1)
+        assert cache.get_seq_length() == start.numel() + count - 1
 
     with torch.inference_mode():
         serve(generate)

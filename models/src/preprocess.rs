@@ -2,10 +2,10 @@
 
 use anyhow::{Result, anyhow, ensure};
 use image::imageops::FilterType;
-use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Limits};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
 use networks::{Batch, resnet::Maps};
 use serde::Deserialize;
-use std::path::Path;
+use std::{fs, path::Path};
 use tenshape::prelude::*;
 
 /// Longer images lose their ends before they are scaled, or a thin strip could grow to gigabytes.
@@ -66,13 +66,30 @@ impl Preprocessing {
 }
 
 /// The image the right way up. The file's contents tell its format, whatever its name.
-fn decode(path: &Path) -> ImageResult<DynamicImage> {
-    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+fn decode(path: &Path) -> Result<DynamicImage> {
+    let reader = ImageReader::open(path)?.with_guessed_format()?;
+    // The JPEG decoder would fill the rest with grey, and the network would classify that.
+    ensure!(reader.format() != Some(ImageFormat::Jpeg) || reaches_its_end(&fs::read(path)?), "it is cut short");
+    let mut decoder = reader.into_decoder()?;
     Limits::default().reserve(decoder.total_bytes())?;
     let orientation = decoder.orientation()?;
     let mut image = DynamicImage::from_decoder(decoder)?;
     image.apply_orientation(orientation);
     Ok(image)
+}
+
+/// Whether a JPEG file has its end marker. The segments before the pixels are skipped, as a thumbnail has one too.
+fn reaches_its_end(jpeg: &[u8]) -> bool {
+    const START_OF_SCAN: u8 = 0xDA;
+    const PADDING: u8 = 0xFF;
+    const END_OF_IMAGE: [u8; 2] = [0xFF, 0xD9];
+    let mut rest = jpeg.get(2..).unwrap_or_default();
+    while let [0xFF, marker, high, low, ..] = *rest
+        && !matches!(marker, START_OF_SCAN | PADDING)
+    {
+        rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
+    }
+    rest.windows(2).any(|pair| pair == END_OF_IMAGE)
 }
 
 fn centre_crop(image: &DynamicImage, width: u32, height: u32) -> DynamicImage {

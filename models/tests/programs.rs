@@ -111,6 +111,9 @@ fn resnet18_reports_each_bad_image_and_classifies_the_rest() {
     image::GrayImage::new(1, 50_000).save(folder.path().join("strip.png")).unwrap();
     image::RgbImage::new(40, 30).save(folder.path().join("photo.jpg")).unwrap();
     write(&folder, "text.png", "not an image");
+    let photo = fs::read(folder.path().join("photo.jpg")).unwrap();
+    write(&folder, "cut.jpg", &photo[..photo.len() - 10]);
+    run(RESNET18, &folder, "--model . cut.jpg", 1, &["cannot read cut.jpg: it is cut short"]);
 
     let expected = ["cannot read text.png", "cannot read gone.jpg", "JPEG or PNG", "2 of 4 images"];
     let printed = run(RESNET18, &folder, "--model . text.png strip.png gone.jpg photo.jpg", 1, &expected);

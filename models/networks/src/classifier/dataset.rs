@@ -24,7 +24,9 @@ impl Dataset {
     ) -> Result<Self> {
         let (Examples(images), Examples(count)) = (pixels.shape().0, labels.shape().0);
         if images != count || count == 0 {
-            return invalid(format!("there are {images} images and {count} labels: supply one of each, or more pairs"));
+            return invalid(format!(
+                "there are {images} images and {count} labels: supply some images, each with one label"
+            ));
         }
         let mut numbered = labels.to_vec().into_iter().enumerate();
         if let Some((index, label)) = numbered.find(|&(_, label)| usize::from(label) >= CLASSES) {

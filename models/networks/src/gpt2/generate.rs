@@ -71,7 +71,7 @@ impl Gpt2 {
             return invalid(format!("{cause}, new ones included: shorten the prompt"));
         }
         if count > context - length {
-            let cause = format!("the prompt's {length} tokens and {count} new ones overflow the context of {context}");
+            let cause = format!("{count} new tokens after a prompt of {length} overflow the context of {context}");
             return invalid(format!("{cause}: shorten the prompt, or ask for at most {}", context - length));
         }
         match prompt.to_vec().into_iter().find(|token| !(0..vocab as i64).contains(token)) {

@@ -3,7 +3,7 @@
 mod plot;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Parser, builder::RangedU64ValueParser};
+use clap::Parser;
 use models::{
     cli,
     fashion_mnist::{self, DEBIAN_FOLDER, Split},
@@ -11,6 +11,7 @@ use models::{
 use networks::classifier::{Classifier, Dataset, Recipe, Trainer};
 use std::{
     fs,
+    num::NonZeroUsize,
     path::{Path, PathBuf},
     process::ExitCode,
     time::Instant,
@@ -31,10 +32,10 @@ struct Options {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["epochs", "batch_size", "learning_rate", "seed"])]
     load: Option<PathBuf>,
     /// Passes through the training data
-    #[arg(long, default_value_t = Recipe::FASHION_MNIST.epochs, value_parser = at_least_one())]
+    #[arg(long, default_value_t = Recipe::FASHION_MNIST.epochs, value_parser = at_least_one)]
     epochs: usize,
     /// Examples in each step
-    #[arg(long, default_value_t = Recipe::FASHION_MNIST.batch_size, value_parser = at_least_one())]
+    #[arg(long, default_value_t = Recipe::FASHION_MNIST.batch_size, value_parser = at_least_one)]
     batch_size: usize,
     /// The highest learning rate, between the warm-up and the cosine decay
     #[arg(long, default_value_t = Recipe::FASHION_MNIST.learning_rate, value_parser = positive)]
@@ -47,8 +48,8 @@ struct Options {
     device: Device,
 }
 
-fn at_least_one() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..)
+fn at_least_one(text: &str) -> Result<usize> {
+    Ok(text.parse::<NonZeroUsize>()?.get())
 }
 
 fn positive(text: &str) -> Result<f64> {
