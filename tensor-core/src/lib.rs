@@ -27,7 +27,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use ops::{DynOperand, Generator, Index, manual_seed};
 pub use shape::{Dim, Shape};
-pub use storage::{Device, cuda};
+pub use storage::{Device, cuda, empty_cache};
 #[doc(hidden)]
 pub use tensor::support as __private;
 pub use tensor::{IndexRead, IndexWrite, Operand, Tensor};

@@ -8,7 +8,10 @@ use std::{
     collections::VecDeque,
     mem,
     ptr::NonNull,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 /// The most memory that freed blocks may hold on to. The oldest are released first.
@@ -44,6 +47,20 @@ fn cache() -> MutexGuard<'static, Cache> {
     CACHE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Returns the memory of freed tensors to the system.
+///
+/// Buffers above 32 KiB are kept for reuse when their tensors are dropped, since fresh memory costs more than the op
+/// that fills it. They never hold more than 512 MiB in all, and are also given up if an allocation fails.
+///
+/// ```
+/// # use tenshape::prelude::*;
+/// drop(zeros![1000, 1000]);
+/// tenshape::empty_cache();
+/// ```
+pub fn empty_cache() {
+    cache().shrink_to(0);
+}
+
 impl Block {
     /// A block of at least `bytes`, which is not 0, for elements aligned to `align`, and its address. `None` if the
     /// system cannot supply it.
@@ -52,7 +69,7 @@ impl Block {
         let bytes = bytes.checked_next_multiple_of(1 << bytes.ilog2().saturating_sub(3))?;
         let reused = cache().take(bytes, align);
         let allocation = reused.or_else(|| Allocation::new(bytes, align)).or_else(|| {
-            cache().shrink_to(0);
+            empty_cache();
             Allocation::new(bytes, align)
         })?;
         let start = allocation.start;
@@ -106,20 +123,28 @@ impl Allocation {
     fn new(bytes: usize, align: usize) -> Option<Self> {
         let huge = bytes >= 2 * HUGE_PAGE;
         let boundary = if huge { HUGE_PAGE } else { ALIGNMENT };
-        let layout = alloc::Layout::from_size_align(bytes.checked_add(boundary)?, align).ok()?;
+        let stagger = if huge { next_stagger() } else { 0 };
+        let layout = alloc::Layout::from_size_align(bytes.checked_add(boundary + stagger)?, align).ok()?;
         if huge && !system::could_hold(bytes) {
             return None;
         }
         // SAFETY: the size is not 0.
         let base = NonNull::new(unsafe { alloc::alloc(layout) })?;
-        // SAFETY: the step is shorter than the padding.
-        let start = unsafe { base.add(base.addr().get().wrapping_neg() % boundary) };
-        let allocation = Self { base, layout, start, bytes };
+        // SAFETY: the steps are shorter than the padding.
+        let [aligned, start] =
+            [0, stagger].map(|extra| unsafe { base.add(base.addr().get().wrapping_neg() % boundary + extra) });
         if huge {
-            system::use_huge_pages(&allocation);
+            system::use_huge_pages(aligned, stagger + bytes);
         }
-        Some(allocation)
+        Some(Self { base, layout, start, bytes })
     }
+}
+
+/// How far into its first huge page a block starts. If all started alike, the elements that an op uses together
+/// would compete for the same sets of every cache.
+fn next_stagger() -> usize {
+    static MADE: AtomicUsize = AtomicUsize::new(0);
+    MADE.fetch_add(1, Ordering::Relaxed) % 8 * (4096 + 13 * ALIGNMENT)
 }
 
 impl Drop for Allocation {
@@ -141,9 +166,9 @@ mod system {
         status != 0 || bytes as u128 <= (info.totalram as u128 + info.totalswap as u128) * u128::from(info.mem_unit)
     }
 
-    pub(super) fn use_huge_pages(allocation: &super::Allocation) {
+    pub(super) fn use_huge_pages(start: super::NonNull<u8>, bytes: usize) {
         // SAFETY: the range is ours, and the advice changes no contents. A refusal only costs speed.
-        unsafe { libc::madvise(allocation.start.as_ptr().cast(), allocation.bytes, libc::MADV_HUGEPAGE) };
+        unsafe { libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_HUGEPAGE) };
     }
 }
 
@@ -153,5 +178,5 @@ mod system {
         true
     }
 
-    pub(super) fn use_huge_pages(_allocation: &super::Allocation) {}
+    pub(super) fn use_huge_pages(_start: super::NonNull<u8>, _bytes: usize) {}
 }
