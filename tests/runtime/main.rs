@@ -3,6 +3,7 @@
 mod accuracy;
 mod autograd;
 mod comparing;
+mod copies;
 mod faults;
 mod fusion;
 mod gradients;

@@ -117,6 +117,11 @@ impl Formula {
     pub(crate) const fn of_reals<F: RealFormula<N>, const N: usize>() -> Self {
         Self { cpu: cpu::Loops::of_reals::<F, N>(), record: Program::record::<F, N> }
     }
+
+    /// Adds a form of the formula `Exact` that vectorises, and that gives NaN for operands which it cannot serve.
+    pub(crate) const fn with_shortcut<Quick: RealFormula<N>, Exact: RealFormula<N>, const N: usize>(self) -> Self {
+        Self { cpu: self.cpu.with_shortcut::<Quick, Exact, N>(), ..self }
+    }
 }
 
 /// An operand of an elementwise kernel.

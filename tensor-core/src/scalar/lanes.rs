@@ -1,6 +1,9 @@
 //! The maths on machine numbers, each of which is one lane of a vectorised loop.
 
-use super::{Number, Real, approximations};
+use super::{
+    Number, Real,
+    approximations::{double, single},
+};
 use std::num::Wrapping;
 
 /// A type that kernels compute in.
@@ -47,7 +50,7 @@ macro_rules! comparisons {
 }
 
 macro_rules! float_lane {
-    ($type:ty, exp: $exp:path, log: $log:path, tanh: $tanh:path, erf: $erf:path) => {
+    ($type:ty, $functions:ident) => {
         impl Lane for $type {}
 
         impl Number for $type {
@@ -62,10 +65,10 @@ macro_rules! float_lane {
                 fn round(self) -> Self { self.round_ties_even() }
                 fn trunc(self) -> Self { self.trunc() }
                 fn div_trunc(self, divisor: Self) -> Self { (self / divisor).trunc() }
-                fn pow(self, exponent: Self) -> Self { self.powf(exponent) }
-                fn remainder(self, divisor: Self) -> Self {
-                    let rest = self % divisor;
-                    if rest != 0.0 && (rest < 0.0) != (divisor < 0.0) { rest + divisor } else { rest }
+                fn pow(self, exponent: Self) -> Self { $functions::pow(self, exponent) }
+                fn remainder(self, divisor: Self) -> Self { with_sign_of(divisor, self % divisor) }
+                fn quick_remainder(self, divisor: Self) -> Self {
+                    with_sign_of(divisor, $functions::quick_rem(self, divisor))
                 }
             }
 
@@ -86,23 +89,33 @@ macro_rules! float_lane {
         impl Real for $type {
             inlined! {
                 fn sqrt(self) -> Self { self.sqrt() }
-                fn exp(self) -> Self { $exp(self) }
-                fn expm1(self) -> Self { self.exp_m1() }
-                fn log(self) -> Self { $log(self) }
-                fn log1p(self) -> Self { self.ln_1p() }
-                fn log2(self) -> Self { self.log2() }
+                fn exp(self) -> Self { $functions::exp(self) }
+                fn expm1(self) -> Self { $functions::expm1(self) }
+                fn log(self) -> Self { $functions::log(self) }
+                fn log1p(self) -> Self { $functions::log1p(self) }
+                fn log2(self) -> Self { $functions::log2(self) }
                 fn sin(self) -> Self { self.sin() }
                 fn cos(self) -> Self { self.cos() }
                 fn tan(self) -> Self { self.tan() }
-                fn tanh(self) -> Self { $tanh(self) }
-                fn erf(self) -> Self { $erf(self) }
-                fn atan2(self, other: Self) -> Self { self.atan2(other) }
+                fn quick_sin(self) -> Self { $functions::quick_sin(self) }
+                fn quick_cos(self) -> Self { $functions::quick_cos(self) }
+                fn quick_tan(self) -> Self { $functions::quick_tan(self) }
+                fn tanh(self) -> Self { $functions::tanh(self) }
+                fn erf(self) -> Self { $functions::erf(self) }
+                fn normal_cdf(self) -> Self { $functions::normal_cdf(self) }
+                fn atan2(self, other: Self) -> Self { $functions::atan2(self, other) }
             }
         }
     };
 }
-float_lane!(f32, exp: approximations::exp, log: approximations::log, tanh: approximations::tanh, erf: approximations::erf);
-float_lane!(f64, exp: f64::exp, log: f64::ln, tanh: f64::tanh, erf: libm::erf);
+float_lane!(f32, single);
+float_lane!(f64, double);
+
+/// Turns what `%` leaves into a remainder with the sign of the divisor.
+#[inline(always)]
+fn with_sign_of<T: Lane>(divisor: T, rest: T) -> T {
+    T::select(!rest.is_zero() & (rest.less(T::of(0.0)) != divisor.less(T::of(0.0))), rest + divisor, rest)
+}
 
 macro_rules! integer_lanes {
     ($($type:ty),*) => {$(

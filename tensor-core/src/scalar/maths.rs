@@ -34,6 +34,12 @@ pub(crate) trait Number:
     fn remainder(self, divisor: Self) -> Self;
     fn pow(self, exponent: Self) -> Self;
 
+    /// A `quick_` method vectorises where the plain one does not, but may give NaN for unusual arguments.
+    #[inline(always)]
+    fn quick_remainder(self, divisor: Self) -> Self {
+        self.remainder(divisor)
+    }
+
     /// 1 for true and 0 for false.
     #[inline(always)]
     fn flag(mask: Self::Mask) -> Self {
@@ -92,6 +98,23 @@ pub(crate) trait Real: Number + Div<Output = Self> {
     fn tanh(self) -> Self;
     fn erf(self) -> Self;
     fn atan2(self, other: Self) -> Self;
+
+    fn quick_sin(self) -> Self {
+        self.sin()
+    }
+
+    fn quick_cos(self) -> Self {
+        self.cos()
+    }
+
+    fn quick_tan(self) -> Self {
+        self.tan()
+    }
+
+    /// The share of a standard normal distribution that lies below `self`.
+    fn normal_cdf(self) -> Self {
+        (self * Self::of(std::f64::consts::FRAC_1_SQRT_2)).erf().mul_add(Self::of(0.5), Self::of(0.5))
+    }
 
     #[inline(always)]
     fn halved_if(self, mask: Self::Mask) -> Self {

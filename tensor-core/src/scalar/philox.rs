@@ -3,7 +3,7 @@
 //! Block `n` of a stream depends only on the seed and `n`, so any number of threads, or a GPU, draws the same
 //! values. Seeded streams are part of the public API: nothing here may change its results.
 
-use super::approximations;
+use super::approximations::single;
 
 /// The 128 random bits at position `counter` of the stream `seed`.
 #[inline(always)]
@@ -41,8 +41,8 @@ pub(crate) fn uniform_f64([a, b, c, d]: [u32; 4]) -> [f64; 2] {
 pub(crate) fn normal_f32(radius: u32, angle: u32) -> [f32; 2] {
     // In (0, 1], with 31 bits near 0, so that the tails reach 6.6 deviations.
     let unit = ((radius >> 1) as i32 as f32 + 0.5) / (1_u32 << 31) as f32;
-    let length = (-2.0 * approximations::log(unit)).sqrt();
-    let (cos, sin) = approximations::cos_sin_of_turn(uniform_f32(angle, 24));
+    let length = (-2.0 * single::log(unit)).sqrt();
+    let (cos, sin) = single::cos_sin_of_turn(uniform_f32(angle, 24));
     [length * cos, length * sin]
 }
 

@@ -59,7 +59,7 @@ pub fn fuse(root: &Root, input: TokenStream) -> Result<TokenStream> {
                     }
                     _ => terms.into_iter().reduce(meet).expect("an op has operands"),
                 };
-                rule(site, "apply", quote!(#signature, #joined))
+                rule(site, "apply", quote!(#root::after(#signature, #signature), #joined))
             }
             &Step::Assign { target, value, site } => {
                 let (source, target_term, value_term) = (number(value), term(Value::Leaf(target)), term(value));

@@ -4,21 +4,30 @@
 //! (strided, broadcast, or of another dtype) into that form.
 
 use super::{
+    cache::{BURST, prefetch_burst},
     machine,
     simd::vectorized,
     threads,
-    transfer::{Cell, Tile, transfer},
+    transfer::fill,
 };
 use crate::{
     backend::{Action, Formula, Input, Kernel, MOST_OPERANDS, Step},
     dtype::DType,
-    scalar::{Lane, NumberFormula, RealFormula},
+    scalar::{Lane, NumberFormula, Real, RealFormula},
     storage::Array,
 };
 use std::{mem::MaybeUninit, num::Wrapping};
 
-/// Reads `length` elements from each operand, and writes as many to `out`, which overlaps none of them.
-type Loop = unsafe fn(operands: &[*mut u8], out: *mut u8, length: usize);
+/// Reads a run from as many of the operands as it has, and writes one to `out`, which overlaps none of them.
+pub(super) type Loop = unsafe fn(operands: &[*mut u8; MOST_OPERANDS], out: *mut u8, span: Span);
+
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    /// The elements of each run.
+    pub(super) length: usize,
+    /// How many elements further on to prefetch, or 0 if the runs are in the cache.
+    pub(super) ahead: usize,
+}
 
 /// A formula's loops, for each type that it can be computed in.
 pub(in crate::backend) struct Loops {
@@ -31,11 +40,11 @@ pub(in crate::backend) struct Loops {
 macro_rules! compile {
     ($Formula:ident, $type:ty) => {
         // SAFETY: the contract of `Loop`.
-        |operands, out, length| unsafe {
+        |operands, out, span| unsafe {
             run::<$type, N>(
                 operands,
                 out,
-                length,
+                span,
                 #[inline(always)]
                 |values| <F as $Formula<N>>::apply(values),
             )
@@ -57,6 +66,13 @@ impl Loops {
         Self { integers: Some(integers), ..Self::of_reals::<F, N>() }
     }
 
+    /// Has floats computed by `Quick`, and by `Exact` only where that gives NaN.
+    pub(in crate::backend) const fn with_shortcut<Quick: RealFormula<N>, Exact: RealFormula<N>, const N: usize>(
+        self,
+    ) -> Self {
+        Self { f32: run_shortcut::<f32, Quick, Exact, N>, f64: run_shortcut::<f64, Quick, Exact, N>, ..self }
+    }
+
     #[inline]
     pub(super) fn computing_in(&self, dtype: DType) -> Loop {
         match (dtype, &self.integers) {
@@ -72,27 +88,72 @@ impl Loops {
 
 #[inline(always)]
 unsafe fn run<T: Lane, const N: usize>(
-    operands: &[*mut u8],
+    operands: &[*mut u8; MOST_OPERANDS],
     out: *mut u8,
-    length: usize,
+    Span { length, ahead }: Span,
     formula: impl Fn([T; N]) -> T,
 ) {
-    let operands = *<&[*mut u8; N]>::try_from(operands).expect("one pointer for each operand");
+    let operands = *operands.first_chunk::<N>().expect("a formula has few operands");
     // Plain `while` loops, since iterators would make unoptimised builds many times slower, and slower to compile.
     vectorized!({
         let mut position = 0;
         while position < length {
-            let (mut values, mut operand) = ([T::of(0.0); N], 0);
-            while operand < N {
-                // SAFETY: the contract of `Loop`.
-                values[operand] = unsafe { *operands[operand].cast::<T>().add(position) };
-                operand += 1;
+            let mut end = length;
+            if ahead > 0 {
+                end = length.min(position + BURST / size_of::<T>());
+                let (offset, mut operand) = ((position + ahead) * size_of::<T>(), 0);
+                while operand < N {
+                    prefetch_burst(operands[operand].wrapping_add(offset));
+                    operand += 1;
+                }
+                prefetch_burst(out.wrapping_add(offset));
             }
-            // SAFETY: the contract of `Loop`.
-            unsafe { *out.cast::<T>().add(position) = formula(values) };
-            position += 1;
+            while position < end {
+                let (mut values, mut operand) = ([T::of(0.0); N], 0);
+                while operand < N {
+                    // SAFETY: the contract of `Loop`.
+                    values[operand] = unsafe { *operands[operand].cast::<T>().add(position) };
+                    operand += 1;
+                }
+                // SAFETY: the contract of `Loop`.
+                unsafe { *out.cast::<T>().add(position) = formula(values) };
+                position += 1;
+            }
         }
     });
+}
+
+unsafe fn run_shortcut<T: Lane + Real, Quick: RealFormula<N>, Exact: RealFormula<N>, const N: usize>(
+    operands: &[*mut u8; MOST_OPERANDS],
+    out: *mut u8,
+    span: Span,
+) {
+    // SAFETY: the contract of `Loop`, and `run` has initialised the results.
+    unsafe {
+        run::<T, N>(
+            operands,
+            out,
+            span,
+            #[inline(always)]
+            |values| Quick::apply(values),
+        );
+        let results = std::slice::from_raw_parts_mut(out.cast::<T>(), span.length);
+        if has_nan(results) {
+            for (position, result) in results.iter_mut().enumerate().filter(|(_, result)| result.is_nan()) {
+                *result = Exact::apply(std::array::from_fn(|operand| *operands[operand].cast::<T>().add(position)));
+            }
+        }
+    }
+}
+
+fn has_nan<T: Lane>(values: &[T]) -> bool {
+    vectorized!({
+        let mut found = false;
+        for value in values {
+            found |= value.is_nan();
+        }
+        found
+    })
 }
 
 /// See [`Backend::map`](crate::backend::Backend::map).
@@ -119,30 +180,29 @@ unsafe fn map_small(body: Loop, compute: DType, operands: &[Input<'_>], out: &Ar
     let mut stages = MaybeUninit::<[[u64; STAGE_BYTES / 8]; MOST_OPERANDS]>::uninit();
     let mut starts = [std::ptr::null_mut(); MOST_OPERANDS];
     for (position, &operand) in operands.iter().enumerate() {
-        let step = match operand {
-            Input::Scalar(_) => 0,
+        let stage = stages.as_mut_ptr().cast::<u8>().wrapping_add(position * STAGE_BYTES);
+        let bytes = length * compute.itemsize();
+        starts[position] = stage;
+        match operand {
             Input::Array(array) if array.dtype() != compute => return false,
             Input::Array(array) if array.numel() == length && array.layout().is_contiguous() => {
                 if array.start() != out.start() {
                     starts[position] = array.start();
-                    continue;
+                } else if bytes <= STAGE_BYTES {
+                    // SAFETY: both have room for `length` elements.
+                    unsafe { stage.copy_from_nonoverlapping(array.start(), bytes) };
+                } else {
+                    return false;
                 }
-                1
             }
-            Input::Array(array) if array.numel() == 1 => 0,
-            Input::Array(_) => return false,
-        };
-        if length * compute.itemsize() > STAGE_BYTES {
-            return false;
+            Input::Array(array) if array.layout().span().len() > 1 => return false,
+            // SAFETY: the stage has room.
+            _ if bytes <= STAGE_BYTES => unsafe { fill(operand, stage, compute, length) },
+            _ => return false,
         }
-        let mut cell = Cell::default();
-        let from = Tile { start: cell.locate(operand, compute).0, dtype: compute, strides: [0, step] };
-        starts[position] = stages.as_mut_ptr().cast::<u8>().wrapping_add(position * STAGE_BYTES);
-        // SAFETY: the operand has `length` elements or is one repeated, and the stage has room for them.
-        unsafe { transfer(from, Tile::packed(starts[position], compute, length), [1, length]) };
     }
     // SAFETY: each start is now a run of `length` elements, and none is `out`'s.
-    unsafe { body(&starts[..operands.len()], out.start(), length) };
+    unsafe { body(&starts, out.start(), Span { length, ahead: 0 }) };
     true
 }
 

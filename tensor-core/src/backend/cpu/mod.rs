@@ -3,6 +3,7 @@
 //! Inner loops see only contiguous runs of one type, and are compiled once for each instruction set ([`simd`]).
 //! [`tiles`] cuts other layouts into pieces that fit the cache, and [`transfer`] stages those pieces.
 
+mod cache;
 mod conv;
 mod generate;
 mod index;

@@ -7,14 +7,16 @@ use std::ops::Range;
 
 /// Rows shorter than this are not worth a call each.
 pub(super) const SHORT_ROW: usize = 32;
-/// The width of a tile when some operand runs down its columns.
-const TRANSPOSED_COLUMNS: usize = 64;
+/// The rows of a tile that some operand runs down. A copy reads far down each column, and writes whole lines.
+const TALL: usize = 256;
+/// The same where other operands run along the rows: just enough to use whole lines of the one that runs down.
+const WIDE: usize = 32;
 
 pub(super) struct Tiles {
     plan: Plan,
     /// The rows and columns of a whole tile.
     pub(super) extent: [usize; 2],
-    is_transposed: bool,
+    pub(super) is_transposed: bool,
 }
 
 impl Tiles {
@@ -36,21 +38,33 @@ impl Tiles {
 
     /// Makes tiles as large as they can be with at most `elements` elements.
     pub(super) fn limit_to(&mut self, elements: usize) {
-        self.extent = self.cut(self.plane(), elements);
+        self.extent = self.cut(self.plane(), elements, TALL);
+    }
+
+    /// Suits transposed tiles to the operands that run along the rows.
+    pub(super) fn widen(&mut self) {
+        if self.is_transposed {
+            self.extent = self.cut(self.plane(), threads::GRAIN / 2, WIDE);
+        }
     }
 
     /// The largest piece of a tile with at most `elements` elements.
     pub(super) fn strip(&self, elements: usize) -> [usize; 2] {
-        self.cut(self.extent, elements)
+        self.cut(self.extent, elements, WIDE)
     }
 
-    fn cut(&self, [rows, columns]: [usize; 2], elements: usize) -> [usize; 2] {
+    fn cut(&self, [rows, columns]: [usize; 2], elements: usize, transposed_rows: usize) -> [usize; 2] {
         if rows * columns <= elements {
             return [rows, columns];
         }
-        let widest = if self.is_transposed { TRANSPOSED_COLUMNS.max(elements / rows) } else { elements };
-        let columns = columns.min(widest).min(elements);
-        [rows.min(elements / columns), columns]
+        if !self.is_transposed {
+            let columns = columns.min(elements);
+            return [rows.min(elements / columns), columns];
+        }
+        // Sides that are powers of two keep the alignment of the rows. A small piece is nearly a square.
+        let side = transposed_rows.min(1 << (elements.ilog2() / 2 + u32::from(elements > 4096)));
+        let columns = columns.min(1 << (elements / rows.min(side)).ilog2());
+        [rows.min(1 << (elements / columns).ilog2()), columns]
     }
 
     /// Gives tiles enough rows that adding them up leaves far fewer.

@@ -9,27 +9,34 @@ use crate::{
 
 /// Compiles `$body`, over the named operands, for the dtypes of `$class`.
 macro_rules! formula {
-    (Float, $($rest:tt)*) => { formula!(RealFormula, Real, of_reals, $($rest)*) };
-    ($class:ident, ($($operand:ident),*) $body:expr) => { formula!(NumberFormula, Number, of_numbers, ($($operand),*) $body) };
-    ($Formula:ident, $Maths:ident, $compile:ident, ($($operand:ident),*) $body:expr) => {{
-        const ARITY: usize = [$(stringify!($operand)),*].len();
-        struct Body;
-        impl $Formula<ARITY> for Body {
+    (Float, $($rest:tt)*) => { formula!(@ RealFormula, Real, of_reals, $($rest)*) };
+    ($class:ident, $($rest:tt)*) => { formula!(@ NumberFormula, Number, of_numbers, $($rest)*) };
+    (@ $Formula:ident, $Maths:ident, $compile:ident, $operands:tt $body:expr) => {{
+        formula!(struct Body: $Formula, $Maths, $operands $body);
+        Formula::$compile::<Body, _>()
+    }};
+    (@ $Formula:ident, $Maths:ident, $compile:ident, $operands:tt $quick:expr => $body:expr) => {{
+        formula!(struct Quick: $Formula, $Maths, $operands $quick);
+        formula!(struct Body: $Formula, $Maths, $operands $body);
+        Formula::$compile::<Body, _>().with_shortcut::<Quick, Body, _>()
+    }};
+    (struct $Name:ident: $Formula:ident, $Maths:ident, ($($operand:ident),*) $body:expr) => {
+        struct $Name;
+        impl $Formula<{ [$(stringify!($operand)),*].len() }> for $Name {
             #[inline(always)]
-            fn apply<V: $Maths>([$($operand),*]: [V; ARITY]) -> V {
+            fn apply<V: $Maths>([$($operand),*]: [V; [$(stringify!($operand)),*].len()]) -> V {
                 $body
             }
         }
-        Formula::$compile::<Body, ARITY>()
-    }};
+    };
 }
 
 /// Collects the gradients of an entry, and then its rule.
 macro_rules! gradients {
     ([$($done:expr,)*] $operand:ident: pass; $($rest:tt)*) => { gradients!([$($done,)* Gradient::Pass,] $($rest)*) };
-    ([$($done:expr,)*] $operand:ident: |$($read:ident),*| $body:expr; $($rest:tt)*) => {
+    ([$($done:expr,)*] $operand:ident: |$($read:ident),*| $body:expr $(=> $exact:expr)?; $($rest:tt)*) => {
         gradients!(
-            [$($done,)* Gradient::Formula { reads: &[$(Value::$read as usize),*], formula: formula!(Float, ($($read),*) $body) },]
+            [$($done,)* Gradient::Formula { reads: &[$(Value::$read as usize),*], formula: formula!(Float, ($($read),*) $body $(=> $exact)?) },]
             $($rest)*
         )
     };
@@ -48,7 +55,7 @@ macro_rules! yields_bool {
 
 macro_rules! define_ops {
     ($($(#[$doc:meta])* $Op:ident: $class:ident -> $output:ident, [$name:ident $(, $other_names:ident)*]
-       ($($operand:ident),*) { $body:expr; $($gradients:tt)* })*) => {$(
+       ($($operand:ident),*) { $body:expr $(=> $exact:expr)?; $($gradients:tt)* })*) => {$(
         pub(crate) static $Op: Op = {
             /// What a gradient can read, numbered as `Gradient::Formula` expects.
             #[allow(non_camel_case_types, dead_code)]
@@ -60,7 +67,7 @@ macro_rules! define_ops {
                 class: Class::$class,
                 yields_bool: yields_bool!($output),
                 arity: [$(stringify!($operand)),*].len(),
-                formula: formula!($class, ($($operand),*) $body),
+                formula: formula!($class, ($($operand),*) $body $(=> $exact)?),
                 gradients: REST.0,
                 refine: REST.1,
             }

@@ -43,7 +43,40 @@ pub(crate) fn sum_of(left: &mut DynTensor, right: &mut DynTensor) -> Result<DynT
 impl Op {
     #[inline]
     pub(crate) fn apply(&'static self, args: &mut [Arg<'_>]) -> Result<DynTensor> {
-        self.run(args, None).map_err(|error| blame(error, self.name, args))
+        let result = match self.plain_operand(args) {
+            Some(first) => self.run_plain(first, args),
+            None => self.run(args, None),
+        };
+        result.map_err(|error| blame(error, self.name, args))
+    }
+
+    /// The first operand, if there is nothing to refine, broadcast, reuse or record, as in most small ops.
+    #[inline]
+    fn plain_operand<'a>(&self, args: &[Arg<'a>]) -> Option<&'a Array> {
+        let untracked = |arg: &Arg<'a>| match *arg {
+            Arg::Borrowed(DynTensor { array, tracking: None }) => Some(array),
+            _ => None,
+        };
+        let first = untracked(&args[0]).filter(|first| first.dtype().is_floating_point())?;
+        let is_alike = |other: &Array| {
+            let same_sizes =
+                other.sizes().len() == first.sizes().len() && other.sizes().iter().eq(first.sizes().iter());
+            other.dtype() == first.dtype() && other.device() == first.device() && same_sizes
+        };
+        let is_plain = self.refine.is_none() && !self.yields_bool && first.layout().is_contiguous();
+        (is_plain && args[1..].iter().all(|arg| untracked(arg).is_some_and(is_alike))).then_some(first)
+    }
+
+    #[inline]
+    fn run_plain(&self, first: &Array, args: &[Arg<'_>]) -> Result<DynTensor> {
+        let mut inputs = [Input::Array(first); MOST_OPERANDS];
+        inputs.iter_mut().zip(args).for_each(|(input, arg)| *input = arg.input());
+        // SAFETY: the array is new, and `map` writes every element.
+        unsafe {
+            let result = Array::uninit(first.layout().packed(), first.dtype(), first.device())?;
+            first.device().backend().map(&self.formula, first.dtype().compute(), &inputs[..args.len()], &result);
+            Ok(DynTensor::untracked(result))
+        }
     }
 
     /// Replaces the first operand, which is donated, with the result.

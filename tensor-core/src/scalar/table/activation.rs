@@ -10,12 +10,6 @@ pub(crate) fn logistic<V: Real>(x: V) -> V {
     V::select(is_negative, small, V::of(1.0)) / (V::of(1.0) + small)
 }
 
-/// The probability that a standard normal draw is below `x`.
-#[inline(always)]
-pub(crate) fn normal_cdf<V: Real>(x: V) -> V {
-    (x * V::of(std::f64::consts::FRAC_1_SQRT_2)).erf().mul_add(V::of(0.5), V::of(0.5))
-}
-
 /// The tanh form of gelu is `x * logistic(x * (GELU_LINEAR + GELU_CUBIC * x²))`.
 pub(crate) const GELU_LINEAR: f64 = std::f64::consts::SQRT_2 * std::f64::consts::FRAC_2_SQRT_PI;
 pub(crate) const GELU_CUBIC: f64 = GELU_LINEAR * 0.044_715;
@@ -68,11 +62,11 @@ macro_rules! entries {
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].gelu(), tensor![0.0, 0.84134], epsilon = 1e-5);
             /// ```
             Gelu: Float -> Same, [gelu, gelu_] (x) {
-                x * $crate::scalar::table::activation::normal_cdf(x);
+                x * x.normal_cdf();
                 x: |g, x| {
                     let peak = V::of(0.5 * std::f64::consts::FRAC_1_SQRT_2 * std::f64::consts::FRAC_2_SQRT_PI);
                     let density = peak * (V::of(-0.5) * x * x).exp();
-                    g * x.mul_add(density, $crate::scalar::table::activation::normal_cdf(x))
+                    g * x.mul_add(density, x.normal_cdf())
                 };
             }
 

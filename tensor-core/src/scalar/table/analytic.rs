@@ -28,7 +28,7 @@ macro_rules! entries {
 
             /// e to the power of each element.
             ///
-            /// In `f32` it is within 2 ULPs of the true value.
+            /// It is within 2 ULPs of the true value.
             ///
             /// ```
             /// # use tenshape::prelude::*;
@@ -41,6 +41,8 @@ macro_rules! entries {
 
             /// `exp(x) - 1`, precise even where `x` is tiny.
             ///
+            /// It is within 2 ULPs of the true value.
+            ///
             /// ```
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![0.0, 1e-20].expm1(), tensor![0.0, 1e-20]);
@@ -52,7 +54,7 @@ macro_rules! entries {
 
             /// The natural logarithm of each element.
             ///
-            /// In `f32` it is within 2 ULPs of the true value.
+            /// It is within 2 ULPs of the true value.
             ///
             /// ```
             /// # use tenshape::prelude::*;
@@ -65,6 +67,8 @@ macro_rules! entries {
 
             /// `log(1 + x)`, precise even where `x` is tiny.
             ///
+            /// It is within 2 ULPs of the true value.
+            ///
             /// ```
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![0.0, 1e-20].log1p(), tensor![0.0, 1e-20]);
@@ -75,6 +79,8 @@ macro_rules! entries {
             }
 
             /// The logarithm of each element to base 2.
+            ///
+            /// It is within 2 ULPs of the true value.
             ///
             /// ```
             /// # use tenshape::prelude::*;
@@ -87,38 +93,46 @@ macro_rules! entries {
 
             /// The sine of each element, in radians.
             ///
+            /// It is within 2 ULPs of the true value.
+            ///
             /// ```
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].sin(), tensor![0.0, 0.8415], epsilon = 1e-4);
             /// ```
             Sin: Float -> Same, [sin, sin_] (x) {
-                x.sin();
-                x: |g, x| g * x.cos();
+                x.quick_sin() => x.sin();
+                x: |g, x| g * x.quick_cos() => g * x.cos();
             }
 
             /// The cosine of each element, in radians.
+            ///
+            /// It is within 2 ULPs of the true value.
             ///
             /// ```
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].cos(), tensor![1.0, 0.5403], epsilon = 1e-4);
             /// ```
             Cos: Float -> Same, [cos, cos_] (x) {
-                x.cos();
-                x: |g, x| -g * x.sin();
+                x.quick_cos() => x.cos();
+                x: |g, x| -g * x.quick_sin() => -g * x.sin();
             }
 
             /// The tangent of each element, in radians.
+            ///
+            /// It is within 4 ULPs of the true value.
             ///
             /// ```
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].tan(), tensor![0.0, 1.5574], epsilon = 1e-4);
             /// ```
             Tan: Float -> Same, [tan, tan_] (x) {
-                x.tan();
+                x.quick_tan() => x.tan();
                 x: |g, out| g * (V::of(1.0) + out * out);
             }
 
             /// The angle of the point `(other, self)`, in `-π..=π`.
+            ///
+            /// It is within 2 ULPs of the true value.
             ///
             /// ```
             /// # use tenshape::prelude::*;
@@ -132,7 +146,7 @@ macro_rules! entries {
 
             /// The hyperbolic tangent of each element.
             ///
-            /// In `f32` it is within 2 ULPs of the true value.
+            /// It is within 2 ULPs of the true value in `f32`, and 4 in `f64`.
             ///
             /// ```
             /// # use tenshape::prelude::*;
@@ -145,7 +159,7 @@ macro_rules! entries {
 
             /// The logistic function, `1 / (1 + exp(-x))`.
             ///
-            /// In `f32` it is within 3 ULPs of the true value.
+            /// It is within 3 ULPs of the true value in `f32`, and 4 in `f64`.
             ///
             /// ```
             /// # use tenshape::prelude::*;
@@ -162,7 +176,7 @@ macro_rules! entries {
 
             /// The error function of each element.
             ///
-            /// In `f32` it is within 2 ULPs of the true value.
+            /// It is within 2 ULPs of the true value.
             ///
             /// ```
             /// # use tenshape::prelude::*;

@@ -116,7 +116,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![7, -7].remainder(3), tensor![1, 2]);
             /// ```
             Remainder: Numeric -> Same, [remainder, remainder_, remainder_out] (x, other) {
-                x.remainder(other);
+                x.quick_remainder(other) => x.remainder(other);
                 x: pass;
                 other: |g, x, other| -g * x.div_floor(other);
                 #[refine(nonzero_divisor)]

@@ -10,12 +10,14 @@ mod sums;
 mod worker;
 
 use super::{
+    cache::{self, BEYOND_CACHE, BEYOND_CORE},
+    map::Loop,
     threads,
     tiles::{SHORT_ROW, Tiles},
     transfer::{MOST_CONVERTED, Tile},
 };
 use crate::{
-    backend::{Action, Input, Kernel},
+    backend::{Action, Input, Kernel, MOST_OPERANDS, Step},
     dtype::DType,
     error::Result,
     layout::{Layout, Strides},
@@ -24,7 +26,11 @@ use crate::{
 use registers::Registers;
 use smallvec::SmallVec;
 use sums::Sum;
-use worker::Worker;
+
+/// How many elements further on the loops prefetch.
+const PREFETCH_DISTANCE: usize = 384;
+/// The longest strip of a prefetching kernel of several steps. Short ones keep every array moving at once.
+const PREFETCHED_STRIP: usize = 256;
 
 type PerValue<T> = SmallVec<[T; 12]>;
 type PerArray<T> = SmallVec<[T; 6]>;
@@ -34,17 +40,61 @@ struct Port {
     value: usize,
     /// The array's first tile.
     tile: Tile,
-    /// Whether the loops use the array itself, and not a register.
-    is_direct: bool,
+    route: Route,
+    /// Whether its rows are contiguous, and likely to come from beyond the cache.
+    is_distant: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    /// The loops use the array itself.
+    Direct,
+    /// Into a register, before the steps.
+    Load,
+    /// From a register, after them.
+    Store,
+    /// As `Store`, bypassing the cache.
+    Stream,
+}
+
+/// A step that computes, ready to run.
+#[derive(Clone, Copy)]
+struct Call {
+    /// `None` converts the first operand.
+    body: Option<Loop>,
+    operands: [usize; MOST_OPERANDS],
+    result: usize,
+    /// How far to prefetch, if it is the first to reach a distant array.
+    ahead: usize,
+}
+
+impl Call {
+    /// The calls for `steps`, which prefetch the values that are `distant`.
+    fn list(steps: &[Step<'_>], mut distant: PerArray<usize>) -> PerValue<Self> {
+        let mut calls = PerValue::new();
+        for (result, step) in steps.iter().enumerate() {
+            let body = match step.action {
+                Action::Read(_) => continue,
+                Action::Apply(formula, _) => Some(formula.cpu.computing_in(step.dtype)),
+                Action::Convert(_) => None,
+            };
+            let mut operands = [0; MOST_OPERANDS];
+            operands.iter_mut().zip(step.operands()).for_each(|(slot, &operand)| *slot = operand);
+            let unreached = distant.len();
+            distant.retain(|value| *value != result && !step.operands().contains(value));
+            let ahead = if distant.len() < unreached { PREFETCH_DISTANCE } else { 0 };
+            calls.push(Self { body, operands, result, ahead });
+        }
+        calls
+    }
 }
 
 struct Machine<'a> {
     kernel: &'a Kernel<'a>,
     /// Its operands are the order, the ports, and the sums.
     tiles: &'a Tiles,
-    /// Those that are read come first.
     ports: &'a [Port],
-    reads: usize,
+    calls: &'a [Call],
     sums: &'a [Sum],
     registers: &'a Registers,
     /// The rows and columns of a whole strip.
@@ -68,6 +118,7 @@ pub(super) unsafe fn run(kernel: &Kernel<'_>) -> Result<Vec<Array>> {
     strides.extend(arrays.iter().map(|(_, array)| array.layout().strides_for(order.sizes())));
     strides.extend(sums.iter().map(|&(_, sizes)| Layout::contiguous(sizes).strides_for(order.sizes())));
     let mut tiles = Tiles::new(order.sizes(), &strides);
+    tiles.widen();
     let summed = 1 + arrays.len()..strides.len();
     if summed.clone().any(|operand| matches!(tiles.strides(operand), [0, across] if across != 0)) {
         tiles.deepen();
@@ -75,17 +126,28 @@ pub(super) unsafe fn run(kernel: &Kernel<'_>) -> Result<Vec<Array>> {
 
     let ports = open_ports(kernel, &tiles, &arrays, reads);
     let mut registers = Registers::assign(kernel, &ports);
-    let converts = ports.iter().any(|port| port.tile.dtype != steps[port.value].dtype);
-    let strip = tiles.strip(registers.capacity().min(if converts { MOST_CONVERTED } else { usize::MAX }));
+    let mut capacity = registers.capacity();
+    if ports.iter().any(|port| port.tile.dtype != steps[port.value].dtype) {
+        capacity = capacity.min(MOST_CONVERTED);
+    }
+    // The loops follow runs that go on from strip to strip. The worker prefetches for transposed tiles.
+    let distant = ports.iter().filter(|port| port.is_distant && port.route == Route::Direct && !tiles.is_transposed);
+    let calls = Call::list(steps, distant.map(|port| port.value).collect());
+    if calls.len() > 1 && calls.iter().any(|call| call.ahead > 0) {
+        capacity = capacity.min(PREFETCHED_STRIP);
+    }
+    let strip = tiles.strip(capacity);
     registers.resize(strip[0] * strip[1]);
     let sum = |(&(value, sizes), operand)| Sum::new(value, steps[value].dtype, sizes, &tiles, operand);
     let sums = sums.iter().zip(summed).map(sum).collect::<Result<Vec<Sum>>>()?;
 
-    let machine = Machine { kernel, tiles: &tiles, ports: &ports, reads, sums: &sums, registers: &registers, strip };
+    let (tiles, ports, calls, registers) = (&tiles, &ports[..], &calls[..], &registers);
+    let machine = Machine { kernel, tiles, ports, calls, sums: &sums, registers, strip };
     let (count, elements) = tiles.workload();
-    let formulas = steps.iter().filter(|step| matches!(step.action, Action::Apply(..))).count();
     // SAFETY: the caller's promise, and each tile has its own part of every store and sum.
-    threads::split(count, elements * formulas.div_ceil(2).max(1), &|range| unsafe { Worker::run(&machine, range) });
+    threads::split(count, elements * calls.len().div_ceil(2).max(1), &|range| unsafe {
+        worker::run_tiles(&machine, range)
+    });
     sums.into_iter().map(Sum::finish).collect()
 }
 
@@ -96,21 +158,34 @@ fn open_ports(kernel: &Kernel<'_>, tiles: &Tiles, arrays: &[(usize, &Array)], re
     let [rows, columns] = tiles.plane();
     // With a gap between rows, every step is called once for each row.
     let short_row = SHORT_ROW * (kernel.steps.len() - reads).clamp(1, 4);
+    let bytes: usize = arrays.iter().map(|(_, array)| array.layout().span().len() * array.dtype().itemsize()).sum();
+    // One loop over whole runs is a pattern that the processor's own prefetcher follows well.
+    let is_one_loop = kernel.steps.iter().filter(|step| !step.operands().is_empty()).count() == 1;
+    let prefetch_from = if is_one_loop && !tiles.is_transposed { BEYOND_CACHE } else { BEYOND_CORE };
     let mut ports = PerArray::<Port>::new();
     for (position, &(value, array)) in arrays.iter().enumerate() {
         let (step, is_read) = (&kernel.steps[value], position < reads);
         let dtype = if is_read && array.dtype() == DType::Bool { DType::U8 } else { array.dtype() };
         let strides @ [down, across] = tiles.strides(1 + position);
         let is_long = columns >= if down == 0 { SHORT_REPEATED_ROW } else { short_row };
-        let is_run = across == 1 && (is_long || rows == 1 || down == columns as isize);
-        let is_free = if is_read {
+        let is_packed = rows == 1 || down == columns as isize;
+        let is_run = across == 1 && (is_long || is_packed) && dtype == step.dtype;
+        let others = if is_read { &arrays[reads..] } else { &arrays[..reads] };
+        let is_updated = others.iter().any(|(_, other)| other.start() == array.start());
+        let route = match (is_read, is_run) {
             // The compiler vectorises a loop only if its output overlaps no input.
-            kernel.stores.iter().all(|(_, out)| out.start() != array.start())
-        } else {
-            matches!(step.action, Action::Apply(..)) && ports.iter().all(|port| port.value != value)
+            (true, true) if !is_updated => Route::Direct,
+            (true, _) => Route::Load,
+            (false, true) if cache::streams_runs(bytes) && !is_updated => Route::Stream,
+            (false, true)
+                if matches!(step.action, Action::Apply(..)) && ports.iter().all(|port| port.value != value) =>
+            {
+                Route::Direct
+            }
+            (false, _) => Route::Store,
         };
-        let tile = Tile { start: array.start(), dtype, strides };
-        ports.push(Port { value, tile, is_direct: is_run && is_free && dtype == step.dtype });
+        let is_distant = bytes >= prefetch_from && across == 1 && (is_packed || (down != 0 && is_long));
+        ports.push(Port { value, tile: Tile { start: array.start(), dtype, strides }, route, is_distant });
     }
     ports
 }

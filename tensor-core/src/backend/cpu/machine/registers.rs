@@ -1,11 +1,14 @@
 //! Shares a few buffers among the values of a kernel.
 
-use super::{PerValue, Port};
-use crate::backend::{Action, Kernel, cpu::Scratch};
+use super::{PerValue, Port, Route};
+use crate::backend::{
+    Action, Kernel,
+    cpu::{Scratch, cache::LINE},
+};
 use smallvec::smallvec;
 
-/// A cache line, and the widest vector.
-pub(super) const LINE: usize = 64;
+/// Room for the registers of all but the longest formulas.
+pub(super) type Stack = [Scratch; 2];
 
 pub(super) struct Registers {
     /// The register of each value that needs one.
@@ -34,7 +37,7 @@ impl Registers {
         let mut registers = Self { numbers: PerValue::new(), count: 0, itemsize: 1, bytes: 0 };
         let mut free = PerValue::new();
         for (position, step) in steps.iter().enumerate() {
-            let is_direct = ports.iter().any(|port| port.value == position && port.is_direct);
+            let is_direct = ports.iter().any(|port| port.value == position && port.route == Route::Direct);
             let number = (!is_direct).then(|| {
                 registers.itemsize = registers.itemsize.max(step.dtype.itemsize());
                 let reused = if last_use[position] == NEVER { None } else { free.pop() };
@@ -56,7 +59,7 @@ impl Registers {
 
     /// The most elements that a strip should have.
     pub(super) fn capacity(&self) -> usize {
-        let Some(bytes) = Scratch::BYTES.checked_div(self.count) else { return usize::MAX };
+        let Some(bytes) = size_of::<Stack>().checked_div(self.count) else { return usize::MAX };
         // With more registers than fit, the second-level cache costs less than shorter strips would.
         (bytes / self.itemsize / LINE).max(2) * LINE
     }

@@ -1,130 +1,206 @@
 //! One thread's part of a kernel: its registers, and the walk over its tiles.
 
-use super::{Machine, PerArray, PerValue, registers::LINE, sums};
+use super::{Call, Machine, PerArray, PerValue, Route, registers::Stack, sums};
 use crate::backend::{
-    Action, Input, MOST_OPERANDS,
+    Action, Input,
     cpu::{
         Scratch,
-        transfer::{Cell, Tile, transfer},
+        cache::{self, LINE},
+        map::Span,
+        transfer::{Tile, fill, stream, transfer},
     },
 };
-use smallvec::smallvec;
 use std::ops::Range;
 
-pub(super) struct Worker<'a> {
+/// Runs the kernel over some of its tiles.
+///
+/// # Safety
+/// As for [`super::run`], and no other call has these tiles.
+pub(super) unsafe fn run_tiles(machine: &Machine<'_>, range: Range<usize>) {
+    let Machine { kernel, ports, sums, tiles, strip, registers, .. } = *machine;
+    let (mut stack, mut heap): (Stack, Vec<u8>) = ([const { Scratch::new() }; _], Vec::new());
+    let memory = if registers.total_bytes() <= size_of_val(&stack) {
+        stack.as_mut_ptr().cast()
+    } else {
+        heap.reserve(registers.total_bytes() + LINE);
+        heap.as_mut_ptr().map_addr(|address| address.next_multiple_of(LINE))
+    };
+    let mut values = PerValue::new();
+    for (value, step) in kernel.steps.iter().enumerate() {
+        values.push(Tile::packed(memory.wrapping_add(registers.offset(value).unwrap_or(0)), step.dtype, strip[1]));
+        if let Action::Read(Input::Scalar(number)) = step.action {
+            // SAFETY: a number has a register, with room for a strip.
+            unsafe { fill(Input::Scalar(number), values[value].start, step.dtype, strip[0] * strip[1]) };
+        }
+    }
+
+    // Strips follow each other along a tile's rows, or down the tile if each has whole rows.
+    let axis = usize::from(strip[1] < tiles.extent[1]);
+    let (mut cursors, mut stagings) = (PerArray::new(), PerArray::new());
+    for (number, port) in ports.iter().enumerate() {
+        let step = strip[axis] as isize * port.tile.strides[axis] * port.tile.dtype.itemsize() as isize;
+        let value = (port.route == Route::Direct).then_some(port.value);
+        value.inspect(|&value| values[value] = port.tile);
+        cursors.push(Cursor { at: port.tile.start, step, value });
+        let prefetches = port.is_distant && tiles.is_transposed && port.route != Route::Stream;
+        if port.route != Route::Direct || prefetches {
+            stagings.push(Staging { port: number, prefetches, loaded: None });
+        }
+    }
+    let is_packed = values.iter().all(|value| value.strides[0] == strip[1] as isize) || strip[0] == 1;
+    let mut worker = Worker { machine, values: &mut values, cursors: &mut cursors, stagings: &mut stagings, is_packed };
+
+    let (mut number, mut totals) = (range.start, PerArray::new());
+    tiles.visit(range, |offsets, extent @ [rows, columns]| {
+        totals.clear();
+        totals.extend(sums.iter().map(|sum| sum.copy_for(tiles, number).offset(offsets[sum.operand])));
+        let lines = if axis == 1 { rows } else { 1 };
+        for row in (0..lines).step_by(strip[0]) {
+            for ((cursor, port), &offset) in worker.cursors.iter_mut().zip(ports).zip(&offsets[1..]) {
+                cursor.at = port.tile.offset(offset).row(row).start.wrapping_offset(-cursor.step);
+            }
+            let mut position = [row, 0];
+            while position[axis] < extent[axis] {
+                let extent = [strip[0].min(rows - position[0]), strip[1].min(columns - position[1])];
+                // SAFETY: the caller's promise, and the strip is inside the tile.
+                unsafe { worker.run_strip(&totals, position, extent) };
+                position[axis] += strip[axis];
+            }
+        }
+        number += 1;
+    });
+    if ports.iter().any(|port| port.route == Route::Stream) {
+        cache::finish_streaming();
+    }
+}
+
+/// Where a port's strip is. Strips are short, so moving on must take only a few instructions.
+struct Cursor {
+    at: *mut u8,
+    /// The bytes from one strip to the next.
+    step: isize,
+    /// The value that is in the array itself, if the port is direct.
+    value: Option<usize>,
+}
+
+/// A port that needs more than its cursor.
+struct Staging {
+    port: usize,
+    /// Whether to prefetch its next strip.
+    prefetches: bool,
+    /// What an input's register holds. A broadcast input gives the same strip again and again.
+    loaded: Option<(*mut u8, [usize; 2])>,
+}
+
+struct Worker<'a> {
     machine: &'a Machine<'a>,
     /// Where the current strip of each value is.
-    values: PerValue<Tile>,
-    /// The strip that each input's register holds. A broadcast input gives the same one again and again.
-    loaded: PerArray<(*mut u8, [usize; 2])>,
+    values: &'a mut [Tile],
+    /// For each port.
+    cursors: &'a mut [Cursor],
+    stagings: &'a mut [Staging],
     /// Whether the rows of a whole strip follow each other in every value.
     is_packed: bool,
 }
 
-impl<'a> Worker<'a> {
-    /// # Safety
-    /// As for [`super::run`], and no other worker has these tiles.
-    pub(super) unsafe fn run(machine: &'a Machine<'a>, tiles: Range<usize>) {
-        let (mut stack, mut heap) = (Scratch::new(), Vec::<u8>::new());
-        let memory = if machine.registers.total_bytes() <= Scratch::BYTES {
-            stack.start()
-        } else {
-            heap.reserve(machine.registers.total_bytes() + LINE);
-            heap.as_mut_ptr().map_addr(|address| address.next_multiple_of(LINE))
-        };
-        // SAFETY: the memory has room for the registers, and outlives the worker.
-        let mut worker = unsafe { Self::new(machine, memory) };
-        let mut number = tiles.start;
-        machine.tiles.visit(tiles, |offsets, extent| {
-            // SAFETY: the caller's promise.
-            unsafe { worker.run_tile(number, offsets, extent) };
-            number += 1;
-        });
-    }
-
-    unsafe fn new(machine: &'a Machine<'a>, memory: *mut u8) -> Self {
-        let [rows, columns] = machine.strip;
-        let mut values = PerValue::new();
-        for (value, step) in machine.kernel.steps.iter().enumerate() {
-            let start = memory.wrapping_add(machine.registers.offset(value).unwrap_or(0));
-            values.push(Tile::packed(start, step.dtype, columns));
-            if let Action::Read(number @ Input::Scalar(_)) = step.action {
-                let mut cell = Cell::default();
-                let from = Tile { start: cell.locate(number, step.dtype).0, dtype: step.dtype, strides: [0, 0] };
-                // SAFETY: a number has a register, with room for a strip.
-                unsafe { transfer(from, values[value], [1, rows * columns]) };
+impl Worker<'_> {
+    /// Runs the strip after the cursors, which is at `position` in a tile whose sums go to `totals`.
+    #[inline(always)]
+    unsafe fn run_strip(&mut self, totals: &[Tile], position: [usize; 2], extent @ [rows, columns]: [usize; 2]) {
+        for cursor in &mut *self.cursors {
+            cursor.at = cursor.at.wrapping_offset(cursor.step);
+            if let Some(value) = cursor.value {
+                self.values[value].start = cursor.at;
             }
         }
-        let is_packed = machine.ports.iter().all(|port| !port.is_direct || port.tile.strides[0] == columns as isize);
-        Self { machine, values, loaded: smallvec![(std::ptr::null_mut(), [0; 2]); machine.reads], is_packed }
-    }
-
-    /// `offsets` has one for each operand of the tiles.
-    unsafe fn run_tile(&mut self, number: usize, offsets: &[isize], [rows, columns]: [usize; 2]) {
-        let Machine { ports, sums, tiles, strip, .. } = *self.machine;
-        let ports = ports.iter().zip(&offsets[1..]).map(|(port, &offset)| port.tile.offset(offset));
-        let sums = sums.iter().map(|sum| sum.copy_for(tiles, number).offset(offsets[sum.operand]));
-        let corners: PerArray<Tile> = ports.chain(sums).collect();
-        for row in (0..rows).step_by(strip[0]) {
-            for column in (0..columns).step_by(strip[1]) {
-                let extent = [strip[0].min(rows - row), strip[1].min(columns - column)];
-                // SAFETY: the strip is inside the tile.
-                unsafe { self.run_strip(&corners, [row, column], extent) };
-            }
-        }
-    }
-
-    /// `corners` has the tile of each port and then of each sum, in which the strip starts at `position`.
-    #[inline]
-    unsafe fn run_strip(&mut self, corners: &[Tile], position: [usize; 2], extent @ [rows, columns]: [usize; 2]) {
-        let Machine { ports, reads, sums, strip, .. } = *self.machine;
-        let values = &mut self.values[..];
         // SAFETY: the plan keeps each strip inside its array, and a register has room for one.
         unsafe {
-            for (number, (port, corner)) in ports.iter().zip(corners).enumerate() {
-                let tile = corner.at(position);
-                if port.is_direct {
-                    values[port.value] = tile;
-                } else if number < reads && self.loaded[number] != (tile.start, extent) {
-                    self.loaded[number] = (tile.start, extent);
-                    transfer(tile, values[port.value], extent);
+            if !self.stagings.is_empty() {
+                self.load(extent);
+            }
+            let Machine { calls, strip, .. } = *self.machine;
+            if rows == 1 || (self.is_packed && columns == strip[1]) {
+                run_calls(calls, self.values, rows * columns);
+            } else {
+                self.run_rows(extent);
+            }
+            if !self.stagings.is_empty() {
+                self.store(extent);
+            }
+            for (sum, total) in self.machine.sums.iter().zip(totals) {
+                sums::accumulate(self.values[sum.value], total.at(position), extent);
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn load(&mut self, extent: [usize; 2]) {
+        for staging in &mut *self.stagings {
+            let port = &self.machine.ports[staging.port];
+            let tile = Tile { start: self.cursors[staging.port].at, ..port.tile };
+            if staging.prefetches {
+                Tile { start: tile.start.wrapping_offset(self.cursors[staging.port].step), ..tile }.prefetch(extent);
+            }
+            let holds = |(start, [rows, columns]): (_, [usize; 2])| {
+                start == tile.start && rows >= extent[0] && columns >= extent[1]
+            };
+            if port.route == Route::Load && !staging.loaded.is_some_and(holds) {
+                staging.loaded = Some((tile.start, extent));
+                // SAFETY: as for `run_strip`.
+                unsafe { transfer(tile, self.values[port.value], extent) };
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn store(&self, extent: [usize; 2]) {
+        for staging in &*self.stagings {
+            let port = &self.machine.ports[staging.port];
+            let tile = || Tile { start: self.cursors[staging.port].at, ..port.tile };
+            // SAFETY: as for `run_strip`, and `run_tiles` finishes the streaming.
+            unsafe {
+                match port.route {
+                    Route::Store => transfer(self.values[port.value], tile(), extent),
+                    Route::Stream => stream(self.values[port.value], tile(), extent),
+                    Route::Direct | Route::Load => {}
                 }
             }
-            if self.is_packed && columns == strip[1] {
-                run_steps(self.machine, values, 0, rows * columns);
-            } else {
-                (0..rows).for_each(|row| run_steps(self.machine, values, row, columns));
-            }
-            for (port, corner) in ports.iter().zip(corners).skip(reads).filter(|(port, _)| !port.is_direct) {
-                transfer(values[port.value], corner.at(position), extent);
-            }
-            for (sum, corner) in sums.iter().zip(&corners[ports.len()..]) {
-                sums::accumulate(values[sum.value], corner.at(position), extent);
+        }
+    }
+
+    /// Serves a strip with gaps between its rows.
+    #[inline(never)]
+    unsafe fn run_rows(&mut self, [rows, columns]: [usize; 2]) {
+        let move_down = |values: &mut [Tile], rows: isize| {
+            values.iter_mut().for_each(|value| value.start = value.offset(rows * value.strides[0]).start);
+        };
+        for _ in 0..rows {
+            // SAFETY: as for `run_strip`.
+            unsafe { run_calls(self.machine.calls, self.values, columns) };
+            move_down(self.values, 1);
+        }
+        move_down(self.values, -(rows as isize));
+    }
+}
+
+/// # Safety
+/// `values` are the kernel's, each is a run of `length` elements, and no result overlaps its operands.
+#[inline(always)]
+unsafe fn run_calls(calls: &[Call], values: &[Tile], length: usize) {
+    for &Call { body, operands: [a, b, c, d], result, ahead } in calls {
+        // SAFETY: the caller's promise, and a call names only values of its kernel.
+        unsafe {
+            let start = |value: usize| values.get_unchecked(value).start;
+            match body {
+                Some(body) => body(&[start(a), start(b), start(c), start(d)], start(result), Span { length, ahead }),
+                None => convert(&values[a], &values[result], length),
             }
         }
     }
 }
 
-/// # Safety
-/// From `row` on, each value is a run of `length` elements, and no step's overlaps that of its operands.
-#[inline]
-unsafe fn run_steps(machine: &Machine<'_>, values: &[Tile], row: usize, length: usize) {
-    let start = |value: usize| if row == 0 { values[value].start } else { values[value].row(row).start };
-    for (value, step) in machine.kernel.steps.iter().enumerate() {
-        match &step.action {
-            Action::Read(_) => {}
-            Action::Apply(formula, operands) => {
-                let mut starts = [std::ptr::null_mut(); MOST_OPERANDS];
-                for (slot, &operand) in starts.iter_mut().zip(operands) {
-                    *slot = start(operand);
-                }
-                // SAFETY: the caller's promise.
-                unsafe { formula.cpu.computing_in(step.dtype)(&starts[..operands.len()], start(value), length) };
-            }
-            // SAFETY: the caller's promise.
-            &Action::Convert(source) => unsafe {
-                transfer(values[source].row(row), values[value].row(row), [1, length]);
-            },
-        }
-    }
+#[inline(never)]
+unsafe fn convert(from: &Tile, to: &Tile, length: usize) {
+    // SAFETY: as for `run_calls`.
+    unsafe { transfer(*from, *to, [1, length]) }
 }

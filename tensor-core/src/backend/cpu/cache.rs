@@ -1,0 +1,84 @@
+//! Hints to the processor's caches, for kernels whose data does not fit in them. They change no result.
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
+use std::sync::LazyLock;
+
+/// A cache line, and the widest vector.
+pub(super) const LINE: usize = 64;
+/// A kernel that touches this many bytes finds little of them in its cores' own caches.
+pub(super) const BEYOND_CORE: usize = 4 << 20;
+/// A kernel that touches this many bytes pushes its own first results out of the shared cache too.
+pub(super) const BEYOND_CACHE: usize = 24 << 20;
+
+/// Starts to load the line at any `address`, into the first-level cache if `NEAR` and otherwise into the second.
+#[inline(always)]
+pub(super) fn prefetch<const NEAR: bool>(address: *const u8) {
+    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        if NEAR { _mm_prefetch::<_MM_HINT_T0>(address.cast()) } else { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// What one call of [`prefetch_burst`] covers. A processor can wait for only a few lines at once, so short bursts
+/// overlap with arithmetic where long ones would stall it.
+pub(super) const BURST: usize = 4 * LINE;
+
+/// Starts to load [`BURST`] bytes from `start` on, into the first-level cache.
+#[inline(always)]
+pub(super) fn prefetch_burst(start: *const u8) {
+    prefetch::<true>(start);
+    prefetch::<true>(start.wrapping_add(LINE));
+    prefetch::<true>(start.wrapping_add(2 * LINE));
+    prefetch::<true>(start.wrapping_add(3 * LINE));
+}
+
+/// Whether to [`stream`] the contiguous results of a kernel that touches this many bytes. A large add takes a third
+/// less time that way on Zen 4, and a sixth more on Skylake. Tests take the path on any processor.
+pub(super) fn streams_runs(bytes: usize) -> bool {
+    static IS_AMD: LazyLock<bool> = LazyLock::new(|| {
+        #[cfg(target_arch = "x86_64")]
+        return __cpuid(0).ebx.to_le_bytes() == *b"Auth";
+        #[cfg(not(target_arch = "x86_64"))]
+        false
+    });
+    bytes >= BEYOND_CACHE && (*IS_AMD || cfg!(debug_assertions))
+}
+
+/// Copies bytes. Whole lines go straight to memory, which saves reading what they replace.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`]. This thread must call [`finish_streaming`] before anything uses the copy.
+#[inline(always)]
+pub(super) unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
+    let head = if cfg!(target_arch = "x86_64") { (to.addr().wrapping_neg() % LINE).min(bytes) } else { bytes };
+    let tail = bytes - (bytes - head) % LINE;
+    // SAFETY: the caller's promise, and between the head and the tail `to` is aligned.
+    unsafe {
+        if head > 0 {
+            to.copy_from_nonoverlapping(from, head);
+        }
+        #[cfg(target_arch = "x86_64")]
+        for line in (head..tail).step_by(LINE) {
+            for offset in [line, line + 16, line + 32, line + 48] {
+                _mm_stream_si128(to.add(offset).cast(), _mm_loadu_si128(from.add(offset).cast()));
+            }
+        }
+        if tail < bytes {
+            to.add(tail).copy_from_nonoverlapping(from.add(tail), bytes - tail);
+        }
+    }
+}
+
+/// Makes what this thread has streamed as visible as its other writes are.
+#[inline]
+pub(super) fn finish_streaming() {
+    // SAFETY: every x86-64 processor has this instruction.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        _mm_sfence()
+    };
+}

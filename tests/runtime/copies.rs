@@ -1,0 +1,54 @@
+//! Copies and elementwise ops whose layouts and sizes reach the transposing, prefetching and streaming paths.
+
+use crate::support::*;
+use tenshape::{DType, DynTensor, Result};
+
+/// Small whole numbers, which every dtype holds, in a pattern that differs from row to row.
+fn pattern(row: usize, column: usize) -> f64 {
+    ((row * 7 + column * 3 + row / 16 + column / 32) % 101) as f64
+}
+
+fn grid(rows: usize, columns: usize, dtype: DType) -> Result<DynTensor> {
+    let values = (0..rows).flat_map(|row| (0..columns).map(move |column| pattern(row, column)));
+    DynTensor::from_vec(values.collect(), &[rows, columns])?.to_dtype(dtype)
+}
+
+fn holds(tensor: &DynTensor, expected: impl Fn(usize, usize) -> f64) -> bool {
+    let rows = values(tensor);
+    let row_holds =
+        |(row, found): (usize, &[f64])| (0..found.len()).all(|column| found[column] == expected(row, column));
+    rows.chunks(tensor.size()[1]).enumerate().all(row_holds)
+}
+
+fn check_transposed(rows: usize, columns: usize, dtype: DType) -> Result<()> {
+    let (turned, what) = (grid(columns, rows, dtype)?.t()?, format!("{rows} by {columns} in {dtype}"));
+    assert!(holds(&turned.contiguous()?, |row, column| pattern(column, row)), "{what}");
+    assert!(holds(&turned.flip(&[1])?.contiguous()?, |row, column| pattern(columns - 1 - column, row)), "{what}");
+    let sum = grid(rows, columns, dtype)?.add(&turned)?;
+    assert!(holds(&sum, |row, column| pattern(row, column) + pattern(column, row)), "{what}");
+    Ok(())
+}
+
+#[test]
+fn transposes_agree_with_a_plain_loop_at_every_edge() -> Result<()> {
+    const SIDES: [usize; 9] = [2, 3, 8, 15, 16, 33, 64, 131, 200];
+    for dtype in [DType::U8, DType::BF16, DType::F32, DType::F64] {
+        SIDES
+            .iter()
+            .try_for_each(|&rows| SIDES.iter().try_for_each(|&columns| check_transposed(rows, columns, dtype)))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn results_that_bypass_the_cache_are_whole() -> Result<()> {
+    // Rows that start on cache lines, and rows that do not.
+    for (rows, columns) in [(1203, 1408), (1408, 1203)] {
+        check_transposed(rows, columns, DType::F64)?;
+        let x = grid(rows, columns, DType::F64)?;
+        assert!(holds(&x.add(x.select(0, 1)?)?, |row, column| pattern(row, column) + pattern(1, column)));
+        assert!(holds(&DynTensor::cat(&[&x, &x], 1)?, |row, column| pattern(row, column % columns)));
+        assert!(holds(&tenshape::fuse!(3 * x - x)?, |row, column| 2.0 * pattern(row, column)));
+    }
+    Ok(())
+}
