@@ -104,7 +104,7 @@ def prepare(case: str, compiled: bool) -> Work:
         case "cat":
             return partial(torch.cat, x, int(argument))
         case "contiguous":
-            return x[0].contiguous
+            return partial(x[0].contiguous)
         case "to":
             return partial(x[0].to, DTYPES[argument])
         case "scale":

@@ -76,7 +76,7 @@ impl Formula {
             let last = if below(3) == 0 { number } else { pick(&known) };
             let value = match below(6) {
                 0 => {
-                    let operands = vec![formula.positive(latest), formula.positive(pick(&known))];
+                    let operands = [formula.positive(latest), formula.positive(pick(&known))];
                     let op = pick(ON_POSITIVES);
                     let second = if op.name == "pow" && last == number { number } else { operands[1] };
                     formula.push(op, &[operands[0], second][..op.arity])

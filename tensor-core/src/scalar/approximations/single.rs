@@ -1,5 +1,7 @@
 //! The functions in `f32`.
 
+#![expect(clippy::approx_constant, reason = "a fit of 2^r has a slope near ln 2, but not equal to it")]
+
 use super::double;
 
 super::shared::shared_functions!(f32, u32, i32);

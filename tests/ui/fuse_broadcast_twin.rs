@@ -1,0 +1,7 @@
+use tenshape::prelude::*;
+
+pub fn main() {
+    let (x, w) = (ones![2, 3], ones![3]);
+    let y = fuse!((x * w + x).tanh());
+    let _ = y.sum().item();
+}

@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+fn main() {
+    let x = ones![3];
+    let _ = fuse!(x / x.sum());
+}

@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+pub fn main() {
+    let x = ones![3];
+    let _ = fuse!(x / { x.sum() });
+}
