@@ -21,6 +21,7 @@
 //! - [`Tensor`] has its shape and dtype in its type. [`DynTensor`] has the same ops, checked at run time.
 //! - [`shape!`] and [`Dim`] describe the sizes: fixed, named, or any `usize`.
 //! - The macros make tensors, and are the ops whose arguments are sizes, such as [`view!`] and [`slice!`].
+//! - [`nn`] and [`optim`] hold layers and optimisers, and [`fuse!`] makes one pass over memory of a whole formula.
 //! - [`shapes`] holds the bounds for code that is generic over rank.
 
 pub use tenshape_core::*;
