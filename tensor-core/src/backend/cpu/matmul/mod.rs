@@ -60,7 +60,7 @@ pub(super) fn matmul(left: &Array, right: &Array) -> Result<Array> {
     let dtype = left.dtype();
     // SAFETY: `share` hands out valid products, whose outputs have contiguous rows.
     unsafe {
-        if !dtype.is_floating_point() || m.min(n) == 1 {
+        if !dtype.is_floating_point() || vectors::suits([m, k, n], matrix_strides(left), matrix_strides(right)) {
             return with_lane!(dtype, T => share::<T>(left, right, &|all| all.for_each(|one| vectors::multiply(one))));
         }
         with_lane!(dtype, float T => match narrow::Method::suiting([m, k, n], matrix_strides(right), dtype) {

@@ -16,6 +16,8 @@ const SMALL_BYTES: usize = 32 << 10;
 /// So does, in the second level, one that is this narrow and this long.
 const NARROW: usize = 32;
 const LONGEST_INNER: usize = 4096;
+/// Packing a transposed operand costs the libraries more, so it is avoided for longer.
+const WIDEST_TRANSPOSED: usize = 96;
 /// The terms of one chain of additions, whose error grows with its length.
 const CHAIN: usize = 1024;
 /// The rows of a large operand that are read at once, each as a stream, and the columns taken in one sweep.
@@ -36,9 +38,8 @@ impl Method {
         match right_strides {
             _ if k > LONGEST_INNER => None,
             _ if k * n * dtype.itemsize() <= SMALL_BYTES || n <= NARROW => Some(Self::Straight),
-            _ if m > NARROW => None,
-            [_, 1] => Some(Self::Sweeping),
-            _ => Some(Self::Transposed),
+            [_, 1] => (m <= NARROW).then_some(Self::Sweeping),
+            _ => (m <= WIDEST_TRANSPOSED && m * k <= NARROW * LONGEST_INNER).then_some(Self::Transposed),
         }
     }
 
@@ -58,8 +59,8 @@ impl Method {
                         }
                     }
                     Self::Transposed => {
-                        const TALL: usize = 128;
-                        let mut part = std::mem::MaybeUninit::<[T; TALL * NARROW]>::uninit();
+                        const TALL: usize = 64;
+                        let mut part = std::mem::MaybeUninit::<[T; TALL * WIDEST_TRANSPOSED]>::uninit();
                         let part = Matrix { start: part.as_mut_ptr().cast(), row_stride: m as isize, column_stride: 1 };
                         let Product { left, right, .. } = with_rows(product.transposed(), &mut turned);
                         for top in (0..n).step_by(TALL) {

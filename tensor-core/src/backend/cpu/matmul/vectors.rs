@@ -4,8 +4,7 @@
 use super::{Matrix, Product};
 use crate::{
     backend::cpu::{
-        Shared,
-        simd::vectorized,
+        cache::prefetch,
         vector::{Kernel, Packed, Vector},
     },
     scalar::{Lane, Number},
@@ -18,6 +17,11 @@ const BLOCK: usize = 4096;
 const STRIP: usize = 2048;
 /// The rows of a matrix that are read at once. Memory delivers several streams faster than one.
 const STREAMS: usize = 4;
+
+/// Whether a product of floats belongs here: one with a vector, or with a few of them that lie along the inner axis.
+pub(super) fn suits([m, k, n]: [usize; 3], left_strides: [isize; 2], right_strides: [isize; 2]) -> bool {
+    m.min(n) == 1 || (m.min(n) <= 5 && k >= 128 && left_strides[1] == 1 && right_strides[0] == 1)
+}
 
 /// # Safety
 /// `product` describes valid memory.
@@ -98,6 +102,7 @@ unsafe fn dots<V: Vector>(
             while start < whole.min(block + BLOCK) {
                 let values = V::load(one.add(start));
                 for other in 0..STREAMS {
+                    prefetch::<true>(others[other].add(start).cast::<u8>().wrapping_add(1024));
                     sums[other] = values.mul_add(V::load(others[other].add(start)), sums[other]);
                 }
                 start += V::LANES;
@@ -147,7 +152,7 @@ unsafe fn by_dots<T: Packed>(product: Product<T>) {
 }
 
 /// Adds each row of `right`, times its element of the one row of `left`, to `totals`.
-unsafe fn add_scaled_rows<T: Lane>(product: Product<T>, totals: &mut [T]) {
+unsafe fn add_scaled_rows<T: Packed>(product: Product<T>, totals: &mut [T]) {
     let Product { k, n, left, right, .. } = product;
     // SAFETY: every position is inside the matrices.
     unsafe {
@@ -160,23 +165,58 @@ unsafe fn add_scaled_rows<T: Lane>(product: Product<T>, totals: &mut [T]) {
             add_scaled_rows(rest, &mut second);
             return totals.iter_mut().zip(second).for_each(|(total, more)| *total = *total + more);
         }
-        let row = move |step: usize| (*left.at(0, step), Shared(right.at(step, 0)).read(0, n));
-        vectorized!({
-            let (totals, spacing) = (&mut totals[..n], k / STREAMS);
-            for step in 0..spacing {
-                let rows = [row(step), row(step + spacing), row(step + 2 * spacing), row(step + 3 * spacing)];
-                for (column, total) in totals.iter_mut().enumerate() {
-                    for (factor, values) in rows {
-                        *total = values[column].mul_add(factor, *total);
-                    }
-                }
+        T::run(&ScaledRows(product, totals.as_mut_ptr()));
+    }
+}
+
+/// The loop of [`add_scaled_rows`].
+struct ScaledRows<T>(Product<T>, *mut T);
+
+impl<T: Lane> Kernel<T> for ScaledRows<T> {
+    #[inline(always)]
+    unsafe fn run<V: Vector<Element = T>>(&self) {
+        let (k, spacing) = (self.0.k, self.0.k / STREAMS);
+        // SAFETY: the caller's promise, and each row is inside the matrix.
+        unsafe {
+            for row in 0..spacing {
+                self.add::<V, STREAMS>([row, row + spacing, row + 2 * spacing, row + 3 * spacing]);
             }
-            for step in spacing * STREAMS..k {
-                let (factor, values) = row(step);
-                for (total, &value) in totals.iter_mut().zip(values) {
-                    *total = value.mul_add(factor, *total);
-                }
+            for row in spacing * STREAMS..k {
+                self.add::<V, 1>([row]);
             }
-        });
+        }
+    }
+}
+
+impl<T: Lane> ScaledRows<T> {
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "the loops index several arrays, and must unroll completely")]
+    unsafe fn add<V: Vector<Element = T>, const N: usize>(&self, rows: [usize; N]) {
+        let Self(Product { n, left, right, .. }, totals) = *self;
+        let (starts, whole) = (rows.map(|row| right.at(row, 0)), n - n % V::LANES);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let mut factors = [V::splat(T::of(0.0)); N];
+            for stream in 0..N {
+                factors[stream] = V::splat(*left.at(0, rows[stream]));
+            }
+            for column in (0..whole).step_by(V::LANES) {
+                let mut total = V::load(totals.add(column));
+                for stream in 0..N {
+                    // A thread reads only a part of each row, and the processor does not foresee the jump to the next.
+                    prefetch::<false>(starts[stream].add(column).wrapping_offset(right.row_stride).cast());
+                    total = V::load(starts[stream].add(column)).mul_add(factors[stream], total);
+                }
+                total.store(totals.add(column));
+            }
+            if whole < n {
+                let mask = V::first(n - whole);
+                let mut total = V::load_masked(totals.add(whole), mask);
+                for stream in 0..N {
+                    total = V::load_masked(starts[stream].add(whole), mask).mul_add(factors[stream], total);
+                }
+                total.store_masked(totals.add(whole), mask);
+            }
+        }
     }
 }
