@@ -35,7 +35,7 @@ def reduction(d: Draw) -> str:
 def linear(d: Draw) -> Arguments:
     inputs, outputs = d.size(), d.between(2, 4)
     bias = d.finite([outputs]) if d.flag() else None
-    return {"input": d.tensor([*d.shape(), inputs]), "weight": d.finite(d.near([outputs]) + [inputs]), "bias": bias}
+    return {"input": d.tensor([*d.shape(), inputs]), "weight": d.finite([*d.near([outputs]), inputs]), "bias": bias}
 
 
 def convolution(d: Draw, dims: int) -> Arguments:
