@@ -111,6 +111,7 @@ fn what_only_run_time_can_tell_panics_at_the_callers_line() {
     assert_panics(|| zeros![usize::MIN, 3].max_dim::<0>(), &["max", "[0, 3]"]);
     assert_panics(|| x.sum().backward(), &["backward"]);
     assert_panics(|| tensor![300, dtype = u8], &["tensor", "300", "u8"]);
+    assert_panics(|| zeros![n << 38], &["zeros: cannot allocate 4398046511104 bytes for f32 [1099511627776]"]);
     assert_panics(|| zeros![huge, huge], &["zeros", "overflows"]);
     assert_panics(|| zeros![4_294_967_296, 4_294_967_296], &["zeros", "overflows"]);
     assert_panics(|| zeros![huge * huge], &["overflows"]);

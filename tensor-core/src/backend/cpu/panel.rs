@@ -3,7 +3,10 @@
 //! A list of offsets stands in for the inner axis, so a convolution is such a product without its im2col matrix.
 //! Each element is one chain of fused multiply-adds, and so has the same bits on every instruction set.
 
-use super::vector::{Kernel, Packed, Vector};
+use super::{
+    cache::prefetch,
+    vector::{Kernel, Packed, Vector},
+};
 
 /// The most rows of a panel.
 pub(super) const ROWS: usize = 8;
@@ -92,6 +95,12 @@ unsafe fn block<V: Vector, const HEIGHT: usize, const WIDTH: usize, const RAGGED
         for row in 0..HEIGHT {
             left[row] = panel.left[top + row];
             sums[row] = [V::splat(panel.initial[top + row]); WIDTH];
+            // Otherwise the stores at the end would all wait for their lines at once.
+            for vector in 0..WIDTH {
+                prefetch::<true>(
+                    panel.out.wrapping_add((top + row) * panel.out_stride + column + vector * V::LANES).cast(),
+                );
+            }
         }
         for &[i, j] in panel.steps {
             let last = right.offset(j).add((WIDTH - 1) * V::LANES);

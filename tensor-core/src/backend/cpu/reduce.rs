@@ -5,6 +5,7 @@
 
 use super::{
     Scratch, Shared, build,
+    cache::{LINE, prefetch},
     simd::vectorized,
     transfer::{Tile, transfer},
 };
@@ -90,6 +91,12 @@ folds! {
 /// Folds a run that is not empty, in independent lanes where it is long enough.
 #[inline(always)]
 pub(super) fn fold<T: Lane, F: Fold>(values: &[T]) -> T {
+    fold_prefetching::<T, F>(values, false)
+}
+
+/// As [`fold`], for values that may be beyond the core's caches, and followed by more.
+#[inline(always)]
+fn fold_prefetching<T: Lane, F: Fold>(values: &[T], is_distant: bool) -> T {
     #[inline(always)]
     fn into_lanes<T: Lane, F: Fold, const N: usize>(mut lanes: [T; N], groups: &[[T; N]]) -> [T; N] {
         for group in groups {
@@ -106,13 +113,27 @@ pub(super) fn fold<T: Lane, F: Fold>(values: &[T]) -> T {
         }
         result
     }
+    #[inline(always)]
+    fn prefetch_after<T>(group: &[T; 64], is_distant: bool) {
+        const AHEAD: usize = 3 << 10;
+        let mut line = 0;
+        while is_distant && line < size_of_val(group) {
+            prefetch::<true>(group.as_ptr().cast::<u8>().wrapping_add(AHEAD + line));
+            line += LINE;
+        }
+    }
     let (wide, rest) = values.as_chunks::<64>();
     let (narrow, rest) = rest.as_chunks::<8>();
     let lanes = match (wide, narrow) {
         ([], []) => return one_by_one::<T, F>(rest[0], &rest[1..]),
         ([], [first, others @ ..]) => into_lanes::<T, F, 8>(*first, others),
         ([first, others @ ..], _) => {
-            let lanes = into_lanes::<T, F, 64>(*first, others);
+            let mut lanes = *first;
+            prefetch_after(first, is_distant);
+            for group in others {
+                prefetch_after(group, is_distant);
+                lanes = into_lanes::<T, F, 64>(lanes, std::slice::from_ref(group));
+            }
             let (groups, _) = lanes.as_chunks::<8>();
             into_lanes::<T, F, 8>(into_lanes::<T, F, 8>(groups[0], &groups[1..]), narrow)
         }
@@ -177,7 +198,7 @@ impl Pass<'_> {
             // SAFETY: these units are this call's.
             let results = unsafe { out.write(unit, count) };
             vectorized!(read_only for (result, run) in results.iter_mut().zip(values.chunks_exact(length)) {
-                result.write(fold::<T, F>(run));
+                result.write(fold_prefetching::<T, F>(run, true));
             });
             unit += count;
         }

@@ -18,7 +18,7 @@ const NARROW: usize = 32;
 const LONGEST_INNER: usize = 4096;
 /// Packing a transposed operand costs the libraries more, so it is avoided for longer.
 const WIDEST_TRANSPOSED: usize = 96;
-/// The terms of one chain of additions, whose error grows with its length.
+/// The most terms of one chain of additions, whose error grows with its length.
 const CHAIN: usize = 1024;
 /// The rows of a large operand that are read at once, each as a stream, and the columns taken in one sweep.
 const SWEEP: [usize; 2] = [16, 768];
@@ -65,7 +65,7 @@ impl Method {
                         let Product { left, right, .. } = with_rows(product.transposed(), &mut turned);
                         for top in (0..n).step_by(TALL) {
                             let (rows, left) = (TALL.min(n - top), left.starting_at(top, 0));
-                            steps.multiply(Product { m: rows, k, n: m, left, right, out: part }, CHAIN);
+                            steps.multiply(Product { m: rows, k, n: m, left, right, out: part }, CHAIN / 4);
                             transfer(tile(part.transposed()), tile(out.starting_at(0, top)), [m, rows]);
                         }
                     }

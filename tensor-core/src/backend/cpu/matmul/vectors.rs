@@ -192,6 +192,7 @@ impl<T: Lane> ScaledRows<T> {
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "the loops index several arrays, and must unroll completely")]
     unsafe fn add<V: Vector<Element = T>, const N: usize>(&self, rows: [usize; N]) {
+        const AHEAD: usize = 192;
         let Self(Product { n, left, right, .. }, totals) = *self;
         let (starts, whole) = (rows.map(|row| right.at(row, 0)), n - n % V::LANES);
         // SAFETY: the caller's promise.
@@ -204,7 +205,12 @@ impl<T: Lane> ScaledRows<T> {
                 let mut total = V::load(totals.add(column));
                 for stream in 0..N {
                     // A thread reads only a part of each row, and the processor does not foresee the jump to the next.
-                    prefetch::<false>(starts[stream].add(column).wrapping_offset(right.row_stride).cast());
+                    let ahead = if column + AHEAD < n {
+                        AHEAD as isize
+                    } else {
+                        right.row_stride + AHEAD as isize - n as isize
+                    };
+                    prefetch::<true>(starts[stream].add(column).wrapping_offset(ahead).cast());
                     total = V::load(starts[stream].add(column)).mul_add(factors[stream], total);
                 }
                 total.store(totals.add(column));
