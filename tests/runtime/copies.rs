@@ -55,9 +55,29 @@ fn short_rows_are_copied_and_repeated_at_every_width() -> Result<()> {
 }
 
 #[test]
+fn picked_rows_are_copied_and_added_at_every_width() -> Result<()> {
+    const PICKED: [usize; 5] = [6, 0, 3, 3, 5];
+    let index = DynTensor::from_vec(PICKED.map(|row| row as i64).to_vec(), &[5])?;
+    for dtype in [DType::U8, DType::BF16, DType::F32, DType::F64] {
+        for columns in (1..=70).chain([127, 128, 129, 255, 256, 257, 600]) {
+            let (x, what) = (grid(21, columns, dtype)?.view(&[3, 7, -1])?, format!("{columns} columns of {dtype}"));
+            let picked = x.index_select(1, &index)?;
+            assert!(
+                holds(&picked.flatten(0, 1)?, |row, column| pattern(row / 5 * 7 + PICKED[row % 5], column)),
+                "{what}"
+            );
+            let returned = DynTensor::zeros(x.size(), dtype, CPU)?.index_add(1, &index, &picked)?.flatten(0, 1)?;
+            let times = |row: usize| PICKED.iter().filter(|&&picked| picked == row % 7).count() as f64;
+            assert!(holds(&returned, |row, column| times(row) * pattern(row, column)), "{what}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn results_that_bypass_the_cache_are_whole() -> Result<()> {
     // Rows that start on cache lines, and rows that do not.
-    for (rows, columns) in [(1203, 1408), (1408, 1203)] {
+    for (rows, columns) in [(1503, 1408), (1408, 1503)] {
         check_transposed(rows, columns, DType::F64)?;
         let x = grid(rows, columns, DType::F64)?;
         assert!(holds(&x.add(x.select(0, 1)?)?, |row, column| pattern(row, column) + pattern(1, column)));

@@ -40,7 +40,7 @@ fn convolve_by_taps(x: &[DynTensor], (padding, stride, dilation, groups): Geomet
 
 #[test]
 fn convolution_and_its_gradients_agree_with_a_product_for_each_tap() {
-    let cases: [([usize; 4], [usize; 4], Geometry); 11] = [
+    let cases: [([usize; 4], [usize; 4], Geometry); 16] = [
         ([3, 5, 19, 23], [17, 5, 3, 3], ([1, 1], [1, 1], [1, 1], 1)),
         ([1, 3, 150, 131], [9, 3, 7, 7], ([3, 3], [2, 2], [1, 1], 1)),
         ([1, 2, 1, 9001], [3, 2, 1, 4], ([0, 5], [1, 1], [1, 700], 1)),
@@ -52,6 +52,12 @@ fn convolution_and_its_gradients_agree_with_a_product_for_each_tap() {
         ([2, 1, 1, 1], [1, 1, 1, 1], ([1, 1], [3, 2], [1, 1], 1)),
         ([3, 20, 9, 9], [9, 20, 3, 3], ([1, 1], [2, 2], [1, 1], 1)),
         ([3, 20, 4, 4], [19, 20, 3, 3], ([1, 1], [1, 1], [1, 1], 1)),
+        // These have a filter to each lane.
+        ([3, 30, 15, 14], [70, 30, 3, 3], ([1, 1], [1, 1], [1, 1], 1)),
+        ([1, 29, 3, 700], [64, 29, 3, 3], ([1, 2], [1, 1], [1, 2], 1)),
+        ([2, 180, 33, 35], [166, 90, 3, 3], ([1, 0], [2, 2], [1, 1], 2)),
+        ([11, 257, 7, 7], [113, 257, 1, 1], ([0, 0], [1, 1], [1, 1], 1)),
+        ([1, 64, 60, 57], [64, 64, 2, 2], ([0, 1], [1, 1], [1, 1], 1)),
     ];
     for (number, (image, weight, geometry @ (padding, stride, dilation, groups))) in cases.into_iter().enumerate() {
         // Small integers, so that sums are exact in any order.

@@ -62,6 +62,49 @@ fn broadcasting_agrees_with_a_plain_loop() {
     });
 }
 
+/// Loops read such an operand from one short buffer, again and again.
+#[test]
+fn a_column_or_one_element_gives_the_bits_of_its_expanded_copy() {
+    manual_seed(10);
+    for row in rows().into_iter().filter(|row| row.reference.is_some() && row.arity > 1) {
+        for (&dtype, columns) in row.dtypes.iter().flat_map(|dtype| [47, 96, 401, 2500].map(|columns| (dtype, columns)))
+        {
+            let whole = row.operands(&[9, columns], dtype);
+            for (operand, height) in (0..row.arity).flat_map(|operand| [(operand, 1), (operand, 9)]) {
+                let (mut repeated, mut copied) = (whole.clone(), whole.clone());
+                let corner = whole[operand].narrow(0, 0, height).unwrap().narrow(1, 0, 1).unwrap();
+                repeated[operand] = corner.expand(&[9, columns as isize]).unwrap();
+                copied[operand] = repeated[operand].contiguous().unwrap();
+                let [found, expected] = [repeated, copied].map(|operands| values(&(row.call)(&operands).unwrap()));
+                assert!(identical(&found, &expected), "{} on {dtype}, {height} by {columns} at {operand}", row.name);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_exact_form_of_a_formula_reads_a_column_too() -> Result<()> {
+    // Quotients this large are beyond the quick form.
+    let (dividend, divisor) = (|i: usize| 1e30 * (1 + i % 7) as f64, |row: usize| 3.0 + row as f64);
+    let x = DynTensor::from_vec(list(5 * 300, dividend), &[5, 300])?;
+    let found = x.remainder(DynTensor::from_vec(list(5, divisor), &[5, 1])?)?;
+    assert!(identical(&values(&found), &list(5 * 300, |i| dividend(i) % divisor(i / 300))));
+    Ok(())
+}
+
+#[test]
+fn extremes_keep_a_nan_from_any_row() {
+    on_each_instruction_set(|set| {
+        let data = list(150 * 151, |i| if i / 151 == i % 151 { f64::NAN } else { (i % 151) as f64 });
+        let x = DynTensor::from_vec(data, &[150, 151]).unwrap().to_dtype(DType::F32).unwrap();
+        let down = list(151, |column| if column < 150 { f64::NAN } else { 150.0 });
+        for extreme in [DynTensor::amax_dim, DynTensor::amin_dim] {
+            assert!(identical(&values(&extreme(&x, 0).unwrap()), &down), "{set:?}");
+            assert!(values(&extreme(&x, 1).unwrap()).iter().all(|value| value.is_nan()), "{set:?}");
+        }
+    });
+}
+
 #[test]
 fn ops_along_a_dim_agree_with_plain_loops() {
     manual_seed(7);
@@ -151,6 +194,9 @@ fn matmul_agrees_with_a_plain_loop() {
         [9, 20, 64],
         [96, 90, 150],
         [19, 1030, 801],
+        [128, 32, 64],
+        [98, 1030, 305],
+        [295, 37, 571],
         [1, 1_100_000, 2],
     ];
     let both_orders = |x: DynTensor| [x.t().unwrap().roll(&[0], &[0]).unwrap().t().unwrap(), x];

@@ -25,6 +25,13 @@ pub(crate) struct Kernel<'a> {
     pub(crate) sums: &'a [(usize, Sizes)],
 }
 
+impl Kernel<'_> {
+    /// The values that are stored or added up.
+    pub(crate) fn results(&self) -> impl Iterator<Item = usize> {
+        self.stores.iter().map(|store| store.0).chain(self.sums.iter().map(|sum| sum.0))
+    }
+}
+
 /// One value of a [`Kernel`], and its type.
 #[derive(Clone, Copy)]
 pub(crate) struct Step<'a> {

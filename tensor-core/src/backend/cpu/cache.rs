@@ -6,10 +6,12 @@ use std::sync::LazyLock;
 
 /// A cache line, and the widest vector.
 pub(super) const LINE: usize = 64;
+/// A kernel that touches no more than this many bytes is likely to find them in its cores' own caches.
+pub(super) const WITHIN_CORE: usize = 1 << 20;
 /// A kernel that touches this many bytes finds little of them in its cores' own caches.
 pub(super) const BEYOND_CORE: usize = 4 << 20;
 /// A kernel that touches this many bytes pushes its own first results out of the shared cache too.
-pub(super) const BEYOND_CACHE: usize = 24 << 20;
+pub(super) const BEYOND_CACHE: usize = 32 << 20;
 
 /// Starts to load the line at any `address`, into the first-level cache if `NEAR` and otherwise into the second.
 #[inline(always)]
@@ -27,25 +29,58 @@ pub(super) fn prefetch<const NEAR: bool>(address: *const u8) {
 /// overlap with arithmetic where long ones would stall it.
 pub(super) const BURST: usize = 4 * LINE;
 
-/// Starts to load [`BURST`] bytes from `start` on, into the first-level cache.
+/// As [`prefetch`], for [`BURST`] bytes from `start` on.
 #[inline(always)]
-pub(super) fn prefetch_burst(start: *const u8) {
-    prefetch::<true>(start);
-    prefetch::<true>(start.wrapping_add(LINE));
-    prefetch::<true>(start.wrapping_add(2 * LINE));
-    prefetch::<true>(start.wrapping_add(3 * LINE));
+pub(super) fn prefetch_burst<const NEAR: bool>(start: *const u8) {
+    prefetch::<NEAR>(start);
+    prefetch::<NEAR>(start.wrapping_add(LINE));
+    prefetch::<NEAR>(start.wrapping_add(2 * LINE));
+    prefetch::<NEAR>(start.wrapping_add(3 * LINE));
 }
 
-/// The bytes from which one loop over whole runs gains by prefetching. AMD's shared cache is quick enough for the
+/// How loops over long runs prefetch.
+pub(super) struct Lookahead {
+    pub(super) bytes: usize,
+    /// As for [`prefetch`]. On Zen 4, a fused formula takes a third less time with the second level.
+    pub(super) is_near: bool,
+    /// The most elements that one of several loops takes before the next has its turn, so that every array keeps moving.
+    pub(super) strip: usize,
+}
+
+impl Lookahead {
+    pub(super) fn best() -> Self {
+        if is_amd() {
+            Self { bytes: 4096, is_near: false, strip: 512 }
+        } else {
+            Self { bytes: 1536, is_near: true, strip: 256 }
+        }
+    }
+}
+
+/// The bytes from which a kernel of long loops gains by prefetching. AMD's shared cache is quick enough for the
 /// processor's own prefetcher.
 pub(super) fn beyond_prefetcher() -> usize {
     if is_amd() { BEYOND_CACHE } else { BEYOND_CORE }
 }
 
+/// Whether a loop that only reads one long run gains by prefetching it. On Zen 4 it loses up to a quarter.
+pub(super) fn prefetches_reads() -> bool {
+    !is_amd()
+}
+
 /// Whether to [`stream`] the contiguous results of a kernel that touches this many bytes. A large add takes a third
-/// less time that way on Zen 4, and a sixth more on Skylake. Tests take the path on any processor.
-pub(super) fn streams_runs(bytes: usize) -> bool {
-    bytes >= BEYOND_CACHE && (is_amd() || cfg!(debug_assertions))
+/// less time that way on Zen 4 and a fifth less on Ice Lake, but a sixth more on Skylake. The short rows of a tile that
+/// `is_transposed` gain only on Zen 4. Tests take the path on any processor.
+pub(super) fn streams_runs(bytes: usize, is_transposed: bool) -> bool {
+    bytes >= BEYOND_CACHE && (is_amd() || !(is_transposed || is_skylake_server()) || cfg!(debug_assertions))
+}
+
+/// Only that family has AVX-512 without its byte permutes.
+fn is_skylake_server() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx512f") && !is_x86_feature_detected!("avx512vbmi");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }
 
 fn is_amd() -> bool {

@@ -21,8 +21,9 @@ macro_rules! folds {
 folds! {
     Sum: |left, right| left + right;
     Product: |left, right| left * right;
-    Max: |left, right| left.maximum(right);
-    Min: |left, right| left.minimum(right);
+    // As one choice, a total in memory would be updated by a masked store, which takes many times as long on AMD.
+    Max: |left, right| T::select(right.is_nan(), left + right, MaxOfNumbers::combine(left, right));
+    Min: |left, right| T::select(right.is_nan(), left + right, T::select(right.less(left), right, left));
     MaxOfNumbers: |left, right| T::select(left.less(right), right, left);
 }
 
@@ -69,7 +70,7 @@ pub(super) fn quartered<T: Lane, F: Fold>(lanes: &[T; 32]) -> [T; 8] {
 
 /// It returns a new array, since the compiler breaks up the vectors of one that is updated in place.
 #[inline(always)]
-fn lanewise<T: Lane, F: Fold, const N: usize>(left: &[T; N], right: &[T; N]) -> [T; N] {
+pub(super) fn lanewise<T: Lane, F: Fold, const N: usize>(left: &[T; N], right: &[T; N]) -> [T; N] {
     let mut lanes = *left;
     for lane in 0..N {
         lanes[lane] = F::combine(left[lane], right[lane]);
@@ -97,7 +98,7 @@ fn prefetch_group<T>(wanted: &mut Option<*mut u8>) {
     let Some(start) = wanted else { return };
     let mut offset = 0;
     while offset < size_of::<[T; 64]>() {
-        prefetch_burst(start.wrapping_add(offset));
+        prefetch_burst::<true>(start.wrapping_add(offset));
         offset += BURST;
     }
     *start = start.wrapping_add(size_of::<[T; 64]>());

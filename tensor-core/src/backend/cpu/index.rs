@@ -1,6 +1,11 @@
 //! Reads and writes at positions that a tensor of indices gives.
 
-use super::{Shared, build, cache::prefetch_burst, simd::vectorized, threads};
+use super::{
+    Shared, build,
+    cache::{BURST, LINE, prefetch, prefetch_burst},
+    simd::vectorized,
+    threads,
+};
 use crate::{
     backend::Write,
     dtype::DType,
@@ -47,11 +52,26 @@ pub(super) fn gather(x: &Array, axis: usize, index: &Array) -> Result<Array> {
     // SAFETY: the walk visits every element of the new array once, and pairs it with one inside `x`.
     unsafe {
         let out = Array::uninit(Layout::contiguous(*index.sizes()), x.dtype(), x.device())?;
-        let walk = Walk::new(&out, index, x, axis);
+        let walk = &Walk::new(&out, index, x, axis);
         with_word!(x.dtype(), W => threads::split(walk.rows(), walk.columns(), &|rows| {
-            walk.visit::<W>(rows, |plain, indexed, length| plain.copy_from_nonoverlapping(indexed, length));
+            vectorized!(walk.visit::<W>(rows, #[inline(always)] |plain, indexed, length| copy(indexed, plain, length)))
         }));
         Ok(out)
+    }
+}
+
+/// A short run is moved a line at a time, since a call to `memcpy` would cost more.
+#[inline(always)]
+unsafe fn copy<W>(from: *const W, to: *mut W, length: usize) {
+    let line = LINE / size_of::<W>();
+    // SAFETY: the walk gives runs of `length` elements, and the last line ends where they do.
+    unsafe {
+        if length < line {
+            return to.copy_from_nonoverlapping(from, length);
+        }
+        for start in (0..length).step_by(line).map(|start| start.min(length - line)) {
+            to.add(start).copy_from_nonoverlapping(from.add(start), line);
+        }
     }
 }
 
@@ -141,21 +161,38 @@ impl<'a> Walk<'a> {
             assert!((position as u64) < self.size as u64, "ops check indices first");
             position as isize * self.stride
         };
-        let (mut offsets, mut waiting) = ([0; 3], None);
+        let (mut offsets, mut waiting, mut rows_left) = ([0; 3], None, 0);
+        let (height, downs) =
+            (self.plan.sizes[last - 1], [0, 1, 2].map(|operand| self.plan.strides[operand][last - 1]));
         for row in rows {
-            self.plan.locate(last, row, &mut offsets);
-            // One index for a whole contiguous row, as in an embedding lookup. Each row waits a turn, to be fetched.
-            if steps == [1, 0, 1] {
-                let next = indexed.at(offsets[2] + picked(offsets[1]));
-                prefetch_burst(next.cast());
-                if let Some((plain, indexed)) = waiting.replace((plain.at(offsets[0]), next)) {
-                    pair(plain, indexed, columns);
+            if rows_left == 0 {
+                let mut first = [0; 3];
+                self.plan.locate(last, row, &mut first);
+                (offsets, rows_left) = (first, height - row % height);
+            }
+            let [plain_at, index_at, indexed_at] = offsets;
+            (offsets, rows_left) = ([plain_at + downs[0], index_at + downs[1], indexed_at + downs[2]], rows_left - 1);
+            if steps != [1, 0, 1] {
+                for column in 0..columns as isize {
+                    let position = indexed_at + column * steps[2] + picked(index_at + column * steps[1]);
+                    pair(plain.at(plain_at + column * steps[0]), indexed.at(position), 1);
                 }
                 continue;
             }
-            for column in 0..columns as isize {
-                let position = offsets[2] + column * steps[2] + picked(offsets[1] + column * steps[1]);
-                pair(plain.at(offsets[0] + column * steps[0]), indexed.at(position), 1);
+            // One index for a whole contiguous row, as in an embedding lookup. Each row waits a turn, to be fetched
+            // a burst at a time while the one before is served.
+            let coming = (plain.at(plain_at), indexed.at(indexed_at + picked(index_at)));
+            let Some((plain, indexed)) = waiting.replace(coming) else { continue };
+            let (burst, mut column) = (BURST / size_of::<T>(), 0);
+            while column + burst <= columns {
+                prefetch_burst::<true>(coming.0.wrapping_add(column).cast());
+                prefetch_burst::<true>(coming.1.wrapping_add(column).cast());
+                pair(plain.wrapping_add(column), indexed.wrapping_add(column), burst);
+                column += burst;
+            }
+            if column < columns {
+                prefetch::<true>(coming.1.wrapping_add(column).cast());
+                pair(plain.wrapping_add(column), indexed.wrapping_add(column), columns - column);
             }
         }
         if let Some((plain, indexed)) = waiting {

@@ -3,28 +3,31 @@
 //! Inner loops see only contiguous runs of one type, and are compiled once for each instruction set ([`simd`]).
 //! [`tiles`] cuts other layouts into pieces that fit the cache, and [`transfer`] stages those pieces.
 
+mod band;
+mod block;
 mod cache;
 mod conv;
 mod fold;
 mod generate;
 mod index;
+mod loops;
 mod machine;
 mod map;
 mod matmul;
 mod norm;
+mod pace;
 mod panel;
 mod pool;
 mod reduce;
 mod rows;
 pub(crate) mod simd;
 mod softmax;
-mod span;
 pub(crate) mod threads;
 mod tiles;
 mod transfer;
 mod vector;
 
-pub(super) use map::Loops;
+pub(super) use loops::Loops;
 
 use super::{
     Backend, Convolution, Ending, Formula, Input, Kernel, Norm, PoolOp, Reduction, RowOp, Sequence, Softmax, Windows,

@@ -1,9 +1,9 @@
 //! A few rows of a matrix product, summed in registers from operands that are read where they lie.
 //!
 //! A list of offsets stands in for the inner axis, so a convolution is such a product without its im2col matrix.
-//! Each element is one chain of fused multiply-adds, and so has the same bits on every instruction set.
 
 use super::{
+    block::Block,
     cache::prefetch,
     vector::{Kernel, Packed, Vector},
 };
@@ -91,10 +91,10 @@ unsafe fn block<V: Vector, const HEIGHT: usize, const WIDTH: usize, const RAGGED
     unsafe {
         let mask = V::first((panel.columns - column - (WIDTH - 1) * V::LANES).min(V::LANES));
         let (mut left, right) = ([panel.right; HEIGHT], panel.right.add(column));
-        let mut sums = [[V::splat(panel.initial[0]); WIDTH]; HEIGHT];
+        let mut block = Block([[V::splat(panel.initial[0]); WIDTH]; HEIGHT]);
         for row in 0..HEIGHT {
             left[row] = panel.left[top + row];
-            sums[row] = [V::splat(panel.initial[top + row]); WIDTH];
+            block.0[row] = [V::splat(panel.initial[top + row]); WIDTH];
             // Otherwise the stores at the end would all wait for their lines at once.
             for vector in 0..WIDTH {
                 prefetch::<true>(
@@ -103,30 +103,10 @@ unsafe fn block<V: Vector, const HEIGHT: usize, const WIDTH: usize, const RAGGED
             }
         }
         for &[i, j] in panel.steps {
-            let last = right.offset(j).add((WIDTH - 1) * V::LANES);
-            let mut values = [if RAGGED { V::load_masked(last, mask) } else { V::load(last) }; WIDTH];
-            for vector in 0..WIDTH - 1 {
-                values[vector] = V::load(right.offset(j).add(vector * V::LANES));
-            }
-            for row in 0..HEIGHT {
-                let factor = V::splat(*left[row].offset(i));
-                for vector in 0..WIDTH {
-                    sums[row][vector] = values[vector].mul_add(factor, sums[row][vector]);
-                }
-            }
+            block.add_terms(&left, i, right.offset(j), RAGGED.then_some(mask));
         }
-        let (rows, out_stride, accumulates) = (panel.rows - top, panel.out_stride, panel.accumulates);
-        let first = panel.out.add(top * out_stride + column);
-        for row in 0..HEIGHT {
-            for vector in 0..WIDTH {
-                let (sum, out) = (sums[row][vector], first.wrapping_add(row * out_stride + vector * V::LANES));
-                if row < rows && vector < WIDTH - 1 {
-                    (if accumulates { sum.add(V::load(out)) } else { sum }).store(out);
-                } else if row < rows {
-                    (if accumulates { sum.add(V::load_masked(out, mask)) } else { sum }).store_masked(out, mask);
-                }
-            }
-        }
+        let out = panel.out.add(top * panel.out_stride + column);
+        block.store(out, panel.out_stride, panel.rows - top, RAGGED.then_some(mask), panel.accumulates);
     }
     HEIGHT
 }

@@ -4,7 +4,7 @@
 //! sum keeps its precision, and the order of operations is the same on any number of threads.
 
 use super::{
-    Scratch, Shared, build,
+    Scratch, Shared, build, cache,
     fold::{Fold, Max, Min, Product, Sum, fold_prefetching},
     simd::vectorized,
     transfer::{Tile, transfer},
@@ -118,6 +118,7 @@ impl Pass<'_> {
 
     unsafe fn fold_runs<T: Lane, F: Fold>(&self, units: Range<usize>, out: &Shared<T>) {
         const AHEAD: usize = 4 << 10;
+        let prefetches = cache::prefetches_reads();
         let mut scratch = Scratch::new();
         let (mut unit, itemsize) = (units.start, self.x.dtype().itemsize());
         while unit < units.end {
@@ -131,7 +132,7 @@ impl Pass<'_> {
             // SAFETY: these units are this call's.
             let results = unsafe { out.write(unit, count) };
             vectorized!(read_only for (result, run) in results.iter_mut().zip(values.chunks_exact(length)) {
-                result.write(fold_prefetching::<T, F>(run, Some(wanted)));
+                result.write(fold_prefetching::<T, F>(run, prefetches.then_some(wanted)));
                 wanted = wanted.wrapping_add(length * itemsize);
             });
             unit += count;

@@ -75,6 +75,31 @@ macro_rules! vectorized {
 }
 pub(super) use vectorized;
 
+/// An unsafe function that must be `#[inline(always)]`, compiled for each instruction set in order. It is for callers
+/// that choose once and call often.
+macro_rules! for_each_set {
+    (<$T:ident: $Bound:path> |$($name:ident: $Type:ty),*| $function:path) => {{
+        for_each_set!(@ portable <$T: $Bound> ($($name: $Type),*) $function);
+        cfg_select! {
+            all(target_arch = "x86_64", not(unoptimized)) => {{
+                for_each_set!(@ avx2 "avx2,fma" <$T: $Bound> ($($name: $Type),*) $function);
+                for_each_set!(@ avx512 "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl" <$T: $Bound> ($($name: $Type),*) $function);
+                [portable::<$T>, avx2::<$T>, avx512::<$T>]
+            }}
+            _ => { [portable::<$T>; 3] }
+        }
+    }};
+    (@ $set:ident $($features:literal)? <$T:ident: $Bound:path> ($($name:ident: $Type:ty),*) $function:path) => {
+        #[inline]
+        $(#[target_feature(enable = $features)])?
+        unsafe fn $set<$T: $Bound>($($name: $Type),*) {
+            // SAFETY: the caller's promise.
+            unsafe { $function($($name),*) }
+        }
+    };
+}
+pub(super) use for_each_set;
+
 #[inline(always)]
 pub(super) fn dispatch<const WIDE: bool, A, R>(argument: A, body: impl FnOnce(A) -> R) -> R {
     #[cfg(all(target_arch = "x86_64", not(unoptimized)))]

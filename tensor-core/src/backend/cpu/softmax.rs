@@ -6,9 +6,9 @@ use super::{
     Shared, build,
     cache::prefetch_burst,
     fold::{Fold, MaxOfNumbers, Sum, fold},
+    pace::Pace,
     reduce::RUN,
     simd::vectorized,
-    span::Span,
 };
 use crate::{
     backend::Softmax,
@@ -73,20 +73,24 @@ fn correction<T: FloatLane>(kind: Softmax, total: T) -> T {
 
 fn row<T: FloatLane>(kind: Softmax, row: &[T], out: &mut [MaybeUninit<T>]) {
     assert!(row.len() == out.len());
-    let (span, ahead) = (Span::new(row.len(), true), row.len().min(RUN));
+    let ahead = row.len().min(RUN);
     vectorized!(writing out, {
         let largest = offset(kind, fold::<T, MaxOfNumbers>(row));
         let (from, to) = (row.as_ptr(), out.as_mut_ptr().cast::<T>());
-        span.for_each::<T>(
+        Pace::PREFETCHING.walk::<T, _>(
+            row.len(),
+            0,
             // The next row arrives while the exponentials keep the core busy.
             #[inline(always)]
-            |position| {
-                prefetch_burst(from.wrapping_add(position + ahead).cast());
-                prefetch_burst(to.wrapping_add(position + ahead).cast());
+            |start| {
+                prefetch_burst::<true>(from.wrapping_add(start + ahead).cast());
+                prefetch_burst::<true>(to.wrapping_add(start + ahead).cast());
             },
             // SAFETY: the position is inside both rows.
             #[inline(always)]
-            |position| unsafe { *to.add(position) = (*from.add(position) - largest).exp() },
+            |start, step| unsafe { *to.add(start + step) = (*from.add(start + step) - largest).exp() },
+            #[inline(always)]
+            |start, taken| *start += taken,
         );
         // SAFETY: just written.
         let out = unsafe { out.assume_init_mut() };

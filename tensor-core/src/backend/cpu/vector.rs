@@ -1,5 +1,6 @@
 //! Vector registers, for the kernels that must choose which values stay in them.
 
+use super::simd::InstructionSet;
 use crate::scalar::Lane;
 use std::num::Wrapping;
 
@@ -17,6 +18,13 @@ pub(super) trait Packed: Lane {
     /// As the kernel requires.
     #[inline]
     unsafe fn run(kernel: &impl Kernel<Self>) {
+        // SAFETY: the caller's promise.
+        unsafe { Self::run_on(InstructionSet::current(), kernel) }
+    }
+
+    /// As [`run`](Self::run), with a set that has been the current one.
+    #[inline]
+    unsafe fn run_on(_: InstructionSet, kernel: &impl Kernel<Self>) {
         // SAFETY: the caller's promise.
         unsafe { portable(kernel) }
     }
@@ -37,9 +45,7 @@ macro_rules! packed_floats {
         impl Packed for $type {
             #[cfg(target_arch = "x86_64")]
             #[inline]
-            unsafe fn run(kernel: &impl Kernel<Self>) {
-                use super::simd::InstructionSet;
-
+            unsafe fn run_on(set: InstructionSet, kernel: &impl Kernel<Self>) {
                 #[target_feature(enable = "avx512f,avx512dq")]
                 unsafe fn avx512(kernel: &impl Kernel<$type>) {
                     // SAFETY: the caller's promise.
@@ -50,9 +56,9 @@ macro_rules! packed_floats {
                     // SAFETY: the caller's promise.
                     unsafe { kernel.run::<std::arch::x86_64::$avx2>() }
                 }
-                // SAFETY: the caller's promise, and the processor has the current instruction set.
+                // SAFETY: the caller's promise, and the processor has that instruction set.
                 unsafe {
-                    match InstructionSet::current() {
+                    match set {
                         InstructionSet::Avx512 => avx512(kernel),
                         InstructionSet::Avx2 => avx2(kernel),
                         InstructionSet::Portable => portable(kernel),

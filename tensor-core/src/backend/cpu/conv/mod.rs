@@ -1,5 +1,7 @@
 //! Convolution and the gradient of its weight, as [`Panel`]s over one [`Patch`] at a time.
+//! Large ones go [`by_filters`].
 
+mod by_filters;
 mod patch;
 
 use super::{
@@ -66,6 +68,9 @@ pub(super) fn convolve(convolution: Convolution, x: &Array, weight: &Array, bias
     assert!(weight.numel() == job.groups * job.filters * job.channels * job.taps);
     assert!(bias.is_none_or(|bias| bias.numel() == weight.sizes()[0]));
     assert!(bias.into_iter().chain([weight]).all(|other| other.layout().is_contiguous() && other.dtype() == x.dtype()));
+    if by_filters::suits(&job) {
+        return with_lane!(x.dtype(), float T => by_filters::convolve::<T>(&job, weight, bias));
+    }
     with_lane!(x.dtype(), T => forward::<T>(&job, weight, bias); F32 f32, F64 f64, I64 Wrapping<i64>)
 }
 
@@ -161,23 +166,20 @@ fn partial_gradients<T: Packed>(job: &Job<'_>, gradient: &Array) -> Result<Array
                 let own_tiles = share_of(tiles, part_group / groups, parts);
                 for number in own_tiles.clone() {
                     let tile = tiling.tile(number % tiling.count());
-                    let (image_group, [rows, columns]) =
-                        (number / tiling.count() * groups + part_group % groups, tile.extent);
+                    let image_group = number / tiling.count() * groups + part_group % groups;
                     let left = patch.load::<T>(x, image_group * channels + own.start, own.len(), tile);
 
                     let corner = (image_group * filters * height + tile.origin[0]) * width + tile.origin[1];
                     let strides = [1, (height * width) as isize];
                     let from = transfer::Tile { start: gradient.at(corner as isize).cast(), dtype, strides };
                     let to = transfer::Tile::packed(transposed.start(), dtype, filters);
-                    let [lines, length] = if columns == width { [1, rows * columns] } else { tile.extent };
+                    let [lines, length] = tile.lines(width);
                     for line in 0..lines {
                         transfer(from.row(line * width), to.row(line * length), [length, filters]);
                     }
                     steps.clear();
-                    for row in 0..rows {
-                        let step = |column| [row * tiling.pitch() + column, (row * columns + column) * filters];
-                        steps.extend((0..columns).map(|column| step(column).map(usize::cast_signed)));
-                    }
+                    let step = |(output, corner): (usize, usize)| [corner, output * filters].map(usize::cast_signed);
+                    steps.extend(tiling.corners(tile).enumerate().map(step));
                     for (panel, runs) in runs[..own.len() * taps].chunks(ROWS).enumerate() {
                         Panel {
                             rows: runs.len(),

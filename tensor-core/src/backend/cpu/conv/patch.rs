@@ -68,6 +68,13 @@ pub(super) struct Tile {
     pub(super) extent: [usize; 2],
 }
 
+impl Tile {
+    /// How many contiguous runs it makes in a plane of this `width`, and their length.
+    pub(super) fn lines(self, width: usize) -> [usize; 2] {
+        if self.extent[1] == width { [1, self.extent[0] * width] } else { self.extent }
+    }
+}
+
 impl Tiling {
     /// For a patch that takes `bytes` for each position of all its channels.
     pub(super) fn new([down, across]: [Sliding; 2], bytes: usize) -> Self {
@@ -90,6 +97,11 @@ impl Tiling {
 
     pub(super) fn pitch(&self) -> usize {
         self.0[1].length
+    }
+
+    /// How far into a run each output of a tile is, row by row.
+    pub(super) fn corners(&self, Tile { extent: [rows, columns], .. }: Tile) -> impl Iterator<Item = usize> {
+        (0..rows).flat_map(move |row| row * self.pitch()..row * self.pitch() + columns)
     }
 
     /// The elements of one phase of one channel.

@@ -5,32 +5,31 @@
 //! so values between steps stay in registers: short buffers in the first-level cache. An array is read or written
 //! where it lies if a strip of it is a contiguous run, and otherwise passes through a register too.
 
+mod call;
 mod registers;
 mod sums;
 mod worker;
 
 use super::{
-    cache::{self, BEYOND_CORE},
-    map::Loop,
+    cache::{self, BEYOND_CORE, BURST},
     threads,
     tiles::{SHORT_ROW, Tiles},
     transfer::{MOST_CONVERTED, Tile},
 };
 use crate::{
-    backend::{Action, Input, Kernel, MOST_OPERANDS, Step},
+    backend::{Action, Input, Kernel, Step},
     dtype::DType,
     error::Result,
     layout::{Layout, Strides},
     storage::Array,
 };
+use call::Call;
 use registers::Registers;
 use smallvec::SmallVec;
 use sums::Sum;
 
 /// The longest strip whose registers stay in the first-level cache while the arrays pass through it.
 const LONGEST_STRIP: usize = 2048;
-/// The longest strip of a prefetching kernel of several steps. Short ones keep every array moving at once.
-const PREFETCHED_STRIP: usize = 256;
 
 type PerValue<T> = SmallVec<[T; 12]>;
 type PerArray<T> = SmallVec<[T; 6]>;
@@ -57,37 +56,6 @@ enum Route {
     Stream,
 }
 
-/// A step that computes, ready to run.
-#[derive(Clone, Copy)]
-struct Call {
-    /// `None` converts the first operand.
-    body: Option<Loop>,
-    operands: [usize; MOST_OPERANDS],
-    result: usize,
-    /// Whether it is the first to reach a distant array.
-    prefetches: bool,
-}
-
-impl Call {
-    /// The calls for `steps`, which prefetch the values that are `distant`.
-    fn list(steps: &[Step<'_>], mut distant: PerArray<usize>) -> PerValue<Self> {
-        let mut calls = PerValue::new();
-        for (result, step) in steps.iter().enumerate() {
-            let body = match step.action {
-                Action::Read(_) => continue,
-                Action::Apply(formula, _) => Some(formula.cpu.computing_in(step.dtype)),
-                Action::Convert(_) => None,
-            };
-            let mut operands = [0; MOST_OPERANDS];
-            operands.iter_mut().zip(step.operands()).for_each(|(slot, &operand)| *slot = operand);
-            let unreached = distant.len();
-            distant.retain(|value| *value != result && !step.operands().contains(value));
-            calls.push(Self { body, operands, result, prefetches: distant.len() < unreached });
-        }
-        calls
-    }
-}
-
 struct Machine<'a> {
     kernel: &'a Kernel<'a>,
     /// Its operands are the order, the ports, and the sums.
@@ -96,6 +64,8 @@ struct Machine<'a> {
     calls: &'a [Call],
     sums: &'a [Sum],
     registers: &'a Registers,
+    /// How a strip of each value is laid out.
+    values: &'a [Tile],
     /// The rows and columns of a whole strip.
     strip: [usize; 2],
 }
@@ -124,32 +94,64 @@ pub(super) unsafe fn run(kernel: &Kernel<'_>) -> Result<Vec<Array>> {
     }
 
     let ports = open_ports(kernel, &tiles, &arrays, reads);
-    let mut registers = Registers::assign(kernel, &ports);
-    let mut capacity = registers.capacity();
-    if ports.iter().any(|port| port.tile.dtype != steps[port.value].dtype) {
-        capacity = capacity.min(MOST_CONVERTED);
-    }
+    let mut registers = Registers::assign(kernel, &ports, find_repeated(kernel, &tiles, &ports));
+    let strip = tiles.strip(strip_capacity(kernel, &tiles, &ports, &registers));
+    let values = registers.lay_out(kernel, &ports, strip);
     // The loops follow runs that go on from strip to strip. The worker prefetches for transposed tiles.
     let distant = ports.iter().filter(|port| port.is_distant && port.route == Route::Direct && !tiles.is_transposed);
-    let calls = Call::list(steps, distant.map(|port| port.value).collect());
-    if calls.len() > 1 && calls.iter().any(|call| call.prefetches) {
-        capacity = capacity.min(PREFETCHED_STRIP);
-    } else if !tiles.is_transposed && !registers.is_empty() {
-        capacity = capacity.min(LONGEST_STRIP);
-    }
-    let strip = tiles.strip(capacity);
-    registers.resize(strip[0] * strip[1]);
+    let calls = Call::list(steps, &values, &registers, distant.map(|port| port.value).collect());
     let sum = |(&(value, sizes), operand)| Sum::new(value, steps[value].dtype, sizes, &tiles, operand);
     let sums = sums.iter().zip(summed).map(sum).collect::<Result<Vec<Sum>>>()?;
 
     let (tiles, ports, calls, registers) = (&tiles, &ports[..], &calls[..], &registers);
-    let machine = Machine { kernel, tiles, ports, calls, sums: &sums, registers, strip };
+    let machine = Machine { kernel, tiles, ports, calls, sums: &sums, registers, values: &values, strip };
     let (count, elements) = tiles.workload();
     // SAFETY: the caller's promise, and each tile has its own part of every store and sum.
     threads::split(count, elements * calls.len().div_ceil(2).max(1), &|range| unsafe {
         worker::run_tiles(&machine, range)
     });
     sums.into_iter().map(Sum::finish).collect()
+}
+
+/// The most elements of a strip.
+fn strip_capacity(kernel: &Kernel<'_>, tiles: &Tiles, ports: &[Port], registers: &Registers) -> usize {
+    let mut capacity = registers.capacity();
+    if ports.iter().any(|port| port.tile.dtype != kernel.steps[port.value].dtype) {
+        capacity = capacity.min(MOST_CONVERTED);
+    }
+    let is_one_loop = is_one_loop(kernel) && ports.iter().all(|port| port.route != Route::Stream);
+    let prefetches = ports.iter().any(|port| port.is_distant && port.route == Route::Direct);
+    match tiles.is_transposed {
+        true => capacity,
+        false if prefetches && !is_one_loop => capacity.min(cache::Lookahead::best().strip),
+        false if registers.is_empty() => capacity,
+        // Such a register takes a burst for each row, however long that is.
+        false if registers.are_all_repeated() => {
+            capacity.min(LONGEST_STRIP) * (tiles.extent[1] * registers.itemsize() / BURST).max(1)
+        }
+        false => capacity.min(LONGEST_STRIP),
+    }
+}
+
+fn is_one_loop(kernel: &Kernel<'_>) -> bool {
+    kernel.steps.iter().filter(|step| !step.operands().is_empty()).count() == 1
+}
+
+/// Which values are the same all along a row, and are read by nothing but loops.
+fn find_repeated(kernel: &Kernel<'_>, tiles: &Tiles, ports: &[Port]) -> PerValue<bool> {
+    /// Loops take a shorter row faster as part of one long run, with the column laid out in full.
+    const SHORT_ROW_BYTES: usize = 384;
+    let is_number = |step: &Step<'_>| matches!(step.action, Action::Read(Input::Scalar(_)));
+    let mut repeated: PerValue<bool> = kernel.steps.iter().map(is_number).collect();
+    let [rows, columns] = tiles.plane();
+    for port in ports.iter().filter(|port| port.route == Route::Load && port.tile.strides[1] == 0) {
+        let is_long = columns * kernel.steps[port.value].dtype.itemsize() >= SHORT_ROW_BYTES && !tiles.is_transposed;
+        repeated[port.value] = rows == 1 || port.tile.strides[0] == 0 || is_long;
+    }
+    let converted =
+        kernel.steps.iter().filter(|step| matches!(step.action, Action::Convert(_))).flat_map(Step::operands);
+    converted.copied().chain(kernel.results()).for_each(|value| repeated[value] = false);
+    repeated
 }
 
 /// Decides how each of `arrays` is reached, of which the first `reads` are read and the rest written.
@@ -160,8 +162,7 @@ fn open_ports(kernel: &Kernel<'_>, tiles: &Tiles, arrays: &[(usize, &Array)], re
     // With a gap between rows, every step is called once for each row.
     let short_row = SHORT_ROW * (kernel.steps.len() - reads).clamp(1, 4);
     let bytes: usize = arrays.iter().map(|(_, array)| array.layout().span().len() * array.dtype().itemsize()).sum();
-    let is_one_loop = kernel.steps.iter().filter(|step| !step.operands().is_empty()).count() == 1;
-    let prefetch_from = if is_one_loop && !tiles.is_transposed { cache::beyond_prefetcher() } else { BEYOND_CORE };
+    let prefetch_from = if tiles.is_transposed { BEYOND_CORE } else { cache::beyond_prefetcher() };
     let mut ports = PerArray::<Port>::new();
     for (position, &(value, array)) in arrays.iter().enumerate() {
         let (step, is_read) = (&kernel.steps[value], position < reads);
@@ -176,7 +177,7 @@ fn open_ports(kernel: &Kernel<'_>, tiles: &Tiles, arrays: &[(usize, &Array)], re
             // The compiler vectorises a loop only if its output overlaps no input.
             (true, true) if !is_updated => Route::Direct,
             (true, _) => Route::Load,
-            (false, true) if cache::streams_runs(bytes) && !is_updated => Route::Stream,
+            (false, true) if cache::streams_runs(bytes, tiles.is_transposed) && !is_updated => Route::Stream,
             (false, true)
                 if matches!(step.action, Action::Apply(..)) && ports.iter().all(|port| port.value != value) =>
             {

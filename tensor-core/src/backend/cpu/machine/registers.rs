@@ -2,8 +2,12 @@
 
 use super::{PerValue, Port, Route};
 use crate::backend::{
-    Action, Kernel,
-    cpu::{Scratch, cache::LINE},
+    Action, Kernel, Step,
+    cpu::{
+        Scratch,
+        cache::{BURST, LINE},
+        transfer::Tile,
+    },
 };
 use smallvec::smallvec;
 
@@ -13,6 +17,8 @@ pub(super) type Stack = [Scratch; 2];
 pub(super) struct Registers {
     /// The register of each value that needs one.
     numbers: PerValue<Option<u32>>,
+    /// For each value, whether its register holds only a burst of each row, which the loops repeat.
+    repeated: PerValue<bool>,
     count: usize,
     /// That of the widest value.
     itemsize: usize,
@@ -22,8 +28,8 @@ pub(super) struct Registers {
 
 impl Registers {
     /// A value gives up its register after the last step that reads it. Inputs share theirs with nothing, since the
-    /// next strip may be the same. Nor do results, which must outlast the steps of a strip's later rows.
-    pub(super) fn assign(kernel: &Kernel<'_>, ports: &[Port]) -> Self {
+    /// next strip may be the same. Nor do results, which outlast the steps.
+    pub(super) fn assign(kernel: &Kernel<'_>, ports: &[Port], repeated: PerValue<bool>) -> Self {
         const NEVER: usize = usize::MAX;
         let steps = kernel.steps;
         let mut last_use: PerValue<usize> = smallvec![NEVER; steps.len()];
@@ -31,10 +37,9 @@ impl Registers {
             let computed = step.operands().iter().filter(|&&value| !matches!(steps[value].action, Action::Read(_)));
             computed.for_each(|&value| last_use[value] = position);
         }
-        let results = kernel.stores.iter().map(|store| store.0).chain(kernel.sums.iter().map(|sum| sum.0));
-        results.for_each(|value| last_use[value] = NEVER);
+        kernel.results().for_each(|value| last_use[value] = NEVER);
 
-        let mut registers = Self { numbers: PerValue::new(), count: 0, itemsize: 1, bytes: 0 };
+        let mut registers = Self { numbers: PerValue::new(), repeated, count: 0, itemsize: 1, bytes: 0 };
         let mut free = PerValue::new();
         for (position, step) in steps.iter().enumerate() {
             let is_direct = ports.iter().any(|port| port.value == position && port.route == Route::Direct);
@@ -61,6 +66,18 @@ impl Registers {
         self.count == 0
     }
 
+    pub(super) fn is_repeated(&self, value: usize) -> bool {
+        self.repeated[value]
+    }
+
+    pub(super) fn are_all_repeated(&self) -> bool {
+        self.numbers.iter().zip(&self.repeated).all(|(number, &repeated)| number.is_none() || repeated)
+    }
+
+    pub(super) fn itemsize(&self) -> usize {
+        self.itemsize
+    }
+
     /// The most elements that a strip should have.
     pub(super) fn capacity(&self) -> usize {
         let Some(bytes) = size_of::<Stack>().checked_div(self.count) else { return usize::MAX };
@@ -68,8 +85,28 @@ impl Registers {
         (bytes / self.itemsize / LINE).max(2) * LINE
     }
 
-    pub(super) fn resize(&mut self, elements: usize) {
-        self.bytes = (elements * self.itemsize).next_multiple_of(LINE);
+    /// Sizes the registers for a strip, and gives the layout of each value. A worker adds the addresses.
+    pub(super) fn lay_out(
+        &mut self,
+        kernel: &Kernel<'_>,
+        ports: &[Port],
+        [rows, columns]: [usize; 2],
+    ) -> PerValue<Tile> {
+        let row_bytes = (columns * self.itemsize).min(if self.are_all_repeated() { BURST } else { usize::MAX });
+        self.bytes = (rows * row_bytes).next_multiple_of(LINE);
+        let lay_out = |(value, step): (usize, &Step<'_>)| {
+            let mut ports = ports.iter().filter(|port| port.value == value);
+            if let Some(port) = ports.clone().find(|port| port.route == Route::Direct) {
+                return port.tile;
+            }
+            let width = match self.repeated[value] {
+                false => columns,
+                true if rows > 1 && ports.any(|port| port.tile.strides[0] != 0) => BURST / step.dtype.itemsize(),
+                true => 0,
+            };
+            Tile::packed(std::ptr::null_mut(), step.dtype, width)
+        };
+        kernel.steps.iter().enumerate().map(lay_out).collect()
     }
 
     pub(super) fn total_bytes(&self) -> usize {

@@ -1,13 +1,12 @@
 //! One thread's part of a kernel: its registers, and the walk over its tiles.
 
-use super::{Call, Machine, PerArray, PerValue, Route, registers::Stack, sums};
+use super::{Machine, PerArray, PerValue, Route, registers::Stack, sums};
 use crate::backend::{
     Action, Input,
     cpu::{
         Scratch,
-        cache::{self, LINE},
-        span::Span,
-        transfer::{Tile, fill, stream, transfer},
+        cache::{self, BURST, LINE},
+        transfer::{RunCopy, Tile, fill, run_copy, stream, transfer},
     },
 };
 use std::ops::Range;
@@ -25,12 +24,13 @@ pub(super) unsafe fn run_tiles(machine: &Machine<'_>, range: Range<usize>) {
         heap.reserve(registers.total_bytes() + LINE);
         heap.as_mut_ptr().map_addr(|address| address.next_multiple_of(LINE))
     };
-    let mut values = PerValue::new();
-    for (value, step) in kernel.steps.iter().enumerate() {
-        values.push(Tile::packed(memory.wrapping_add(registers.offset(value).unwrap_or(0)), step.dtype, strip[1]));
-        if let Action::Read(Input::Scalar(number)) = step.action {
-            // SAFETY: a number has a register, with room for a strip.
-            unsafe { fill(Input::Scalar(number), values[value].start, step.dtype, strip[0] * strip[1]) };
+    let mut values = PerValue::from_slice(machine.values);
+    for (value, (tile, step)) in values.iter_mut().zip(kernel.steps).enumerate() {
+        tile.start = memory.wrapping_add(registers.offset(value).unwrap_or(0));
+        if let Action::Read(number @ Input::Scalar(_)) = step.action {
+            let most = if registers.is_repeated(value) { BURST / step.dtype.itemsize() } else { usize::MAX };
+            // SAFETY: a number has a register, with room for a strip or else for the part of it that is repeated.
+            unsafe { fill(number, tile.start, step.dtype, most.min(strip[0] * strip[1])) };
         }
     }
 
@@ -40,14 +40,18 @@ pub(super) unsafe fn run_tiles(machine: &Machine<'_>, range: Range<usize>) {
     for (number, port) in ports.iter().enumerate() {
         let step = strip[axis] as isize * port.tile.strides[axis] * port.tile.dtype.itemsize() as isize;
         let value = (port.route == Route::Direct).then_some(port.value);
-        value.inspect(|&value| values[value] = port.tile);
         cursors.push(Cursor { at: port.tile.start, step, value });
         let prefetches = port.is_distant && tiles.is_transposed && port.route != Route::Stream;
         if port.route != Route::Direct || prefetches {
-            stagings.push(Staging { port: number, prefetches, loaded: None });
+            let (array, register) = (port.tile.dtype, values[port.value].dtype);
+            let [from, to] = if port.route == Route::Load { [array, register] } else { [register, array] };
+            let copy = run_copy(from, to, port.route == Route::Stream);
+            stagings.push(Staging { port: number, copy, prefetches, loaded: None });
         }
     }
-    let is_packed = values.iter().all(|value| value.strides[0] == strip[1] as isize) || strip[0] == 1;
+    let follows_on =
+        |(value, tile): (_, &Tile)| tile.strides[0] == if registers.is_repeated(value) { 0 } else { strip[1] as isize };
+    let is_packed = values.iter().enumerate().all(follows_on) || strip[0] == 1;
     let mut worker = Worker { machine, values: &mut values, cursors: &mut cursors, stagings: &mut stagings, is_packed };
 
     let (mut number, mut totals) = (range.start, PerArray::new());
@@ -86,6 +90,8 @@ struct Cursor {
 /// A port that needs more than its cursor.
 struct Staging {
     port: usize,
+    /// Serves a strip that has no gaps.
+    copy: RunCopy,
     /// Whether to prefetch its next strip.
     prefetches: bool,
     /// What an input's register holds. A broadcast input gives the same strip again and again.
@@ -120,9 +126,9 @@ impl Worker<'_> {
             }
             let Machine { calls, strip, .. } = *self.machine;
             if rows == 1 || (self.is_packed && columns == strip[1]) {
-                run_calls(calls, self.values, rows * columns);
+                calls.iter().for_each(|call| call.run(self.values, 0, 1, rows * columns));
             } else {
-                self.run_rows(extent);
+                calls.iter().for_each(|call| call.run_rows(self.values, rows, columns));
             }
             if !self.stagings.is_empty() {
                 self.store(extent);
@@ -134,75 +140,51 @@ impl Worker<'_> {
     }
 
     #[inline(never)]
-    unsafe fn load(&mut self, extent: [usize; 2]) {
+    unsafe fn load(&mut self, extent @ [rows, columns]: [usize; 2]) {
+        let Machine { ports, registers, strip, .. } = *self.machine;
         for staging in &mut *self.stagings {
-            let port = &self.machine.ports[staging.port];
-            let tile = Tile { start: self.cursors[staging.port].at, ..port.tile };
+            let (port, cursor) = (&ports[staging.port], &self.cursors[staging.port]);
+            let (register, tile) = (&self.values[port.value], |start| Tile { start, ..port.tile });
             if staging.prefetches {
-                Tile { start: tile.start.wrapping_offset(self.cursors[staging.port].step), ..tile }.prefetch(extent);
+                tile(cursor.at.wrapping_offset(cursor.step)).prefetch(extent);
             }
-            let holds = |(start, [rows, columns]): (_, [usize; 2])| {
-                start == tile.start && rows >= extent[0] && columns >= extent[1]
-            };
-            if port.route == Route::Load && !staging.loaded.is_some_and(holds) {
-                staging.loaded = Some((tile.start, extent));
-                // SAFETY: as for `run_strip`.
-                unsafe { transfer(tile, self.values[port.value], extent) };
+            let holds = |(start, held): (_, [usize; 2])| start == cursor.at && held[0] >= rows && held[1] >= columns;
+            if port.route != Route::Load || staging.loaded.is_some_and(holds) {
+                continue;
+            }
+            staging.loaded = Some((cursor.at, [rows, columns]));
+            // SAFETY: as for `run_strip`.
+            unsafe {
+                if registers.is_repeated(port.value) {
+                    let burst = BURST / register.dtype.itemsize();
+                    let is_column = register.strides[0] != 0;
+                    let [rows, columns] = if is_column { [rows, columns] } else { [1, strip[0] * strip[1]] };
+                    transfer(tile(cursor.at), *register, [rows, columns.min(burst)]);
+                } else if port.tile.is_packed(extent) && register.is_packed(extent) {
+                    (staging.copy)(cursor.at, register.start, rows * columns);
+                } else {
+                    transfer(tile(cursor.at), *register, extent);
+                }
             }
         }
     }
 
     #[inline(never)]
-    unsafe fn store(&self, extent: [usize; 2]) {
+    unsafe fn store(&self, extent @ [rows, columns]: [usize; 2]) {
         for staging in &*self.stagings {
-            let port = &self.machine.ports[staging.port];
-            let tile = || Tile { start: self.cursors[staging.port].at, ..port.tile };
+            let (port, start) = (&self.machine.ports[staging.port], self.cursors[staging.port].at);
+            let register = &self.values[port.value];
             // SAFETY: as for `run_strip`, and `run_tiles` finishes the streaming.
             unsafe {
                 match port.route {
-                    Route::Store => transfer(self.values[port.value], tile(), extent),
-                    Route::Stream => stream(self.values[port.value], tile(), extent),
                     Route::Direct | Route::Load => {}
+                    _ if port.tile.is_packed(extent) && register.is_packed(extent) => {
+                        (staging.copy)(register.start, start, rows * columns);
+                    }
+                    Route::Store => transfer(*register, Tile { start, ..port.tile }, extent),
+                    Route::Stream => stream(*register, Tile { start, ..port.tile }, extent),
                 }
             }
         }
     }
-
-    /// Serves a strip with gaps between its rows.
-    #[inline(never)]
-    unsafe fn run_rows(&mut self, [rows, columns]: [usize; 2]) {
-        let move_down = |values: &mut [Tile], rows: isize| {
-            values.iter_mut().for_each(|value| value.start = value.offset(rows * value.strides[0]).start);
-        };
-        for _ in 0..rows {
-            // SAFETY: as for `run_strip`.
-            unsafe { run_calls(self.machine.calls, self.values, columns) };
-            move_down(self.values, 1);
-        }
-        move_down(self.values, -(rows as isize));
-    }
-}
-
-/// # Safety
-/// `values` are the kernel's, each is a run of `length` elements, and no result overlaps its operands.
-#[inline(always)]
-unsafe fn run_calls(calls: &[Call], values: &[Tile], length: usize) {
-    for &Call { body, operands: [a, b, c, d], result, prefetches } in calls {
-        // SAFETY: the caller's promise, and a call names only values of its kernel.
-        unsafe {
-            let start = |value: usize| values.get_unchecked(value).start;
-            match body {
-                Some(body) => {
-                    body(&[start(a), start(b), start(c), start(d)], start(result), Span::new(length, prefetches))
-                }
-                None => convert(&values[a], &values[result], length),
-            }
-        }
-    }
-}
-
-#[inline(never)]
-unsafe fn convert(from: &Tile, to: &Tile, length: usize) {
-    // SAFETY: as for `run_calls`.
-    unsafe { transfer(*from, *to, [1, length]) }
 }

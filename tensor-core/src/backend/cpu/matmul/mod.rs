@@ -4,53 +4,13 @@
 
 mod library;
 mod narrow;
+mod packed;
+mod product;
 mod vectors;
 
-use super::{Shared, build, threads};
+use super::{Shared, cache::WITHIN_CORE, simd::InstructionSet, threads, try_build};
 use crate::{error::Result, layout::Plan, scalar::with_lane, storage::Array};
-
-/// A matrix in memory.
-#[derive(Clone, Copy)]
-struct Matrix<T> {
-    start: *mut T,
-    row_stride: isize,
-    column_stride: isize,
-}
-
-impl<T> Matrix<T> {
-    #[inline(always)]
-    fn at(&self, row: usize, column: usize) -> *mut T {
-        self.start.wrapping_offset(row as isize * self.row_stride + column as isize * self.column_stride)
-    }
-
-    fn starting_at(self, row: usize, column: usize) -> Self {
-        Self { start: self.at(row, column), ..self }
-    }
-
-    fn transposed(self) -> Self {
-        Self { row_stride: self.column_stride, column_stride: self.row_stride, ..self }
-    }
-}
-
-/// `out = left * right`, where `left` is `m` by `k` and `right` is `k` by `n`. No size is 0, each matrix has a
-/// stride of 1 on some axis, and `out` overlaps neither operand.
-#[derive(Clone, Copy)]
-struct Product<T> {
-    m: usize,
-    k: usize,
-    n: usize,
-    left: Matrix<T>,
-    right: Matrix<T>,
-    out: Matrix<T>,
-}
-
-impl<T> Product<T> {
-    /// The same product, written as `outᵀ = rightᵀ * leftᵀ`.
-    fn transposed(self) -> Self {
-        let Self { m, k, n, left, right, out } = self;
-        Self { m: n, k, n: m, left: right.transposed(), right: left.transposed(), out: out.transposed() }
-    }
-}
+use product::{Matrix, Product};
 
 /// See [`Backend::matmul`](crate::backend::Backend::matmul).
 pub(super) fn matmul(left: &Array, right: &Array) -> Result<Array> {
@@ -58,16 +18,28 @@ pub(super) fn matmul(left: &Array, right: &Array) -> Result<Array> {
     let [[m, k], [_, n]] = [left, right].map(|x| *x.sizes().last_chunk().expect("a matrix"));
     // The choice rests on the whole product, so that it is the same however threads share that.
     let dtype = left.dtype();
+    let is_distant = (left.numel() + right.numel() + left.numel() / k * n) * dtype.itemsize() > WITHIN_CORE;
     // SAFETY: `share` hands out valid products, whose outputs have contiguous rows.
     unsafe {
         if !dtype.is_floating_point() || vectors::suits([m, k, n], matrix_strides(left), matrix_strides(right)) {
-            return with_lane!(dtype, T => share::<T>(left, right, &|all| all.for_each(|one| vectors::multiply(one))));
+            return with_lane!(dtype, T => share::<T>(left, right, &|all| each(all, |one| vectors::multiply(one))));
         }
         with_lane!(dtype, float T => match narrow::Method::suiting([m, k, n], matrix_strides(right), dtype) {
-            Some(method) => share::<T>(left, right, &|all| method.multiply(all)),
-            None => share::<T>(left, right, &|all| all.for_each(|one| library::multiply(one))),
+            Some(method) => share::<T>(left, right, &|all| {
+                method.multiply(all);
+                Ok(())
+            }),
+            None if InstructionSet::current() == InstructionSet::Portable => {
+                share::<T>(left, right, &|all| each(all, |one| library::multiply(one)))
+            }
+            None => share::<T>(left, right, &|all| packed::multiply(all, is_distant)),
         })
     }
+}
+
+fn each<T>(products: Products<'_, T>, multiply: impl Fn(Product<T>)) -> Result<()> {
+    products.for_each(multiply);
+    Ok(())
 }
 
 /// The products that fall to one thread. They have the same strides and the same `k`.
@@ -88,7 +60,11 @@ fn with_unit_stride(x: &Array) -> Result<Array> {
     if matches!(matrix_strides(x), [1, 1..=isize::MAX] | [1..=isize::MAX, 1]) { Ok(x.clone()) } else { x.contiguous() }
 }
 
-fn share<T: Copy>(left: &Array, right: &Array, multiply: &(dyn Fn(Products<'_, T>) + Sync)) -> Result<Array> {
+fn share<T: Copy>(
+    left: &Array,
+    right: &Array,
+    multiply: &(dyn Fn(Products<'_, T>) -> Result<()> + Sync),
+) -> Result<Array> {
     /// Shares are multiples of this wide, which is a multiple of every kernel's block.
     const BAND: usize = 16;
     let batch_rank = left.sizes().len() - 2;
@@ -115,7 +91,7 @@ fn share<T: Copy>(left: &Array, right: &Array, multiply: &(dyn Fn(Products<'_, T
     let operands = [left, right].map(|x| (Shared::<T>::start_of(x), matrix_strides(x)));
     // SAFETY: the shares cover each output matrix once, and lie inside the operands.
     unsafe {
-        build::<T>(sizes, left.dtype(), (matrices * shares, (cost / shares).max(1)), |units, out| {
+        try_build::<T>(sizes, left.dtype(), (matrices * shares, (cost / shares).max(1)), |units, out| {
             let mut offsets = [0; 3];
             multiply(&mut units.map(|unit| {
                 plan.locate(plan.sizes.len(), unit / shares, &mut offsets);
@@ -123,27 +99,10 @@ fn share<T: Copy>(left: &Array, right: &Array, multiply: &(dyn Fn(Products<'_, T
                     let (ref start, [row_stride, column_stride]) = operands[side];
                     Matrix { start: start.at(offsets[side + 1]), row_stride, column_stride }
                 });
-                let out = Matrix { start: out.at(offsets[0]), row_stride: n as isize, column_stride: 1 };
+                let whole = Product { m, k, n, left, right, out: Matrix::with_width(out.at(offsets[0]), n) };
                 let [first, end] = [0, 1].map(|side| (bands * (unit % shares + side) / shares * BAND).min(m.max(n)));
-                match by_rows {
-                    true => Product {
-                        m: end - first,
-                        k,
-                        n,
-                        left: left.starting_at(first, 0),
-                        right,
-                        out: out.starting_at(first, 0),
-                    },
-                    false => Product {
-                        m,
-                        k,
-                        n: end - first,
-                        left,
-                        right: right.starting_at(0, first),
-                        out: out.starting_at(0, first),
-                    },
-                }
-            }));
+                if by_rows { whole.rows(first..end) } else { whole.columns(first..end) }
+            }))
         })
     }
 }

@@ -1,10 +1,10 @@
-//! Products in which one operand is small. The libraries would spend more on packing the other than on multiplying.
+//! Products in which one operand is small. Packing the other would cost more than multiplying.
 
 use super::{Matrix, Product, Products};
 use crate::{
     backend::cpu::{
         panel::{Panel, ROWS, per_row},
-        transfer::{Tile, transfer},
+        transfer::transfer,
         vector::Packed,
     },
     dtype::{DType, Element},
@@ -16,7 +16,7 @@ const SMALL_BYTES: usize = 32 << 10;
 /// So does, in the second level, one that is this narrow and this long.
 const NARROW: usize = 32;
 const LONGEST_INNER: usize = 4096;
-/// Packing a transposed operand costs the libraries more, so it is avoided for longer.
+/// Packing a transposed operand costs more, so it is avoided for longer.
 const WIDEST_TRANSPOSED: usize = 96;
 /// The most terms of one chain of additions, whose error grows with its length.
 const CHAIN: usize = 1024;
@@ -35,9 +35,10 @@ pub(super) enum Method {
 
 impl Method {
     pub(super) fn suiting([m, k, n]: [usize; 3], right_strides: [isize; 2], dtype: DType) -> Option<Self> {
+        let repays_packing = m >= 128 && n >= 64 && k >= 32;
         match right_strides {
             _ if k > LONGEST_INNER => None,
-            _ if k * n * dtype.itemsize() <= SMALL_BYTES || n <= NARROW => Some(Self::Straight),
+            _ if (k * n * dtype.itemsize() <= SMALL_BYTES && !repays_packing) || n <= NARROW => Some(Self::Straight),
             [_, 1] => (m <= NARROW).then_some(Self::Sweeping),
             _ => (m <= WIDEST_TRANSPOSED && m * k <= NARROW * LONGEST_INNER).then_some(Self::Transposed),
         }
@@ -47,26 +48,25 @@ impl Method {
     /// Each product describes valid memory, and has an output whose rows are contiguous.
     pub(super) unsafe fn multiply<T: Packed + Element>(self, products: Products<'_, T>) {
         let (mut steps, mut turned) = (Steps::default(), Vec::new());
-        for product @ Product { m, k, n, right, out, .. } in products {
+        for product @ Product { m, k, n, out, .. } in products {
             // SAFETY: the caller's promise. Each part is inside the product, and each buffer holds what it is given.
             unsafe {
                 match self {
                     Self::Straight => steps.multiply(with_rows(product, &mut turned), CHAIN),
                     Self::Sweeping => {
                         for column in (0..n).step_by(SWEEP[1]) {
-                            let (right, out) = (right.starting_at(0, column), out.starting_at(0, column));
-                            steps.multiply(Product { n: SWEEP[1].min(n - column), right, out, ..product }, SWEEP[0]);
+                            steps.multiply(product.columns(column..n.min(column + SWEEP[1])), SWEEP[0]);
                         }
                     }
                     Self::Transposed => {
                         const TALL: usize = 64;
                         let mut part = std::mem::MaybeUninit::<[T; TALL * WIDEST_TRANSPOSED]>::uninit();
-                        let part = Matrix { start: part.as_mut_ptr().cast(), row_stride: m as isize, column_stride: 1 };
+                        let part = Matrix::with_width(part.as_mut_ptr().cast(), m);
                         let Product { left, right, .. } = with_rows(product.transposed(), &mut turned);
                         for top in (0..n).step_by(TALL) {
                             let (rows, left) = (TALL.min(n - top), left.starting_at(top, 0));
                             steps.multiply(Product { m: rows, k, n: m, left, right, out: part }, CHAIN / 4);
-                            transfer(tile(part.transposed()), tile(out.starting_at(0, top)), [m, rows]);
+                            transfer(part.transposed().tile(), out.starting_at(0, top).tile(), [m, rows]);
                         }
                     }
                 }
@@ -75,21 +75,15 @@ impl Method {
     }
 }
 
-fn tile<T: Element>(matrix: Matrix<T>) -> Tile {
-    Tile { start: matrix.start.cast(), dtype: T::DTYPE, strides: [matrix.row_stride, matrix.column_stride] }
-}
-
 /// The product with a right operand whose rows are contiguous, which may be a copy in `buffer`.
 unsafe fn with_rows<T: Element>(product: Product<T>, buffer: &mut Vec<T>) -> Product<T> {
     let Product { k, n, right, .. } = product;
-    if right.column_stride == 1 {
-        return product;
-    }
-    buffer.reserve(k * n);
-    let copy = Matrix { start: buffer.as_mut_ptr(), row_stride: n as isize, column_stride: 1 };
+    let room = || {
+        buffer.reserve(k * n);
+        buffer.as_mut_ptr()
+    };
     // SAFETY: the caller's promise, and there is room for the copy.
-    unsafe { transfer(tile(right), tile(copy), [k, n]) };
-    Product { right: copy, ..product }
+    Product { right: unsafe { right.with_rows([k, n], room) }, ..product }
 }
 
 /// The offsets along the inner axis, which the products of a batch have in common.

@@ -1,5 +1,5 @@
 //! Products taken one row at a time: those with a vector, where packing would cost more than it saves, and those
-//! of integers, which the libraries lack.
+//! of integers.
 
 use super::{Matrix, Product};
 use crate::{
@@ -150,7 +150,7 @@ unsafe fn by_dots<T: Packed>(product: Product<T>) {
         }
         let (half, mut second) = (k.next_power_of_two() / 2, vec![T::of(0.0); m * n]);
         by_dots(Product { k: half, ..product });
-        let rest = Matrix { start: second.as_mut_ptr(), row_stride: n as isize, column_stride: 1 };
+        let rest = Matrix::with_width(second.as_mut_ptr(), n);
         by_dots(Product {
             m,
             k: k - half,

@@ -5,7 +5,7 @@ use crate::{
         Affine, Norm,
         cpu::{
             cache::{LINE, prefetch},
-            fold::{Sum, fold, quartered},
+            fold::{Sum, fold, lanewise, quartered},
             reduce::RUN,
             transfer::{Tile, transfer},
         },
@@ -19,6 +19,9 @@ use crate::{
 pub(super) const SHORT: usize = 48;
 /// How many short rows are taken at once.
 pub(super) const BATCH: usize = 32;
+
+/// The sums that a long row is spread over.
+const LANES: usize = 32;
 
 /// A group's rough mean, and the means of the deviations from that and of their squares. Deviations are small, so
 /// their moments lose no digits to a large mean.
@@ -155,7 +158,6 @@ fn add_sums<T: FloatLane, const N: usize>(
     wanted: *const T,
     terms: impl Fn(usize) -> [T; N],
 ) {
-    const LANES: usize = 32;
     const LATER_HALF: &[u8] = [[0; LANES], [1; LANES]].as_flattened();
     if length < LANES {
         for position in 0..length {
@@ -171,23 +173,39 @@ fn add_sums<T: FloatLane, const N: usize>(
             for line in 0..LANES * size_of::<T>() / LINE {
                 prefetch::<true>(wanted.wrapping_add(start).cast::<u8>().wrapping_add(line * LINE));
             }
-            for lane in 0..LANES {
-                let terms = terms(start + lane);
-                (0..N).for_each(|series| lanes[series][lane] = lanes[series][lane] + terms[series]);
-            }
+            add_terms(
+                &mut lanes,
+                #[inline(always)]
+                |lane| terms(start + lane),
+            );
             start += LANES;
         }
         if start < end {
             // A whole vector that ends at the end, less the terms that were counted before.
             let is_new = &LATER_HALF[end - start..][..LANES];
-            for lane in 0..LANES {
-                let (terms, is_new) = (terms(end - LANES + lane), is_new[lane] != 0);
-                (0..N).for_each(|series| lanes[series][lane] = lanes[series][lane] + terms[series].only_if(is_new));
-            }
+            add_terms(
+                &mut lanes,
+                #[inline(always)]
+                |lane| terms(end - LANES + lane).map(|term| term.only_if(is_new[lane] != 0)),
+            );
         }
         for series in 0..N {
             totals[series] += fold::<T, Sum>(&quartered::<T, Sum>(&lanes[series])).into();
         }
         start = end;
+    }
+}
+
+/// The terms are worked out apart from the sums, which the compiler would otherwise keep in memory.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "the loops index several arrays")]
+fn add_terms<T: FloatLane, const N: usize>(sums: &mut [[T; LANES]; N], terms: impl Fn(usize) -> [T; N]) {
+    let mut all = [[T::of(0.0); LANES]; N];
+    for lane in 0..LANES {
+        let terms = terms(lane);
+        (0..N).for_each(|series| all[series][lane] = terms[series]);
+    }
+    for series in 0..N {
+        sums[series] = lanewise::<T, Sum, LANES>(&sums[series], &all[series]);
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     layout::{Layout, Strides},
     storage::Array,
 };
-use convert::convert_tile;
+use convert::{convert_tile, converter};
 use relocate::relocate;
 use std::mem::MaybeUninit;
 
@@ -48,9 +48,14 @@ impl Tile {
         self.offset(row as isize * self.strides[0] + column as isize * self.strides[1])
     }
 
+    #[inline]
+    pub(super) fn transposed(self) -> Self {
+        Self { strides: [self.strides[1], self.strides[0]], ..self }
+    }
+
     /// Whether a part of this `extent` is one contiguous run.
     #[inline]
-    pub(super) fn is_packed(self, [rows, columns]: [usize; 2]) -> bool {
+    pub(super) fn is_packed(&self, [rows, columns]: [usize; 2]) -> bool {
         (columns == 1 || self.strides[1] == 1) && (rows == 1 || self.strides[0] == columns as isize)
     }
 
@@ -61,6 +66,27 @@ impl Tile {
         for start in (0..rows).map(|row| self.row(row).start) {
             (0..bytes).step_by(cache::LINE).for_each(|offset| cache::prefetch::<false>(start.wrapping_add(offset)));
         }
+    }
+
+    /// Lists where the bursts start in one `share` of so many `shares` of a part whose rows or columns are contiguous.
+    pub(super) fn list_bursts(
+        self,
+        [rows, columns]: [usize; 2],
+        [share, shares]: [usize; 2],
+        list: &mut Vec<*const u8>,
+    ) {
+        if self.strides[1] != 1 && self.strides[0] == 1 {
+            return self.transposed().list_bursts([columns, rows], [share, shares], list);
+        }
+        let (first, end) = (rows * share / shares, rows * (share + 1) / shares);
+        let [runs, length] =
+            if self.is_packed([rows, columns]) { [1, (end - first) * columns] } else { [end - first, columns] };
+        let bursts = (length * self.dtype.itemsize()).div_ceil(cache::BURST);
+        let starts = (first..first + runs).map(|row| self.row(row).start.cast_const());
+        if bursts == 1 {
+            return list.extend(starts);
+        }
+        starts.for_each(|start| list.extend((0..bursts).map(|burst| start.wrapping_add(burst * cache::BURST))));
     }
 }
 
@@ -122,7 +148,7 @@ pub(super) unsafe fn copy(source: Input<'_>, out: &Array, window: &Layout) {
         tiles.limit_to(MOST_CONVERTED);
     }
     let bytes = (window.numel() + out.numel()) * to.dtype.itemsize();
-    let streams = if tiles.is_transposed { bytes >= cache::BEYOND_CACHE } else { cache::streams_runs(bytes) };
+    let streams = if tiles.is_transposed { bytes >= cache::BEYOND_CACHE } else { cache::streams_runs(bytes, false) };
     let (count, cost) = tiles.workload();
     let (from, to, copy) = (&from, &to, if streams { stream } else { transfer });
     threads::split(count, cost, &|range| {
@@ -132,6 +158,22 @@ pub(super) unsafe fn copy(source: Input<'_>, out: &Array, window: &Layout) {
             cache::finish_streaming();
         }
     });
+}
+
+/// Copies so many contiguous elements to a run that does not overlap them.
+pub(super) type RunCopy = unsafe fn(from: *mut u8, to: *mut u8, length: usize);
+
+/// The [`RunCopy`] between two dtypes, for callers with so many short runs that choosing it each time would show.
+/// If it `streams`, the contract of [`cache::stream`] holds too.
+pub(super) fn run_copy(from: DType, to: DType, streams: bool) -> RunCopy {
+    // SAFETY: the contract of `RunCopy`.
+    with_element!(to, T => unsafe {
+        match (from == to, streams) {
+            (false, _) => converter(from, to),
+            (true, true) => |from, to, length| cache::stream(from, to, length * size_of::<T>()),
+            (true, false) => |from, to, length| to.copy_from_nonoverlapping(from, length * size_of::<T>()),
+        }
+    })
 }
 
 /// The most elements of a tile that changes dtype and has gaps.

@@ -1,0 +1,223 @@
+//! The loops that an elementwise formula is compiled to: one for each type and instruction set.
+
+use super::{
+    cache::BURST,
+    pace::{Pace, RESULT},
+    simd::{InstructionSet, for_each_set},
+};
+use crate::{
+    backend::MOST_OPERANDS,
+    dtype::DType,
+    scalar::{FloatLane, Lane, NumberFormula, RealFormula},
+};
+use std::{marker::PhantomData, mem::MaybeUninit, num::Wrapping};
+
+/// Fills `out` with rows of `columns` elements, which is not 0. It reads contiguous rows from as many of the operands
+/// as it has, as the pace says.
+///
+/// A fused formula calls several for every few vectors, so each is entered directly and takes only registers.
+pub(super) type Loop = unsafe fn(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pace: &Pace);
+pub(super) type Starts = [*mut u8; MOST_OPERANDS];
+
+/// In the order of [`InstructionSet`].
+type PerSet = [Loop; 3];
+
+/// A formula's loops, for each type that it can be computed in.
+pub(in crate::backend) struct Loops {
+    f32: PerSet,
+    f64: PerSet,
+    /// For `i64`, `i32` and `u8`.
+    integers: Option<[PerSet; 3]>,
+}
+
+impl Loops {
+    pub(in crate::backend) const fn of_reals<F: RealFormula<N>, const N: usize>() -> Self {
+        Self { f32: compile::<OfReals<f32, F, N>>(), f64: compile::<OfReals<f64, F, N>>(), integers: None }
+    }
+
+    pub(in crate::backend) const fn of_numbers<F: NumberFormula<N>, const N: usize>() -> Self {
+        let integers = [
+            compile::<OfNumbers<Wrapping<i64>, F, N>>(),
+            compile::<OfNumbers<Wrapping<i32>, F, N>>(),
+            compile::<OfNumbers<Wrapping<u8>, F, N>>(),
+        ];
+        Self { integers: Some(integers), ..Self::of_reals::<F, N>() }
+    }
+
+    /// Has floats computed by `Quick`, and by `Exact` only where that gives NaN.
+    pub(in crate::backend) const fn with_shortcut<Quick: RealFormula<N>, Exact: RealFormula<N>, const N: usize>(
+        self,
+    ) -> Self {
+        Self {
+            f32: compile::<Shortcut<f32, Quick, Exact, N>>(),
+            f64: compile::<Shortcut<f64, Quick, Exact, N>>(),
+            ..self
+        }
+    }
+
+    #[inline]
+    pub(super) fn computing_in(&self, dtype: DType) -> Loop {
+        let loops = match (dtype, &self.integers) {
+            (DType::F32, _) => &self.f32,
+            (DType::F64, _) => &self.f64,
+            (DType::I64, Some(loops)) => &loops[0],
+            (DType::I32, Some(loops)) => &loops[1],
+            (DType::U8, Some(loops)) => &loops[2],
+            _ => unreachable!("this formula does not compute in {dtype}"),
+        };
+        loops[InstructionSet::current() as usize - InstructionSet::Portable as usize]
+    }
+}
+
+/// A [`Loop`] that is always inlined, and so takes the instruction set of its caller.
+trait Body {
+    unsafe fn run(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pace: &Pace);
+}
+
+const fn compile<B: Body>() -> PerSet {
+    for_each_set!(<B: Body> |out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pace: &Pace| B::run)
+}
+
+struct OfReals<T, F, const N: usize>(PhantomData<(T, F)>);
+struct OfNumbers<T, F, const N: usize>(PhantomData<(T, F)>);
+struct Shortcut<T, Quick, Exact, const N: usize>(PhantomData<(T, Quick, Exact)>);
+
+/// A formula at one type.
+trait Typed<T, const N: usize> {
+    fn apply(values: [T; N]) -> T;
+}
+
+impl<T: FloatLane, F: RealFormula<N>, const N: usize> Typed<T, N> for OfReals<T, F, N> {
+    #[inline(always)]
+    fn apply(values: [T; N]) -> T {
+        F::apply(values)
+    }
+}
+
+impl<T: Lane, F: NumberFormula<N>, const N: usize> Typed<T, N> for OfNumbers<T, F, N> {
+    #[inline(always)]
+    fn apply(values: [T; N]) -> T {
+        <F as NumberFormula<N>>::apply(values)
+    }
+}
+
+impl<T: FloatLane, F: RealFormula<N>, const N: usize> Body for OfReals<T, F, N> {
+    #[inline(always)]
+    unsafe fn run(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pace: &Pace) {
+        // SAFETY: the contract of `Loop`.
+        unsafe { fill_rows::<T, Self, N, false>(out, operands, columns, pace) };
+    }
+}
+
+impl<T: Lane, F: NumberFormula<N>, const N: usize> Body for OfNumbers<T, F, N> {
+    #[inline(always)]
+    unsafe fn run(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pace: &Pace) {
+        // SAFETY: the contract of `Loop`.
+        unsafe { fill_rows::<T, Self, N, false>(out, operands, columns, pace) };
+    }
+}
+
+impl<T: FloatLane, Quick: RealFormula<N>, Exact: RealFormula<N>, const N: usize> Body for Shortcut<T, Quick, Exact, N> {
+    #[inline(always)]
+    unsafe fn run(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pace: &Pace) {
+        // SAFETY: the contract of `Loop`, and `fill_rows` initialises the results.
+        unsafe {
+            if !fill_rows::<T, OfReals<T, Quick, N>, N, true>(out, operands, columns, pace) {
+                return;
+            }
+            let results = std::slice::from_raw_parts_mut(out.as_mut_ptr().cast::<T>(), out.len() / size_of::<T>());
+            for (row, results) in results.chunks_exact_mut(columns).enumerate() {
+                let mut cursor = Cursor::<T, N>::at_row(operands, row, results.as_mut_ptr(), pace);
+                for results in results.chunks_mut(BURST / size_of::<T>()) {
+                    for (position, result) in results.iter_mut().enumerate() {
+                        let values = cursor.values(position);
+                        *result = if result.is_nan() { Exact::apply(values) } else { *result };
+                    }
+                    cursor.advance(results.len(), pace);
+                }
+            }
+        }
+    }
+}
+
+/// A [`Loop`]. If it `WATCHES`, it says whether any result is NaN.
+#[inline(always)]
+unsafe fn fill_rows<T: Lane, F: Typed<T, N>, const N: usize, const WATCHES: bool>(
+    out: &mut [MaybeUninit<u8>],
+    operands: &Starts,
+    columns: usize,
+    pace: &Pace,
+) -> bool {
+    let (mut has_nan, mut row, mut first) = (false, 0, 0);
+    while first < out.len() / size_of::<T>() {
+        pace.walk::<T, _>(
+            columns,
+            Cursor::<T, N>::at_row(operands, row, out.as_mut_ptr().cast::<T>().wrapping_add(first), pace),
+            #[inline(always)]
+            |cursor| cursor.prefetch(pace),
+            // SAFETY: the contract of `Loop`.
+            #[inline(always)]
+            |cursor, position| unsafe {
+                let result = F::apply(cursor.values(position));
+                *cursor.out.add(position) = result;
+                has_nan |= WATCHES && result.is_nan();
+            },
+            #[inline(always)]
+            |cursor, taken| cursor.advance(taken, pace),
+        );
+        (row, first) = (row + 1, first + columns);
+    }
+    has_nan
+}
+
+/// Where a loop has got to.
+struct Cursor<T, const N: usize> {
+    operands: [*mut T; N],
+    out: *mut T,
+}
+
+impl<T: Lane, const N: usize> Cursor<T, N> {
+    /// It reads `starts` one by one. A wider load would span two of the caller's stores, and so wait for every store
+    /// of the loop before.
+    #[inline(always)]
+    fn at_row(starts: &Starts, row: usize, out: *mut T, pace: &Pace) -> Self {
+        let (mut operands, mut operand) = ([out; N], 0);
+        while operand < N {
+            operands[operand] = starts[operand].wrapping_offset(row as isize * pace.row_steps[operand]).cast();
+            operand += 1;
+        }
+        Self { operands, out }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, taken: usize, pace: &Pace) {
+        let mut operand = 0;
+        while operand < N {
+            self.operands[operand] =
+                self.operands[operand].wrapping_byte_add(pace.step(operand, taken * size_of::<T>()));
+            operand += 1;
+        }
+        self.out = self.out.wrapping_add(taken);
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, pace: &Pace) {
+        let mut operand = 0;
+        while operand < N {
+            pace.prefetch(operand, self.operands[operand].cast());
+            operand += 1;
+        }
+        pace.prefetch(RESULT, self.out.cast());
+    }
+
+    #[inline(always)]
+    unsafe fn values(&self, position: usize) -> [T; N] {
+        let (mut values, mut operand) = ([T::of(0.0); N], 0);
+        while operand < N {
+            // SAFETY: the caller's promise that the position is inside the runs.
+            values[operand] = unsafe { *self.operands[operand].add(position) };
+            operand += 1;
+        }
+        values
+    }
+}

@@ -1,0 +1,98 @@
+//! The walk along contiguous runs that elementwise loops share.
+
+use super::cache::{BURST, Lookahead, prefetch_burst};
+use crate::backend::MOST_OPERANDS;
+
+/// Stands for the result, where operands are numbered.
+pub(super) const RESULT: usize = MOST_OPERANDS;
+
+/// How a loop moves through its operands. All of it is data, so that one compiled loop serves every case.
+#[derive(Clone, Copy)]
+pub(super) struct Pace {
+    /// The most bursts to take at once.
+    stint: usize,
+    /// All ones if the loop prefetches. The compiler would copy the loop for each value of a flag.
+    prefetch_mask: usize,
+    prefetches_near: bool,
+    /// For each operand and the result, how many bytes ahead. 0 costs next to nothing.
+    lookaheads: [usize; RESULT + 1],
+    /// For each operand, all ones unless it is repeated.
+    step_masks: [usize; MOST_OPERANDS],
+    /// For each operand, the bytes from one row to the next.
+    pub(super) row_steps: [isize; MOST_OPERANDS],
+}
+
+impl Pace {
+    pub(super) const PLAIN: Self = Self {
+        stint: usize::MAX,
+        prefetch_mask: 0,
+        prefetches_near: true,
+        lookaheads: [0; _],
+        step_masks: [usize::MAX; _],
+        row_steps: [0; _],
+    };
+    /// Has a [`walk`](Self::walk) prefetch before every burst.
+    pub(super) const PREFETCHING: Self = Self { stint: 1, prefetch_mask: usize::MAX, ..Self::PLAIN };
+
+    /// Has the loop prefetch an operand, or the [`RESULT`].
+    pub(super) fn look_ahead(&mut self, operand: usize) {
+        (self.stint, self.prefetch_mask) = (1, usize::MAX);
+        Lookahead { bytes: self.lookaheads[operand], is_near: self.prefetches_near, .. } = Lookahead::best();
+    }
+
+    /// Prefetches a burst for an operand that has reached `address`.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, operand: usize, address: *const u8) {
+        let ahead = address.wrapping_add(self.lookaheads[operand]);
+        if self.prefetches_near { prefetch_burst::<true>(ahead) } else { prefetch_burst::<false>(ahead) }
+    }
+
+    /// Has the loop read the first burst of an operand's row again and again, so that one number need not fill it.
+    #[inline]
+    pub(super) fn repeat(&mut self, operand: usize) {
+        (self.stint, self.step_masks[operand]) = (1, 0);
+    }
+
+    /// How far an operand moves while the result moves by `bytes`, which are whole bursts.
+    #[inline(always)]
+    pub(super) fn step(&self, operand: usize, bytes: usize) -> usize {
+        bytes & self.step_masks[operand]
+    }
+
+    /// Cuts a run of `T`s into stints, and calls `work` on each position in each. Before a stint it may `prefetch` a
+    /// [`BURST`], and after it has the `cursor` `advance` by so many elements.
+    ///
+    /// Whole bursts are whole vectors, so the main loop is compiled with no code for a remainder.
+    #[inline(always)]
+    pub(super) fn walk<T, C>(
+        &self,
+        length: usize,
+        mut cursor: C,
+        prefetch: impl Fn(&C),
+        mut work: impl FnMut(&C, usize),
+        advance: impl Fn(&mut C, usize),
+    ) {
+        let (burst, Self { stint, prefetch_mask, .. }) = (BURST / size_of::<T>(), *self);
+        let mut bursts = length / burst;
+        let taken = stint.min(bursts).max(1);
+        while bursts != 0 {
+            if bursts & prefetch_mask != 0 {
+                prefetch(&cursor);
+            }
+            repeat(&cursor, taken * burst, &mut work);
+            advance(&mut cursor, taken * burst);
+            bursts -= taken;
+        }
+        repeat(&cursor, length % burst, &mut work);
+    }
+}
+
+/// A plain `while` loop, since an iterator would make unoptimised builds many times slower, and slower to compile.
+#[inline(always)]
+fn repeat<C>(cursor: &C, count: usize, work: &mut impl FnMut(&C, usize)) {
+    let mut position = 0;
+    while position != count {
+        work(cursor, position);
+        position += 1;
+    }
+}
