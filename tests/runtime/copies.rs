@@ -83,6 +83,13 @@ fn results_that_bypass_the_cache_are_whole() -> Result<()> {
         assert!(holds(&x.add(x.select(0, 1)?)?, |row, column| pattern(row, column) + pattern(1, column)));
         assert!(holds(&DynTensor::cat(&[&x, &x], 1)?, |row, column| pattern(row, column % columns)));
         assert!(holds(&tenshape::fuse!(3 * x - x)?, |row, column| 2.0 * pattern(row, column)));
+        assert!(holds(&tenshape::fuse!((3 * x).abs() - x)?, |row, column| 2.0 * pattern(row, column)));
+        // A chain writes two gradients, of which one leads to the other.
+        let (a, b) = (tracked(x.clone()), tracked(x.clone()));
+        tenshape::fuse!((a * x + b).square().sum())?.backward()?;
+        let twice = |row, column| 2.0 * pattern(row, column) * (pattern(row, column) + 1.0);
+        assert!(holds(&b.grad().unwrap(), twice));
+        assert!(holds(&a.grad().unwrap(), |row, column| twice(row, column) * pattern(row, column)));
     }
     Ok(())
 }

@@ -96,6 +96,19 @@ impl Formula {
         formula
     }
 
+    /// Mostly the arithmetic that runs in chains, on any earlier values.
+    fn arithmetic(ops: usize) -> Self {
+        const CHAINED: &[Op] = ops! { 1: neg square tanh; 2: add sub mul add sub mul sub; };
+        let (mut formula, mut known) = (Self::default(), Vec::from_iter(0..TENSORS));
+        for _ in 0..ops {
+            let (op, latest, number) = (pick(CHAINED), known[known.len() - 1], TENSORS + below(NUMBERS.len()));
+            let (one, other) = (pick(&known), pick(&known));
+            let operands = pick(&[[latest, other], [one, latest], [one, other], [latest, latest], [latest, number]]);
+            known.push(formula.push(op, &operands[..op.arity]));
+        }
+        formula
+    }
+
     fn push(&mut self, op: Op, operands: &[usize]) -> usize {
         self.0.push((op, operands.to_vec()));
         LEAVES + self.0.len() - 1
@@ -212,6 +225,20 @@ fn large_tensors_and_long_formulas_agree_too() -> Result<()> {
     }
     // More values than the stack has room for.
     (0..4).try_for_each(|_| check_values_and_gradients(&Formula::random(150), &random_inputs(&[9, 70], DType::F64)))
+}
+
+#[test]
+fn chains_of_arithmetic_agree_on_every_instruction_set() {
+    manual_seed(24);
+    on_each_instruction_set(|_| {
+        // Whole blocks in one run, in rows and in transposed tiles, and a ragged end.
+        for sizes in [&[16_384][..], &[65, 256], &[128, 128], &[17_001], &[130, 131]] {
+            for dtype in [DType::F32, DType::F64, DType::F32, DType::F64, DType::BF16] {
+                let formula = Formula::arithmetic(2 + below(7));
+                check_values_and_gradients(&formula, &random_inputs(sizes, dtype)).unwrap();
+            }
+        }
+    });
 }
 
 #[test]

@@ -67,7 +67,8 @@ fn broadcasting_agrees_with_a_plain_loop() {
 fn a_column_or_one_element_gives_the_bits_of_its_expanded_copy() {
     manual_seed(10);
     for row in rows().into_iter().filter(|row| row.reference.is_some() && row.arity > 1) {
-        for (&dtype, columns) in row.dtypes.iter().flat_map(|dtype| [47, 96, 401, 2500].map(|columns| (dtype, columns)))
+        for (&dtype, columns) in
+            row.dtypes.iter().flat_map(|dtype| [16, 47, 96, 401, 2500].map(|columns| (dtype, columns)))
         {
             let whole = row.operands(&[9, columns], dtype);
             for (operand, height) in (0..row.arity).flat_map(|operand| [(operand, 1), (operand, 9)]) {

@@ -129,6 +129,11 @@ impl Formula {
         Self { cpu: cpu::Loops::of_reals::<F, N>(), record: Program::record::<F, N> }
     }
 
+    /// Adds quicker forms for an operand that is a number or a column, at a price in compile time.
+    pub(crate) const fn with_holding<F: RealFormula<N>, const N: usize>(self) -> Self {
+        Self { cpu: self.cpu.with_holding::<F, N>(), ..self }
+    }
+
     /// Adds a form of the formula `Exact` that vectorises, and that gives NaN for operands which it cannot serve.
     pub(crate) const fn with_shortcut<Quick: RealFormula<N>, Exact: RealFormula<N>, const N: usize>(self) -> Self {
         Self { cpu: self.cpu.with_shortcut::<Quick, Exact, N>(), ..self }

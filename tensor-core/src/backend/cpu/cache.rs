@@ -38,22 +38,25 @@ pub(super) fn prefetch_burst<const NEAR: bool>(start: *const u8) {
     prefetch::<NEAR>(start.wrapping_add(3 * LINE));
 }
 
-/// How loops over long runs prefetch.
+/// How a loop over long runs prefetches.
+#[derive(Clone, Copy)]
 pub(super) struct Lookahead {
     pub(super) bytes: usize,
-    /// As for [`prefetch`]. On Zen 4, a fused formula takes a third less time with the second level.
+    /// As for [`prefetch`].
     pub(super) is_near: bool,
-    /// The most elements that one of several loops takes before the next has its turn, so that every array keeps moving.
-    pub(super) strip: usize,
 }
 
 impl Lookahead {
+    /// On Zen 4, a fused formula takes a third less time with the second-level cache.
     pub(super) fn best() -> Self {
-        if is_amd() {
-            Self { bytes: 4096, is_near: false, strip: 512 }
-        } else {
-            Self { bytes: 1536, is_near: true, strip: 256 }
-        }
+        if is_amd() { Self { bytes: 4096, is_near: false } } else { Self { bytes: 1536, is_near: true } }
+    }
+
+    /// Prefetches a burst for a loop that has reached `address`.
+    #[inline(always)]
+    pub(super) fn prefetch(self, address: *const u8) {
+        let ahead = address.wrapping_add(self.bytes);
+        if self.is_near { prefetch_burst::<true>(ahead) } else { prefetch_burst::<false>(ahead) }
     }
 }
 

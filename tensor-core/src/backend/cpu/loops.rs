@@ -28,11 +28,18 @@ pub(in crate::backend) struct Loops {
     f64: PerSet,
     /// For `i64`, `i32` and `u8`.
     integers: Option<[PerSet; 3]>,
+    /// For `f32` and `f64`, and then for each of two operands.
+    holding: Option<[[PerSet; 2]; 2]>,
 }
 
 impl Loops {
     pub(in crate::backend) const fn of_reals<F: RealFormula<N>, const N: usize>() -> Self {
-        Self { f32: compile::<OfReals<f32, F, N>>(), f64: compile::<OfReals<f64, F, N>>(), integers: None }
+        Self {
+            f32: compile::<OfReals<f32, F, N>>(),
+            f64: compile::<OfReals<f64, F, N>>(),
+            integers: None,
+            holding: None,
+        }
     }
 
     pub(in crate::backend) const fn of_numbers<F: NumberFormula<N>, const N: usize>() -> Self {
@@ -42,6 +49,18 @@ impl Loops {
             compile::<OfNumbers<Wrapping<u8>, F, N>>(),
         ];
         Self { integers: Some(integers), ..Self::of_reals::<F, N>() }
+    }
+
+    /// Adds the loops for [`holding`](Self::holding), if the formula has two operands.
+    pub(in crate::backend) const fn with_holding<F: RealFormula<N>, const N: usize>(self) -> Self {
+        if N != 2 || cfg!(unoptimized) {
+            return self;
+        }
+        let holding = [
+            [compile::<OfReals<f32, F, N, 0>>(), compile::<OfReals<f32, F, N, 1>>()],
+            [compile::<OfReals<f64, F, N, 0>>(), compile::<OfReals<f64, F, N, 1>>()],
+        ];
+        Self { holding: Some(holding), ..self }
     }
 
     /// Has floats computed by `Quick`, and by `Exact` only where that gives NaN.
@@ -65,8 +84,20 @@ impl Loops {
             (DType::U8, Some(loops)) => &loops[2],
             _ => unreachable!("this formula does not compute in {dtype}"),
         };
-        loops[InstructionSet::current() as usize - InstructionSet::Portable as usize]
+        current(loops)
     }
+
+    /// A loop that reads only the first element of each row of an `operand`, and holds that in a vector.
+    #[inline]
+    pub(super) fn holding(&self, dtype: DType, operand: usize) -> Option<Loop> {
+        let position = [DType::F32, DType::F64].iter().position(|&float| float == dtype)?;
+        Some(current(&self.holding.as_ref()?[position][operand]))
+    }
+}
+
+#[inline]
+fn current(loops: &PerSet) -> Loop {
+    loops[InstructionSet::current() as usize - InstructionSet::Portable as usize]
 }
 
 /// A [`Loop`] that is always inlined, and so takes the instruction set of its caller.
@@ -78,16 +109,23 @@ const fn compile<B: Body>() -> PerSet {
     for_each_set!(<B: Body> |out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pace: &Pace| B::run)
 }
 
-struct OfReals<T, F, const N: usize>(PhantomData<(T, F)>);
+/// In place of the operand that a loop holds.
+const NONE: usize = usize::MAX;
+
+struct OfReals<T, F, const N: usize, const HELD: usize = NONE>(PhantomData<(T, F)>);
 struct OfNumbers<T, F, const N: usize>(PhantomData<(T, F)>);
 struct Shortcut<T, Quick, Exact, const N: usize>(PhantomData<(T, Quick, Exact)>);
 
 /// A formula at one type.
 trait Typed<T, const N: usize> {
+    const HELD: usize = NONE;
+
     fn apply(values: [T; N]) -> T;
 }
 
-impl<T: FloatLane, F: RealFormula<N>, const N: usize> Typed<T, N> for OfReals<T, F, N> {
+impl<T: FloatLane, F: RealFormula<N>, const N: usize, const HELD: usize> Typed<T, N> for OfReals<T, F, N, HELD> {
+    const HELD: usize = HELD;
+
     #[inline(always)]
     fn apply(values: [T; N]) -> T {
         F::apply(values)
@@ -101,7 +139,7 @@ impl<T: Lane, F: NumberFormula<N>, const N: usize> Typed<T, N> for OfNumbers<T, 
     }
 }
 
-impl<T: FloatLane, F: RealFormula<N>, const N: usize> Body for OfReals<T, F, N> {
+impl<T: FloatLane, F: RealFormula<N>, const N: usize, const HELD: usize> Body for OfReals<T, F, N, HELD> {
     #[inline(always)]
     unsafe fn run(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pace: &Pace) {
         // SAFETY: the contract of `Loop`.
@@ -130,10 +168,10 @@ impl<T: FloatLane, Quick: RealFormula<N>, Exact: RealFormula<N>, const N: usize>
                 let mut cursor = Cursor::<T, N>::at_row(operands, row, results.as_mut_ptr(), pace);
                 for results in results.chunks_mut(BURST / size_of::<T>()) {
                     for (position, result) in results.iter_mut().enumerate() {
-                        let values = cursor.values(position);
+                        let values = cursor.values(position, NONE);
                         *result = if result.is_nan() { Exact::apply(values) } else { *result };
                     }
-                    cursor.advance(results.len(), pace);
+                    cursor.advance(results.len(), pace, NONE);
                 }
             }
         }
@@ -158,12 +196,12 @@ unsafe fn fill_rows<T: Lane, F: Typed<T, N>, const N: usize, const WATCHES: bool
             // SAFETY: the contract of `Loop`.
             #[inline(always)]
             |cursor, position| unsafe {
-                let result = F::apply(cursor.values(position));
+                let result = F::apply(cursor.values(position, F::HELD));
                 *cursor.out.add(position) = result;
                 has_nan |= WATCHES && result.is_nan();
             },
             #[inline(always)]
-            |cursor, taken| cursor.advance(taken, pace),
+            |cursor, taken| cursor.advance(taken, pace, F::HELD),
         );
         (row, first) = (row + 1, first + columns);
     }
@@ -190,11 +228,11 @@ impl<T: Lane, const N: usize> Cursor<T, N> {
     }
 
     #[inline(always)]
-    fn advance(&mut self, taken: usize, pace: &Pace) {
+    fn advance(&mut self, taken: usize, pace: &Pace, held: usize) {
         let mut operand = 0;
         while operand < N {
-            self.operands[operand] =
-                self.operands[operand].wrapping_byte_add(pace.step(operand, taken * size_of::<T>()));
+            let step = if operand == held { 0 } else { pace.step(operand, taken * size_of::<T>()) };
+            self.operands[operand] = self.operands[operand].wrapping_byte_add(step);
             operand += 1;
         }
         self.out = self.out.wrapping_add(taken);
@@ -211,11 +249,11 @@ impl<T: Lane, const N: usize> Cursor<T, N> {
     }
 
     #[inline(always)]
-    unsafe fn values(&self, position: usize) -> [T; N] {
+    unsafe fn values(&self, position: usize, held: usize) -> [T; N] {
         let (mut values, mut operand) = ([T::of(0.0); N], 0);
         while operand < N {
             // SAFETY: the caller's promise that the position is inside the runs.
-            values[operand] = unsafe { *self.operands[operand].add(position) };
+            values[operand] = unsafe { *self.operands[operand].add(if operand == held { 0 } else { position }) };
             operand += 1;
         }
         values

@@ -1,6 +1,6 @@
 //! The walk along contiguous runs that elementwise loops share.
 
-use super::cache::{BURST, Lookahead, prefetch_burst};
+use super::cache::{BURST, Lookahead};
 use crate::backend::MOST_OPERANDS;
 
 /// Stands for the result, where operands are numbered.
@@ -37,14 +37,13 @@ impl Pace {
     /// Has the loop prefetch an operand, or the [`RESULT`].
     pub(super) fn look_ahead(&mut self, operand: usize) {
         (self.stint, self.prefetch_mask) = (1, usize::MAX);
-        Lookahead { bytes: self.lookaheads[operand], is_near: self.prefetches_near, .. } = Lookahead::best();
+        Lookahead { bytes: self.lookaheads[operand], is_near: self.prefetches_near } = Lookahead::best();
     }
 
     /// Prefetches a burst for an operand that has reached `address`.
     #[inline(always)]
     pub(super) fn prefetch(&self, operand: usize, address: *const u8) {
-        let ahead = address.wrapping_add(self.lookaheads[operand]);
-        if self.prefetches_near { prefetch_burst::<true>(ahead) } else { prefetch_burst::<false>(ahead) }
+        Lookahead { bytes: self.lookaheads[operand], is_near: self.prefetches_near }.prefetch(address);
     }
 
     /// Has the loop read the first burst of an operand's row again and again, so that one number need not fill it.

@@ -87,8 +87,12 @@ pub(super) trait Vector: Copy {
     /// The other lanes are 0.
     unsafe fn load_masked(from: *const Self::Element, mask: Self::Mask) -> Self;
     unsafe fn store(self, to: *mut Self::Element);
+    /// As `store`, to an aligned address and bypassing the cache. See [`finish_streaming`](super::cache::finish_streaming).
+    unsafe fn stream(self, to: *mut Self::Element);
     unsafe fn store_masked(self, to: *mut Self::Element, mask: Self::Mask);
     unsafe fn add(self, other: Self) -> Self;
+    unsafe fn sub(self, other: Self) -> Self;
+    unsafe fn mul(self, other: Self) -> Self;
     unsafe fn mul_add(self, factor: Self, term: Self) -> Self;
     unsafe fn sum(self) -> Self::Element;
 }
@@ -121,8 +125,11 @@ vector! {
     fn load_masked(from: *const T, mask: usize) -> Self = [0, 1, 2, 3].map(|lane| if lane < mask { *from.add(lane) } else { T::of(0.0) });
     fn sum(self) -> T = (self[0] + self[2]) + (self[1] + self[3]);
     fn store(self, to: *mut T) = to.cast::<Self>().write(self);
+    fn stream(self, to: *mut T) = to.cast::<Self>().write(self);
     fn store_masked(self, to: *mut T, mask: usize) = to.copy_from_nonoverlapping(self.as_ptr(), mask);
     fn add(self, other: Self) -> Self = [0, 1, 2, 3].map(|lane| self[lane] + other[lane]);
+    fn sub(self, other: Self) -> Self = [0, 1, 2, 3].map(|lane| self[lane] - other[lane]);
+    fn mul(self, other: Self) -> Self = [0, 1, 2, 3].map(|lane| self[lane] * other[lane]);
     fn mul_add(self, factor: Self, term: Self) -> Self = [0, 1, 2, 3].map(|lane| self[lane].mul_add(factor[lane], term[lane]));
 }
 
@@ -138,8 +145,11 @@ mod x86 {
         fn load(from: *const f32) -> Self = _mm512_loadu_ps(from);
         fn load_masked(from: *const f32, mask: u16) -> Self = _mm512_maskz_loadu_ps(mask, from);
         fn store(self, to: *mut f32) = _mm512_storeu_ps(to, self);
+        fn stream(self, to: *mut f32) = _mm512_stream_ps(to, self);
         fn store_masked(self, to: *mut f32, mask: u16) = _mm512_mask_storeu_ps(to, mask, self);
         fn add(self, other: Self) -> Self = _mm512_add_ps(self, other);
+        fn sub(self, other: Self) -> Self = _mm512_sub_ps(self, other);
+        fn mul(self, other: Self) -> Self = _mm512_mul_ps(self, other);
         fn sum(self) -> f32 = _mm512_reduce_add_ps(self);
         fn mul_add(self, factor: Self, term: Self) -> Self = _mm512_fmadd_ps(self, factor, term);
     }
@@ -151,8 +161,11 @@ mod x86 {
         fn load(from: *const f64) -> Self = _mm512_loadu_pd(from);
         fn load_masked(from: *const f64, mask: u8) -> Self = _mm512_maskz_loadu_pd(mask, from);
         fn store(self, to: *mut f64) = _mm512_storeu_pd(to, self);
+        fn stream(self, to: *mut f64) = _mm512_stream_pd(to, self);
         fn store_masked(self, to: *mut f64, mask: u8) = _mm512_mask_storeu_pd(to, mask, self);
         fn add(self, other: Self) -> Self = _mm512_add_pd(self, other);
+        fn sub(self, other: Self) -> Self = _mm512_sub_pd(self, other);
+        fn mul(self, other: Self) -> Self = _mm512_mul_pd(self, other);
         fn sum(self) -> f64 = _mm512_reduce_add_pd(self);
         fn mul_add(self, factor: Self, term: Self) -> Self = _mm512_fmadd_pd(self, factor, term);
     }
@@ -165,8 +178,11 @@ mod x86 {
         fn load(from: *const f32) -> Self = _mm256_loadu_ps(from);
         fn load_masked(from: *const f32, mask: __m256i) -> Self = _mm256_maskload_ps(from, mask);
         fn store(self, to: *mut f32) = _mm256_storeu_ps(to, self);
+        fn stream(self, to: *mut f32) = _mm256_stream_ps(to, self);
         fn store_masked(self, to: *mut f32, mask: __m256i) = _mm256_maskstore_ps(to, mask, self);
         fn add(self, other: Self) -> Self = _mm256_add_ps(self, other);
+        fn sub(self, other: Self) -> Self = _mm256_sub_ps(self, other);
+        fn mul(self, other: Self) -> Self = _mm256_mul_ps(self, other);
         fn sum(self) -> f32 =
             transmute::<__m128, [f32; 4]>(_mm_add_ps(_mm256_castps256_ps128(self), _mm256_extractf128_ps::<1>(self))).sum();
         fn mul_add(self, factor: Self, term: Self) -> Self = _mm256_fmadd_ps(self, factor, term);
@@ -180,8 +196,11 @@ mod x86 {
         fn load(from: *const f64) -> Self = _mm256_loadu_pd(from);
         fn load_masked(from: *const f64, mask: __m256i) -> Self = _mm256_maskload_pd(from, mask);
         fn store(self, to: *mut f64) = _mm256_storeu_pd(to, self);
+        fn stream(self, to: *mut f64) = _mm256_stream_pd(to, self);
         fn store_masked(self, to: *mut f64, mask: __m256i) = _mm256_maskstore_pd(to, mask, self);
         fn add(self, other: Self) -> Self = _mm256_add_pd(self, other);
+        fn sub(self, other: Self) -> Self = _mm256_sub_pd(self, other);
+        fn mul(self, other: Self) -> Self = _mm256_mul_pd(self, other);
         fn sum(self) -> f64 = transmute::<Self, [f64; 4]>(self).sum();
         fn mul_add(self, factor: Self, term: Self) -> Self = _mm256_fmadd_pd(self, factor, term);
     }

@@ -7,15 +7,15 @@ use crate::{
     scalar::table::op_table,
 };
 
-/// Compiles `$body`, over the named operands, for the dtypes of `$class`.
+/// Compiles `$body`, over the named operands, for the dtypes of `$class`. Without a shortcut, it gets the `$extra` forms.
 macro_rules! formula {
     (Float, $($rest:tt)*) => { formula!(@ RealFormula, Real, of_reals, $($rest)*) };
     ($class:ident, $($rest:tt)*) => { formula!(@ NumberFormula, Number, of_numbers, $($rest)*) };
-    (@ $Formula:ident, $Maths:ident, $compile:ident, $operands:tt $body:expr) => {{
+    (@ $Formula:ident, $Maths:ident, $compile:ident, [$($extra:ident)?] $operands:tt $body:expr) => {{
         formula!(struct Body: $Formula, $Maths, $operands $body);
-        Formula::$compile::<Body, _>()
+        Formula::$compile::<Body, _>()$(.$extra::<Body, _>())?
     }};
-    (@ $Formula:ident, $Maths:ident, $compile:ident, $operands:tt $quick:expr => $body:expr) => {{
+    (@ $Formula:ident, $Maths:ident, $compile:ident, $extra:tt $operands:tt $quick:expr => $body:expr) => {{
         formula!(struct Quick: $Formula, $Maths, $operands $quick);
         formula!(struct Body: $Formula, $Maths, $operands $body);
         Formula::$compile::<Body, _>().with_shortcut::<Quick, Body, _>()
@@ -36,7 +36,7 @@ macro_rules! gradients {
     ([$($done:expr,)*] $operand:ident: pass; $($rest:tt)*) => { gradients!([$($done,)* Gradient::Pass,] $($rest)*) };
     ([$($done:expr,)*] $operand:ident: |$($read:ident),*| $body:expr $(=> $exact:expr)?; $($rest:tt)*) => {
         gradients!(
-            [$($done,)* Gradient::Formula { reads: &[$(Value::$read as usize),*], formula: formula!(Float, ($($read),*) $body $(=> $exact)?) },]
+            [$($done,)* Gradient::Formula { reads: &[$(Value::$read as usize),*], formula: &formula!(Float, [] ($($read),*) $body $(=> $exact)?) },]
             $($rest)*
         )
     };
@@ -67,7 +67,7 @@ macro_rules! define_ops {
                 class: Class::$class,
                 yields_bool: yields_bool!($output),
                 arity: [$(stringify!($operand)),*].len(),
-                formula: formula!($class, ($($operand),*) $body $(=> $exact)?),
+                formula: formula!($class, [with_holding] ($($operand),*) $body $(=> $exact)?),
                 gradients: REST.0,
                 refine: REST.1,
             }

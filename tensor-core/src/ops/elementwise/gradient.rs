@@ -22,7 +22,7 @@ pub(super) enum Gradient {
     /// `reads` numbers the formula's operands: [`INCOMING`], [`RESULT`], and the op's operands from [`OPERANDS`] on.
     Formula {
         reads: &'static [usize],
-        formula: Formula,
+        formula: &'static Formula,
     },
 }
 

@@ -1,8 +1,8 @@
 //! The steps of a kernel that compute, made ready to run on strips.
 
-use super::{PerArray, PerValue, registers::Registers};
+use super::{chain::Chain, ports::Hints, registers::Registers};
 use crate::backend::{
-    Action, MOST_OPERANDS, Step,
+    Action, Kernel, MOST_OPERANDS,
     cpu::{
         Shared,
         loops::Loop,
@@ -10,70 +10,83 @@ use crate::backend::{
         transfer::{RunCopy, Tile, run_copy},
     },
 };
+use smallvec::SmallVec;
 
-pub(super) struct Call {
-    body: Body,
-    operands: [usize; MOST_OPERANDS],
-    result: usize,
-    itemsize: usize,
-    pace: Pace,
-}
+pub(super) type Calls = SmallVec<[Call; 4]>;
 
-#[derive(Clone, Copy)]
-enum Body {
-    Apply(Loop),
-    Convert(RunCopy),
+pub(super) enum Call {
+    Apply { body: Loop, operands: [usize; MOST_OPERANDS], result: usize, itemsize: usize, pace: Pace },
+    Convert { body: RunCopy, operand: usize, result: usize },
+    Chain(Chain),
 }
 
 impl Call {
-    /// The calls for `steps`. The first to reach each of the `distant` values prefetches it.
+    /// The calls for a kernel, in which `chains` stand for their steps.
     pub(super) fn list(
-        steps: &[Step<'_>],
+        kernel: &Kernel<'_>,
+        chains: Vec<Chain>,
         values: &[Tile],
         registers: &Registers,
-        mut distant: PerArray<usize>,
-    ) -> PerValue<Self> {
-        let mut calls = PerValue::new();
-        for (result, step) in steps.iter().enumerate() {
-            let body = match step.action {
-                Action::Read(_) => continue,
-                Action::Apply(formula, _) => Body::Apply(formula.cpu.computing_in(step.dtype)),
-                Action::Convert(value) => Body::Convert(run_copy(steps[value].dtype, step.dtype, false)),
-            };
-            let mut call = Self { body, operands: [0; _], result, itemsize: step.dtype.itemsize(), pace: Pace::PLAIN };
-            for (operand, value) in step.operands().iter().copied().enumerate().chain([(RESULT, result)]) {
-                if let Some(position) = distant.iter().position(|&other| other == value) {
-                    distant.remove(position);
-                    call.pace.look_ahead(operand);
+        mut hints: Hints,
+    ) -> Calls {
+        let (mut calls, mut chains) = (Calls::new(), chains.into_iter().peekable());
+        for (result, step) in kernel.steps.iter().enumerate() {
+            if chains.peek().is_some_and(|chain| chain.steps.contains(&result)) {
+                let ending = chains.next_if(|chain| chain.steps.end == result + 1);
+                calls.extend(ending.map(|chain| Self::Chain(chain.bind(registers, &mut hints))));
+                continue;
+            }
+            match step.action {
+                Action::Read(_) => {}
+                Action::Apply(formula, given) => {
+                    // A column that is read where it lies must be held, and a repeated value may be.
+                    let column = given.iter().position(|&value| values[value].strides[1] == 0);
+                    let held = column.or_else(|| given.iter().position(|&value| registers.is_repeated(value)));
+                    let holding = held.and_then(|operand| formula.cpu.holding(step.dtype, operand));
+                    let (mut operands, mut pace) = ([0; _], Pace::PLAIN);
+                    for (operand, value) in given.into_iter().enumerate() {
+                        operands[operand] = value;
+                        pace.row_steps[operand] = values[value].strides[0] * step.dtype.itemsize() as isize;
+                        if registers.is_repeated(value) && !(holding.is_some() && held == Some(operand)) {
+                            pace.repeat(operand);
+                        }
+                    }
+                    for (operand, value) in given.into_iter().enumerate().chain([(RESULT, result)]) {
+                        if hints.take_prefetch(value) {
+                            pace.look_ahead(operand);
+                        }
+                    }
+                    let body = holding.unwrap_or_else(|| formula.cpu.computing_in(step.dtype));
+                    calls.push(Self::Apply { body, operands, result, itemsize: step.dtype.itemsize(), pace });
+                }
+                Action::Convert(operand) => {
+                    calls.push(Self::Convert {
+                        body: run_copy(values[operand].dtype, step.dtype, false),
+                        operand,
+                        result,
+                    });
                 }
             }
-            for (operand, &value) in step.operands().iter().enumerate() {
-                call.operands[operand] = value;
-                call.pace.row_steps[operand] = values[value].strides[0] * values[value].dtype.itemsize() as isize;
-                if registers.is_repeated(value) {
-                    call.pace.repeat(operand);
-                }
-            }
-            calls.push(call);
         }
         calls
     }
 
-    /// Runs over `rows` from `first` on, in which the result has no gaps. A conversion takes one row.
+    /// Runs over `rows` from `first` on. Only `Apply` takes several, if its result has no gaps.
     ///
     /// # Safety
-    /// `values` are the kernel's, each has these rows, and the result overlaps no operand.
+    /// `values` are the kernel's, each has these rows, and a result overlaps no operand.
     #[inline(always)]
     pub(super) unsafe fn run(&self, values: &[Tile], first: usize, rows: usize, columns: usize) {
         // SAFETY: the caller's promise, and a call names only values of its kernel.
         unsafe {
-            let ([a, b, c, d], start) = (self.operands, |value: usize| values.get_unchecked(value).row(first).start);
-            match self.body {
-                Body::Apply(body) => {
-                    let out = Shared(start(self.result)).write(0, rows * columns * self.itemsize);
-                    body(out, &[start(a), start(b), start(c), start(d)], columns, &self.pace);
+            let start = |value: usize| values.get_unchecked(value).row(first).start;
+            match *self {
+                Self::Apply { body, operands: [a, b, c, d], result, itemsize, ref pace } => {
+                    let out = Shared(start(result)).write(0, rows * columns * itemsize);
+                    body(out, &[start(a), start(b), start(c), start(d)], columns, pace);
                 }
-                Body::Convert(convert) => convert(start(a), start(self.result), columns),
+                Self::Convert { body, operand, result } => body(start(operand), start(result), columns),
+                Self::Chain(ref chain) => chain.run(values, first, columns),
             }
         }
     }
@@ -81,7 +94,7 @@ impl Call {
     /// As [`run`](Self::run), for a whole strip in which any value may have gaps between its rows.
     #[inline(never)]
     pub(super) unsafe fn run_rows(&self, values: &[Tile], rows: usize, columns: usize) {
-        let is_one_call = matches!(self.body, Body::Apply(_)) && values[self.result].is_packed([rows, columns]);
+        let is_one_call = matches!(*self, Self::Apply { result, .. } if values[result].is_packed([rows, columns]));
         let at_once = if is_one_call { rows } else { 1 };
         // SAFETY: the caller's promise.
         (0..rows).step_by(at_once).for_each(|first| unsafe { self.run(values, first, at_once, columns) });

@@ -1,11 +1,16 @@
 //! Shares a few buffers among the values of a kernel.
 
-use super::{PerValue, Port, Route};
+use super::{
+    PerValue,
+    chain::BLOCK,
+    ports::{Port, Route},
+};
 use crate::backend::{
-    Action, Kernel, Step,
+    Action, Input, Kernel, Step,
     cpu::{
         Scratch,
         cache::{BURST, LINE},
+        tiles::Tiles,
         transfer::Tile,
     },
 };
@@ -29,7 +34,7 @@ pub(super) struct Registers {
 impl Registers {
     /// A value gives up its register after the last step that reads it. Inputs share theirs with nothing, since the
     /// next strip may be the same. Nor do results, which outlast the steps.
-    pub(super) fn assign(kernel: &Kernel<'_>, ports: &[Port], repeated: PerValue<bool>) -> Self {
+    pub(super) fn assign(kernel: &Kernel<'_>, tiles: &Tiles, ports: &[Port]) -> Self {
         const NEVER: usize = usize::MAX;
         let steps = kernel.steps;
         let mut last_use: PerValue<usize> = smallvec![NEVER; steps.len()];
@@ -39,6 +44,7 @@ impl Registers {
         }
         kernel.results().for_each(|value| last_use[value] = NEVER);
 
+        let repeated = find_repeated(kernel, tiles, ports);
         let mut registers = Self { numbers: PerValue::new(), repeated, count: 0, itemsize: 1, bytes: 0 };
         let mut free = PerValue::new();
         for (position, step) in steps.iter().enumerate() {
@@ -82,7 +88,7 @@ impl Registers {
     pub(super) fn capacity(&self) -> usize {
         let Some(bytes) = size_of::<Stack>().checked_div(self.count) else { return usize::MAX };
         // With more registers than fit, the second-level cache costs less than shorter strips would.
-        (bytes / self.itemsize / LINE).max(2) * LINE
+        (bytes / self.itemsize / BLOCK).max(1) * BLOCK
     }
 
     /// Sizes the registers for a strip, and gives the layout of each value. A worker adds the addresses.
@@ -117,4 +123,21 @@ impl Registers {
     pub(super) fn offset(&self, value: usize) -> Option<usize> {
         self.numbers[value].map(|number| number as usize * self.bytes)
     }
+}
+
+/// Which values are the same all along a row, and are read by nothing but loops.
+fn find_repeated(kernel: &Kernel<'_>, tiles: &Tiles, ports: &[Port]) -> PerValue<bool> {
+    /// Loops take a shorter row faster as part of one long run, with the column laid out in full.
+    const SHORT_ROW_BYTES: usize = 384;
+    let is_number = |step: &Step<'_>| matches!(step.action, Action::Read(Input::Scalar(_)));
+    let mut repeated: PerValue<bool> = kernel.steps.iter().map(is_number).collect();
+    let [rows, columns] = tiles.plane();
+    for port in ports.iter().filter(|port| port.route == Route::Load && port.tile.strides[1] == 0) {
+        let is_long = columns * kernel.steps[port.value].dtype.itemsize() >= SHORT_ROW_BYTES && !tiles.is_transposed;
+        repeated[port.value] = rows == 1 || port.tile.strides[0] == 0 || is_long;
+    }
+    let converted =
+        kernel.steps.iter().filter(|step| matches!(step.action, Action::Convert(_))).flat_map(Step::operands);
+    converted.copied().chain(kernel.results()).for_each(|value| repeated[value] = false);
+    repeated
 }

@@ -1,6 +1,6 @@
 //! One thread's part of a kernel: its registers, and the walk over its tiles.
 
-use super::{Machine, PerArray, PerValue, Route, registers::Stack, sums};
+use super::{Machine, PerArray, PerValue, chain::BLOCK, ports::Route, registers::Stack, sums};
 use crate::backend::{
     Action, Input,
     cpu::{
@@ -41,16 +41,17 @@ pub(super) unsafe fn run_tiles(machine: &Machine<'_>, range: Range<usize>) {
         let step = strip[axis] as isize * port.tile.strides[axis] * port.tile.dtype.itemsize() as isize;
         let value = (port.route == Route::Direct).then_some(port.value);
         cursors.push(Cursor { at: port.tile.start, step, value });
-        let prefetches = port.is_distant && tiles.is_transposed && port.route != Route::Stream;
+        let prefetches = port.is_distant && tiles.is_transposed;
         if port.route != Route::Direct || prefetches {
             let (array, register) = (port.tile.dtype, values[port.value].dtype);
             let [from, to] = if port.route == Route::Load { [array, register] } else { [register, array] };
-            let copy = run_copy(from, to, port.route == Route::Stream);
+            let copy = run_copy(from, to, port.streams);
             stagings.push(Staging { port: number, copy, prefetches, loaded: None });
         }
     }
-    let follows_on =
-        |(value, tile): (_, &Tile)| tile.strides[0] == if registers.is_repeated(value) { 0 } else { strip[1] as isize };
+    let follows_on = |(value, tile): (_, &Tile)| {
+        tile.strides == [if registers.is_repeated(value) { 0 } else { strip[1] as isize }, 1]
+    };
     let is_packed = values.iter().enumerate().all(follows_on) || strip[0] == 1;
     let mut worker = Worker { machine, values: &mut values, cursors: &mut cursors, stagings: &mut stagings, is_packed };
 
@@ -73,7 +74,7 @@ pub(super) unsafe fn run_tiles(machine: &Machine<'_>, range: Range<usize>) {
         }
         number += 1;
     });
-    if ports.iter().any(|port| port.route == Route::Stream) {
+    if ports.iter().any(|port| port.streams) {
         cache::finish_streaming();
     }
 }
@@ -124,11 +125,12 @@ impl Worker<'_> {
             if !self.stagings.is_empty() {
                 self.load(extent);
             }
-            let Machine { calls, strip, .. } = *self.machine;
+            let Machine { calls, chained, strip, .. } = *self.machine;
+            let calls = |length: usize| if length.is_multiple_of(BLOCK) { chained } else { calls };
             if rows == 1 || (self.is_packed && columns == strip[1]) {
-                calls.iter().for_each(|call| call.run(self.values, 0, 1, rows * columns));
+                calls(rows * columns).iter().for_each(|call| call.run(self.values, 0, 1, rows * columns));
             } else {
-                calls.iter().for_each(|call| call.run_rows(self.values, rows, columns));
+                calls(columns).iter().for_each(|call| call.run_rows(self.values, rows, columns));
             }
             if !self.stagings.is_empty() {
                 self.store(extent);
@@ -181,8 +183,8 @@ impl Worker<'_> {
                     _ if port.tile.is_packed(extent) && register.is_packed(extent) => {
                         (staging.copy)(register.start, start, rows * columns);
                     }
+                    Route::Store if port.streams => stream(*register, Tile { start, ..port.tile }, extent),
                     Route::Store => transfer(*register, Tile { start, ..port.tile }, extent),
-                    Route::Stream => stream(*register, Tile { start, ..port.tile }, extent),
                 }
             }
         }
