@@ -95,11 +95,12 @@ impl Pass<'_> {
     /// Elements `start..start + length` of the input, converted in `scratch` if they are not `T`s.
     #[inline(always)]
     fn read<'a, T>(&'a self, start: usize, length: usize, scratch: &'a mut Scratch) -> &'a [T] {
-        assert!(start + length <= self.x.numel() && length <= RUN);
+        assert!(start + length <= self.x.numel());
         if self.x.dtype() == self.compute {
             // SAFETY: the input is contiguous, and the range is inside it.
             return unsafe { Shared::start_of(self.x).read(start, length) };
         }
+        assert!(length <= RUN);
         // SAFETY: as above, and `convert` fills the scratch with `T`s.
         unsafe {
             self.convert(start, length, scratch);
@@ -122,10 +123,12 @@ impl Pass<'_> {
         let mut scratch = Scratch::new();
         let (mut unit, itemsize) = (units.start, self.x.dtype().itemsize());
         while unit < units.end {
-            // Short rows are taken several at a time.
+            // Runs of one length are taken together, as far as the scratch allows.
             let (row, offset) = (unit / self.chunks, unit % self.chunks * RUN);
             let length = (self.length - offset).min(RUN);
-            let count = if self.chunks == 1 { (RUN / length).min(units.end - unit) } else { 1 };
+            let alike = if self.chunks == 1 { usize::MAX } else { (self.length - offset) / length };
+            let room = if self.x.dtype() == self.compute { usize::MAX } else { RUN / length };
+            let count = alike.min(room).min(units.end - unit);
             let start = row * self.length + offset;
             let values = self.read::<T>(start, count * length, &mut scratch);
             let mut wanted = self.x.start().wrapping_add(start * itemsize + AHEAD);
