@@ -27,7 +27,7 @@ thread_local! {
 
 impl Program {
     pub(crate) fn record<F: RealFormula<N>, const N: usize>() -> Self {
-        let Symbol(result) = F::apply(std::array::from_fn(|position| Symbol::push(Instruction::Operand(position))));
+        let Symbol(result) = F::apply(Symbol::operands());
         Self { instructions: RECORDED.take(), result }
     }
 }
@@ -37,6 +37,11 @@ impl Program {
 struct Symbol(usize);
 
 impl Symbol {
+    /// Apart from `record`, so that it is not compiled again for every formula.
+    fn operands<const N: usize>() -> [Self; N] {
+        std::array::from_fn(|position| Self::push(Instruction::Operand(position)))
+    }
+
     fn push(instruction: Instruction) -> Self {
         RECORDED.with_borrow_mut(|recorded| {
             recorded.push(instruction);

@@ -32,6 +32,10 @@ pub(super) const BURST: usize = 4 * LINE;
 /// As [`prefetch`], for [`BURST`] bytes from `start` on.
 #[inline(always)]
 pub(super) fn prefetch_burst<const NEAR: bool>(start: *const u8) {
+    // Unoptimised loops gain nothing, and would each compile their own copy.
+    if cfg!(unoptimized) {
+        return;
+    }
     prefetch::<NEAR>(start);
     prefetch::<NEAR>(start.wrapping_add(LINE));
     prefetch::<NEAR>(start.wrapping_add(2 * LINE));

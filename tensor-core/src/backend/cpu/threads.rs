@@ -60,7 +60,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 struct Team {
     threads: usize,
     /// `None` if the system refuses to start threads.
-    pool: Option<rayon::ThreadPool>,
+    pool: Option<rayon_core::ThreadPool>,
     board: Arc<Board>,
 }
 
@@ -96,9 +96,9 @@ impl Team {
     fn new(threads: usize) -> Arc<Self> {
         // Beyond this, starting the threads takes seconds and gains nothing.
         const MOST_THREADS: usize = 1024;
-        let builder = rayon::ThreadPoolBuilder::new().num_threads(threads.min(MOST_THREADS));
+        let builder = rayon_core::ThreadPoolBuilder::new().num_threads(threads.min(MOST_THREADS));
         let pool = builder.thread_name(|number| format!("tenshape-{number}")).build().ok();
-        let threads = pool.as_ref().map_or(1, rayon::ThreadPool::current_num_threads);
+        let threads = pool.as_ref().map_or(1, rayon_core::ThreadPool::current_num_threads);
         Arc::new(Self { threads, pool, board: Arc::default() })
     }
 

@@ -117,20 +117,33 @@ macro_rules! vector {
     };
 }
 
+/// As `array::from_fn`, which is slow to compile and, unoptimised, to run.
+macro_rules! four {
+    (|$lane:ident| $value:expr) => {
+        four!($lane, $value, 0 1 2 3)
+    };
+    ($lane:ident, $value:expr, $($number:literal)*) => {
+        [$({
+            let $lane: usize = $number;
+            $value
+        }),*]
+    };
+}
+
 vector! {
     [T: Lane] [T; 4]: 4 x T, usize;
     fn first(lanes: usize) -> usize = lanes;
     fn splat(value: T) -> Self = [value; 4];
     fn load(from: *const T) -> Self = from.cast::<Self>().read();
-    fn load_masked(from: *const T, mask: usize) -> Self = [0, 1, 2, 3].map(|lane| if lane < mask { *from.add(lane) } else { T::of(0.0) });
+    fn load_masked(from: *const T, mask: usize) -> Self = four!(|lane| if lane < mask { *from.add(lane) } else { T::of(0.0) });
     fn sum(self) -> T = (self[0] + self[2]) + (self[1] + self[3]);
     fn store(self, to: *mut T) = to.cast::<Self>().write(self);
     fn stream(self, to: *mut T) = to.cast::<Self>().write(self);
     fn store_masked(self, to: *mut T, mask: usize) = to.copy_from_nonoverlapping(self.as_ptr(), mask);
-    fn add(self, other: Self) -> Self = [0, 1, 2, 3].map(|lane| self[lane] + other[lane]);
-    fn sub(self, other: Self) -> Self = [0, 1, 2, 3].map(|lane| self[lane] - other[lane]);
-    fn mul(self, other: Self) -> Self = [0, 1, 2, 3].map(|lane| self[lane] * other[lane]);
-    fn mul_add(self, factor: Self, term: Self) -> Self = [0, 1, 2, 3].map(|lane| self[lane].mul_add(factor[lane], term[lane]));
+    fn add(self, other: Self) -> Self = four!(|lane| self[lane] + other[lane]);
+    fn sub(self, other: Self) -> Self = four!(|lane| self[lane] - other[lane]);
+    fn mul(self, other: Self) -> Self = four!(|lane| self[lane] * other[lane]);
+    fn mul_add(self, factor: Self, term: Self) -> Self = four!(|lane| self[lane].mul_add(factor[lane], term[lane]));
 }
 
 #[cfg(target_arch = "x86_64")]

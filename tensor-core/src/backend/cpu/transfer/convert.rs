@@ -60,11 +60,17 @@ fn round_to_bf16(value: f32) -> bf16 {
     bf16::from_bits((rounded >> 16) as u16)
 }
 
+/// A plain `while` loop, since iterators would be compiled again for each pair of types.
 unsafe fn each<S: Copy, D>(from: *mut u8, to: *mut u8, length: usize, convert: impl Fn(S) -> D) {
     // SAFETY: the contract of `RunCopy`.
-    let (from, to) = unsafe { (Shared(from.cast()).read(0, length), Shared(to.cast()).write(0, length)) };
-    vectorized!(writing to, for (slot, &value) in to.iter_mut().zip(from) {
-        slot.write(convert(value));
+    let to = unsafe { Shared(to.cast::<D>()).write(0, length) };
+    vectorized!(writing to, {
+        let mut position = 0;
+        while position < to.len() {
+            // SAFETY: as above.
+            to[position].write(convert(unsafe { *from.cast::<S>().add(position) }));
+            position += 1;
+        }
     });
 }
 
