@@ -186,6 +186,43 @@ unsafe fn fill_rows<T: Lane, F: Typed<T, N>, const N: usize, const WATCHES: bool
     columns: usize,
     pace: &Pace,
 ) -> bool {
+    /// Unoptimised, a call for each element costs little, and all formulas can share the rest.
+    unsafe fn shared<T: Lane, const N: usize, const WATCHES: bool>(
+        out: &mut [MaybeUninit<u8>],
+        operands: &Starts,
+        columns: usize,
+        pace: &Pace,
+        formula: fn([T; N]) -> T,
+    ) -> bool {
+        // SAFETY: the contract of `Loop`.
+        unsafe { walk_rows::<T, N, WATCHES>(out, operands, columns, pace, NONE, formula) }
+    }
+    // SAFETY: the contract of `Loop`.
+    unsafe {
+        if cfg!(unoptimized) {
+            return shared::<T, N, WATCHES>(out, operands, columns, pace, F::apply);
+        }
+        walk_rows::<T, N, WATCHES>(
+            out,
+            operands,
+            columns,
+            pace,
+            F::HELD,
+            #[inline(always)]
+            |values| F::apply(values),
+        )
+    }
+}
+
+#[inline(always)]
+unsafe fn walk_rows<T: Lane, const N: usize, const WATCHES: bool>(
+    out: &mut [MaybeUninit<u8>],
+    operands: &Starts,
+    columns: usize,
+    pace: &Pace,
+    held: usize,
+    formula: impl Fn([T; N]) -> T,
+) -> bool {
     let (mut has_nan, mut row, mut first) = (false, 0, 0);
     while first < out.len() / size_of::<T>() {
         pace.walk::<T, _>(
@@ -196,12 +233,12 @@ unsafe fn fill_rows<T: Lane, F: Typed<T, N>, const N: usize, const WATCHES: bool
             // SAFETY: the contract of `Loop`.
             #[inline(always)]
             |cursor, position| unsafe {
-                let result = F::apply(cursor.values(position, F::HELD));
+                let result = formula(cursor.values(position, held));
                 *cursor.out.add(position) = result;
                 has_nan |= WATCHES && result.is_nan();
             },
             #[inline(always)]
-            |cursor, taken| cursor.advance(taken, pace, F::HELD),
+            |cursor, taken| cursor.advance(taken, pace, held),
         );
         (row, first) = (row + 1, first + columns);
     }

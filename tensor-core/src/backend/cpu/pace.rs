@@ -72,17 +72,6 @@ impl Pace {
         advance: impl Fn(&mut C, usize),
     ) {
         let (burst, Self { stint, prefetch_mask, .. }) = (BURST / size_of::<T>(), *self);
-        if cfg!(unoptimized) {
-            // Nothing is vectorised, and one copy of the work is quicker to compile.
-            let mut left = length;
-            while left != 0 {
-                let taken = left.min(burst);
-                repeat(&cursor, taken, &mut work);
-                advance(&mut cursor, taken);
-                left -= taken;
-            }
-            return;
-        }
         let mut bursts = length / burst;
         let taken = stint.min(bursts).max(1);
         while bursts != 0 {

@@ -44,7 +44,8 @@ impl InstructionSet {
             use std::arch::is_x86_feature_detected as has;
             if has!("avx2") && has!("fma") && has!("f16c") {
                 let avx512 = has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
-                return if avx512 { Self::Avx512 } else { Self::Avx2 };
+                // An unoptimised build would gain too little to repay compiling its matrix kernels again.
+                return if avx512 && !cfg!(unoptimized) { Self::Avx512 } else { Self::Avx2 };
             }
         }
         Self::Portable

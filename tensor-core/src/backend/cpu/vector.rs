@@ -59,8 +59,8 @@ macro_rules! packed_floats {
                 // SAFETY: the caller's promise, and the processor has that instruction set.
                 unsafe {
                     match set {
-                        InstructionSet::Avx512 => avx512(kernel),
-                        InstructionSet::Avx2 => avx2(kernel),
+                        InstructionSet::Avx512 if !cfg!(unoptimized) => avx512(kernel),
+                        InstructionSet::Avx512 | InstructionSet::Avx2 => avx2(kernel),
                         InstructionSet::Portable => portable(kernel),
                     }
                 }
