@@ -55,6 +55,21 @@ fn short_rows_are_copied_and_repeated_at_every_width() -> Result<()> {
 }
 
 #[test]
+fn many_short_rows_are_joined_in_order() -> Result<()> {
+    for dtype in [DType::U8, DType::BF16, DType::F32, DType::F64] {
+        for widths in [&[1, 1, 1][..], &[3, 0, 5], &[50, 70], &[17, 239]] {
+            let whole = grid(3 * (20_000 / widths[0] + 1), widths.iter().sum(), dtype)?.unflatten(0, &[3, -1])?;
+            let part = |number: usize| {
+                whole.narrow(2, widths[..number].iter().sum::<usize>() as isize, widths[number])?.contiguous()
+            };
+            let parts = (0..widths.len()).map(part).collect::<Result<Vec<_>>>()?;
+            assert!(holds(&DynTensor::cat(&parts, 2)?.flatten(0, 1)?, pattern), "{widths:?} of {dtype}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn picked_rows_are_copied_and_added_at_every_width() -> Result<()> {
     const PICKED: [usize; 5] = [6, 0, 3, 3, 5];
     let index = DynTensor::from_vec(PICKED.map(|row| row as i64).to_vec(), &[5])?;

@@ -1,6 +1,6 @@
 //! Safe ways to copy, convert and write arrays. Copy on write happens here.
 
-use super::Input;
+use super::{Backend, Input};
 use crate::{
     dtype::DType,
     error::Result,
@@ -26,12 +26,7 @@ impl Array {
         // SAFETY: the array is new, and the windows cover it, as just checked.
         unsafe {
             let out = Self::uninit(Layout::contiguous(sizes), parts[0].dtype(), device)?;
-            let mut start = 0;
-            for part in parts {
-                let length = part.sizes()[axis];
-                device.backend().copy(Input::Array(part), &out, &out.layout().narrow(axis, start, length, 1))?;
-                start += length;
-            }
+            device.backend().concatenate(parts, axis, &out)?;
             Ok(out)
         }
     }
@@ -157,4 +152,21 @@ impl Array {
         let copy = Self::filled(Input::Array(&distinct), distinct.layout().packed(), self.dtype(), self.device())?;
         Ok(if copy.sizes() == self.sizes() { copy } else { copy.view(|layout| layout.expand(*self.sizes())) })
     }
+}
+
+/// [`Backend::concatenate`], as one copy for each part.
+pub(super) unsafe fn copy_parts(
+    backend: &(impl Backend + ?Sized),
+    parts: &[&Array],
+    axis: usize,
+    out: &Array,
+) -> Result<()> {
+    let mut start = 0;
+    for part in parts {
+        let length = part.sizes()[axis];
+        // SAFETY: the caller's promise.
+        unsafe { backend.copy(Input::Array(part), out, &out.layout().narrow(axis, start, length, 1))? };
+        start += length;
+    }
+    Ok(())
 }

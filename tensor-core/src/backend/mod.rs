@@ -42,6 +42,15 @@ pub(crate) trait Backend {
     /// Nothing else uses `out`'s buffer, and `window` reaches no element twice.
     unsafe fn copy(&self, source: Input<'_>, out: &Array, window: &Layout) -> Result<()>;
 
+    /// Copies `parts` into `out`, one after another along `axis`.
+    ///
+    /// # Safety
+    /// `out` is contiguous and has the sizes of the parts together, and nothing else uses its buffer.
+    unsafe fn concatenate(&self, parts: &[&Array], axis: usize, out: &Array) -> Result<()> {
+        // SAFETY: the contracts are the same.
+        unsafe { copy::copy_parts(self, parts, axis, out) }
+    }
+
     /// Folds `axes` of an array that is not empty, into one of `sizes`.
     fn reduce(&self, reduction: Reduction, x: &Array, axes: AxisSet, sizes: Sizes, ending: Ending) -> Result<Array>;
 

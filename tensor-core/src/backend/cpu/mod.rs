@@ -10,6 +10,7 @@ mod conv;
 mod fold;
 mod generate;
 mod index;
+mod join;
 mod loops;
 mod machine;
 mod map;
@@ -31,7 +32,7 @@ pub(super) use loops::Loops;
 
 use super::{
     Backend, Convolution, Ending, Formula, Input, Kernel, Norm, PoolOp, Reduction, RowOp, Sequence, Softmax, Windows,
-    Write,
+    Write, copy::copy_parts,
 };
 use crate::{
     dtype::DType,
@@ -60,6 +61,11 @@ impl Backend for Cpu {
         // SAFETY: the contracts are the same.
         unsafe { transfer::copy(source, out, window) };
         Ok(())
+    }
+
+    unsafe fn concatenate(&self, parts: &[&Array], axis: usize, out: &Array) -> Result<()> {
+        // SAFETY: the contracts are the same.
+        unsafe { if join::join_short_rows(parts, axis, out) { Ok(()) } else { copy_parts(self, parts, axis, out) } }
     }
 
     fn reduce(&self, reduction: Reduction, x: &Array, axes: AxisSet, sizes: Sizes, ending: Ending) -> Result<Array> {
