@@ -3,8 +3,8 @@
 
 It needs Rust, and a C++ compiler for torch.compile. If this Python lacks PyTorch, it is installed in benches/.venv.
 
-Each contestant runs each case in a process of its own, and their results must agree. Then they take turns, and the best
-median of each is compared. Run it on a quiet machine.
+Each contestant runs each case in a process of its own, and their results must agree. Then they take turns. That is done
+in several rounds, and the best median of each is compared. Run it on a quiet machine.
 """
 
 import argparse
@@ -26,6 +26,7 @@ OURS, EAGER, CANDLE, COMPILED = "tenshape", "PyTorch", "candle", "torch.compile"
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
 TIMES = "\N{MULTIPLICATION SIGN}"
 TOLERANCES = {"f64": 1e-9, "f32": 2e-4, "f16": 4e-3, "bf16": 3e-2}
+TURNS_PER_ROUND = 2
 
 # The best time of each contestant, in microseconds.
 Times = dict[str, float]
@@ -85,15 +86,30 @@ def agrees(case: str, found: list[float], expected: list[float]) -> bool:
     return found[0] == expected[0] and all(abs(a - b) <= tolerance * max(abs(b), expected[1]) for a, b in pairs)
 
 
-def measure(case: str, contestants: dict[str, Contestant], rounds: int) -> Times:
+def measure(case: str, contestants: dict[str, Contestant], turns: int) -> Times:
     fingerprints = {name: contestant.ask(case) for name, contestant in contestants.items()}
     for name, found in fingerprints.items():
         if not agrees(case, found, fingerprints[EAGER]):
             sys.exit(f"{case}: {name} gives {found}, but {EAGER} gives {fingerprints[EAGER]}")
-    turns = [{name: contestant.time() for name, contestant in contestants.items()} for _ in range(rounds)]
+    taken = [{name: contestant.time() for name, contestant in contestants.items()} for _ in range(turns)]
     for contestant in contestants.values():
         contestant.finish()
-    return {name: min(turn[name] for turn in turns) for name in contestants}
+    return best(taken)
+
+
+def best(taken: list[Times]) -> Times:
+    return {name: min(times[name] for times in taken) for name in taken[0]}
+
+
+def measure_all(cases: dict[str, str], everyone: dict[str, Contestant], rounds: int) -> dict[str, Times]:
+    """Each round starts new processes, since where one's pages happen to lie moves its times by up to 15%."""
+    taken: dict[str, list[Times]] = {name: [] for name in cases}
+    for number in range(1, rounds + 1):
+        print(f"Round {number} of {rounds}", file=sys.stderr)
+        for name, case in cases.items():
+            entered = {who: everyone[who] for who in everyone if who != COMPILED or case.split()[0] in FUSED}
+            taken[name].append(measure(case, entered, TURNS_PER_ROUND))
+    return {name: best(times) for name, times in taken.items()}
 
 
 def print_row(*cells: str) -> None:
@@ -108,7 +124,7 @@ def speed_ups(times: Times) -> list[float]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", help="names or patterns such as 'add*', or lines as in cases.py")
-    parser.add_argument("--rounds", type=int, help="turns for each contestant (default: 10, or 3 in a sweep)")
+    parser.add_argument("--rounds", type=int, default=5, help="how often to go through the cases (default: 5)")
     parser.add_argument("--sweep", action="store_true", help="time other shapes and dtypes, beside PyTorch eager alone")
     parser.add_argument("--skip", action="append", default=[], choices=[CANDLE, COMPILED], help="leave a peer out")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the speed-ups in this file")
@@ -135,12 +151,10 @@ def main() -> None:
     if not options.sweep and COMPILED not in options.skip:
         everyone[COMPILED] = Contestant([*pytorch, "--compile"], forks=True)
 
+    results = measure_all(cases, everyone, max(options.rounds, 1))
     print_row("Case", *(f"{name}, µs" for name in everyone), f"Over {EAGER}", "Over the fastest")
     print("|---|" + "--:|" * (len(everyone) + 2))
-    results: dict[str, Times] = {}
-    for name, case in cases.items():
-        entered = {who: everyone[who] for who in everyone if who != COMPILED or case.split()[0] in FUSED}
-        times = results[name] = measure(case, entered, options.rounds or (3 if options.sweep else 10))
+    for name, times in results.items():
         cells = [f"{times[who]:,.{2 if times[who] < 100 else 0}f}" if who in times else "" for who in everyone]
         print_row(f"`{name}`", *cells, *(f"{ratio:.2f}{TIMES}" for ratio in speed_ups(times)))
     means = [statistics.geometric_mean(column) for column in zip(*map(speed_ups, results.values()), strict=True)]
