@@ -30,14 +30,15 @@ fn check_transposed(rows: usize, columns: usize, dtype: DType) -> Result<()> {
 }
 
 #[test]
-fn transposes_agree_with_a_plain_loop_at_every_edge() -> Result<()> {
+fn transposes_agree_with_a_plain_loop_at_every_edge() {
     const SIDES: [usize; 9] = [2, 3, 8, 15, 16, 33, 64, 131, 200];
-    for dtype in [DType::U8, DType::BF16, DType::F32, DType::F64] {
-        SIDES
-            .iter()
-            .try_for_each(|&rows| SIDES.iter().try_for_each(|&columns| check_transposed(rows, columns, dtype)))?;
-    }
-    Ok(())
+    on_each_instruction_set(|_| {
+        for dtype in [DType::U8, DType::BF16, DType::F32, DType::F64] {
+            for (rows, columns) in SIDES.into_iter().flat_map(|rows| SIDES.map(|columns| (rows, columns))) {
+                check_transposed(rows, columns, dtype).unwrap();
+            }
+        }
+    });
 }
 
 #[test]

@@ -65,9 +65,9 @@ impl Lookahead {
 }
 
 /// The bytes from which a kernel of long loops gains by prefetching. AMD's shared cache is quick enough for the
-/// processor's own prefetcher.
+/// processor's own prefetcher, and Intel's is not.
 pub(super) fn beyond_prefetcher() -> usize {
-    if is_amd() { BEYOND_CACHE } else { BEYOND_CORE }
+    if is_amd() { BEYOND_CACHE } else { WITHIN_CORE }
 }
 
 /// Whether a loop that only reads one long run gains by prefetching it. On Zen 4 it loses up to a quarter.
@@ -77,15 +77,23 @@ pub(super) fn prefetches_reads() -> bool {
 
 /// Whether to [`stream`] the contiguous results of a kernel that touches this many bytes. A large add takes a third
 /// less time that way on Zen 4 and a fifth less on Ice Lake, but a sixth more on Skylake. The short rows of a tile that
-/// `is_transposed` gain only on Zen 4. Tests take the path on any processor.
+/// `is_transposed` gain on Zen 4 and Emerald Rapids, but not on Ice Lake. Tests take the path on any processor.
 pub(super) fn streams_runs(bytes: usize, is_transposed: bool) -> bool {
-    bytes >= BEYOND_CACHE && (is_amd() || !(is_transposed || is_skylake_server()) || cfg!(debug_assertions))
+    let gains = || is_amd() || if is_transposed { is_sapphire_rapids_or_later() } else { !is_skylake_server() };
+    bytes >= BEYOND_CACHE && (gains() || cfg!(debug_assertions))
 }
 
 /// Only that family has AVX-512 without its byte permutes.
 fn is_skylake_server() -> bool {
     #[cfg(target_arch = "x86_64")]
     return is_x86_feature_detected!("avx512f") && !is_x86_feature_detected!("avx512vbmi");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+fn is_sapphire_rapids_or_later() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx512fp16");
     #[cfg(not(target_arch = "x86_64"))]
     false
 }

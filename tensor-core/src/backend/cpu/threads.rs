@@ -17,7 +17,7 @@ use std::{
 /// The least work, in simple operations on one element, that is worth handing to another thread.
 pub(super) const GRAIN: usize = 1 << 15;
 /// More pieces than threads, so that a thread that starts late still finds some.
-const PIECES_PER_THREAD: usize = 4;
+const PIECES_PER_THREAD: usize = 8;
 /// How long a helper watches for the next kernel before it sleeps. Waking it costs as much as a small kernel.
 const LINGER: Duration = Duration::from_micros(200);
 
@@ -78,6 +78,8 @@ struct Job {
     work: *const Work<'static>,
     units: usize,
     threads: usize,
+    /// Every other job runs backwards, and so starts on the data that the one before has left in the cache.
+    is_backward: bool,
     claimed: Box<[AtomicBool]>,
     finished: AtomicUsize,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
@@ -111,6 +113,7 @@ impl Team {
             work: unsafe { std::mem::transmute::<*const Work<'_>, *const Work<'static>>(work) },
             units,
             threads,
+            is_backward: self.board.posted.load(Ordering::Relaxed) % 2 == 1,
             claimed: (0..pieces).map(|_| AtomicBool::new(false)).collect(),
             finished: AtomicUsize::new(0),
             panic: Mutex::new(None),
@@ -153,7 +156,9 @@ impl Job {
     fn work_from(&self, seat: usize) {
         let pieces = self.claimed.len();
         let boundary = |piece: usize| (self.units as u128 * piece as u128 / pieces as u128) as usize;
-        for piece in (0..pieces).map(|step| (seat * pieces / self.threads + step) % pieces) {
+        let [first, end] = [seat, seat + 1].map(|seat| seat * pieces / self.threads);
+        let piece_at = |step| (if self.is_backward { end + pieces - 1 - step } else { first + step }) % pieces;
+        for piece in (0..pieces).map(piece_at) {
             if self.claimed[piece].load(Ordering::Relaxed) || self.claimed[piece].swap(true, Ordering::Relaxed) {
                 continue;
             }

@@ -1,7 +1,9 @@
 //! Moves elements between layouts and dtypes, a tile at a time.
 
 mod convert;
+mod grid;
 mod relocate;
+mod transpose;
 
 use super::{Scratch, Shared, cache, threads, tiles::Tiles};
 use crate::{

@@ -1,32 +1,17 @@
 //! Copies that keep the dtype, and so move plain words of its size.
 
-use super::Tile;
+use super::{
+    Tile,
+    grid::{Grid, VECTOR, one_by_one},
+    transpose::transpose,
+};
 use crate::backend::cpu::{
     cache::{self, LINE},
     simd::vectorized,
 };
-use std::{mem::MaybeUninit, ops::Range};
 
-/// The bytes of the vectors that every target has.
-const VECTOR: usize = 16;
 /// Rows of at most this many bytes are not worth a call to `memcpy` each.
 const SHORT_COPY: usize = 8 * LINE;
-
-/// Rows and columns of words.
-#[derive(Clone, Copy)]
-struct Grid<W>(*mut W, [isize; 2]);
-
-impl<W: Copy> Grid<W> {
-    #[inline(always)]
-    fn at(self, row: usize, column: usize) -> *mut W {
-        self.0.wrapping_offset(row as isize * self.1[0] + column as isize * self.1[1])
-    }
-
-    #[inline(always)]
-    fn starting_at(self, row: usize, column: usize) -> Self {
-        Self(self.at(row, column), self.1)
-    }
-}
 
 /// Copies a tile of words, of which a vector holds `N`. With `streams`, it bypasses the cache where it can.
 ///
@@ -80,105 +65,4 @@ unsafe fn by_vectors<W: Copy, const N: usize, const VECTORS: usize>(
             }
         }
     });
-}
-
-unsafe fn one_by_one<W: Copy>(source: Grid<W>, target: Grid<W>, rows: Range<usize>, columns: Range<usize>) {
-    let (source, target) =
-        (source.starting_at(rows.start, columns.start), target.starting_at(rows.start, columns.start));
-    // The longer side goes innermost.
-    let inner = usize::from(columns.len() >= rows.len().min(8));
-    let (lengths, outer) = ([rows.len(), columns.len()], 1 - inner);
-    for line in 0..lengths[outer] as isize {
-        let mut from = source.0.wrapping_offset(line * source.1[outer]);
-        let mut to = target.0.wrapping_offset(line * target.1[outer]);
-        for _ in 0..lengths[inner] {
-            // SAFETY: as for `relocate`.
-            unsafe { to.write(from.read()) };
-            (from, to) = (from.wrapping_offset(source.1[inner]), to.wrapping_offset(target.1[inner]));
-        }
-    }
-}
-
-/// Copies from contiguous columns to contiguous rows.
-///
-/// It goes in squares whose sides are cache lines, so that each line is touched once. With a power of two for a
-/// stride, a column's lines would otherwise evict each other.
-unsafe fn transpose<W: Copy, const N: usize>(source: Grid<W>, target: Grid<W>, extent: [usize; 2], streams: bool) {
-    let (side, [rows, columns]) = (LINE / size_of::<W>(), extent.map(|length| length - length % N));
-    let streams = streams && (target.0.addr() | (target.1[0].unsigned_abs() * size_of::<W>())).is_multiple_of(LINE);
-    let mut lines = MaybeUninit::<[[u64; LINE / 8]; LINE]>::uninit();
-    let square = Grid(lines.as_mut_ptr().cast::<W>(), [side as isize, 1]);
-    // SAFETY: as for `relocate`, and `lines` holds a square of the narrowest words.
-    unsafe {
-        for column in (0..columns).step_by(side) {
-            for row in (0..rows).step_by(side) {
-                let (from, to) = (source.starting_at(row, column), target.starting_at(row, column));
-                if rows - row < side || columns - column < side {
-                    transpose_blocks::<W, N>(from, to, [side.min(rows - row), side.min(columns - column)]);
-                    continue;
-                }
-                // The processor's own prefetcher does not follow such jumps.
-                for step in 0..side {
-                    cache::prefetch::<false>(from.at(0, side + step).cast());
-                    if !streams {
-                        cache::prefetch::<false>(to.at(step, side).cast());
-                    }
-                }
-                transpose_blocks::<W, N>(from, square, [side; 2]);
-                for step in 0..side {
-                    let (line, place) = (square.at(step, 0).cast::<u8>(), to.at(step, 0).cast::<u8>());
-                    if streams { cache::stream(line, place, LINE) } else { place.copy_from_nonoverlapping(line, LINE) }
-                }
-            }
-        }
-        if [rows, columns] != extent {
-            one_by_one(source, target, 0..rows, columns..extent[1]);
-            one_by_one(source, target, rows..extent[0], 0..extent[1]);
-        }
-    }
-}
-
-/// As [`transpose`], for sides that are multiples of `N`.
-#[inline(always)]
-unsafe fn transpose_blocks<W: Copy, const N: usize>(source: Grid<W>, target: Grid<W>, [rows, columns]: [usize; 2]) {
-    let (source, target) = (Grid(source.0, [1, source.1[1]]), Grid(target.0, [target.1[0], 1]));
-    for column in (0..columns / N).map(|block| block * N) {
-        for row in (0..rows / N).map(|block| block * N) {
-            // SAFETY: as for `relocate`.
-            let read = |step: usize| unsafe { source.at(row, column + step).cast::<[W; N]>().read() };
-            let mut block: [[W; N]; N] = std::array::from_fn(read);
-            // Each round of interleaving moves one bit of a word's row number into its column number.
-            for _ in 0..N.ilog2() {
-                block = std::array::from_fn(|step| interleave(block[step / 2], block[step / 2 + N / 2], step % 2));
-            }
-            for (step, words) in block.into_iter().enumerate() {
-                // SAFETY: as for `relocate`.
-                unsafe { target.at(row + step, column).cast::<[W; N]>().write(words) };
-            }
-        }
-    }
-}
-
-/// Words of `left` and `right` in turn, from the first `half` (0) or the second (1) of each.
-#[inline(always)]
-fn interleave<W: Copy, const N: usize>(left: [W; N], right: [W; N], half: usize) -> [W; N] {
-    const { assert!(N * size_of::<W>() == VECTOR) };
-    // SAFETY: every x86-64 processor has these instructions, and the arrays are plain words that fill a vector.
-    #[cfg(target_arch = "x86_64")]
-    return unsafe {
-        use std::{arch::x86_64::*, mem::transmute_copy};
-        let (left, right) = (transmute_copy(&left), transmute_copy(&right));
-        transmute_copy(&match (size_of::<W>(), half) {
-            (1, 0) => _mm_unpacklo_epi8(left, right),
-            (1, _) => _mm_unpackhi_epi8(left, right),
-            (2, 0) => _mm_unpacklo_epi16(left, right),
-            (2, _) => _mm_unpackhi_epi16(left, right),
-            (4, 0) => _mm_unpacklo_epi32(left, right),
-            (4, _) => _mm_unpackhi_epi32(left, right),
-            (_, 0) => _mm_unpacklo_epi64(left, right),
-            (_, _) => _mm_unpackhi_epi64(left, right),
-        })
-    };
-    #[cfg(not(target_arch = "x86_64"))]
-    std::array::from_fn(|word| [left, right][word % 2][half * N / 2 + word / 2])
 }
