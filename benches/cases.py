@@ -91,5 +91,7 @@ SWEEP = [
     *(f"matmul f32 {batch}x{size}x{size} {batch}x{size}x{size}" for batch, size in ((10000, 4), (1000, 16), (100, 49))),
     "matmul f32 1x768 3072x768/10",
     "matmul f32 8x768 3072x768/10",
+    *(f"matmul {dtype} 1x768 {right}" for dtype in ("f16", "bf16") for right in ("768x3072", "3072x768/10")),
+    "matmul bf16 48x128x64 48x64x128",
     *(f"matmul {dtype} 512x512 512x512" for dtype in ("f64", "bf16")),
 ]

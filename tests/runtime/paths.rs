@@ -206,7 +206,8 @@ fn matmul_agrees_with_a_plain_loop() {
         let (a, b) = (&values(&operands[0])[..], &values(&operands[1])[..]);
         let expected = list(m * n, |i| (0..k).fold(0.0, |sum, j| sum + a[i / n * k + j] * b[j * n + i % n]));
         on_each_instruction_set(|set| {
-            for dtype in [DType::F32, DType::F64, DType::I32] {
+            for dtype in [DType::F32, DType::F64, DType::F16, DType::BF16, DType::I32] {
+                let expected = values(&vector(&expected).to_dtype(dtype).unwrap());
                 let [lefts, rights] = operands.each_ref().map(|x| both_orders(x.to_dtype(dtype).unwrap()));
                 for (left, right) in lefts.iter().flat_map(|left| rights.iter().map(move |right| (left, right))) {
                     let what = format!("{m}x{k}x{n} in {dtype} with {set:?}");
@@ -215,6 +216,33 @@ fn matmul_agrees_with_a_plain_loop() {
             }
         });
     }
+}
+
+#[test]
+fn a_product_of_halves_is_that_of_their_f32s_in_any_batch_and_layout() -> Result<()> {
+    manual_seed(11);
+    for [m, k, n] in [[1, 37, 50], [50, 37, 1], [3, 131, 19], [13, 33, 35], [40, 64, 70]] {
+        for dtype in [DType::F16, DType::BF16] {
+            // Up to eight bits each, so that sums are exact in `f32` and in any order.
+            let draw = |sizes: &[usize]| DynTensor::randint(-255, 256, sizes, dtype, CPU)?.div(64);
+            let (left, right) = (draw(&[2, 1, m, k])?, draw(&[3, k, n])?);
+            let variants = |x: &DynTensor| -> Result<Vec<DynTensor>> {
+                let sizes: Vec<isize> = x.size().iter().map(|&size| size as isize).collect();
+                let turned = x.transpose(-2, -1)?.contiguous()?.transpose(-2, -1)?;
+                let spaced = DynTensor::stack(&[x, x], -1)?.select(-1, 1)?;
+                Ok(vec![x.clone(), turned, spaced, x.narrow(-1, 0, 1)?.expand(&sizes)?])
+            };
+            for left in variants(&left)? {
+                for right in variants(&right)? {
+                    let expected = left.to_dtype(DType::F32)?.matmul(&right.to_dtype(DType::F32)?)?.to_dtype(dtype)?;
+                    let found = left.matmul(&right)?;
+                    assert_eq!((found.size(), found.dtype()), (&[2, 3, m, n][..], dtype));
+                    assert_close(&values(&found), &values(&expected), 0.0, &format!("{m}x{k}x{n} in {dtype}"));
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 #[test]
@@ -234,7 +262,7 @@ fn results_are_bit_identical_on_1_2_and_7_threads() {
     for row in rows() {
         on_any_count(row.name, &|| (row.call)(&row.operands(&[3, 301, 259], DType::F32)));
     }
-    for dtype in [DType::F32, DType::F64] {
+    for dtype in [DType::F32, DType::F64, DType::BF16] {
         on_any_count("randn", &|| DynTensor::randn(&[300_001], dtype, CPU));
         for [m, k, n] in
             [[301, 1100, 259], [113, 600, 1300], [1, 900, 2001], [2001, 900, 1], [17, 9000, 17], [11, 500, 403]]

@@ -57,14 +57,14 @@ pub(crate) trait Backend {
     /// Runs `op` along the last axis of an array that is contiguous, not empty, and of a type to compute in.
     fn rows(&self, op: RowOp, x: &Array) -> Result<Array>;
 
-    /// The type in which `softmax` and `matmul` take elements of `dtype`: itself, or the one that it is computed in.
+    /// The type in which `softmax` takes elements of `dtype`: itself, or the one that it is computed in.
     fn operand_type(&self, dtype: DType) -> DType;
 
     /// Along the middle axis of `[outer, length, inner]`, which is contiguous and not empty.
     fn softmax(&self, kind: Softmax, x: &Array) -> Result<Array>;
 
     /// Multiplies `[.., m, k]` by `[.., k, n]`, with equal leading sizes and no size of 0. The result's `dtype` is
-    /// that of the operands, or the one that they are computed in or were widened from.
+    /// that of the operands, or the one that they are computed in.
     fn matmul(&self, left: &Array, right: &Array, dtype: DType) -> Result<Array>;
 
     /// The operands are contiguous and not empty, and are `f32`, `f64` or `i64`.
@@ -138,9 +138,9 @@ impl Formula {
         Self { cpu: cpu::Loops::of_reals::<F, N>(), record: Program::record::<F, N> }
     }
 
-    /// Adds quicker forms for an operand that is a number or a column, at a price in compile time.
-    pub(crate) const fn with_holding<F: RealFormula<N>, const N: usize>(self) -> Self {
-        Self { cpu: self.cpu.with_holding::<F, N>(), ..self }
+    /// Adds quicker forms for halves, and for an operand that is a number or a column, at a price in compile time.
+    pub(crate) const fn with_extra_loops<F: RealFormula<N>, const N: usize>(self) -> Self {
+        Self { cpu: self.cpu.with_extra_loops::<F, N>(), ..self }
     }
 
     /// Adds a form of the formula `Exact` that vectorises, and that gives NaN for operands which it cannot serve.

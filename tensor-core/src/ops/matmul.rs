@@ -124,8 +124,8 @@ fn multiply(left: &Array, right: &Array, dtype: DType) -> Result<Array> {
         return Ok(DynTensor::zeros(&sizes, dtype, left.device())?.array);
     }
     let prepared = |x: &Array, matrix| {
-        let (x, sizes) = (x.cast(backend.operand_type(x.dtype()))?, batched(matrix)?);
-        Ok(if *x.sizes() == sizes { x } else { x.view(|layout| layout.expand(sizes)) })
+        let sizes = batched(matrix)?;
+        Ok(if *x.sizes() == sizes { x.clone() } else { x.view(|layout| layout.expand(sizes)) })
     };
     backend.matmul(&prepared(left, [m, k])?, &prepared(right, [k, n])?, dtype)
 }

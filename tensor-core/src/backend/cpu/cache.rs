@@ -98,7 +98,7 @@ fn is_sapphire_rapids_or_later() -> bool {
     false
 }
 
-fn is_amd() -> bool {
+pub(super) fn is_amd() -> bool {
     static IS_AMD: LazyLock<bool> = LazyLock::new(|| {
         #[cfg(target_arch = "x86_64")]
         return __cpuid(0).ebx.to_le_bytes() == *b"Auth";

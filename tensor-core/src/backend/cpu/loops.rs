@@ -2,11 +2,10 @@
 
 use super::{
     cache::BURST,
-    pace::{Pace, RESULT},
+    pace::{Cursor, NONE, Pace, Starts},
     simd::{InstructionSet, for_each_set},
 };
 use crate::{
-    backend::MOST_OPERANDS,
     dtype::DType,
     scalar::{FloatLane, Lane, NumberFormula, RealFormula},
 };
@@ -17,7 +16,6 @@ use std::{marker::PhantomData, mem::MaybeUninit, num::Wrapping};
 ///
 /// A fused formula calls several for every few vectors, so each is entered directly and takes only registers.
 pub(super) type Loop = unsafe fn(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pace: &Pace);
-pub(super) type Starts = [*mut u8; MOST_OPERANDS];
 
 /// In the order of [`InstructionSet`].
 type PerSet = [Loop; 3];
@@ -30,6 +28,8 @@ pub(in crate::backend) struct Loops {
     integers: Option<[PerSet; 3]>,
     /// For `f32` and `f64`, and then for each of two operands.
     holding: Option<[[PerSet; 2]; 2]>,
+    /// For `f16` and `bf16`, with AVX-512.
+    halves: Option<[Loop; 2]>,
 }
 
 impl Loops {
@@ -39,6 +39,7 @@ impl Loops {
             f64: compile::<OfReals<f64, F, N>>(),
             integers: None,
             holding: None,
+            halves: None,
         }
     }
 
@@ -51,16 +52,20 @@ impl Loops {
         Self { integers: Some(integers), ..Self::of_reals::<F, N>() }
     }
 
-    /// Adds the loops for [`holding`](Self::holding), if the formula has two operands.
-    pub(in crate::backend) const fn with_holding<F: RealFormula<N>, const N: usize>(self) -> Self {
-        if N != 2 || cfg!(unoptimized) {
+    /// Adds the loops for [`holding`](Self::holding) if the formula has two operands, and for halves if it has no more.
+    pub(in crate::backend) const fn with_extra_loops<F: RealFormula<N>, const N: usize>(self) -> Self {
+        if N > 2 || cfg!(unoptimized) {
             return self;
+        }
+        let halves = compile_for_halves::<F, N>();
+        if N != 2 {
+            return Self { halves, ..self };
         }
         let holding = [
             [compile::<OfReals<f32, F, N, 0>>(), compile::<OfReals<f32, F, N, 1>>()],
             [compile::<OfReals<f64, F, N, 0>>(), compile::<OfReals<f64, F, N, 1>>()],
         ];
-        Self { holding: Some(holding), ..self }
+        Self { holding: Some(holding), halves, ..self }
     }
 
     /// Has floats computed by `Quick`, and by `Exact` only where that gives NaN.
@@ -76,15 +81,23 @@ impl Loops {
 
     #[inline]
     pub(super) fn computing_in(&self, dtype: DType) -> Loop {
-        let loops = match (dtype, &self.integers) {
-            (DType::F32, _) => &self.f32,
-            (DType::F64, _) => &self.f64,
-            (DType::I64, Some(loops)) => &loops[0],
-            (DType::I32, Some(loops)) => &loops[1],
-            (DType::U8, Some(loops)) => &loops[2],
+        let loops = match (dtype, &self.integers, &self.halves) {
+            (DType::F32, ..) => &self.f32,
+            (DType::F64, ..) => &self.f64,
+            (DType::I64, Some(loops), _) => &loops[0],
+            (DType::I32, Some(loops), _) => &loops[1],
+            (DType::U8, Some(loops), _) => &loops[2],
+            (DType::F16, _, Some(loops)) => return loops[0],
+            (DType::BF16, _, Some(loops)) => return loops[1],
             _ => unreachable!("this formula does not compute in {dtype}"),
         };
         current(loops)
+    }
+
+    /// Whether [`computing_in`](Self::computing_in) may be asked for a half type.
+    #[inline]
+    pub(super) fn takes_halves(&self) -> bool {
+        self.halves.is_some() && InstructionSet::current() == InstructionSet::Avx512
     }
 
     /// A loop that reads only the first element of each row of an `operand`, and holds that in a vector.
@@ -109,8 +122,15 @@ const fn compile<B: Body>() -> PerSet {
     for_each_set!(<B: Body> |out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pace: &Pace| B::run)
 }
 
-/// In place of the operand that a loop holds.
-const NONE: usize = usize::MAX;
+const fn compile_for_halves<F: RealFormula<N>, const N: usize>() -> Option<[Loop; 2]> {
+    cfg_select! {
+        target_arch = "x86_64" => {
+            use super::half_loops::fill_rows;
+            Some([fill_rows::<half::f16, F, N>, fill_rows::<half::bf16, F, N>])
+        }
+        _ => { None }
+    }
+}
 
 struct OfReals<T, F, const N: usize, const HELD: usize = NONE>(PhantomData<(T, F)>);
 struct OfNumbers<T, F, const N: usize>(PhantomData<(T, F)>);
@@ -243,56 +263,4 @@ unsafe fn walk_rows<T: Lane, const N: usize, const WATCHES: bool>(
         (row, first) = (row + 1, first + columns);
     }
     has_nan
-}
-
-/// Where a loop has got to.
-struct Cursor<T, const N: usize> {
-    operands: [*mut T; N],
-    out: *mut T,
-}
-
-impl<T: Lane, const N: usize> Cursor<T, N> {
-    /// It reads `starts` one by one. A wider load would span two of the caller's stores, and so wait for every store
-    /// of the loop before.
-    #[inline(always)]
-    fn at_row(starts: &Starts, row: usize, out: *mut T, pace: &Pace) -> Self {
-        let (mut operands, mut operand) = ([out; N], 0);
-        while operand < N {
-            operands[operand] = starts[operand].wrapping_offset(row as isize * pace.row_steps[operand]).cast();
-            operand += 1;
-        }
-        Self { operands, out }
-    }
-
-    #[inline(always)]
-    fn advance(&mut self, taken: usize, pace: &Pace, held: usize) {
-        let mut operand = 0;
-        while operand < N {
-            let step = if operand == held { 0 } else { pace.step(operand, taken * size_of::<T>()) };
-            self.operands[operand] = self.operands[operand].wrapping_byte_add(step);
-            operand += 1;
-        }
-        self.out = self.out.wrapping_add(taken);
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, pace: &Pace) {
-        let mut operand = 0;
-        while operand < N {
-            pace.prefetch(operand, self.operands[operand].cast());
-            operand += 1;
-        }
-        pace.prefetch(RESULT, self.out.cast());
-    }
-
-    #[inline(always)]
-    unsafe fn values(&self, position: usize, held: usize) -> [T; N] {
-        let (mut values, mut operand) = ([T::of(0.0); N], 0);
-        while operand < N {
-            // SAFETY: the caller's promise that the position is inside the runs.
-            values[operand] = unsafe { *self.operands[operand].add(if operand == held { 0 } else { position }) };
-            operand += 1;
-        }
-        values
-    }
 }

@@ -14,6 +14,11 @@ use std::mem::MaybeUninit;
 /// See [`Backend::map`](crate::backend::Backend::map).
 #[inline]
 pub(super) unsafe fn map(formula: &Formula, compute: DType, operands: &[Input<'_>], out: &Array) {
+    let is_alike = |operand: &Input<'_>| !matches!(operand, Input::Array(array) if array.dtype() != out.dtype());
+    let stays_half = matches!((compute, out.dtype()), (DType::F32, DType::F16 | DType::BF16))
+        && formula.cpu.takes_halves()
+        && operands.iter().all(is_alike);
+    let compute = if stays_half { out.dtype() } else { compute };
     let body = formula.cpu.computing_in(compute);
     // SAFETY: the contracts are the same.
     unsafe {
@@ -21,6 +26,12 @@ pub(super) unsafe fn map(formula: &Formula, compute: DType, operands: &[Input<'_
             map_tiles(formula, compute, operands, out);
         }
     }
+}
+
+/// A loop over halves takes its numbers as `f32`.
+#[inline]
+fn read_as(operand: Input<'_>, dtype: DType) -> DType {
+    if matches!((operand, dtype), (Input::Scalar(_), DType::F16 | DType::BF16)) { DType::F32 } else { dtype }
 }
 
 /// Serves small contiguous operands and single numbers, for which planning would cost more than the loop.
@@ -52,8 +63,10 @@ unsafe fn map_small(body: Loop, compute: DType, operands: &[Input<'_>], out: &Ar
             }
             Input::Array(array) if array.layout().span().len() > 1 => return false,
             _ => {
+                let dtype = read_as(operand, compute);
                 // SAFETY: the stage has room for a burst.
-                unsafe { fill(operand, stage, compute, length.min(BURST / compute.itemsize())) };
+                unsafe { fill(operand, stage, dtype, length.min(BURST / dtype.itemsize())) };
+                pace.numbers[position] = matches!(operand, Input::Scalar(_));
                 pace.repeat(position);
             }
         }
@@ -68,7 +81,10 @@ unsafe fn map_small(body: Loop, compute: DType, operands: &[Input<'_>], out: &Ar
 unsafe fn map_tiles(formula: &Formula, dtype: DType, operands: &[Input<'_>], out: &Array) {
     let apply = Step { action: Action::Apply(formula, (0..operands.len()).collect()), dtype };
     let mut steps = [apply; MOST_OPERANDS + 1];
-    steps.iter_mut().zip(operands).for_each(|(step, &operand)| step.action = Action::Read(operand));
+    steps
+        .iter_mut()
+        .zip(operands)
+        .for_each(|(step, &operand)| *step = Step { action: Action::Read(operand), dtype: read_as(operand, dtype) });
     let (steps, stores) = (&steps[..=operands.len()], &[(operands.len(), out)]);
     // SAFETY: the contract of `map`.
     unsafe { machine::run(&Kernel { order: out.layout(), steps, stores, sums: &[] }) }.expect("only sums need memory");

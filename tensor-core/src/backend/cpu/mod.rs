@@ -9,6 +9,9 @@ mod cache;
 mod conv;
 mod fold;
 mod generate;
+mod half;
+#[cfg(target_arch = "x86_64")]
+mod half_loops;
 mod index;
 mod join;
 mod loops;

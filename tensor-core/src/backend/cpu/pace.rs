@@ -1,10 +1,14 @@
 //! The walk along contiguous runs that elementwise loops share.
 
 use super::cache::{BURST, Lookahead};
-use crate::backend::MOST_OPERANDS;
+use crate::{backend::MOST_OPERANDS, scalar::Lane};
 
 /// Stands for the result, where operands are numbered.
 pub(super) const RESULT: usize = MOST_OPERANDS;
+/// In place of the operand that a loop holds.
+pub(super) const NONE: usize = usize::MAX;
+
+pub(super) type Starts = [*mut u8; MOST_OPERANDS];
 
 /// How a loop moves through its operands. All of it is data, so that one compiled loop serves every case.
 #[derive(Clone, Copy)]
@@ -20,6 +24,8 @@ pub(super) struct Pace {
     step_masks: [usize; MOST_OPERANDS],
     /// For each operand, the bytes from one row to the next.
     pub(super) row_steps: [isize; MOST_OPERANDS],
+    /// For each operand, whether it is a number. A loop over halves takes that as an `f32`, which is not rounded.
+    pub(super) numbers: [bool; MOST_OPERANDS],
 }
 
 impl Pace {
@@ -30,6 +36,7 @@ impl Pace {
         lookaheads: [0; _],
         step_masks: [usize::MAX; _],
         row_steps: [0; _],
+        numbers: [false; _],
     };
     /// Has a [`walk`](Self::walk) prefetch before every burst.
     pub(super) const PREFETCHING: Self = Self { stint: 1, prefetch_mask: usize::MAX, ..Self::PLAIN };
@@ -93,5 +100,61 @@ fn repeat<C>(cursor: &C, count: usize, work: &mut impl FnMut(&C, usize)) {
     while position != count {
         work(cursor, position);
         position += 1;
+    }
+}
+
+/// Where a loop has got to.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<T, const N: usize> {
+    pub(super) operands: [*mut T; N],
+    pub(super) out: *mut T,
+}
+
+impl<T, const N: usize> Cursor<T, N> {
+    /// It reads `starts` one by one. A wider load would span two of the caller's stores, and so wait for every store
+    /// of the loop before.
+    #[inline(always)]
+    pub(super) fn at_row(starts: &Starts, row: usize, out: *mut T, pace: &Pace) -> Self {
+        let (mut operands, mut operand) = ([out; N], 0);
+        while operand < N {
+            operands[operand] = starts[operand].wrapping_offset(row as isize * pace.row_steps[operand]).cast();
+            operand += 1;
+        }
+        Self { operands, out }
+    }
+
+    #[inline(always)]
+    pub(super) fn advance(&mut self, taken: usize, pace: &Pace, held: usize) {
+        let mut operand = 0;
+        while operand < N {
+            let step = if operand == held { 0 } else { pace.step(operand, taken * size_of::<T>()) };
+            self.operands[operand] = self.operands[operand].wrapping_byte_add(step);
+            operand += 1;
+        }
+        self.out = self.out.wrapping_add(taken);
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, pace: &Pace) {
+        let mut operand = 0;
+        while operand < N {
+            pace.prefetch(operand, self.operands[operand].cast());
+            operand += 1;
+        }
+        pace.prefetch(RESULT, self.out.cast());
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn values(&self, position: usize, held: usize) -> [T; N]
+    where
+        T: Lane,
+    {
+        let (mut values, mut operand) = ([T::of(0.0); N], 0);
+        while operand < N {
+            // SAFETY: the caller's promise that the position is inside the runs.
+            values[operand] = unsafe { *self.operands[operand].add(if operand == held { 0 } else { position }) };
+            operand += 1;
+        }
+        values
     }
 }

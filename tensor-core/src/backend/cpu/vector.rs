@@ -51,7 +51,7 @@ macro_rules! packed_floats {
                     // SAFETY: the caller's promise.
                     unsafe { kernel.run::<std::arch::x86_64::$avx512>() }
                 }
-                #[target_feature(enable = "avx2,fma")]
+                #[target_feature(enable = "avx2,fma,f16c")]
                 unsafe fn avx2(kernel: &impl Kernel<$type>) {
                     // SAFETY: the caller's promise.
                     unsafe { kernel.run::<std::arch::x86_64::$avx2>() }
@@ -146,6 +146,9 @@ vector! {
     fn mul_add(self, factor: Self, term: Self) -> Self = four!(|lane| self[lane].mul_add(factor[lane], term[lane]));
 }
 
+#[cfg(all(target_arch = "x86_64", not(unoptimized)))]
+pub(super) use x86::Pairs;
+
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use super::Vector;
@@ -165,6 +168,28 @@ mod x86 {
         fn mul(self, other: Self) -> Self = _mm512_mul_ps(self, other);
         fn sum(self) -> f32 = _mm512_reduce_add_ps(self);
         fn mul_add(self, factor: Self, term: Self) -> Self = _mm512_fmadd_ps(self, factor, term);
+    }
+
+    /// As `__m512`, but each lane of a factor in `mul_add` is two `bf16`, and both products are added.
+    #[derive(Clone, Copy)]
+    #[cfg_attr(unoptimized, allow(dead_code))]
+    pub(in crate::backend::cpu) struct Pairs(__m512);
+
+    vector! {
+        [] Pairs: 16 x f32, u16;
+        fn first(lanes: usize) -> u16 = __m512::first(lanes);
+        fn splat(value: f32) -> Self = Self(Vector::splat(value));
+        fn load(from: *const f32) -> Self = Self(Vector::load(from));
+        fn load_masked(from: *const f32, mask: u16) -> Self = Self(Vector::load_masked(from, mask));
+        fn store(self, to: *mut f32) = self.0.store(to);
+        fn stream(self, to: *mut f32) = self.0.stream(to);
+        fn store_masked(self, to: *mut f32, mask: u16) = self.0.store_masked(to, mask);
+        fn add(self, other: Self) -> Self = Self(self.0.add(other.0));
+        fn sub(self, other: Self) -> Self = Self(self.0.sub(other.0));
+        fn mul(self, other: Self) -> Self = Self(self.0.mul(other.0));
+        fn sum(self) -> f32 = self.0.sum();
+        fn mul_add(self, factor: Self, term: Self) -> Self =
+            Self(_mm512_dpbf16_ps(term.0, transmute::<__m512, __m512bh>(self.0), transmute::<__m512, __m512bh>(factor.0)));
     }
 
     vector! {

@@ -67,7 +67,7 @@ macro_rules! define_ops {
                 class: Class::$class,
                 yields_bool: yields_bool!($output),
                 arity: [$(stringify!($operand)),*].len(),
-                formula: formula!($class, [with_holding] ($($operand),*) $body $(=> $exact)?),
+                formula: formula!($class, [with_extra_loops] ($($operand),*) $body $(=> $exact)?),
                 gradients: REST.0,
                 refine: REST.1,
             }

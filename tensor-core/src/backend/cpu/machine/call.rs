@@ -2,7 +2,7 @@
 
 use super::{chain::Chain, ports::Hints, registers::Registers};
 use crate::backend::{
-    Action, Kernel, MOST_OPERANDS,
+    Action, Input, Kernel, MOST_OPERANDS,
     cpu::{
         Shared,
         loops::Loop,
@@ -46,6 +46,7 @@ impl Call {
                     let (mut operands, mut pace) = ([0; _], Pace::PLAIN);
                     for (operand, value) in given.into_iter().enumerate() {
                         operands[operand] = value;
+                        pace.numbers[operand] = matches!(kernel.steps[value].action, Action::Read(Input::Scalar(_)));
                         pace.row_steps[operand] = values[value].strides[0] * step.dtype.itemsize() as isize;
                         if registers.is_repeated(value) && !(holding.is_some() && held == Some(operand)) {
                             pace.repeat(operand);

@@ -2,48 +2,70 @@
 //!
 //! Threads split the output and never the inner axis, so each element is summed in the same order on any number.
 
+mod halves;
 mod library;
 mod narrow;
 mod packed;
+#[cfg(all(target_arch = "x86_64", not(unoptimized)))]
+mod pairs;
 mod product;
 mod vectors;
 
-use super::{Shared, cache::WITHIN_CORE, simd::InstructionSet, threads, try_build};
-use crate::{error::Result, layout::Plan, scalar::with_lane, storage::Array};
+use super::{Shared, band::Strips, cache::WITHIN_CORE, simd::InstructionSet, threads, try_build};
+use crate::{dtype::DType, error::Result, layout::Plan, scalar::with_lane, storage::Array};
 use product::{Matrix, Product};
 
 /// See [`Backend::matmul`](crate::backend::Backend::matmul).
 pub(super) fn matmul(left: &Array, right: &Array) -> Result<Array> {
-    let (left, right) = (&with_unit_stride(left)?, &with_unit_stride(right)?);
-    let [[m, k], [_, n]] = [left, right].map(|x| *x.sizes().last_chunk().expect("a matrix"));
-    // The choice rests on the whole product, so that it is the same however threads share that.
     let dtype = left.dtype();
-    let is_distant = (left.numel() + right.numel() + left.numel() / k * n) * dtype.itemsize() > WITHIN_CORE;
+    assert_eq!(dtype, right.dtype());
+    if matches!(dtype, DType::F16 | DType::BF16) {
+        return halves::matmul(left, right);
+    }
+    let (left, right) = (&with_unit_stride(left)?, &with_unit_stride(right)?);
+    // The choice rests on the whole product, so that it is the same however threads share that.
+    let [m, k, n] = matrix_sizes(left, right);
     // SAFETY: `share` hands out valid products, whose outputs have contiguous rows.
     unsafe {
         if !dtype.is_floating_point() || vectors::suits([m, k, n], matrix_strides(left), matrix_strides(right)) {
-            return with_lane!(dtype, T => share::<T>(left, right, &|all| each(all, |one| vectors::multiply(one))));
+            return with_lane!(dtype, T => share::<T, T>(left, right, &|all| each(all, |one| vectors::multiply(one))));
         }
         with_lane!(dtype, float T => match narrow::Method::suiting([m, k, n], matrix_strides(right), dtype) {
-            Some(method) => share::<T>(left, right, &|all| {
+            Some(method) => share::<T, T>(left, right, &|all| {
                 method.multiply(all);
                 Ok(())
             }),
             None if InstructionSet::current() == InstructionSet::Portable => {
-                share::<T>(left, right, &|all| each(all, |one| library::multiply(one)))
+                share::<T, T>(left, right, &|all| each(all, |one| library::multiply(one)))
             }
-            None => share::<T>(left, right, &|all| packed::multiply(all, is_distant)),
+            None => {
+                let (strips, prefetches) = (Strips(InstructionSet::current()), is_distant(left, right));
+                share::<T, T>(left, right, &|all| {
+                    packed::multiply(all, strips, prefetches, |band| strips.multiply(band))
+                })
+            }
         })
     }
 }
 
-fn each<T>(products: Products<'_, T>, multiply: impl Fn(Product<T>)) -> Result<()> {
+fn matrix_sizes(left: &Array, right: &Array) -> [usize; 3] {
+    let [[m, k], [_, n]] = [left, right].map(|x| *x.sizes().last_chunk().expect("a matrix"));
+    [m, k, n]
+}
+
+/// Whether the operands and the result are too large for the cores' own caches.
+fn is_distant(left: &Array, right: &Array) -> bool {
+    let [_, k, n] = matrix_sizes(left, right);
+    (left.numel() + right.numel() + left.numel() / k * n) * left.dtype().itemsize() > WITHIN_CORE
+}
+
+fn each<T, Right>(products: Products<'_, T, Right>, multiply: impl Fn(Product<T, Right>)) -> Result<()> {
     products.for_each(multiply);
     Ok(())
 }
 
 /// The products that fall to one thread. They have the same strides and the same `k`.
-type Products<'a, T> = &'a mut dyn Iterator<Item = Product<T>>;
+type Products<'a, T, Right = T> = &'a mut dyn Iterator<Item = Product<T, Right>>;
 
 /// The last two strides, where an axis of size 1 counts as contiguous unless the other one is.
 fn matrix_strides(x: &Array) -> [isize; 2] {
@@ -60,10 +82,10 @@ fn with_unit_stride(x: &Array) -> Result<Array> {
     if matches!(matrix_strides(x), [1, 1..=isize::MAX] | [1..=isize::MAX, 1]) { Ok(x.clone()) } else { x.contiguous() }
 }
 
-fn share<T: Copy>(
+fn share<T: Copy, Right: Copy>(
     left: &Array,
     right: &Array,
-    multiply: &(dyn Fn(Products<'_, T>) -> Result<()> + Sync),
+    multiply: &(dyn Fn(Products<'_, T, Right>) -> Result<()> + Sync),
 ) -> Result<Array> {
     /// Shares are multiples of this wide, which is a multiple of every kernel's block.
     const BAND: usize = 16;
@@ -74,7 +96,8 @@ fn share<T: Copy>(
         left.sizes()[batch_rank + 1],
         right.sizes()[batch_rank + 1],
     );
-    assert!(*batch == right.sizes()[..batch_rank] && k == right.sizes()[batch_rank] && left.dtype() == right.dtype());
+    assert!(*batch == right.sizes()[..batch_rank] && k == right.sizes()[batch_rank]);
+    assert!([left, right].map(|x| x.dtype().itemsize()) == [size_of::<T>(), size_of::<Right>()]);
     let mut sizes = *left.sizes();
     sizes[batch_rank + 1] = n;
 
@@ -88,17 +111,16 @@ fn share<T: Copy>(
     let cost = (m * n).saturating_mul(k) / 32 + (m * k + k * n + m * n) / 2 + 64;
     let shares = if cost < 2 * threads::GRAIN { 1 } else { (threads::get_num_threads() / matrices).clamp(1, bands) };
 
-    let operands = [left, right].map(|x| (Shared::<T>::start_of(x), matrix_strides(x)));
+    let (starts, strides) =
+        ((Shared::<T>::start_of(left), Shared::<Right>::start_of(right)), [left, right].map(matrix_strides));
     // SAFETY: the shares cover each output matrix once, and lie inside the operands.
     unsafe {
         try_build::<T>(sizes, left.dtype(), (matrices * shares, (cost / shares).max(1)), |units, out| {
             let mut offsets = [0; 3];
             multiply(&mut units.map(|unit| {
                 plan.locate(plan.sizes.len(), unit / shares, &mut offsets);
-                let [left, right] = [0, 1].map(|side| {
-                    let (ref start, [row_stride, column_stride]) = operands[side];
-                    Matrix { start: start.at(offsets[side + 1]), row_stride, column_stride }
-                });
+                let left = Matrix::with_strides(starts.0.at(offsets[1]), strides[0]);
+                let right = Matrix::with_strides(starts.1.at(offsets[2]), strides[1]);
                 let whole = Product { m, k, n, left, right, out: Matrix::with_width(out.at(offsets[0]), n) };
                 let [first, end] = [0, 1].map(|side| (bands * (unit % shares + side) / shares * BAND).min(m.max(n)));
                 if by_rows { whole.rows(first..end) } else { whole.columns(first..end) }

@@ -8,7 +8,6 @@ use crate::{
     backend::cpu::{
         band::{Band, HEIGHT, Left, Strips, even_part},
         simd::InstructionSet,
-        vector::Packed,
         workspace,
     },
     dtype::Element,
@@ -19,9 +18,13 @@ use crate::{
 const BAND: usize = 8 * HEIGHT;
 
 /// # Safety
-/// Each product describes valid memory, and has an output whose rows are contiguous.
-pub(super) unsafe fn multiply<T: Packed + Element>(products: Products<'_, T>, prefetches: bool) -> Result<()> {
-    let strips = Strips(InstructionSet::current());
+/// Each product describes valid memory, and has an output whose rows are contiguous. `multiply_band` suits the `strips`.
+pub(super) unsafe fn multiply<T: Element>(
+    products: Products<'_, T>,
+    strips: Strips,
+    prefetches: bool,
+    multiply_band: impl Fn(&Band<'_, T, Matrix<T>>),
+) -> Result<()> {
     // A slab takes 512 KiB where there is AVX-512, and so a second-level cache of 1 MiB or more. Elsewhere, half that.
     let (deepest, widest) = (if strips.0 == InstructionSet::Avx512 { 512 } else { 256 }, 1024 / size_of::<T>());
     let room = workspace(&[deepest, BAND + widest], T::DTYPE)?;
@@ -49,7 +52,7 @@ pub(super) unsafe fn multiply<T: Packed + Element>(products: Products<'_, T>, pr
             let Product { m, k, n, left, out, .. } = band(slab, number);
             // SAFETY: the caller's promise, and there is room for a band.
             unsafe {
-                strips.multiply(&Band {
+                multiply_band(&Band {
                     rows: m,
                     depth: k,
                     columns: n,

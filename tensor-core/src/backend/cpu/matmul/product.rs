@@ -14,6 +14,10 @@ pub(super) struct Matrix<T> {
 }
 
 impl<T> Matrix<T> {
+    pub(super) fn with_strides(start: *mut T, [row_stride, column_stride]: [isize; 2]) -> Self {
+        Self { start, row_stride, column_stride }
+    }
+
     /// Rows of `width` elements with no gaps.
     pub(super) fn with_width(start: *mut T, width: usize) -> Self {
         Self { start, row_stride: width as isize, column_stride: 1 }
@@ -56,12 +60,12 @@ impl<T: Element> Matrix<T> {
 /// `out = left * right`, where `left` is `m` by `k` and `right` is `k` by `n`. No size is 0, each matrix has a
 /// stride of 1 on some axis, and `out` overlaps neither operand.
 #[derive(Clone, Copy)]
-pub(super) struct Product<T> {
+pub(super) struct Product<T, Right = T> {
     pub(super) m: usize,
     pub(super) k: usize,
     pub(super) n: usize,
     pub(super) left: Matrix<T>,
-    pub(super) right: Matrix<T>,
+    pub(super) right: Matrix<Right>,
     pub(super) out: Matrix<T>,
 }
 
@@ -71,7 +75,9 @@ impl<T> Product<T> {
         let Self { m, k, n, left, right, out } = self;
         Self { m: n, k, n: m, left: right.transposed(), right: left.transposed(), out: out.transposed() }
     }
+}
 
+impl<T, Right> Product<T, Right> {
     /// The product that gives these rows of the output.
     pub(super) fn rows(self, rows: Range<usize>) -> Self {
         let (left, out) = (self.left.starting_at(rows.start, 0), self.out.starting_at(rows.start, 0));
@@ -80,6 +86,7 @@ impl<T> Product<T> {
 
     /// The product that gives these columns of the output.
     pub(super) fn columns(self, columns: Range<usize>) -> Self {
-        self.transposed().rows(columns).transposed()
+        let (right, out) = (self.right.starting_at(0, columns.start), self.out.starting_at(0, columns.start));
+        Self { n: columns.len(), right, out, ..self }
     }
 }

@@ -5,6 +5,7 @@ use super::{Matrix, Product};
 use crate::{
     backend::cpu::{
         cache::prefetch,
+        half::Stored,
         vector::{Kernel, Packed, Vector},
     },
     scalar::Lane,
@@ -28,15 +29,30 @@ pub(super) fn suits([m, k, n]: [usize; 3], left_strides: [isize; 2], right_strid
 /// `product` describes valid memory.
 pub(super) unsafe fn multiply<T: Packed>(product: Product<T>) {
     // The choice rests on strides alone, which every thread's share has in common.
-    let Product { m, k, n, left, right, out } = match (product.left.column_stride, product.right.row_stride) {
-        (1, 1) if product.k > 1 => {
-            // SAFETY: the caller's promise.
-            return unsafe { by_dots(if product.m > product.n { product.transposed() } else { product }) };
-        }
-        _ if product.right.column_stride == 1 && (product.n > 1 || product.left.row_stride != 1) => product,
-        _ if product.left.row_stride == 1 => product.transposed(),
-        _ => product,
+    let Product { m, n, left, right, .. } = product;
+    let turns = match lies_along(&product) {
+        true => m > n,
+        false => left.row_stride == 1 && (right.column_stride != 1 || n == 1),
     };
+    // SAFETY: the caller's promise.
+    unsafe { by_rows(if turns { product.transposed() } else { product }) }
+}
+
+/// Whether both operands lie along the inner axis.
+fn lies_along<T, Right>(product: &Product<T, Right>) -> bool {
+    product.k > 1 && product.left.column_stride == 1 && product.right.row_stride == 1
+}
+
+/// Passes over `right` for each row of `left`, or for a few at once.
+///
+/// # Safety
+/// `product` describes valid memory.
+pub(super) unsafe fn by_rows<T: Packed, Right: Stored<T>>(product: Product<T, Right>) {
+    if lies_along(&product) {
+        // SAFETY: the caller's promise.
+        return unsafe { by_dots(product) };
+    }
+    let Product { m, k, n, left, right, out } = product;
     assert!(right.column_stride == 1 || n == 1 || k == 1);
     for row in 0..m {
         for column in (0..n).step_by(STRIP) {
@@ -64,9 +80,9 @@ pub(super) unsafe fn multiply<T: Packed>(product: Product<T>) {
 }
 
 /// A product whose operands both lie along the inner axis. `right` passes through the cache once.
-struct Dots<T>(Product<T>);
+struct Dots<T, Right>(Product<T, Right>);
 
-impl<T: Lane> Kernel<T> for Dots<T> {
+impl<T: Lane, Right: Stored<T>> Kernel<T> for Dots<T, Right> {
     #[inline(always)]
     unsafe fn run<V: Vector<Element = T>>(&self) {
         let Product { m, n, .. } = self.0;
@@ -89,7 +105,7 @@ impl<T: Lane> Kernel<T> for Dots<T> {
     }
 }
 
-impl<T: Lane> Dots<T> {
+impl<T: Lane, Right: Stored<T>> Dots<T, Right> {
     /// Computes `columns` of the rows from `top` on, and returns how many rows that was.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "the loops index several arrays, and must unroll completely")]
@@ -110,7 +126,7 @@ impl<T: Lane> Dots<T> {
                 while start < whole.min(block + BLOCK) {
                     for stream in 0..STREAMS {
                         prefetch::<true>(streams[stream].add(start).cast::<u8>().wrapping_add(1024));
-                        let values = V::load(streams[stream].add(start));
+                        let values: V = Right::load(streams[stream].add(start));
                         for row in 0..HEIGHT {
                             sums[row][stream] =
                                 V::load(left.at(top + row, 0).add(start)).mul_add(values, sums[row][stream]);
@@ -129,7 +145,7 @@ impl<T: Lane> Dots<T> {
                     let mut total = totals[row][stream];
                     if whole < k {
                         let mask = V::first(k - whole);
-                        let values = V::load_masked(streams[stream].add(whole), mask);
+                        let values = Right::load_first(streams[stream].add(whole), k - whole);
                         total = V::load_masked(left.at(top + row, 0).add(whole), mask).mul_add(values, total);
                     }
                     out.at(top + row, columns[stream]).write(total.sum());
@@ -141,7 +157,7 @@ impl<T: Lane> Dots<T> {
 }
 
 /// Cuts a very long inner axis in halves, whose results are added.
-unsafe fn by_dots<T: Packed>(product: Product<T>) {
+unsafe fn by_dots<T: Packed, Right: Stored<T>>(product: Product<T, Right>) {
     let Product { m, k, n, left, right, out } = product;
     // SAFETY: the caller's promise, and `second` holds an output.
     unsafe {
@@ -167,7 +183,7 @@ unsafe fn by_dots<T: Packed>(product: Product<T>) {
 }
 
 /// Adds each row of `right`, times its element of the one row of `left`, to `totals`.
-unsafe fn add_scaled_rows<T: Packed>(product: Product<T>, totals: &mut [T]) {
+unsafe fn add_scaled_rows<T: Packed, Right: Stored<T>>(product: Product<T, Right>, totals: &mut [T]) {
     let Product { k, n, left, right, .. } = product;
     // SAFETY: every position is inside the matrices.
     unsafe {
@@ -185,9 +201,9 @@ unsafe fn add_scaled_rows<T: Packed>(product: Product<T>, totals: &mut [T]) {
 }
 
 /// The loop of [`add_scaled_rows`].
-struct ScaledRows<T>(Product<T>, *mut T);
+struct ScaledRows<T, Right>(Product<T, Right>, *mut T);
 
-impl<T: Lane> Kernel<T> for ScaledRows<T> {
+impl<T: Lane, Right: Stored<T>> Kernel<T> for ScaledRows<T, Right> {
     #[inline(always)]
     unsafe fn run<V: Vector<Element = T>>(&self) {
         let (k, spacing) = (self.0.k, self.0.k / STREAMS);
@@ -203,7 +219,7 @@ impl<T: Lane> Kernel<T> for ScaledRows<T> {
     }
 }
 
-impl<T: Lane> ScaledRows<T> {
+impl<T: Lane, Right: Stored<T>> ScaledRows<T, Right> {
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "the loops index several arrays, and must unroll completely")]
     unsafe fn add<V: Vector<Element = T>, const N: usize>(&self, rows: [usize; N]) {
@@ -226,7 +242,7 @@ impl<T: Lane> ScaledRows<T> {
                         right.row_stride + AHEAD as isize - n as isize
                     };
                     prefetch::<true>(starts[stream].add(column).wrapping_offset(ahead).cast());
-                    total = V::load(starts[stream].add(column)).mul_add(factors[stream], total);
+                    total = Right::load::<V>(starts[stream].add(column)).mul_add(factors[stream], total);
                 }
                 total.store(totals.add(column));
             }
@@ -234,7 +250,8 @@ impl<T: Lane> ScaledRows<T> {
                 let mask = V::first(n - whole);
                 let mut total = V::load_masked(totals.add(whole), mask);
                 for stream in 0..N {
-                    total = V::load_masked(starts[stream].add(whole), mask).mul_add(factors[stream], total);
+                    total =
+                        Right::load_first::<V>(starts[stream].add(whole), n - whole).mul_add(factors[stream], total);
                 }
                 total.store_masked(totals.add(whole), mask);
             }

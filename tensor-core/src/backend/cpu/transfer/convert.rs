@@ -2,7 +2,7 @@
 
 use super::{MOST_CONVERTED, RunCopy, Tile, transfer};
 use crate::{
-    backend::cpu::{Scratch, Shared, simd::vectorized, tiles::SHORT_ROW},
+    backend::cpu::{Scratch, Shared, half::Half, simd::vectorized, tiles::SHORT_ROW},
     dtype::{DType, Element, Scalar, with_element},
 };
 use half::{bf16, f16};
@@ -40,8 +40,8 @@ pub(super) fn converter(from: DType, to: DType) -> RunCopy {
     match (from, to) {
         (DType::F16, DType::F32) => f16s::widen,
         (DType::F32, DType::F16) => f16s::narrow,
-        (DType::BF16, DType::F32) => each!(|bits: u16| u32::from(bits) << 16),
-        (DType::F32, DType::BF16) => each!(round_to_bf16),
+        (DType::BF16, DType::F32) => each!(bf16::widened),
+        (DType::F32, DType::BF16) => each!(bf16::rounded),
         _ => with_element!(from, S => with_element!(to, D => each!(cast::<S, D>))),
     }
 }
@@ -49,15 +49,6 @@ pub(super) fn converter(from: DType, to: DType) -> RunCopy {
 #[inline(always)]
 fn cast<S: Element, D: Element>(value: S) -> D {
     Into::<Scalar>::into(value).to()
-}
-
-/// As `bf16::from_f32`, with no branch.
-#[inline(always)]
-fn round_to_bf16(value: f32) -> bf16 {
-    const QUIET: u32 = 1 << 22;
-    let bits = value.to_bits();
-    let rounded = if value.is_nan() { bits | QUIET } else { bits.wrapping_add(0x7FFF + (bits >> 16 & 1)) };
-    bf16::from_bits((rounded >> 16) as u16)
 }
 
 /// A plain `while` loop, since iterators would be compiled again for each pair of types.
@@ -77,50 +68,42 @@ unsafe fn each<S: Copy, D>(from: *mut u8, to: *mut u8, length: usize, convert: i
 /// [`RunCopy`]s between `f16` and `f32`, by the processor's own instructions.
 #[cfg(target_arch = "x86_64")]
 mod f16s {
-    use super::{each, f16};
-    use crate::backend::cpu::simd::InstructionSet;
-    use std::arch::x86_64::*;
+    use super::{Half, f16};
+    use crate::backend::cpu::vector::{Kernel, Packed, Vector};
 
-    /// Defines one from what it does to 16 elements with AVX-512, to 8 with F16C, and to one.
-    macro_rules! run_copy {
-        ($name:ident($from:ident: $From:ty, $to:ident: $To:ty): $sixteen:expr, $eight:expr, $one:path) => {
-            pub(super) unsafe fn $name(from: *mut u8, to: *mut u8, length: usize) {
-                run_copy!(@ avx512 "avx512f" 16 ($from: $From, $to: $To) $sixteen);
-                run_copy!(@ f16c "avx,f16c" 8 ($from: $From, $to: $To) $eight);
-                let (from, to) = (from.cast::<$From>(), to.cast::<$To>());
-                // SAFETY: the contract of `RunCopy`, and every set but the portable one has F16C.
-                unsafe {
-                    let done = match InstructionSet::current() {
-                        InstructionSet::Avx512 => avx512(from, to, length),
-                        InstructionSet::Avx2 => f16c(from, to, length),
-                        InstructionSet::Portable => 0,
-                    };
-                    if done < length {
-                        each(from.add(done).cast(), to.add(done).cast(), length - done, $one);
-                    }
-                }
-            }
-        };
-        (@ $name:ident $features:literal $lanes:literal ($from:ident: $From:ty, $to:ident: $To:ty) $vector:expr) => {
-            #[target_feature(enable = $features)]
-            unsafe fn $name(from: *mut $From, to: *mut $To, length: usize) -> usize {
-                for start in (0..length / $lanes).map(|vector| vector * $lanes) {
-                    let ($from, $to) = (from.wrapping_add(start), to.wrapping_add(start));
-                    // SAFETY: both runs hold this vector.
-                    unsafe { $vector };
-                }
-                length - length % $lanes
-            }
-        };
+    pub(super) unsafe fn widen(from: *mut u8, to: *mut u8, length: usize) {
+        // SAFETY: the contract of `RunCopy`.
+        unsafe { f32::run(&Run::<true> { halves: from.cast(), floats: to.cast(), length }) }
     }
-    run_copy!(widen(from: f16, to: f32):
-        _mm512_storeu_ps(to, _mm512_cvtph_ps(_mm256_loadu_si256(from.cast()))),
-        _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128(from.cast()))),
-        f16::to_f32);
-    run_copy!(narrow(from: f32, to: f16):
-        _mm256_storeu_si256(to.cast(), _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm512_loadu_ps(from))),
-        _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(from))),
-        f16::from_f32);
+
+    pub(super) unsafe fn narrow(from: *mut u8, to: *mut u8, length: usize) {
+        // SAFETY: the contract of `RunCopy`.
+        unsafe { f32::run(&Run::<false> { halves: to.cast(), floats: from.cast(), length }) }
+    }
+
+    struct Run<const WIDENS: bool> {
+        halves: *mut f16,
+        floats: *mut f32,
+        length: usize,
+    }
+
+    impl<const WIDENS: bool> Kernel<f32> for Run<WIDENS> {
+        #[inline(always)]
+        unsafe fn run<V: Vector<Element = f32>>(&self) {
+            let Self { halves, floats, length } = *self;
+            // SAFETY: the contract of `RunCopy`.
+            unsafe {
+                for start in (0..length / V::LANES).map(|vector| vector * V::LANES) {
+                    let (halves, floats) = (halves.add(start), floats.add(start));
+                    if WIDENS { f16::widen::<V>(halves).store(floats) } else { f16::round(V::load(floats), halves) }
+                }
+                for position in length - length % V::LANES..length {
+                    let (half, float) = (halves.add(position), floats.add(position));
+                    if WIDENS { *float = (*half).widened() } else { *half = f16::rounded(*float) }
+                }
+            }
+        }
+    }
 }
 
 /// [`RunCopy`]s between `f16` and `f32`, by `half`'s conversions of slices.
