@@ -62,6 +62,32 @@ fn broadcasting_agrees_with_a_plain_loop() {
     });
 }
 
+/// A thread takes its neighbouring tiles as one, along a row or down a plane, and must stop at the end of either.
+#[test]
+fn large_broadcasts_agree_with_a_plain_loop_however_threads_share_them() -> Result<()> {
+    let _settings = kernel_settings();
+    let count = |sizes: [usize; 3]| {
+        DynTensor::arange(0, sizes.iter().product::<usize>(), 1, DType::F32, CPU)?.view(&sizes.map(|n| n as isize))
+    };
+    for sizes @ [planes, rows, columns] in [[3, 5, 70_001], [2, 3, 32_768], [3, 333, 1000], [3, 40_001, 7]] {
+        for kept in [[1, 1, 1], [1, 1, columns], [1, rows, 1], [planes, 1, columns], [planes, rows, 1], sizes] {
+            let expected = list(planes * rows * columns, |i| {
+                let [plane, row, column] = [i / columns / rows, i / columns % rows, i % columns];
+                (i + (plane % kept[0] * kept[1] + row % kept[1]) * kept[2] + column % kept[2]) as f64
+            });
+            for threads in [1, 2, 7] {
+                set_num_threads(threads);
+                let (mut x, other) = (count(sizes)?, count(kept)?);
+                assert!(identical(&values(&x.add(&other)?), &expected), "{sizes:?} + {kept:?} on {threads}");
+                x.add_(&other)?;
+                assert!(identical(&values(&x), &expected), "{sizes:?} += {kept:?} on {threads}");
+            }
+        }
+    }
+    set_num_threads(0);
+    Ok(())
+}
+
 /// Loops read such an operand from one short buffer, again and again.
 #[test]
 fn a_column_or_one_element_gives_the_bits_of_its_expanded_copy() {

@@ -158,17 +158,19 @@ impl Job {
         let boundary = |piece: usize| (self.units as u128 * piece as u128 / pieces as u128) as usize;
         let [first, end] = [seat, seat + 1].map(|seat| seat * pieces / self.threads);
         let piece_at = |step| (if self.is_backward { end + pieces - 1 - step } else { first + step }) % pieces;
+        let mut finished = 0;
         for piece in (0..pieces).map(piece_at) {
             if self.claimed[piece].load(Ordering::Relaxed) || self.claimed[piece].swap(true, Ordering::Relaxed) {
                 continue;
             }
-            // SAFETY: this piece is not finished, so `Team::run` is still waiting.
+            // SAFETY: this piece is not counted as finished, so `Team::run` is still waiting.
             let work = unsafe { &*self.work };
             if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| work(boundary(piece)..boundary(piece + 1)))) {
                 *lock(&self.panic) = Some(payload);
             }
-            self.finished.fetch_add(1, Ordering::Release);
+            finished += 1;
         }
+        self.finished.fetch_add(finished, Ordering::Release);
     }
 }
 

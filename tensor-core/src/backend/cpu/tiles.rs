@@ -17,6 +17,7 @@ pub(super) struct Tiles {
     /// The rows and columns of a whole tile.
     pub(super) extent: [usize; 2],
     pub(super) is_transposed: bool,
+    is_joined: bool,
 }
 
 impl Tiles {
@@ -31,7 +32,7 @@ impl Tiles {
         if plan.sizes[last - 1] * plan.sizes[last] < SHORT_ROW {
             plan.make_rows((0..last).max_by_key(|&axis| plan.sizes[axis]).unwrap_or(0));
         }
-        let mut tiles = Self { plan, extent: [0; 2], is_transposed: transposed.is_some() };
+        let mut tiles = Self { plan, extent: [0; 2], is_transposed: transposed.is_some(), is_joined: false };
         tiles.limit_to(threads::GRAIN / 2);
         tiles
     }
@@ -48,9 +49,25 @@ impl Tiles {
         }
     }
 
-    /// The largest piece of a tile with at most `elements` elements.
+    /// Has [`visit`](Self::visit) take neighbouring tiles as one, unless they are transposed. A tile pushes the plan out
+    /// of the first-level cache, so moving to the next costs a twentieth of an add.
+    pub(super) fn join(&mut self) {
+        self.is_joined = !self.is_transposed;
+    }
+
+    /// The most rows and columns that [`visit`](Self::visit) takes at once.
+    pub(super) fn reach(&self) -> [usize; 2] {
+        let [rows, columns] = self.plane();
+        match self.is_joined {
+            true if self.extent[1] == columns => [rows, columns],
+            true => [self.extent[0], columns],
+            false => self.extent,
+        }
+    }
+
+    /// The largest piece of the [`reach`](Self::reach) with at most `elements` elements.
     pub(super) fn strip(&self, elements: usize) -> [usize; 2] {
-        self.cut(self.extent, elements, WIDE)
+        self.cut(self.reach(), elements, WIDE)
     }
 
     fn cut(&self, [rows, columns]: [usize; 2], elements: usize, transposed_rows: usize) -> [usize; 2] {
@@ -127,14 +144,22 @@ impl Tiles {
     pub(super) fn visit(&self, tiles: Range<usize>, mut visit: impl FnMut(&[isize], [usize; 2])) {
         let ([rows, columns], [down, across]) = (self.plane(), self.grid());
         let mut offsets: SmallVec<[isize; 4]> = smallvec![0; self.plan.strides.len()];
-        for tile in tiles {
-            let (row, column) = (tile / across % down * self.extent[0], tile % across * self.extent[1]);
+        let mut tile = tiles.start;
+        while tile < tiles.end {
+            let (above, before, remaining) = (tile / across % down, tile % across, tiles.end - tile);
+            let [tall, wide] = match self.is_joined {
+                true if across == 1 => [remaining.min(down - above), 1],
+                true => [1, remaining.min(across - before)],
+                false => [1, 1],
+            };
+            let (row, column) = (above * self.extent[0], before * self.extent[1]);
             self.plan.locate(self.plan.sizes.len() - 2, tile / across / down, &mut offsets);
             for (operand, offset) in offsets.iter_mut().enumerate() {
                 let [row_stride, column_stride] = self.strides(operand);
                 *offset += row as isize * row_stride + column as isize * column_stride;
             }
-            visit(&offsets, [self.extent[0].min(rows - row), self.extent[1].min(columns - column)]);
+            visit(&offsets, [(tall * self.extent[0]).min(rows - row), (wide * self.extent[1]).min(columns - column)]);
+            tile += tall * wide;
         }
     }
 }

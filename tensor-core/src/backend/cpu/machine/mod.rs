@@ -83,6 +83,9 @@ pub(super) unsafe fn run(kernel: &Kernel<'_>) -> Result<Vec<Array>> {
 
     let chains = if order.numel() < FEWEST_CHAINED { Vec::new() } else { Chain::find(kernel) };
     let loops = steps.iter().filter(|step| !step.operands().is_empty()).count();
+    if loops == 1 && sums.is_empty() {
+        tiles.join();
+    }
     let has_whole_blocks = matches!(tiles.plane(), [rows, columns] if rows == 1 || columns.is_multiple_of(BLOCK));
     let sole_chain = chains.first().filter(|chain| chain.formulas == loops && has_whole_blocks && !tiles.is_transposed);
 

@@ -35,7 +35,7 @@ pub(super) unsafe fn run_tiles(machine: &Machine<'_>, range: Range<usize>) {
     }
 
     // Strips follow each other along a tile's rows, or down the tile if each has whole rows.
-    let axis = usize::from(strip[1] < tiles.extent[1]);
+    let axis = usize::from(strip[1] < tiles.reach()[1]);
     let (mut cursors, mut stagings) = (PerArray::new(), PerArray::new());
     for (number, port) in ports.iter().enumerate() {
         let step = strip[axis] as isize * port.tile.strides[axis] * port.tile.dtype.itemsize() as isize;
