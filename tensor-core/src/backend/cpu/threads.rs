@@ -18,6 +18,8 @@ use std::{
 pub(super) const GRAIN: usize = 1 << 15;
 /// More pieces than threads, so that a thread that starts late still finds some.
 const PIECES_PER_THREAD: usize = 8;
+/// Starting a piece stalls a loop that waits on the shared cache, so shorter ones cost more than they even out.
+const GRAINS_PER_PIECE: usize = 4;
 /// How long a helper watches for the next kernel before it sleeps. Waking it costs as much as a small kernel.
 const LINGER: Duration = Duration::from_micros(200);
 
@@ -107,7 +109,7 @@ impl Team {
     fn run(&self, units: usize, pieces: usize, work: &Work<'_>) {
         let threads = self.threads.min(pieces);
         let Some(pool) = self.pool.as_ref().filter(|_| threads > 1) else { return work(0..units) };
-        let pieces = (pieces / threads).min(PIECES_PER_THREAD) * threads;
+        let pieces = (pieces / threads).div_ceil(GRAINS_PER_PIECE).min(PIECES_PER_THREAD) * threads;
         let job = Arc::new(Job {
             // SAFETY: only the lifetime changes, and this call outlasts every use of the pointer.
             work: unsafe { std::mem::transmute::<*const Work<'_>, *const Work<'static>>(work) },
