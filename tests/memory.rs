@@ -73,6 +73,16 @@ fn a_small_op_allocates_once_and_a_donated_one_not_at_all() {
 }
 
 #[test]
+fn a_copied_slice_starts_on_a_cache_line() -> Result<()> {
+    for length in [0, 1, 100, 100_000, 2_000_000] {
+        let values: Vec<i32> = (0..length).collect();
+        let x = DynTensor::from_slice(&values, &[values.len()])?;
+        assert_eq!((x.data_ptr().addr() % 64, x.to_vec::<i32>()?), (0, values));
+    }
+    Ok(())
+}
+
+#[test]
 fn a_large_buffer_is_reused() {
     let x = ones(&[3_000_000]);
     _ = x.exp().unwrap();

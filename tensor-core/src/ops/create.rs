@@ -4,7 +4,7 @@ use crate::{
     backend::{Input, Sequence},
     dtype::{Class, DType, Element, Scalar},
     dyn_tensor::{DynTensor, attempt},
-    error::{Result, ensure, try_with_capacity},
+    error::{Result, ensure},
     layout::{Layout, Sizes, checked_sizes},
     storage::{Array, Device},
 };
@@ -18,12 +18,8 @@ impl DynTensor {
 
     /// A tensor with a copy of these values, in row-major order.
     pub fn from_slice<T: Element>(values: &[T], sizes: &[usize]) -> Result<Self> {
-        attempt("from_slice", &[], || {
-            let sizes = sizes_holding(values.len(), sizes)?;
-            let mut copy = try_with_capacity(values.len())?;
-            copy.extend_from_slice(values);
-            Ok(Self::untracked(Array::from_vec(copy, sizes)))
-        })
+        attempt("from_slice", &[], || Array::from_slice(values, sizes_holding(values.len(), sizes)?))
+            .map(Self::untracked)
     }
 
     /// A tensor of rank 0.

@@ -106,6 +106,18 @@ impl Array {
         Self::adopt(values, layout)
     }
 
+    /// A copy in memory of our own, which kernels read faster than a vector's: it is aligned to a cache line.
+    pub(crate) fn from_slice<T: Element>(values: &[T], sizes: Sizes) -> Result<Self> {
+        let layout = Layout::contiguous(sizes);
+        assert_eq!(layout.numel(), values.len());
+        // SAFETY: the copy writes every element.
+        unsafe {
+            let array = Self::uninit(layout, T::DTYPE, Device::Cpu)?;
+            array.start().cast::<T>().copy_from_nonoverlapping(values.as_ptr(), values.len());
+            Ok(array)
+        }
+    }
+
     /// Takes over a vector's memory, from whose start `layout` counts.
     pub(crate) fn adopt<T: Element>(mut values: Vec<T>, layout: Layout) -> Self {
         let span = layout.span();
