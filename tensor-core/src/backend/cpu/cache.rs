@@ -1,5 +1,6 @@
 //! Hints to the processor's caches, for kernels whose data does not fit in them. They change no result.
 
+use super::simd::InstructionSet;
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 use std::sync::LazyLock;
@@ -73,6 +74,12 @@ pub(super) fn beyond_prefetcher() -> usize {
 /// Whether a loop that only reads one long run gains by prefetching it. On Zen 4 it loses up to a quarter.
 pub(super) fn prefetches_reads() -> bool {
     !is_amd()
+}
+
+/// The widest set for a loop of plain arithmetic that writes this many bytes. On Zen 4, one that waits on the shared
+/// cache takes a twentieth less time with 256 bits. `None` if any will do.
+pub(super) fn widest_for_arithmetic(bytes: usize) -> Option<InstructionSet> {
+    ((WITHIN_CORE..BEYOND_CACHE).contains(&bytes) && is_amd()).then_some(InstructionSet::Avx2)
 }
 
 /// Whether to [`stream`] the contiguous results of a kernel that touches this many bytes. A large add takes a third

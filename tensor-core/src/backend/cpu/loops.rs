@@ -81,6 +81,11 @@ impl Loops {
 
     #[inline]
     pub(super) fn computing_in(&self, dtype: DType) -> Loop {
+        self.no_wider_than(InstructionSet::Avx512, dtype)
+    }
+
+    #[inline]
+    pub(super) fn no_wider_than(&self, widest: InstructionSet, dtype: DType) -> Loop {
         let loops = match (dtype, &self.integers, &self.halves) {
             (DType::F32, ..) => &self.f32,
             (DType::F64, ..) => &self.f64,
@@ -91,7 +96,7 @@ impl Loops {
             (DType::BF16, _, Some(loops)) => return loops[1],
             _ => unreachable!("this formula does not compute in {dtype}"),
         };
-        current(loops)
+        for_set(loops, InstructionSet::current().min(widest))
     }
 
     /// Whether [`computing_in`](Self::computing_in) may be asked for a half type.
@@ -104,13 +109,13 @@ impl Loops {
     #[inline]
     pub(super) fn holding(&self, dtype: DType, operand: usize) -> Option<Loop> {
         let position = [DType::F32, DType::F64].iter().position(|&float| float == dtype)?;
-        Some(current(&self.holding.as_ref()?[position][operand]))
+        Some(for_set(&self.holding.as_ref()?[position][operand], InstructionSet::current()))
     }
 }
 
 #[inline]
-fn current(loops: &PerSet) -> Loop {
-    loops[InstructionSet::current() as usize - InstructionSet::Portable as usize]
+fn for_set(loops: &PerSet, set: InstructionSet) -> Loop {
+    loops[set as usize - InstructionSet::Portable as usize]
 }
 
 /// A [`Loop`] that is always inlined, and so takes the instruction set of its caller.

@@ -1,10 +1,14 @@
 //! The steps of a kernel that compute, made ready to run on strips.
 
-use super::{chain::Chain, ports::Hints, registers::Registers};
+use super::{
+    chain::{Chain, is_plain_arithmetic},
+    ports::Hints,
+    registers::Registers,
+};
 use crate::backend::{
     Action, Input, Kernel, MOST_OPERANDS,
     cpu::{
-        Shared,
+        Shared, cache,
         loops::Loop,
         pace::{Pace, RESULT},
         transfer::{RunCopy, Tile, run_copy},
@@ -57,7 +61,12 @@ impl Call {
                             pace.look_ahead(operand);
                         }
                     }
-                    let body = holding.unwrap_or_else(|| formula.cpu.computing_in(step.dtype));
+                    let widest =
+                        cache::widest_for_arithmetic(kernel.order.numel().saturating_mul(step.dtype.itemsize()));
+                    let body = holding.unwrap_or_else(|| match widest.filter(|_| is_plain_arithmetic(step)) {
+                        Some(widest) => formula.cpu.no_wider_than(widest, step.dtype),
+                        None => formula.cpu.computing_in(step.dtype),
+                    });
                     calls.push(Self::Apply { body, operands, result, itemsize: step.dtype.itemsize(), pace });
                 }
                 Action::Convert(operand) => {

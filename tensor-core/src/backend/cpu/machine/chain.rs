@@ -127,6 +127,10 @@ impl Chain {
     }
 }
 
+pub(super) fn is_plain_arithmetic(step: &Step<'_>) -> bool {
+    matches!(step.dtype, DType::F32 | DType::F64) && translate(step, None).is_some()
+}
+
 /// The ops that leave a step's result as the running value, which starts as `held`. `None` if its formula needs
 /// other primitives, or two running values.
 fn translate(step: &Step<'_>, held: Option<usize>) -> Option<Vec<(Op, usize)>> {
