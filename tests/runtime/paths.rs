@@ -247,7 +247,7 @@ fn matmul_agrees_with_a_plain_loop() {
 #[test]
 fn a_product_of_halves_is_that_of_their_f32s_in_any_batch_and_layout() -> Result<()> {
     manual_seed(11);
-    for [m, k, n] in [[1, 37, 50], [50, 37, 1], [3, 131, 19], [13, 33, 35], [40, 64, 70]] {
+    for [m, k, n] in [[1, 37, 50], [50, 37, 1], [3, 131, 19], [13, 33, 35], [40, 64, 70], [50, 34, 530]] {
         for dtype in [DType::F16, DType::BF16] {
             // Up to eight bits each, so that sums are exact in `f32` and in any order.
             let draw = |sizes: &[usize]| DynTensor::randint(-255, 256, sizes, dtype, CPU)?.div(64);
@@ -269,6 +269,21 @@ fn a_product_of_halves_is_that_of_their_f32s_in_any_batch_and_layout() -> Result
         }
     }
     Ok(())
+}
+
+#[test]
+fn a_sum_of_halves_is_that_of_their_f32s() {
+    manual_seed(12);
+    on_each_instruction_set(|set| {
+        for dtype in [DType::F16, DType::BF16] {
+            for sizes in [[70, 64], [5, 100], [40, 1024], [3, 2048 + 128], [2, 200_001]] {
+                let x = DynTensor::randn(&sizes, dtype, CPU).unwrap();
+                let expected = x.to_dtype(DType::F32).and_then(|x| x.sum_keepdim(1)?.to_dtype(dtype)).unwrap();
+                let found = x.sum_keepdim(1).unwrap();
+                assert!(identical(&values(&found), &values(&expected)), "{sizes:?} in {dtype} with {set:?}");
+            }
+        }
+    });
 }
 
 #[test]

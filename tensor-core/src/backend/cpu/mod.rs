@@ -12,6 +12,7 @@ mod generate;
 mod half;
 #[cfg(target_arch = "x86_64")]
 mod half_loops;
+mod half_sums;
 mod index;
 mod join;
 mod loops;
@@ -88,7 +89,7 @@ impl Backend for Cpu {
     }
 
     fn matmul(&self, left: &Array, right: &Array, dtype: DType) -> Result<Array> {
-        matmul::matmul(left, right)?.cast(dtype)
+        matmul::matmul(left, right, dtype)?.cast(dtype)
     }
 
     fn convolve(&self, convolution: Convolution, x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array> {

@@ -6,6 +6,7 @@
 use super::{
     Scratch, Shared, build, cache,
     fold::{Fold, Max, Min, Product, Sum, fold_prefetching},
+    half_sums,
     simd::vectorized,
     transfer::{Tile, transfer},
 };
@@ -55,7 +56,8 @@ pub(super) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, result: Siz
         folded
     };
 
-    let pass = Pass { x, compute, outer, length, chunks, inner, abreast };
+    let sums_halves = matches!((reduction, x.dtype(), compute), (Reduction::Sum, DType::F16 | DType::BF16, DType::F32));
+    let pass = Pass { x, compute, outer, length, chunks, inner, abreast, sums_halves };
     let out = with_lane!(compute, T => match reduction {
         Reduction::Sum => pass.run::<T, Sum>(folded),
         Reduction::Product => pass.run::<T, Product>(folded),
@@ -75,6 +77,7 @@ struct Pass<'a> {
     inner: usize,
     /// How many rows are folded side by side.
     abreast: usize,
+    sums_halves: bool,
 }
 
 impl Pass<'_> {
@@ -127,14 +130,25 @@ impl Pass<'_> {
             let (row, offset) = (unit / self.chunks, unit % self.chunks * RUN);
             let length = (self.length - offset).min(RUN);
             let alike = if self.chunks == 1 { usize::MAX } else { (self.length - offset) / length };
-            let room = if self.x.dtype() == self.compute { usize::MAX } else { RUN / length };
+            let is_added_up = self.sums_halves && length.is_multiple_of(half_sums::LANES);
+            let staged = if is_added_up { half_sums::LANES } else { length };
+            let room = if self.x.dtype() == self.compute { usize::MAX } else { RUN / staged };
             let count = alike.min(room).min(units.end - unit);
             let start = row * self.length + offset;
-            let values = self.read::<T>(start, count * length, &mut scratch);
+            let values = if is_added_up {
+                let (runs, totals) = (self.x.start().wrapping_add(start * itemsize), scratch.start());
+                // SAFETY: the runs are inside the input, `T` is `f32`, and the scratch has room for their totals.
+                unsafe {
+                    half_sums::add_up(self.x.dtype(), runs, [count, length], totals.cast());
+                    Shared(totals.cast()).read(0, count * staged)
+                }
+            } else {
+                self.read::<T>(start, count * length, &mut scratch)
+            };
             let mut wanted = self.x.start().wrapping_add(start * itemsize + AHEAD);
             // SAFETY: these units are this call's.
             let results = unsafe { out.write(unit, count) };
-            vectorized!(read_only for (result, run) in results.iter_mut().zip(values.chunks_exact(length)) {
+            vectorized!(read_only for (result, run) in results.iter_mut().zip(values.chunks_exact(staged)) {
                 result.write(fold_prefetching::<T, F>(run, prefetches.then_some(wanted)));
                 wanted = wanted.wrapping_add(length * itemsize);
             });

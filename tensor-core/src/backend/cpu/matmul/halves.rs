@@ -5,10 +5,10 @@ use crate::{dtype::DType, error::Result, layout::Sizes, storage::Array};
 use half::{bf16, f16};
 
 /// As [`super::matmul`].
-pub(super) fn matmul(left: &Array, right: &Array) -> Result<Array> {
+pub(super) fn matmul(left: &Array, right: &Array, wanted: DType) -> Result<Array> {
     let sizes @ [m, k, n] = matrix_sizes(left, right);
     if n == 1 && m > 1 {
-        let row = matmul(&transposed(right), &transposed(left))?;
+        let row = matmul(&transposed(right), &transposed(left), wanted)?;
         return row.reshape(*transposed(&row).sizes());
     }
     let right = &each_matrix(right, with_unit_stride)?;
@@ -18,17 +18,21 @@ pub(super) fn matmul(left: &Array, right: &Array) -> Result<Array> {
         // SAFETY: `share` hands out valid products, and the left operand's rows are contiguous.
         return unsafe {
             match right.dtype() {
-                DType::F16 => share::<f32, f16>(left, right, &|all| super::each(all, |one| vectors::by_rows(one))),
-                _ => share::<f32, bf16>(left, right, &|all| super::each(all, |one| vectors::by_rows(one))),
+                DType::F16 => share::<f32, f16, f32>(left, right, DType::F32, &|all| {
+                    super::each(all, |one| vectors::by_rows(one))
+                }),
+                _ => share::<f32, bf16, f32>(left, right, DType::F32, &|all| {
+                    super::each(all, |one| vectors::by_rows(one))
+                }),
             }
         };
     }
     #[cfg(all(target_arch = "x86_64", not(unoptimized)))]
-    if let Some(product) = super::pairs::matmul(left, right) {
+    if let Some(product) = super::pairs::matmul(left, right, wanted) {
         return product;
     }
     let widened = |x| each_matrix(x, |x| x.cast(DType::F32));
-    super::matmul(&widened(left)?, &widened(right)?)
+    super::matmul(&widened(left)?, &widened(right)?, DType::F32)
 }
 
 /// Applies `change` to a batch of matrices, and only once to a matrix that is broadcast.

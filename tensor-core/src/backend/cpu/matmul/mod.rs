@@ -15,12 +15,12 @@ use super::{Shared, band::Strips, cache::WITHIN_CORE, simd::InstructionSet, thre
 use crate::{dtype::DType, error::Result, layout::Plan, scalar::with_lane, storage::Array};
 use product::{Matrix, Product};
 
-/// See [`Backend::matmul`](crate::backend::Backend::matmul).
-pub(super) fn matmul(left: &Array, right: &Array) -> Result<Array> {
+/// See [`Backend::matmul`](crate::backend::Backend::matmul). A product of halves may be `f32`, whatever is `wanted`.
+pub(super) fn matmul(left: &Array, right: &Array, wanted: DType) -> Result<Array> {
     let dtype = left.dtype();
     assert_eq!(dtype, right.dtype());
     if matches!(dtype, DType::F16 | DType::BF16) {
-        return halves::matmul(left, right);
+        return halves::matmul(left, right, wanted);
     }
     let (left, right) = (&with_unit_stride(left)?, &with_unit_stride(right)?);
     // The choice rests on the whole product, so that it is the same however threads share that.
@@ -28,20 +28,20 @@ pub(super) fn matmul(left: &Array, right: &Array) -> Result<Array> {
     // SAFETY: `share` hands out valid products, whose outputs have contiguous rows.
     unsafe {
         if !dtype.is_floating_point() || vectors::suits([m, k, n], matrix_strides(left), matrix_strides(right)) {
-            return with_lane!(dtype, T => share::<T, T>(left, right, &|all| each(all, |one| vectors::multiply(one))));
+            return with_lane!(dtype, T => share::<T, T, T>(left, right, dtype, &|all| each(all, |one| vectors::multiply(one))));
         }
         with_lane!(dtype, float T => match narrow::Method::suiting([m, k, n], matrix_strides(right), dtype) {
-            Some(method) => share::<T, T>(left, right, &|all| {
+            Some(method) => share::<T, T, T>(left, right, dtype, &|all| {
                 method.multiply(all);
                 Ok(())
             }),
             None if InstructionSet::current() == InstructionSet::Portable => {
-                share::<T, T>(left, right, &|all| each(all, |one| library::multiply(one)))
+                share::<T, T, T>(left, right, dtype, &|all| each(all, |one| library::multiply(one)))
             }
             None => {
                 let (strips, prefetches) = (Strips(InstructionSet::current()), is_distant(left, right));
-                share::<T, T>(left, right, &|all| {
-                    packed::multiply(all, strips, prefetches, |band| strips.multiply(band))
+                share::<T, T, T>(left, right, dtype, &|all| {
+                    packed::multiply(all, strips, prefetches, None, |band| strips.multiply(band))
                 })
             }
         })
@@ -65,7 +65,7 @@ fn each<T, Right>(products: Products<'_, T, Right>, multiply: impl Fn(Product<T,
 }
 
 /// The products that fall to one thread. They have the same strides and the same `k`.
-type Products<'a, T, Right = T> = &'a mut dyn Iterator<Item = Product<T, Right>>;
+type Products<'a, T, Right = T, Out = T> = &'a mut dyn Iterator<Item = Product<T, Right, Out>>;
 
 /// The last two strides, where an axis of size 1 counts as contiguous unless the other one is.
 fn matrix_strides(x: &Array) -> [isize; 2] {
@@ -82,10 +82,11 @@ fn with_unit_stride(x: &Array) -> Result<Array> {
     if matches!(matrix_strides(x), [1, 1..=isize::MAX] | [1..=isize::MAX, 1]) { Ok(x.clone()) } else { x.contiguous() }
 }
 
-fn share<T: Copy, Right: Copy>(
+fn share<T: Copy, Right: Copy, Out: Copy>(
     left: &Array,
     right: &Array,
-    multiply: &(dyn Fn(Products<'_, T, Right>) -> Result<()> + Sync),
+    dtype: DType,
+    multiply: &(dyn Fn(Products<'_, T, Right, Out>) -> Result<()> + Sync),
 ) -> Result<Array> {
     /// Shares are multiples of this wide, which is a multiple of every kernel's block.
     const BAND: usize = 16;
@@ -97,7 +98,10 @@ fn share<T: Copy, Right: Copy>(
         right.sizes()[batch_rank + 1],
     );
     assert!(*batch == right.sizes()[..batch_rank] && k == right.sizes()[batch_rank]);
-    assert!([left, right].map(|x| x.dtype().itemsize()) == [size_of::<T>(), size_of::<Right>()]);
+    assert!(
+        [left.dtype(), right.dtype(), dtype].map(DType::itemsize)
+            == [size_of::<T>(), size_of::<Right>(), size_of::<Out>()]
+    );
     let mut sizes = *left.sizes();
     sizes[batch_rank + 1] = n;
 
@@ -115,7 +119,7 @@ fn share<T: Copy, Right: Copy>(
         ((Shared::<T>::start_of(left), Shared::<Right>::start_of(right)), [left, right].map(matrix_strides));
     // SAFETY: the shares cover each output matrix once, and lie inside the operands.
     unsafe {
-        try_build::<T>(sizes, left.dtype(), (matrices * shares, (cost / shares).max(1)), |units, out| {
+        try_build::<Out>(sizes, dtype, (matrices * shares, (cost / shares).max(1)), |units, out| {
             let mut offsets = [0; 3];
             multiply(&mut units.map(|unit| {
                 plan.locate(plan.sizes.len(), unit / shares, &mut offsets);

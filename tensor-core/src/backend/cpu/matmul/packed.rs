@@ -8,6 +8,7 @@ use crate::{
     backend::cpu::{
         band::{Band, HEIGHT, Left, Strips, even_part},
         simd::InstructionSet,
+        transfer::RunCopy,
         workspace,
     },
     dtype::Element,
@@ -17,21 +18,32 @@ use crate::{
 /// The rows of a band.
 const BAND: usize = 8 * HEIGHT;
 
+/// The most rows of a slab. It takes 512 KiB where there is AVX-512, and so a second-level cache of 1 MiB or more.
+/// Elsewhere, half that.
+pub(super) fn deepest(strips: Strips) -> usize {
+    if strips.0 == InstructionSet::Avx512 { 512 } else { 256 }
+}
+
+/// An output of another type is made by `round`, band by band, so its product must be no deeper than one slab.
+///
 /// # Safety
 /// Each product describes valid memory, and has an output whose rows are contiguous. `multiply_band` suits the `strips`.
-pub(super) unsafe fn multiply<T: Element>(
-    products: Products<'_, T>,
+pub(super) unsafe fn multiply<T: Element, Out: Element>(
+    products: Products<'_, T, T, Out>,
     strips: Strips,
     prefetches: bool,
+    round: Option<RunCopy>,
     multiply_band: impl Fn(&Band<'_, T, Matrix<T>>),
 ) -> Result<()> {
-    // A slab takes 512 KiB where there is AVX-512, and so a second-level cache of 1 MiB or more. Elsewhere, half that.
-    let (deepest, widest) = (if strips.0 == InstructionSet::Avx512 { 512 } else { 256 }, 1024 / size_of::<T>());
-    let room = workspace(&[deepest, BAND + widest], T::DTYPE)?;
-    let [turned, packed] = [0, deepest * BAND].map(|offset| room.start().cast::<T>().wrapping_add(offset));
+    let (deepest, widest, rounds) = (deepest(strips), 1024 / size_of::<T>(), round.is_some());
+    assert_eq!(rounds, Out::DTYPE != T::DTYPE);
+    let room = workspace(&[deepest + if rounds { BAND } else { 0 }, BAND + widest], T::DTYPE)?;
+    let [turned, packed, unrounded] =
+        [0, deepest * BAND, deepest * (BAND + widest)].map(|offset| room.start().cast::<T>().wrapping_add(offset));
     // The depth rests on `k` alone, so sums have one order however threads share the work.
-    let cut =
-        |all: Product<T>| slabs(all, even_part(all.k, deepest, 16), even_part(all.n, widest, strips.width::<T>()));
+    let cut = |all: Product<T, T, Out>| {
+        slabs(all, even_part(all.k, deepest, 16), even_part(all.n, widest, strips.width::<T>()))
+    };
     let mut slabs = products.flat_map(cut).peekable();
     let mut wanted = Vec::new();
     while let Some((slab, accumulates)) = slabs.next() {
@@ -58,11 +70,18 @@ pub(super) unsafe fn multiply<T: Element>(
                     columns: n,
                     left: left.with_rows([m, k], || turned),
                     right: packed,
-                    out: out.start,
-                    out_stride: out.row_stride as usize,
+                    out: if rounds { unrounded } else { out.start.cast() },
+                    out_stride: if rounds { n } else { out.row_stride as usize },
                     accumulates,
                     wanted: &wanted,
                 });
+                if let Some(round) = round {
+                    assert!(!accumulates);
+                    let at_once = if out.row_stride == n as isize { m } else { 1 };
+                    for row in (0..m).step_by(at_once) {
+                        round(unrounded.add(row * n).cast(), out.at(row, 0).cast(), at_once * n);
+                    }
+                }
             }
         }
     }
@@ -70,7 +89,11 @@ pub(super) unsafe fn multiply<T: Element>(
 }
 
 /// The part of the product that each slab takes part in, and whether an earlier slab has written its output.
-fn slabs<T: Copy>(product: Product<T>, depth: usize, width: usize) -> impl Iterator<Item = (Product<T>, bool)> {
+fn slabs<T: Copy, Out: Copy>(
+    product: Product<T, T, Out>,
+    depth: usize,
+    width: usize,
+) -> impl Iterator<Item = (Product<T, T, Out>, bool)> {
     let Product { k, n, left, right, .. } = product;
     (0..n).step_by(width).flat_map(move |column| {
         (0..k).step_by(depth).map(move |first| {
@@ -81,7 +104,7 @@ fn slabs<T: Copy>(product: Product<T>, depth: usize, width: usize) -> impl Itera
     })
 }
 
-fn band<T: Copy>(slab: Product<T>, number: usize) -> Product<T> {
+fn band<T: Copy, Out: Copy>(slab: Product<T, T, Out>, number: usize) -> Product<T, T, Out> {
     slab.rows(number * BAND..slab.m.min((number + 1) * BAND))
 }
 

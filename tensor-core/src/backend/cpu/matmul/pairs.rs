@@ -1,7 +1,7 @@
 //! Wide products of `bf16`, by the instruction that adds two terms at once.
 //!
 //! Two neighbours along the inner axis pass as the bits of one `f32`, so all but the multiplication is shared with that
-//! type. The instruction takes subnormal numbers for 0, as it does in PyTorch.
+//! type. The instructions take subnormal numbers for 0, as they do in PyTorch.
 
 use super::{
     Matrix,
@@ -20,9 +20,11 @@ use crate::{
     error::Result,
     storage::Array,
 };
+use half::bf16;
+use std::{arch::x86_64::*, mem::transmute};
 
 /// The product, if this is the quickest way to it. On Intel's processors the instruction is slower than two plain ones.
-pub(super) fn matmul(left: &Array, right: &Array) -> Option<Result<Array>> {
+pub(super) fn matmul(left: &Array, right: &Array, wanted: DType) -> Option<Result<Array>> {
     let [m, k, n] = matrix_sizes(left, right);
     let is_quick = cache::is_amd()
         && InstructionSet::current() == InstructionSet::Avx512
@@ -30,8 +32,20 @@ pub(super) fn matmul(left: &Array, right: &Array) -> Option<Result<Array>> {
     (is_quick && left.dtype() == DType::BF16 && m >= 12 && k >= 32 && n >= 32).then(|| {
         let (left, right) = (&transposed(&each_matrix(&transposed(left), paired)?), &each_matrix(right, paired)?);
         let (strips, prefetches) = (Strips(InstructionSet::Avx512), is_distant(left, right));
-        // SAFETY: `share` hands out valid products, and the processor has the instruction.
-        unsafe { share(left, right, &|all| packed::multiply(all, strips, prefetches, |band| multiply(band))) }
+        // SAFETY: the processor has the instruction.
+        let multiply = |band: &Band<'_, _, _>| unsafe { multiply(band) };
+        // SAFETY: `share` hands out valid products.
+        unsafe {
+            if wanted == DType::BF16 && k.div_ceil(2) <= packed::deepest(strips) {
+                share::<_, _, bf16>(left, right, wanted, &|all| {
+                    packed::multiply(all, strips, prefetches, Some(round), multiply)
+                })
+            } else {
+                share::<_, _, f32>(left, right, DType::F32, &|all| {
+                    packed::multiply(all, strips, prefetches, None, multiply)
+                })
+            }
+        }
     })
 }
 
@@ -39,6 +53,19 @@ pub(super) fn matmul(left: &Array, right: &Array) -> Option<Result<Array>> {
 unsafe fn multiply(band: &Band<'_, f32, Matrix<f32>>) {
     // SAFETY: the caller's promise.
     unsafe { band.run::<Pairs>() }
+}
+
+/// A [`RunCopy`](crate::backend::cpu::transfer::RunCopy) from `f32`, by one instruction where an exact cast takes six.
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512bf16")]
+unsafe fn round(from: *mut u8, to: *mut u8, length: usize) {
+    for start in (0..length).step_by(16) {
+        let mask = u16::MAX >> (start + 16).saturating_sub(length);
+        // SAFETY: the contract of `RunCopy`, and the mask stops at the end of the runs.
+        unsafe {
+            let rounded = _mm512_cvtneps_pbh(_mm512_maskz_loadu_ps(mask, from.cast::<f32>().add(start)));
+            _mm256_mask_storeu_epi16(to.cast::<i16>().add(start), mask, transmute::<__m256bh, __m256i>(rounded));
+        }
+    }
 }
 
 /// Joins the rows of `[.., k, n]` two by two, where the last may be joined to zeros.

@@ -60,13 +60,13 @@ impl<T: Element> Matrix<T> {
 /// `out = left * right`, where `left` is `m` by `k` and `right` is `k` by `n`. No size is 0, each matrix has a
 /// stride of 1 on some axis, and `out` overlaps neither operand.
 #[derive(Clone, Copy)]
-pub(super) struct Product<T, Right = T> {
+pub(super) struct Product<T, Right = T, Out = T> {
     pub(super) m: usize,
     pub(super) k: usize,
     pub(super) n: usize,
     pub(super) left: Matrix<T>,
     pub(super) right: Matrix<Right>,
-    pub(super) out: Matrix<T>,
+    pub(super) out: Matrix<Out>,
 }
 
 impl<T> Product<T> {
@@ -77,7 +77,7 @@ impl<T> Product<T> {
     }
 }
 
-impl<T, Right> Product<T, Right> {
+impl<T, Right, Out> Product<T, Right, Out> {
     /// The product that gives these rows of the output.
     pub(super) fn rows(self, rows: Range<usize>) -> Self {
         let (left, out) = (self.left.starting_at(rows.start, 0), self.out.starting_at(rows.start, 0));
