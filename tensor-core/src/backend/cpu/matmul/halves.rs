@@ -8,7 +8,7 @@ use half::{bf16, f16};
 pub(super) fn matmul(left: &Array, right: &Array, wanted: DType) -> Result<Array> {
     let sizes @ [m, k, n] = matrix_sizes(left, right);
     if n == 1 && m > 1 {
-        let row = matmul(&transposed(right), &transposed(left), wanted)?;
+        let row = matmul(&transposed(right), &transposed(left), DType::F32)?;
         return row.reshape(*transposed(&row).sizes());
     }
     let right = &each_matrix(right, with_unit_stride)?;
@@ -32,7 +32,7 @@ pub(super) fn matmul(left: &Array, right: &Array, wanted: DType) -> Result<Array
         return product;
     }
     let widened = |x| each_matrix(x, |x| x.cast(DType::F32));
-    super::matmul(&widened(left)?, &widened(right)?, DType::F32)
+    super::matmul(&widened(left)?, &widened(right)?, wanted)
 }
 
 /// Applies `change` to a batch of matrices, and only once to a matrix that is broadcast.

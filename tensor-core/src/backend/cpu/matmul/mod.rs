@@ -15,7 +15,7 @@ use super::{Shared, band::Strips, cache::WITHIN_CORE, simd::InstructionSet, thre
 use crate::{dtype::DType, error::Result, layout::Plan, scalar::with_lane, storage::Array};
 use product::{Matrix, Product};
 
-/// See [`Backend::matmul`](crate::backend::Backend::matmul). A product of halves may be `f32`, whatever is `wanted`.
+/// See [`Backend::matmul`](crate::backend::Backend::matmul). The result may be `f32` where a half type is `wanted`.
 pub(super) fn matmul(left: &Array, right: &Array, wanted: DType) -> Result<Array> {
     let dtype = left.dtype();
     assert_eq!(dtype, right.dtype());
@@ -66,6 +66,7 @@ fn each<T, Right>(products: Products<'_, T, Right>, multiply: impl Fn(Product<T,
 
 /// The products that fall to one thread. They have the same strides and the same `k`.
 type Products<'a, T, Right = T, Out = T> = &'a mut dyn Iterator<Item = Product<T, Right, Out>>;
+type Multiply<'a, T, Right, Out> = dyn Fn(Products<'_, T, Right, Out>) -> Result<()> + Sync + 'a;
 
 /// The last two strides, where an axis of size 1 counts as contiguous unless the other one is.
 fn matrix_strides(x: &Array) -> [isize; 2] {
@@ -86,7 +87,7 @@ fn share<T: Copy, Right: Copy, Out: Copy>(
     left: &Array,
     right: &Array,
     dtype: DType,
-    multiply: &(dyn Fn(Products<'_, T, Right, Out>) -> Result<()> + Sync),
+    multiply: &Multiply<'_, T, Right, Out>,
 ) -> Result<Array> {
     /// Shares are multiples of this wide, which is a multiple of every kernel's block.
     const BAND: usize = 16;
