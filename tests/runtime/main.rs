@@ -1,6 +1,7 @@
 //! The untyped runtime: properties of every op, gradients, accuracy, limits, and faults that other libraries shipped.
 
 mod accuracy;
+mod advice;
 mod autograd;
 mod comparing;
 mod copies;

@@ -123,7 +123,8 @@ impl<S: Shape, T: Float> Part for Tensor<S, T> {
 /// A field of a derived module. `Kind` is inferred, and keeps the impls from overlapping.
 #[diagnostic::on_unimplemented(
     message = "cannot use `{Self}` as a field of a module",
-    label = "expected a module, a tensor of floats, a `Buffer`, or a collection of those; else add `#[module(skip)]`"
+    label = "expected a module, a tensor of floats, a `Buffer`, or a collection of those",
+    note = "if it holds nothing to train or save, add `#[module(skip)]`"
 )]
 pub trait Field<Kind> {
     /// Visits what the field holds.

@@ -146,6 +146,7 @@ impl DynTensor {
     /// `index` as `i64`, if all of it lies inside `axis`.
     fn checked_index(&self, axis: usize, index: &Self) -> Result<Self> {
         self.check_same_device(index)?;
+        index.check_is_no_mask()?;
         ensure!(
             matches!(index.dtype(), DType::I64 | DType::I32),
             DType,

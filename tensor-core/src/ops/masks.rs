@@ -90,7 +90,23 @@ impl DynTensor {
     }
 
     fn check_is_mask(&self) -> Result<()> {
-        ensure!(self.dtype() == DType::Bool, DType, "a mask must be bool, not {}; make one with `ne(0)`", self.dtype());
+        ensure!(
+            self.dtype() == DType::Bool,
+            DType,
+            "a mask must be bool, not {}; make one with `ne(0)`, or for indices use `index_select`",
+            self.dtype()
+        );
+        Ok(())
+    }
+
+    /// Refuses a mask in the place of indices. Converted, it would pick rows 0 and 1 in silence.
+    pub(super) fn check_is_no_mask(&self) -> Result<()> {
+        ensure!(
+            self.dtype() != DType::Bool,
+            DType,
+            "indices cannot be bool; pass `mask.nonzero()?.squeeze(1)?` for the positions where a mask is true, \
+             and convert with `to_dtype` only if false and true mean 0 and 1"
+        );
         Ok(())
     }
 

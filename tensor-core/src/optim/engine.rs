@@ -123,7 +123,7 @@ impl<M: Method> Engine<M> {
         ensure!(
             parameter.is_leaf(),
             Autograd,
-            "the parameter {name:?} is the result of a recorded op; compute it first, then call `requires_grad_(true)`"
+            "the parameter {name:?} is the result of a recorded op; `detach` it, then call `requires_grad_(true)`"
         );
         let now = parameter.size();
         for before in self.memories.get(name).iter().flat_map(|memory| &memory.moments).map(DynTensor::size) {

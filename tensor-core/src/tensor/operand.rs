@@ -176,7 +176,7 @@ impl<N, T: Accepts<ScalarOf<N>>> Rule for Unifying<ScalarOf<N>, T> {
 /// The dtype of a mask: `bool`.
 #[diagnostic::on_unimplemented(
     message = "cannot use a tensor of `{Self}` as a mask",
-    label = "a mask holds bools: make one with a comparison, or with `to_dtype::<bool>()`"
+    label = "a mask holds bools: make one with a comparison, such as `ne(0)`; for indices, use `index_select`"
 )]
 pub trait MaskElement: Element {}
 
@@ -186,7 +186,8 @@ impl MaskElement for bool {}
 /// The dtype of indices: `i64`.
 #[diagnostic::on_unimplemented(
     message = "cannot use a tensor of `{Self}` as indices",
-    label = "indices are `i64`: convert them with `to_dtype::<i64>()`"
+    label = "indices are `i64`: for a mask, pass `mask.nonzero().squeeze::<1>()`, the positions where it is true",
+    note = "convert other numbers with `to_dtype::<i64>()`, which would turn a mask into the indices 0 and 1"
 )]
 pub trait IndexElement: Element {}
 

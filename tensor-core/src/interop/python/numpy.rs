@@ -74,7 +74,7 @@ pub(super) fn import(object: &Bound<'_, PyAny>, request: Request) -> PyResult<Dy
 
 pub(super) fn check_exportable(op: &'static str, tensor: &DynTensor) -> Result<()> {
     attempt(op, &[tensor], || {
-        ensure!(tensor.dtype() != DType::BF16, DType, "NumPy has no bf16; convert with `to_dtype`, or use `dlpack`");
+        ensure!(tensor.dtype() != DType::BF16, DType, "NumPy has no bf16; convert with `to_dtype`");
         tensor.check_lendable()
     })
 }

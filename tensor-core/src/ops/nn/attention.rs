@@ -129,7 +129,10 @@ impl DynTensor {
         ensure!(keys == values, Shape, "there are {keys} keys, but {values} values");
         sizes.extend([queries, keys]);
         if let Some(mask) = mask {
-            if mask.dtype() == DType::Bool {
+            let (dtype, is_bool) = (mask.dtype(), mask.dtype() == DType::Bool);
+            // As floats, the 1s and 0s would be added to the scores and hide nothing.
+            ensure!(is_bool || dtype.is_floating_point(), DType, "a mask cannot be {dtype}; make bools with `ne(0)`");
+            if is_bool {
                 self.check_same_device(mask)?
             } else {
                 self.check_compatible(mask)?

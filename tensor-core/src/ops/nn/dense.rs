@@ -55,7 +55,7 @@ impl DynTensor {
     /// Adds a last dim of `i64`s, with a 1 at each of these labels. Without `classes`, the largest label is the last.
     pub fn one_hot(&self, classes: Option<usize>) -> Result<Self> {
         attempt("one_hot", &[self], || {
-            ensure!(classes.is_some() || self.numel() > 0, Shape, "no labels give no number of classes; pass one");
+            ensure!(classes.is_some() || self.numel() > 0, Shape, "with no labels, `classes` must be given");
             ensure!(classes != Some(0), Value, "needs at least one class");
             let count = || Ok(self.max()?.to_dtype(DType::I64)?.item::<i64>()?.max(0) as usize + 1);
             let classes = classes.map_or_else(count, Ok)?;
@@ -83,6 +83,7 @@ impl DynTensor {
 
     /// These integers as `i64`, if each is one of `count` positions. Messages call one an `item`, and those `things`.
     pub(super) fn checked_positions(&self, count: usize, item: &str, things: &str) -> Result<Self> {
+        self.check_is_no_mask()?;
         let is_integer = matches!(self.dtype(), DType::I64 | DType::I32 | DType::U8);
         ensure!(is_integer, DType, "each {item} must be an integer, not {}; convert with `to_dtype`", self.dtype());
         let positions = self.to_dtype(DType::I64)?;

@@ -18,7 +18,8 @@ use crate::{
 /// Ops take an `Option<&dyn AttentionMask<..>>`, so that both `None` and `Some(&mask)` need no annotation.
 #[diagnostic::on_unimplemented(
     message = "cannot mask attention scores of shape `{Scores}` with a `{Self}`",
-    label = "a mask holds bools or `{T}`, and broadcasts to `[.., queries, keys]`"
+    label = "a mask holds bools, or `{T}` to add to the scores, and broadcasts to `[.., queries, keys]`",
+    note = "turn a mask of 1s and 0s into bools, with `ne(0)`"
 )]
 pub trait AttentionMask<Scores, T> {
     #[doc(hidden)]

@@ -136,7 +136,7 @@ from_sizes!(empty: Element, zeros: Element, ones: Element, rand: Float, randn: F
 
 #[diagnostic::on_unimplemented(
     message = "cannot use a value of type `{Self}` as a number",
-    label = "expected a number"
+    label = "expected a number; to make a tensor of an array or a `Vec`, use `Tensor::from`"
 )]
 pub trait NumberArgument: Into<Scalar> {}
 

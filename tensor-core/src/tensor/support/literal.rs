@@ -36,13 +36,32 @@ pub fn literal_entry<V>(value: impl Into<Scalar>) -> Entry<V> {
     Entry::Literal(value.into())
 }
 
+/// A [`DTypeArgument`], with advice for one that stands in a list.
+#[diagnostic::on_unimplemented(
+    message = "cannot make a tensor of `{Self}`",
+    label = "for an array or a `Vec`, use `Tensor::from`; for tensors, `stack!`; for other numbers, add `dtype = ..`"
+)]
+pub trait ListedElement: Copy {
+    type Out: Element;
+    fn to_scalar(self) -> Scalar;
+}
+
+#[diagnostic::do_not_recommend]
+impl<V: DTypeArgument<Out = Out>, Out: Element> ListedElement for V {
+    type Out = Out;
+
+    fn to_scalar(self) -> Scalar {
+        self.into_scalar()
+    }
+}
+
 #[track_caller]
 pub fn listed<S: Shape, V, T: Element>(shape: S, entries: &[Entry<V>], factory: Factory<'_, T>) -> Tensor<S, T>
 where
-    V: DTypeArgument<Out = T>,
+    V: ListedElement<Out = T>,
 {
     let scalar = |&entry| match entry {
-        Entry::Typed(value) => V::into_scalar(value),
+        Entry::Typed(value) => V::to_scalar(value),
         Entry::Literal(value) => value,
     };
     converted(shape, &Vec::from_iter(entries.iter().map(scalar)), factory)
@@ -52,7 +71,7 @@ where
 #[track_caller]
 pub fn listed_floats<S: Shape, V, T: Float>(shape: S, entries: &[Entry<V>], factory: Factory<'_, T>) -> Tensor<S, T>
 where
-    V: DTypeArgument<Out = T>,
+    V: ListedElement<Out = T>,
 {
     listed(shape, entries, factory)
 }

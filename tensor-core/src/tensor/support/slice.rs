@@ -51,7 +51,8 @@ impl Effect for Shortens {
 
 #[diagnostic::on_unimplemented(
     message = "cannot index a tensor with a value of type `{Self}`",
-    label = "expected an integer or a range; for a tensor of indices, use `index_select`, `gather` or `masked_select`"
+    label = "expected an integer or a range; for a tensor of indices, use `index_select` or `gather`",
+    note = "for a mask of rows, give `index_select` its `nonzero` positions; for one of elements, use `masked_select`"
 )]
 pub trait ItemArgument {
     type Effect;

@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+pub fn main() {
+    let (x, mask) = (tensor![10, 20, 30], tensor![false, false, true]);
+    assert_eq!(x.index_select::<0>(&mask.nonzero().squeeze::<1>()).to_vec(), [30]);
+}
