@@ -81,4 +81,6 @@ pub mod __testing {
     pub use crate::backend::cpu::simd::InstructionSet;
     #[cfg(feature = "ndarray")]
     pub use crate::interop::foreign_tensor;
+    #[cfg(target_os = "linux")]
+    pub use crate::storage::mock_cgroups;
 }

@@ -3,6 +3,7 @@
 //! The system allocator hands such blocks back to the kernel, and the page faults on fresh ones cost several
 //! times as much as the op that fills them.
 
+use super::{PerProcess, system};
 use std::{
     alloc,
     collections::VecDeque,
@@ -37,20 +38,38 @@ struct Allocation {
 // SAFETY: an allocation is plain memory with one owner.
 unsafe impl Send for Allocation {}
 
+/// The bytes of all blocks that are in use.
+static IN_USE: AtomicUsize = AtomicUsize::new(0);
+
+#[derive(Default)]
 struct Cache {
     freed: VecDeque<Allocation>,
     bytes: usize,
 }
 
 fn cache() -> MutexGuard<'static, Cache> {
-    static CACHE: Mutex<Cache> = Mutex::new(Cache { freed: VecDeque::new(), bytes: 0 });
-    CACHE.lock().unwrap_or_else(PoisonError::into_inner)
+    static CACHE: PerProcess<Mutex<Cache>> = PerProcess::new();
+    let cache = CACHE.get(|inherited| {
+        // Each page that the parent reuses would stay behind as a copy. A cache that was locked may be half changed.
+        if let Some(mut inherited) = inherited.and_then(|cache| cache.try_lock().ok()) {
+            inherited.shrink_to(0);
+        }
+        Mutex::default()
+    });
+    cache.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// How much the cache may hold beside `in_use` bytes. Past its limit a process is killed, and no allocation fails to
+/// warn it, so the cache takes only a small share of what is left.
+fn cache_capacity(in_use: usize) -> usize {
+    CACHE_BYTES.min(system::memory_limit().saturating_sub(in_use) / 4)
 }
 
 /// Returns the memory of freed tensors to the system.
 ///
 /// Buffers above 32 KiB are kept for reuse when their tensors are dropped, since fresh memory costs more than the op
-/// that fills it. They never hold more than 512 MiB in all, and are also given up if an allocation fails.
+/// that fills it. They never hold more than 512 MiB in all, nor on Linux more than a quarter of the memory that
+/// tensors leave to the machine or the container. They are also given up if an allocation fails.
 /// A GPU keeps all freed memory until then, or until this is called.
 ///
 /// ```
@@ -74,6 +93,10 @@ impl Block {
             cache().shrink_to(0);
             Allocation::new(bytes, align)
         })?;
+        let capacity = cache_capacity(IN_USE.fetch_add(bytes, Ordering::Relaxed) + bytes);
+        if capacity < CACHE_BYTES {
+            cache().shrink_to(capacity);
+        }
         let start = allocation.start;
         Some((Self(Some(allocation)), start))
     }
@@ -88,17 +111,20 @@ impl Block {
     #[cfg(feature = "ndarray")]
     pub(super) fn into_raw(mut self) -> (NonNull<u8>, alloc::Layout) {
         let allocation = mem::ManuallyDrop::new(self.0.take().expect("only `drop` empties a block"));
+        IN_USE.fetch_sub(allocation.bytes, Ordering::Relaxed);
         (allocation.base, allocation.layout)
     }
 }
 
 impl Drop for Block {
     fn drop(&mut self) {
-        if let Some(allocation) = mem::take(&mut self.0).filter(|allocation| allocation.bytes <= CACHE_BYTES) {
+        let Some(allocation) = mem::take(&mut self.0) else { return };
+        let capacity = cache_capacity(IN_USE.fetch_sub(allocation.bytes, Ordering::Relaxed) - allocation.bytes);
+        if allocation.bytes <= capacity {
             let mut cache = cache();
             cache.bytes += allocation.bytes;
             cache.freed.push_back(allocation);
-            cache.shrink_to(CACHE_BYTES);
+            cache.shrink_to(capacity);
         }
     }
 }
@@ -154,31 +180,4 @@ impl Drop for Allocation {
         // SAFETY: `new` allocated it with this layout.
         unsafe { alloc::dealloc(self.base.as_ptr(), self.layout) }
     }
-}
-
-#[cfg(target_os = "linux")]
-mod system {
-    /// Linux may promise more memory than exists, and kill the process when it is touched.
-    pub(super) fn could_hold(bytes: usize) -> bool {
-        // SAFETY: the struct is plain numbers, and `sysinfo` writes only to it.
-        let (status, info) = unsafe {
-            let mut info: libc::sysinfo = std::mem::zeroed();
-            (libc::sysinfo(&mut info), info)
-        };
-        status != 0 || bytes as u128 <= (info.totalram as u128 + info.totalswap as u128) * u128::from(info.mem_unit)
-    }
-
-    pub(super) fn use_huge_pages(start: super::NonNull<u8>, bytes: usize) {
-        // SAFETY: the range is ours, and the advice changes no contents. A refusal only costs speed.
-        unsafe { libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_HUGEPAGE) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod system {
-    pub(super) fn could_hold(_bytes: usize) -> bool {
-        true
-    }
-
-    pub(super) fn use_huge_pages(_start: super::NonNull<u8>, _bytes: usize) {}
 }

@@ -1,9 +1,9 @@
 //! Hints to the processor's caches, for kernels whose data does not fit in them. They change no result.
 
 use super::simd::InstructionSet;
+use crate::storage::PerProcess;
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
-use std::sync::LazyLock;
 
 /// A cache line, and the widest vector.
 pub(super) const LINE: usize = 64;
@@ -106,13 +106,13 @@ fn is_sapphire_rapids_or_later() -> bool {
 }
 
 pub(super) fn is_amd() -> bool {
-    static IS_AMD: LazyLock<bool> = LazyLock::new(|| {
+    static IS_AMD: PerProcess<bool> = PerProcess::new();
+    *IS_AMD.get(|_| {
         #[cfg(target_arch = "x86_64")]
         return __cpuid(0).ebx.to_le_bytes() == *b"Auth";
         #[cfg(not(target_arch = "x86_64"))]
         false
-    });
-    *IS_AMD
+    })
 }
 
 /// Copies bytes. Whole lines go straight to memory, which saves reading what they replace.

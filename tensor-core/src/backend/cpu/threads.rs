@@ -3,6 +3,7 @@
 //! The caller does its share and then waits, without stealing other work as rayon's own `join` would: a user's
 //! unrelated task must not run inside this thread's `no_grad`. If no helper turns up, the caller does it all.
 
+use crate::storage::PerProcess;
 use std::{
     any::Any,
     ops::Range,
@@ -43,17 +44,25 @@ pub fn get_num_threads() -> usize {
 
 /// Sets the number of threads that large ops on the CPU use, for the whole process. 0 restores the default.
 ///
-/// Results are the same, bit for bit, on any number of threads.
+/// Results are the same, bit for bit, on any number of threads. The child of a `fork` starts as many of its own.
 ///
 /// ```
 /// tenshape::set_num_threads(1);
 /// assert_eq!(tenshape::get_num_threads(), 1);
 /// ```
 pub fn set_num_threads(threads: usize) {
-    *lock(&TEAM) = Some(Team::new(threads));
+    let mut team = current_team();
+    REQUESTED_THREADS.store(threads, Ordering::Relaxed);
+    *team = Some(Team::new(threads));
 }
 
-static TEAM: Mutex<Option<Arc<Team>>> = Mutex::new(None);
+/// Kept outside the lock, so that the child of a `fork` can always read it.
+static REQUESTED_THREADS: AtomicUsize = AtomicUsize::new(0);
+
+fn current_team() -> MutexGuard<'static, Option<Arc<Team>>> {
+    static TEAM: PerProcess<Mutex<Option<Arc<Team>>>> = PerProcess::new();
+    lock(TEAM.get(|_| Mutex::default()))
+}
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -94,7 +103,7 @@ unsafe impl Sync for Job {}
 
 impl Team {
     fn get() -> Arc<Self> {
-        lock(&TEAM).get_or_insert_with(|| Self::new(0)).clone()
+        current_team().get_or_insert_with(|| Self::new(REQUESTED_THREADS.load(Ordering::Relaxed))).clone()
     }
 
     fn new(threads: usize) -> Arc<Self> {

@@ -2,6 +2,13 @@
 //!
 //! The cache and the threads are shared, so the tests take turns, in a binary of their own.
 
+#[cfg(target_os = "linux")]
+mod child;
+#[cfg(target_os = "linux")]
+mod containers;
+#[cfg(target_os = "linux")]
+mod forks;
+
 use std::{
     alloc::{GlobalAlloc, Layout, System},
     sync::{
@@ -20,12 +27,16 @@ struct Counting;
 // SAFETY: the system allocator does the work.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        #[cfg(target_os = "linux")]
+        forks::stop_if_asked();
         LIVE.fetch_add(layout.size(), Ordering::Relaxed);
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        #[cfg(target_os = "linux")]
+        forks::stop_if_asked();
         LIVE.fetch_sub(layout.size(), Ordering::Relaxed);
         // SAFETY: the caller's promise.
         unsafe { System.dealloc(start, layout) }
