@@ -28,6 +28,13 @@ TOLERANCES = {
     torch.bfloat16: (8e-3, 2e-5),
 }
 
+REFUSALS = (RuntimeError, IndexError, ValueError)
+
+
+def reason_of(error: Exception) -> str:
+    """The message on one line, without the C++ backtrace that some end with."""
+    return " ".join(str(error).partition("Exception raised from")[0].split())
+
 
 def name_of(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
@@ -100,8 +107,8 @@ def record(op: str, recipe: Recipe, number: int, seed: int) -> dict[str, Any]:
     try:
         wide = {name: map_floats(value, torch.Tensor.float) for name, value in arguments.items()}
         outputs = map_floats(run(recipe, wide if is_half else arguments), lambda output: output.to(dtype))
-    except (RuntimeError, IndexError, ValueError):
-        return {**case, "args": encoded, "error": True}
+    except REFUSALS as error:
+        return {**case, "args": encoded, "error": True, "reason": reason_of(error)}
     rtol, atol = TOLERANCES.get(dtype, (0.0, 0.0))
     try:
         extra = gradients(recipe, arguments, draw) if dtype.is_floating_point and not is_half else {}

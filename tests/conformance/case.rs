@@ -13,6 +13,8 @@ pub struct Case {
     args: BTreeMap<String, Value>,
     #[serde(default)]
     pub error: bool,
+    /// PyTorch's message, if it refuses the call and the file says why.
+    pub reason: Option<String>,
     #[serde(default)]
     pub outputs: Vec<Value>,
     #[serde(default)]

@@ -12,6 +12,7 @@ mod case;
 mod compare;
 mod layers;
 mod ops;
+mod refusal;
 mod runner;
 
 use std::{env, path::PathBuf, process::ExitCode};

@@ -3,7 +3,7 @@
 use super::{
     case::{Args, Case, device, to_tensor},
     compare::compare,
-    ops,
+    ops, refusal,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -116,7 +116,7 @@ fn needed_downloads(case: &Case) -> u64 {
 fn run_case(case: &Case) -> Result<(), String> {
     let args = Args::new(case);
     let mut outputs = match (on_the_device(case, || ops::call(&case.op, &args))?.ok_or("unknown op")?, case.error) {
-        (Err(_), true) => return Ok(()),
+        (Err(error), true) => return refusal::check(&error, case),
         (Ok(_), true) => return Err("succeeded, but PyTorch refuses it".into()),
         (outputs, false) => outputs.map_err(|error| error.to_string())?,
     };

@@ -8,6 +8,8 @@ mod compare;
 mod layers;
 #[path = "../conformance/ops.rs"]
 mod ops;
+#[path = "../conformance/refusal.rs"]
+mod refusal;
 #[path = "../conformance/runner.rs"]
 mod runner;
 
@@ -22,6 +24,10 @@ fn failures(spoil: impl FnOnce(&mut Value)) -> Vec<String> {
         .find(|case| case["grads"]["input"]["data"][0].is_number() && case["outputs"][0]["data"][0].is_number())
         .unwrap();
     spoil(&mut case);
+    failures_of(&case)
+}
+
+fn failures_of(case: &Value) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("core")).unwrap();
     fs::write(folder.path().join("core/mul.jsonl"), case.to_string()).unwrap();
@@ -49,6 +55,36 @@ fn a_spoiled_case_fails_by_name() {
     check(|case| case["error"] = json!(true), "PyTorch refuses it");
     check(|case| case["op"] = json!("nonesuch"), "unknown op");
     check(|case| case["args"] = json!({}), "panicked");
+}
+
+#[test]
+fn a_refusal_counts_only_from_the_op_itself_and_for_pytorchs_reason() {
+    let tensor = |dtype: &str, size: usize| json!({"dtype": dtype, "shape": [size], "data": vec![1; size]});
+    let refused = |op: &str, args: Value, reason: Option<&str>| {
+        let case =
+            json!({"id": "planted", "op": op, "dtype": "float32", "args": args, "error": true, "reason": reason});
+        failures_of(&case).concat()
+    };
+    let mul = |dtype, size, reason| {
+        refused("mul", json!({"input": tensor("float32", 2), "other": tensor(dtype, size)}), reason)
+    };
+    let sizes_differ = Some("The size of tensor a (2) must match the size of tensor b (3)");
+    assert_eq!([mul("float32", 3, sizes_differ), mul("float32", 3, None)], [""; 2]);
+    for failure in [
+        mul("float32", 3, Some("Dimension out of range")),
+        mul("float64", 2, sizes_differ),
+        mul("float64", 2, None),
+        refused("full", json!({"size": [1_u64 << 60], "fill_value": 1}), None),
+    ] {
+        assert!(failure.contains("refused for another reason"), "{failure}");
+    }
+    assert!(refused("nonesuch", json!({}), None).contains("unknown op"));
+    assert!(refused("mul", json!({}), None).contains("panicked"));
+
+    let case = json!({"id": "planted", "op": "mul", "dtype": "float32", "args": {}, "error": true});
+    let of_another_op = crate::support::ones(&[2]).view(&[3]).unwrap_err();
+    let failure = refusal::check(&of_another_op, &serde_json::from_value(case).unwrap()).unwrap_err();
+    assert!(failure.contains("not by mul"), "{failure}");
 }
 
 #[test]
