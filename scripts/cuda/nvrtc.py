@@ -75,14 +75,17 @@ def main() -> int:
     parser.add_argument("--every", type=int, default=1, metavar="N", help="compile only every Nth kernel")
     arguments = parser.parse_args()
 
+    # Kernels of one family are of about one length, so a sample in this order has some of each.
+    paths = sorted(arguments.sources.glob("*.cu"), key=lambda path: (-path.stat().st_size, path.name))
+    if not paths:
+        sys.exit(f"There are no kernels in {arguments.sources}, so NVRTC has checked nothing")
+
     major, minor = ctypes.c_int(), ctypes.c_int()
     load(arguments.library).nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
     version = f"{major.value}.{minor.value}"
     verdicts = arguments.verdicts / version
     verdicts.mkdir(parents=True, exist_ok=True)
 
-    # Kernels of one family are of about one length, so a sample in this order has some of each.
-    paths = sorted(arguments.sources.glob("*.cu"), key=lambda path: (-path.stat().st_size, path.name))
     sample = paths[:: arguments.every]
     with ProcessPoolExecutor(int(os.environ.get("JOBS", 0)) or None) as pool:
         accepted = sum(pool.map(partial(check, arguments.library, verdicts), sample))
