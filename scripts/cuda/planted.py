@@ -5,6 +5,7 @@ import ctypes
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_float, c_int64, c_size_t, c_uint64, c_void_p
@@ -120,6 +121,14 @@ class Gpu:
         product = (byref(one), *a, *b, byref(zero), c, f32, 10, c_int64())
         self.call("cublasGemmStridedBatchedEx", handle, 0, 0, 10, 10, 10, *product, 1, compute_f32, -1)
 
+    def upload_ones(self, waits: bool = True) -> None:
+        """It reuses the source once the call has returned, and after a wait if there is one."""
+        self.source = (c_float * LENGTH)(*[1] * LENGTH)
+        self.call("cuMemcpyHtoDAsync_v2", self.x, self.source, c_size_t(4 * LENGTH), None)
+        if waits:
+            self.call("cuStreamSynchronize", None)
+        self.source[0] = 2
+
     def expect_ones(self, length: int = LENGTH, waits: bool = True) -> None:
         values = (c_float * length)()
         self.call("cuMemcpyDtoHAsync_v2", values, self.x, c_size_t(4 * length), None)
@@ -136,9 +145,11 @@ def launching(body: str) -> list[Step]:
     return [lambda gpu: gpu.launch(body), Gpu.expect_ones]
 
 
-# A name, the steps, and what they must print before they fail. The control must print nothing, and pass.
+# A name, the steps, and what they must print before they fail. A control must print nothing, and pass.
 CASES: list[tuple[str, list[Step], str | None]] = [
     ("the control", [Gpu.launch, Gpu.multiply, Gpu.expect_ones, Gpu.free], None),
+    ("the control of uploads", [Gpu.upload_ones, Gpu.expect_ones], None),
+    ("an upload that is not waited for", [lambda gpu: gpu.upload_ones(waits=False), Gpu.expect_ones], "values are 2"),
     *((body, launching(body), complaint) for body, complaint in KERNEL_MISTAKES),
     ("a result that is never written", launching(""), "values are nan"),
     ("an empty grid", [lambda gpu: gpu.launch(blocks=0)], "empty grid"),
@@ -165,6 +176,16 @@ def run_apart(number: int) -> str | None:
     return child.stderr if child.returncode else None
 
 
+def run_nvrtc_script(library: Path, bodies: list[str]) -> str | None:
+    """What nvrtc.py printed as it failed, on a folder of kernels with these bodies."""
+    with tempfile.TemporaryDirectory() as folder:
+        for number, body in enumerate(bodies):
+            Path(folder, f"{number}.cu").write_text(SOURCE.replace("BODY", body))
+        command = [sys.executable, nvrtc.__file__, str(library), folder, str(Path(folder, "verdicts"))]
+        child = subprocess.run(command, capture_output=True, text=True)
+    return child.stdout + child.stderr if child.returncode else None
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nvrtc", type=Path, help="the folder that holds NVIDIA's libnvrtc")
@@ -179,7 +200,8 @@ def main() -> int:
     results = [(name, run_apart(number), expected) for number, (name, _, expected) in enumerate(CASES)]
     if arguments.nvrtc:
         for body, expected in [(CONTROL, None), *NVRTC_MISTAKES]:
-            results.append((body, nvrtc.objection(arguments.nvrtc, SOURCE.replace("BODY", body)), expected))
+            results.append((body, run_nvrtc_script(arguments.nvrtc, [CONTROL, body]), expected))
+        results.append(("a run that recorded no kernel", run_nvrtc_script(arguments.nvrtc, []), "no kernels"))
 
     wrong = 0
     for name, found, expected in results:

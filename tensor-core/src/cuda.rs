@@ -23,7 +23,8 @@ pub fn is_available() -> bool {
     device_count() > 0
 }
 
-/// How many GPUs there are. It is 0 if a library is missing.
+/// How many GPUs there are. It is 0 if a library is missing, or if all are too old for the libraries. One that is too
+/// old beside a newer one keeps its number, and the error of a move to it names those that can be used.
 ///
 /// ```
 /// # use tenshape::prelude::*;

@@ -19,10 +19,15 @@ mod large;
 mod layouts;
 mod random;
 mod runtime;
+mod search;
+#[cfg(target_os = "linux")]
 mod simulated;
 mod training;
 mod two_devices;
 
+#[cfg(target_os = "linux")]
+#[path = "../resources/child.rs"]
+mod child;
 #[expect(dead_code, reason = "parts serve only the CPU's tests")]
 #[path = "../runtime/support.rs"]
 mod support;

@@ -26,6 +26,32 @@ fn a_round_trip_keeps_every_dtype_and_layout() -> Result<()> {
     Ok(())
 }
 
+/// Small uploads, and enough large ones to go round the ring of page-locked memory with no kernel in between.
+pub fn overwrite_the_sources_of_uploads() -> Result<()> {
+    let mut uploads = Vec::new();
+    for (length, first) in [3, 1000, 5_000_001, 700_000, 700_000, 3].into_iter().zip(1_i32..) {
+        let expected = Vec::from_iter(first..first + length);
+        let mut source = vector(&expected);
+        let moved = source.to(GPU)?;
+        source.mul_(0)?;
+        uploads.push((moved, expected, source));
+    }
+    for (moved, expected, _source) in uploads {
+        assert!(moved.to_vec::<i32>()? == expected, "{} elements", expected.len());
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn an_upload_is_done_with_its_source_and_a_small_one_does_not_wait() {
+    alone(&[], || {
+        let cost = cost_of(|| Vec::from_iter((0..100).map(|_| on_gpu(&ones(&[1000])))));
+        assert_eq!((cost.uploads, cost.synchronizations), (100, 0));
+        overwrite_the_sources_of_uploads()
+    });
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn a_gradient_returns_to_the_device_of_its_leaf() -> Result<()> {

@@ -116,7 +116,7 @@ impl Device {
         match self {
             Self::Cpu => &cpu::Cpu,
             #[cfg(feature = "cuda")]
-            Self::Cuda(number) => crate::gpu::Gpu::get(number).expect("a GPU stays open"),
+            Self::Cuda(number) => crate::gpu::Gpu::opened(number).expect("a GPU stays open"),
             #[cfg(not(feature = "cuda"))]
             Self::Cuda(_) => unreachable!("no array can be made on {self}"),
         }

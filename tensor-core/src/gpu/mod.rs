@@ -9,7 +9,7 @@ mod statistics;
 #[cfg(not(feature = "cuda"))]
 pub(crate) use absent::{Allocation, Gpu};
 #[cfg(feature = "cuda")]
-pub(crate) use driver::{Allocation, Function, Gpu, Matrices};
+pub(crate) use driver::{Allocation, Function, Gpu, Matrices, check_not_forked};
 pub use statistics::{Activity, MemoryStats};
 
 use std::sync::atomic::AtomicBool;

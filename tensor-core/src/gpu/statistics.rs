@@ -24,7 +24,7 @@ pub struct Activity {
     pub launches: u64,
     /// Buffers taken from the pool.
     pub allocations: u64,
-    /// Waits for the GPU to finish its queue. Every download has one.
+    /// Waits for the GPU. Every download has one.
     pub synchronizations: u64,
     /// Copies from main memory.
     pub uploads: u64,

@@ -1,8 +1,11 @@
-//! Machines that only the stand-in can show: with a library missing, of other versions, or with little memory.
+//! Machines that only the stand-in can show: of other versions, or with little memory.
+
+mod libraries;
+mod neighbours;
 
 use crate::{absent::reason_for_refusal, harness::*, support::*};
-use std::{env, ffi::c_void, fs, path::PathBuf};
-use tenshape::{DType, DynTensor, ErrorKind, Result, cuda};
+use std::{env, ffi::CStr, path::PathBuf};
+use tenshape::{DType, Device, DynTensor, ErrorKind, Result, cuda};
 
 fn standin() -> PathBuf {
     let folders = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
@@ -10,9 +13,34 @@ fn standin() -> PathBuf {
     libraries.find(|library| library.exists()).expect("scripts/check-cuda supplies the stand-in")
 }
 
+/// A function of the stand-in, which the back end need not have loaded yet.
+///
+/// # Safety
+/// `F` is the type of a pointer to it.
+unsafe fn function<F: Copy>(name: &CStr) -> F {
+    // SAFETY: both names end in a zero, and the caller's promise.
+    unsafe {
+        let address = libc::dlsym(libc::dlopen(c"libcuda.so".as_ptr(), libc::RTLD_LAZY), name.as_ptr());
+        assert!(!address.is_null(), "the stand-in has no {name:?}");
+        std::mem::transmute_copy(&address)
+    }
+}
+
+/// Hides the libraries of any Python or toolkit that the environment names.
+const NO_INSTALLATIONS: [(&str, &str); 7] = [
+    ("CONDA_PREFIX", ""),
+    ("CUDA_HOME", ""),
+    ("CUDA_PATH", ""),
+    ("HOME", ""),
+    ("PATH", ""),
+    ("PYTHONPATH", ""),
+    ("VIRTUAL_ENV", ""),
+];
+
+/// This needs a machine that has none of NVIDIA's libraries on its own search path.
 #[track_caller]
 fn assert_refusal_says(variables: &[(&str, &str)], words: &[&str]) {
-    let reason = run_child(variables);
+    let reason = run_child(&[&NO_INSTALLATIONS, variables].concat());
     assert!(words.iter().all(|word| reason.contains(word)) && reason.starts_with("to: "), "{reason}");
 }
 
@@ -22,26 +50,6 @@ fn use_each_library() -> Result<()> {
     Ok(())
 }
 
-/// This needs a machine that has none of NVIDIA's libraries on its own search path.
-#[test]
-#[ignore = "needs the stand-in"]
-fn a_missing_library_is_named_with_the_way_to_get_it() {
-    if is_child() {
-        return eprint!("{}", reason_for_refusal());
-    }
-    for (present, words) in [
-        (["nvrtc", "cublas"], ["driver", "install"]),
-        (["cuda", "cublas"], ["NVRTC", "nvidia-cuda-nvrtc"]),
-        (["cuda", "nvrtc"], ["cuBLAS", "nvidia-cublas"]),
-    ] {
-        let folder = tempfile::tempdir().unwrap();
-        for name in present {
-            fs::copy(standin(), folder.path().join(format!("lib{name}.so"))).unwrap();
-        }
-        assert_refusal_says(&[("LD_LIBRARY_PATH", folder.path().to_str().unwrap())], &words);
-    }
-}
-
 #[test]
 #[ignore = "needs the stand-in"]
 fn a_machine_that_cannot_work_says_why() {
@@ -49,9 +57,25 @@ fn a_machine_that_cannot_work_says_why() {
         return eprint!("{}", reason_for_refusal());
     }
     assert_refusal_says(&[("STANDIN_DEVICES", "0")], &["no GPU"]);
-    assert_refusal_says(&[("STANDIN_DRIVER_VERSION", "12040")], &["NVRTC 13.0", "serves CUDA 12"]);
+    assert_refusal_says(&[("STANDIN_DRIVER_VERSION", "12040")], &["libnvrtc.so", "13.0", "serves CUDA 12"]);
     assert_refusal_says(&[("STANDIN_DRIVER_VERSION", "11080")], &["CUDA 11", "install version 525"]);
-    assert_refusal_says(&[("STANDIN_CAPABILITY", "70")], &["sm_70", "CUDA 12"]);
+    assert_refusal_says(&[("STANDIN_CAPABILITY", "70")], &["libnvrtc.so", "sm_70", "CUDA 12"]);
+    assert_refusal_says(&[("STANDIN_CUBLAS_VERSION", "11110")], &["libcublas.so", "11.11", "serves CUDA 13"]);
+    assert_refusal_says(&[("STANDIN_CUBLAS_VERSION", "14000")], &["libcublas.so", "14.0", "serves CUDA 13"]);
+    let old_card = [("STANDIN_CAPABILITY", "70"), ("STANDIN_NVRTC_VERSION", "12040")];
+    assert_refusal_says(&[old_card[0], old_card[1], ("STANDIN_CUBLAS_VERSION", "13000")], &["libcublas.so", "sm_70"]);
+}
+
+#[test]
+#[ignore = "needs the stand-in"]
+fn a_first_gpu_that_is_too_old_does_not_hide_the_second() {
+    alone(&[("STANDIN_FIRST_CAPABILITY", "61")], || {
+        assert_eq!((cuda::is_available(), cuda::device_count()), (true, 2));
+        let refusal = message(ones(&[2]).to(GPU));
+        assert!(refusal.contains("sm_61") && refusal.contains("cuda:1 can be used"), "{refusal}");
+        assert_eq!(values(&ones(&[2]).to(Device::Cuda(1))?.sum()?), [2.0]);
+        Ok(())
+    });
 }
 
 #[test]
@@ -61,8 +85,9 @@ fn other_machines_work_and_share_one_kernel_cache() {
         return use_each_library().unwrap();
     }
     let (driver, nvrtc, capability) = ("STANDIN_DRIVER_VERSION", "STANDIN_NVRTC_VERSION", "STANDIN_CAPABILITY");
-    let machines: [&[_]; 6] = [
+    let machines: [&[_]; 7] = [
         &[],
+        &[("STANDIN_PINNED_MEMORY", "0")],
         &[(capability, "75")],
         &[("STANDIN_POOLS", "0")],
         &[(driver, "12020"), (nvrtc, "12090")],
@@ -97,17 +122,11 @@ fn a_full_gpu_works_again_once_something_is_dropped() {
 #[test]
 #[ignore = "needs the stand-in"]
 fn the_back_end_counts_what_the_driver_sees() {
-    unsafe extern "C" {
-        fn dlopen(name: *const u8, flags: i32) -> *mut c_void;
-        fn dlsym(library: *mut c_void, name: *const u8) -> Option<extern "C" fn(device: i32, event: i32) -> u64>;
-    }
     alone(&[], || {
-        const RTLD_LAZY: i32 = 1;
         cuda::synchronize(0)?;
-        // SAFETY: both names end in a zero, and the stand-in defines the function with this signature.
-        let count =
-            unsafe { dlsym(dlopen(c"libcuda.so".as_ptr().cast(), RTLD_LAZY), c"standin_count".as_ptr().cast()) };
-        let counts = || [0, 1, 2, 3, 4].map(|event| count.expect("the stand-in")(0, event));
+        // SAFETY: the stand-in defines it so.
+        let count: extern "C" fn(device: i32, event: i32) -> u64 = unsafe { function(c"standin_count") };
+        let counts = || [0, 1, 2, 3, 4].map(|event| count(0, event));
         let before = counts();
         let cost = cost_of(|| {
             use_each_library().unwrap();
@@ -120,4 +139,10 @@ fn the_back_end_counts_what_the_driver_sees() {
         assert!((1..=cost.allocations).contains(&seen[1]), "{seen:?}, {cost:?}");
         Ok(())
     });
+}
+
+#[test]
+#[ignore = "needs the stand-in"]
+fn an_upload_waits_if_there_is_no_page_locked_memory() {
+    alone(&[("STANDIN_PINNED_MEMORY", "0")], crate::runtime::overwrite_the_sources_of_uploads);
 }

@@ -4,6 +4,7 @@
 
 #include "device.h"
 #include "heap.h"
+#include "settings.h"
 
 // cublasStatus_t.
 enum class Blas { Success = 0, NotInitialized = 1, InvalidValue = 7, ExecutionFailed = 13, NotSupported = 15 };
@@ -115,8 +116,17 @@ bool is_supported(Type a, Type b, Type c, Compute compute) {
 
 }  // namespace
 
+// The properties are the major and minor version, and the patch level.
+EXPORTED Blas cublasGetProperty(int property, int* value) {
+    *value = property == 0 ? settings::cublas_version / 1000 : property == 1 ? settings::cublas_version % 1000 / 10 : 0;
+    return Blas::Success;
+}
+
 EXPORTED Blas cublasCreate_v2(Handle** handle) {
     if (!bound_device) return refuse(Blas::NotInitialized, "no context is bound to this thread");
+    std::lock_guard guard(device_lock);
+    // This, and not ALLOC_FAILED, is what people meet on a full GPU.
+    if (bound_device->free_bytes() < startup_bytes) return Blas::NotInitialized;
     *handle = new Handle{bound_device, 0};
     return Blas::Success;
 }
@@ -135,6 +145,7 @@ EXPORTED Blas cublasGemmStridedBatchedEx(Handle* handle, int transpose_a, int tr
     Device& device = *handle->device;
     if (bound_device != &device) return refuse(Blas::ExecutionFailed, "the handle's context is not bound");
     if (device.fault) return Blas::ExecutionFailed;
+    device.finish_uploads();
     if (!is_supported(a_type, b_type, c_type, compute)) return refuse(Blas::NotSupported, "the types do not agree");
     if (std::min<int64_t>({m, n, k, count, a_stride, b_stride, c_stride}) < 0) {
         return refuse(Blas::InvalidValue, "a negative size or stride");

@@ -1,6 +1,7 @@
 // The driver's functions for devices, contexts and errors.
 #include "device.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "settings.h"
@@ -31,6 +32,7 @@ constexpr Description descriptions[] = {
     {UnsupportedPtxVersion, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION", "the PTX is newer than the driver"},
     {InvalidHandle, "CUDA_ERROR_INVALID_HANDLE", "invalid handle"},
     {NotFound, "CUDA_ERROR_NOT_FOUND", "no symbol has this name"},
+    {NotReady, "CUDA_ERROR_NOT_READY", "not ready"},
     {IllegalAddress, "CUDA_ERROR_ILLEGAL_ADDRESS", "a kernel used an illegal address"},
     {MisalignedAddress, "CUDA_ERROR_MISALIGNED_ADDRESS", "a kernel used a misaligned address"},
     {LaunchFailed, "CUDA_ERROR_LAUNCH_FAILED", "a kernel failed"},
@@ -57,7 +59,10 @@ Device* device_numbered(int number) {
     // Never destroyed, since other threads may still drop tensors while the process exits.
     static Device* const devices = [] {
         Device* made = new Device[settings::device_count];
-        for (int i = 0; i < settings::device_count; i++) made[i].number = i;
+        for (int i = 0; i < settings::device_count; i++) {
+            made[i].number = i;
+            made[i].pools.push_back({i});
+        }
         return made;
     }();
     return number >= 0 && number < settings::device_count ? devices + number : nullptr;
@@ -97,8 +102,8 @@ EXPORTED Status cuDeviceGetName(char* name, int capacity, int device) {
 EXPORTED Status cuDeviceGetAttribute(int* value, int attribute, int device) {
     switch (attribute) {
         case Multiprocessors: *value = settings::multiprocessors; break;
-        case CapabilityMajor: *value = settings::capability / 10; break;
-        case CapabilityMinor: *value = settings::capability % 10; break;
+        case CapabilityMajor: *value = settings::capability_of(device) / 10; break;
+        case CapabilityMinor: *value = settings::capability_of(device) % 10; break;
         case PoolsSupported: *value = settings::has_pools; break;
         default: return refuse(InvalidValue, "this device attribute is not modelled");
     }
@@ -106,8 +111,13 @@ EXPORTED Status cuDeviceGetAttribute(int* value, int attribute, int device) {
 }
 
 EXPORTED Status cuDevicePrimaryCtxRetain(Device** context, int device) {
-    *context = device_numbered(device);
-    return check_device(device);
+    if (const Status status = check_device(device)) return status;
+    std::lock_guard guard(device_lock);
+    Device& found = *device_numbered(device);
+    if (!found.has_context && found.free_bytes() < startup_bytes) return OutOfMemory;
+    found.has_context = true;
+    *context = &found;
+    return Success;
 }
 
 EXPORTED Status cuCtxGetCurrent(Device** context) {
@@ -124,4 +134,12 @@ EXPORTED Status cuCtxSetCurrent(Device* context) {
 EXPORTED uint64_t standin_count(int device, Event event) {
     std::lock_guard guard(device_lock);
     return device_numbered(device)->counts[event];
+}
+
+// Not part of CUDA. Other processes take all of a device's free memory but `left` bytes, or give theirs back.
+EXPORTED void standin_leave_free(int device, uint64_t left) {
+    std::lock_guard guard(device_lock);
+    Device& found = *device_numbered(device);
+    const uint64_t available = found.free_bytes() + found.occupied;
+    found.occupied = available - std::min(left, available);
 }

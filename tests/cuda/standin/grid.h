@@ -10,6 +10,8 @@ struct Kernel {
     // Runs one thread.
     void (*enter)(const void* parameters);
     uint64_t parameter_size;
+    // If the one parameter is a pointer, the size of what it points to, and otherwise 0.
+    uint64_t pointee_size;
     Range constants;
     Range shared_memory;
     std::string source_path;

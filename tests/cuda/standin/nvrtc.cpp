@@ -1,4 +1,6 @@
 // NVRTC's functions.
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cstring>
 #include <vector>
@@ -13,7 +15,7 @@ struct Program {
 };
 
 // nvrtcResult.
-enum class Nvrtc { Success = 0, InvalidOption = 5, CompilationFailed = 6 };
+enum class Nvrtc { Success = 0, InvalidOption = 5, CompilationFailed = 6, BuiltinOperationFailed = 7 };
 
 namespace {
 
@@ -91,6 +93,11 @@ EXPORTED Nvrtc nvrtcCompileProgram(Program* program, int option_count, const cha
     if (!std::count(supported.begin(), supported.end(), image.capability)) {
         program->log = "this version does not support the architecture";
         return Nvrtc::InvalidOption;
+    }
+
+    if (settings::builtins && !dlopen(settings::builtins, RTLD_LAZY)) {
+        program->log = std::string("failed to open ") + settings::builtins;
+        return Nvrtc::BuiltinOperationFailed;
     }
 
     const compiler::Result result = compiler::compile(program->source);

@@ -126,10 +126,14 @@ template <class T> T max(T x, T y) { return y > x || x != x ? y : x; }
 // The way in. The compiler deduces the type of the parameters from the kernel.
 
 template <class Parameters> Parameters standin_parameters_of(void (*)(Parameters));
+template <class Parameters> constexpr size_t standin_size_behind = 0;
+template <class Pointee> constexpr size_t standin_size_behind<Pointee*> = sizeof(Pointee);
 #define STANDIN_EXPORT(kernel)                                                                         \
     typedef decltype(standin_parameters_of(kernel)) StandinParameters;                                 \
     extern "C" __attribute__((visibility("default"))) const size_t standin_parameter_size =            \
         sizeof(StandinParameters);                                                                     \
+    extern "C" __attribute__((visibility("default"))) const size_t standin_pointee_size =              \
+        standin_size_behind<StandinParameters>;                                                        \
     extern "C" __attribute__((visibility("default"))) STANDIN_UNCHECKED void standin_enter(            \
         const StandinParameters* parameters) {                                                         \
         kernel(*parameters);                                                                           \

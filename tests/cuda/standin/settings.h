@@ -17,10 +17,17 @@ inline const uint64_t bytes_per_device = number("STANDIN_MEMORY", 4LL << 30);
 // Few, so that small tensors reach the caps on grids and the loops behind them.
 inline const int multiprocessors = number("STANDIN_MULTIPROCESSORS", 1);
 inline const int capability = number("STANDIN_CAPABILITY", 90);
+inline const int first_capability = number("STANDIN_FIRST_CAPABILITY", capability);
+inline const bool has_pinned_memory = number("STANDIN_PINNED_MEMORY", 1);
 inline const bool has_pools = number("STANDIN_POOLS", 1);
-// Both as 1000 * major + 10 * minor.
+// All as 1000 * major + 10 * minor.
 inline const int driver_version = number("STANDIN_DRIVER_VERSION", 13000);
 inline const int nvrtc_version = number("STANDIN_NVRTC_VERSION", 13000);
+inline const int cublas_version = number("STANDIN_CUBLAS_VERSION", nvrtc_version);
+// If set, NVRTC loads a library of this name to compile, as it does its built-ins.
+inline const char* const builtins = getenv("STANDIN_BUILTINS");
+
+inline int capability_of(int device) { return device == 0 ? first_capability : capability; }
 
 // If set, each source that compiles is also written to this folder, for NVIDIA's compiler to check.
 inline const char* const source_folder = getenv("STANDIN_SOURCES");

@@ -19,6 +19,7 @@ enum Status {
     UnsupportedPtxVersion = 222,
     InvalidHandle = 400,
     NotFound = 500,
+    NotReady = 600,
     IllegalAddress = 700,
     MisalignedAddress = 716,
     LaunchFailed = 719,

@@ -4,6 +4,7 @@
 //! of its source. So the two sides cannot disagree on a layout, and a missing name is a compile error.
 
 use super::{
+    output,
     print::{self, Visit},
     team::Team,
     walk::Walk,
@@ -11,7 +12,7 @@ use super::{
 use crate::{
     dtype::DType,
     error::Result,
-    gpu::{Function, Gpu},
+    gpu::{Function, Gpu, check_not_forked},
     storage::Array,
 };
 use rustc_hash::FxHashMap;
@@ -188,25 +189,39 @@ impl<'a> Launch<'a> {
         if blocks == 0 {
             return Ok(());
         }
+        check_not_forked()?;
+        let bytes = size_of_val(&self.words[..]);
+        let is_indirect = bytes > Gpu::MAX_PARAMETER_BYTES;
         let loaded = LOADED.read().unwrap_or_else(PoisonError::into_inner).get(&self.variant).copied();
         let function = match loaded {
             Some(function) => function,
             // With no lock held, so that other threads go on launching.
             None => {
-                let function = self.gpu.load(&self.variant.text())?;
+                let function = self.gpu.load(&self.variant.text(is_indirect))?;
                 let Variant { gpu, source, ref declarations, ref visit } = self.variant;
                 let variant = Variant { gpu, source, declarations: declarations.clone(), visit: visit.clone() };
                 *LOADED.write().unwrap_or_else(PoisonError::into_inner).entry(variant).or_insert(function)
             }
         };
-        // SAFETY: the caller's promise, and `Parameters` was printed from these very words.
-        unsafe { self.gpu.launch(function, blocks, &self.words) }
+        // SAFETY: the caller's promise, and `Parameters` was printed from these very words. A buffer of them is new,
+        // and is freed in the order of the queue.
+        unsafe {
+            if !is_indirect {
+                return self.gpu.launch(function, blocks, &self.words);
+            }
+            let buffer = output(self.gpu, &[self.words.len()], DType::I64)?;
+            let address = buffer.address_to_write(buffer.layout());
+            self.gpu.upload(self.words.as_ptr().cast(), address, bytes)?;
+            self.gpu.launch(function, blocks, &[address])
+        }
     }
 }
 
 impl Variant {
-    fn text(&self) -> String {
-        let common = [include_str!("kernels/prelude.cuh"), include_str!("kernels/primitives.cuh")];
+    /// If it `is_indirect`, the kernel takes the address of its parameters. Their size follows from the variant.
+    fn text(&self, is_indirect: bool) -> String {
+        let entry = if is_indirect { include_str!("kernels/indirect.cuh") } else { "" };
+        let common = [include_str!("kernels/prelude.cuh"), entry, include_str!("kernels/primitives.cuh")];
         let (mut text, mut fields) = ([&common, self.source.headers].concat().concat(), String::new());
         for &(name, declaration) in &self.declarations {
             _ = match declaration {

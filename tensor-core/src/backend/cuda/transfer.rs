@@ -18,11 +18,9 @@ pub(in crate::backend) unsafe fn transfer(from: &Array, to: &Array) -> Result<()
     unsafe {
         match (from.device(), to.device()) {
             (Device::Cpu, Device::Cuda(number)) => {
-                let gpu = Gpu::get(number)?;
-                gpu.upload(from.start(), to.address_to_write(to.layout()), bytes)?;
+                Gpu::get(number)?.upload(from.start(), to.address_to_write(to.layout()), bytes)?;
                 to.note_bounds(scanned_bounds(from));
-                // Another library's memory may be page-locked, and then the copy has only been queued.
-                if from.is_foreign() { gpu.synchronize() } else { Ok(()) }
+                Ok(())
             }
             (Device::Cuda(number), Device::Cpu) => Gpu::get(number)?.download(source, to.start(), bytes),
             (Device::Cuda(number), Device::Cuda(peer)) => {

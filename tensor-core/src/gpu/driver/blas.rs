@@ -1,20 +1,71 @@
 //! Matrix products from cuBLAS.
 
-use super::{Binding, Gpu};
+use super::{
+    Binding, Gpu,
+    library::{Library, functions},
+};
 use crate::{
     dtype::DType,
-    error::{Error, Result, error},
+    error::{Result, bail, ensure},
     gpu::ALLOW_TF32,
 };
-use cudarc::cublas::{
-    result::{self, CublasError},
-    sys::{self, cublasComputeType_t as Compute, cublasOperation_t as Operation, cudaDataType},
+use cudarc::cublas::sys::{
+    self, cublasComputeType_t as Compute, cublasHandle_t as Handle, cublasOperation_t as Operation,
+    cublasStatus_t as Status, cudaDataType, libraryPropertyType as Property,
 };
 use std::{
-    ffi::c_void,
+    ffi::{c_int, c_void},
     ptr,
     sync::{PoisonError, atomic::Ordering},
 };
+
+functions! {
+    struct Functions -> Status {
+        fn cublasGetProperty(Property, *mut c_int);
+        fn cublasCreate_v2(*mut Handle);
+        fn cublasSetMathMode(Handle, sys::cublasMath_t);
+        fn cublasGemmStridedBatchedEx(
+            Handle, Operation, Operation, c_int, c_int, c_int, *const c_void,
+            *const c_void, cudaDataType, c_int, i64,
+            *const c_void, cudaDataType, c_int, i64, *const c_void,
+            *mut c_void, cudaDataType, c_int, i64,
+            c_int, Compute, sys::cublasGemmAlgo_t,
+        );
+    }
+}
+
+pub(super) struct Cublas {
+    functions: Functions,
+    library: Library,
+    major: i32,
+}
+
+impl Cublas {
+    /// Takes `library` if it suits a driver that serves the major version `served` of CUDA.
+    pub(super) fn new(mut library: Library, served: i32) -> Result<Self> {
+        // SAFETY: the table is kept with its library.
+        let functions = unsafe { Functions::of(&mut library) }?;
+        let version = [Property::MAJOR_VERSION, Property::MINOR_VERSION].map(|property| {
+            let mut value = 0;
+            // SAFETY: it writes one integer, and needs no handle.
+            unsafe { (functions.cublasGetProperty)(property, &mut value) };
+            value
+        });
+        library.check_version(version, served)?;
+        Ok(Self { functions, library, major: version[0] })
+    }
+
+    /// Checks that it has kernels for a GPU of this compute `capability`. CUDA 13 dropped those before Turing.
+    pub(super) fn check_serves(&self, capability: i32) -> Result<()> {
+        let Self { library, major, .. } = self;
+        ensure!(
+            *major < 13 || capability >= 75,
+            Device,
+            "{library} is of CUDA {major}, and does not run on sm_{capability}, which needs the libraries of CUDA 12"
+        );
+        Ok(())
+    }
+}
 
 /// A batch of float matrices.
 #[derive(Clone, Copy)]
@@ -76,7 +127,7 @@ impl Gpu {
         let _bound = Binding::of(self.context)?;
         let handle = match *slot {
             Some(handle) => handle,
-            None => *slot.insert(self.making_room(|| create_handle().map_err(failure))?),
+            None => *slot.insert(self.making_room(|| self.create_handle())?),
         };
         for first in (0..batch).step_by(MOST_AT_ONCE) {
             self.counters.launches.count();
@@ -84,7 +135,7 @@ impl Gpu {
             // SAFETY: the caller's promise. The handle is locked, and its context is bound.
             #[rustfmt::skip]
             let multiply = || unsafe {
-                result::gemm_strided_batched_ex(
+                (self.libraries.cublas.functions.cublasGemmStridedBatchedEx)(
                     handle, right.operation(), left.operation(), n, m, k, one,
                     right.start_of(first), right.data_type(), right.pitch, right.stride as i64,
                     left.start_of(first), left.data_type(), left.pitch, left.stride as i64, zero,
@@ -92,24 +143,34 @@ impl Gpu {
                     MOST_AT_ONCE.min(batch - first) as i32, compute, sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
                 )
             };
-            self.making_room(|| multiply().map_err(failure))?;
+            self.making_room(|| self.check_blas(multiply()))?;
         }
         Ok(())
     }
-}
 
-fn create_handle() -> Result<sys::cublasHandle_t, CublasError> {
-    let handle = result::create_handle()?;
-    // Or partial sums of halves could be rounded to halves.
-    let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-    // SAFETY: the handle is new.
-    unsafe { sys::cublasSetMathMode(handle, mode) }.result().map(|()| handle)
-}
+    /// The context must be bound.
+    fn create_handle(&self) -> Result<Handle> {
+        let (cublas, mut handle) = (&self.libraries.cublas.functions, ptr::null_mut());
+        // Or partial sums of halves could be rounded to halves.
+        let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+        // SAFETY: cuBLAS writes one handle, which is then new.
+        unsafe {
+            self.check_blas((cublas.cublasCreate_v2)(&mut handle))?;
+            self.check_blas((cublas.cublasSetMathMode)(handle, mode)).map(|()| handle)
+        }
+    }
 
-#[cold]
-fn failure(error: CublasError) -> Error {
-    match error.0 {
-        sys::cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED => error!(OutOfMemory, "cuBLAS finds no room on the GPU"),
-        status => error!(Device, "cuBLAS reports {status:?}"),
+    fn check_blas(&self, status: Status) -> Result<()> {
+        /// More than cuBLAS takes for its kernels and its workspace.
+        const AMPLE_BYTES: usize = 1 << 30;
+        if status == Status::CUBLAS_STATUS_SUCCESS {
+            return Ok(());
+        }
+        let (library, free) = (&self.libraries.cublas.library, self.memory_stats()?.free);
+        // It also says that it is not initialised when it had no room to start in.
+        let is_full = status == Status::CUBLAS_STATUS_ALLOC_FAILED
+            || (status == Status::CUBLAS_STATUS_NOT_INITIALIZED && free < AMPLE_BYTES);
+        ensure!(!is_full, OutOfMemory, "{library} finds no room on cuda:{}, where {free} bytes are free", self.number);
+        bail!(Device, "{library} reports {status:?}")
     }
 }

@@ -1,6 +1,6 @@
-//! A GPU's memory, and copies to and from it.
+//! A GPU's memory, and copies from it.
 
-use super::{Gpu, STREAM};
+use super::{Gpu, STREAM, check_not_forked};
 use crate::{
     error::{ErrorKind, Result},
     gpu::MemoryStats,
@@ -25,7 +25,7 @@ const MOST_SPARES: usize = 64;
 const MOST_SPARE_BYTES: usize = 256 << 10;
 
 pub(super) struct Pool {
-    /// The driver's own pool, which allocates and frees in the order of the queue. Some virtual GPUs have none.
+    /// A pool of the driver's, which allocates and frees in the order of the queue. Some virtual GPUs have none.
     handle: Option<sys::CUmemoryPool>,
     /// The address and size of each spare buffer, the newest first.
     spares: Mutex<VecDeque<(u64, usize)>>,
@@ -40,19 +40,34 @@ impl Pool {
     /// The context of `device` is bound.
     pub(super) unsafe fn open(device: sys::CUdevice, has_pool: bool) -> Result<Self, DriverError> {
         let ticket_bytes = Gpu::TICKETS * size_of::<u32>();
-        // SAFETY: the caller's promise. The threshold is a `u64`.
+        // SAFETY: the caller's promise.
         unsafe {
-            let handle = has_pool.then(|| result::device::get_default_mem_pool(device)).transpose()?;
-            if let Some(pool) = handle {
-                // Or each synchronisation would give the free memory back.
-                let mut kept = u64::MAX;
-                let threshold = Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-                result::mem_pool::set_attribute(pool, threshold, (&raw mut kept).cast())?;
-            }
+            // This comes first, so that a full GPU leaves no pool behind.
             let tickets = result::malloc_sync(ticket_bytes)?;
             result::memset_d8_async(tickets, 0, ticket_bytes, STREAM)?;
+            let handle = has_pool.then(|| Self::create(device)).transpose()?;
             let (_, total) = result::mem_get_info()?;
             Ok(Self { handle, spares: Mutex::default(), total, allocated: 0.into(), peak: 0.into(), tickets })
+        }
+    }
+
+    /// The device's default pool is every library's, so it is not ours to tune, trim or measure.
+    fn create(device: sys::CUdevice) -> Result<sys::CUmemoryPool, DriverError> {
+        let properties = sys::CUmemPoolProps {
+            allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+            handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
+            location: sys::CUmemLocation { type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: device },
+            win32SecurityAttributes: ptr::null_mut(),
+            maxSize: 0,
+            usage: 0,
+            reserved: [0; _],
+        };
+        // Or each synchronisation would give the free memory back.
+        let (threshold, mut kept) = (Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
+        // SAFETY: the driver only reads the properties, and the threshold is a `u64`.
+        unsafe {
+            let pool = result::mem_pool::create(&properties)?;
+            result::mem_pool::set_attribute(pool, threshold, (&raw mut kept).cast()).map(|()| pool)
         }
     }
 
@@ -111,7 +126,9 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         let Self { gpu, address, bytes, .. } = *self;
         gpu.pool.allocated.fetch_sub(bytes, Ordering::Relaxed);
-        if let Some(address) = gpu.pool.keep_spare(address, bytes) {
+        if check_not_forked().is_ok()
+            && let Some(address) = gpu.pool.keep_spare(address, bytes)
+        {
             // SAFETY: no array has it. A failure here fails the next op too, which can report it.
             _ = unsafe { gpu.free(address) };
         }
@@ -139,7 +156,10 @@ impl Gpu {
         }
         // SAFETY: the memory is only an address until a kernel or a copy writes it.
         let allocate = || unsafe {
-            if self.pool.handle.is_some() { result::malloc_async(STREAM, bytes) } else { result::malloc_sync(bytes) }
+            match self.pool.handle {
+                Some(pool) => result::mem_pool::alloc_async(pool, bytes, STREAM),
+                None => result::malloc_sync(bytes),
+            }
         };
         let address = match self.pool.take_spare(bytes).map_or_else(|| self.making_room(|| self.call(allocate)), Ok) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => return Ok(None),
@@ -179,7 +199,7 @@ impl Gpu {
         let Some(pool) = self.pool.handle else { return Ok(()) };
         // Frees that are still in the queue do not count.
         self.synchronize()?;
-        // SAFETY: the default pool always exists.
+        // SAFETY: the pool is never destroyed.
         self.call(|| unsafe { result::mem_pool::trim_to(pool, 0) })
     }
 
@@ -198,16 +218,6 @@ impl Gpu {
 
     pub(crate) fn reset_peak(&self) {
         self.pool.peak.store(self.pool.allocated.load(Ordering::Relaxed), Ordering::Relaxed);
-    }
-
-    /// Queues a copy from main memory. The driver has read ordinary memory by the time that this returns.
-    ///
-    /// # Safety
-    /// Both hold `bytes`. If `from` may be page-locked, it stays as it is until the next synchronisation.
-    pub(crate) unsafe fn upload(&self, from: *const u8, to: u64, bytes: usize) -> Result<()> {
-        self.counters.uploads.count();
-        // SAFETY: the caller's promise.
-        self.call(|| unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.cast(), bytes, STREAM) }.result())
     }
 
     /// Copies to main memory, and waits for that.

@@ -7,10 +7,15 @@
 mod blas;
 mod compiler;
 mod disk_cache;
+mod fork;
+mod library;
 mod memory;
 mod probe;
+mod search;
+mod staging;
 
 pub(crate) use blas::Matrices;
+pub(crate) use fork::check_not_forked;
 pub(crate) use memory::Allocation;
 
 use super::Activity;
@@ -20,6 +25,7 @@ use cudarc::driver::{
     DriverError, result,
     sys::{self, CUdevice_attribute as Attribute},
 };
+use probe::Libraries;
 use std::{
     ffi::c_void,
     ptr,
@@ -31,22 +37,54 @@ use std::{
 
 const STREAM: sys::CUstream = ptr::null_mut();
 
-/// A slot for each GPU, which is opened on first use, or why there are none.
-static GPUS: LazyLock<Result<Vec<OnceLock<Gpu>>>> =
-    LazyLock::new(|| probe::count_gpus().map(|count| (0..count).map(|_| OnceLock::new()).collect()));
+struct Machine {
+    libraries: Libraries,
+    /// Each is opened on first use.
+    gpus: Vec<OnceLock<Gpu>>,
+}
+
+/// What this machine has, or why it can use no GPU.
+static MACHINE: LazyLock<Result<Machine>> = LazyLock::new(|| {
+    probe::start().map(|(libraries, count)| Machine { libraries, gpus: (0..count).map(|_| OnceLock::new()).collect() })
+});
+
+impl Machine {
+    fn get() -> Result<&'static Self> {
+        let started = LazyLock::get(&MACHINE);
+        // A parent that could use no GPU has the better reason.
+        if !matches!(started, Some(Err(_))) {
+            check_not_forked()?;
+        }
+        if started.is_none() {
+            fork::watch();
+        }
+        MACHINE.as_ref().map_err(|cause| Error::new(cause.kind(), cause.to_string()))
+    }
+
+    /// Says why a GPU is not served, and which others are.
+    fn target(&self, number: usize) -> Result<Target> {
+        self.libraries.target(number).map_err(|cause| {
+            let served = (0..self.gpus.len()).filter(|&other| self.libraries.target(other).is_ok());
+            let served = Vec::from_iter(served.map(|other| format!("cuda:{other}")));
+            Error::new(cause.kind(), format!("{cause}; {} can be used", served.join(" and ")))
+        })
+    }
+}
 
 pub(crate) struct Gpu {
     number: usize,
     device: sys::CUdevice,
     context: sys::CUcontext,
     multiprocessors: usize,
+    libraries: &'static Libraries,
     target: Target,
     pool: memory::Pool,
+    staging: Mutex<Option<staging::Ring>>,
     blas: Mutex<Option<cudarc::cublas::sys::cublasHandle_t>>,
     counters: Counters,
 }
 
-// SAFETY: the driver's handles may be used from any thread, and that of cuBLAS is behind a mutex.
+// SAFETY: the driver's handles may be used from any thread, and that of cuBLAS and the ring are behind mutexes.
 unsafe impl Send for Gpu {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Gpu {}
@@ -86,32 +124,42 @@ impl Counter {
 impl Gpu {
     /// The threads of every block.
     pub(crate) const BLOCK: usize = 256;
+    /// The most bytes of parameters that every driver and GPU take.
+    pub(crate) const MAX_PARAMETER_BYTES: usize = 4096;
 
     pub(crate) fn count() -> usize {
-        GPUS.as_ref().map_or(0, Vec::len)
+        Machine::get().map_or(0, |machine| machine.gpus.len())
     }
 
     pub(crate) fn get(number: usize) -> Result<&'static Self> {
+        let unavailable = |cause: Error| Error::new(cause.kind(), format!("cuda:{number} is not available: {cause}"));
+        Machine::get().and_then(|machine| Self::get_from(machine, number)).map_err(unavailable)
+    }
+
+    /// The GPU of this `number`, if it has been opened.
+    pub(crate) fn opened(number: usize) -> Option<&'static Self> {
+        LazyLock::get(&MACHINE)?.as_ref().ok()?.gpus.get(number)?.get()
+    }
+
+    fn get_from(machine: &'static Machine, number: usize) -> Result<&'static Self> {
         static OPENING: Mutex<()> = Mutex::new(());
-        let unavailable = |cause: &dyn std::fmt::Display| error!(Device, "cuda:{number} is not available: {cause}");
-        let slots = GPUS.as_ref().map_err(|cause| unavailable(cause))?;
-        let slot = slots.get(number).ok_or_else(|| match slots.len() {
-            1 => unavailable(&"the only GPU is cuda:0"),
-            count => unavailable(&format_args!("the {count} GPUs are cuda:0 to cuda:{}", count - 1)),
+        let slot = machine.gpus.get(number).ok_or_else(|| match machine.gpus.len() {
+            1 => error!(Device, "the only GPU is cuda:0"),
+            count => error!(Device, "the {count} GPUs are cuda:0 to cuda:{}", count - 1),
         })?;
         if slot.get().is_none() {
             let _alone = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
             if slot.get().is_none() {
                 // A failure is not kept, since a GPU that is full or busy now may be free later.
-                _ = slot.set(Self::open(number).map_err(|cause| unavailable(&cause))?);
+                _ = slot.set(Self::open(machine, number)?);
             }
         }
         Ok(slot.get().expect("just opened"))
     }
 
-    fn open(number: usize) -> Result<Self> {
+    fn open(machine: &'static Machine, number: usize) -> Result<Self> {
+        let (libraries, target) = (&machine.libraries, machine.target(number)?);
         let device = result::device::get(number as i32).map_err(failure)?;
-        let target = probe::target_of(device)?;
         let multiprocessors = probe::attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
         let has_pool = probe::attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
         // SAFETY: `device` came from the driver, and its context is bound before the pool is opened.
@@ -120,15 +168,16 @@ impl Gpu {
             let _bound = Binding::of(context)?;
             (context, memory::Pool::open(device, has_pool).map_err(failure)?)
         };
-        let (blas, counters) = Default::default();
-        Ok(Self { number, device, context, multiprocessors, target, pool, blas, counters })
+        let (staging, blas, counters) = Default::default();
+        Ok(Self { number, device, context, multiprocessors, libraries, target, pool, staging, blas, counters })
     }
 
     /// Gives back what the pool of each GPU in use keeps for reuse.
     pub(crate) fn trim_pools() {
-        let opened = LazyLock::get(&GPUS).into_iter().flatten().flatten().filter_map(OnceLock::get);
-        // A GPU that fails here fails in the next op too, which can report it.
-        opened.for_each(|gpu| _ = gpu.trim_pool());
+        if let (Ok(()), Some(Ok(machine))) = (check_not_forked(), LazyLock::get(&MACHINE)) {
+            // A GPU that fails here fails in the next op too, which can report it.
+            machine.gpus.iter().filter_map(OnceLock::get).for_each(|gpu| _ = gpu.trim_pool());
+        }
     }
 
     pub(crate) fn number(&self) -> usize {
@@ -160,14 +209,16 @@ impl Gpu {
 
     /// The kernel `run` of `source`, from the cache on disk if it is there.
     pub(crate) fn load(&self, source: &str) -> Result<Function> {
-        let entry = disk_cache::Entry::of((source, self.target.options(), compiler::version()));
+        let nvrtc = &self.libraries.nvrtc;
+        let entry = disk_cache::Entry::of((source, self.target.options(), nvrtc.version));
         if let Some(function) = entry.read().and_then(|image| self.load_image(&image).ok()) {
             return Ok(function);
         }
         self.counters.compilations.count();
-        let image = self.target.compile(source)?;
+        let image = nvrtc.compile(source, self.target)?;
         entry.write(&image);
-        self.load_image(&image)
+        let blame = |cause: Error| Error::new(cause.kind(), format!("{cause}, on a kernel from {}", nvrtc.library));
+        self.load_image(&image).map_err(blame)
     }
 
     fn load_image(&self, image: &[u8]) -> Result<Function> {
@@ -185,6 +236,7 @@ impl Gpu {
     pub(crate) unsafe fn launch(&self, function: Function, blocks: usize, parameters: &[u64]) -> Result<()> {
         /// Enough blocks for each multiprocessor that none idles for long at the end.
         const MOST_BLOCKS_EACH: usize = 64;
+        assert!(size_of_val(parameters) <= Self::MAX_PARAMETER_BYTES, "larger parameters are passed in a buffer");
         let blocks = blocks.min(self.multiprocessors * MOST_BLOCKS_EACH) as u32;
         let mut bytes = size_of_val(parameters);
         let key = |key: u32| ptr::without_provenance_mut::<c_void>(key as usize);
@@ -210,7 +262,8 @@ impl Gpu {
     }
 }
 
-/// Makes a context this thread's, and then restores the one before, which may be PyTorch's current device.
+/// Makes a context this thread's, and then restores the one before or the lack of one, from which PyTorch reads its
+/// current device.
 struct Binding(Option<sys::CUcontext>);
 
 impl Binding {
@@ -220,13 +273,13 @@ impl Binding {
             return Ok(Self(None));
         }
         // SAFETY: a GPU's context is never released.
-        unsafe { result::ctx::set_current(context) }.map(|()| Self(before)).map_err(failure)
+        unsafe { result::ctx::set_current(context) }.map(|()| Self(Some(before.unwrap_or_default()))).map_err(failure)
     }
 }
 
 impl Drop for Binding {
     fn drop(&mut self) {
-        // SAFETY: it was this thread's a moment ago.
+        // SAFETY: it was this thread's a moment ago, or is null, which unbinds ours.
         self.0.inspect(|&before| _ = unsafe { result::ctx::set_current(before) });
     }
 }

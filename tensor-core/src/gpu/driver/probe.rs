@@ -1,34 +1,34 @@
-//! Finds out whether NVIDIA's libraries are there and fit together. cudarc panics if one is called that is not.
+//! Finds out whether NVIDIA's libraries are there and fit together. cudarc panics if it must call a missing driver.
 
 use super::{
-    compiler::{self, Target},
+    blas::Cublas,
+    compiler::{Nvrtc, Target},
     failure,
+    library::{Library, OLDEST_CUDA},
+    search::{CUBLAS, NVRTC},
 };
 use crate::error::{Result, bail, ensure};
-use cudarc::{
-    cublas,
-    driver::{
-        DriverError, result,
-        sys::{self, CUdevice_attribute as Attribute},
-    },
-    nvrtc,
+use cudarc::driver::{
+    DriverError, result,
+    sys::{self, CUdevice_attribute as Attribute},
 };
 
-const OLDEST_CUDA: i32 = 12;
+pub(super) struct Libraries {
+    pub(super) nvrtc: Nvrtc,
+    pub(super) cublas: Cublas,
+}
 
-/// The number of GPUs, of which the first can be used. An error says what stands in the way, and how to mend it.
-pub(super) fn count_gpus() -> Result<usize> {
-    // SAFETY: each loads a library of NVIDIA's, whose initialisers are sound.
-    let [has_driver, has_nvrtc, has_cublas] =
-        [sys::is_culib_present, nvrtc::sys::is_culib_present, cublas::sys::is_culib_present]
-            .map(|probe| move || unsafe { probe() });
-
-    ensure!(has_driver(), Device, "NVIDIA's driver (libcuda) was not found; install version 525 or later");
+/// The libraries and the number of GPUs, of which at least one can be used. An error says what stands in the way, and
+/// how to mend it.
+pub(super) fn start() -> Result<(Libraries, usize)> {
+    // SAFETY: it loads NVIDIA's driver, whose initialisers are sound.
+    let has_driver = unsafe { sys::is_culib_present() };
+    ensure!(has_driver, Device, "NVIDIA's driver (libcuda) was not found; install version 525 or later");
     let count = match result::init().and_then(|()| result::device::get_count()) {
         Ok(0) | Err(DriverError(sys::CUresult::CUDA_ERROR_NO_DEVICE)) => {
             bail!(Device, "NVIDIA's driver sees no GPU; check `nvidia-smi` and CUDA_VISIBLE_DEVICES");
         }
-        count => count.map_err(failure)?,
+        count => count.map_err(failure)? as usize,
     };
     let mut version = 0;
     // SAFETY: the driver is loaded, and writes one integer.
@@ -36,29 +36,26 @@ pub(super) fn count_gpus() -> Result<usize> {
     let served = version / 1000;
     ensure!(served >= OLDEST_CUDA, Device, "NVIDIA's driver serves only CUDA {served}; install version 525 or later");
 
-    let advice = |package: &str| {
-        let suffix = if served == 12 { "-cu12" } else { "" };
-        format!(
-            "install the CUDA {served} toolkit or `pip install {package}{suffix}`, and put its folder of libraries on \
-             LD_LIBRARY_PATH"
-        )
-    };
-    ensure!(has_nvrtc(), Device, "NVIDIA's compiler NVRTC (libnvrtc) was not found; {}", advice("nvidia-cuda-nvrtc"));
-    let [major, minor] = compiler::version();
-    ensure!(
-        (OLDEST_CUDA..=served).contains(&major),
-        Device,
-        "NVRTC {major}.{minor} was found, but the driver serves CUDA {served}; put only the libraries of CUDA {served} \
-         on LD_LIBRARY_PATH, or install a driver that matches"
-    );
-    ensure!(
-        has_cublas(),
-        Device,
-        "NVIDIA's matrix library cuBLAS (libcublas) was not found; {}",
-        advice("nvidia-cublas")
-    );
-    target_of(result::device::get(0).map_err(failure)?)?;
-    Ok(count as usize)
+    // Libraries drop old GPUs and serve all later ones, so the newest decides whether any can be used.
+    let newest = (0..count).filter_map(|number| capability(number).ok()).max().map_or_else(|| capability(0), Ok)?;
+    let nvrtc = Library::find(&NVRTC, served, |library| {
+        let nvrtc = Nvrtc::new(library, served)?;
+        nvrtc.target(newest).map(|_| nvrtc)
+    })?;
+    let cublas = Library::find(&CUBLAS, served, |library| {
+        let cublas = Cublas::new(library, served)?;
+        cublas.check_serves(newest).map(|()| cublas)
+    })?;
+    Ok((Libraries { nvrtc, cublas }, count))
+}
+
+impl Libraries {
+    /// What to compile for on the GPU of this `number`, if both libraries serve it.
+    pub(super) fn target(&self, number: usize) -> Result<Target> {
+        let capability = capability(number)?;
+        let target = self.nvrtc.target(capability)?;
+        self.cublas.check_serves(capability).map(|()| target)
+    }
 }
 
 pub(super) fn attribute(device: sys::CUdevice, name: Attribute) -> Result<i32> {
@@ -66,7 +63,9 @@ pub(super) fn attribute(device: sys::CUdevice, name: Attribute) -> Result<i32> {
     unsafe { result::device::get_attribute(device, name) }.map_err(failure)
 }
 
-pub(super) fn target_of(device: sys::CUdevice) -> Result<Target> {
+/// A GPU's compute capability, such as 90.
+fn capability(number: usize) -> Result<i32> {
+    let device = result::device::get(number as i32).map_err(failure)?;
     let major = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-    Target::of(10 * major + attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
+    Ok(10 * major + attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
 }

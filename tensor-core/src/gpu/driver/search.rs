@@ -1,0 +1,158 @@
+//! Where NVRTC and cuBLAS may be installed, and under what names.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+/// A library of the CUDA toolkit.
+pub(super) struct Component {
+    /// What messages call it.
+    pub(super) title: &'static str,
+    /// Its wheel on PyPI, for CUDA 13.
+    pub(super) package: &'static str,
+    stem: &'static str,
+    /// What follows the major version in its name on Windows.
+    dll_suffix: &'static str,
+    /// The stem of a library that it loads by name, which the loader does not always look for beside it.
+    dependency: &'static str,
+    /// Its folder in the wheel for CUDA 12. From 13 on, all libraries share a folder.
+    wheel_folder: &'static str,
+}
+
+pub(super) const NVRTC: Component = Component {
+    title: "NVRTC",
+    package: "nvidia-cuda-nvrtc",
+    stem: "nvrtc",
+    dll_suffix: "0_0",
+    dependency: "nvrtc-builtins",
+    wheel_folder: "cuda_nvrtc",
+};
+
+pub(super) const CUBLAS: Component = Component {
+    title: "cuBLAS",
+    package: "nvidia-cublas",
+    stem: "cublas",
+    dll_suffix: "",
+    dependency: "cublasLt",
+    wheel_folder: "cublas",
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Platform {
+    Unix,
+    Windows,
+}
+
+/// A file to try.
+pub(super) struct Candidate {
+    /// A bare name is left to the system's loader.
+    pub(super) file: PathBuf,
+    /// The files beside it that must be loaded first.
+    pub(super) dependencies: Vec<PathBuf>,
+}
+
+/// A search for one component.
+pub(super) struct Search<'a> {
+    pub(super) component: &'a Component,
+    pub(super) platform: Platform,
+    /// The major versions of CUDA to look for, the best first.
+    pub(super) majors: &'a [i32],
+    /// The program or the Python extension that this code is in.
+    pub(super) own_file: Option<PathBuf>,
+    /// The folders that an environment variable lists.
+    pub(super) variable: &'a dyn Fn(&str) -> Vec<PathBuf>,
+}
+
+/// The folders that a variable of this process lists. The working folder is no place to load code from by accident.
+pub(super) fn variable(name: &str) -> Vec<PathBuf> {
+    env::split_paths(&env::var_os(name).unwrap_or_default()).filter(|folder| folder.is_absolute()).collect()
+}
+
+impl Search<'_> {
+    /// The variable in which users list the folders to search first.
+    pub(super) fn path_variable(&self) -> &'static str {
+        if self.platform == Platform::Windows { "PATH" } else { "LD_LIBRARY_PATH" }
+    }
+
+    /// The file's names, each with the start of its dependency's. One with no version may be any version, so it is last.
+    pub(super) fn names(&self) -> Vec<[String; 2]> {
+        let Component { stem, dll_suffix, dependency, .. } = self.component;
+        let versioned = |major| match self.platform {
+            Platform::Unix => [format!("lib{stem}.so.{major}"), format!("lib{dependency}.so.{major}")],
+            Platform::Windows => [format!("{stem}64_{major}{dll_suffix}.dll"), format!("{dependency}64_{major}")],
+        };
+        let plain = (self.platform == Platform::Unix).then(|| [format!("lib{stem}.so"), format!("lib{dependency}.so")]);
+        self.majors.iter().map(versioned).chain(plain).collect()
+    }
+
+    /// The files to try, the best first: those that the user lists, Python's, a toolkit's, and the loader's.
+    pub(super) fn candidates(&self) -> Vec<Candidate> {
+        let toolkits = ["CUDA_HOME", "CUDA_PATH"].into_iter().flat_map(self.variable);
+        let toolkits = toolkits.flat_map(|toolkit| self.binaries_of(&toolkit));
+        let folders = (self.variable)(self.path_variable()).into_iter().chain(self.python_folders()).chain(toolkits);
+        let by_name = self.names().into_iter().map(|[name, _]| Candidate { file: name.into(), dependencies: vec![] });
+        let usual_toolkit = self.found_in(Path::new("/usr/local/cuda/lib64"));
+        folders.flat_map(|folder| self.found_in(&folder)).chain(by_name).chain(usual_toolkit).collect()
+    }
+
+    fn found_in(&self, folder: &Path) -> Vec<Candidate> {
+        let present = self.names().into_iter().filter(|[name, _]| folder.join(name).is_file());
+        let candidate = |[name, dependency]: [String; 2]| Candidate {
+            file: folder.join(name),
+            dependencies: entries(folder, &dependency),
+        };
+        present.map(candidate).collect()
+    }
+
+    /// Where pip and conda put the component, in each installation of Python that can be found without running one.
+    fn python_folders(&self) -> Vec<PathBuf> {
+        let variable = self.variable;
+        let mut sites =
+            Vec::from_iter(self.own_file.iter().flat_map(|file| file.ancestors().skip(1)).map(PathBuf::from));
+        sites.retain(|folder| folder.ends_with("site-packages") || folder.ends_with("dist-packages"));
+        sites.extend(variable("PYTHONPATH"));
+
+        // An installation's programs are in its `bin` or `Scripts`, or on Windows in its own folder.
+        let on_path =
+            variable("PATH").into_iter().flat_map(|folder| [folder.parent().map(PathBuf::from), Some(folder)]);
+        let of_user = variable("HOME").into_iter().map(|home| home.join(".local"));
+        let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().flat_map(variable);
+        for prefix in active.chain(on_path.flatten()).chain(of_user) {
+            let libraries = match self.platform {
+                Platform::Unix => entries(&prefix.join("lib"), "python3"),
+                Platform::Windows => vec![prefix.join("Lib")],
+            };
+            sites
+                .extend(libraries.iter().flat_map(|lib| ["site-packages", "dist-packages"].map(|site| lib.join(site))));
+        }
+
+        let mut folders = Vec::new();
+        for site in sites.iter().filter(|site| site.is_dir()) {
+            let wheels =
+                self.majors.iter().map(|major| format!("cu{major}")).chain([self.component.wheel_folder.into()]);
+            folders.extend(wheels.flat_map(|wheel| self.binaries_of(&site.join("nvidia").join(wheel))));
+            // On Windows, PyTorch's own wheel holds the libraries.
+            folders.push(site.join("torch").join("lib"));
+        }
+        let conda = |prefix: PathBuf| if self.platform == Platform::Windows { prefix.join("Library") } else { prefix };
+        folders.extend(variable("CONDA_PREFIX").into_iter().flat_map(|prefix| self.binaries_of(&conda(prefix))));
+        folders
+    }
+
+    /// The folders in which a toolkit or a wheel keeps its libraries.
+    fn binaries_of(&self, root: &Path) -> Vec<PathBuf> {
+        match self.platform {
+            Platform::Unix => vec![root.join("lib64"), root.join("lib")],
+            Platform::Windows => vec![root.join("bin").join("x86_64"), root.join("bin").join("x64"), root.join("bin")],
+        }
+    }
+}
+
+/// What a folder holds whose name starts with `prefix`, in an order that does not depend on the file system.
+fn entries(folder: &Path, prefix: &str) -> Vec<PathBuf> {
+    let all = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut found = Vec::from_iter(all.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix)));
+    found.sort_by_key(fs::DirEntry::file_name);
+    found.iter().map(fs::DirEntry::path).collect()
+}
