@@ -46,6 +46,29 @@ def test_rust_loads_what_numpy_saves(array, byte_order, tmp_path):
     assert_array_equal(probes.load_archive(tmp_path / "x.npz")["é"].take(), array, strict=True)
 
 
+def test_every_descr_loads_as_in_numpy(tmp_path: Path) -> None:
+    sized = [kind + size for kind in "biuf" for size in ("1", "2", "4", "8", "04")]
+    codes = [order + code for order in ("", "<", ">", "=", "|") for code in [*np.typecodes["All"], *sized]]
+    path, loaded = tmp_path / "x.npy", 0
+    for descr in codes + [name for name in np.sctypeDict if name != "a"]:
+        with path.open("wb") as file:
+            np.lib.format.write_array_header_1_0(file, {"descr": descr, "fortran_order": False, "shape": (2,)})
+            file.write(bytes(range(1, 65)))
+        try:
+            expected = np.load(path)
+        except (TypeError, ValueError):
+            expected = None
+        if expected is not None and expected.dtype.kind in "biuf" and expected.itemsize <= 8:
+            found = probes.load_npy(path)
+            assert found.tolist() == expected.tolist(), descr
+            assert found.dtype == expected.dtype.newbyteorder("=") or expected.dtype.kind in "iu", descr
+            loaded += 1
+        else:
+            with pytest.raises(TypeError, match=r"cannot hold|object array"):
+                probes.load_npy(path)
+    assert loaded > 150
+
+
 @linux_only
 def test_one_safetensor_is_read_without_the_rest(tmp_path):
     def bytes_read():
@@ -69,7 +92,7 @@ def test_a_killed_or_failed_save_leaves_the_old_file(save, tmp_path):
     if sys.platform == "linux":
         full_disk = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))\n"
         errors = subprocess.run(python(full_disk + code, path), capture_output=True, text=True, timeout=60).stderr
-        assert f"{path}: " in errors and "File too large" in errors
+        assert f"{path}: " in errors and "File too large" in errors and errors.startswith("Traceback")
         assert list(tmp_path.iterdir()) == [path]
 
     with subprocess.Popen(python(code, path)) as process:

@@ -120,6 +120,94 @@ fn a_failed_save_leaves_the_old_file() {
     assert_eq!((fs::read(path).unwrap(), scratch.file_count()), (b"old".to_vec(), 1));
 }
 
+/// A copy of this test runs where files may hold only a few KiB, as on a full disk.
+#[cfg(unix)]
+#[test]
+fn a_full_disk_prints_nothing_and_changes_nothing() {
+    if std::env::var_os("SMALL_FILES").is_none() {
+        let script = r#"trap '' XFSZ; ulimit -f 8; SMALL_FILES=1 exec "$0" a_full_disk --nocapture"#;
+        let mut shell = std::process::Command::new("sh");
+        let output = shell.args(["-c", script]).arg(std::env::current_exe().unwrap()).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+        return assert!(String::from_utf8_lossy(&output.stdout).contains(" 1 passed"));
+    }
+    let scratch = Scratch::new("model");
+    let path = scratch.holding(b"old");
+    let entries = |count: usize, size: usize| (0..count).map(move |index| (index.to_string(), randn![size].into_dyn()));
+    // The disk fills in a tensor, at the last flush, and in the index.
+    for (count, size) in [(1, 100_000), (1, 2500), (70, 0), (200, 1)] {
+        for format in FORMATS {
+            let mut tensors = Vec::from_iter(entries(count, size));
+            tensors.iter_mut().for_each(|(name, _)| name.push_str(&"x".repeat(80)));
+            assert_refused((format.save)(path, &tensors), path, "File too large");
+        }
+    }
+    // Another error comes first, and the archive that it abandons cannot be finished.
+    let tensors = Vec::from_iter(entries(1, 1500).chain([("half".into(), counting(DType::BF16))]));
+    assert_refused((COMPRESSED.save)(path, &tensors), path, "");
+    assert_refused(ones![100_000].save_npy(path), path, "File too large");
+    assert_eq!((fs::read(path).unwrap(), scratch.file_count()), (b"old".to_vec(), 1));
+}
+
+#[test]
+fn the_same_tensors_and_metadata_give_the_same_bytes() -> Result<()> {
+    let scratch = Scratch::new("x.safetensors");
+    let mut metadata = ["a", "b", "c", "d", "e", "f", "g", "\"é\n"].map(|key| (key, key));
+    for mut tensors in [Vec::from_iter(DTYPES.map(|dtype| (dtype.to_string(), counting(dtype)))), Vec::new()] {
+        let mut save = || {
+            tensors.reverse();
+            metadata.reverse();
+            io::save_safetensors_with(&scratch.path, tensors.clone(), metadata)
+                .map(|()| fs::read(&scratch.path).unwrap())
+        };
+        assert_eq!(save()?, save()?);
+        let archive = Archive::open_safetensors(&scratch.path)?;
+        assert_eq!(archive.load_all()?, Tensors::from_iter(tensors));
+        assert_eq!(*archive.metadata(), BTreeMap::from(metadata.map(|(key, value)| (key.into(), value.into()))));
+    }
+    Ok(())
+}
+
+#[test]
+fn an_open_archive_notices_that_its_file_was_overwritten_in_place() -> Result<()> {
+    let scratch = Scratch::new("model");
+    for format in FORMATS {
+        for size in [4, 5000] {
+            let old = format.bytes_of(randn![size]);
+            // Written at once after the old file, so that the two may share a modification time.
+            for new in [size, size / 2, size * 10].map(|size| format.bytes_of(randn![size])) {
+                let archive = (format.open)(scratch.holding(&old))?;
+                let path = scratch.holding(&new);
+                assert_refused(archive.load_dyn("x"), path, "overwritten");
+                assert_refused(archive.load_all(), path, "overwritten");
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn an_open_archive_outlives_its_name() -> Result<()> {
+    for format in FORMATS {
+        let changes: [&dyn Fn(&Path); _] = [
+            &|path| (format.save)(path, &[("y".into(), counting(DType::U8))]).unwrap(),
+            &|path| fs::remove_file(path).unwrap(),
+            &|path| fs::rename(path, path.with_extension("old")).unwrap(),
+            &|path| fs::hard_link(path, path.with_extension("link")).unwrap(),
+            &|path| fs::set_permissions(path, path.metadata().unwrap().permissions()).unwrap(),
+        ];
+        for change in changes {
+            for x in [randn![4].into_dyn(), randn![5000].into_dyn()] {
+                let scratch = Scratch::new("model");
+                let archive = (format.open)(scratch.holding(&format.bytes_of(x.clone())))?;
+                change(&scratch.path);
+                assert_eq!(archive.load_dyn("x")?, x);
+            }
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn one_tensor_loads_without_the_rest() -> Result<()> {
     let scratch = Scratch::new("large.safetensors");
@@ -145,8 +233,7 @@ fn a_safetensors_header_is_not_trusted() {
         safetensors_file(&header, data)
     };
     for (bytes, cause) in [
-        (fs::read(fixture("version1.npy")).unwrap(), "not a safetensors file"),
-        (b"version https://git-lfs.github.com/spec/v1".to_vec(), "not a safetensors file"),
+        (vec![0xfe; 20], "not a safetensors file"),
         ([&u64::MAX.to_le_bytes()[..], b"{}"].concat(), "above the limit"),
         ([&10_000_000_u64.to_le_bytes()[..], b"{}"].concat(), "truncated inside the header"),
         (safetensors_file(&format!(r#"{{"x": {}"#, "[".repeat(100_000)), &[]), "header is damaged"),

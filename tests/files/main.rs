@@ -3,8 +3,12 @@
 
 #[cfg(all(feature = "npz", feature = "safetensors"))]
 mod archives;
+#[cfg(all(feature = "npz", feature = "safetensors"))]
+mod kinds;
 mod limits;
 mod npy;
+#[cfg(all(feature = "npz", feature = "safetensors"))]
+mod npz;
 mod saving;
 
 use std::path::{Path, PathBuf};

@@ -13,7 +13,7 @@ fn with_header(header: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
 }
 
-fn with_shape(shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn with_shape(shape: &str, data: &[u8]) -> Vec<u8> {
     with_header(&format!("{{'descr': '|u1', 'fortran_order': False, 'shape': {shape}, }}\n"), data)
 }
 
@@ -34,6 +34,35 @@ fn reads_what_other_writers_save() {
     let reordered = with_header(r#"{"shape":(2,1),"fortran_order":False,"descr":"|u1"}"#, &[7, 8]);
     for bytes in [with_shape("(2L, 1L)", &[7, 8]), with_shape("(2, 1)", &[7, 8, 9]), reordered] {
         assert_eq!(Tensor::<shape![2, 1], u8>::load_npy(scratch.holding(&bytes)).unwrap().to_vec(), [7, 8]);
+    }
+}
+
+#[test]
+fn reads_every_spelling_of_a_dtype() {
+    let scratch = Scratch::new("x.npy");
+    let load = |descr: &str, element: &[u8]| {
+        let header = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': (), }}\n");
+        DynTensor::load_npy(scratch.holding(&with_header(&header, element)))
+    };
+    let spellings: [(&str, &[u8], DynTensor); _] = [
+        ("=f4 |f4 f4 f =f float32 single", &2.5_f32.to_ne_bytes(), DynTensor::scalar(2.5_f32)),
+        ("<f <f4", &2.5_f32.to_le_bytes(), DynTensor::scalar(2.5_f32)),
+        (">d >f8", &2.5_f64.to_be_bytes(), DynTensor::scalar(2.5_f64)),
+        ("d float double float64", &2.5_f64.to_ne_bytes(), DynTensor::scalar(2.5_f64)),
+        ("e f2 half float16", &f16::ONE.to_ne_bytes(), DynTensor::scalar(f16::ONE)),
+        ("? |? <? b1 >b1 bool bool_", &[1], DynTensor::scalar(true)),
+        ("B u1 <u1 >u1 uint8 ubyte", &[200], DynTensor::scalar(200_u8)),
+        ("b i1 int8 byte", &[255], DynTensor::scalar(-1_i32)),
+        ("i i4 =i4 int32 intc", &(-7_i32).to_ne_bytes(), DynTensor::scalar(-7_i32)),
+        ("q i8 |i8 int64 longlong", &(-7_i64).to_ne_bytes(), DynTensor::scalar(-7_i64)),
+    ];
+    for (descrs, element, expected) in spellings {
+        for descr in descrs.split(' ') {
+            assert_eq!(load(descr, element).unwrap(), expected, "{descr}");
+        }
+    }
+    for descr in ["", "<", "f3", "b2", "f16", "f4,f4", "é4", "D", "U1"] {
+        assert_refused(load(descr, &[0; 16]), &scratch.path, "cannot hold");
     }
 }
 
@@ -81,8 +110,6 @@ fn arrays_that_no_tensor_can_hold_are_refused() {
         ("dates.npy", "dates or durations"),
         ("rank9.npy", "rank 9"),
         ("uint64_too_large.npy", "9223372036854775808 does not fit"),
-        ("limits.npz", "npz"),
-        ("every_dtype.safetensors", "magic number"),
         ("", "folder"),
     ] {
         assert_refused(DynTensor::load_npy(fixture(name)), &fixture(name), cause);

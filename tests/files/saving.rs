@@ -50,6 +50,8 @@ fn links_and_permissions_are_kept() {
     let link = scratch.folder.path().join("link.npy");
     symlink("target.npy", &link).unwrap();
     zeros![2].save_npy(&link).unwrap();
+    let ordinary = fs::File::create(scratch.folder.path().join("ordinary")).unwrap();
+    assert_eq!(scratch.path.metadata().unwrap().permissions(), ordinary.metadata().unwrap().permissions());
     fs::set_permissions(&scratch.path, PermissionsExt::from_mode(0o640)).unwrap();
 
     ones![2].save_npy(&link).unwrap();

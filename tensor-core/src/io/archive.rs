@@ -3,10 +3,12 @@
 use super::{
     elements::Wanted,
     file::{self, attempt_on},
+    kind::{self, FileKind},
+    watch::Watch,
 };
 use crate::{
     DynTensor, Element, Shape, Tensor,
-    error::{Result, ensure, error},
+    error::{Result, error},
 };
 use std::{
     borrow::Borrow,
@@ -21,6 +23,9 @@ use std::{
 ///
 /// Integer types that tensors lack are widened: 8 and 16 bits to `i32`, or to `i64` if the type asks for that, and
 /// `u32` to `i64`. So is `u64`, if every value fits.
+///
+/// The file may be renamed, replaced by a save or deleted while it is open, and loads still give its old tensors.
+/// If it is overwritten in place, as `cp` does, a load is an error.
 ///
 /// ```
 /// use tenshape::{io, prelude::*};
@@ -41,7 +46,8 @@ pub struct Archive {
     /// Each name's position in the source.
     positions: BTreeMap<String, usize>,
     metadata: BTreeMap<String, String>,
-    source: Mutex<Box<dyn Source>>,
+    /// One lock for both, since they share the file's position.
+    reader: Mutex<(Box<dyn Source>, Watch)>,
 }
 
 /// One format's reader.
@@ -53,6 +59,14 @@ pub(super) trait Source: Send {
         BTreeMap::new()
     }
 
+    /// Why the file's entry called `name` is not among the tensors, if it has one.
+    fn why_skipped(&self, _name: &str) -> Option<String> {
+        None
+    }
+
+    /// How far into the file a tensor and its description reach.
+    fn end(&self, position: usize) -> u64;
+
     /// Checks that these tensors may be loaded together.
     fn check_limits(&self, _positions: &[usize]) -> Result<()> {
         Ok(())
@@ -62,20 +76,21 @@ pub(super) trait Source: Send {
 }
 
 impl Archive {
-    /// `index` gets the file and its length.
+    /// `index` gets the file and its length. `expected` and `accepted` are as for [`kind::expecting`].
     pub(super) fn open<S: Source + 'static>(
         op: &'static str,
         path: &Path,
+        (expected, accepted): (&str, &[FileKind]),
         index: impl FnOnce(File, u64) -> Result<S>,
     ) -> Result<Self> {
         attempt_on(op, path, || {
             let (file, length) = file::open(path)?;
-            ensure!(length > 0, Format, "it is empty");
-            let source = index(file, length)?;
+            let watch = Watch::new(&file)?;
+            let source = kind::expecting(path, expected, accepted, || index(file, length))?;
             let names = source.names();
             check_distinct(names.iter().map(String::as_str))?;
             let (positions, metadata) = (names.into_iter().zip(0..).collect(), source.metadata());
-            Ok(Self { path: path.to_owned(), positions, metadata, source: Mutex::new(Box::new(source)) })
+            Ok(Self { path: path.to_owned(), positions, metadata, reader: Mutex::new((Box::new(source), watch)) })
         })
     }
 
@@ -102,7 +117,7 @@ impl Archive {
     /// Reads every tensor.
     pub fn load_all(&self) -> Result<BTreeMap<String, DynTensor>> {
         attempt_on("load_all", &self.path, || {
-            self.source().check_limits(&Vec::from_iter(0..self.positions.len()))?;
+            self.reader().0.check_limits(&Vec::from_iter(0..self.positions.len()))?;
             // In the file's own order, which a disk reads fastest.
             let mut names = Vec::from_iter(self.positions.keys());
             names.sort_by_key(|name| self.positions[*name]);
@@ -110,21 +125,26 @@ impl Archive {
         })
     }
 
-    fn source(&self) -> MutexGuard<'_, Box<dyn Source>> {
+    fn reader(&self) -> MutexGuard<'_, (Box<dyn Source>, Watch)> {
         // Every read seeks first, so a panic in one leaves nothing for the next to trip over.
-        self.source.lock().unwrap_or_else(PoisonError::into_inner)
+        self.reader.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn read(&self, name: &str, wanted: Wanted) -> Result<DynTensor> {
-        const MOST_LISTED: usize = 8;
+        const MAX_LISTED: usize = 8;
+        let (source, watch) = &mut *self.reader();
         let &position = self.positions.get(name).ok_or_else(|| {
-            let listed = Vec::from_iter(self.names().take(MOST_LISTED));
+            if let Some(cause) = source.why_skipped(name) {
+                return error!(Format, "member {name:?}: {cause}");
+            }
+            let listed = Vec::from_iter(self.names().take(MAX_LISTED));
             let rest = self.positions.len() - listed.len();
             let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
             error!(Value, "it has no tensor named {name:?}, only {listed:?}{more}")
         })?;
-        let mut source = self.source();
-        for_tensor(name, source.check_limits(&[position]).and_then(|()| source.read(position, wanted)))
+        let outcome = source.check_limits(&[position]).and_then(|()| source.read(position, wanted));
+        // After the read, so that a write during it counts too. A change also explains any error from the read.
+        for_tensor(name, watch.check(source.end(position)).and(outcome))
     }
 }
 

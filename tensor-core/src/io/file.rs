@@ -6,8 +6,6 @@ use std::{
     io::{self, BufWriter, Read},
     mem::MaybeUninit,
     path::{Path, PathBuf},
-    process,
-    sync::atomic::{AtomicU64, Ordering},
 };
 
 /// Runs the body of the op `name`, and has any error from it name that op and the file.
@@ -98,48 +96,26 @@ pub(super) fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<File>) -> R
         Err(error) => return Err(failed(error)),
     };
     let target = follow_links(path);
-    let (mut draft, file) = Draft::beside(&target).map_err(failed)?;
+    // In the same folder, since a rename cannot cross file systems.
+    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // `tempfile_in` would make a file that only its owner can read.
+    let temporary =
+        tempfile::Builder::new().prefix(".tenshape-").suffix(".tmp").make_in(folder, |path| File::create_new(path));
+    let (file, mut temporary) = temporary.map_err(failed)?.into_parts();
     if let Some(permissions) = permissions {
         // Some file systems have no permissions to set.
         _ = file.set_permissions(permissions);
     }
     fill(file)?.sync_all().map_err(failed)?;
-    draft.rename_to(&target).map_err(failed)
+    // Unlike `persist`, this can replace a file that is open on Windows.
+    fs::rename(&temporary, &target).map_err(failed)?;
+    temporary.disable_cleanup(true);
+    Ok(())
 }
 
 /// The file that writing to `path` would reach, which need not exist yet.
 fn follow_links(path: &Path) -> PathBuf {
-    const MOST_LINKS: usize = 40;
+    const MAX_LINKS: usize = 40;
     let next = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
-    std::iter::successors(Some(path.to_owned()), next).take(MOST_LINKS + 1).last().expect("it starts with one")
-}
-
-/// A temporary file, which is removed unless it has been renamed.
-struct Draft(Option<PathBuf>);
-
-impl Draft {
-    /// In the same folder, since a rename cannot cross file systems.
-    fn beside(target: &Path) -> io::Result<(Self, File)> {
-        static MADE: AtomicU64 = AtomicU64::new(0);
-        loop {
-            let name = format!(".tenshape-{}-{}.tmp", process::id(), MADE.fetch_add(1, Ordering::Relaxed));
-            let path = target.parent().unwrap_or(target).join(name);
-            match File::create_new(&path) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                file => return file.map(|file| (Self(Some(path)), file)),
-            }
-        }
-    }
-
-    fn rename_to(&mut self, target: &Path) -> io::Result<()> {
-        self.0.iter().try_for_each(|path| fs::rename(path, target))?;
-        self.0 = None;
-        Ok(())
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        _ = self.0.take().map(fs::remove_file);
-    }
+    std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS + 1).last().expect("it starts with one")
 }

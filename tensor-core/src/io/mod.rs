@@ -7,22 +7,28 @@
 //! | safetensors | `safetensors`, a default one | `Archive::open_safetensors` | `save_safetensors`, `save_safetensors_with` |
 //!
 //! No header is trusted: a damaged file gives an error that names the file and the cause, before anything large is
-//! allocated. A save writes a temporary file and renames it, so a failure or a kill leaves the old file whole.
+//! allocated. A file of another kind, such as a PyTorch pickle or a Git LFS pointer, is named for what it is.
+//! A save writes a temporary file and renames it, so a failure or a kill leaves the old file whole.
 
 #[cfg(any(feature = "npz", feature = "safetensors"))]
 mod archive;
 mod elements;
 mod file;
+mod kind;
 #[cfg(feature = "npy")]
 mod npy;
 #[cfg(feature = "npz")]
 mod npz;
 #[cfg(feature = "safetensors")]
 mod safetensors;
+#[cfg(any(feature = "npz", feature = "safetensors"))]
+mod watch;
 
 #[cfg(feature = "safetensors")]
 pub use self::safetensors::{save_safetensors, save_safetensors_with};
 #[cfg(any(feature = "npz", feature = "safetensors"))]
 pub use archive::Archive;
+#[doc(hidden)]
+pub use kind::FileKind;
 #[cfg(feature = "npz")]
 pub use npz::{save_npz, save_npz_compressed};

@@ -7,6 +7,7 @@ use super::{
     archive::{Named, Source, check_distinct, for_tensor, named},
     elements::{self, Contents, Stored, Wanted},
     file::{self, attempt_on, failed},
+    kind::FileKind,
 };
 use crate::{
     DType, DynTensor,
@@ -27,7 +28,7 @@ use std::{
 };
 
 /// Room for over 100,000 tensors. Parsing takes many times a header's size in memory.
-const MOST_HEADER_BYTES: u64 = 16 << 20;
+const MAX_HEADER_BYTES: u64 = 16 << 20;
 /// The size of the number that opens the file, which is the header's length.
 const LENGTH_BYTES: usize = size_of::<u64>();
 const METADATA_KEY: &str = "__metadata__";
@@ -41,7 +42,12 @@ impl Archive {
     /// assert!(error.to_string().starts_with("open_safetensors: no/such.safetensors: "));
     /// ```
     pub fn open_safetensors(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open("open_safetensors", path.as_ref(), Safetensors::index)
+        Self::open(
+            "open_safetensors",
+            path.as_ref(),
+            ("a safetensors file", &[FileKind::SAFETENSORS]),
+            Safetensors::index,
+        )
     }
 }
 
@@ -77,10 +83,14 @@ impl Safetensors {
         );
         Ok(Self { file, names: header.offset_keys(), header, data_start })
     }
+
+    fn info(&self, position: usize) -> &TensorInfo {
+        self.header.info(&self.names[position]).expect("the names came from the header")
+    }
 }
 
 fn check_header_size(bytes: u64) -> Result<()> {
-    ensure!(bytes <= MOST_HEADER_BYTES, Format, "a header of {bytes} bytes is above the limit of {MOST_HEADER_BYTES}");
+    ensure!(bytes <= MAX_HEADER_BYTES, Format, "a header of {bytes} bytes is above the limit of {MAX_HEADER_BYTES}");
     Ok(())
 }
 
@@ -93,10 +103,13 @@ impl Source for Safetensors {
         self.header.metadata().clone().into_iter().flatten().collect()
     }
 
+    fn end(&self, position: usize) -> u64 {
+        self.data_start + self.info(position).data_offsets.1 as u64
+    }
+
     fn read(&mut self, position: usize, wanted: Wanted) -> Result<DynTensor> {
-        let TensorInfo { dtype, shape, data_offsets: (start, end) } =
-            self.header.info(&self.names[position]).expect("the names came from the header");
-        let stored = match *dtype {
+        let &TensorInfo { dtype, ref shape, data_offsets: (start, end) } = self.info(position);
+        let stored = match dtype {
             Dtype::I8 => Stored::I8,
             Dtype::I16 => Stored::I16,
             Dtype::U16 => Stored::U16,
@@ -108,7 +121,7 @@ impl Source for Safetensors {
             },
         };
         let contents = Contents { stored, big_endian: false, sizes: checked_sizes(shape)?, column_major: false };
-        self.file.seek(SeekFrom::Start(self.data_start + *start as u64)).map_err(failed)?;
+        self.file.seek(SeekFrom::Start(self.data_start + start as u64)).map_err(failed)?;
         contents.read(&mut self.file, (end - start) as u64, wanted)
     }
 }
@@ -124,7 +137,7 @@ const DTYPES: [(DType, Dtype); 8] = [
     (DType::Bool, Dtype::BOOL),
 ];
 
-/// Writes named tensors to a safetensors file.
+/// Writes named tensors to a safetensors file. The same tensors and metadata give the same bytes, in any order.
 ///
 /// ```
 /// # use tenshape::{io, prelude::*};
@@ -137,7 +150,7 @@ pub fn save_safetensors(
     path: impl AsRef<Path>,
     tensors: impl IntoIterator<Item = (impl AsRef<str>, impl Borrow<DynTensor>)>,
 ) -> Result<()> {
-    save(path.as_ref(), named(tensors), Vec::new())
+    save(path.as_ref(), named(tensors), &BTreeMap::new())
 }
 
 /// As [`save_safetensors`], with text for [`Archive::metadata`] to give back.
@@ -156,10 +169,10 @@ pub fn save_safetensors_with(
     metadata: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
 ) -> Result<()> {
     let metadata = metadata.into_iter().map(|(key, value)| (key.as_ref().into(), value.as_ref().into()));
-    save(path.as_ref(), named(tensors), metadata.collect())
+    save(path.as_ref(), named(tensors), &metadata.collect())
 }
 
-fn save(path: &Path, mut tensors: Named, metadata: Vec<(String, String)>) -> Result<()> {
+fn save(path: &Path, mut tensors: Named, metadata: &BTreeMap<String, String>) -> Result<()> {
     // The widest first, so that a reader which maps the file finds every tensor aligned.
     tensors.sort_by_key(|(name, tensor)| (Reverse(tensor.dtype().itemsize()), name.clone()));
     attempt_on("save_safetensors", path, || {
@@ -173,7 +186,7 @@ fn save(path: &Path, mut tensors: Named, metadata: Vec<(String, String)>) -> Res
     })
 }
 
-fn header(tensors: &Named, metadata: Vec<(String, String)>) -> Result<Vec<u8>> {
+fn header(tensors: &Named, metadata: &BTreeMap<String, String>) -> Result<Vec<u8>> {
     check_distinct(tensors.iter().map(|(name, _)| name.as_str()))?;
     let (mut entries, mut end) = (Vec::new(), 0_usize);
     for (name, tensor) in tensors {
@@ -183,9 +196,15 @@ fn header(tensors: &Named, metadata: Vec<(String, String)>) -> Result<Vec<u8>> {
         end = end.saturating_add(tensor.numel().saturating_mul(tensor.dtype().itemsize()));
         entries.push((name.clone(), TensorInfo { dtype, shape: tensor.size().to_vec(), data_offsets: (start, end) }));
     }
-    let header = Metadata::new((!metadata.is_empty()).then(|| metadata.into_iter().collect()), entries)
+    let header = Metadata::new(None, entries)
         .map_err(|error| error!(Format, "the tensors do not fit in the format: {error}"))?;
     let mut text = serde_json::to_vec(&header).expect("strings and numbers are valid JSON");
+    if !metadata.is_empty() {
+        // The crate would write the metadata in a hash map's order, which differs from one save to the next.
+        let sorted = serde_json::to_string(metadata).expect("strings are valid JSON");
+        let comma = if tensors.is_empty() { "" } else { "," };
+        text.splice(1..1, format!("{METADATA_KEY:?}:{sorted}{comma}").into_bytes());
+    }
     text.resize(text.len().next_multiple_of(LENGTH_BYTES), b' ');
     check_header_size(text.len() as u64).map(|()| text)
 }

@@ -1,23 +1,27 @@
-//! NumPy's format for one array. `npyz` reads and writes the header; the elements bypass it, for speed.
+//! NumPy's format for one array. `py_literal` parses the header and `npyz` writes it. The elements bypass both, for
+//! speed.
+
+mod descr;
 
 use super::{
-    elements::{self, Contents, Stored, Wanted},
+    elements::{self, Contents, Wanted},
     file::{self, Fill, attempt_on, failed},
+    kind::{self, FileKind, NPY_MAGIC as MAGIC},
 };
 use crate::{
     DType, DynTensor, Element, Shape, Tensor,
     error::{Result, bail, ensure, error},
     layout::{Sizes, checked_sizes},
 };
-use npyz::{Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
+use npyz::{WriteOptions, WriterBuilder};
+use py_literal::Value;
 use std::{
     io::{Read, Write},
     path::Path,
 };
 
-const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit.
-const MOST_HEADER_BYTES: usize = 10_000;
+const MAX_HEADER_BYTES: usize = 10_000;
 
 impl DynTensor {
     /// Reads a file that `numpy.save` wrote, in any version, order and byte order.
@@ -84,7 +88,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
 fn load(path: &Path, wanted: Wanted) -> Result<DynTensor> {
     attempt_on("load_npy", path, || {
         let (mut file, length) = file::open(path)?;
-        read(&mut file, length, wanted)
+        let expected = "an npy file (its magic number is wrong)";
+        kind::expecting(path, expected, &[FileKind::NPY], || read(&mut file, length, wanted))
     })
 }
 
@@ -95,46 +100,33 @@ fn save(tensor: &DynTensor, path: &Path) -> Result<()> {
 /// Reads an array from a source of `length` bytes.
 pub(super) fn read(source: &mut dyn Fill, length: u64, wanted: Wanted) -> Result<DynTensor> {
     let (bytes, text_start) = read_header(source)?;
-    let sizes = screen(&String::from_utf8_lossy(&bytes[text_start..]))?;
-    let header = NpyHeader::from_reader(&bytes[..]).map_err(|error| {
-        // A syntax error goes on to draw the header over several lines.
-        let cause = error.to_string();
-        error!(Format, "the header is damaged: {}", cause.split(':').next().unwrap_or_default())
-    })?;
-    let same_sizes = header.shape().iter().copied().eq(sizes.iter().map(|&size| size as u64));
-    let (npyz::DType::Plain(descr), true) = (header.dtype(), same_sizes) else {
+    let text = String::from_utf8_lossy(&bytes[text_start..]);
+    let sizes = screen(&text)?;
+    let Ok(Value::Dict(entries)) = text.trim().parse() else {
+        bail!(Format, "the header is damaged: it is not a Python dict");
+    };
+    let entry = |name: &str| {
+        let found = entries.iter().rfind(|(key, _)| key.as_string().is_some_and(|key| key == name));
+        found.map(|(_, value)| value).ok_or_else(|| error!(Format, "the header is damaged: it has no '{name}'"))
+    };
+    // `screen` let only one tuple through, so this shape is the one that it read.
+    let (Value::String(descr), &Value::Boolean(column_major), Value::Tuple(shape)) =
+        (entry("descr")?, entry("fortran_order")?, entry("shape")?)
+    else {
         bail!(Format, "the header is damaged: it does not describe an array");
     };
-    let stored = match (descr.type_char(), descr.size_field()) {
-        (TypeChar::Bool, 1) => Stored::As(DType::Bool),
-        (TypeChar::Float, 2) => Stored::As(DType::F16),
-        (TypeChar::Float, 4) => Stored::As(DType::F32),
-        (TypeChar::Float, 8) => Stored::As(DType::F64),
-        (TypeChar::Int, 1) => Stored::I8,
-        (TypeChar::Int, 2) => Stored::I16,
-        (TypeChar::Int, 4) => Stored::As(DType::I32),
-        (TypeChar::Int, 8) => Stored::As(DType::I64),
-        (TypeChar::Uint, 1) => Stored::As(DType::U8),
-        (TypeChar::Uint, 2) => Stored::U16,
-        (TypeChar::Uint, 4) => Stored::U32,
-        (TypeChar::Uint, 8) => Stored::U64,
-        (TypeChar::Object, _) => bail!(DType, "it is an object array, of pickled Python values; save it as numbers"),
-        (TypeChar::Complex, _) => bail!(DType, "tensors cannot hold complex numbers (dtype '{descr}')"),
-        (TypeChar::ByteStr | TypeChar::UnicodeStr, _) => bail!(DType, "tensors cannot hold strings (dtype '{descr}')"),
-        _ => bail!(DType, "tensors cannot hold the dtype '{descr}'; convert it with `astype` before saving"),
-    };
-    let (big_endian, column_major) = (descr.endianness() == Endianness::Big, header.order() == Order::Fortran);
+    ensure!(shape.len() == sizes.len(), Format, "the header is damaged: it has no valid shape");
+    let (stored, big_endian) = descr::parse(descr)?;
     let available = length.saturating_sub(bytes.len() as u64);
     Contents { stored, big_endian, sizes, column_major }.read(source, available, wanted)
 }
 
-/// Everything before the elements, and where its text starts. `npyz` would allocate whatever length a file claims.
+/// Everything before the elements, and where its text starts.
 fn read_header(source: &mut dyn Read) -> Result<(Vec<u8>, usize)> {
     let mut bytes = Vec::new();
     let mut read_more = |bytes: &mut Vec<u8>, count: usize| {
         let got = (&mut *source).take(count as u64).read_to_end(bytes).map_err(failed)?;
         ensure!(!bytes.is_empty(), Format, "it is empty");
-        ensure!(!bytes.starts_with(b"PK"), Format, "it is a zip archive, as npz files are, and not an npy file");
         let has_magic = bytes.iter().zip(MAGIC).all(|(byte, magic)| byte == magic);
         ensure!(has_magic, Format, "it is not an npy file: the magic number is wrong");
         ensure!(got == count, Format, "it is truncated inside the header");
@@ -150,9 +142,9 @@ fn read_header(source: &mut dyn Read) -> Result<(Vec<u8>, usize)> {
     let text_start = bytes.len();
     let length = bytes.iter().rev().take(width).fold(0, |length, &byte| length << 8 | usize::from(byte));
     ensure!(
-        length <= MOST_HEADER_BYTES,
+        length <= MAX_HEADER_BYTES,
         Format,
-        "the header claims {length} bytes, above the limit of {MOST_HEADER_BYTES}"
+        "the header claims {length} bytes, above the limit of {MAX_HEADER_BYTES}"
     );
     read_more(&mut bytes, length)?;
     // Python 2 wrote sizes as `3L`, and NumPy still reads them.
@@ -164,8 +156,8 @@ fn read_header(source: &mut dyn Read) -> Result<(Vec<u8>, usize)> {
     Ok((bytes, text_start))
 }
 
-/// The sizes in a header that is safe to give to `npyz`, which takes exponential time on nested brackets, and
-/// overflows on large sizes. An array of numbers has one dict and one tuple, so nothing more gets through.
+/// The sizes in a header that is safe to give to `py_literal`, which takes exponential time on nested brackets.
+/// An array of numbers has one dict and one tuple, so nothing more gets through.
 fn screen(text: &str) -> Result<Sizes> {
     let is_structured = text.split_once("'descr':").is_some_and(|(_, descr)| descr.trim_start().starts_with('['));
     ensure!(!is_structured, DType, "it is a structured array; save each field as an array of its own");
