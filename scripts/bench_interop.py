@@ -17,6 +17,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -49,11 +50,13 @@ def alternating(*timers: Callable[[], float]) -> list[float]:
 
 def crossings(array: Any) -> dict[str, Callable[[], object]]:
     held = probes.Held(array).clone()
+    # `from_dlpack` would take the array itself through NumPy's protocol.
+    producer = SimpleNamespace(__dlpack__=array.__dlpack__)
     return {
         "argument and result": lambda: probes.identity(array),
         "from_numpy": lambda: probes.Held.from_numpy(array),
         "numpy": held.numpy,
-        "from_dlpack": lambda: probes.Held.from_dlpack(array),
+        "from_dlpack": lambda: probes.Held.from_dlpack(producer),
         "dlpack": lambda: np.from_dlpack(held.dlpack()),
     }
 

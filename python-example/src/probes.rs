@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 
 #[pymodule(submodule)]
 pub mod probes {
+    use numpy::{PyReadonlyArrayDyn, PyReadwriteArrayDyn};
     use pyo3::prelude::*;
     use std::{collections::BTreeMap, path::PathBuf, thread};
     use tenshape::{io, prelude::*};
@@ -81,6 +82,18 @@ pub mod probes {
     #[pyfunction]
     fn identity(tensor: DynTensor) -> DynTensor {
         tensor
+    }
+
+    /// Calls `action` while rust-numpy lends the array for reading.
+    #[pyfunction]
+    fn while_read(_array: PyReadonlyArrayDyn<'_, f64>, action: &Bound<'_, PyAny>) -> PyResult<()> {
+        action.call0().map(drop)
+    }
+
+    /// Calls `action` while rust-numpy lends the array for writing.
+    #[pyfunction]
+    fn while_written(_array: PyReadwriteArrayDyn<'_, f64>, action: &Bound<'_, PyAny>) -> PyResult<()> {
+        action.call0().map(drop)
     }
 
     #[pyfunction]

@@ -35,7 +35,9 @@ class Protocol:
 
 
 NUMPY = Protocol(Held, Held.from_numpy, Held.numpy)
-DLPACK = Protocol(lambda a: Held(OnlyDLPack(a)), Held.from_dlpack, lambda held: np.from_dlpack(held.dlpack()))
+DLPACK = Protocol(
+    lambda a: Held(OnlyDLPack(a)), lambda a: Held.from_dlpack(OnlyDLPack(a)), lambda held: np.from_dlpack(held.dlpack())
+)
 
 
 @pytest.fixture(params=[NUMPY, DLPACK], ids=["numpy", "dlpack"])
@@ -135,7 +137,7 @@ def test_odd_storage_is_copied_or_refused(array, cause):
     with pytest.raises(ValueError, match=cause):
         Held.from_numpy(array)
     with pytest.raises((BufferError, ValueError)):
-        Held.from_dlpack(array)
+        DLPACK.share(array)
 
 
 def test_a_result_is_writable_unless_rust_still_shares_it():
@@ -231,6 +233,23 @@ def test_older_dlpack_producers_and_consumers():
         Held.from_dlpack(capsule)
 
 
+def test_memory_from_before_dlpack_1_is_read_only_as_in_numpy() -> None:
+    class Old:
+        def __dlpack__(self, stream: None = None) -> object:
+            return array.__dlpack__()
+
+    array = np.arange(3.0)
+    for back in np.from_dlpack(Old()), probes.identity(Old()), Held(Old()).flip().lend():
+        assert np.shares_memory(back, array) and not back.flags.writeable
+    with pytest.raises(ValueError, match=r"from_dlpack: .*read-only.*before DLPack 1\.0"):
+        Held.from_dlpack(Old())
+
+    held = Held(Old())
+    held.numpy().fill(7)
+    assert (held.values(), array.tolist()) == ([7, 7, 7], [0, 1, 2])
+    assert probes.identity(OnlyDLPack(array)).flags.writeable
+
+
 def test_dlpack_options():
     held = owned_by_rust(np.arange(3.0))
     copy = np.from_dlpack(held.dlpack(), copy=True)
@@ -239,4 +258,4 @@ def test_dlpack_options():
     with pytest.raises(BufferError, match="CPU"):
         held.dlpack().__dlpack__(dl_device=(2, 0))
     with pytest.raises(TypeError, match="found int16"):
-        Held.from_dlpack(np.zeros(2, "i2"))
+        DLPACK.share(np.zeros(2, "i2"))

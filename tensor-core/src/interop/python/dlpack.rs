@@ -5,7 +5,10 @@ use super::{
     memory::{Keeper, Offer},
     python_name,
 };
-use crate::{DType, DynTensor, ErrorKind, storage::Array};
+use crate::{
+    DType, DynTensor, ErrorKind,
+    storage::{Access, Array},
+};
 use dlpark::{
     DlpackFlags, Managed, ManagedTensorBase,
     ffi::{
@@ -13,7 +16,7 @@ use dlpark::{
         DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION,
     },
     metadata::Dynamic,
-    python::{ExportAbi, ExportRequest},
+    python::{ExportAbi, ExportRequest, ImportedDlpack},
 };
 use pyo3::{
     IntoPyObjectExt,
@@ -56,11 +59,20 @@ pub(super) fn import(object: &Bound<'_, PyAny>, request: Request) -> PyResult<Dy
     let strides = strides.iter().map(|&stride| stride.try_into()).collect::<Result<_, _>>().map_err(invalid)?;
     let offset = usize::try_from(tensor.byte_offset()).map_err(invalid)?;
     let start = tensor.data_ptr().cast::<u8>().cast_mut().wrapping_add(offset);
-    // A write to a copy would never reach the producer.
-    let writable = !managed.flags().intersects(DlpackFlags::READ_ONLY | DlpackFlags::IS_COPIED);
+    let writable = match &managed {
+        // A write to a copy would never reach the producer.
+        ImportedDlpack::Versioned(_) => !managed.flags().intersects(DlpackFlags::READ_ONLY | DlpackFlags::IS_COPIED),
+        // Before version 1.0 a producer cannot say whether its memory may be written, so NumPy assumes that it may not.
+        // A bare capsule, which NumPy does not take, is the caller's own choice of memory to write, as in PyTorch.
+        ImportedDlpack::Legacy(_) => request.access == Access::WriteThrough && object.is_instance_of::<PyCapsule>(),
+    };
+    if !writable && request.access == Access::WriteThrough && matches!(managed, ImportedDlpack::Legacy(_)) {
+        let cause = "the tensor is read-only, as is any from before DLPack 1.0; to read it, take it as an argument";
+        return Err(request.refuse(ErrorKind::Value, cause));
+    }
     let keeper = Keeper::holding(object.py(), managed, writable)?;
     // SAFETY: DLPack has the producer keep the memory that it describes until the deleter runs, which the keeper does.
-    unsafe { Offer { start, dtype, sizes, strides, keeper }.accept(request) }
+    unsafe { Offer { start, dtype, sizes, strides, keeper, is_numpy: false }.accept(object.py(), request) }
 }
 
 /// Calls `__dlpack__` itself, since `dlpark` would prefer a C API that skips the producer's checks, such as

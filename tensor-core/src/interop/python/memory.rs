@@ -1,13 +1,16 @@
 //! Shared memory, whichever protocol carries it: what is checked on the way in, and who keeps it alive.
 
-use super::Request;
+use super::{
+    Request,
+    borrow::{Borrow, Extent, Usage},
+};
 use crate::{
     DType, Device, DynTensor, ErrorKind,
     layout::{Layout, checked_sizes},
     storage::{Access, Array},
 };
-use pyo3::prelude::*;
-use std::{any::Any, ptr::NonNull};
+use pyo3::{exceptions::PyValueError, prelude::*};
+use std::{any::Any, ptr::NonNull, sync::OnceLock};
 
 /// Keeps a tensor's memory alive.
 #[pyclass(frozen, module = "tenshape", name = "Memory")]
@@ -15,7 +18,7 @@ struct Holder {
     _owner: Box<dyn Any + Send + Sync>,
 }
 
-/// What a foreign array holds.
+/// The Python object that keeps some memory alive.
 pub(super) struct Keeper {
     pub(super) object: Py<PyAny>,
     /// Whether Python may write to the memory.
@@ -31,12 +34,43 @@ impl Keeper {
     /// For an array that goes to Python. A buffer that other tensors share stays as it is, since its count stays up.
     pub(super) fn of(py: Python<'_>, mut array: Array) -> PyResult<Self> {
         let is_distinct = array.layout().repeats_nothing();
-        if let Some(Self { object, writable }) = array.keeper() {
+        if let Some(shared @ Shared { keeper: Self { object, writable }, .. }) = array.keeper() {
+            if !shared.borrow(py)? {
+                return Err(PyValueError::new_err(ALREADY_BORROWED));
+            }
             // The same object again, so that round trips build no chain.
             return Ok(Self { object: object.clone_ref(py), writable: *writable && is_distinct });
         }
         let writable = is_distinct && array.is_unshared();
         Self::holding(py, array, writable)
+    }
+}
+
+const ALREADY_BORROWED: &str = "the array is already borrowed, by another tensor that writes to it or by a \
+                                `PyReadonlyArray` or `PyReadwriteArray`; drop that first, or pass a copy";
+
+/// What a foreign array holds.
+struct Shared {
+    keeper: Keeper,
+    extent: Option<Extent>,
+    usage: Usage,
+    /// Taken as soon as there is a NumPy array over the memory.
+    borrow: OnceLock<Py<Borrow>>,
+}
+
+impl Shared {
+    fn new(keeper: Keeper, start: NonNull<u8>, layout: &Layout, dtype: DType, usage: Usage) -> Self {
+        let extent = (layout.numel() > 0).then(|| Extent::new(start.as_ptr(), layout, dtype));
+        Self { keeper, extent, usage, borrow: OnceLock::new() }
+    }
+
+    /// Takes rust-numpy's flags unless it has them. It is false if another borrow is in the way.
+    fn borrow(&self, py: Python<'_>) -> PyResult<bool> {
+        let (Some(extent), None) = (self.extent, self.borrow.get()) else { return Ok(true) };
+        if let Some(borrow) = Borrow::new(self.keeper.object.bind(py), extent, self.usage)? {
+            _ = self.borrow.set(borrow);
+        }
+        Ok(self.borrow.get().is_some())
     }
 }
 
@@ -48,9 +82,9 @@ pub(super) fn share(py: Python<'_>, array: &mut Array) -> PyResult<()> {
     array.make_exclusive()?;
     let start = NonNull::new(array.start()).expect("a buffer is never at 0");
     let layout = array.layout().shifted(-array.layout().offset());
-    let keeper = Keeper::holding(py, array.clone(), true)?;
+    let shared = Shared::new(Keeper::holding(py, array.clone(), true)?, start, &layout, array.dtype(), Usage::Lends);
     // SAFETY: the keeper has the buffer's last other reference, and never reads it. The layout repeats nothing.
-    *array = unsafe { Array::foreign(start, layout, array.dtype(), Access::WriteThrough, keeper) };
+    *array = unsafe { Array::foreign(start, layout, array.dtype(), Access::WriteThrough, shared) };
     Ok(())
 }
 
@@ -62,13 +96,15 @@ pub(super) struct Offer {
     /// In elements.
     pub(super) strides: Vec<isize>,
     pub(super) keeper: Keeper,
+    /// Whether the keeper's object is a NumPy array, which other Rust code may borrow.
+    pub(super) is_numpy: bool,
 }
 
 impl Offer {
     /// # Safety
     /// While the keeper lives, the sizes and strides reach only elements of the dtype, in this machine's byte order.
-    pub(super) unsafe fn accept(self, request: Request) -> PyResult<DynTensor> {
-        let Self { start, dtype, sizes, strides, keeper } = self;
+    pub(super) unsafe fn accept(self, py: Python<'_>, request: Request) -> PyResult<DynTensor> {
+        let Self { start, dtype, sizes, strides, keeper, is_numpy } = self;
         let refuse = |cause| Err(request.refuse(ErrorKind::Value, cause));
         let sizes = checked_sizes(&sizes).map_err(|error| error.in_op(request.op, []))?;
         let (layout, is_shared) = (Layout::imported(sizes, &strides), request.access == Access::WriteThrough);
@@ -84,8 +120,12 @@ impl Offer {
         if is_shared && !layout.repeats_nothing() {
             return refuse("the array's elements overlap in memory, so it cannot be written; pass a copy");
         }
+        let shared = Shared::new(keeper, start, &layout, dtype, if is_shared { Usage::Writes } else { Usage::Reads });
+        if is_numpy && !shared.borrow(py)? {
+            return refuse(ALREADY_BORROWED);
+        }
         if dtype == DType::Bool {
-            // SAFETY: the caller's promise, any byte is a `u8`, and `keeper` outlives this array.
+            // SAFETY: the caller's promise, any byte is a `u8`, and `shared` outlives this array.
             let bytes = unsafe { Array::foreign(start, layout, DType::U8, Access::ReadOnly, ()) };
             // NumPy takes any other byte for true, but in Rust it would be undefined behaviour.
             if DynTensor::untracked(bytes.view(Layout::unexpanded)).amax()?.item::<u8>()? > 1 {
@@ -97,6 +137,6 @@ impl Offer {
         }
         // SAFETY: the caller's promise, and the checks above. Python's side must not write during an op, which is
         // the rule for all code that uses NumPy's memory.
-        Ok(DynTensor::untracked(unsafe { Array::foreign(start, layout, dtype, request.access, keeper) }))
+        Ok(DynTensor::untracked(unsafe { Array::foreign(start, layout, dtype, request.access, shared) }))
     }
 }

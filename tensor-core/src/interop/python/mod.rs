@@ -3,6 +3,7 @@
 //! A Python object keeps all shared memory alive, whichever side allocated it. pyo3 releases such an object on any
 //! thread without waiting for the interpreter, so dropping a tensor cannot deadlock.
 
+mod borrow;
 mod dlpack;
 mod memory;
 mod numpy;
@@ -72,6 +73,11 @@ impl Request {
         Ok(Tensor::checked(self.op, tensor)?)
     }
 
+    /// A NumPy array comes in as one, so that rust-numpy's borrow flags cover it.
+    fn import_dlpack(self, object: &Bound<'_, PyAny>) -> PyResult<DynTensor> {
+        if numpy::is_array(object)? { numpy::import(object, self) } else { dlpack::import(object, self) }
+    }
+
     fn import_any(self, object: &Bound<'_, PyAny>) -> PyResult<DynTensor> {
         // Asked in this order so that a program with PyTorch alone never needs NumPy.
         if numpy::is_array(object)? {
@@ -109,7 +115,8 @@ impl FromPyObject<'_, '_> for DynTensor {
 /// An argument reads a NumPy array or a DLPack tensor where it is. A write to it copies first, so the caller's
 /// array never changes. A wrong shape raises `ValueError`, and a wrong dtype `TypeError`.
 ///
-/// An array that is byte-swapped or unaligned, or holds bools other than 0 and 1, is copied.
+/// An array that is byte-swapped or unaligned, or holds bools other than 0 and 1, is copied. While the tensor reads
+/// a NumPy array, it holds that as rust-numpy's `PyReadonlyArray` would.
 ///
 /// ```
 /// use pyo3::prelude::*;
@@ -165,7 +172,7 @@ impl DynTensor {
 
     /// As [`Tensor::from_dlpack`], with any shape and dtype.
     pub fn from_dlpack(object: &Bound<'_, PyAny>) -> PyResult<Self> {
-        dlpack::import(object, Request::sharing("from_dlpack", None))
+        Request::sharing("from_dlpack", None).import_dlpack(object)
     }
 
     /// As [`Tensor::numpy`].
@@ -196,6 +203,9 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     ///
     /// It is an error if the array is read-only, byte-swapped or unaligned, or if its elements overlap.
     ///
+    /// Until the tensor and its views are dropped, it holds the array as rust-numpy's `PyReadwriteArray` would. So it
+    /// is also an error if rust-numpy has lent the array, or if another call has shared the same elements.
+    ///
     /// ```
     /// # use pyo3::prelude::*;
     /// # use tenshape::prelude::*;
@@ -212,6 +222,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
 
     /// As [`from_numpy`](Self::from_numpy), for a DLPack capsule or any object with `__dlpack__`, in main memory.
     ///
+    /// An object whose `__dlpack__` is from before DLPack 1.0 counts as read-only, as in NumPy, so it is an error.
+    ///
     /// ```
     /// # use pyo3::prelude::*;
     /// # use tenshape::prelude::*;
@@ -223,11 +235,12 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// ```
     pub fn from_dlpack(object: &Bound<'_, PyAny>) -> PyResult<Self> {
         let request = Request::sharing("from_dlpack", Some(T::DTYPE));
-        request.typed(dlpack::import(object, request)?)
+        request.typed(request.import_dlpack(object)?)
     }
 
     /// A writable NumPy array over this tensor's memory, which is from then on shared as after
     /// [`from_numpy`](Self::from_numpy). Like any write, it copies first if another tensor shares the buffer.
+    /// rust-numpy refuses to lend the array while this tensor can write to it.
     ///
     /// ```
     /// # use pyo3::prelude::*;

@@ -16,7 +16,7 @@ use numpy::{
     npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes},
 };
 use pyo3::{intern, prelude::*, sync::PyOnceLock};
-use std::ptr;
+use std::{iter, ptr};
 
 /// The `numpy` crate panics where NumPy is missing, so this is asked before anything else of it.
 fn check_installed(py: Python<'_>) -> PyResult<()> {
@@ -69,7 +69,7 @@ pub(super) fn import(object: &Bound<'_, PyAny>, request: Request) -> PyResult<Dy
     let strides = array.strides().iter().map(|stride| stride / itemsize).collect();
     let keeper = Keeper { object: object.clone().unbind(), writable: flags & NPY_ARRAY_WRITEABLE != 0 };
     // SAFETY: the array describes its own memory, in native order, and NumPy keeps that while the array is referred to.
-    unsafe { Offer { start, dtype, sizes, strides, keeper }.accept(request) }
+    unsafe { Offer { start, dtype, sizes, strides, keeper, is_numpy: true }.accept(object.py(), request) }
 }
 
 pub(super) fn check_exportable(op: &'static str, tensor: &DynTensor) -> Result<()> {
@@ -84,27 +84,56 @@ pub(super) fn export(py: Python<'_>, array: Array) -> PyResult<Bound<'_, PyUntyp
     check_installed(py)?;
     let (descr, start) = (PyArrayDescr::new(py, python_name(array.dtype()))?, array.start());
     let itemsize = array.dtype().itemsize() as isize;
-    let mut sizes: Vec<isize> = array.sizes().iter().map(|&size| size as isize).collect();
+    let sizes: Vec<isize> = array.sizes().iter().map(|&size| size as isize).collect();
     // Only a stride that is never taken can overflow.
-    let mut strides: Vec<isize> =
+    let strides: Vec<isize> =
         array.layout().strides().iter().map(|stride| stride.checked_mul(itemsize).unwrap_or(0)).collect();
-    let keeper = Keeper::of(py, array)?;
-    // SAFETY: the sizes and strides describe the memory at `start`, which the keeper's object keeps alive as the new
-    // array's base. Both calls take over the reference that they are given, even if they fail.
+    let Keeper { object, writable } = Keeper::of(py, array)?;
+    // SAFETY: the sizes and strides describe the memory at `start`, which the keeper's object keeps alive.
+    unsafe { new_array(object.into_bound(py), descr, start, &sizes, &strides, writable) }
+}
+
+/// The object at the end of an array's chain of bases, by which rust-numpy tells whether arrays share memory.
+pub(super) fn base_of<'py>(object: &Bound<'py, PyAny>) -> Bound<'py, PyAny> {
+    let next = |object: &Bound<'py, PyAny>| {
+        let array = object.cast::<PyUntypedArray>().ok()?;
+        // SAFETY: `array` is a live NumPy array, whose base is null or a live object.
+        unsafe {
+            Bound::from_borrowed_ptr_or_opt(object.py(), (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).base)
+        }
+    };
+    iter::successors(Some(object.clone()), next).last().expect("it starts with one")
+}
+
+/// An array over memory that is not its own. `strides` are in bytes.
+///
+/// # Safety
+/// `base` keeps alive the elements that the other arguments describe. There is one stride for each size.
+pub(super) unsafe fn new_array<'py>(
+    base: Bound<'py, PyAny>,
+    descr: Bound<'py, PyArrayDescr>,
+    start: *mut u8,
+    sizes: &[isize],
+    strides: &[isize],
+    writable: bool,
+) -> PyResult<Bound<'py, PyUntypedArray>> {
+    let py = base.py();
+    // SAFETY: the caller's promise, and NumPy only reads the sizes and strides. Both calls take over the reference
+    // that they are given, even if they fail.
     unsafe {
         let made = PY_ARRAY_API.PyArray_NewFromDescr(
             py,
             npyffi::get_type_object(py, NpyTypes::PyArray_Type),
             descr.into_dtype_ptr(),
             sizes.len() as i32,
-            sizes.as_mut_ptr(),
-            strides.as_mut_ptr(),
+            sizes.as_ptr().cast_mut(),
+            strides.as_ptr().cast_mut(),
             start.cast(),
-            if keeper.writable { NPY_ARRAY_WRITEABLE } else { 0 },
+            if writable { NPY_ARRAY_WRITEABLE } else { 0 },
             ptr::null_mut(),
         );
         let made = Bound::from_owned_ptr_or_err(py, made)?.cast_into_unchecked::<PyUntypedArray>();
-        match PY_ARRAY_API.PyArray_SetBaseObject(py, made.as_array_ptr(), keeper.object.into_ptr()) {
+        match PY_ARRAY_API.PyArray_SetBaseObject(py, made.as_array_ptr(), base.into_ptr()) {
             0 => Ok(made),
             _ => Err(PyErr::fetch(py)),
         }
