@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use flate2::read::MultiGzDecoder;
 use networks::classifier::{CLASSES, Dataset};
 use std::{fs::File, io::Read, path::Path};
-use tenshape::prelude::*;
+use tenshape::{io::FileKind, prelude::*};
 
 /// Where Debian's `dataset-fashion-mnist` puts the files.
 pub const DEBIAN_FOLDER: &str = "/usr/share/datasets/fashion-mnist";
@@ -42,7 +42,9 @@ fn read<S: Shape>(folder: &Path, name: &str) -> Result<Tensor<S, u8>> {
     };
     let parse = || {
         let file = File::open(path)?;
-        let tensor = if *path == gzipped { parse_idx(MultiGzDecoder::new(file)) } else { parse_idx(file) }?;
+        // Not by its name, since a browser may unpack a download and keep the suffix.
+        let is_gzipped = FileKind::of_file(path) == Some(FileKind::GZIP);
+        let tensor = if is_gzipped { parse_idx(MultiGzDecoder::new(file)) } else { parse_idx(file) }?;
         anyhow::Ok(tensor.typed()?)
     };
     parse().map_err(|error| anyhow::anyhow!("cannot read {}: {error:#}\n{HOW_TO_GET_IT}", path.display()))
@@ -50,6 +52,14 @@ fn read<S: Shape>(folder: &Path, name: &str) -> Result<Tensor<S, u8>> {
 
 /// An IDX file has two zero bytes, a code for its dtype, its rank, each size as a big-endian `u32`, and the elements.
 fn parse_idx(mut file: impl Read) -> Result<DynTensor> {
+    let mut head = Vec::new();
+    file.by_ref().take(4096).read_to_end(&mut head)?;
+    match FileKind::of_bytes(&head) {
+        None | Some(FileKind::IDX) => {}
+        Some(FileKind::EMPTY) => bail!("it is empty, so it has no whole header"),
+        Some(other) => bail!(other.instead_of("an IDX file")),
+    }
+    let mut file = head.as_slice().chain(file);
     let mut word = || {
         let mut bytes = [0; 4];
         file.read_exact(&mut bytes).map(|()| bytes).context("it has no whole header")

@@ -6,3 +6,4 @@ pub mod gpt2;
 mod hub;
 pub mod preprocess;
 pub mod resnet;
+mod source;

@@ -1,27 +1,42 @@
 //! The programs as a user runs them, on small files and with no network.
 
-use serde_json::json;
-use std::io::{BufRead, BufReader, Write};
-use std::{fs, net::TcpListener, path::Path, process::Command, thread};
+mod common;
+
+use common::{GPT2, expect, tiny_gpt2_files};
+use networks::resnet::{Classes, ResNet18};
+use serde_json::{Value, json};
+use std::{fs, io::Write, process::Command};
 use tempfile::{TempDir, tempdir};
 use tenshape::{io::save_safetensors, nn::Module, prelude::*};
 
 const FASHION_MNIST: &str = env!("CARGO_BIN_EXE_fashion-mnist");
-const GPT2: &str = env!("CARGO_BIN_EXE_gpt2");
 const RESNET18: &str = env!("CARGO_BIN_EXE_resnet18");
 
-/// Runs a program in `folder`, and checks its exit status and what it prints. It gives back the standard output.
+/// Files that a failed download or a wrong name may leave, and what each must be called.
+const OTHER_KINDS: [(&[u8], &str); 6] = [
+    (b"version https://git-lfs.github.com/spec/v1\noid sha256:c7c7\nsize 665\n", "it is a Git LFS pointer"),
+    (b"<!DOCTYPE html><html>Not Found</html>", "it is an HTML page"),
+    (br#"{"error": "Invalid credentials"}"#, "it is a server's error message"),
+    (br#"{"metadata": {}, "weight_map": {}}"#, "it is an index of shards"),
+    (b"GGUF\x03\0\0\0\0\0\0\0", "it is a GGUF file"),
+    (b"", "it is empty"),
+];
+
+/// As [`expect`], for a program that runs in `folder`.
 #[track_caller]
 fn run(program: &str, folder: &TempDir, arguments: &str, status: i32, expected: &[&str]) -> String {
-    let output = Command::new(program).current_dir(folder).args(arguments.split(' ')).output().unwrap();
-    let (out, errors) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert_eq!(output.status.code(), Some(status), "{out}{errors}");
-    assert!(expected.iter().all(|text| out.contains(text) || errors.contains(text)), "{out}{errors}");
-    out.into_owned()
+    expect(Command::new(program).current_dir(folder).args(arguments.split(' ')), status, expected)
 }
 
 fn write(folder: &TempDir, name: &str, contents: impl AsRef<[u8]>) {
     fs::write(folder.path().join(name), contents).unwrap();
+}
+
+/// Sets one key of a JSON file.
+fn edit(folder: &TempDir, name: &str, key: &str, value: Value) {
+    let mut json: Value = serde_json::from_slice(&fs::read(folder.path().join(name)).unwrap()).unwrap();
+    json[key] = value;
+    write(folder, name, json.to_string());
 }
 
 fn idx(sizes: &[u32], elements: &[u8]) -> Vec<u8> {
@@ -66,16 +81,29 @@ fn the_classifier_explains_bad_data() {
     }
 }
 
-/// The tiny recorded model, whose tokens are the first letters of the alphabet. Its vocabulary ends before `t`.
+#[test]
+fn the_classifier_goes_by_the_contents_of_a_file() {
+    let (folder, name) = (four_images(), "t10k-labels-idx1-ubyte");
+    let gzip = |contents: &[u8]| {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        encoder.write_all(contents).and_then(|()| encoder.finish()).unwrap()
+    };
+    for (contents, kind) in OTHER_KINDS {
+        for contents in [contents, &gzip(contents)] {
+            write(&folder, name, contents);
+            run(FASHION_MNIST, &folder, "--data .", 1, &[name, kind]);
+        }
+    }
+    let labels = idx(&[4], &[0, 1, 2, 9]);
+    write(&folder, name, gzip(&labels));
+    fs::remove_file(folder.path().join("train-labels-idx1-ubyte")).unwrap();
+    write(&folder, "train-labels-idx1-ubyte.gz", labels);
+    run(FASHION_MNIST, &folder, "--data . --out . --epochs 1", 0, &["accuracy"]);
+}
+
 fn tiny_gpt2() -> TempDir {
     let folder = tempdir().unwrap();
-    let weights = Path::new(env!("CARGO_MANIFEST_DIR")).join("networks/tests/tiny/recorded/gpt2.safetensors");
-    write(&folder, "model.safetensors", fs::read(weights).unwrap());
-    let config = json!({ "vocab_size": 19, "n_positions": 16, "n_embd": 12, "n_layer": 2, "n_head": 3 });
-    write(&folder, "config.json", config.to_string());
-    let letters: serde_json::Value = ('a'..='z').map(String::from).zip(0..).collect();
-    let model = json!({ "type": "BPE", "vocab": letters, "merges": [] });
-    write(&folder, "tokenizer.json", json!({ "model": model, "decoder": { "type": "Fuse" } }).to_string());
+    tiny_gpt2_files().into_iter().for_each(|(name, contents)| write(&folder, name, contents));
     folder
 }
 
@@ -99,17 +127,98 @@ fn gpt2_explains_bad_input() {
 }
 
 #[test]
-fn resnet18_reports_each_bad_image_and_classifies_the_rest() {
+fn gpt2_names_a_file_of_another_kind() {
+    for (name, _) in tiny_gpt2_files() {
+        let folder = tiny_gpt2();
+        for (contents, kind) in OTHER_KINDS {
+            write(&folder, name, contents);
+            run(GPT2, &folder, "a --model .", 1, &[name, kind]);
+        }
+    }
+    let folder = tiny_gpt2();
+    fs::rename(folder.path().join("model.safetensors"), folder.path().join("pytorch_model.bin")).unwrap();
+    run(GPT2, &folder, "a --model .", 1, &["has no model.safetensors", "PyTorch's pickle"]);
+    fs::copy(folder.path().join("tokenizer.json"), folder.path().join("config.json")).unwrap();
+    run(GPT2, &folder, "a --model .", 1, &["config.json", "not a GPT-2 config"]);
+}
+
+#[test]
+fn gpt2_refuses_a_config_of_another_or_an_absurd_model() {
+    for (key, value, cause) in [
+        ("model_type", json!("bert"), r#"model_type is "bert""#),
+        ("n_layer", json!(1_u64 << 40), "the file has only"),
+        ("vocab_size", json!(u64::MAX), "the file has only"),
+        ("n_layer", json!(3), "h.2.ln_1.weight"),
+    ] {
+        let folder = tiny_gpt2();
+        edit(&folder, "config.json", key, value);
+        run(GPT2, &folder, "a --model .", 1, &[cause]);
+    }
+}
+
+#[test]
+fn gpt2_neither_cuts_nor_pads_a_prompt() {
+    let continuation = |folder: &TempDir| run(GPT2, folder, "abcde --model . -n 6 --seed 1", 0, &[]);
+    let truncation = json!({ "max_length": 2, "strategy": "LongestFirst", "stride": 0, "direction": "Right" });
+    let padding = json!({
+        "strategy": { "Fixed": 12 }, "direction": "Right", "pad_id": 7, "pad_type_id": 0, "pad_token": "h"
+    });
+    let expected = continuation(&tiny_gpt2());
+    for (key, value) in [("truncation", truncation), ("padding", padding)] {
+        let folder = tiny_gpt2();
+        edit(&folder, "tokenizer.json", key, value);
+        assert_eq!(continuation(&folder), expected, "{key}");
+        run(GPT2, &folder, "abcabcabcabcabcabc --model .", 1, &["18 tokens"]);
+    }
+}
+
+/// A ResNet-18 that takes every image for the second of its two classes, and `photo.jpg`.
+fn dog_spotter() -> TempDir {
     let folder = tempdir().unwrap();
-    let model = networks::resnet::ResNet18::new(size![64, 128, 256, 512], networks::resnet::Classes(2));
-    model.save_safetensors(folder.path().join("model.safetensors")).unwrap();
+    let model = tenshape::nn::skip_init(|| ResNet18::new(size![64, 128, 256, 512], Classes(2)));
+    let weights = model.state_dict().into_iter().map(|(name, tensor)| match &*name {
+        "fc.bias" => (name, tensor![0.0, 1.0].into_dyn()),
+        _ => (name, DynTensor::zeros(tensor.size(), tensor.dtype(), Device::Cpu).unwrap()),
+    });
+    save_safetensors(folder.path().join("model.safetensors"), weights).unwrap();
     let preprocessing = json!({
         "input_size": [3, 32, 32], "crop_pct": 0.9, "interpolation": "bilinear", "mean": [0, 0, 0], "std": [1, 1, 1]
     });
     let config = json!({ "num_classes": 2, "label_names": ["cat", "dog"], "pretrained_cfg": preprocessing });
     write(&folder, "config.json", config.to_string());
-    image::GrayImage::new(1, 50_000).save(folder.path().join("strip.png")).unwrap();
     image::RgbImage::new(40, 30).save(folder.path().join("photo.jpg")).unwrap();
+    folder
+}
+
+#[test]
+fn resnet18_follows_timms_configs() {
+    let folder = dog_spotter();
+    image::GrayImage::new(50_000, 1).save(folder.path().join("strip.png")).unwrap();
+    let run_with = |key, value, status, expected| {
+        edit(&folder, "config.json", key, value);
+        run(RESNET18, &folder, "--model . strip.png", status, &[expected]);
+    };
+    run_with("label_names", json!({ "1": "wolf" }), 0, "73.1%  wolf\n   26.9%  class 0");
+    run_with("label_names", json!({ "2": "wolf" }), 1, r#"the key "2""#);
+    run_with("label_names", json!(["wolf"]), 1, "1 label_names for 2 classes");
+    edit(&folder, "config.json", "label_names", json!(["cat", "dog"]));
+    for mode in [json!("squash"), json!("border"), Value::Null] {
+        run_with("pretrained_cfg", json!({ "input_size": [3, 8, 8], "crop_mode": mode }), 0, "73.1%  dog");
+    }
+    run_with("pretrained_cfg", json!({ "crop_mode": "tile" }), 1, "`tile`");
+    run_with("pretrained_cfg", json!({ "input_size": [3, 65535, 65535] }), 1, "at most 4096");
+    run_with("num_classes", json!(u64::MAX), 1, "num_classes is");
+    run_with("pretrained_cfg", Value::Null, 1, "not one of timm's configs");
+}
+
+#[test]
+fn resnet18_reports_each_bad_image_and_classifies_the_rest() {
+    let folder = dog_spotter();
+    for (contents, kind) in OTHER_KINDS.into_iter().chain([(&b"RIFF\x10\0\0\0WEBPVP8 "[..], "it is a WebP image")]) {
+        write(&folder, "other.jpg", contents);
+        run(RESNET18, &folder, "--model . other.jpg", 1, &["cannot read other.jpg", kind]);
+    }
+    image::GrayImage::new(1, 50_000).save(folder.path().join("strip.png")).unwrap();
     write(&folder, "text.png", "not an image");
     let photo = fs::read(folder.path().join("photo.jpg")).unwrap();
     write(&folder, "cut.jpg", &photo[..photo.len() - 10]);
@@ -121,24 +230,4 @@ fn resnet18_reports_each_bad_image_and_classifies_the_rest() {
 
     save_safetensors(folder.path().join("model.safetensors"), [("stray", ones![1].as_dyn())]).unwrap();
     run(RESNET18, &folder, "--model . photo.jpg", 1, &["as ResNet-18", "stray", "conv1.weight"]);
-}
-
-#[test]
-fn a_failed_download_names_the_file_and_what_to_do() {
-    let hub = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = format!("http://{}", hub.local_addr().unwrap());
-    thread::spawn(move || {
-        for mut stream in hub.incoming().flatten() {
-            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
-            stream.write_all(b"HTTP/1.1 404 Not Found\r\nConnection: close\r\n\r\n").unwrap();
-        }
-    });
-    let cache = tempdir().unwrap();
-    let mut gpt2 = Command::new(GPT2);
-    gpt2.env_clear().env("HF_ENDPOINT", endpoint).env("HF_HOME", cache.path());
-    let message = String::from_utf8(gpt2.args(["a", "--model", "no/body"]).output().unwrap().stderr).unwrap();
-    assert!(
-        message.contains("cannot download config.json of no/body") && message.contains("Check --model"),
-        "{message}"
-    );
 }

@@ -67,6 +67,24 @@ impl Config {
         if broken.is_empty() { Ok(()) } else { invalid(format!("in a GPT-2 config, {}", broken.join(", and "))) }
     }
 
+    /// Refuses sizes far beyond those of a file of weights, since building that model could exhaust memory.
+    pub(super) fn check_could_fit(&self, file_bytes: u64) -> Result<()> {
+        /// A model of this many bytes is built anyway, so that the error can list the tensors that do not fit.
+        const HARMLESS_BYTES: f64 = 3e8;
+        /// About what a block takes besides its weights.
+        const BLOCK_BYTES: f64 = 4096.0;
+        let [vocab, context, width, layers, inner] =
+            [self.vocab_size, self.n_positions, self.n_embd, self.n_layer, self.inner().0].map(|size| size as f64);
+        let weights = width * (vocab + context + layers * (4.0 * width + 2.0 * inner));
+        // A weight takes at least 2 bytes in a file.
+        if 2.0 * weights + BLOCK_BYTES * layers > HARMLESS_BYTES + file_bytes as f64 {
+            return invalid(format!(
+                "the config asks for {weights:.1e} weights in {layers} layers, and the file has only {file_bytes} bytes"
+            ));
+        }
+        Ok(())
+    }
+
     pub(super) fn heads(&self) -> shape![Heads, HeadWidth] {
         (Heads(self.n_head), HeadWidth(self.n_embd / self.n_head))
     }

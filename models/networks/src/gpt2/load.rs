@@ -8,8 +8,9 @@ use tenshape::{DynTensor, Result, io::Archive};
 impl Gpt2 {
     /// The model in a `model.safetensors` file. Each weight is read once, into the memory where it stays.
     pub fn load(config: &Config, weights: &Path) -> Result<Self> {
-        let mut model = nn::skip_init(|| Self::new(config))?;
         let archive = Archive::open_safetensors(weights)?;
+        config.check_could_fit(weights.metadata().map_or(0, |metadata| metadata.len()))?;
+        let mut model = nn::skip_init(|| Self::new(config))?;
         let parameters = archive.names().filter(|name| !is_redundant(name));
         let tensors: Result<Vec<_>> = parameters.map(|name| converted(name, archive.load_dyn(name)?)).collect();
         model.load_state_dict(tensors?)?;
