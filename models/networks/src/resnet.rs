@@ -43,13 +43,20 @@ impl<A: Dim, B: Dim, C: Dim, D: Dim> ResNet<A, B, C, D> {
 
     /// The logits of each image.
     pub fn forward(&self, images: &Maps<dim![3]>) -> Tensor<shape![Batch, Classes]> {
-        let x = self.bn1.forward(&self.conv1.forward(images)).relu().max_pool2d(Window::<3, 2, 1>);
-        let x = self.layer1.1.forward(&self.layer1.0.forward(&x));
-        let x = self.layer2.1.forward(&self.layer2.0.forward(&x));
-        let x = self.layer3.1.forward(&self.layer3.0.forward(&x));
-        let x = self.layer4.1.forward(&self.layer4.0.forward(&x));
+        // Each block takes its input by value, so that its memory is free for the next one.
+        let x = relu(self.bn1.forward(&self.conv1.forward(images))).max_pool2d(Window::<3, 2, 1>);
+        let x = self.layer1.1.forward(self.layer1.0.forward(x));
+        let x = self.layer2.1.forward(self.layer2.0.forward(x));
+        let x = self.layer3.1.forward(self.layer3.0.forward(x));
+        let x = self.layer4.1.forward(self.layer4.0.forward(x));
         self.fc.forward(&x.mean_dims(axes![2, 3]))
     }
+}
+
+/// In place, as timm does it.
+fn relu<C: Dim>(mut x: Maps<C>) -> Maps<C> {
+    x.relu_();
+    x
 }
 
 /// A block that keeps its input's shape, so the shortcut is the input itself.
@@ -64,8 +71,8 @@ impl<C: Dim> Block<C> {
         Self { residual: Residual::new(channels, channels) }
     }
 
-    fn forward(&self, x: &Maps<C>) -> Maps<C> {
-        (self.residual.forward(x) + x).relu()
+    fn forward(&self, x: Maps<C>) -> Maps<C> {
+        relu(self.residual.forward(&x) + x)
     }
 }
 
@@ -83,9 +90,9 @@ impl<In: Dim, Out: Dim> HalvingBlock<In, Out> {
         Self { residual: Residual::new(input, output), downsample }
     }
 
-    fn forward(&self, x: &Maps<In>) -> Maps<Out> {
+    fn forward(&self, x: Maps<In>) -> Maps<Out> {
         let (conv, norm) = &self.downsample;
-        (self.residual.forward(x) + norm.forward(&conv.forward(x))).relu()
+        relu(self.residual.forward(&x) + norm.forward(&conv.forward(&x)))
     }
 }
 
@@ -109,7 +116,8 @@ impl<In: Dim, Out: Dim, const STRIDE: usize> Residual<In, Out, STRIDE> {
     }
 
     fn forward(&self, x: &Maps<In>) -> Maps<Out> {
-        let x = self.bn1.forward(&self.conv1.forward(x)).relu();
-        self.bn2.forward(&self.conv2.forward(&x))
+        let mut x = relu(self.bn1.forward(&self.conv1.forward(x)));
+        x = self.conv2.forward(&x);
+        self.bn2.forward(&x)
     }
 }
