@@ -14,34 +14,23 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 import numpy as np
+from figures import MB, Figure, Reply, identical, logits, logits_from_exact, memory, speed, top_class
 from PIL import Image
 from safetensors.numpy import load_file
 
 HERE = Path(__file__).parent
 PROGRAMS = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parent / "target")) / "release"
 PROMPT = "Alan Turing theorized that computers would one day become"
-MB = 1e6
-
-
-@dataclass
-class Figure:
-    name: str
-    measured: str
-    target: str
-    is_met: bool
-
-
-@dataclass
-class Reply:
-    seconds: float
-    resident: int
-    peak: int
-    threads: int
+# GPT-2's logits are checked on these too.
+OTHER_PROMPTS = {
+    "one token": "The",
+    "scripts and code": 'Größe, 数字, مرحبا 🙂\n\tfn main() { println!("{}", 6 * 7); }',
+    "a long text": " ".join((HERE.parent.parent / "LICENSE-APACHE").read_text().split()[:600]),
+}
 
 
 class Worker:
@@ -66,6 +55,9 @@ class Worker:
         self.process.stdin.flush()
         self.runs.append(self.read())
         return self.runs[-1].seconds
+
+    def first_and_last(self) -> tuple[Reply, Reply]:
+        return self.started, self.runs[-1]
 
     def finish(self) -> None:
         self.process.communicate()
@@ -92,21 +84,6 @@ def alternating(ours: Worker, theirs: Worker, amount: int, rounds: int) -> tuple
     return [mine for mine, _ in times], [other for _, other in times]
 
 
-def speed(name: str, ours: str, theirs: str, ratio: float, least: float) -> Figure:
-    return Figure(name, f"{ours}, PyTorch {theirs}: {ratio:.2f}x", f"at least {least}x", ratio >= least)
-
-
-def memory(ours: Worker, theirs: Worker) -> Figure:
-    mine, other, imports = ours.runs[-1].peak / MB, theirs.runs[-1].peak / MB, theirs.started.resident / MB
-    measured = f"{mine:.0f} MB, PyTorch {other:.0f} MB ({imports:.0f} after imports)"
-    return Figure("peak memory", measured, "no higher", mine <= other)
-
-
-def logits(ours: Path, theirs: Path) -> Figure:
-    error = float(np.abs(load_file(ours)["logits"] - load_file(theirs)["logits"]).max())
-    return Figure("largest error in the logits", f"{error:.1e}", "at most 1e-3", error <= 1e-3)
-
-
 def check_classifier(folder: Path, data: Path) -> Iterator[Figure]:
     start = time.perf_counter()
     printed = program("fashion-mnist", "--data", data, "--out", folder)
@@ -122,7 +99,7 @@ def check_classifier(folder: Path, data: Path) -> Iterator[Figure]:
     # 14 turns of 67 steps are the 938 of one epoch.
     mine, other = map(sum, alternating(ours, theirs, 67, 14))
     yield speed("one epoch", f"{mine:.1f} s", f"{other:.1f} s", other / mine, 0.9)
-    yield memory(ours, theirs)
+    yield memory(ours.first_and_last(), theirs.first_and_last())
 
     ours.run(67)
     early, late = ours.runs[0].resident / MB, ours.runs[-1].resident / MB
@@ -136,11 +113,11 @@ def check_classifier(folder: Path, data: Path) -> Iterator[Figure]:
 
 def check_gpt2(folder: Path, _: Path) -> Iterator[Figure]:
     our_results, their_results = folder / "ours.safetensors", folder / "theirs.safetensors"
-    ours = tenshape("gpt2", PROMPT, our_results)
-    theirs = pytorch(ours, "gpt2", PROMPT, their_results)
+    ours = tenshape("gpt2", our_results, PROMPT, *OTHER_PROMPTS.values())
+    theirs = pytorch(ours, "gpt2", their_results, PROMPT, *OTHER_PROMPTS.values())
     mine, other = (50 / median(times) for times in alternating(ours, theirs, 50, 5))
     yield speed("tokens a second", f"{mine:.1f}", f"{other:.1f}", mine / other, 1.2)
-    yield memory(ours, theirs)
+    yield memory(ours.first_and_last(), theirs.first_and_last())
     ours.finish()
     theirs.finish()
 
@@ -149,12 +126,13 @@ def check_gpt2(folder: Path, _: Path) -> Iterator[Figure]:
     measured = f"{ours.loaded.peak / MB:.0f} MB: {ratio:.2f}x the weights"
     yield Figure("peak memory while loading", measured, "below 1.3x", ratio < 1.3)
     text = program("gpt2", "--greedy", "--tokens", 50, PROMPT)
-    for name, is_same in [
-        ("50 greedy tokens", np.array_equal(got["tokens"], expected["tokens"])),
-        ("the text that the program prints", text == expected["text"].tobytes().decode() + "\n"),
-    ]:
-        yield Figure(name, "identical" if is_same else "different", "identical", is_same)
-    yield logits(our_results, their_results)
+    yield identical("50 greedy tokens", np.array_equal(got["tokens.0"], expected["tokens.0"]))
+    yield identical("the text that the program prints", text == expected["text"].tobytes().decode() + "\n")
+    yield logits(got["logits.0"], expected["logits.0"])
+    for index, name in enumerate(OTHER_PROMPTS, start=1):
+        tokens, found = f"tokens.{index}", f"logits.{index}"
+        yield identical(f"tokens of {name}", np.array_equal(got[tokens], expected[tokens]))
+        yield logits_from_exact(f"logits of {name}", got[found], expected[found], expected[f"exact.{index}"])
 
     attention = tenshape("attention")
     attention.run(4096)
@@ -173,20 +151,17 @@ def check_resnet18(folder: Path, _: Path) -> Iterator[Figure]:
 
     ours = tenshape("resnet18", image, our_results)
     theirs = pytorch(ours, "resnet18", image, our_results, their_results)
-    yield logits(our_results, their_results)
     got, expected = load_file(our_results), load_file(their_results)
+    yield logits(got["logits"], expected["logits"])
     # PIL rounds to bytes between its two passes, so the pixels cannot be identical. A level is 0.017 once normalised.
     error = float(np.abs(got["input"] - expected["input"]).mean())
     yield Figure("mean error in the preprocessed image", f"{error:.4f}", "below 0.017, one level", error < 0.017)
-    shown = float(re.findall(r"([\d.]+)%", program("resnet18", image))[0])
-    best = 100 / float(np.exp(expected["logits"] - expected["logits"].max()).sum())
-    measured = f"{shown:.1f}%, PyTorch {best:.1f}%"
-    yield Figure("the top class that the program prints", measured, "the same", abs(shown - best) < 0.06)
+    yield top_class(program("resnet18", image), got["logits"], expected["logits"], expected["name"].tobytes().decode())
 
     for batch, rounds in [(1, 21), (16, 7)]:
         mine, other = (1000 * median(times) for times in alternating(ours, theirs, batch, rounds))
         yield speed(f"a batch of {batch}", f"{mine:.1f} ms", f"{other:.1f} ms", other / mine, 0.9)
-    yield memory(ours, theirs)
+    yield memory(ours.first_and_last(), theirs.first_and_last())
     ours.finish()
     theirs.finish()
 

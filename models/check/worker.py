@@ -93,8 +93,12 @@ def classifier(data: str, checkpoint: str, results: str) -> None:
     save_file({"accuracy": (predicted == labels).double().mean()}, results)
 
 
-def gpt2(prompt: str, results: str) -> None:
-    """An amount is a number of tokens to add to the prompt."""
+def as_bytes(text: str) -> Tensor:
+    return torch.tensor(list(text.encode()), dtype=torch.uint8)
+
+
+def gpt2(results: str, prompt: str, *others: str) -> None:
+    """An amount is a number of tokens to add to the first prompt. Its logits include those of its greedy tokens."""
     import transformers
 
     library: Any = transformers
@@ -117,14 +121,19 @@ def gpt2(prompt: str, results: str) -> None:
         serve(generate)
         options = {"attention_mask": torch.ones_like(start), "pad_token_id": tokenizer.eos_token_id}
         tokens = model.generate(start, do_sample=False, max_new_tokens=GREEDY_TOKENS, **options)
-        text = torch.tensor(list(tokenizer.decode(tokens[0]).encode()), dtype=torch.uint8)
-        save_file({"tokens": tokens, "logits": model(tokens).logits, "text": text}, results)
+        texts = [tokens, *(torch.tensor([tokenizer.encode(text)]) for text in others)]
+        tensors = {f"tokens.{index}": text for index, text in enumerate(texts)}
+        for name, dtype in ("logits", torch.float32), ("exact", torch.float64):
+            model.to(dtype)
+            tensors |= {f"{name}.{index}": model(text).logits for index, text in enumerate(texts)}
+        save_file(tensors | {"text": as_bytes(tokenizer.decode(tokens[0]))}, results)
 
 
 def resnet18(image: str, ours: str, results: str) -> None:
     """An amount is the size of one batch. The logits are those of the input tensor that tenshape made."""
     import timm
     from PIL import Image
+    from torchvision.models import ResNet18_Weights
 
     library: Any = timm
     reply(0.0)
@@ -132,7 +141,9 @@ def resnet18(image: str, ours: str, results: str) -> None:
     transform = library.data.create_transform(**library.data.resolve_model_data_config(model))
     pixels = load_file(ours)["input"]
     with torch.inference_mode():
-        save_file({"input": transform(Image.open(image))[None], "logits": model(pixels)}, results)
+        logits = model(pixels)
+        name = as_bytes(ResNet18_Weights.DEFAULT.meta["categories"][int(logits.argmax())])
+        save_file({"input": transform(Image.open(image))[None], "logits": logits, "name": name}, results)
         serve(lambda batch: model(pixels.expand(batch, -1, -1, -1).contiguous()))
 
 

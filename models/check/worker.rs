@@ -47,18 +47,22 @@ fn classifier(data: &Path) -> Result<()> {
     })
 }
 
-/// An amount is a number of tokens to add to the prompt.
-fn gpt2(prompt: &str, results: &Path) -> Result<()> {
+/// An amount is a number of tokens to add to the first prompt. Its logits include those of its greedy tokens.
+fn gpt2(results: &Path, first: &str, others: &[&str]) -> Result<()> {
     let model = gpt2::Pretrained::load(gpt2::DEFAULT_MODEL, Device::Cpu)?;
-    let prompt = model.encode(prompt)?;
+    let prompt = model.encode(first)?;
     let generate = |count| anyhow::Ok(Vec::from_iter(model.network.generate(&prompt, count, Sampling::Greedy)?));
     serve(|count| generate(count).map(drop))?;
 
     let added = stack!(generate(GREEDY_TOKENS)?, dim = 1);
-    let tokens = cat!([prompt, added], dim = 1).with_shape::<shape![Batch, Seq]>()?;
-    let logits = no_grad(|| model.network.forward(&tokens));
-    let weight_bytes = Tensor::scalar((size_of::<f32>() * model.network.num_parameters()) as i64);
-    let tensors = [("tokens", tokens.as_dyn()), ("logits", logits.as_dyn()), ("weight_bytes", weight_bytes.as_dyn())];
+    let continued = cat!([prompt, added], dim = 1).with_shape::<shape![Batch, Seq]>()?;
+    let weight_bytes = (size_of::<f32>() * model.network.num_parameters()) as i64;
+    let mut tensors = vec![("weight_bytes".to_owned(), DynTensor::scalar(weight_bytes))];
+    for (index, tokens) in iter::once(Ok(continued)).chain(others.iter().map(|text| model.encode(text))).enumerate() {
+        let tokens = tokens?;
+        tensors.push((format!("logits.{index}"), no_grad(|| model.network.forward(&tokens)).into_dyn()));
+        tensors.push((format!("tokens.{index}"), tokens.into_dyn()));
+    }
     Ok(save_safetensors(results, tensors)?)
 }
 
@@ -94,9 +98,9 @@ fn main() -> Result<()> {
     reply(0.0)?;
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["fashion-mnist", data] => classifier(data.as_ref()),
-        ["gpt2", prompt, results] => gpt2(prompt, results.as_ref()),
+        ["gpt2", results, first, ref others @ ..] => gpt2(results.as_ref(), first, others),
         ["resnet18", image, results] => resnet18(image.as_ref(), results.as_ref()),
         ["attention"] => attention(),
-        _ => bail!("usage: check-worker fashion-mnist DATA | gpt2 PROMPT RESULTS | resnet18 IMAGE RESULTS | attention"),
+        _ => bail!("usage: check-worker fashion-mnist DATA | gpt2 RESULTS TEXT.. | resnet18 IMAGE RESULTS | attention"),
     }
 }
