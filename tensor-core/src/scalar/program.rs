@@ -4,7 +4,11 @@
 //! differentiable.
 
 use super::{Number, Real, RealFormula};
-use std::{cell::RefCell, ops};
+use std::{
+    cell::RefCell,
+    mem::{self, ManuallyDrop},
+    ops,
+};
 
 /// The steps of a formula, each of which may use the values of earlier ones.
 pub(crate) struct Program {
@@ -22,13 +26,16 @@ pub(crate) enum Instruction {
 
 thread_local! {
     /// A symbol must be `Copy` and a constant comes from nowhere, so neither can carry the list.
-    static RECORDED: RefCell<Vec<Instruction>> = const { RefCell::new(Vec::new()) };
+    ///
+    /// It has no destructor, so that ops can run while a thread drops its other thread-locals. Nothing leaks, since
+    /// each recording takes the list away.
+    static RECORDED: RefCell<ManuallyDrop<Vec<Instruction>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 impl Program {
     pub(crate) fn record<F: RealFormula<N>, const N: usize>() -> Self {
         let Symbol(result) = F::apply(Symbol::operands());
-        Self { instructions: RECORDED.take(), result }
+        Self { instructions: RECORDED.with_borrow_mut(|recorded| mem::take(&mut **recorded)), result }
     }
 }
 
