@@ -99,6 +99,17 @@ impl DType {
             Self::F32 | Self::F64 | Self::F16 | Self::BF16 => None,
         }
     }
+
+    /// The lowest and the highest finite value.
+    pub(crate) fn finite_bounds(self) -> [Scalar; 2] {
+        match (self.integer_range(), self) {
+            (Some(range), _) => [*range.start(), *range.end()].map(Scalar::from),
+            (_, Self::F16) => [f16::MIN, f16::MAX].map(Scalar::from),
+            (_, Self::BF16) => [bf16::MIN, bf16::MAX].map(Scalar::from),
+            (_, Self::F32) => [f32::MIN, f32::MAX].map(Scalar::from),
+            _ => [f64::MIN, f64::MAX].map(Scalar::from),
+        }
+    }
 }
 
 impl fmt::Display for DType {
@@ -171,8 +182,14 @@ impl Scalar {
     }
 
     /// The value to store in a tensor of `dtype`. As in PyTorch, a fraction is cut off, a small negative number
-    /// wraps around in `u8`, and any other number that an integer type cannot hold is an error.
+    /// wraps around in `u8`, and any other number outside the dtype's range is an error.
     pub(crate) fn stored_as(self, dtype: DType) -> Result<Self> {
+        ensure!(
+            !self.overflows(dtype),
+            Value,
+            "{self} does not fit in {dtype}, whose range is ±{:e}; use a number in that range, or an infinity",
+            dtype.finite_bounds()[1].to::<f64>()
+        );
         let fits = match (self, dtype.integer_range().filter(|_| dtype != DType::Bool)) {
             (Self::Int(-255..0), _) | (Self::Bool(_), _) | (_, None) => true,
             (Self::Int(value), Some(range)) => range.contains(&value),
@@ -180,6 +197,11 @@ impl Scalar {
         };
         ensure!(fits, Value, "{self} does not fit in {dtype}");
         Ok(self.cast(dtype))
+    }
+
+    /// Whether it is finite, but rounds to an infinity in `dtype`.
+    pub(crate) fn overflows(self, dtype: DType) -> bool {
+        self.to::<f64>().is_finite() && self.cast(dtype).to::<f64>().is_infinite()
     }
 
     /// The dtype that PyTorch gives a tensor made from such a number.

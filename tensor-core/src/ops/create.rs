@@ -42,7 +42,7 @@ impl DynTensor {
         filled("ones", sizes, 1.into(), dtype, device)
     }
 
-    /// A tensor with `value` everywhere. A value too large for an integer dtype is an error.
+    /// A tensor with `value` everywhere. A finite value outside the dtype's range is an error.
     pub fn full(sizes: &[usize], value: impl Into<Scalar>, dtype: DType, device: Device) -> Result<Self> {
         filled("full", sizes, value.into(), dtype, device)
     }

@@ -10,7 +10,8 @@ use crate::{
 
 /// A `&DynTensor`, a [`DynTensor`], or any number. An owned tensor may lend its memory to the result.
 ///
-/// A number takes the tensor's dtype. A float beside integers is an error, since nothing is promoted.
+/// A number takes the tensor's dtype. A float beside integers is an error, since nothing is promoted, and so is
+/// arithmetic of a `bool` with numbers.
 ///
 /// ```
 /// use tenshape::prelude::*;

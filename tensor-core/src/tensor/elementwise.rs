@@ -180,6 +180,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
 
     /// This tensor with `value`, a number or a scalar tensor, wherever `mask` is true.
     ///
+    /// A finite number outside the dtype's range, such as -1e9 for `f16`, is an error. An infinity is not.
+    ///
     /// ```
     /// # use tenshape::prelude::*;
     /// assert_eq!(ones![2, 2].masked_fill(&tensor![true, false], 0.0), tensor![[0.0, 1.0], [0.0, 1.0]]);

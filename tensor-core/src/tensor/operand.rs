@@ -97,9 +97,11 @@ impl<N: Into<Scalar>> Rule for ScalarOf<N> {
 /// A tensor of this dtype can meet an operand of the dtype `D`: its own, or a number that needs no promotion.
 ///
 /// A tensor of floats takes any number. A tensor of integers takes any integer, and a tensor of bools takes a bool.
+/// No other tensor takes a bool, since `x * (a != b)` would multiply by one answer for the whole tensors.
 #[diagnostic::on_unimplemented(
     message = "cannot combine a tensor of `{Self}` with an operand of `{D}`",
-    label = "dtypes never convert on their own: convert one side with `to_dtype`"
+    label = "dtypes never convert on their own: convert one side with `to_dtype`",
+    note = "if the operand is a `bool` from `==` or `!=`, which compare whole tensors, use `eq` or `ne` for a mask"
 )]
 pub trait Accepts<D>: Element {}
 
@@ -112,7 +114,7 @@ impl<T: Element, N: FitsIn<T>> Accepts<ScalarOf<N>> for T {}
 /// A number of this type can meet a tensor of `T`.
 pub trait FitsIn<T> {}
 impl<N: Float, T: Float> FitsIn<T> for N {}
-impl<T> FitsIn<T> for bool {}
+impl FitsIn<bool> for bool {}
 impl<T> FitsIn<T> for Scalar {}
 
 macro_rules! integers_fit {
@@ -128,7 +130,8 @@ integers_fit!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
 // its own words. A bound on the operand's dtype waits, and so gets to tell what to do.
 #[diagnostic::on_unimplemented(
     message = "cannot subtract with a tensor of `{T}` and an operand of `{Self}`",
-    label = "`-` needs numbers of one dtype: convert with `to_dtype`"
+    label = "`-` needs numbers of one dtype: convert with `to_dtype`",
+    note = "if the operand is a `bool` from `==` or `!=`, which compare whole tensors, use `eq` or `ne` for a mask"
 )]
 pub trait Subtrahend<T> {}
 

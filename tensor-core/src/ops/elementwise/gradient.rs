@@ -106,13 +106,15 @@ fn backward(op: &Op, kept: &[Kept], incoming: DynTensor, saved: &[DynTensor], si
 /// Computes `formula` in `dtype`, with an op for each of its steps.
 pub(super) fn replay(formula: &Formula, args: &[Arg<'_>], dtype: DType, device: Device) -> Result<DynTensor> {
     let program = (formula.record)();
+    // Rounded as a kernel rounds it, where `full` would refuse a number that overflows.
+    let constant = |number: Scalar| DynTensor::full(&[], number.cast(dtype), dtype, device);
     let mut values: Vec<DynTensor> = Vec::with_capacity(program.instructions.len());
     for instruction in &program.instructions {
         values.push(match *instruction {
-            Instruction::Constant(constant) => DynTensor::full(&[], constant, dtype, device)?,
+            Instruction::Constant(value) => constant(value.into())?,
             Instruction::Operand(operand) => match (args[operand].tensor(), args[operand].number()) {
                 (Some(tensor), _) => tensor.to_dtype(dtype)?,
-                (_, number) => DynTensor::full(&[], number.expect("not a tensor"), dtype, device)?,
+                (_, number) => constant(number.expect("not a tensor"))?,
             },
             Instruction::Apply(primitive, ref arguments) => {
                 let mut args: Vec<Arg<'_>> =

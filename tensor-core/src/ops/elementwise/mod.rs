@@ -1,5 +1,6 @@
 //! Runs the entries of the op table: checks the operands, finds memory for the result, and records the gradient.
 
+mod comparison;
 mod entries;
 pub(crate) mod fusion;
 mod gradient;
@@ -133,7 +134,11 @@ impl Op {
     #[inline]
     fn resolve(&'static self, args: &mut [Arg<'_>]) -> Result<(&'static Self, DType, Device)> {
         let (dtype, device) = self.check_dtypes(args)?;
-        let op = self.refine.map_or(Ok(None), |rule| rule(args, dtype))?.unwrap_or(self);
+        let op = match self.refine {
+            Some(rule) => rule(args, dtype)?.unwrap_or(self),
+            None if self.yields_bool => comparison::fit_number(self, args, dtype),
+            None => self,
+        };
         self.class.check(dtype)?;
         Ok((op, dtype, device))
     }
@@ -159,16 +164,23 @@ impl Op {
         for arg in values {
             let Arg::Number(number) = arg else { continue };
             match (*number, dtype) {
+                // Such a float may be a `u64` or a `usize`.
+                (Scalar::Float(value), _) if self.yields_bool && value >= i64::MAX as f64 && value.is_finite() => {}
                 (Scalar::Float(_), _) if !dtype.is_floating_point() => {
                     bail!(DType, "the float {number} does not mix with {dtype}; convert the tensor with `to_dtype`");
                 }
-                (Scalar::Int(0 | 1), DType::Bool) if is_where || self.yields_bool => {}
+                (Scalar::Bool(_), _) if dtype != DType::Bool && !is_where => bail!(
+                    DType,
+                    "the bool {number} does not mix with {dtype}; `==` and `!=` compare whole tensors, so for a mask \
+                     use `eq` or `ne`, and then `to_dtype`"
+                ),
+                _ if self.yields_bool => {}
+                (Scalar::Int(0 | 1), DType::Bool) if is_where => {}
                 (Scalar::Int(_), DType::Bool) => {
                     bail!(DType, "the integer {number} does not mix with bool; convert the tensor with `to_dtype`");
                 }
-                _ if is_where => *number = number.stored_as(dtype)?,
-                // So that an f16 tensor made from 0.1 equals 0.1.
-                _ if self.yields_bool => *number = number.cast(dtype),
+                // As in PyTorch, a number that only a half cannot hold becomes an infinity.
+                _ if is_where => *number = number.stored_as(dtype.compute())?.cast(dtype),
                 _ => {}
             }
         }

@@ -58,23 +58,50 @@ pub(super) fn constant_power(args: &mut [Arg<'_>], dtype: DType) -> Result<Optio
 }
 
 pub(super) fn constant_bounds(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
-    Ok(saturate_bounds(args, dtype).then_some(&table::ClampToNumbers))
+    Ok(fit_bounds(&mut args[1..], &[Bound::Lower, Bound::Upper], dtype)?.then_some(&table::ClampToNumbers))
 }
 
 pub(super) fn constant_min(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
-    Ok(saturate_bounds(args, dtype).then_some(&table::ClampMinToNumber))
+    Ok(fit_bounds(&mut args[1..], &[Bound::Lower], dtype)?.then_some(&table::ClampMinToNumber))
 }
 
 pub(super) fn constant_max(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
-    Ok(saturate_bounds(args, dtype).then_some(&table::ClampMaxToNumber))
+    Ok(fit_bounds(&mut args[1..], &[Bound::Upper], dtype)?.then_some(&table::ClampMaxToNumber))
 }
 
-/// Keeps a bound such as 300 from wrapping around in `u8`. Returns whether every bound is a number.
-fn saturate_bounds(args: &mut [Arg<'_>], dtype: DType) -> bool {
-    for arg in &mut args[1..] {
-        if let (Arg::Number(Scalar::Int(bound)), Some(range)) = (arg, dtype.integer_range()) {
-            *bound = (*bound).clamp(*range.start(), *range.end());
-        }
+/// A number given to `maximum` is a lower bound.
+pub(super) fn lower_bound(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+    args.iter_mut().try_for_each(|arg| Bound::Lower.fit_integer(arg, dtype)).map(|()| None)
+}
+
+/// A number given to `minimum` is an upper bound.
+pub(super) fn upper_bound(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+    args.iter_mut().try_for_each(|arg| Bound::Upper.fit_integer(arg, dtype)).map(|()| None)
+}
+
+/// Checks the bounds of a clamp as PyTorch does. Returns whether every one is a number.
+fn fit_bounds(args: &mut [Arg<'_>], bounds: &[Bound], dtype: DType) -> Result<bool> {
+    for (arg, bound) in args.iter_mut().zip(bounds) {
+        bound.fit_integer(arg, dtype)?;
+        arg.number().map(|number| number.stored_as(dtype)).transpose()?;
     }
-    args[1..].iter().all(|arg| arg.number().is_some())
+    Ok(args.iter().all(|arg| arg.number().is_some()))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Bound {
+    Lower,
+    Upper,
+}
+
+impl Bound {
+    /// Keeps a bound such as 300 from wrapping around in `u8`. As an upper bound it limits nothing, and as a lower one
+    /// it would be the result, which cannot hold it.
+    fn fit_integer(self, arg: &mut Arg<'_>, dtype: DType) -> Result<()> {
+        if let (Arg::Number(Scalar::Int(bound)), Some(range)) = (arg, dtype.integer_range()) {
+            *bound = if self == Self::Lower { (*bound).max(*range.start()) } else { (*bound).min(*range.end()) };
+            ensure!(range.contains(bound), Value, "the bound {bound} does not fit in {dtype}");
+        }
+        Ok(())
+    }
 }

@@ -147,6 +147,7 @@ macro_rules! entries {
                 x.maximum(other);
                 x: |g, x, other| g.halved_if(x.equals(other)).only_if(!x.less(other));
                 other: |g, x, other| g.halved_if(x.equals(other)).only_if(!other.less(x));
+                #[refine(lower_bound)]
             }
 
             /// The smaller of each pair. NaN wins, and a tie splits the gradient evenly.
@@ -159,9 +160,12 @@ macro_rules! entries {
                 x.minimum(other);
                 x: |g, x, other| g.halved_if(x.equals(other)).only_if(!other.less(x));
                 other: |g, x, other| g.halved_if(x.equals(other)).only_if(!x.less(other));
+                #[refine(upper_bound)]
             }
 
             /// Limits each element to `min..=max`. Where `min` is above `max`, the result is `max`.
+            ///
+            /// A finite bound outside the dtype's range is an error, except for an integer that limits nothing.
             ///
             /// ```
             /// # use tenshape::prelude::*;

@@ -15,8 +15,10 @@ pub fn converted<N: Copy + Into<Scalar>, S: Shape, T: Element>(
 }
 
 fn from_scalars(values: &[Scalar], sizes: &[usize], dtype: DType) -> Result<DynTensor> {
+    // As in PyTorch, listed floats are data, which rounds to an infinity as it does in `to_dtype`.
+    let checked = |value: Scalar| if dtype.is_floating_point() { Ok(value) } else { value.stored_as(dtype) };
     crate::dtype::with_element!(dtype, T => {
-        let stored = values.iter().map(|value| Ok(value.stored_as(dtype)?.to::<T>())).collect::<Result<Vec<T>>>();
+        let stored = values.iter().map(|&value| Ok(checked(value)?.to::<T>())).collect::<Result<Vec<T>>>();
         DynTensor::from_vec(stored.map_err(|error| error.in_op("tensor", []))?, sizes)
     })
 }
