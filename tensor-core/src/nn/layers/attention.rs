@@ -6,7 +6,7 @@ use super::{Dropout, Linear};
 use crate::{
     DType, Dim, DynTensor, Float, Result, Tensor,
     dyn_tensor::attempt,
-    error::ensure,
+    error::{bail, ensure},
     nn::{AttentionOptions, Module, start::Init},
     seal::Seal,
     tensor::{
@@ -95,6 +95,10 @@ impl<Width: Dim, T: Float> MultiheadAttention<Width, T> {
     /// As in PyTorch, and unlike in [`scaled_dot_product_attention`](Tensor::scaled_dot_product_attention), a bool that
     /// is true *hides* a key. `attn_mask` broadcasts to `[batch, heads, queries, keys]`, and floats in it are added to
     /// the scores. `is_causal` hides the keys that come after each query.
+    ///
+    /// A mask of rank 3 is PyTorch's `[batch * heads, queries, keys]`. It may also be `[heads, queries, keys]`, but not
+    /// when the batch is as large as the number of heads, since that could be meant per sample. So give a mask per
+    /// head as `[1, heads, queries, keys]`, and one per sample as `[batch, 1, queries, keys]`.
     #[track_caller]
     pub fn forward_using<B: Dim, L: Dim, S: Dim>(
         &self,
@@ -150,7 +154,7 @@ impl Call<'_> {
         let projected = self.project()?;
         let (q, k, v) = (split(&projected[0])?, split(&projected[1])?, split(&projected[2])?);
         let mask = self.mask()?;
-        let options = AttentionOptions::new().is_causal(self.is_causal && mask.is_none()).dropout(self.dropout);
+        let options = AttentionOptions::new().is_causal(self.is_causal).dropout(self.dropout);
         q.scaled_dot_product_attention(&k, &v, mask.as_ref(), options)?.transpose(1, 2)?.flatten(2, 3)
     }
 
@@ -167,24 +171,34 @@ impl Call<'_> {
         (0..3).map(|part| self.inputs[part].linear(&weights[part], bias(part))).collect()
     }
 
-    /// All the masks as one to add to the scores, unless the op's own causal mask is all there is.
+    /// Both masks as one to add to the scores.
     fn mask(&self) -> Result<Option<DynTensor>> {
         let [query, key, _] = self.inputs;
-        let mut masks = Vec::from_iter(self.attn_mask.cloned());
-        if let Some(padding) = self.key_padding_mask {
-            let (found, expected) = (padding.size(), &key.size()[..2]);
-            ensure!(found == expected, Shape, "the key padding mask is {found:?} but should be {expected:?}");
-            masks.push(padding.unsqueeze(1)?.unsqueeze(1)?);
-        }
-        if self.is_causal && !masks.is_empty() {
-            masks.push(DynTensor::ones(&[query.size()[1], key.size()[1]], DType::Bool, query.device())?.triu(1)?);
-        }
-        let additive = |mask: DynTensor| match mask.dtype() {
-            DType::Bool => {
-                DynTensor::zeros(mask.size(), query.dtype(), mask.device())?.masked_fill(&mask, f64::NEG_INFINITY)
-            }
-            _ => Ok(mask),
+        let hide = |base: Option<DynTensor>, is_hidden: &DynTensor| {
+            base.map_or_else(|| query.new_zeros(&[]), Ok)?.masked_fill(is_hidden, f64::NEG_INFINITY)
         };
-        masks.into_iter().map(additive).reduce(|sum, mask| sum?.add(mask?)).transpose()
+        let mask = match self.attn_mask.map(|mask| self.split_heads(mask)).transpose()? {
+            Some(mask) if mask.dtype() == DType::Bool => Some(hide(None, &mask)?),
+            mask => mask,
+        };
+        let Some(padding) = self.key_padding_mask else { return Ok(mask) };
+        let (found, expected) = (padding.size(), &key.size()[..2]);
+        ensure!(found == expected, Shape, "the key padding mask is {found:?} but should be {expected:?}");
+        hide(mask, &padding.unsqueeze(1)?.unsqueeze(1)?).map(Some)
+    }
+
+    /// `attn_mask` in a shape that broadcasts to `[batch, heads, queries, keys]`.
+    fn split_heads(&self, mask: &DynTensor) -> Result<DynTensor> {
+        let (batch, heads) = (self.inputs[0].size()[0], self.heads.cast_unsigned());
+        match *mask.size() {
+            [count, _, _] if count == batch * heads => mask.unflatten(0, &[batch.cast_signed(), self.heads]),
+            [count, _, _] if count != 1 && (count != heads || count == batch) => bail!(
+                Shape,
+                "a mask of shape {:?} is not `[batch * heads, queries, keys]`, for a batch of {batch} and {heads} heads; \
+                 for a mask per sample pass `mask.unsqueeze::<1>()`, and for one per head `mask.unsqueeze::<0>()`",
+                mask.size()
+            ),
+            _ => Ok(mask.alias()),
+        }
     }
 }
