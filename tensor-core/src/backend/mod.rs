@@ -67,16 +67,39 @@ pub(crate) trait Backend {
     /// that of the operands, or the one that they are computed in.
     fn matmul(&self, left: &Array, right: &Array, dtype: DType) -> Result<Array>;
 
+    /// Computes each NaN of `product` again, without the terms that have a 0 from `left`, or with `on_both_sides`, from
+    /// either operand. The operands are as those of [`matmul`](Self::matmul), and all three are `f32` or all `f64`.
+    ///
+    /// # Safety
+    /// `product` is contiguous and has the sizes of the operands' product, and nothing else uses its buffer.
+    unsafe fn redo_skipping_zeros(
+        &self,
+        left: &Array,
+        right: &Array,
+        on_both_sides: bool,
+        product: &Array,
+    ) -> Result<()>;
+
     /// The operands are contiguous and not empty, and are `f32`, `f64` or `i64`.
     fn convolve(&self, convolution: Convolution, x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array>;
 
     /// The gradient of a convolution's weight, from its input and the gradient of its output.
     fn weight_gradient(&self, convolution: Convolution, x: &Array, gradient: &Array) -> Result<Array>;
 
+    /// The gradient of a convolution's input, whose height and width are `plane`. A weight that is infinite or NaN
+    /// reaches only the inputs that it multiplied.
+    fn input_gradient(
+        &self,
+        convolution: Convolution,
+        weight: &Array,
+        gradient: &Array,
+        plane: [usize; 2],
+    ) -> Result<Array>;
+
     /// Runs `op` on `[planes, height, width]`, which is contiguous, not empty, and of a type to compute in.
     fn pool(&self, op: PoolOp, x: &Array, windows: [Windows; 2]) -> Result<Array>;
 
-    /// Normalises each group of `[outer, groups, inner]`. Also gives `[groups, 2]`: each mean and variance, as `f64`.
+    /// Normalises each group of `[outer, groups, inner]`. Also gives `[groups, MOMENTS]` as `f64`: see [`MOMENTS`].
     /// The operands are contiguous and not empty, and are `f32` or `f64`.
     fn normalize(&self, norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Result<[Array; 2]>;
 
@@ -194,6 +217,11 @@ pub(crate) struct Norm {
     pub(crate) affine: Affine,
     pub(crate) eps: f64,
 }
+
+/// How many numbers a [`Norm`] keeps of each group: its mean, its variance, the `unit` that its values are multiplied by
+/// first, and the `scale` that then gives them variance 1. The unit is 1 unless they need a
+/// [`Rescaling`](crate::scalar::Rescaling).
+pub(crate) const MOMENTS: usize = 4;
 
 /// What has a weight and a bias of its own, in `[outer, groups, inner]`.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! Ops that work along one dim: softmax, running sums, sorting, and the positions of extremes.
 
+use super::{Arg, elementwise::table};
 use crate::{
     autograd::Keep,
     backend::{Reduction, RowOp, Softmax},
@@ -62,7 +63,9 @@ impl DynTensor {
         let array = self.run_softmax(kind, dim)?;
         Ok(self.derive("SoftmaxBackward0", array, &[Keep::Result], move |g, saved| {
             let (wide, out) = (g.widened()?, saved[0].widened()?);
-            (wide.sub(wide.mul(&out)?.sum_keepdim(dim)?)? * out)?.to_dtype(g.dtype())
+            // What a hidden position holds must not reach the others.
+            let times_out = |x: Self| if kind == Softmax::Masked { x.mul_or_zero(&out) } else { x * &out };
+            times_out(wide.sub(times_out(wide.alias())?.sum_keepdim(dim)?)?)?.to_dtype(g.dtype())
         }))
     }
 
@@ -70,8 +73,9 @@ impl DynTensor {
     pub fn log_softmax(&self, dim: isize) -> Result<Self> {
         let array = attempt("log_softmax", &[self], || self.run_softmax(Softmax::Log, dim))?;
         Ok(self.derive("LogSoftmaxBackward0", array, &[Keep::Result], move |g, saved| {
-            let wide = g.widened()?;
-            wide.sub_scaled(saved[0].widened()?.exp()?, wide.sum_keepdim(dim)?)?.to_dtype(g.dtype())
+            let (wide, logs) = (g.widened()?, saved[0].widened()?);
+            let total = wide.sum_keepdim(dim)?;
+            table::LogSoftmaxGradient.apply(&mut [&wide, &logs, &total].map(Arg::Borrowed))?.to_dtype(g.dtype())
         }))
     }
 

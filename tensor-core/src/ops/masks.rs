@@ -89,6 +89,11 @@ impl DynTensor {
         keeps(&range(0, columns)?, &range(first, first.saturating_add(rows))?.unsqueeze(1)?)?.where_cond(self, 0)
     }
 
+    /// The product of floats, where a factor of 0 masks the other one, even if that is infinite or NaN.
+    pub(super) fn mul_or_zero(mut self, mut other: impl DynOperand) -> Result<Self> {
+        table::MulOrZero.apply(&mut [Arg::Donated(&mut self), other.arg()])
+    }
+
     fn check_is_mask(&self) -> Result<()> {
         ensure!(
             self.dtype() == DType::Bool,

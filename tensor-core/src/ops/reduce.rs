@@ -47,14 +47,27 @@ reduction_forms! {
     mean, mean_dim, mean_keepdim, mean_dims => Self::mean_axes;
     /// The product of all elements. Integers and bools give `i64`.
     prod, prod_dim, prod_keepdim => Self::prod_axes;
-    /// The largest element, or NaN if there is one. Ties share the gradient evenly.
-    amax, amax_dim, amax_keepdim, amax_dims => |x: &Self, axes, keepdim| x.extreme(Reduction::Max, axes, keepdim);
-    /// The smallest element, or NaN if there is one. Ties share the gradient evenly.
-    amin, amin_dim, amin_keepdim, amin_dims => |x: &Self, axes, keepdim| x.extreme(Reduction::Min, axes, keepdim);
+    /// The largest element, or NaN if there is one. Ties share the gradient evenly, and a NaN makes all of it NaN.
+    amax, amax_dim, amax_keepdim, amax_dims => |x: &Self, axes, keepdim| {
+        x.extreme_with(NanGradient::Spread, Reduction::Max, axes, keepdim)
+    };
+    /// The smallest element, or NaN if there is one. Ties share the gradient evenly, and a NaN makes all of it NaN.
+    amin, amin_dim, amin_keepdim, amin_dims => |x: &Self, axes, keepdim| {
+        x.extreme_with(NanGradient::Spread, Reduction::Min, axes, keepdim)
+    };
     /// Whether no element is 0 or false. The result is `bool`, except that `u8` stays `u8`.
     all, all_dim, all_keepdim, all_dims => |x: &Self, axes, keepdim| x.truth(Reduction::Min, axes, keepdim);
     /// Whether some element is not 0 or false. The result is `bool`, except that `u8` stays `u8`.
     any, any_dim, any_keepdim, any_dims => |x: &Self, axes, keepdim| x.truth(Reduction::Max, axes, keepdim);
+}
+
+/// The gradient of an extreme that is NaN, in which PyTorch's `max` and `amax` differ.
+#[derive(Clone, Copy, PartialEq)]
+enum NanGradient {
+    /// It goes to the elements that are NaN.
+    Picked,
+    /// It is NaN for all the elements that were compared.
+    Spread,
 }
 
 impl DynTensor {
@@ -68,9 +81,9 @@ impl DynTensor {
     }
 
     /// Gives a reduction's result, or its gradient, back the dims that it lost from `sizes`, so that it broadcasts.
-    fn restore(&self, axes: AxisSet, sizes: &[usize]) -> Result<Self> {
+    pub(super) fn restore(&self, axes: AxisSet, sizes: &[usize]) -> Result<Self> {
         if self.ndim() == 0 || self.ndim() == sizes.len() {
-            Ok(self.clone())
+            Ok(self.alias())
         } else {
             self.reshape_to(axes.reduce(sizes, true))
         }
@@ -131,14 +144,21 @@ impl DynTensor {
     }
 
     pub(super) fn extreme(&self, reduction: Reduction, axes: AxisSet, keepdim: bool) -> Result<Self> {
+        self.extreme_with(NanGradient::Picked, reduction, axes, keepdim)
+    }
+
+    fn extreme_with(&self, of_nan: NanGradient, reduction: Reduction, axes: AxisSet, keepdim: bool) -> Result<Self> {
         ensure!(axes.count(self.size()) > 0, Shape, "there are no elements to choose from");
         let extreme = self.fold(reduction, axes, keepdim, Ending::total(self.dtype()), 0)?;
         let name = if reduction == Reduction::Max { "AmaxBackward0" } else { "AminBackward0" };
         Ok(self.derive(name, extreme, &[Keep::Tensor(self), Keep::Result], move |g, saved| {
-            let (x, extreme) = (saved[0].detach(), saved[1].detach());
-            let is_chosen = x.eq(&extreme.restore(axes, x.size())?)?.logical_or(&x.isnan()?)?;
+            let (x, extreme) = (saved[0].detach(), saved[1].detach().restore(axes, saved[0].size())?);
+            let is_chosen =
+                x.eq(&extreme)?.logical_or(if of_nan == NanGradient::Picked { &x } else { &extreme }.isnan()?)?;
             let share = g.widened()?.restore(axes, x.size())?;
             let share = share.div(is_chosen.sum_axes(axes, true)?.to_dtype(share.dtype())?)?;
+            let share =
+                if of_nan == NanGradient::Spread { share.masked_fill(&extreme.isnan()?, f64::NAN)? } else { share };
             is_chosen.where_cond(share, 0)?.to_dtype(g.dtype())
         }))
     }

@@ -30,13 +30,30 @@ impl DynTensor {
     }
 
     fn var_axes(&self, axes: AxisSet, correction: f64, keepdim: bool) -> Result<Self> {
-        Ok(self.variance(axes, correction, keepdim)?.to_dtype(self.dtype())?.named("VarBackward0"))
+        /// If the variance fits, this is enough for the sums, and its gradient can bear being divided by the square.
+        const SMALLEST_UNIT: f64 = 1.0 / (1_u64 << 32) as f64;
+        let variance = match self.unit_for_squares(axes, keepdim)? {
+            Some(unit) => {
+                let unit = unit.clamp(SMALLEST_UNIT, 1)?;
+                (self.mul(unit.restore(axes, self.size())?)?.variance(axes, correction, keepdim)? / unit.square()?)?
+            }
+            None => self.variance(axes, correction, keepdim)?,
+        };
+        Ok(variance.into_dtype(self.dtype())?.named("VarBackward0"))
     }
 
     fn std_axes(&self, axes: AxisSet, correction: f64, keepdim: bool) -> Result<Self> {
-        let variance = self.variance(axes, correction, keepdim)?;
-        let deviation = table::Deviation.apply(&mut [Arg::Borrowed(&variance)])?;
+        let root = |x: &Self| table::Deviation.apply(&mut [Arg::Borrowed(&x.variance(axes, correction, keepdim)?)]);
+        let deviation = match self.unit_for_squares(axes, keepdim)? {
+            Some(unit) => (root(&self.mul(unit.restore(axes, self.size())?)?)? / unit)?,
+            None => root(self)?,
+        };
         Ok(deviation.into_dtype(self.dtype())?.named("StdBackward0"))
+    }
+
+    /// What to multiply the elements by so that the sums of their squares fit `f64`, as those of narrower floats do.
+    fn unit_for_squares(&self, axes: AxisSet, keepdim: bool) -> Result<Option<Self>> {
+        Ok(if self.dtype() == DType::F64 { self.detach().rescaled_squares(axes, keepdim)?.2 } else { None })
     }
 
     /// In `f64`, as in PyTorch, so that a large mean costs no digits and the squares do not overflow.

@@ -129,6 +129,13 @@ pub(crate) trait Real: Number + Div<Output = Self> {
         Self::select(mask, self * Self::of(0.5), self)
     }
 
+    /// `self * other`, except that 0 times an infinity or NaN is 0. Finite factors keep their derivatives, even at 0.
+    #[inline(always)]
+    fn mul_or_zero(self, other: Self) -> Self {
+        let product = self * other;
+        product.only_if(!(product.is_nan() & (self.is_zero() | other.is_zero())))
+    }
+
     /// `1 / self`, except that 0 gives 0. Nothing is divided by 0 on the way, so derivatives stay finite too.
     #[inline(always)]
     fn reciprocal_or_zero(self) -> Self {

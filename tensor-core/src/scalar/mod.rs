@@ -5,8 +5,10 @@ mod lanes;
 mod maths;
 pub(crate) mod philox;
 mod program;
+mod rescaling;
 pub(crate) mod table;
 
 pub(crate) use lanes::{FloatLane, Lane, with_lane};
 pub(crate) use maths::{Number, NumberFormula, Real, RealFormula};
 pub(crate) use program::{Instruction, Primitive, Program};
+pub(crate) use rescaling::Rescaling;

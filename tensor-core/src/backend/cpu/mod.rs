@@ -92,12 +92,33 @@ impl Backend for Cpu {
         matmul::matmul(left, right, dtype)?.cast(dtype)
     }
 
+    unsafe fn redo_skipping_zeros(
+        &self,
+        left: &Array,
+        right: &Array,
+        on_both_sides: bool,
+        product: &Array,
+    ) -> Result<()> {
+        // SAFETY: the contracts are the same.
+        unsafe { matmul::redo_skipping_zeros(left, right, on_both_sides, product) }
+    }
+
     fn convolve(&self, convolution: Convolution, x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array> {
         conv::convolve(convolution, x, weight, bias)
     }
 
     fn weight_gradient(&self, convolution: Convolution, x: &Array, gradient: &Array) -> Result<Array> {
         conv::weight_gradient(convolution, x, gradient)
+    }
+
+    fn input_gradient(
+        &self,
+        convolution: Convolution,
+        weight: &Array,
+        gradient: &Array,
+        plane: [usize; 2],
+    ) -> Result<Array> {
+        conv::input_gradient(convolution, weight, gradient, plane)
     }
 
     fn pool(&self, op: PoolOp, x: &Array, windows: [Windows; 2]) -> Result<Array> {

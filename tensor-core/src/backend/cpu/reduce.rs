@@ -67,6 +67,12 @@ pub(super) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, result: Siz
     if is_last_pass { Ok(out) } else { reduce(reduction, &out, axes, result, compute) }
 }
 
+/// A quick test of `f32`s or `f64`s, of which there are some. If it holds, they are all finite.
+pub(super) fn has_finite_sum(x: &Array) -> Result<bool> {
+    let sum = reduce(Reduction::Sum, x, AxisSet::ALL, Sizes::new(), x.dtype())?;
+    Ok(with_lane!(x.dtype(), float T => sum.as_slice::<T>()[0].is_finite()))
+}
+
 /// Folds `[outer, length, inner]` to `[outer, chunks, inner]`.
 struct Pass<'a> {
     x: &'a Array,

@@ -5,13 +5,14 @@ use super::{
     matmul::matmul,
     output,
     pass::Pass,
+    pool::window_words,
     walk::Walk,
 };
 use crate::{
-    backend::{Convolution, Input},
+    backend::{Convolution, Input, Sliding, Windows, windows::steps_inside},
     error::Result,
     gpu::Gpu,
-    layout::{Layout, Sizes},
+    layout::{Layout, Sizes, Strides, checked_sizes},
     scalar::Primitive,
     storage::Array,
 };
@@ -62,6 +63,38 @@ impl Piece {
         // SAFETY: it reads only inside a plane, and `out` is new.
         unsafe { launch.run_threads(out.numel())? };
         grouped(&out, groups, channels / groups * down.taps * across.taps)
+    }
+
+    /// The transpose of [`unfold`](Self::unfold): adds each element of `columns` to the one of `x` that it stands for.
+    ///
+    /// # Safety
+    /// `x` is contiguous, and nothing else uses its buffer.
+    unsafe fn add_folded(&self, gpu: &Gpu, [down, across]: [Sliding; 2], columns: &Array, x: &Array) -> Result<()> {
+        let [_, channels, height, width] = x.sizes()[..].try_into().expect("four axes");
+        let top = down.start + (self.rows.start * down.stride) as isize;
+        let span = (self.rows.len() - 1) * down.stride + (down.taps - 1) * down.dilation + 1;
+        let reached = steps_inside(top, 1, span, height);
+        if reached.is_empty() {
+            return Ok(());
+        }
+        let part = x.view(|layout| {
+            let images = layout.narrow(0, self.images.start, self.images.len(), 1);
+            images.narrow(2, reached.start.wrapping_add_signed(top), reached.len(), 1)
+        });
+        let per_image = self.rows.len() * across.outputs;
+        let source = [per_image, columns.numel() / channels, 0, 0];
+        let target = [channels * height * width, height * width, width, 1];
+        let strides = [target, source, [0, 0, 1, 0], [0, 0, 0, 1]].map(|steps| steps.map(usize::cast_signed));
+        let walk = Walk::row_major(*part.sizes(), strides.map(Strides::from_iter));
+
+        let mut launch = Launch::new(gpu, source!("walk.cuh", "windows.cuh" => "unfold_transposed.cu"));
+        launch.element("T", x.dtype()).input("columns", columns).output("x", &part).count("count", part.numel());
+        launch.count("per_tap", self.images.len() * per_image).walks(&[("walk", &walk)]);
+        let down = Sliding { outputs: self.rows.len(), start: -reached.start.cast_signed(), ..down };
+        launch.field("down", "Windows", &window_words(Windows::Sliding(down), reached.len()));
+        launch.field("across", "Windows", &window_words(Windows::Sliding(across), width));
+        // SAFETY: it reads only outputs of this piece, and the caller vouches for `x`.
+        unsafe { launch.run_threads(part.numel()) }
     }
 }
 
@@ -116,4 +149,24 @@ pub(super) fn weight_gradient(gpu: &Gpu, convolution: Convolution, x: &Array, gr
         unsafe { pass.run()? };
     }
     total.reshape(Sizes::from_iter([filters, x.sizes()[1] / groups, down.taps, across.taps]))
+}
+
+/// See [`Backend::input_gradient`](crate::backend::Backend::input_gradient).
+pub(super) fn input_gradient(
+    gpu: &Gpu,
+    convolution: Convolution,
+    weight: &Array,
+    gradient: &Array,
+    [height, width]: [usize; 2],
+) -> Result<Array> {
+    let (groups, filters, dtype) = (convolution.groups, weight.sizes()[0] / convolution.groups, weight.dtype());
+    let sizes = checked_sizes(&[gradient.sizes()[0], groups * weight.sizes()[1], height, width])?;
+    let out = Array::filled(Input::Scalar(0.into()), Layout::contiguous(sizes), dtype, weight.device())?;
+    let weight = grouped(weight, groups, filters)?.view(|layout| layout.permute(&[0, 2, 1]));
+    for piece in Piece::all(convolution, &out) {
+        let gradient = grouped(&gradient.view(|layout| piece.of(layout)), groups, filters)?;
+        // SAFETY: `out` is new.
+        unsafe { piece.add_folded(gpu, convolution.axes, &matmul(gpu, &weight, &gradient, dtype)?, &out)? };
+    }
+    Ok(out)
 }

@@ -69,12 +69,33 @@ impl Backend for Gpu {
         matmul::matmul(self, left, right, dtype)
     }
 
+    unsafe fn redo_skipping_zeros(
+        &self,
+        left: &Array,
+        right: &Array,
+        on_both_sides: bool,
+        product: &Array,
+    ) -> Result<()> {
+        // SAFETY: the contracts are the same.
+        unsafe { matmul::redo_skipping_zeros(self, left, right, on_both_sides, product) }
+    }
+
     fn convolve(&self, convolution: Convolution, x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array> {
         conv::convolve(self, convolution, x, weight, bias)
     }
 
     fn weight_gradient(&self, convolution: Convolution, x: &Array, gradient: &Array) -> Result<Array> {
         conv::weight_gradient(self, convolution, x, gradient)
+    }
+
+    fn input_gradient(
+        &self,
+        convolution: Convolution,
+        weight: &Array,
+        gradient: &Array,
+        plane: [usize; 2],
+    ) -> Result<Array> {
+        conv::input_gradient(self, convolution, weight, gradient, plane)
     }
 
     fn pool(&self, op: PoolOp, x: &Array, windows: [Windows; 2]) -> Result<Array> {

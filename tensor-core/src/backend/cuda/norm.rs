@@ -8,12 +8,12 @@ use super::{
     walk::Walk,
 };
 use crate::{
-    backend::{Affine, Input, Norm, Reduction, Softmax},
+    backend::{Affine, Input, MOMENTS, Norm, Reduction, Softmax},
     dtype::DType,
     error::Result,
     gpu::Gpu,
     layout::{Sizes, Strides},
-    scalar::Primitive,
+    scalar::{Primitive, Rescaling},
     storage::Array,
 };
 
@@ -33,10 +33,12 @@ pub(super) fn softmax(gpu: &Gpu, kind: Softmax, x: &Array) -> Result<Array> {
 
 /// See [`Backend::normalize`](crate::backend::Backend::normalize).
 pub(super) fn normalize(gpu: &Gpu, norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Result<[Array; 2]> {
-    let (out, moments) = (output(gpu, x.sizes(), x.dtype())?, output(gpu, &[x.sizes()[1], 2], DType::F64)?);
+    let (out, moments) = (output(gpu, x.sizes(), x.dtype())?, output(gpu, &[x.sizes()[1], MOMENTS], DType::F64)?);
     let source = source!("walk.cuh", "team.cuh" => "norm.cuh", "normalize.cu");
     let (mut launch, blocks) = by_group(gpu, source, norm, [x, weight, bias]);
     launch.input("bias", bias).output("out", &out).output("moments", &moments);
+    let Rescaling { limit, boost } = Rescaling::of(x.dtype());
+    launch.float("eps", norm.eps).float("limit", limit).float("boost", boost);
     // SAFETY: the groups cover the arrays, and the outputs are new.
     unsafe { launch.run(blocks) }.map(|()| [out, moments])
 }
@@ -51,7 +53,7 @@ pub(super) fn gradients(
     g: &Array,
 ) -> Result<[Array; 2]> {
     let (dtype, groups, per_group) = (x.dtype(), x.sizes()[1], norm.affine == Affine::PerGroup);
-    let (out, notes) = (output(gpu, x.sizes(), dtype)?, output(gpu, &[if per_group { 2 } else { 3 }, groups], dtype)?);
+    let (out, notes) = (output(gpu, x.sizes(), dtype)?, output(gpu, &[if per_group { 2 } else { 4 }, groups], dtype)?);
     let source = source!("walk.cuh", "team.cuh" => "norm.cuh", "normalize_gradients.cu");
     let (mut launch, blocks) = by_group(gpu, source, norm, [x, weight, g]);
     launch.input("g", g).input("moments", moments).output("out", &out).output("notes", &notes);
@@ -63,9 +65,10 @@ pub(super) fn gradients(
 
     let of_parameters = output(gpu, &[2, weight.numel()], dtype)?;
     let mut pass = Pass::over(gpu, x.layout());
-    let [rough, scale, shift] = [0, 1, 2].map(|row| notes.view(|layout| layout.select(0, row).unsqueeze(1)));
-    let [x, g, rough, scale, shift] = [x, g, &rough, &scale, &shift].map(|array| pass.read(Input::Array(array), dtype));
-    let deviation = pass.apply(Primitive::Sub, &[x, rough]);
+    let [unit, origin, scale, shift] = [0, 1, 2, 3].map(|row| notes.view(|layout| layout.select(0, row).unsqueeze(1)));
+    let [x, g, unit, origin, scale, shift] =
+        [x, g, &unit, &origin, &scale, &shift].map(|array| pass.read(Input::Array(array), dtype));
+    let deviation = pass.apply(Primitive::MulAdd, &[x, unit, origin]);
     let normalized = pass.apply(Primitive::MulAdd, &[deviation, scale, shift]);
     let terms = &[pass.apply(Primitive::Mul, &[normalized, g]), g];
     let results = &[0, 1].map(|row| of_parameters.view(|layout| layout.select(0, row)));
@@ -84,7 +87,7 @@ fn by_group<'a>(gpu: &'a Gpu, source: &'static Source, norm: Norm, arrays: [&Arr
     let strides = Strides::from_iter([(groups * inner) as isize, 1]);
     let mut launch = Launch::new(gpu, source);
     launch.element("T", x.dtype()).constant("WIDTH", width).constant("PER_GROUP", norm.affine == Affine::PerGroup);
-    launch.input("x", x).input("weight", weight).count("is_centred", norm.is_centred).float("eps", norm.eps);
+    launch.input("x", x).input("weight", weight).count("is_centred", norm.is_centred).constant("MOMENTS", MOMENTS);
     launch.team(team).count("groups", groups).count("inner", inner).count("count", outer * inner);
     launch.walks(&[("elements", &Walk::row_major(Sizes::from_iter([outer, inner]), [strides]))]);
     (launch, team.blocks(groups))

@@ -33,14 +33,19 @@ pub(super) fn pool(gpu: &Gpu, op: PoolOp, x: &Array, windows: [Windows; 2]) -> R
     launch.element("T", x.dtype()).constant("LOCATES", locates).constant("SPREADS", spreads);
     launch.input("x", x).output("out", &out).count("count", out.numel()).walks(&[("walk", &walk)]);
     for (name, (windows, size)) in ["down", "across"].into_iter().zip(windows.into_iter().zip(inputs)) {
-        let words = match windows {
-            Windows::Sliding(Sliding { outputs, taps, start, stride, dilation }) => {
-                [size, outputs, taps, start.cast_unsigned(), stride, dilation]
-            }
-            Windows::Adaptive(outputs) => [size, outputs, 0, 0, 1, 1],
-        };
-        launch.field(name, "Windows", &words.map(|word| word as u64));
+        launch.field(name, "Windows", &window_words(windows, size));
     }
     // SAFETY: windows cover only positions inside a plane, and `out` is new.
     unsafe { launch.run_threads(out.numel()) }.map(|()| out)
+}
+
+/// The fields of `Windows` in `kernels/windows.cuh`, for an axis of `size`.
+pub(super) fn window_words(windows: Windows, size: usize) -> [u64; 6] {
+    let words = match windows {
+        Windows::Sliding(Sliding { outputs, taps, start, stride, dilation }) => {
+            [size, outputs, taps, start.cast_unsigned(), stride, dilation]
+        }
+        Windows::Adaptive(outputs) => [size, outputs, 0, 0, 1, 1],
+    };
+    words.map(|word| word as u64)
 }

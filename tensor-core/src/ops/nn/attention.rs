@@ -7,7 +7,8 @@ use crate::{
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
     error::{Result, ensure},
-    layout::{Layout, Sizes, broadcast_into, checked_sizes},
+    layout::{Sizes, broadcast_into, checked_sizes},
+    ops::{Arg, Index, elementwise::table, matmul::Zeros},
     storage::Device,
 };
 
@@ -63,8 +64,10 @@ impl DynTensor {
     /// products with the `key`s of `[.., keys, depth]`. Leading dims broadcast.
     ///
     /// The `mask` broadcasts to `[.., queries, keys]`. A `bool` one is true where a query may look, and any other is
-    /// added to the scores. A query that sees no key gives zeros. When no gradient is needed, memory grows only
-    /// linearly with the length of the sequence.
+    /// added to the scores. A key that is hidden, by `false`, -∞ or `is_causal`, has no effect on a query's result or
+    /// gradient, even if it or its value is not finite. A query that sees no key gives zeros.
+    ///
+    /// When no gradient is needed, memory grows only linearly with the length of the sequence.
     pub fn scaled_dot_product_attention(
         &self,
         key: &Self,
@@ -81,24 +84,35 @@ impl DynTensor {
             let (query, key, value) = (self.widened()?, key.widened()?.transpose(-2, -1)?, value.widened()?);
             let mask = mask.map(|mask| mask.expand_to(mask.sizes_ending_in([queries, keys]))).transpose()?;
 
+            // A hidden key has the weight 0 and its score the gradient 0, which must cancel whatever they multiply.
+            let hides_keys = options.is_causal || mask.is_some();
+            let [in_scores, in_mix] = match hides_keys {
+                true => [Zeros::SkippedInGradients, Zeros::SkippedOnLeft],
+                false => [Zeros::Multiplied; 2],
+            };
+
             let attend = |first: usize, count: usize| {
                 let seen = if options.is_causal { keys.min(first + count) } else { keys };
                 let query = (query.span(-2, first, count)? * scale)?;
-                let mut scores = query.matmul(&key.span(-1, 0, seen)?)?;
+                let mut scores = query.matmul_with(&key.span(-1, 0, seen)?, in_scores)?;
                 if let Some(mask) = &mask {
-                    scores = (scores + mask.span(-2, first, count)?.span(-1, 0, seen)?.additive(query.dtype())?)?;
+                    scores =
+                        scores.add_mask(&mask.span(-2, first, count)?.span(-1, 0, seen)?.additive(query.dtype())?)?;
                 }
                 if options.is_causal && first + 1 < seen {
                     // Every query of the block sees the keys before the block's first.
                     let hidden = Self::full(&[count, seen - first], f64::NEG_INFINITY, query.dtype(), query.device())?;
-                    let latest = Layout::contiguous(scores.sizes()).narrow(scores.ndim() - 1, first, seen - first, 1);
-                    match first {
-                        0 => scores = (scores + hidden.triu(1)?)?,
-                        _ => scores.add_into_window(&latest, &hidden.triu(1)?)?,
+                    if first == 0 {
+                        scores = scores.add_mask(&hidden.triu(1)?)?;
+                    } else {
+                        let latest =
+                            [Index::Ellipsis, Index::Range { start: Some(first as isize), end: None, step: 1 }];
+                        let masked = scores.slice(&latest)?.add_mask(&hidden.triu(1)?)?;
+                        scores.slice_assign(&latest, masked)?;
                     }
                 }
                 let weights = scores.softmax_as(Softmax::Masked, -1)?.dropout(options.dropout, true)?;
-                weights.matmul(&value.span(-2, 0, seen)?)
+                weights.matmul_with(&value.span(-2, 0, seen)?, in_mix)
             };
             let most_scores = if self.device() == Device::Cpu { BLOCK_SCORES } else { GPU_BLOCK_SCORES };
             let block = (most_scores / (batch.iter().product::<usize>() * keys).max(1)).max(FEWEST_QUERIES);
@@ -152,6 +166,10 @@ impl DynTensor {
     fn span(&self, dim: isize, start: usize, length: usize) -> Result<Self> {
         let is_whole = length == self.size()[self.ndim().wrapping_add_signed(dim)];
         if is_whole { Ok(self.alias()) } else { self.narrow(dim, start as isize, length) }
+    }
+
+    fn add_mask(mut self, mask: &Self) -> Result<Self> {
+        table::AddMask.apply(&mut [Arg::Donated(&mut self), Arg::Borrowed(mask)])
     }
 
     /// What this mask adds to scores of `dtype`.

@@ -8,7 +8,6 @@ use crate::{
     dyn_tensor::DynTensor,
     error::{Result, ensure},
     layout::checked_sizes,
-    ops::Index,
 };
 
 /// The options of a convolution over `N` dims. They start as PyTorch's defaults.
@@ -172,48 +171,21 @@ impl Convolution {
         Ok(out)
     }
 
-    /// Inputs that lie a stride apart are read by the same taps. So each such phase of the input's `plane` gets its
-    /// gradient from a convolution of `g` with those taps, reversed.
+    /// `plane` is the height and width of the input.
     fn input_gradient(self, g: &DynTensor, weight: &DynTensor, plane: [usize; 2]) -> Result<DynTensor> {
-        let (filters, channels) = (weight.size()[0] / self.groups, weight.size()[1]);
-        let by_channel = weight.unflatten(0, &[self.groups as isize, filters as isize])?.transpose(1, 2)?;
-        let gradient_of = |[down, across]: [Phase; 2]| {
-            let taps = by_channel.slice(&[Index::Ellipsis, down.taps, across.taps])?.flip(&[3, 4])?.flatten(0, 1)?;
-            Self { groups: self.groups, axes: [down.sliding, across.sliding] }.apply(g, &taps, None)
+        let mut out = if g.numel() == 0 || weight.numel() == 0 {
+            DynTensor::zeros(&[g.size()[0], self.groups * weight.size()[1], plane[0], plane[1]], g.dtype(), g.device())?
+        } else {
+            let (g, weight) = (g.array.contiguous()?, weight.array.contiguous()?);
+            DynTensor::untracked(g.device().backend().input_gradient(self, &weight, &g, plane)?)
         };
-        let [down, across] = [0, 1].map(|axis| Phase::all(self.axes[axis], plane[axis]));
-        if self.axes.iter().all(|axis| axis.stride == 1) {
-            return gradient_of([down[0], across[0]]);
-        }
-        let mut out =
-            DynTensor::zeros(&[g.size()[0], self.groups * channels, plane[0], plane[1]], g.dtype(), g.device())?;
-        for (&down, &across) in down.iter().flat_map(|down| across.iter().map(move |across| (down, across))) {
-            out.slice_assign(&[Index::Ellipsis, down.inputs, across.inputs], gradient_of([down, across])?)?;
+        if let Some(mut recording) = Recording::start([Some(g), Some(weight)].into_iter()) {
+            recording.save_factors(g, weight);
+            recording.finish("ConvolutionBackwardBackward0", &mut out, move |x, saved, sink| {
+                sink.give_with(0, || self.apply(&x, &saved[0], None))?;
+                sink.give_with(1, || self.weight_gradient(&x, &saved[saved.len() - 1]))
+            });
         }
         Ok(out)
-    }
-}
-
-/// Some inputs along one axis, the taps that read them, and how those taps slide over the output's gradient.
-#[derive(Clone, Copy)]
-struct Phase {
-    inputs: Index,
-    taps: Index,
-    sliding: Sliding,
-}
-
-impl Phase {
-    fn all(axis: Sliding, size: usize) -> Vec<Self> {
-        let (period, shift) = axis.period();
-        let every = |step: usize, first: usize| Index::Range { start: Some(first as isize), end: None, step };
-        let phase = |tap: usize| {
-            let offset = axis.start + (tap * axis.dilation) as isize;
-            let (first, taps) = (offset.rem_euclid(axis.stride as isize) as usize, (axis.taps - tap).div_ceil(period));
-            let start = -offset.div_euclid(axis.stride as isize) - ((taps - 1) * shift) as isize;
-            let outputs = size.saturating_sub(first).div_ceil(axis.stride);
-            let sliding = Sliding { outputs, taps, start, stride: 1, dilation: shift };
-            (outputs > 0).then(|| Self { inputs: every(axis.stride, first), taps: every(period, tap), sliding })
-        };
-        (0..period.min(axis.taps)).filter_map(phase).collect()
     }
 }

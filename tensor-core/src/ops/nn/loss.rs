@@ -144,13 +144,16 @@ impl DynTensor {
                 self.check_compatible(factor)?;
                 Arg::Borrowed(factor).check_fits(self.size())?;
             }
-            let (x, target) = (self.widened()?, target.widened()?);
-            let mut log_sigmoid = x.softplus(-1, LINEAR_FROM)?;
-            if let Some(pos_weight) = pos_weight {
-                log_sigmoid = (log_sigmoid * (((pos_weight.widened()? - 1)? * &target)? + 1)?)?;
+            let (mut x, target, weight) = (self.widened()?, target.widened()?, weight.map(Self::widened).transpose()?);
+            if let Some(weight) = &weight {
+                // The gradient of `softplus` is NaN there, even where none arrives.
+                x = x.masked_fill(&x.isnan()?.logical_and(weight.eq(0)?)?, 0)?;
             }
-            let losses =
-                (((1.0 - target)? * x)? - log_sigmoid)?.weighted(weight.map(Self::widened).transpose()?.as_ref())?;
+            // A term for each class, so that one of probability 0 adds nothing even if the logit is infinite.
+            let positive = target.alias().weighted(pos_weight.map(Self::widened).transpose()?.as_ref())?;
+            let of_negative = x.softplus(1, LINEAR_FROM)?.mul_or_zero((1.0 - target)?)?;
+            let of_positive = (-x.softplus(-1, LINEAR_FROM)?)?.mul_or_zero(positive)?;
+            let losses = (of_negative + of_positive)?.weighted(weight.as_ref())?;
             Ok(reduction.of(losses)?.into_dtype(self.dtype())?.named("BinaryCrossEntropyWithLogitsBackward0"))
         })
     }
@@ -189,7 +192,8 @@ impl DynTensor {
         let mut losses = counted((-picked)?)?.weighted(label_weights.as_ref())?;
         if options.label_smoothing > 0.0 {
             let all = counted(self.weighted_classes(dim, weight)?.sum_dim(dim)?)?;
-            losses = (losses * (1.0 - options.label_smoothing))?
+            losses = losses
+                .mul_or_zero(1.0 - options.label_smoothing)?
                 .sub_scaled(all, options.label_smoothing / classes as f64)?;
         }
         let loss = match (options.reduction, label_weights, &is_counted) {
@@ -210,12 +214,13 @@ impl DynTensor {
         if label_smoothing > 0.0 {
             target = ((target * (1.0 - label_smoothing))? + label_smoothing / self.size()[dim as usize] as f64)?;
         }
-        reduction.of((-self.mul(target)?.weighted_classes(dim, weight)?.sum_dim(dim)?)?)
+        reduction.of((-self.alias().mul_or_zero(target)?.weighted_classes(dim, weight)?.sum_dim(dim)?)?)
     }
 
+    /// What has the weight 0 adds no loss, even if it is infinite.
     fn weighted(self, weight: Option<&Self>) -> Result<Self> {
         match weight {
-            Some(weight) => self * weight,
+            Some(weight) => self.mul_or_zero(weight),
             None => Ok(self),
         }
     }

@@ -127,7 +127,7 @@ impl DynTensor {
 }
 
 impl Norm {
-    /// Normalises `x` as `[outer, groups, inner]`. Also gives each group's mean and variance, if there are elements.
+    /// Normalises `x` as `[outer, groups, inner]`. Also gives each group's `MOMENTS`, if there are elements.
     fn apply(
         self,
         x: &DynTensor,
@@ -150,7 +150,7 @@ impl Norm {
             recording.finish("NormBackward0", &mut out, move |g, saved, sink| {
                 let [x, weight, moments] = saved else { unreachable!("three were saved") };
                 let [of_x, of_parameters] = if is_grad_enabled() {
-                    self.recorded_gradients(&x.reshape_to(sizes)?, weight, &g.reshape_to(sizes)?)?
+                    self.recorded_gradients(&x.reshape_to(sizes)?, weight, moments, &g.reshape_to(sizes)?)?
                 } else {
                     let (backend, weight) = (x.device().backend(), weight.array.contiguous()?);
                     let both =
@@ -171,13 +171,27 @@ impl Norm {
     }
 
     /// What the kernel for gradients gives, from ops that can be differentiated again.
-    fn recorded_gradients(self, x: &DynTensor, weight: &DynTensor, g: &DynTensor) -> Result<[DynTensor; 2]> {
+    fn recorded_gradients(
+        self,
+        x: &DynTensor,
+        weight: &DynTensor,
+        moments: &DynTensor,
+        g: &DynTensor,
+    ) -> Result<[DynTensor; 2]> {
         let mean = |x: &DynTensor| x.mean_dims(&[0, 2], true);
         let centred = |x: &DynTensor| if self.is_centred { x.sub(mean(x)?) } else { Ok(x.alias()) };
-        let deviations = centred(x)?;
-        let scale = (mean(&deviations.square()?)? + self.eps)?.rsqrt()?;
-        let (normalized, weighted) = (deviations.mul(&scale)?, g.mul(self.spread(weight)?)?);
-        let of_x = centred(&weighted)?.sub_scaled(&normalized, mean(&weighted.mul(&normalized)?)?)?.mul(scale)?;
+        // Shifting and scaling by constants changes no derivative, and brings the deviations near 1, where their powers
+        // neither overflow nor underflow.
+        let moment = |column: isize| moments.narrow(1, column, 1);
+        let (centre, unit, scale) = (moment(0)?, moment(2)?, moment(3)?);
+        let eps = (unit.mul(&scale)? * self.eps.abs().sqrt())?.square()?.mul(self.eps.signum())?.to_dtype(x.dtype())?;
+        let centre = centre.mul(&unit)?.to_dtype(x.dtype())?;
+        let (unit, scale) = (unit.to_dtype(x.dtype())?, scale.to_dtype(x.dtype())?);
+        let deviations = centred(&((x.mul(&unit)? - centre)? * &scale)?)?;
+        let correction = (mean(&deviations.square()?)? + eps)?.rsqrt()?;
+        let (normalized, weighted) = (deviations.mul(&correction)?, g.mul(self.spread(weight)?)?);
+        let of_x = centred(&weighted)?.sub_scaled(&normalized, mean(&weighted.mul(&normalized)?)?)?;
+        let of_x = (((of_x * correction)? * scale)? * unit)?;
         let shared = if self.affine == Affine::PerGroup { [0, 2] } else { [0, 1] };
         let of_parameters = [g.mul(&normalized)?.sum_dims(&shared, false)?, g.sum_dims(&shared, false)?];
         Ok([of_x, DynTensor::stack(&of_parameters, 0)?])

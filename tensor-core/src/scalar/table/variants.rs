@@ -52,6 +52,40 @@ macro_rules! entries {
                 variance.sqrt();
                 variance: |g, out| g * (out + out).reciprocal_or_zero();
             }
+
+            /// A product in which 0 cancels even an infinity or NaN, as a weight or a probability of 0 must.
+            MulOrZero: Float -> Same, [mul] (x, other) {
+                x.mul_or_zero(other);
+                x: |g, other| g.mul_or_zero(other);
+                other: |g, x| g.mul_or_zero(x);
+            }
+
+            /// Attention scores plus a mask, whose -∞ hides even a score that is infinite or NaN.
+            AddMask: Float -> Same, [add] (scores, mask) {
+                V::select(mask.equals(V::of(f64::NEG_INFINITY)), mask, scores + mask);
+                scores: pass;
+                mask: pass;
+            }
+
+            /// The gradient of the input of `log_softmax`, from that of its result `logs` and the `total` of that over
+            /// each row. A row that gets no gradient passes none on, even if it is NaN.
+            LogSoftmaxGradient: Float -> Same, [log_softmax] (incoming, logs, total) {
+                {
+                    let probability = logs.exp();
+                    V::select(probability.is_nan() & total.is_zero(), incoming, probability.mul_add(-total, incoming))
+                };
+                incoming: pass;
+                logs: |g, logs, total| -(g * total).mul_or_zero(logs.exp());
+                total: |g, logs| -g.mul_or_zero(logs.exp());
+            }
+
+            /// What to multiply values by, given the sum of their squares and the fields of a `Rescaling`.
+            RescalingFactor: Float -> Same, [norm] (squares, limit, boost) {
+                {
+                    let one = V::of(1.0);
+                    V::select(squares.less(one / limit), boost, V::select(limit.less(squares), one / boost, one))
+                };
+            }
         }
     };
 }

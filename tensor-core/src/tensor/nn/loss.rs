@@ -121,7 +121,8 @@ macro_rules! class_losses {
 
 class_losses! {
     /// The mean cross-entropy of logits `[batch, classes, ..]` with labels `[batch, ..]`, or with probabilities of the
-    /// logits' own shape. The label -100 is ignored.
+    /// logits' own shape. The label -100 is ignored. An ignored row, or a class whose probability or weight is 0, adds
+    /// nothing to the loss, even if its logits are -∞.
     ///
     /// ```
     /// # use tenshape::{nn::LossOptions, prelude::*};

@@ -3,6 +3,9 @@
 
 mod by_filters;
 mod patch;
+mod transposed;
+
+pub(super) use transposed::input_gradient;
 
 use super::{
     Shared,

@@ -1,6 +1,6 @@
 //! Products of halves, which are summed in `f32`.
 
-use super::{matrix_sizes, matrix_strides, share, vectors, with_unit_stride};
+use super::{each_matrix, matrix_sizes, matrix_strides, share, vectors, with_unit_stride};
 use crate::{dtype::DType, error::Result, layout::Sizes, storage::Array};
 use half::{bf16, f16};
 
@@ -11,7 +11,7 @@ pub(super) fn matmul(left: &Array, right: &Array, wanted: DType) -> Result<Array
         let row = matmul(&transposed(right), &transposed(left), DType::F32)?;
         return row.reshape(*transposed(&row).sizes());
     }
-    let right = &each_matrix(right, with_unit_stride)?;
+    let right = &with_unit_stride(right)?;
     // Such a product waits on memory, so its large operand is widened only in registers.
     if !cfg!(unoptimized) && m <= n && vectors::suits(sizes, [k as isize, 1], matrix_strides(right)) {
         let left = &each_matrix(left, |x| x.contiguous_as(DType::F32))?;
@@ -33,16 +33,6 @@ pub(super) fn matmul(left: &Array, right: &Array, wanted: DType) -> Result<Array
     }
     let widened = |x| each_matrix(x, |x| x.cast(DType::F32));
     super::matmul(&widened(left)?, &widened(right)?, wanted)
-}
-
-/// Applies `change` to a batch of matrices, and only once to a matrix that is broadcast.
-pub(super) fn each_matrix(x: &Array, change: impl FnOnce(&Array) -> Result<Array>) -> Result<Array> {
-    let batch = &x.sizes()[..x.sizes().len() - 2];
-    let repeated = (0..batch.len()).filter(|&axis| x.layout().strides()[axis] == 0);
-    let distinct = repeated.fold(x.clone(), |x, axis| x.view(|layout| layout.narrow(axis, 0, 1, 1)));
-    let changed = change(&distinct)?;
-    let sizes: Sizes = batch.iter().chain(&changed.sizes()[batch.len()..]).copied().collect();
-    Ok(changed.view(|layout| layout.expand(sizes)))
 }
 
 pub(super) fn transposed(x: &Array) -> Array {

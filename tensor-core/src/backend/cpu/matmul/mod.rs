@@ -9,10 +9,19 @@ mod packed;
 #[cfg(all(target_arch = "x86_64", not(unoptimized)))]
 mod pairs;
 mod product;
+mod skipping;
 mod vectors;
 
+pub(super) use skipping::redo_skipping_zeros;
+
 use super::{Shared, band::Strips, cache::WITHIN_CORE, simd::InstructionSet, threads, try_build};
-use crate::{dtype::DType, error::Result, layout::Plan, scalar::with_lane, storage::Array};
+use crate::{
+    dtype::DType,
+    error::Result,
+    layout::{Plan, Sizes},
+    scalar::with_lane,
+    storage::Array,
+};
 use product::{Matrix, Product};
 
 /// See [`Backend::matmul`](crate::backend::Backend::matmul). The result may be `f32` where a half type is `wanted`.
@@ -80,7 +89,21 @@ fn matrix_strides(x: &Array) -> [isize; 2] {
 }
 
 fn with_unit_stride(x: &Array) -> Result<Array> {
-    if matches!(matrix_strides(x), [1, 1..=isize::MAX] | [1..=isize::MAX, 1]) { Ok(x.clone()) } else { x.contiguous() }
+    if matches!(matrix_strides(x), [1, 1..=isize::MAX] | [1..=isize::MAX, 1]) {
+        Ok(x.clone())
+    } else {
+        each_matrix(x, Array::contiguous)
+    }
+}
+
+/// Applies `change` to a batch of matrices, and only once to a matrix that is broadcast.
+fn each_matrix(x: &Array, change: impl FnOnce(&Array) -> Result<Array>) -> Result<Array> {
+    let batch = &x.sizes()[..x.sizes().len() - 2];
+    let repeated = (0..batch.len()).filter(|&axis| x.layout().strides()[axis] == 0);
+    let distinct = repeated.fold(x.clone(), |x, axis| x.view(|layout| layout.narrow(axis, 0, 1, 1)));
+    let changed = change(&distinct)?;
+    let sizes: Sizes = batch.iter().chain(&changed.sizes()[batch.len()..]).copied().collect();
+    Ok(changed.view(|layout| layout.expand(sizes)))
 }
 
 fn share<T: Copy, Right: Copy, Out: Copy>(

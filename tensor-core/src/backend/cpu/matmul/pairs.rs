@@ -3,11 +3,7 @@
 //! Two neighbours along the inner axis pass as the bits of one `f32`, so all but the multiplication is shared with that
 //! type. The instructions take subnormal numbers for 0, as they do in PyTorch.
 
-use super::{
-    Matrix,
-    halves::{each_matrix, transposed},
-    is_distant, matrix_sizes, matrix_strides, packed, share,
-};
+use super::{Matrix, each_matrix, halves::transposed, is_distant, matrix_sizes, matrix_strides, packed, share};
 use crate::{
     backend::cpu::{
         Shared,

@@ -9,13 +9,13 @@ use super::{
     workspace,
 };
 use crate::{
-    backend::{Affine, Norm, Reduction},
+    backend::{Affine, MOMENTS, Norm, Reduction},
     dtype::DType,
     error::Result,
-    scalar::{FloatLane, with_lane},
+    scalar::{FloatLane, Rescaling, with_lane},
     storage::Array,
 };
-use statistics::{BATCH, Groups, SHORT, deviations_of_rows};
+use statistics::{BATCH, Groups, SHORT, Spread, deviations_of_rows};
 
 /// See [`Backend::normalize`](crate::backend::Backend::normalize).
 pub(super) fn normalize(norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Result<[Array; 2]> {
@@ -25,8 +25,8 @@ pub(super) fn normalize(norm: Norm, x: &Array, weight: &Array, bias: &Array) -> 
 
 fn forward<T: FloatLane>(norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Result<[Array; 2]> {
     let shape @ Groups([outer, groups, inner]) = Groups::of(norm, x, weight);
-    let all_moments = workspace(&[groups, 2], DType::F64)?;
-    let moments = &Shared::<[f64; 2]>::start_of(&all_moments);
+    let (all_moments, rescaling) = (workspace(&[groups, MOMENTS], DType::F64)?, Rescaling::of(x.dtype()));
+    let moments = &Shared::<[f64; MOMENTS]>::start_of(&all_moments);
     let [input, weight, bias] = &[x, weight, bias].map(Shared::<T>::start_of);
     // SAFETY: each group writes its own runs and moments, and every position is inside its array.
     let out = unsafe {
@@ -40,22 +40,28 @@ fn forward<T: FloatLane>(norm: Norm, x: &Array, weight: &Array, bias: &Array) ->
                 }
                 let (rough, [offset, square]) =
                     if is_short { batch[number % BATCH] } else { shape.deviations(norm, group, input, out.at(0)) };
-                let offset = if norm.is_centred { offset } else { 0.0 };
-                let variance = if square < offset * offset { 0.0 } else { square - offset * offset };
-                moments.at(group as isize).write([rough.into() + offset, variance]);
-                let scale = 1.0 / (variance + norm.eps).sqrt();
+                let mut spread = Spread::new(norm, rough, [offset, square]);
+                if !rescaling.is_precise(spread.variance + norm.eps) {
+                    spread = shape.rescaled(norm, rescaling, group, input, spread);
+                }
+                let Spread { rough, offset, unit, scale, .. } = spread;
+                moments.at(group as isize).write(spread.moments());
                 let (shift, scale) = (T::of(if norm.is_centred { -offset * scale } else { 0.0 }), T::of(scale));
+                let (unit, origin) = (T::of(unit), -rough);
                 for slice in 0..outer {
                     let (from, to) = (input.offset(shape.run(slice, group)), out.at(shape.run(slice, group)));
                     if norm.affine == Affine::PerGroup {
                         let (weight, bias) = (*weight.add(group), *bias.add(group));
                         for i in 0..inner {
-                            *to.add(i) = (*from.add(i) - rough).mul_add(scale, shift).mul_add(weight, bias);
+                            *to.add(i) =
+                                (*from.add(i)).mul_add(unit, origin).mul_add(scale, shift).mul_add(weight, bias);
                         }
                     } else {
                         for i in 0..inner {
-                            *to.add(i) =
-                                (*from.add(i) - rough).mul_add(scale, shift).mul_add(*weight.add(i), *bias.add(i));
+                            *to.add(i) = (*from.add(i))
+                                .mul_add(unit, origin)
+                                .mul_add(scale, shift)
+                                .mul_add(*weight.add(i), *bias.add(i));
                         }
                     }
                 }
@@ -68,7 +74,7 @@ fn forward<T: FloatLane>(norm: Norm, x: &Array, weight: &Array, bias: &Array) ->
 /// See [`Backend::normalize_gradients`](crate::backend::Backend::normalize_gradients).
 pub(super) fn gradients(norm: Norm, x: &Array, weight: &Array, moments: &Array, g: &Array) -> Result<[Array; 2]> {
     assert!(g.layout().is_contiguous() && g.sizes() == x.sizes() && g.dtype() == x.dtype());
-    assert!(moments.layout().is_contiguous() && moments.sizes()[..] == [x.sizes()[1], 2]);
+    assert!(moments.layout().is_contiguous() && moments.sizes()[..] == [x.sizes()[1], MOMENTS]);
     with_lane!(x.dtype(), float T => backward::<T>(norm, x, weight, moments, g))
 }
 
@@ -79,19 +85,20 @@ fn backward<T: FloatLane>(norm: Norm, x: &Array, weight: &Array, moments: &Array
     let chunk = if per_group { 1 } else { 32 };
     let units = groups.div_ceil(chunk);
     let partial = workspace(&[if per_group { 1 } else { units }, 2, width], x.dtype())?;
-    let moments = &Shared::<[f64; 2]>::start_of(moments);
+    let moments = &Shared::<[f64; MOMENTS]>::start_of(moments);
     let [input, weight, g, totals] = &[x, weight, g, &partial].map(Shared::<T>::start_of);
     // SAFETY: each unit writes its own runs and totals, and every position is inside its array.
     let out = unsafe {
         build::<T>(*x.sizes(), x.dtype(), (units, chunk * outer * inner * 3), |units, out| {
             let (input, weight, g) = (input.at(0), weight.at(0), g.at(0));
             vectorized!(for group in units.start * chunk..groups.min(units.end * chunk) {
-                let [mean, variance] = *moments.at(group as isize);
-                let (rough, scale) = (T::of(mean), 1.0 / (variance + norm.eps).sqrt());
-                let (shift, scale) = (T::of((rough.into() - mean) * scale), T::of(scale));
+                let [mean, _, unit, scale] = *moments.at(group as isize);
+                let rough = T::of(mean * unit);
+                let (shift, scale) = (T::of((rough.into() - mean * unit) * scale), T::of(scale));
+                let (unit, origin) = (T::of(unit), -rough);
                 macro_rules! normalized {
                     ($run:expr, $i:expr) => {
-                        (*input.offset($run).add($i) - rough).mul_add(scale, shift)
+                        (*input.offset($run).add($i)).mul_add(unit, origin).mul_add(scale, shift)
                     };
                 }
                 macro_rules! give {
@@ -110,7 +117,7 @@ fn backward<T: FloatLane>(norm: Norm, x: &Array, weight: &Array, moments: &Array
                             let (run, to) = (shape.run(slice, group), out.at(shape.run(slice, group)));
                             for $i in 0..inner {
                                 let g = *g.offset(run).add($i) * $factor;
-                                *to.add($i) = normalized!(run, $i).mul_add(slope, g - centre) * scale;
+                                *to.add($i) = normalized!(run, $i).mul_add(slope, g - centre) * scale * unit;
                             }
                         }
                         means

@@ -2,7 +2,7 @@
 
 use crate::{
     backend::{
-        Affine, Norm,
+        Affine, MOMENTS, Norm,
         cpu::{
             cache::{LINE, prefetch},
             fold::{Sum, fold, lanewise, quartered},
@@ -11,7 +11,7 @@ use crate::{
         },
     },
     dtype::DType,
-    scalar::FloatLane,
+    scalar::{FloatLane, Rescaling},
     storage::Array,
 };
 
@@ -26,6 +26,35 @@ const LANES: usize = 32;
 /// A group's rough mean, and the means of the deviations from that and of their squares. Deviations are small, so
 /// their moments lose no digits to a large mean.
 type Deviations<T> = (T, [f64; 2]);
+
+/// The statistics of a group's values times `unit`.
+#[derive(Clone, Copy)]
+pub(super) struct Spread<T> {
+    /// The mean is `rough + offset`.
+    pub(super) rough: T,
+    pub(super) offset: f64,
+    pub(super) variance: f64,
+    pub(super) unit: f64,
+    /// What gives the deviations variance 1.
+    pub(super) scale: f64,
+}
+
+impl<T: FloatLane> Spread<T> {
+    /// From the [`Deviations`] of values that are not scaled.
+    #[inline(always)]
+    pub(super) fn new(norm: Norm, rough: T, [offset, square]: [f64; 2]) -> Self {
+        let offset = if norm.is_centred { offset } else { 0.0 };
+        let variance = if square < offset * offset { 0.0 } else { square - offset * offset };
+        Self { rough, offset, variance, unit: 1.0, scale: 1.0 / (variance + norm.eps).sqrt() }
+    }
+
+    #[inline(always)]
+    pub(super) fn moments(self) -> [f64; MOMENTS] {
+        let Self { rough, offset, variance, unit, scale } = self;
+        let inverse = unit.recip();
+        [(rough.into() + offset) * inverse, variance * inverse * inverse, unit, scale]
+    }
+}
 
 /// The sizes of `[outer, groups, inner]`.
 #[derive(Clone, Copy)]
@@ -109,6 +138,41 @@ impl Groups {
             },
         );
         (rough, moments)
+    }
+
+    /// Takes the statistics of a group again, when the `first` attempt was out of range.
+    ///
+    /// # Safety
+    /// `input` has these sizes.
+    #[cold]
+    #[inline(never)]
+    pub(super) unsafe fn rescaled<T: FloatLane>(
+        self,
+        norm: Norm,
+        rescaling: Rescaling,
+        group: usize,
+        input: *const T,
+        first: Spread<T>,
+    ) -> Spread<T> {
+        let is_small = first.variance + norm.eps < 1.0;
+        // Deviations from such a mean are too coarse for their squares to have underflowed.
+        if is_small && first.rough.into().powi(2) * rescaling.limit >= 1.0 {
+            return first;
+        }
+        let unit = if is_small { rescaling.boost } else { rescaling.boost.recip() };
+        // SAFETY: the caller's promise.
+        let scaled = |run: isize, i: usize| unsafe { *input.offset(run).add(i) } * T::of(unit);
+        let rough = T::of(self.means(group, input, |run, i| [scaled(run, i)])[0]).only_if(norm.is_centred);
+        let moments = self.means(group, input, |run, i| {
+            let deviation = scaled(run, i) - rough;
+            [deviation, deviation * deviation]
+        });
+        let spread = Spread::new(Norm { eps: norm.eps * unit * unit, ..norm }, rough, moments);
+        // Here only the sum of the values overflowed, and `eps` alone sets the scale.
+        if spread.variance == 0.0 {
+            return Spread::new(norm, T::of((rough.into() + spread.offset) / unit), [0.0; 2]);
+        }
+        Spread { unit, ..spread }
     }
 }
 

@@ -9,14 +9,16 @@ DEVICE auto parameter_at(const T* parameter, i64 group, i64 i) {
     return load<PER_GROUP ? 1 : WIDTH>(parameter + (PER_GROUP ? group : i));
 }
 
-// Gives mean 0 and variance 1. The mean comes off in two parts, so that a large one costs no digits.
+// Gives mean 0 and variance 1, from a group's `MOMENTS`. The mean comes off in two parts, so that a large one costs no
+// digits.
 struct Normalizer {
-    T rough, scale, shift;
+    T unit, origin, scale, shift;
 
-    DEVICE Normalizer(f64 mean, f64 variance, f64 eps) {
-        const f64 exact_scale = 1 / sqrt(variance + eps);
-        rough = (T)mean, scale = (T)exact_scale, shift = rough == mean ? 0 : (T)((rough - mean) * exact_scale);
+    DEVICE Normalizer(f64 mean, f64 exact_unit, f64 exact_scale) {
+        const f64 centre = mean * exact_unit;
+        unit = (T)exact_unit, origin = (T)-centre, scale = (T)exact_scale;
+        shift = origin == -centre ? 0 : (T)((-centre - origin) * exact_scale);
     }
 
-    DEVICE T operator()(T x) const { return fma(x - rough, scale, shift); }
+    DEVICE T operator()(T x) const { return fma(fma(x, unit, origin), scale, shift); }
 };

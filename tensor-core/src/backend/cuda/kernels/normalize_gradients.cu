@@ -1,13 +1,14 @@
 // The gradient of a norm's input, from that of its result, `g`.
 //
 // If PER_GROUP, the two rows of `notes` get the gradients of the weight and the bias. Otherwise those are sums over
-// all groups, and its three rows get each group's `Normalizer` for the pass that adds them up.
+// all groups, and its four rows get each group's `Normalizer` for the pass that adds them up.
 
 KERNEL {
     EACH_LINE(p.team, group, p.groups) {
         const bool is_real = group < p.groups;
         const i64 count = is_real ? p.count : 0;
-        const Normalizer normalized(is_real ? p.moments[2 * group] : 0, is_real ? p.moments[2 * group + 1] : 1, p.eps);
+        const f64* moments = p.moments + MOMENTS * (is_real ? group : 0);
+        const Normalizer normalized(moments[0], moments[2], moments[3]);
 
         // A group's own weight can wait until the end, which leaves these sums as the parameters' gradients.
         f64 plain = 0, aligned = 0;
@@ -32,15 +33,19 @@ KERNEL {
             EACH(lane, WIDTH) {
                 const T term = PER_GROUP ? g[lane] : g[lane] * weight[lane];
                 const T scale = PER_GROUP ? normalized.scale * weight[lane] : normalized.scale;
-                g[lane] = fma(normalized(x[lane]), slope, term - centre) * scale;
+                g[lane] = fma(normalized(x[lane]), slope, term - centre) * scale * normalized.unit;
             }
             store(p.out + at, g);
         }
 
         if (is_real && p.team.member() == 0) {
             T* notes = p.notes + group;
-            if (PER_GROUP) notes[0] = (T)aligned, notes[p.groups] = (T)plain;
-            else notes[0] = normalized.rough, notes[p.groups] = normalized.scale, notes[2 * p.groups] = normalized.shift;
+            if (PER_GROUP) {
+                notes[0] = (T)aligned, notes[p.groups] = (T)plain;
+            } else {
+                notes[0] = normalized.unit, notes[p.groups] = normalized.origin;
+                notes[2 * p.groups] = normalized.scale, notes[3 * p.groups] = normalized.shift;
+            }
         }
     }
 }

@@ -55,6 +55,20 @@ struct Team {
         }
         return value;
     }
+
+    // Whether `holds` is true in any thread that `fold` waits for: those of the warp, or of the block. Every thread of
+    // the block must call it.
+    DEVICE bool any_nearby(bool holds) const {
+        if (size() * spacing() <= WARP || size() == 1) return __any_sync(WHOLE_WARP, holds);
+        __shared__ bool votes[BLOCK / WARP];
+        const bool vote = __any_sync(WHOLE_WARP, holds);
+        __syncthreads();
+        if (threadIdx.x % WARP == 0) votes[threadIdx.x / WARP] = vote;
+        __syncthreads();
+        bool any = false;
+        EACH(warp, BLOCK / WARP) any |= votes[warp];
+        return any;
+    }
 };
 
 // Gives each team lines in turn. All teams of a block take as many turns, so `line` can pass `lines`.

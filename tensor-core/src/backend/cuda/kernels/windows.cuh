@@ -1,4 +1,4 @@
-// The windows of a pool along an axis of `size`, as `windows.rs` defines them.
+// The windows of a pool or a convolution along an axis of `size`, as `windows.rs` defines them.
 
 struct Stretch {
     i64 first, count;
@@ -20,6 +20,14 @@ struct Windows {
         if (taps == 0) return overlap(input, size, outputs);
         const i64 reach = input - start, first = reach < taps ? 0 : (reach - taps) / stride + 1, end = reach / stride + 1;
         return {first, (end < outputs ? end : outputs) - first};
+    }
+
+    // The window whose `tap` reads an input, or -1. Dividing in 32 bits is much faster than in 64.
+    DEVICE i64 reading(i64 input, i64 tap) const {
+        const i64 reach = input - start - tap * dilation;
+        if (reach < 0 || reach > (outputs - 1) * stride) return -1;
+        const i64 output = stride == 1 ? reach : reach >> 32 == 0 ? (u32)reach / (u32)stride : reach / stride;
+        return output * stride == reach ? output : -1;
     }
 
     DEVICE i64 taps_before(i64 distance) const {
