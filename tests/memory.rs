@@ -83,6 +83,28 @@ fn a_copied_slice_starts_on_a_cache_line() -> Result<()> {
 }
 
 #[test]
+fn a_broadcast_matrix_and_its_gradient_are_held_once() {
+    let (matrix, stack) = (leaf(&[96, 96]), leaf(&[2, 1, 96, 96]));
+    let (columns, rows) = (ones(&[2, 200, 96, 1]), ones(&[2, 200, 1, 96]));
+    let spaced = leaf(&[96, 2, 96, 2]).select(3, 0).and_then(|x| x.select(1, 0)).unwrap();
+    let products: [&dyn Fn() -> Result<DynTensor>; 7] = [
+        &|| matrix.matmul(&columns),
+        &|| spaced.matmul(&columns),
+        &|| stack.matmul(&columns),
+        &|| rows.matmul(&stack),
+        &|| rows.matmul(&stack.transpose(2, 3)?),
+        &|| rows.linear(&matrix, None),
+        &|| DynTensor::einsum("...ij,...jk->...ik", &[&stack, &columns]),
+    ];
+    for (number, product) in products.into_iter().enumerate() {
+        tenshape::empty_cache();
+        // A matrix for each of the batch would take 14 MB.
+        let peak = measure(|| product()?.sum()?.backward()).peak;
+        assert!(peak < 2 << 20, "product {number} took {peak} bytes");
+    }
+}
+
+#[test]
 fn a_large_buffer_is_reused() {
     let x = ones(&[3_000_000]);
     _ = x.exp().unwrap();

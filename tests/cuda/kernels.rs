@@ -178,6 +178,8 @@ fn products_of_every_layout() {
     for [m, k, n] in [[1, 1, 1], [1, 70, 1], [70, 1, 3], [1, 5, 70], [70, 5, 1]] {
         assert_same_gradients("matmul", &random(&[&[2, 1, m, k], &[3, k, n]], F64), |x| x[0].matmul(&x[1]));
     }
+    // Too many repeats to write out at once.
+    assert_same_gradients("matmul", &random(&[&[3, 1, 64, 64], &[400, 64, 1]], F32), |x| x[0].matmul(&x[1]));
 }
 
 #[test]

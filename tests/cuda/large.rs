@@ -81,6 +81,17 @@ fn convolutions_that_are_unfolded_in_pieces() {
 
 #[test]
 #[ignore = "needs a large GPU"]
+fn input_gradients_that_are_added_up_in_pieces() {
+    manual_seed(0);
+    let (weight, options) = (drawn(&[1, 1, 11, 11], DType::F32), ConvOptions::new().padding([40, 0]));
+    for (sizes, options) in [([4, 1, 200, 200], options), ([1, 1, 850, 420], options.stride([2, 1]).dilation([3, 1]))] {
+        let convolve = |x: &[DynTensor]| x[0].conv2d(&weight.to(x[0].device())?, None, options);
+        assert_same_gradients("conv2d", &[drawn(&sizes, DType::F32)], convolve);
+    }
+}
+
+#[test]
+#[ignore = "needs a large GPU"]
 fn long_sums_keep_their_digits() -> Result<()> {
     let tenths = DynTensor::full(&[], 0.1, DType::F32, GPU)?.expand(&[1 << 17, 1 << 17])?;
     assert_close(&values(&tenths.mean()?.mul(10)?), &[1.0], 2e-5, "the mean of 2^34 tenths");

@@ -6,6 +6,19 @@
 //!
 //! `scripts/check-cuda` runs all but `large` on a stand-in for a GPU, and `simulated` runs nowhere else.
 
+/// Makes a test of each function, which takes a device and is shared with `tests/runtime`.
+macro_rules! device_tests {
+    ($($name:ident),* $(,)?) => {
+        mod on_gpu {$(
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn $name() {
+                super::$name(crate::harness::GPU).unwrap();
+            }
+        )*}
+    };
+}
+
 mod absent;
 mod bad_input;
 mod cache;
@@ -28,6 +41,16 @@ mod two_devices;
 #[cfg(target_os = "linux")]
 #[path = "../resources/child.rs"]
 mod child;
+
+#[path = "../runtime/broadcast_products.rs"]
+mod broadcast_products;
+#[path = "../runtime/extreme_magnitudes.rs"]
+mod extreme_magnitudes;
+#[path = "../runtime/non_finite.rs"]
+mod non_finite;
+#[path = "../runtime/out_of_range_numbers.rs"]
+mod out_of_range_numbers;
+
 #[expect(dead_code, reason = "parts serve only the CPU's tests")]
 #[path = "../runtime/support.rs"]
 mod support;

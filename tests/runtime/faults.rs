@@ -177,6 +177,7 @@ fn a_seed_repeats_an_odd_number_of_draws() {
 fn edge_values_are_pytorch_s() -> Result<()> {
     assert_eq!(values(&vector(&[NAN]).sign()?), [0.0]);
     assert!(vector(&[NAN]).relu()?.item::<f32>()?.is_nan());
+    assert!(vector(&[-INF]).silu()?.item::<f32>()?.is_nan());
     assert_eq!(values(&vector(&[0.0_f32, 9.0]).clamp(5, 2)?), [2.0, 2.0]);
     assert!(vector(&[1.0_f32]).clamp(NAN, 2)?.item::<f32>()?.is_nan());
     assert_eq!(values(&vector(&[0_u8, 255]).clamp(-1, 300)?), [0.0, 255.0]);
@@ -193,6 +194,7 @@ fn edge_values_are_pytorch_s() -> Result<()> {
     assert_eq!(DynTensor::einsum("i->", &[&bytes])?.item::<i64>()?, 400);
     assert_eq!(DynTensor::einsum("i,j->j", &[&bytes, &vector(&[2_u8])])?.item::<u8>()?, 32);
     assert_eq!(values(&DynTensor::scalar(2.0).sum_dim(-1)?.softmax(0)?), [1.0]);
+    assert_eq!(values(&DynTensor::scalar(2.0).amax_dim(0)?.cumsum(-1)?.norm_dim(-1)?.max_dim(0)?.0), [2.0]);
     assert_eq!(ones(&[6]).chunk(4, 0)?.len(), 3);
     Ok(())
 }

@@ -1,15 +1,32 @@
 //! The untyped runtime: properties of every op, gradients, accuracy, limits, and faults that other libraries shipped.
 
+/// Makes a test of each function, which takes a device. The tests in `tests/cuda` call the same ones with a GPU.
+macro_rules! device_tests {
+    ($($name:ident),* $(,)?) => {
+        mod on_cpu {$(
+            #[test]
+            fn $name() {
+                super::$name(crate::support::CPU).unwrap();
+            }
+        )*}
+    };
+}
+
 mod accuracy;
 mod advice;
+mod attention_masks;
 mod autograd;
+mod broadcast_products;
 mod comparing;
 mod copies;
+mod extreme_magnitudes;
 mod faults;
 mod fusion;
 mod gradients;
 mod layers;
 mod limits;
+mod non_finite;
+mod out_of_range_numbers;
 mod paths;
 mod printing;
 mod properties;
@@ -18,3 +35,4 @@ mod sampling;
 mod spoiled_cases;
 mod support;
 mod table;
+mod thread_exit;

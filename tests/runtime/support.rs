@@ -14,6 +14,16 @@ pub fn vector<T: Element>(values: &[T]) -> DynTensor {
     DynTensor::from_slice(values, &[values.len()]).unwrap()
 }
 
+pub fn shaped(values: &[f64], sizes: &[usize], dtype: DType, device: Device) -> DynTensor {
+    DynTensor::from_slice(values, sizes).and_then(|x| x.to_dtype(dtype)?.to(device)).unwrap()
+}
+
+/// Multiples of 1/8 in `-1..1` with no pattern, which every float type holds and multiplies exactly.
+pub fn eighths(sizes: &[usize], dtype: DType, device: Device) -> DynTensor {
+    let count = sizes.iter().product();
+    shaped(&list(count, |i| ((i * i + 7 * i + count) % 251 % 15) as f64 / 8.0 - 0.875), sizes, dtype, device)
+}
+
 pub fn ones(sizes: &[usize]) -> DynTensor {
     DynTensor::ones(sizes, DType::F32, CPU).unwrap()
 }
