@@ -220,7 +220,9 @@ EXPORTED Status cuEventRecord(Marker* marker, void*) {
 }
 
 EXPORTED Status cuEventQuery(const Marker* marker) {
-    return on_bound_device([&](Device& device) { return device.finished_uploads < marker->uploads ? NotReady : Success; });
+    return on_bound_device([&](Device& device) {
+        return device.finished_uploads < marker->uploads ? NotReady : Success;
+    });
 }
 
 EXPORTED Status cuEventSynchronize(const Marker* marker) {

@@ -75,7 +75,7 @@ impl Search<'_> {
         if self.platform == Platform::Windows { "PATH" } else { "LD_LIBRARY_PATH" }
     }
 
-    /// The file's names, each with the start of its dependency's. One with no version may be any version, so it is last.
+    /// The file's names, each with the start of its dependency's. One with no version may be any, so it is last.
     pub(super) fn names(&self) -> Vec<[String; 2]> {
         let Component { stem, dll_suffix, dependency, .. } = self.component;
         let versioned = |major| match self.platform {

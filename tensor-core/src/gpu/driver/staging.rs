@@ -36,7 +36,8 @@ impl Ring {
         Ok(Self { start, events, segment: 0, used: 0 })
     }
 
-    /// Room for `bytes`, at most a segment's, that no queued copy reads. Its own copy must be queued before the next call.
+    /// Room for `bytes`, at most a segment's, that no queued copy reads. The copy from it must be queued before the
+    /// next call.
     fn reserve(&mut self, bytes: usize, gpu: &Gpu) -> Result<*mut u8, DriverError> {
         if self.used + bytes > SEGMENT_BYTES {
             let next = (self.segment + 1) % SEGMENTS;
