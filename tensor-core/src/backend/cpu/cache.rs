@@ -1,9 +1,9 @@
 //! Hints to the processor's caches, for kernels whose data does not fit in them. They change no result.
 
 use super::simd::InstructionSet;
-use crate::storage::PerProcess;
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
+use std::sync::atomic::{AtomicU8, Ordering};
 
 /// A cache line, and the widest vector.
 pub(super) const LINE: usize = 64;
@@ -106,13 +106,23 @@ fn is_sapphire_rapids_or_later() -> bool {
 }
 
 pub(super) fn is_amd() -> bool {
-    static IS_AMD: PerProcess<bool> = PerProcess::new();
-    *IS_AMD.get(|_| {
+    // 0 until it is known. A `LazyLock` that one thread was filling at a `fork` would hang the child.
+    static VENDOR: AtomicU8 = AtomicU8::new(0);
+    const AMD: u8 = 1;
+    const OTHER: u8 = 2;
+    #[cold]
+    fn identify() -> u8 {
         #[cfg(target_arch = "x86_64")]
-        return __cpuid(0).ebx.to_le_bytes() == *b"Auth";
+        let vendor = if __cpuid(0).ebx.to_le_bytes() == *b"Auth" { AMD } else { OTHER };
         #[cfg(not(target_arch = "x86_64"))]
-        false
-    })
+        let vendor = OTHER;
+        VENDOR.store(vendor, Ordering::Relaxed);
+        vendor
+    }
+    match VENDOR.load(Ordering::Relaxed) {
+        0 => identify() == AMD,
+        vendor => vendor == AMD,
+    }
 }
 
 /// Copies bytes. Whole lines go straight to memory, which saves reading what they replace.
