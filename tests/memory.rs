@@ -54,7 +54,7 @@ fn ones(sizes: &[usize]) -> DynTensor {
 }
 
 fn leaf(sizes: &[usize]) -> DynTensor {
-    ones(sizes).requires_grad_(true).unwrap().clone()
+    ones(sizes).with_requires_grad(true).unwrap()
 }
 
 #[test]
@@ -153,10 +153,8 @@ fn a_model_peaks_as_high_after_1_000_steps_as_after_10() {
 fn an_optimiser_allocates_no_tensor_after_its_first_step() {
     use tenshape::{optim::*, prelude::*};
     let nesterov = Sgd::new(0.1).momentum(0.9).nesterov(true).weight_decay(0.1);
-    let optimizers: [&mut dyn Optimizer; 3] =
-        [&mut { nesterov }, &mut Adam::new(0.1).amsgrad(true), &mut AdamW::new(0.1)];
-    for optimizer in optimizers {
-        let mut w = ones![8000, requires_grad = true];
+    fn check<T: Float>(mut optimizer: impl Optimizer) {
+        let mut w = ones![8000, dtype = T, requires_grad = true];
         w.square().sum().backward();
         optimizer.step(&mut w);
         let usage = measure(|| {
@@ -165,6 +163,14 @@ fn an_optimiser_allocates_no_tensor_after_its_first_step() {
         });
         assert!(usage.bytes < w.numel() * size_of::<f32>(), "{usage:?}");
     }
+    fn check_each(optimizer: impl Optimizer + Clone) {
+        check::<f32>(optimizer.clone());
+        check::<bf16>(optimizer);
+    }
+    check_each(nesterov);
+    check_each(Adam::new(0.1).amsgrad(true));
+    check_each(AdamW::new(0.1));
+    check_each(RmsProp::new(0.1).weight_decay(0.1).momentum(0.5).centered(true));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The untyped tensor: what it is made of, and what it can tell about itself.
 
+use std::panic::Location;
+
 use crate::{
     autograd::Tracking,
     dtype::{DType, Element},
@@ -24,23 +26,46 @@ use crate::{
 #[must_use = "an op leaves its tensor as it is, unless its name ends in `_`"]
 pub struct DynTensor {
     pub(crate) array: Array,
-    /// The tensor's place in the graph, if it requires a gradient.
+    /// The tensor's place in the graph, unless it is plain: neither tracked nor frozen.
     pub(crate) tracking: Option<Tracking>,
 }
 
-/// Shares the buffer. Memory that Python can write is copied instead, so that the clone keeps its values.
-impl Clone for DynTensor {
-    #[inline]
-    fn clone(&self) -> Self {
-        Self { array: self.array.snapshot_or_panic(), tracking: self.tracking.clone() }
-    }
-}
-
 impl DynTensor {
-    /// The same tensor, as a view is: unlike a clone, it never copies.
+    /// The same tensor, for an op that has nothing to do. Unlike a clone, it records nothing and never copies.
     #[inline]
     pub(crate) fn alias(&self) -> Self {
-        Self { array: self.array.clone(), tracking: self.tracking.clone() }
+        Self { array: self.array.clone(), tracking: self.tracking.as_ref().map(Tracking::alias) }
+    }
+
+    /// An [`alias`](Self::alias) that keeps its values: memory that Python can write is copied.
+    #[inline]
+    pub(crate) fn snapshot(&self) -> Self {
+        Self { array: self.array.snapshot_or_panic(), tracking: self.tracking.as_ref().map(Tracking::alias) }
+    }
+
+    /// This tensor, as a view that the caller has asked for. A write to it is refused if it would be lost.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn into_view(mut self) -> Self {
+        self.array.mark_as_view(Location::caller());
+        self
+    }
+
+    /// Runs the caller's in-place op. If this is a temporary view, the result must then be read.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn in_place(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<&mut Self> {
+        let viewed_at = self.array.viewed_at();
+        write(self)?;
+        self.array.mark_as_written(viewed_at, Location::caller());
+        Ok(self)
+    }
+
+    /// As [`in_place`](Self::in_place), for an op that writes about `written` of the elements.
+    #[track_caller]
+    pub(crate) fn in_part(&mut self, written: usize, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<&mut Self> {
+        let copy_limit = self.array.copy_limit_after(written);
+        self.in_place(|x| write(x).map(|()| x.array.set_copy_limit(copy_limit)))
     }
 
     #[inline]
@@ -158,4 +183,15 @@ pub(crate) fn attempt<T>(name: &'static str, operands: &[&DynTensor], body: impl
         error.in_op(name, operands.iter().map(|operand| operand.array.to_string()))
     }
     body().map_err(|error| named(error, name, operands))
+}
+
+/// As [`attempt`], for an op that gives a view of `operand`.
+#[inline]
+#[track_caller]
+pub(crate) fn attempt_view(
+    name: &'static str,
+    operand: &DynTensor,
+    body: impl FnOnce() -> Result<DynTensor>,
+) -> Result<DynTensor> {
+    Ok(attempt(name, &[operand], body)?.into_view())
 }

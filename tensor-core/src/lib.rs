@@ -2,6 +2,7 @@
 
 pub mod autograd;
 mod backend;
+mod catch;
 pub mod cuda;
 mod dtype;
 mod dyn_tensor;
@@ -25,6 +26,7 @@ pub mod io;
 
 pub use autograd::no_grad;
 pub use backend::cpu::threads::{get_num_threads, set_num_threads};
+pub use catch::catch;
 pub use dtype::{DType, Element, Float, Integer, Numeric, Scalar};
 pub use dyn_tensor::DynTensor;
 pub use error::{Error, ErrorKind, Result};
@@ -69,7 +71,7 @@ mod unlisted {
     /// What the macros expand to. It is not part of the API.
     pub mod macro_support {
         pub use crate::{
-            nn::part::{Field, Item, ItemMut, Walker},
+            nn::part::{Field, Holder, Item, ItemMut, Walker},
             tensor::support::*,
         };
     }

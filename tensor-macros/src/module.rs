@@ -31,9 +31,10 @@ pub fn expand(input: TokenStream) -> TokenStream {
     // After a mistake the traits are still implemented, so that no use of the model fails as well.
     let mut errors = TokenStream::new();
     let mut report = |error: Error| errors.extend(error.into_compile_error());
-    let root = root(&input.attrs).map_err(&mut report).ok().flatten().unwrap_or_else(|| parse_quote!(::tenshape));
+    let TypeOptions { root, is_layer } = type_options(&input.attrs).map_err(&mut report).unwrap_or_default();
+    let root = root.unwrap_or_else(|| parse_quote!(::tenshape));
     let forms = forms(&input).map_err(&mut report).ok();
-    let implementation = implement(&input, &root, forms.as_deref());
+    let implementation = implement(&input, &root, is_layer, forms.as_deref());
     quote!(#errors #implementation)
 }
 
@@ -41,11 +42,22 @@ fn options(attributes: &[Attribute]) -> impl Iterator<Item = &Attribute> {
     attributes.iter().filter(|attribute| attribute.path().is_ident("module"))
 }
 
-/// The path of the library, where the type gives one.
-fn root(attributes: &[Attribute]) -> Result<Option<Path>> {
-    let mut root = None;
+#[derive(Default)]
+struct TypeOptions {
+    /// The path of the library.
+    root: Option<Path>,
+    /// For the library's own layers, all of whose tensors are weights. It is not part of the API.
+    is_layer: bool,
+}
+
+fn type_options(attributes: &[Attribute]) -> Result<TypeOptions> {
+    let (mut root, mut is_layer) = (None, false);
     for attribute in options(attributes) {
         attribute.parse_nested_meta(|option| {
+            if option.path.is_ident("layer") {
+                is_layer = true;
+                return Ok(());
+            }
             if !option.path.is_ident("crate") {
                 return Err(option.error("a module's only option is `crate = path`"));
             }
@@ -54,7 +66,7 @@ fn root(attributes: &[Attribute]) -> Result<Option<Path>> {
             Ok(())
         })?;
     }
-    Ok(root)
+    Ok(TypeOptions { root, is_layer })
 }
 
 fn forms(input: &DeriveInput) -> Result<Vec<Form<'_>>> {
@@ -108,7 +120,7 @@ fn name(attributes: &[Attribute], usual: String) -> Result<Option<String>> {
     Ok(chosen.unwrap_or(Some(usual)))
 }
 
-fn implement(input: &DeriveInput, root: &Path, forms: Option<&[Form<'_>]>) -> TokenStream {
+fn implement(input: &DeriveInput, root: &Path, is_layer: bool, forms: Option<&[Form<'_>]>) -> TokenStream {
     let (ident, private) = (&input.ident, quote!(#root::__private));
     let generics = bounded(&input.generics, root, forms.unwrap_or_default());
     let (parameters, arguments, bounds) = generics.split_for_impl();
@@ -118,6 +130,7 @@ fn implement(input: &DeriveInput, root: &Path, forms: Option<&[Form<'_>]>) -> To
         Some(quote!(match *self { #(#arms)* }))
     };
     let (walk_ref, walk_mut) = (walk("walk", quote!(ref)), walk("walk_mut", quote!(ref mut)));
+    let holder = if is_layer { quote!(Layer) } else { quote!(Module) };
     quote! {
         #[automatically_derived]
         impl #parameters #root::nn::Part for #ident #arguments #bounds {
@@ -126,7 +139,7 @@ fn implement(input: &DeriveInput, root: &Path, forms: Option<&[Form<'_>]>) -> To
             }
 
             fn walk_mut<'__part>(&'__part mut self, #walker: &mut #private::Walker<'_, #private::ItemMut<'__part>>) {
-                #walk_mut
+                #walker.held_by(#private::Holder::#holder, move |#walker| { #walk_mut })
             }
         }
 

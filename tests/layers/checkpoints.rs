@@ -24,11 +24,11 @@ fn one_error_lists_every_misfit_and_nothing_changes() {
     tensors.insert("line\nbreak".into(), ones![1].into_dyn());
     tensors.insert("norm.weight".into(), ones![1, 2].into_dyn());
     tensors.insert("norm.running_var".into(), ones![3].into_dyn());
-    tensors.insert("norm.num_batches_tracked".into(), ones![].into_dyn());
+    tensors.insert("norm.running_mean".into(), tensor![1, 1].into_dyn());
     let cause = r#"the tensors do not fit the model: 2 missing: "first.bias", "norm.bias"; "#.to_owned()
         + r#"2 extra: "line\nbreak", "mask"; "#
         + r#"2 misshapen: "norm.weight" is [1, 2] but should be [2], "norm.running_var" is [3] but should be [2]; "#
-        + r#"1 of another dtype: "norm.num_batches_tracked" is f32 but should be i64"#;
+        + r#"1 of another dtype: "norm.running_mean" is i64 but should be f32"#;
 
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("model.safetensors");
@@ -42,6 +42,40 @@ fn one_error_lists_every_misfit_and_nothing_changes() {
     assert_eq!(model.load_safetensors(&path).unwrap_err().kind(), ErrorKind::Format);
     assert_eq!(model.load_safetensors(folder.path().join("none")).unwrap_err().kind(), ErrorKind::Io);
     assert_eq!(model.state_dict(), before);
+}
+
+#[test]
+fn a_count_of_batches_may_be_missing_or_of_any_dtype() {
+    let count_after = |stored: Option<DynTensor>| {
+        let mut norm: BatchNorm1d<_> = BatchNorm1d::new(dim![2]);
+        _ = norm.forward(&randn![4, 2]);
+        let mut tensors = norm.state_dict();
+        tensors.remove("num_batches_tracked");
+        tensors.extend(stored.map(|count| ("num_batches_tracked".into(), count)));
+        tensors.insert("running_mean".into(), full!([2], 5.0).into_dyn());
+        norm.load_state_dict(tensors)?;
+        assert_eq!(norm.running_mean(), Some(full!([2], 5.0)));
+        norm.state_dict()["num_batches_tracked"].item::<i64>()
+    };
+    assert_eq!(count_after(None).unwrap(), 1);
+    for dtype in [DType::F16, DType::BF16, DType::F32, DType::F64, DType::I32, DType::U8, DType::I64] {
+        assert_eq!(count_after(Some(DynTensor::scalar(7_i64).to_dtype(dtype).unwrap())).unwrap(), 7, "{dtype}");
+    }
+    assert_eq!(count_after(Some(tensor![7].into_dyn())).unwrap(), 7);
+    assert!(count_after(Some(DynTensor::scalar(f16::INFINITY))).unwrap() > 65_504);
+    assert_eq!(count_after(Some(tensor![7, 8].into_dyn())).unwrap_err().kind(), ErrorKind::Shape);
+}
+
+#[test]
+fn skip_init_fills_in_what_no_checkpoint_holds() {
+    let buffer = skip_init(|| {
+        let mut scale = zeros![2];
+        init::constant_(&mut scale, 2.0);
+        Buffer::non_persistent(scale)
+    });
+    assert_eq!(buffer.get(), full!([2], 2.0));
+    let skipped = || Buffer::non_persistent(Linear::<dim![2], dim![2]>::default().weight);
+    crate::assert_refused("no checkpoint would fill this one in", || skip_init(skipped));
 }
 
 #[test]

@@ -1,19 +1,37 @@
 //! Layers, modules and optimisers. `scripts/make_layer_fixtures.py` records what PyTorch gives for them.
 
 mod checkpoints;
+mod clones;
+mod freezing;
 mod functions;
+mod half_precision;
 mod initial;
 mod modules;
 mod optimizers;
+mod out_of_memory;
 mod pytorch;
 mod released;
 mod resuming;
+mod stepping;
 
 use std::collections::BTreeMap;
 
-use tenshape::{io::Archive, prelude::*};
+use tenshape::{io::Archive, nn::Linear, prelude::*};
 
 type Tensors = BTreeMap<String, DynTensor>;
+
+type Unit = Linear<dim![1], dim![1]>;
+
+/// A layer whose only parameter is a weight of 1.
+fn unit() -> Unit {
+    Linear { weight: ones![1, 1, requires_grad = true], bias: None }
+}
+
+#[track_caller]
+fn assert_refused<R>(words: &str, body: impl FnOnce() -> R) {
+    let message = tenshape::catch(body).err().expect("it should be refused").to_string();
+    assert!(message.contains(words), "{message}");
+}
 
 /// The recorded tensors whose names start with `prefix` and a dot, named without them.
 fn recorded(prefix: &str) -> Tensors {

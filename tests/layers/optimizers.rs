@@ -112,7 +112,7 @@ fn clipping() {
 fn a_norm_counts_a_shared_gradient_once_and_does_not_overflow_in_halves() {
     let w = zeros![2, dtype = f16, requires_grad = true];
     w.backward_with(&tensor![3000.0, 4000.0, dtype = f16]);
-    let model = (w.clone(), w.clone(), ones![1, requires_grad = true]);
+    let model = (&w, &w, ones![1, requires_grad = true]);
     assert_eq!(clip_grad_norm_(&model, 2500.0), 5000.0);
     assert_eq!(w.grad(), Some(tensor![1500.0, 2000.0, dtype = f16]));
     assert_eq!(clip_grad_norm_(&model.2, 1.0), 0.0);

@@ -57,3 +57,27 @@ fn a_released_checkpoint_resumes_to_the_same_end() {
         assert_eq!(Generator::current().state().map(u64::cast_signed), generator.to_vec()[..]);
     }
 }
+
+/// `released/adam_bf16.safetensors` holds a `Linear<3, 2, bf16>` after 7 steps, with `bf16` moments and no masters.
+#[test]
+fn a_released_checkpoint_of_halves_resumes_as_the_same_state_does_in_f32() {
+    fn resumed<T: Float>() -> (Linear<dim![3], dim![2], T>, Adam) {
+        let (mut layer, mut adam) = (Linear::default(), Adam::new(9.0));
+        load_checkpoint(path("adam_bf16"), &mut layer, &mut adam).unwrap();
+        (layer, adam)
+    }
+    fn finished<T: Float>() -> (Tensor<shape![2, 3], bf16>, DynTensor) {
+        let (mut layer, mut adam) = resumed::<T>();
+        while adam.steps() < 40 {
+            layer.weight.set_grad(full!([2, 3], 0.25, dtype = T));
+            adam.step(&mut layer);
+        }
+        (layer.weight.to_dtype(), adam.state_dict()["state.weight.exp_avg_sq"].clone())
+    }
+    let (saved, (layer, adam)) = (Archive::open_safetensors(path("adam_bf16")).unwrap(), resumed::<bf16>());
+    assert_eq!(layer.state_dict(), crate::within(&saved, "model"));
+    assert_eq!(adam.state_dict(), crate::within(&saved, "optimizer"));
+    assert_eq!((adam.steps(), adam.state_dict()["state.weight.exp_avg"].dtype()), (7, DType::BF16));
+    assert_eq!(finished::<bf16>(), finished::<f32>());
+    assert_ne!(finished::<bf16>().0, layer.weight);
+}

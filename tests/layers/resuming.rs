@@ -59,7 +59,7 @@ fn a_resumed_run_equals_an_unbroken_one() {
 
 /// Files that users hold depend on every name here.
 #[test]
-fn the_format_is_version_one() {
+fn the_format_without_halves_is_version_one() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("run.safetensors");
     let (mut model, mut adam) = (Linear::new(dim![1], dim![1]).without_bias(), Adam::new(0.5).amsgrad(true));
@@ -106,7 +106,8 @@ fn a_checkpoint_that_does_not_fit_changes_nothing() {
     for (name, tensor, words) in [
         ("version", one(2), "in version 2, but this release reads version 1"),
         ("version", None, "it is not a checkpoint of a training run"),
-        ("optimizer.version", one(2), "an optimiser's state in version 2"),
+        ("optimizer.version", one(3), "an optimiser's state in version 3"),
+        ("optimizer.state.3.bias.master_weight", Some(ones![3].into_dyn()), "1 extra"),
         ("generator", None, r#"1 missing: "generator""#),
         ("notes", one(0), r#"1 extra: "notes""#),
         ("optimizer.steps", one(-1), "no count of steps"),

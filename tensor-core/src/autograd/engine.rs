@@ -2,6 +2,7 @@
 
 use super::{
     graph::{Edge, Gradients, Node},
+    leaf::Tick,
     mode::with_grad_enabled,
 };
 use crate::{
@@ -10,7 +11,7 @@ use crate::{
     layout::Layout,
     ops::elementwise,
 };
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, atomic::Ordering},
@@ -71,7 +72,8 @@ impl Frontier {
         gradient: Option<&DynTensor>,
         options: GradOptions,
     ) -> Result<()> {
-        let Some(tracking) = &output.tracking else {
+        output.array.mark_as_read();
+        let Some(edge) = output.edge() else {
             bail!(
                 Autograd,
                 "the tensor tracks no gradient: set `requires_grad` on its inputs, and compute it outside `no_grad`; \
@@ -82,7 +84,7 @@ impl Frontier {
             Some(gradient) => {
                 ensure!(gradient.size() == output.size(), Shape, "the gradient's shape must be the tensor's");
                 output.check_compatible(gradient)?;
-                if options.create_graph { gradient.clone() } else { gradient.detach() }
+                if options.create_graph { gradient.snapshot() } else { gradient.detach() }
             }
             None => {
                 ensure!(
@@ -94,20 +96,32 @@ impl Frontier {
                 output.filled_like(1)?
             }
         };
-        with_grad_enabled(options.create_graph, || accumulate(self.slot(&tracking.0), gradient))
+        with_grad_enabled(options.create_graph, || accumulate(self.slot(edge), gradient))
     }
 
     fn slot(&mut self, edge: &Edge) -> &mut Option<DynTensor> {
         let node = &edge.node;
-        &mut self.0.entry(node.sequence).or_insert_with(|| (node.clone(), smallvec![None; node.outputs.len()])).1
-            [edge.output]
+        let empty = || (node.clone(), node.outputs.iter().map(|_| None).collect());
+        &mut self.0.entry(node.sequence).or_insert_with(empty).1[edge.output]
     }
 
     /// Walks the graph and adds to the gradient of every leaf. After an error, no leaf has changed.
     pub(super) fn accumulate_into_leaves(self, options: GradOptions) -> Result<()> {
         let results = self.walk(None, options)?;
+        let mut leaves = results.iter().filter_map(|(edge, _)| edge.target().leaf.as_ref());
+        ensure!(
+            !leaves.any(|leaf| leaf.is_superseded.load(Ordering::Relaxed)),
+            Autograd,
+            "an optimiser has stepped a copy of this leaf that `to`, `to_dtype`, `contiguous` or the like returned, so \
+             the leaf itself does not learn. Step the tensors that the loss uses, as in `step(&mut (&mut w, &mut b))`. \
+             To tie weights, use one field twice, and for a copy that learns apart, `deep_clone`"
+        );
+        let now = Tick::now();
         with_grad_enabled(options.create_graph, || {
-            results.into_iter().try_for_each(|(edge, gradient)| accumulate(&mut edge.target().grad(), gradient))
+            results.into_iter().try_for_each(|(edge, gradient)| {
+                edge.target().leaf.iter().for_each(|leaf| leaf.note_gradient(now));
+                accumulate(&mut edge.target().grad(), gradient)
+            })
         })
     }
 
@@ -129,10 +143,10 @@ impl Frontier {
                 for (output, (gradient, slot)) in gradients.iter().zip(&node.outputs).enumerate() {
                     let is_result = match scope {
                         Some(scope) => scope.inputs.contains(&(sequence, output)),
-                        None => slot.retains_grad.load(Ordering::Relaxed) && slot.holders() > 0,
+                        None => slot.wants_grad(),
                     };
                     if let Some(gradient) = gradient.as_ref().filter(|_| is_result) {
-                        results.push((Edge { node: node.clone(), output }, gradient.clone()));
+                        results.push((Edge { node: node.clone(), output }, gradient.snapshot()));
                     }
                 }
                 if !node.is_leaf() && scope.is_none_or(|scope| scope.on_the_way.contains(&sequence)) {
@@ -148,7 +162,7 @@ impl Frontier {
 fn accumulate(slot: &mut Option<DynTensor>, mut gradient: DynTensor) -> Result<()> {
     *slot = Some(match slot {
         Some(total) => elementwise::sum_of(total, &mut gradient)?,
-        None if gradient.array.is_foreign() => gradient.clone(),
+        None if gradient.array.is_foreign() => gradient.snapshot(),
         None => gradient,
     });
     Ok(())

@@ -1,5 +1,7 @@
 //! Ops that users define, with gradients of their own.
 
+use std::{any::Any, cell::RefCell, mem::ManuallyDrop};
+
 use super::{
     Recording, Sink, Tensors,
     graph::{Gradients, Rule},
@@ -59,7 +61,7 @@ pub trait Function<Inputs: Tensors<Owned = Inputs> + Send + Sync + 'static>: Siz
         if let Some(mut recording) = Recording::start(listed.iter().copied().map(Some)) {
             listed.iter().for_each(|input| recording.save(input));
             results.iter().enumerate().for_each(|(output, result)| recording.save_output(output, result));
-            let rule = Custom { function: self, inputs: hollow(&inputs)?, outputs: hollow(&outputs)? };
+            let rule = Custom { function: Some(self), inputs: hollow(&inputs)?, outputs: hollow(&outputs)? };
             recording.finish_many(short_name::<Self>(), &mut results, rule);
         }
         Ok(replace(&outputs, results))
@@ -79,10 +81,46 @@ fn short_name<T>() -> &'static str {
     path.rsplit_once("::").map_or(path, |(_, name)| name)
 }
 
-struct Custom<F, I, O> {
-    function: F,
+struct Custom<F: 'static, I, O> {
+    function: Option<F>,
     inputs: I,
     outputs: O,
+}
+
+/// A function may hold a tracked tensor, whose graph holds another function, and so on without end.
+impl<F: 'static, I, O> Drop for Custom<F, I, O> {
+    fn drop(&mut self) {
+        if std::mem::needs_drop::<F>() {
+            drop_without_recursion(Box::new(self.function.take()));
+        }
+    }
+}
+
+/// Drops `value`. If that comes to this function again, the inner value waits until the outer one is gone.
+fn drop_without_recursion(value: Box<dyn Any>) {
+    thread_local! {
+        /// `None` unless a drop is under way. It has no destructor, so it still works while the thread exits.
+        static WAITING: RefCell<ManuallyDrop<Option<Vec<Box<dyn Any>>>>> = const { RefCell::new(ManuallyDrop::new(None)) };
+    }
+    /// Ends the loop after a panic too.
+    struct Outermost;
+    impl Drop for Outermost {
+        fn drop(&mut self) {
+            drop(WAITING.with_borrow_mut(|waiting| waiting.take()));
+        }
+    }
+
+    let is_outermost = WAITING.with_borrow_mut(|waiting| {
+        let is_outermost = waiting.is_none();
+        waiting.get_or_insert_default().push(value);
+        is_outermost
+    });
+    if is_outermost {
+        let _outermost = Outermost;
+        while let Some(value) = WAITING.with_borrow_mut(|waiting| waiting.as_mut()?.pop()) {
+            drop(value);
+        }
+    }
 }
 
 impl<F: Function<I>, I: Tensors<Owned = I> + Send + Sync + 'static> Rule for Custom<F, I, F::Outputs> {
@@ -91,10 +129,10 @@ impl<F: Function<I>, I: Tensors<Owned = I> + Send + Sync + 'static> Rule for Cus
         let gradients = gradients
             .into_iter()
             .zip(list(&self.outputs))
-            .map(|(gradient, zeros)| gradient.unwrap_or_else(|| zeros.clone()));
-        let results = self.function.backward(
-            &replace(&self.inputs, inputs.iter().cloned()),
-            &replace(&self.outputs, outputs.iter().cloned()),
+            .map(|(gradient, zeros)| gradient.unwrap_or_else(|| zeros.alias()));
+        let results = self.function.as_ref().expect("only `drop` takes it").backward(
+            &replace(&self.inputs, inputs.iter().map(DynTensor::alias)),
+            &replace(&self.outputs, outputs.iter().map(DynTensor::alias)),
             replace(&self.outputs, gradients),
         )?;
 
@@ -116,7 +154,7 @@ impl<F: Function<I>, I: Tensors<Owned = I> + Send + Sync + 'static> Rule for Cus
                     result.array,
                     input.array
                 );
-                Ok(if super::is_grad_enabled() { result.clone() } else { result.detach() })
+                Ok(if super::is_grad_enabled() { result.snapshot() } else { result.detach() })
             })?;
         }
         Ok(())

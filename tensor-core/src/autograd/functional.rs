@@ -57,11 +57,7 @@ fn gradients(
         let count = seeds.map_or(outputs.len(), <[_]>::len);
         ensure!(count == outputs.len(), Shape, "there are {} outputs but {count} gradients for them", outputs.len());
         let edges = inputs.iter().enumerate().map(|(position, input)| {
-            let tracking = input
-                .tracking
-                .as_ref()
-                .ok_or_else(|| error!(Autograd, "input {position} does not require a gradient"))?;
-            Ok(&tracking.0)
+            input.edge().ok_or_else(|| error!(Autograd, "input {position} does not require a gradient"))
         });
         let edges = edges.collect::<Result<Vec<_>>>()?;
 
@@ -73,7 +69,7 @@ fn gradients(
         }
         let found = frontier.differentiate(&edges, options)?;
         let gradient = |position: usize| match found.get(&edges[position].key()) {
-            Some(gradient) => Ok(gradient.clone()),
+            Some(gradient) => Ok(gradient.snapshot()),
             None if options.allow_unused => inputs[position].filled_like(0),
             None => {
                 bail!(Autograd, "no output depends on input {position}; `GradOptions::allow_unused` gives zeros for it")

@@ -78,8 +78,12 @@ pub fn gradcheck_using<I: Tensors, O: Tensors>(
     options: GradcheckOptions,
 ) -> Result<()> {
     let mut floats_out = |values: &[DynTensor]| {
-        let outputs = function(&replace(&inputs, values.iter().cloned()))?;
-        Ok(list(&outputs).into_iter().filter(|output| output.dtype().is_floating_point()).cloned().collect())
+        let outputs = function(&replace(&inputs, values.iter().map(DynTensor::snapshot)))?;
+        Ok(list(&outputs)
+            .into_iter()
+            .filter(|output| output.dtype().is_floating_point())
+            .map(DynTensor::snapshot)
+            .collect())
     };
     enable_grad(|| check(&mut floats_out, &list(&inputs), options))
 }
@@ -110,7 +114,7 @@ fn check(
         let values = inputs[input].to_vec::<f64>()?;
         for element in 0..values.len() {
             let mut moved_by = |step: f64| {
-                let (mut values, mut inputs) = (values.clone(), inputs.clone());
+                let (mut values, mut inputs) = (values.clone(), Vec::from_iter(inputs.iter().map(DynTensor::alias)));
                 values[element] += step;
                 inputs[input] = DynTensor::from_vec(values, given[input].size())?.to(given[input].device())?;
                 inputs[input].requires_grad_(true)?;

@@ -1,6 +1,6 @@
 //! The graph that ops record: a node for each op, and one for each leaf.
 
-use super::Sink;
+use super::{Sink, leaf::Leaf};
 use crate::{
     dtype::DType,
     dyn_tensor::DynTensor,
@@ -58,6 +58,7 @@ pub(super) struct Output {
     holders: AtomicUsize,
     pub(super) retains_grad: AtomicBool,
     grad: Mutex<Option<DynTensor>>,
+    pub(super) leaf: Option<Box<Leaf>>,
 }
 
 /// A reference to one output of a node.
@@ -68,7 +69,23 @@ pub(super) struct Edge {
 }
 
 /// A tensor's hold on its output in the graph.
-pub(crate) struct Tracking(pub(super) Edge);
+pub(crate) struct Tracking {
+    pub(super) edge: Edge,
+    pub(super) role: Role,
+    /// Whether it came from an op that had nothing to do, such as `to` the same device, and shares its operand's place.
+    pub(super) is_alias: bool,
+    pub(super) is_clone_of_leaf: bool,
+}
+
+/// Whether ops on a tensor are recorded, and if not, why. Only a leaf can be other than tracked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Tracked,
+    /// It has been tracked, and will be again when its model is unfrozen.
+    Frozen,
+    /// It was plain when it was frozen. That marks it as meant not to learn, and unfreezing its model leaves it so.
+    Constant,
+}
 
 pub(super) type SavedValues = SmallVec<[(Array, Origin); 2]>;
 
@@ -90,6 +107,7 @@ impl Output {
             holders: AtomicUsize::new(0),
             retains_grad: AtomicBool::new(false),
             grad: Mutex::new(None),
+            leaf: None,
         }
     }
 
@@ -99,6 +117,12 @@ impl Output {
 
     pub(super) fn holders(&self) -> usize {
         self.holders.load(Ordering::Relaxed)
+    }
+
+    /// Whether a backward pass is to leave its gradient here.
+    pub(super) fn wants_grad(&self) -> bool {
+        let is_frozen = self.leaf.as_ref().is_some_and(|leaf| leaf.is_frozen.load(Ordering::Relaxed));
+        self.retains_grad.load(Ordering::Relaxed) && self.holders() > 0 && !is_frozen
     }
 
     pub(super) fn grad(&self) -> MutexGuard<'_, Option<DynTensor>> {
@@ -121,20 +145,25 @@ impl Tracking {
     #[inline]
     pub(super) fn new(edge: Edge) -> Self {
         edge.target().holders.fetch_add(1, Ordering::Relaxed);
-        Self(edge)
+        Self { edge, role: Role::Tracked, is_alias: false, is_clone_of_leaf: false }
     }
-}
 
-impl Clone for Tracking {
-    fn clone(&self) -> Self {
-        Self::new(self.0.clone())
+    #[inline]
+    pub(crate) fn alias(&self) -> Self {
+        self.edge.target().holders.fetch_add(1, Ordering::Relaxed);
+        Self { edge: self.edge.clone(), is_alias: true, ..*self }
+    }
+
+    /// Whether this is an alias, and some other tensor stands for the same leaf.
+    pub(super) fn shares_leaf(&self) -> bool {
+        self.is_alias && self.edge.node.is_leaf() && self.edge.target().holders() > 1
     }
 }
 
 impl Drop for Tracking {
     fn drop(&mut self) {
         // Nobody can read the gradient now. One made by `create_graph` refers back to this node, and would leak.
-        let output = self.0.target();
+        let output = self.edge.target();
         if output.holders.fetch_sub(1, Ordering::AcqRel) == 1 && output.retains_grad.load(Ordering::Relaxed) {
             let unreadable = output.grad().take();
             drop(unreadable);
@@ -159,7 +188,7 @@ impl Node {
         };
         Ok(values
             .into_iter()
-            .map(|(array, origin)| DynTensor { array, tracking: edge(origin).map(Tracking::new) })
+            .map(|(array, origin)| DynTensor { array, tracking: edge(origin).map(|edge| Tracking::new(edge).alias()) })
             .collect())
     }
 

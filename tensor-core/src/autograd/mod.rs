@@ -14,11 +14,13 @@
 //! # Ok::<(), tenshape::Error>(())
 //! ```
 
+mod cloning;
 mod engine;
 mod function;
 mod functional;
 mod gradcheck;
 mod graph;
+mod leaf;
 mod mode;
 mod recording;
 pub(crate) mod tensors;
@@ -33,6 +35,9 @@ pub use mode::{enable_grad, is_grad_enabled, no_grad};
 pub use tensors::{AnyTensor, Tensors};
 pub use tracking::DataMut;
 
+pub(crate) use cloning::deep_clone;
 pub(crate) use engine::Sink;
 pub(crate) use graph::Tracking;
+pub(crate) use leaf::{Identity, Tick};
+pub(crate) use mode::with_flag;
 pub(crate) use recording::{Keep, Recording};

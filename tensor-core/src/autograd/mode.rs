@@ -1,6 +1,6 @@
 //! The switch that turns recording off. Each thread has its own.
 
-use std::cell::Cell;
+use std::{cell::Cell, thread::LocalKey};
 
 thread_local! {
     static ENABLED: Cell<bool> = const { Cell::new(true) };
@@ -13,6 +13,9 @@ pub fn is_grad_enabled() -> bool {
 }
 
 /// Runs `body` without recording a graph, on this thread. Leaves can be written to inside it.
+///
+/// On a rayon worker, put it inside the innermost parallel call, and never around one. A worker that waits for
+/// parallel work runs other tasks meanwhile, and they would record nothing either.
 ///
 /// ```
 /// use tenshape::prelude::*;
@@ -42,14 +45,20 @@ pub fn enable_grad<R>(body: impl FnOnce() -> R) -> R {
 
 #[inline]
 pub(super) fn with_grad_enabled<R>(enabled: bool, body: impl FnOnce() -> R) -> R {
-    /// Restores the mode after a panic too.
-    struct Restore(bool);
+    with_flag(&ENABLED, enabled, body)
+}
+
+/// Runs `body` with a flag of this thread set to `value`.
+#[inline]
+pub(crate) fn with_flag<R>(flag: &'static LocalKey<Cell<bool>>, value: bool, body: impl FnOnce() -> R) -> R {
+    /// Restores the flag after a panic too.
+    struct Restore(&'static LocalKey<Cell<bool>>, bool);
     impl Drop for Restore {
         #[inline]
         fn drop(&mut self) {
-            ENABLED.set(self.0);
+            self.0.set(self.1);
         }
     }
-    let _restore = Restore(ENABLED.replace(enabled));
+    let _restore = Restore(flag, flag.replace(value));
     body()
 }

@@ -2,8 +2,9 @@
 
 use super::{
     Sink,
-    graph::{Edge, Node, Origin, Output, Rule, SavedValues, Tracking},
+    graph::{Edge, Node, Origin, Output, Role, Rule, SavedValues, Tracking},
     is_grad_enabled,
+    leaf::{Identity, Leaf},
 };
 use crate::{dyn_tensor::DynTensor, error::Result, storage::Array};
 use smallvec::{SmallVec, smallvec};
@@ -19,12 +20,15 @@ pub(crate) struct Recording {
 }
 
 impl Recording {
+    /// The size of a node's allocation, without what its rule holds.
+    pub(crate) const NODE_BYTES: usize = size_of::<Node<()>>() + 2 * size_of::<usize>();
+
     /// `None` if the op needs no node. A `None` among the inputs stands for a plain number.
     #[inline]
     pub(crate) fn start<'a>(inputs: impl Iterator<Item = Option<&'a DynTensor>> + Clone) -> Option<Self> {
-        let trackings = inputs.map(|input| input?.tracking.as_ref());
-        let is_needed = trackings.clone().any(|tracking| tracking.is_some()) && is_grad_enabled();
-        is_needed.then(|| Self { inputs: trackings.map(|tracking| Some(tracking?.0.clone())).collect(), saved: None })
+        let edges = inputs.map(|input| input?.edge());
+        let is_needed = edges.clone().any(|edge| edge.is_some()) && is_grad_enabled();
+        is_needed.then(|| Self { inputs: edges.map(Option::<&Edge>::cloned).collect(), saved: None })
     }
 
     pub(crate) fn wants(&self, input: usize) -> bool {
@@ -38,7 +42,7 @@ impl Recording {
 
     /// Saves one of the inputs, or a tensor that needs no gradient.
     pub(crate) fn save(&mut self, tensor: &DynTensor) {
-        let key = tensor.tracking.as_ref().map(|tracking| tracking.0.key());
+        let key = tensor.edge().map(Edge::key);
         let input = key.and_then(|key| self.inputs.iter().position(|edge| edge.as_ref().map(Edge::key) == Some(key)));
         debug_assert_eq!(input.is_some(), key.is_some(), "a saved tensor in the graph must be an input");
         let origin = input.map_or(Origin::Constant, Origin::Input);
@@ -90,12 +94,29 @@ impl Recording {
 }
 
 impl Tracking {
-    pub(super) fn leaf(array: &Array) -> Self {
-        let mut leaf = DynTensor::untracked(array.clone());
-        Recording { inputs: SmallVec::new(), saved: None }.finish("AccumulateGrad", &mut leaf, |_, _, _| Ok(()));
-        let tracking = leaf.tracking.expect("just recorded");
-        tracking.0.target().retains_grad.store(true, Ordering::Relaxed);
+    /// A new leaf for `array`.
+    pub(super) fn leaf(array: &Array, role: Role) -> Self {
+        Self::leaf_known_as(Identity::new(), array, role)
+    }
+
+    pub(super) fn leaf_known_as(identity: Identity, array: &Array, role: Role) -> Self {
+        let mut output = Output::of(array);
+        output.leaf = Some(Box::new(Leaf::new(identity)));
+        *output.retains_grad.get_mut() = true;
+        let rule = |_: DynTensor, _: &[DynTensor], _: &mut Sink<'_>| Ok(());
+        let recording = Recording { inputs: SmallVec::new(), saved: None };
+        let mut tracking =
+            Self::new(Edge { node: recording.into_node("AccumulateGrad", smallvec![output], rule), output: 0 });
+        tracking.set_role(role);
         tracking
+    }
+
+    /// Freezes or unfreezes a leaf.
+    pub(super) fn set_role(&mut self, role: Role) {
+        self.role = role;
+        if let Some(leaf) = &self.edge.target().leaf {
+            leaf.is_frozen.store(role != Role::Tracked, Ordering::Relaxed);
+        }
     }
 }
 
@@ -132,7 +153,7 @@ impl DynTensor {
 
     /// Names the newest node after the op that the user called, where that op is composed of others.
     pub(crate) fn named(mut self, name: &'static str) -> Self {
-        if let Some(node) = self.tracking.as_mut().and_then(|tracking| Arc::get_mut(&mut tracking.0.node)) {
+        if let Some(node) = self.tracking.as_mut().and_then(|tracking| Arc::get_mut(&mut tracking.edge.node)) {
             node.name = name;
         }
         self

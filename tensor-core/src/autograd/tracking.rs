@@ -1,10 +1,17 @@
 //! A tensor's own part in autograd: its flags, its gradient, and what a write does to them.
 
-use super::{AnyTensor, GradFn, GradOptions, Tracking, engine::Frontier, is_grad_enabled};
+use super::{
+    AnyTensor, GradFn, GradOptions, Tick, Tracking, enable_grad,
+    engine::Frontier,
+    graph::{Edge, Output, Role},
+    is_grad_enabled,
+    leaf::Leaf,
+};
 use crate::{
     dyn_tensor::{DynTensor, attempt},
-    error::{Result, bail, ensure},
+    error::{Result, bail, ensure, error},
     seal::Seal,
+    storage::Device,
 };
 use std::{
     fmt,
@@ -16,18 +23,105 @@ impl DynTensor {
     /// Whether ops on this tensor are recorded.
     #[inline]
     pub fn requires_grad(&self) -> bool {
-        self.tracking.is_some()
+        self.edge().is_some()
     }
 
-    /// Starts or stops tracking a leaf. Only floats can be tracked.
+    /// The tensor's place in the graph, if ops on it are recorded.
+    #[inline]
+    pub(super) fn edge(&self) -> Option<&Edge> {
+        self.tracking.as_ref().filter(|tracking| tracking.role == Role::Tracked).map(|tracking| &tracking.edge)
+    }
+
+    /// Where the gradient is kept. A frozen tensor has that too.
+    fn output(&self) -> Option<&Output> {
+        self.tracking.as_ref().map(|tracking| tracking.edge.target())
+    }
+
+    /// `None` for the result of an op, and for a plain tensor.
+    pub(crate) fn leaf(&self) -> Option<&Leaf> {
+        self.output()?.leaf.as_deref()
+    }
+
+    /// Whether it has been neither tracked nor frozen.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.tracking.is_none()
+    }
+
+    /// Whether it is a leaf that was tracked, and has been frozen since.
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.tracking.as_ref().is_some_and(|tracking| tracking.role == Role::Frozen)
+    }
+
+    /// Whether it is the `clone` of a tracked leaf.
+    pub(crate) fn is_clone_of_leaf(&self) -> bool {
+        self.tracking.as_ref().is_some_and(|tracking| tracking.is_clone_of_leaf)
+    }
+
+    /// Tracks a leaf or freezes it. Only floats can be tracked.
+    ///
+    /// A frozen leaf keeps its gradient, and gets no more. Freezing the clone of a leaf cuts it off from the original.
     pub fn requires_grad_(&mut self, requires_grad: bool) -> Result<&mut Self> {
         attempt("requires_grad_", &[self], || {
             ensure!(!requires_grad || self.dtype().is_floating_point(), DType, "only floats can have gradients");
-            ensure!(requires_grad || self.is_leaf(), Autograd, "only a leaf can stop tracking; use `detach`");
+            let can_stop = self.is_leaf() || self.is_clone_of_leaf();
+            ensure!(requires_grad || can_stop, Autograd, "only a leaf can stop tracking; use `detach`");
             Ok(())
         })?;
-        self.tracking = requires_grad.then(|| self.tracking.take().unwrap_or_else(|| Tracking::leaf(&self.array)));
+        if requires_grad {
+            self.set_role(Role::Tracked);
+        } else if self.dtype().is_floating_point() {
+            self.freeze();
+        }
         Ok(self)
+    }
+
+    /// Stops the tracking of any tensor of floats. The result of an op becomes a leaf.
+    pub(crate) fn freeze(&mut self) {
+        let was_tracked = self.requires_grad() || self.is_frozen();
+        self.set_role(if was_tracked { Role::Frozen } else { Role::Constant });
+    }
+
+    fn set_role(&mut self, role: Role) {
+        if self.tracking.as_ref().is_some_and(|tracking| tracking.role == role) {
+            return;
+        }
+        self.leave_shared_leaf();
+        match &mut self.tracking {
+            Some(tracking) if tracking.edge.node.is_leaf() => tracking.set_role(role),
+            tracking => *tracking = Some(Tracking::leaf(&self.array, role)),
+        }
+    }
+
+    /// Makes an alias a leaf of its own, with the gradient so far, so that a change to it leaves its original alone.
+    fn leave_shared_leaf(&mut self) {
+        let Some(tracking) = &mut self.tracking else { return };
+        if tracking.shares_leaf() {
+            let own = Tracking::leaf(&self.array, tracking.role);
+            *own.edge.target().grad() = tracking.edge.target().grad().as_ref().map(Self::alias);
+            *tracking = own;
+        }
+        tracking.is_alias = false;
+    }
+
+    /// What takes this tensor's place when its model moves: the same parameter, with its gradient, on `device`.
+    pub(crate) fn moved_as_parameter(&self, device: Device) -> Result<Self> {
+        let (Some(tracking), Some(leaf)) = (&self.tracking, self.leaf()) else {
+            // A clone stays one, so that an optimiser still refuses it.
+            let mut moved = enable_grad(|| self.to(device))?;
+            moved.tracking.iter_mut().for_each(|tracking| tracking.is_clone_of_leaf = self.is_clone_of_leaf());
+            return Ok(moved);
+        };
+        let array = self.array.to(device)?;
+        let moved = Tracking::leaf_known_as(leaf.identity, &array, tracking.role);
+        *moved.edge.target().grad() = self.grad_values().map(|gradient| gradient.to(device)).transpose()?;
+        Ok(Self { array, tracking: Some(moved) })
+    }
+
+    /// Comes before an optimiser's update. If this is an alias, its original will not learn, and must not be used as if.
+    pub(crate) fn supersede_original(&self) {
+        if let Some(leaf) = self.leaf().filter(|_| self.tracking.as_ref().is_some_and(Tracking::shares_leaf)) {
+            leaf.is_superseded.store(true, Ordering::Relaxed);
+        }
     }
 
     /// As [`requires_grad_`](Self::requires_grad_), by value, for a tensor that has no variable yet.
@@ -38,47 +132,69 @@ impl DynTensor {
 
     /// Whether no recorded op made this tensor.
     pub fn is_leaf(&self) -> bool {
-        self.tracking.as_ref().is_none_or(|tracking| tracking.0.node.is_leaf())
+        self.tracking.as_ref().is_none_or(|tracking| tracking.edge.node.is_leaf())
     }
 
     /// The recorded op that made this tensor.
     pub fn grad_fn(&self) -> Option<GradFn> {
-        self.tracking.as_ref().filter(|_| !self.is_leaf()).map(|tracking| GradFn(tracking.0.node.name))
+        self.tracking.as_ref().filter(|_| !self.is_leaf()).map(|tracking| GradFn(tracking.edge.node.name))
     }
 
-    /// The sum of the gradients that backward passes have left here. Writing to the returned value changes nothing.
+    /// The sum of the gradients that backward passes have left here. To change it, use [`set_grad`](Self::set_grad).
+    #[track_caller]
     pub fn grad(&self) -> Option<Self> {
-        self.tracking.as_ref()?.0.target().grad().clone()
+        Some(self.output()?.grad().as_ref()?.alias().into_view())
+    }
+
+    /// The gradient, outside any graph.
+    pub(crate) fn grad_values(&self) -> Option<Self> {
+        Some(Self::untracked(self.output()?.grad().as_ref()?.array.clone()))
+    }
+
+    /// Replaces the gradient with a tensor of the same shape, dtype and device.
+    pub fn set_grad(&self, gradient: Self) -> Result<()> {
+        attempt("set_grad", &[self, &gradient], || {
+            let output = self.output().ok_or_else(|| error!(Autograd, "the tensor tracks no gradient"))?;
+            ensure!(gradient.size() == self.size(), Shape, "the gradient's shape must be the tensor's");
+            self.check_compatible(&gradient)?;
+            output.retains_grad.store(true, Ordering::Relaxed);
+            output.leaf.iter().for_each(|leaf| leaf.note_gradient(Tick::now()));
+            // A clone refers to the graph and to no tensor, so even the tensor's own values make no cycle here.
+            let replaced = output.grad().replace(gradient.clone());
+            drop(replaced);
+            Ok(())
+        })
     }
 
     /// Sets the gradient to `None`.
     pub fn zero_grad(&self) {
-        drop(self.tracking.as_ref().and_then(|tracking| tracking.0.target().grad().take()));
+        drop(self.output().and_then(|output| output.grad().take()));
     }
 
     /// Writes to the gradient, if there is one, where it lies.
     pub(crate) fn update_grad(&self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        self.tracking.as_ref().map_or(Ok(()), |tracking| tracking.0.target().grad().as_mut().map_or(Ok(()), write))
+        self.output().map_or(Ok(()), |output| output.grad().as_mut().map_or(Ok(()), write))
     }
 
     /// The address of the gradient's slot, which tells whether two tensors share it.
     pub(crate) fn grad_slot(&self) -> Option<usize> {
-        self.tracking.as_ref().map(|tracking| std::ptr::from_ref(tracking.0.target()).addr())
+        self.output().map(|output| std::ptr::from_ref(output).addr())
     }
 
     /// Has backward passes leave a gradient here, although this is not a leaf.
     pub fn retain_grad(&self) -> Result<()> {
         attempt("retain_grad", &[self], || {
-            let Some(tracking) = &self.tracking else { bail!(Autograd, "the tensor tracks no gradient") };
-            tracking.0.target().retains_grad.store(true, Ordering::Relaxed);
+            let Some(edge) = self.edge() else { bail!(Autograd, "the tensor tracks no gradient") };
+            edge.target().retains_grad.store(true, Ordering::Relaxed);
             Ok(())
         })
     }
 
     /// The same values, outside any graph.
     #[inline]
+    #[track_caller]
     pub fn detach(&self) -> Self {
-        Self::untracked(self.array.clone())
+        Self::untracked(self.array.clone()).into_view()
     }
 
     /// Lends the tensor for writes that are not recorded, as PyTorch's `.data` does.
@@ -123,20 +239,32 @@ impl DynTensor {
         self.track_write(result.tracking);
     }
 
+    /// Ends an op that keeps nothing of the old values, and so nothing of their history.
+    pub(crate) fn overwrite_with(&mut self, result: Self) {
+        if self.requires_grad() && !result.requires_grad() && is_grad_enabled() {
+            self.tracking = None;
+        }
+        self.become_result(result);
+    }
+
     /// Updates the tensor's place in the graph after a write, which the node `recorded` stands for if there is one.
     pub(crate) fn track_write(&mut self, recorded: Option<Tracking>) {
-        let Some(Tracking(before)) = &self.tracking else { return self.tracking = recorded };
-        let output = before.target();
-        if let Some(Tracking(after)) = &recorded {
-            after.target().retains_grad.store(output.retains_grad.load(Ordering::Relaxed), Ordering::Relaxed);
-            self.tracking = recorded;
-        } else if !output.describes(&self.array) {
-            self.tracking = (self.is_leaf() && self.dtype().is_floating_point()).then(|| Tracking::leaf(&self.array));
-        } else if self.is_leaf() && output.holders() > 1 {
-            // Its clones keep the old values, so from here on they are another leaf.
-            let leaf = Tracking::leaf(&self.array);
-            *leaf.0.target().grad() = self.grad();
-            self.tracking = Some(leaf);
+        if let Some(after) = recorded.filter(|after| after.role == Role::Tracked) {
+            if self.edge().is_some_and(|before| before.target().retains_grad.load(Ordering::Relaxed)) {
+                after.edge.target().retains_grad.store(true, Ordering::Relaxed);
+            }
+            self.tracking = Some(after);
+            return;
+        }
+        self.leave_shared_leaf();
+        let Some(Tracking { edge, role, .. }) = &self.tracking else { return };
+        let (output, is_float) = (edge.target(), self.dtype().is_floating_point());
+        if output.describes(&self.array) {
+            output.leaf.iter().for_each(|leaf| leaf.note_write());
+        } else {
+            // No gradient of the old graph would fit, but it is still the same parameter.
+            let leaf = output.leaf.as_ref().filter(|_| is_float);
+            self.tracking = leaf.map(|leaf| Tracking::leaf_known_as(leaf.identity, &self.array, *role));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{Backend, Input};
 use crate::{
+    catch::OrPanic,
     dtype::DType,
     error::Result,
     layout::{Layout, Sizes},
@@ -86,10 +87,10 @@ impl Array {
         }
     }
 
-    /// Whether a kernel may overwrite the elements where they are.
+    /// Whether a kernel may overwrite the elements where they are. A small part moves out, and so frees the rest.
     #[inline]
     pub(crate) fn is_writable(&mut self) -> bool {
-        self.is_unshared() && self.layout().is_dense()
+        self.is_unshared() && self.layout().is_dense() && !self.is_small_part()
     }
 
     /// Moves the elements to a buffer of their own, unless they [are writable](Self::is_writable) already.
@@ -137,17 +138,24 @@ impl Array {
     /// The values as they are now. Foreign memory may change at any time, so it is copied.
     #[inline]
     pub(crate) fn snapshot(&self) -> Result<Self> {
-        if self.is_foreign() { self.copy_foreign() } else { Ok(self.clone()) }
+        if self.is_foreign() { self.copy_distinct() } else { Ok(self.clone()) }
+    }
+
+    /// A [`snapshot`](Self::snapshot) that keeps little more memory alive than it needs.
+    #[inline]
+    pub(crate) fn independent(&self) -> Result<Self> {
+        if self.is_small_part() { self.copy_distinct() } else { self.snapshot() }
     }
 
     /// As [`snapshot`](Self::snapshot), where no error can be returned: it panics if memory runs out.
     #[inline]
     pub(crate) fn snapshot_or_panic(&self) -> Self {
-        if self.is_foreign() { self.copy_foreign().unwrap_or_else(|error| panic!("{error}")) } else { self.clone() }
+        self.snapshot().or_panic()
     }
 
+    /// A copy in which the elements that an expanded array repeats stand once.
     #[cold]
-    fn copy_foreign(&self) -> Result<Self> {
+    pub(crate) fn copy_distinct(&self) -> Result<Self> {
         let distinct = self.view(Layout::unexpanded);
         let copy = Self::filled(Input::Array(&distinct), distinct.layout().packed(), self.dtype(), self.device())?;
         Ok(if copy.sizes() == self.sizes() { copy } else { copy.view(|layout| layout.expand(*self.sizes())) })

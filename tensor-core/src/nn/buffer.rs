@@ -6,8 +6,11 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use super::part::{Found, FoundMut, Item, ItemMut, Part, Walker};
-use crate::{DynTensor, Element, Shape, Tensor};
+use super::{
+    part::{Found, FoundMut, Item, ItemMut, Part, Walker},
+    start::is_skipping,
+};
+use crate::{DynTensor, Element, Shape, Tensor, catch::require};
 
 /// A tensor that is saved and moved with its model, but not learnt, such as a running mean.
 ///
@@ -34,7 +37,16 @@ pub struct Buffer<S, T = f32> {
 
 pub(crate) struct Slot {
     tensor: Mutex<DynTensor>,
-    pub(super) is_saved: bool,
+    pub(super) saving: Saving,
+}
+
+/// A buffer's place in a checkpoint.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Saving {
+    Never,
+    Always,
+    /// It is saved. As PyTorch does for a count of batches, loading takes any dtype, or a file without it.
+    AsCounter,
 }
 
 // A panic under the lock leaves a whole tensor there, so poison means nothing.
@@ -51,24 +63,43 @@ impl Slot {
 impl<S: Shape, T: Element> Buffer<S, T> {
     /// A buffer that checkpoints hold.
     pub fn new(tensor: Tensor<S, T>) -> Self {
-        Self { slot: Slot { tensor: Mutex::new(tensor.as_dyn().detach()), is_saved: true }, types: PhantomData }
+        Self { slot: Slot { tensor: Mutex::new(tensor.as_dyn().detach()), saving: Saving::Always }, types: PhantomData }
     }
 
     /// A buffer that moves with its model but that checkpoints leave out, such as a causal mask.
+    ///
+    /// Under [`skip_init`](super::skip_init) it panics if the tensor is tracked, since no load would fill it in.
+    #[track_caller]
     pub fn non_persistent(tensor: Tensor<S, T>) -> Self {
+        require!(
+            !(is_skipping() && tensor.requires_grad()),
+            Value,
+            "non_persistent: `skip_init` leaves tracked tensors as zeros, and no checkpoint would fill this one in; \
+             make it without `requires_grad`, or set the buffer after loading"
+        );
         let mut buffer = Self::new(tensor);
-        buffer.slot.is_saved = false;
+        buffer.slot.saving = Saving::Never;
         buffer
     }
 
-    /// The tensor. Nothing is copied.
+    /// The tensor. Nothing is copied. To change the buffer, use [`set`](Self::set).
+    #[track_caller]
     pub fn get(&self) -> Tensor<S, T> {
-        Tensor::trusted(self.slot.lock().clone())
+        Tensor::trusted(self.slot.lock().snapshot().into_view())
     }
 
     /// Replaces the tensor with these values, outside any graph.
     pub fn set(&self, tensor: Tensor<S, T>) {
         *self.slot.lock() = tensor.as_dyn().detach();
+    }
+}
+
+impl Buffer<(), i64> {
+    /// A count that starts at 0, and that a checkpoint need not hold.
+    pub(super) fn counter() -> Self {
+        let mut buffer = Self::new(Tensor::scalar(0));
+        buffer.slot.saving = Saving::AsCounter;
+        buffer
     }
 }
 

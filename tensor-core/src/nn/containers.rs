@@ -39,6 +39,17 @@ collections! {
     [P: Part + ?Sized] &mut P, |part| [unnamed(&**part)], [unnamed(&mut **part)];
 }
 
+#[diagnostic::do_not_recommend]
+impl<P: Part + ?Sized> Part for &P {
+    fn walk<'a>(&'a self, walker: &mut Walker<'_, Item<'a>>) {
+        P::walk(self, walker);
+    }
+
+    fn walk_mut<'a>(&'a mut self, walker: &mut Walker<'_, ItemMut<'a>>) {
+        walker.found_shared();
+    }
+}
+
 fn unnamed<P>(part: P) -> (&'static str, P) {
     ("", part)
 }

@@ -2,7 +2,8 @@
 //!
 //! Each function sets every parameter of a [`Part`]: one tensor, an optional bias, a layer, a whole model, or an item
 //! of [`named_parameters_mut`](super::Module::named_parameters_mut). The write is not recorded. If any parameter is
-//! unfit, it panics and sets none. Under [`skip_init`](super::skip_init) it does nothing.
+//! unfit, it panics and sets none. Under [`skip_init`](super::skip_init) it leaves out the tensors that are tracked
+//! or frozen.
 //!
 //! ```
 //! use tenshape::{nn::{Lstm, Module, init}, prelude::*};
@@ -196,9 +197,9 @@ pub fn orthogonal_(part: &mut dyn Part, gain: f64) {
 
 #[track_caller]
 fn set(op: &'static str, part: &mut dyn Part, values_for: &dyn Fn(&DynTensor) -> Result<DynTensor>) {
-    if !is_skipping() {
-        Replacement::computed(op, part, values_for).or_panic().apply();
-    }
+    // A plain tensor may be on its way to a place that no checkpoint holds.
+    let selects = |parameter: &DynTensor| !is_skipping() || parameter.is_plain();
+    Replacement::computed(op, part, selects, values_for).or_panic().apply();
 }
 
 fn check_is_weight(parameter: &DynTensor) -> Result<()> {

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::part::{Found, FoundMut, Part, walk, walk_mut};
+use super::{
+    buffer::Saving,
+    part::{Found, FoundMut, Part, walk, walk_mut},
+};
+use crate::DType;
 use crate::{Device, DynTensor, Error, ErrorKind, Result, dyn_tensor::attempt, error::error};
 
 pub(crate) type StateDict = BTreeMap<String, DynTensor>;
@@ -12,7 +16,7 @@ pub(crate) fn saved_tensors(model: &(impl Part + ?Sized)) -> Vec<(String, DynTen
     let mut tensors = Vec::new();
     walk(model, |name, found| match found {
         Found::Parameter(parameter) => tensors.push((name.into(), parameter.detach())),
-        Found::Buffer(slot) if slot.is_saved => tensors.push((name.into(), slot.lock().clone())),
+        Found::Buffer(slot) if slot.saving != Saving::Never => tensors.push((name.into(), slot.lock().snapshot())),
         _ => {}
     });
     tensors
@@ -23,13 +27,23 @@ pub(crate) struct Replacement<'a>(Vec<(&'a mut DynTensor, DynTensor)>);
 
 impl<'a> Replacement<'a> {
     /// The tensors of a checkpoint, if they all fit `model`.
-    pub(crate) fn by_name(model: &'a mut (impl Part + ?Sized), tensors: StateDict) -> Result<Self> {
-        let mut targets = Vec::new();
+    pub(crate) fn by_name(model: &'a mut (impl Part + ?Sized), mut tensors: StateDict) -> Result<Self> {
+        let (mut targets, mut counters) = (Vec::new(), Vec::new());
         walk_mut(model, |name, found| match found {
-            FoundMut::Parameter(parameter) => targets.push((name.into(), parameter)),
-            FoundMut::Buffer(slot) if slot.is_saved => targets.push((name.into(), slot.get_mut())),
-            _ => {}
-        });
+            FoundMut::Parameter(parameter, _) => targets.push((name.into(), parameter)),
+            FoundMut::Buffer(slot) => match slot.saving {
+                Saving::Always => targets.push((name.into(), slot.get_mut())),
+                Saving::AsCounter => counters.push((name.to_owned(), slot.get_mut())),
+                Saving::Never => {}
+            },
+            FoundMut::Training(_) => {}
+        })?;
+        for (name, counter) in counters {
+            if let Some(count) = tensors.get_mut(&name) {
+                *count = as_count(count)?;
+                targets.push((name, counter));
+            }
+        }
         Self::matched(targets, tensors)
     }
 
@@ -41,48 +55,68 @@ impl<'a> Replacement<'a> {
             }
         }
         misfits.check("the model", &tensors)?;
-        // Each source is dropped as soon as it is converted. The clone copies only memory that Python could change.
+        // Each source is dropped as soon as it is converted. The snapshot copies only memory that Python could change.
         let convert = |(target, tensor): (&'a mut DynTensor, DynTensor)| {
-            let values = tensor.detach().clone().to_dtype(target.dtype())?.to(target.device())?;
+            let values = tensor.detach().snapshot().to_dtype(target.dtype())?.to(target.device())?;
             Ok((target, values))
         };
         pairs.into_iter().map(convert).collect::<Result<_>>().map(Self)
     }
 
-    /// Every tensor of `model`, on `device`.
-    pub(super) fn moved(model: &'a mut (impl Part + ?Sized), device: Device) -> Result<Self> {
-        device.check_available()?;
-        let mut targets = Vec::new();
-        walk_mut(model, |_, found| match found {
-            FoundMut::Parameter(parameter) => targets.push(parameter),
-            FoundMut::Buffer(slot) => targets.push(slot.get_mut()),
-            FoundMut::Training(_) => {}
-        });
-        let away = targets.into_iter().filter(|target| target.device() != device);
-        away.map(|target| target.detach().to(device).map(|values| (target, values))).collect::<Result<_>>().map(Self)
-    }
-
-    /// What `values_for` gives for each parameter of `model`. An error names `op` and the parameter's shape.
+    /// What `values_for` gives for each parameter of `model` that `selects` picks. An error names `op` and the
+    /// parameter's shape.
     pub(super) fn computed(
         op: &'static str,
         model: &'a mut (impl Part + ?Sized),
+        selects: fn(&DynTensor) -> bool,
         values_for: &dyn Fn(&DynTensor) -> Result<DynTensor>,
     ) -> Result<Self> {
-        let mut pairs = Vec::new();
-        walk_mut(model, |_, found| {
-            if let FoundMut::Parameter(target) = found {
-                pairs.push(attempt(op, &[target], || values_for(target)).map(|values| (target, values)));
+        let mut targets = Vec::new();
+        let walked = walk_mut(model, |_, found| {
+            if let FoundMut::Parameter(target, _) = found
+                && selects(target)
+            {
+                targets.push(target);
             }
         });
-        pairs.into_iter().collect::<Result<_>>().map(Self)
+        walked.map_err(|error| error.in_op(op, []))?;
+        let pair =
+            |target: &'a mut DynTensor| attempt(op, &[target], || values_for(target)).map(|values| (target, values));
+        targets.into_iter().map(pair).collect::<Result<_>>().map(Self)
     }
 
     /// Parameters stay leaves, and frozen ones stay frozen.
+    #[track_caller]
     pub(crate) fn apply(self) {
         for (target, values) in self.0 {
-            *target.data_mut() = values;
+            let replace = |target: &mut DynTensor| {
+                *target.data_mut() = values;
+                Ok(())
+            };
+            target.in_place(replace).expect("an assignment cannot fail");
         }
     }
+}
+
+/// A stored count as an `i64` scalar. In a state dict that was halved whole, a long count is infinite, and saturates.
+fn as_count(stored: &DynTensor) -> Result<DynTensor> {
+    // Old releases of PyTorch wrote scalars as `[1]`.
+    if stored.size() == [1] { stored.squeeze(0)? } else { stored.alias() }.to_dtype(DType::I64)
+}
+
+/// Moves every parameter, gradient and buffer of `model` to `device`, or after an error, none.
+pub(super) fn move_to(model: &mut (impl Part + ?Sized), device: Device) -> Result<()> {
+    device.check_available()?;
+    let mut targets = Vec::new();
+    walk_mut(model, |_, found| match found {
+        FoundMut::Parameter(parameter, _) => targets.push(parameter),
+        FoundMut::Buffer(slot) => targets.push(slot.get_mut()),
+        FoundMut::Training(_) => {}
+    })?;
+    targets.retain(|target| target.device() != device);
+    let moved = targets.iter().map(|target| target.moved_as_parameter(device)).collect::<Result<Vec<_>>>()?;
+    targets.into_iter().zip(moved).for_each(|(target, moved)| *target = moved);
+    Ok(())
 }
 
 /// Every way in which a checkpoint differs from what loads it, so that one error can list them all.

@@ -1,14 +1,14 @@
 //! What every model can do.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, panic::Location};
 
 use super::{
     ParameterMut,
     load::{self, Replacement},
-    part::{Found, FoundMut, Item, ItemMut, Part, Walker, walk, walk_mut},
+    part::{Found, FoundMut, Holder, Item, ItemMut, Part, Walker, walk, walk_mut},
     summary::Summary,
 };
-use crate::{Device, DynTensor, Result, tensor::OrPanic};
+use crate::{Device, DynTensor, Result, autograd::deep_clone, catch::OrPanic};
 
 /// A layer, a model, or a collection of them. Get it with [`#[derive(Module)]`](derive@super::Module).
 ///
@@ -51,15 +51,10 @@ pub trait Module: Part {
         parameters
     }
 
-    /// As [`named_parameters`](Self::named_parameters), to set or to freeze.
+    /// As [`named_parameters`](Self::named_parameters), to write to or to freeze.
+    #[track_caller]
     fn named_parameters_mut(&mut self) -> Vec<(String, ParameterMut<'_>)> {
-        let mut parameters = Vec::new();
-        walk_mut(self, |name, found| {
-            if let FoundMut::Parameter(parameter) = found {
-                parameters.push((name.into(), ParameterMut(parameter)));
-            }
-        });
-        parameters
+        lend_parameters("named_parameters_mut", self)
     }
 
     /// The [`Buffer`](super::Buffer)s with their names, in the order of the fields.
@@ -67,7 +62,7 @@ pub trait Module: Part {
         let mut buffers = Vec::new();
         walk(self, |name, found| {
             if let Found::Buffer(slot) = found {
-                buffers.push((name.into(), slot.lock().clone()));
+                buffers.push((name.into(), slot.lock().snapshot()));
             }
         });
         buffers
@@ -79,13 +74,15 @@ pub trait Module: Part {
     }
 
     /// Has dropout drop, and batch normalisation use and record each batch's statistics. Modules start this way.
+    #[track_caller]
     fn train(&mut self) {
-        set_training(self, true);
+        set_training("train", self, true);
     }
 
     /// Undoes [`train`](Self::train). Ops are still recorded, so inference also wants [`no_grad`](crate::no_grad).
+    #[track_caller]
     fn eval(&mut self) {
-        set_training(self, false);
+        set_training("eval", self, false);
     }
 
     /// Sets every parameter's gradient to `None`.
@@ -97,18 +94,48 @@ pub trait Module: Part {
         });
     }
 
-    /// Freezes every parameter, or lets them all learn again. Freezing drops their gradients.
+    /// Freezes every parameter, or lets them learn again. A frozen parameter keeps its gradient, gets no more, and is
+    /// not stepped.
+    ///
+    /// A tensor in a field of your own that has never been tracked is a constant, and stays one.
+    #[track_caller]
     fn requires_grad_(&mut self, requires_grad: bool) {
-        for (_, mut parameter) in self.named_parameters_mut() {
-            parameter.requires_grad_(requires_grad);
+        let mut parameters = lend_parameters("requires_grad_", self);
+        // In a bare list of plain tensors, nothing could be meant but to track them.
+        let is_bare = |parameter: &ParameterMut<'_>| parameter.holder == Holder::Nothing && parameter.is_plain();
+        let tracks_all = requires_grad && parameters.iter().all(|(_, parameter)| is_bare(parameter));
+        for (_, parameter) in &mut parameters {
+            if tracks_all { parameter.track() } else { parameter.requires_grad_(requires_grad) }
         }
     }
 
-    /// Moves every parameter and buffer to `device`, or after an error, none. The parameters stay leaves.
+    /// A copy that learns by itself: PyTorch's `copy.deepcopy`. Its tracked tensors are new leaves with no gradient.
+    ///
+    /// A plain `clone` passes its gradients on to the original, so an optimiser refuses it.
+    ///
+    /// ```
+    /// use tenshape::{nn::{Linear, Module}, optim::{Optimizer, Sgd}, prelude::*};
+    ///
+    /// let base = Linear::<dim![3], dim![1]>::default();
+    /// let mut tuned = base.deep_clone();
+    /// tuned.forward(&ones![3]).backward();
+    /// Sgd::new(0.1).step(&mut tuned);
+    /// assert!(tuned.weight != base.weight && base.weight.grad().is_none());
+    /// ```
+    #[doc(alias = "deepcopy")]
+    #[must_use]
+    fn deep_clone(&self) -> Self
+    where
+        Self: Clone,
+    {
+        deep_clone(self)
+    }
+
+    /// Moves every parameter, gradient and buffer to `device`, or after an error, none. The parameters stay leaves.
     ///
     /// Unlike a tensor's `to`, this changes the module itself, and returns no other.
     fn to(&mut self, device: Device) -> Result<()> {
-        Replacement::moved(self, device).map(Replacement::apply).map_err(|error| error.in_op("to", []))
+        load::move_to(self, device).map_err(|error| error.in_op("to", []))
     }
 
     /// A table of the modules inside this one, with their parameters and settings.
@@ -119,17 +146,22 @@ pub trait Module: Part {
     }
 
     /// The parameters and persistent buffers by name, outside any graph. Nothing is copied, and later training does not
-    /// change them.
+    /// change them. Nor does a write to them change the model: for that, use
+    /// [`named_parameters_mut`](Self::named_parameters_mut) or [`load_state_dict`](Self::load_state_dict).
     #[track_caller]
     fn state_dict(&self) -> BTreeMap<String, DynTensor> {
-        load::distinct(load::saved_tensors(self)).or_panic()
+        let mut tensors = load::distinct(load::saved_tensors(self)).or_panic();
+        for tensor in tensors.values_mut() {
+            tensor.array.mark_as_view(Location::caller());
+        }
+        tensors
     }
 
     /// Takes over a tensor for each name in [`state_dict`](Self::state_dict).
     ///
     /// Floats are converted to the model's dtype, and all tensors are moved to its device. Otherwise nothing is copied,
     /// not even a transposed view. If any tensor is missing, extra or misshapen, one error lists them all, and the
-    /// model is unchanged.
+    /// model is unchanged. As in PyTorch, a batch norm's `num_batches_tracked` may be missing, or of any dtype.
     ///
     /// ```
     /// use tenshape::{nn::{Linear, Module}, prelude::*};
@@ -186,12 +218,28 @@ pub trait Module: Part {
     }
 }
 
-fn set_training(module: &mut (impl Part + ?Sized), training: bool) {
-    walk_mut(module, |_, found| {
-        if let FoundMut::Training(flag) = found {
-            *flag = training;
+#[track_caller]
+fn lend_parameters<'a>(op: &'static str, module: &'a mut (impl Part + ?Sized)) -> Vec<(String, ParameterMut<'a>)> {
+    let mut parameters = Vec::new();
+    let walked = walk_mut(module, |name, found| {
+        if let FoundMut::Parameter(tensor, holder) = found {
+            parameters.push((name.into(), ParameterMut { tensor, holder }));
         }
     });
+    walked.map_err(|error| error.in_op(op, [])).or_panic();
+    parameters
+}
+
+#[track_caller]
+fn set_training(op: &'static str, module: &mut (impl Part + ?Sized), training: bool) {
+    let mut flags = Vec::new();
+    let walked = walk_mut(module, |_, found| {
+        if let FoundMut::Training(flag) = found {
+            flags.push(flag);
+        }
+    });
+    walked.map_err(|error| error.in_op(op, [])).or_panic();
+    flags.into_iter().for_each(|flag| *flag = training);
 }
 
 /// The field that [`train`](Module::train) and [`eval`](Module::eval) set, for a module that acts on the difference.

@@ -2,11 +2,13 @@
 
 use std::ops::Deref;
 
-use super::part::{Found, FoundMut, Item, ItemMut, Part, Walker};
-use crate::{DynTensor, Result, dyn_tensor::attempt, error::ensure};
+use super::part::{Found, FoundMut, Holder, Item, ItemMut, Part, Walker};
+use crate::{
+    DynOperand, DynTensor, Index, Result, Scalar, dyn_tensor::attempt, error::ensure, no_grad, scalar::table::op_table,
+};
 
 /// A parameter lent by [`named_parameters_mut`](super::Module::named_parameters_mut). It reads as a [`DynTensor`], and
-/// allows only the writes that keep its field's type true.
+/// allows only the writes that keep its field's type true. None of them is recorded.
 ///
 /// ```
 /// use tenshape::{nn::{Linear, Module}, prelude::*};
@@ -14,7 +16,7 @@ use crate::{DynTensor, Result, dyn_tensor::attempt, error::ensure};
 /// let mut layer = Linear::<_, _>::new(dim![3], dim![2]);
 /// for (name, mut parameter) in layer.named_parameters_mut() {
 ///     if name.ends_with("bias") {
-///         parameter.set(parameter.mul(0.0)?)?;
+///         parameter.mul_(0.0)?;
 ///         parameter.requires_grad_(false);
 ///     }
 /// }
@@ -22,37 +24,81 @@ use crate::{DynTensor, Result, dyn_tensor::attempt, error::ensure};
 /// # Ok::<(), tenshape::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct ParameterMut<'a>(pub(super) &'a mut DynTensor);
+pub struct ParameterMut<'a> {
+    pub(super) tensor: &'a mut DynTensor,
+    pub(super) holder: Holder,
+}
 
 impl ParameterMut<'_> {
-    /// Takes over the values of a tensor with the same shape, dtype and device. The write is not recorded.
+    /// Takes over the values of a tensor with the same shape, dtype and device.
     pub fn set(&mut self, values: DynTensor) -> Result<()> {
-        attempt("set", &[self.0, &values], || {
+        attempt("set", &[self.tensor, &values], || {
             ensure!(self.size() == values.size(), Shape, "a parameter cannot change its shape");
             self.check_compatible(&values)
         })?;
-        *self.0.data_mut() = values.detach().clone();
+        *self.tensor.data_mut() = values.detach().clone();
         Ok(())
     }
 
-    /// Freezes the parameter, or lets it learn again. Freezing drops its gradient.
+    /// Freezes the parameter, or lets it learn again, as [`Module::requires_grad_`](super::Module::requires_grad_) does.
     pub fn requires_grad_(&mut self, requires_grad: bool) {
-        if requires_grad {
-            self.0.requires_grad_(true).expect("parameters are floats");
-        } else {
-            *self.0 = self.0.detach();
+        if !requires_grad {
+            self.tensor.freeze();
+        } else if self.is_frozen() || self.holder == Holder::Layer {
+            self.track();
         }
     }
+
+    pub(super) fn track(&mut self) {
+        self.tensor.requires_grad_(true).expect("parameters are floats");
+    }
 }
+
+/// Hands in-place ops on to the tensor.
+macro_rules! writes {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+        impl ParameterMut<'_> {$(
+            #[doc = concat!("As [`DynTensor::", stringify!($name), "`].")]
+            pub fn $name(&mut self $(, $argument: $type)*) -> Result<&mut Self> {
+                no_grad(|| self.tensor.$name($($argument),*).map(drop))?;
+                Ok(self)
+            }
+        )*}
+    };
+}
+
+writes! {
+    copy_(source: impl DynOperand);
+    fill_(value: impl Into<Scalar>);
+    zero_();
+    masked_fill_(mask: &DynTensor, value: impl DynOperand);
+    slice_assign(indices: &[Index], value: impl DynOperand);
+    scatter_(dim: isize, index: &DynTensor, source: impl DynOperand);
+    scatter_add_(dim: isize, index: &DynTensor, source: &DynTensor);
+    index_add_(dim: isize, index: &DynTensor, source: &DynTensor);
+    index_add_scaled_(dim: isize, index: &DynTensor, source: &DynTensor, alpha: impl Into<Scalar>);
+}
+
+macro_rules! table_writes {
+    ($($(#[$doc:meta])* $Op:ident: $class:ident -> $output:ident, $names:tt $operands:tt $definition:tt)*) => {
+        $(table_writes!(@ $names $operands);)*
+    };
+    (@ [$name:ident] $operands:tt) => {};
+    (@ [$name:ident, $in_place:ident $(, $out:ident)?] ($x:ident $(, $operand:ident)*)) => {
+        writes! { $in_place($($operand: impl DynOperand),*); }
+    };
+}
+
+op_table!(table_writes);
 
 #[diagnostic::do_not_recommend]
 impl Part for ParameterMut<'_> {
     fn walk<'a>(&'a self, walker: &mut Walker<'_, Item<'a>>) {
-        walker.found(Found::Parameter(self.0));
+        walker.found(Found::Parameter(self.tensor));
     }
 
     fn walk_mut<'a>(&'a mut self, walker: &mut Walker<'_, ItemMut<'a>>) {
-        walker.found(FoundMut::Parameter(self.0));
+        walker.found(FoundMut::Parameter(self.tensor, self.holder));
     }
 }
 
@@ -60,6 +106,6 @@ impl Deref for ParameterMut<'_> {
     type Target = DynTensor;
 
     fn deref(&self) -> &DynTensor {
-        self.0
+        self.tensor
     }
 }

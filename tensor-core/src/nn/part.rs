@@ -3,7 +3,10 @@
 use std::fmt::{Debug, Display, Write};
 
 use super::buffer::Slot;
-use crate::{DType, Device, Dim, DynTensor, Float, Shape, Tensor, autograd::tensors::sealed::Single, seal::Seal};
+use crate::{
+    DType, Device, Dim, DynTensor, Float, Result, Shape, Tensor, autograd::tensors::sealed::Single, error::bail,
+    seal::Seal,
+};
 
 /// What a model is made of, and what an optimiser can step.
 ///
@@ -16,6 +19,7 @@ use crate::{DType, Device, Dim, DynTensor, Float, Shape, Tensor, autograd::tenso
 /// | a `Vec`, slice, array or tuple of parts | those parts, named by position |
 /// | a `BTreeMap` of parts | those parts, named by key |
 /// | an `Option`, `Box` or `&mut` of a part | that part |
+/// | a `&` of a part | that part, to clip, count or save; whatever would change it panics |
 ///
 /// Only `#[derive(Module)]` implements it.
 ///
@@ -53,18 +57,36 @@ pub(crate) enum Found<'a> {
 pub struct ItemMut<'a>(pub(crate) FoundMut<'a>);
 
 pub(crate) enum FoundMut<'a> {
-    Parameter(&'a mut DynTensor),
+    Parameter(&'a mut DynTensor, Holder),
     Buffer(&'a mut Slot),
     Training(&'a mut bool),
 }
 
-/// A walk in progress. It keeps one path for all the items, so that an optimiser's step allocates no names.
+/// The innermost module around a tensor, which tells what a plain tensor there is meant to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holder {
+    /// None: the tensor stands alone, or in a collection.
+    Nothing,
+    /// A user's module, in which a plain tensor is a constant.
+    Module,
+    /// One of this crate's layers, all of whose tensors are weights.
+    Layer,
+}
+
+/// A walk in progress. It keeps one path for all the items, so that it allocates no names.
 pub struct Walker<'v, I> {
     path: String,
+    holder: Holder,
+    /// The path of the first part that a walk could not write to, since it is behind a `&`.
+    shared: Option<String>,
     visit: &'v mut dyn FnMut(&str, I),
 }
 
-impl<I> Walker<'_, I> {
+impl<'v, I> Walker<'v, I> {
+    fn new(visit: &'v mut dyn FnMut(&str, I)) -> Self {
+        Self { path: String::with_capacity(PATH_BYTES), holder: Holder::Nothing, shared: None, visit }
+    }
+
     /// Runs `body` with `name` added to the path. An empty name adds nothing.
     pub fn within(&mut self, name: impl Display, body: impl FnOnce(&mut Self)) {
         let outer = self.path.len();
@@ -90,6 +112,21 @@ impl<'a> Walker<'_, Item<'a>> {
 }
 
 impl<'a> Walker<'_, ItemMut<'a>> {
+    /// Runs `body` on the fields of a module.
+    pub fn held_by(&mut self, holder: Holder, body: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.holder, holder);
+        body(self);
+        self.holder = outer;
+    }
+
+    pub(super) fn found_parameter(&mut self, parameter: &'a mut DynTensor) {
+        self.found(FoundMut::Parameter(parameter, self.holder));
+    }
+
+    pub(super) fn found_shared(&mut self) {
+        self.shared.get_or_insert_with(|| self.path.clone());
+    }
+
     pub(super) fn found(&mut self, found: FoundMut<'a>) {
         (self.visit)(&self.path, ItemMut(found));
     }
@@ -101,12 +138,19 @@ const PATH_BYTES: usize = 96;
 /// Calls `visit` with each item of `part` and its path, in the order of the fields.
 pub(crate) fn walk<'a>(part: &'a (impl Part + ?Sized), mut visit: impl FnMut(&str, Found<'a>)) {
     let visit = &mut |path: &str, Item(found)| visit(path, found);
-    part.walk(&mut Walker { path: String::with_capacity(PATH_BYTES), visit });
+    part.walk(&mut Walker::new(visit));
 }
 
-pub(crate) fn walk_mut<'a>(part: &'a mut (impl Part + ?Sized), mut visit: impl FnMut(&str, FoundMut<'a>)) {
+/// As [`walk`]. It fails if some part is behind a `&`, so `visit` should collect, and leave the writing until after.
+pub(crate) fn walk_mut<'a>(
+    part: &'a mut (impl Part + ?Sized),
+    mut visit: impl FnMut(&str, FoundMut<'a>),
+) -> Result<()> {
     let visit = &mut |path: &str, ItemMut(found)| visit(path, found);
-    part.walk_mut(&mut Walker { path: String::with_capacity(PATH_BYTES), visit });
+    let mut walker = Walker::new(visit);
+    part.walk_mut(&mut walker);
+    let Some(path) = walker.shared else { return Ok(()) };
+    bail!(Value, "the part {path:?} is lent with `&`, so it cannot be changed; lend it with `&mut`")
 }
 
 #[diagnostic::do_not_recommend]
@@ -116,7 +160,7 @@ impl<S: Shape, T: Float> Part for Tensor<S, T> {
     }
 
     fn walk_mut<'a>(&'a mut self, walker: &mut Walker<'_, ItemMut<'a>>) {
-        walker.found(FoundMut::Parameter(self.untyped_mut(Seal)));
+        walker.found_parameter(self.untyped_mut(Seal));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::{DType, Device, DynTensor, Float, Result, Shape, Tensor};
+use crate::{DType, Device, DynTensor, Float, Result, Shape, Tensor, autograd::with_flag};
 
 thread_local! {
     static SKIPPING: Cell<bool> = const { Cell::new(false) };
@@ -12,6 +12,9 @@ thread_local! {
 ///
 /// Such weights read as zeros and hold no memory, so the model and its checkpoint together cost no more than the
 /// checkpoint. The generator is left as it is.
+///
+/// Build outside it any layer that the checkpoint will not hold, such as one under `#[module(skip)]`. On a rayon
+/// worker, keep parallel calls out of `build`, as for [`no_grad`](crate::no_grad).
 ///
 /// ```
 /// use tenshape::{nn::{self, Linear, Module}, prelude::*};
@@ -24,15 +27,7 @@ thread_local! {
 /// # Ok::<(), tenshape::Error>(())
 /// ```
 pub fn skip_init<M>(build: impl FnOnce() -> M) -> M {
-    /// Restores the flag after a panic too.
-    struct Restore(bool);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            SKIPPING.set(self.0);
-        }
-    }
-    let _restore = Restore(SKIPPING.replace(true));
-    build()
+    with_flag(&SKIPPING, true, build)
 }
 
 /// How a parameter starts.

@@ -1,6 +1,6 @@
 //! A model as a table.
 
-use std::fmt::Write;
+use std::{collections::HashMap, fmt::Write};
 
 use super::part::Found;
 
@@ -17,6 +17,7 @@ struct Row {
 #[derive(Default)]
 pub(super) struct Summary {
     rows: Vec<Row>,
+    row_by_path: HashMap<String, usize>,
     parameters: usize,
     trainable: usize,
 }
@@ -25,8 +26,9 @@ impl Summary {
     pub(super) fn add(&mut self, path: &str, found: Found<'_>) {
         let (detail, parameters) = match found {
             // A flattened module is a part of the one around it.
-            Found::Module(_) if self.rows.iter().any(|row| row.path == path) => return,
+            Found::Module(_) if self.row_by_path.contains_key(path) => return,
             Found::Module(type_name) => {
+                self.row_by_path.insert(path.into(), self.rows.len());
                 return self.rows.push(Row { path: path.into(), type_name, details: Vec::new(), parameters: 0 });
             }
             Found::Setting(value) => (format!("={value:?}"), 0),
@@ -39,8 +41,9 @@ impl Summary {
         };
         self.parameters += parameters;
         let mut detail = Some(detail);
-        for row in self.rows.iter_mut().rev() {
-            if let Some(name) = name_within(&row.path, path) {
+        for (outer, name) in splits(path) {
+            if let Some(&row) = self.row_by_path.get(outer) {
+                let row = &mut self.rows[row];
                 row.parameters += parameters;
                 row.details.extend(detail.take().map(|detail| format!("{name}{detail}")));
             }
@@ -63,9 +66,9 @@ impl Summary {
     }
 }
 
-/// What is left of `path` inside the module at `outer`, if it is inside.
-fn name_within<'a>(outer: &str, path: &'a str) -> Option<&'a str> {
-    if outer.is_empty() { Some(path) } else { path.strip_prefix(outer)?.strip_prefix('.') }
+/// Each path that a module around `path` could have, innermost first, with what is left of `path` inside it.
+fn splits(path: &str) -> impl Iterator<Item = (&str, &str)> {
+    path.rmatch_indices('.').map(|(dot, _)| (&path[..dot], &path[dot + 1..])).chain([("", path)])
 }
 
 /// As `101,770`.

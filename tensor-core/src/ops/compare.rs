@@ -1,6 +1,7 @@
 //! Whether two whole tensors are equal, exactly or nearly.
 
 use crate::{
+    catch::OrPanic,
     dtype::{DType, Element, Scalar, with_element},
     dyn_tensor::{DynTensor, attempt},
     error::Result,
@@ -29,7 +30,7 @@ impl DynTensor {
         fn each<T: Element>(left: &DynTensor, right: &DynTensor, holds: &dyn Fn(Scalar, Scalar) -> bool) -> bool {
             // `==` has no way to report an error, and a wrong answer would be worse than a panic.
             let [left, right] =
-                [left, right].map(|x| x.array.readable().unwrap_or_else(|error| panic!("equal: {error}")));
+                [left, right].map(|x| x.array.readable().map_err(|error| error.in_op("equal", [])).or_panic());
             left.as_slice::<T>()
                 .iter()
                 .zip(right.as_slice::<T>())

@@ -9,20 +9,22 @@ use crate::{
 
 impl DynTensor {
     /// The tensor on `device`. If it is there already, nothing is copied.
+    #[track_caller]
     pub fn to(&self, device: Device) -> Result<Self> {
         let source = self.device();
         if device == source {
-            return Ok(self.alias());
+            return Ok(self.alias().into_view());
         }
         let array = attempt("to", &[self], || self.array.to(device))?;
         Ok(self.derive("ToCopyBackward0", array, &[], move |g, _| g.to(source)))
     }
 
     /// The values as `dtype`. Floats become integers by dropping the fraction, and integers wrap.
+    #[track_caller]
     pub fn to_dtype(&self, dtype: DType) -> Result<Self> {
         let source = self.dtype();
         if dtype == source {
-            return Ok(self.alias());
+            return Ok(self.alias().into_view());
         }
         let array = attempt("to_dtype", &[self], || self.array.cast(dtype))?;
         if !dtype.is_floating_point() {
@@ -32,9 +34,10 @@ impl DynTensor {
     }
 
     /// The tensor in row-major order with no gaps, copied only if it is not so already.
+    #[track_caller]
     pub fn contiguous(&self) -> Result<Self> {
         if self.is_contiguous() {
-            return Ok(self.alias());
+            return Ok(self.alias().into_view());
         }
         let array = attempt("contiguous", &[self], || self.array.contiguous())?;
         Ok(self.derive("CloneBackward0", array, &[], |g, _| Ok(g)))
@@ -47,6 +50,6 @@ impl DynTensor {
 
     /// Halves as `f32`, so that an op composed of several others rounds only once.
     pub(super) fn widened(&self) -> Result<Self> {
-        self.to_dtype(if self.dtype().is_floating_point() { self.dtype().compute() } else { self.dtype() })
+        self.alias().into_dtype(if self.dtype().is_floating_point() { self.dtype().compute() } else { self.dtype() })
     }
 }

@@ -54,6 +54,7 @@ impl DynTensor {
     }
 
     /// [`scatter`](Self::scatter) in place. After an error, the tensor is unchanged.
+    #[track_caller]
     pub fn scatter_(&mut self, dim: isize, index: &Self, mut source: impl DynOperand) -> Result<&mut Self> {
         self.scatter_in_place("scatter_", index, source.arg(), |x, source| {
             x.plan_scatter(Write::Replace, dim, index, source)
@@ -68,6 +69,7 @@ impl DynTensor {
     }
 
     /// [`scatter_add`](Self::scatter_add) in place. After an error, the tensor is unchanged.
+    #[track_caller]
     pub fn scatter_add_(&mut self, dim: isize, index: &Self, source: &Self) -> Result<&mut Self> {
         let plan = |x: &Self, source: &Arg<'_>| x.plan_scatter(Write::Add, dim, index, source);
         self.scatter_in_place("scatter_add_", index, Arg::Borrowed(source), plan)
@@ -79,6 +81,7 @@ impl DynTensor {
     }
 
     /// [`index_add`](Self::index_add) in place. After an error, the tensor is unchanged.
+    #[track_caller]
     pub fn index_add_(&mut self, dim: isize, index: &Self, source: &Self) -> Result<&mut Self> {
         let plan = |x: &Self, _: &Arg<'_>| x.plan_index_add(dim, index, source, 1.into());
         self.scatter_in_place("index_add_", index, Arg::Borrowed(source), plan)
@@ -92,6 +95,7 @@ impl DynTensor {
     }
 
     /// [`index_add_scaled`](Self::index_add_scaled) in place. After an error, the tensor is unchanged.
+    #[track_caller]
     pub fn index_add_scaled_(
         &mut self,
         dim: isize,
@@ -110,10 +114,11 @@ impl DynTensor {
         source: Arg<'_>,
         plan: impl FnOnce(&Self, &Arg<'_>) -> Result<Scatter>,
     ) -> Result<Self> {
-        let result = plan(self, &source).and_then(|scatter| scatter.run(&mut self.clone()));
+        let result = plan(self, &source).and_then(|scatter| scatter.run(&mut self.snapshot()));
         result.map_err(|error| blame(error, name, &[Arg::Borrowed(self), Arg::Borrowed(index), source]))
     }
 
+    #[track_caller]
     fn scatter_in_place(
         &mut self,
         name: &'static str,
@@ -121,11 +126,14 @@ impl DynTensor {
         source: Arg<'_>,
         plan: impl FnOnce(&Self, &Arg<'_>) -> Result<Scatter>,
     ) -> Result<&mut Self> {
-        let result = self.check_writable().and_then(|()| plan(self, &source)).and_then(|scatter| scatter.run(self));
-        self.become_result(
-            result.map_err(|error| blame(error, name, &[Arg::Borrowed(self), Arg::Borrowed(index), source]))?,
-        );
-        Ok(self)
+        let written = source.tensor().map_or(0, Self::numel).max(index.numel());
+        self.in_part(written, |x| {
+            let result = x.check_writable().and_then(|()| plan(x, &source)).and_then(|scatter| scatter.run(x));
+            let result =
+                result.map_err(|error| blame(error, name, &[Arg::Borrowed(x), Arg::Borrowed(index), source]))?;
+            x.become_result(result);
+            Ok(())
+        })
     }
 
     /// Checks that `index` has this rank and is no larger, except along `axis`. An empty index always passes.
@@ -192,7 +200,7 @@ impl DynTensor {
         let sizes = self.sizes();
         Ok(self.derive("GatherBackward0", array, &[Keep::Tensor(index)], move |g, saved| {
             let mut zeros = Self::zeros(&sizes, g.dtype(), g.device())?;
-            Scatter { write: Write::Add, axis, index: saved[0].clone(), source: g, grad_fn: "ScatterAddBackward0" }
+            Scatter { write: Write::Add, axis, index: saved[0].alias(), source: g, grad_fn: "ScatterAddBackward0" }
                 .run(&mut zeros)
         }))
     }
@@ -243,7 +251,7 @@ impl Scatter {
         if let Some(mut recording) = recording {
             recording.save(&index);
             recording.finish(grad_fn, &mut result, move |mut g, saved, sink| {
-                let index = saved[0].clone();
+                let index = saved[0].alias();
                 sink.give_with(1, || g.at_least_1d()?.gather_checked(axis, &index)?.to_dtype(source_dtype))?;
                 sink.give_with(0, || match write {
                     Write::Add => Ok(g),

@@ -2,14 +2,14 @@
 
 use super::Arg;
 use crate::{
-    autograd::Recording,
+    autograd::{Recording, is_grad_enabled},
     dtype::Scalar,
     dyn_tensor::{DynTensor, attempt},
     error::{Result, bail, ensure, error, try_with_capacity},
     layout::{Layout, Sizes, axis, checked_sizes},
     storage::Array,
 };
-use std::borrow::Borrow;
+use std::{borrow::Borrow, panic::Location};
 
 impl DynTensor {
     /// Joins tensors along `dim`. Their other sizes are equal, except that a tensor of shape `[0]` is skipped.
@@ -25,8 +25,9 @@ impl DynTensor {
     }
 
     /// Views of `size` positions of `dim` each. The last may be shorter.
+    #[track_caller]
     pub fn split(&self, size: usize, dim: isize) -> Result<Vec<Self>> {
-        attempt("split", &[self], || {
+        attempt_views("split", self, || {
             let axis = axis(dim, self.ndim())?;
             let length = self.size()[axis];
             ensure!(size > 0 || length == 0, Value, "pieces of size 0 cannot cover dim {dim}, of size {length}");
@@ -35,8 +36,9 @@ impl DynTensor {
     }
 
     /// Views of these sizes along `dim`, which they add up to.
+    #[track_caller]
     pub fn split_with_sizes(&self, sizes: &[usize], dim: isize) -> Result<Vec<Self>> {
-        attempt("split_with_sizes", &[self], || {
+        attempt_views("split_with_sizes", self, || {
             let axis = axis(dim, self.ndim())?;
             let (length, total) = (self.size()[axis], sizes.iter().map(|&size| size as u128).sum::<u128>());
             ensure!(total == length as u128, Shape, "the pieces add up to {total}, but dim {dim} has size {length}");
@@ -45,8 +47,9 @@ impl DynTensor {
     }
 
     /// Up to `chunks` views of equal size along `dim`. The last may be shorter, and there may be fewer than asked for.
+    #[track_caller]
     pub fn chunk(&self, chunks: usize, dim: isize) -> Result<Vec<Self>> {
-        attempt("chunk", &[self], || {
+        attempt_views("chunk", self, || {
             let axis = axis(dim, self.ndim())?;
             ensure!(chunks > 0, Value, "needs at least one chunk");
             match self.size()[axis] {
@@ -57,10 +60,11 @@ impl DynTensor {
     }
 
     /// A view of each position of `dim`, without that dim.
+    #[track_caller]
     pub fn unbind(&self, dim: isize) -> Result<Vec<Self>> {
-        attempt("unbind", &[self], || {
+        attempt_views("unbind", self, || {
             let axis = axis(dim, self.ndim())?;
-            collect_views(self.size()[axis], |index| {
+            collect_views(self, self.size()[axis], |index| {
                 self.part("UnbindBackward0", |layout| Ok(layout.select(axis, index)))
             })
         })
@@ -68,7 +72,7 @@ impl DynTensor {
 
     fn pieces(&self, axis: usize, count: usize, length: impl Fn(usize) -> usize) -> Result<Vec<Self>> {
         let mut end = 0;
-        collect_views(count, |piece| {
+        collect_views(self, count, |piece| {
             let (start, length) = (end, length(piece));
             end += length;
             self.part("SplitBackward0", |layout| Ok(layout.narrow(axis, start, length, 1)))
@@ -89,7 +93,7 @@ impl DynTensor {
             // Before the smaller steps below spend time and memory on a result that cannot exist.
             Array::check_room(&sizes, self.dtype(), self.device())?;
             // One dim at a time, since all at once would need twice the rank.
-            let mut tiled = self.clone();
+            let mut tiled = self.snapshot();
             for axis in (0..sizes.len()).rev().filter(|&axis| repeats[axis] != 1) {
                 let outer = own[..axis].iter().product::<usize>() as isize;
                 tiled = tiled.reshape(&[outer, 1, -1])?.expand(&[-1, repeats[axis] as isize, -1])?;
@@ -109,7 +113,7 @@ impl DynTensor {
             let rolled = if dims.is_empty() {
                 self.flatten(0, -1)?.roll(shifts, &[0])?.reshape_to(self.sizes())?
             } else {
-                shifts.iter().zip(dims).try_fold(self.clone(), |x, (&shift, &dim)| {
+                shifts.iter().zip(dims).try_fold(self.alias(), |x, (&shift, &dim)| {
                     let length = x.size()[axis(dim, x.ndim())?];
                     let wrapped = shift.rem_euclid(length.max(1) as isize) as usize;
                     let kept = length - wrapped;
@@ -129,7 +133,7 @@ impl DynTensor {
     fn padded(&self, pad: &[isize], value: Scalar) -> Result<Self> {
         let (pairs, []) = pad.as_chunks::<2>() else { bail!(Value, "{pad:?} must hold two amounts for each dim") };
         ensure!(pairs.len() <= self.ndim(), Shape, "{pad:?} pads more dims than the tensor has");
-        let (mut core, mut sizes) = (self.clone(), self.sizes());
+        let (mut core, mut sizes) = (self.alias(), self.sizes());
         let mut starts: Sizes = sizes.iter().map(|_| 0).collect();
         for (axis, &amounts) in (0..self.ndim()).rev().zip(pairs) {
             let ([cut_before, cut_after], [before, after]) =
@@ -148,9 +152,29 @@ impl DynTensor {
     }
 }
 
-fn collect_views(count: usize, mut view: impl FnMut(usize) -> Result<DynTensor>) -> Result<Vec<DynTensor>> {
-    // Each view has a header of its own, which is far larger than its place in the list.
-    Array::check_room(&[count, Array::HEADER_BYTES], crate::dtype::DType::U8, crate::storage::Device::Cpu)
+/// As [`attempt`], for an op that gives views of `operand`.
+#[track_caller]
+fn attempt_views(
+    name: &'static str,
+    operand: &DynTensor,
+    body: impl FnOnce() -> Result<Vec<DynTensor>>,
+) -> Result<Vec<DynTensor>> {
+    let (mut views, site) = (attempt(name, &[operand], body)?, Location::caller());
+    views.iter_mut().for_each(|view| view.array.mark_as_view(site));
+    Ok(views)
+}
+
+fn collect_views(
+    whole: &DynTensor,
+    count: usize,
+    mut view: impl FnMut(usize) -> Result<DynTensor>,
+) -> Result<Vec<DynTensor>> {
+    /// What an allocator may add to a view's two allocations.
+    const OVERHEAD: usize = 64;
+    // A header or a node that cannot be allocated aborts the process, so the room for all of them is checked first.
+    let node = if whole.requires_grad() && is_grad_enabled() { Recording::NODE_BYTES + size_of::<Layout>() } else { 0 };
+    let bytes = size_of::<DynTensor>() + Array::HEADER_BYTES + node + OVERHEAD;
+    Array::check_room(&[count, bytes], crate::dtype::DType::U8, crate::storage::Device::Cpu)
         .map_err(|_| error!(OutOfMemory, "cannot allocate {count} pieces"))?;
     let mut views = try_with_capacity(count)?;
     for piece in 0..count {

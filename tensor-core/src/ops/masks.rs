@@ -27,6 +27,7 @@ impl DynTensor {
     }
 
     /// [`masked_fill`](Self::masked_fill) in place. After an error, the tensor is unchanged.
+    #[track_caller]
     pub fn masked_fill_(&mut self, mask: &Self, mut value: impl DynOperand) -> Result<&mut Self> {
         self.replace_with("masked_fill_", |x| {
             Arg::Borrowed(mask).check_fits(x.size()).and_then(|()| x.fill_where(mask, &mut value.arg()))

@@ -5,7 +5,7 @@ use super::pattern::{
     token::Axis,
 };
 use crate::{
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, attempt_view},
     error::{Result, ensure, error},
     layout::{MAX_RANK, checked_sizes},
 };
@@ -21,8 +21,9 @@ impl DynTensor {
     /// assert_eq!(x.rearrange("b s (h d) -> b h s d", &[("h", 3)])?.size(), [2, 3, 5, 4]);
     /// # Ok::<(), tenshape::Error>(())
     /// ```
+    #[track_caller]
     pub fn rearrange(&self, pattern: &str, sizes: &[(&str, usize)]) -> Result<Self> {
-        attempt("rearrange", &[self], || {
+        attempt_view("rearrange", self, || {
             let names: Vec<&str> = sizes.iter().map(|&(name, _)| name).collect();
             let parsed =
                 Rearrangement::parse(pattern, &names).map_err(|mistake| error!(Value, "in {pattern:?}, {mistake}"))?;
@@ -90,7 +91,7 @@ impl DynTensor {
                 .permute_axes(order.filter_map(|factor| layout.iter().position(|other| other == factor)).collect()));
         }
         // Too many to view at once, so each in turn moves to the back.
-        let mut x = self.clone();
+        let mut x = self.alias();
         for &factor in order {
             let position = layout.iter().position(|&other| other == factor).expect("each factor is in the layout");
             let outer: usize = layout[..position].iter().map(|&other| sizes[other]).product();

@@ -1,20 +1,22 @@
 //! Views that keep every element: new sizes, a new order of dims, and repeats.
 
 use crate::{
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, attempt, attempt_view},
     error::{Result, bail, ensure},
     layout::{AxisSet, MAX_RANK, Sizes, axis, checked_sizes, infer_sizes, inverse_order, scalar_axis},
 };
 
 impl DynTensor {
     /// The same elements under new sizes, one of which may be -1. Unlike in PyTorch, it copies if strides require it.
+    #[track_caller]
     pub fn view(&self, sizes: &[isize]) -> Result<Self> {
-        attempt("view", &[self], || self.reshape_to(infer_sizes(sizes, self.numel())?))
+        attempt_view("view", self, || self.reshape_to(infer_sizes(sizes, self.numel())?))
     }
 
     /// The same as [`view`](Self::view).
+    #[track_caller]
     pub fn reshape(&self, sizes: &[isize]) -> Result<Self> {
-        attempt("reshape", &[self], || self.view(sizes))
+        attempt_view("reshape", self, || self.view(sizes))
     }
 
     /// `sizes` are checked, and hold as many elements as the tensor.
@@ -29,8 +31,9 @@ impl DynTensor {
     }
 
     /// Merges the dims from `start` to `end`, both included, into one.
+    #[track_caller]
     pub fn flatten(&self, start: isize, end: isize) -> Result<Self> {
-        attempt("flatten", &[self], || {
+        attempt_view("flatten", self, || {
             let (first, last) = (scalar_axis(start, self.ndim())?, scalar_axis(end, self.ndim())?);
             ensure!(first <= last, Index, "the start dim {start} comes after the end dim {end}");
             let mut sizes = self.sizes();
@@ -41,8 +44,9 @@ impl DynTensor {
     }
 
     /// Splits `dim` into several, one of whose sizes may be -1.
+    #[track_caller]
     pub fn unflatten(&self, dim: isize, sizes: &[isize]) -> Result<Self> {
-        attempt("unflatten", &[self], || {
+        attempt_view("unflatten", self, || {
             let axis = axis(dim, self.ndim())?;
             ensure!(!sizes.is_empty(), Shape, "needs at least one size");
             let parts = infer_sizes(sizes, self.size()[axis])?;
@@ -51,18 +55,21 @@ impl DynTensor {
     }
 
     /// Removes `dim` if its size is 1, and otherwise changes nothing.
+    #[track_caller]
     pub fn squeeze(&self, dim: isize) -> Result<Self> {
         self.squeeze_dims(&[dim])
     }
 
     /// Removes those of `dims` whose size is 1.
+    #[track_caller]
     pub fn squeeze_dims(&self, dims: &[isize]) -> Result<Self> {
-        attempt("squeeze", &[self], || self.squeeze_axes(AxisSet::parse(dims, self.ndim())?))
+        attempt_view("squeeze", self, || self.squeeze_axes(AxisSet::parse(dims, self.ndim())?))
     }
 
     /// Removes every dim of size 1.
+    #[track_caller]
     pub fn squeeze_all(&self) -> Result<Self> {
-        self.squeeze_axes(AxisSet::ALL)
+        Ok(self.squeeze_axes(AxisSet::ALL)?.into_view())
     }
 
     fn squeeze_axes(&self, axes: AxisSet) -> Result<Self> {
@@ -71,8 +78,9 @@ impl DynTensor {
     }
 
     /// Inserts a dim of size 1, which becomes `dim` of the result.
+    #[track_caller]
     pub fn unsqueeze(&self, dim: isize) -> Result<Self> {
-        attempt("unsqueeze", &[self], || {
+        attempt_view("unsqueeze", self, || {
             let axis = axis(dim, self.ndim() + 1)?;
             ensure!(self.ndim() < MAX_RANK, Shape, "rank {} is above the limit of {MAX_RANK}", MAX_RANK + 1);
             let array = self.array.view(|layout| layout.unsqueeze(axis));
@@ -81,8 +89,9 @@ impl DynTensor {
     }
 
     /// Repeats dims of size 1, and adds leading ones, without copying. A size of -1 keeps a dim as it is.
+    #[track_caller]
     pub fn expand(&self, sizes: &[isize]) -> Result<Self> {
-        attempt("expand", &[self], || {
+        attempt_view("expand", self, || {
             ensure!(sizes.len() >= self.ndim(), Shape, "shape {sizes:?} has fewer dims than the tensor");
             let added = sizes.len() - self.ndim();
             let resolved = sizes.iter().enumerate().map(|(axis, &size)| match size {
@@ -102,8 +111,9 @@ impl DynTensor {
     }
 
     /// Reorders the dims: dim `i` of the result is `dims[i]` of this tensor.
+    #[track_caller]
     pub fn permute(&self, dims: &[isize]) -> Result<Self> {
-        attempt("permute", &[self], || {
+        attempt_view("permute", self, || {
             ensure!(dims.len() == self.ndim(), Shape, "{dims:?} must name each of the {} dims once", self.ndim());
             Ok(self.permute_axes(self.distinct_axes(dims)?))
         })
@@ -120,8 +130,9 @@ impl DynTensor {
     }
 
     /// Swaps two dims.
+    #[track_caller]
     pub fn transpose(&self, dim0: isize, dim1: isize) -> Result<Self> {
-        attempt("transpose", &[self], || {
+        attempt_view("transpose", self, || {
             let (first, second) = (scalar_axis(dim0, self.ndim())?, scalar_axis(dim1, self.ndim())?);
             let swapped = |axis| {
                 if axis == first {
@@ -137,16 +148,18 @@ impl DynTensor {
     }
 
     /// Transposes a matrix. A tensor of rank 0 or 1 stays as it is.
+    #[track_caller]
     pub fn t(&self) -> Result<Self> {
-        attempt("t", &[self], || {
+        attempt_view("t", self, || {
             ensure!(self.ndim() <= 2, Shape, "needs at most 2 dims; use `transpose` or `permute`");
             Ok(self.transpose(0, -1)?.named("TBackward0"))
         })
     }
 
     /// Moves each dim of `source` to its place in `destination`. The others keep their order.
+    #[track_caller]
     pub fn movedim(&self, source: &[isize], destination: &[isize]) -> Result<Self> {
-        attempt("movedim", &[self], || {
+        attempt_view("movedim", self, || {
             ensure!(source.len() == destination.len(), Shape, "{source:?} and {destination:?} differ in length");
             let (from, to) = (self.distinct_axes(source)?, self.distinct_axes(destination)?);
             let mut others = (0..self.ndim()).filter(|axis| !from.contains(axis));

@@ -6,7 +6,7 @@
 use crate::{
     autograd::Recording,
     backend::Input,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, attempt_view},
     error::{Result, ensure, error},
     layout::{Layout, MAX_RANK, axis},
 };
@@ -91,41 +91,57 @@ pub(super) fn sliced(layout: &Layout, indices: &[Index]) -> Result<Layout> {
 }
 
 impl DynTensor {
-    /// The part that `indices` pick, without copying. Dims that they do not reach are kept whole.
+    /// The part that `indices` pick, as a view. Dims that they do not reach are kept whole.
+    ///
+    /// Once a large tensor has been written in parts, parts as small as those are copied, so that keeping one does not
+    /// make the next write copy the whole tensor.
+    #[track_caller]
     pub fn slice(&self, indices: &[Index]) -> Result<Self> {
-        attempt("slice", &[self], || self.part("SliceBackward0", |layout| sliced(layout, indices)))
+        attempt_view("slice", self, || self.part_or_copy("SliceBackward0", |layout| sliced(layout, indices)))
     }
 
     /// Position `index` of `dim`, without that dim.
+    #[track_caller]
     pub fn select(&self, dim: isize, index: isize) -> Result<Self> {
-        attempt("select", &[self], || {
+        attempt_view("select", self, || {
             let axis = axis(dim, self.ndim())?;
             let mut indices = [Index::Range { start: None, end: None, step: 1 }; MAX_RANK];
             indices[axis] = Index::At(index);
-            self.part("SelectBackward0", |layout| sliced(layout, &indices[..=axis]))
+            self.part_or_copy("SelectBackward0", |layout| sliced(layout, &indices[..=axis]))
         })
     }
 
     /// `length` positions of `dim`, from `start` on.
+    #[track_caller]
     pub fn narrow(&self, dim: isize, start: isize, length: usize) -> Result<Self> {
-        attempt("narrow", &[self], || {
+        attempt_view("narrow", self, || {
             let axis = axis(dim, self.ndim())?;
             let size = self.size()[axis];
             let first = bound(start, size).filter(|&first| length <= size - first);
             let first = first.ok_or_else(|| {
                 error!(Index, "{length} positions from {start} on do not fit in dim {dim}, of size {size}")
             })?;
-            self.part("SliceBackward0", |layout| Ok(layout.narrow(axis, first, length, 1)))
+            self.part_or_copy("SliceBackward0", |layout| Ok(layout.narrow(axis, first, length, 1)))
         })
     }
 
     /// The diagonal of `dim1` and `dim2`, as the last dim. A positive `offset` picks one above the main diagonal.
+    #[track_caller]
     pub fn diagonal(&self, offset: isize, dim1: isize, dim2: isize) -> Result<Self> {
-        attempt("diagonal", &[self], || {
+        attempt_view("diagonal", self, || {
             let (rows, columns) = (axis(dim1, self.ndim())?, axis(dim2, self.ndim())?);
             ensure!(rows != columns, Index, "dims {dim1} and {dim2} are the same dim");
-            self.part("DiagonalBackward0", |layout| Ok(layout.diagonal(offset, rows, columns)))
+            self.part_or_copy("DiagonalBackward0", |layout| Ok(layout.diagonal(offset, rows, columns)))
         })
+    }
+
+    /// A [`part`](Self::part), copied if a view of it would make the next write copy the whole tensor.
+    fn part_or_copy(&self, name: &'static str, view: impl Fn(&Layout) -> Result<Layout>) -> Result<Self> {
+        let mut part = self.part(name, view)?;
+        if part.array.is_better_copied() {
+            part.array = part.array.copy_distinct()?;
+        }
+        Ok(part)
     }
 
     /// A view that repeats no element.

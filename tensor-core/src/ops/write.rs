@@ -13,41 +13,50 @@ use crate::{
 
 impl DynTensor {
     /// Replaces the values with those of `source`, broadcast to this shape.
+    #[track_caller]
     pub fn copy_(&mut self, mut source: impl DynOperand) -> Result<&mut Self> {
         self.assign("copy_", "CopyBackwards", &[], source.arg())
     }
 
     /// Sets every element to `value`.
+    #[track_caller]
     pub fn fill_(&mut self, value: impl Into<Scalar>) -> Result<&mut Self> {
         self.assign("fill_", "FillBackward2", &[], Arg::Number(value.into()))
     }
 
     /// Sets every element to 0.
+    #[track_caller]
     pub fn zero_(&mut self) -> Result<&mut Self> {
         self.assign("zero_", "ZeroBackward0", &[], Arg::Number(0.into()))
     }
 
     /// Writes `value`, broadcast, to the part that [`slice`](Self::slice) would pick. No other tensor changes.
+    #[track_caller]
     pub fn slice_assign(&mut self, indices: &[Index], mut value: impl DynOperand) -> Result<&mut Self> {
         self.assign("slice_assign", "CopySlices", indices, value.arg())
     }
 
     /// [`t`](Self::t) in place.
+    #[track_caller]
     pub fn t_(&mut self) -> Result<&mut Self> {
         self.replace_with("t_", Self::t)
     }
 
     /// The in-place form of an op that has no cheaper one.
+    #[track_caller]
     pub(super) fn replace_with(
         &mut self,
         name: &'static str,
         op: impl FnOnce(&Self) -> Result<Self>,
     ) -> Result<&mut Self> {
-        let result = attempt(name, &[self], || self.check_writable().and_then(|()| op(self)))?;
-        self.become_result(result);
-        Ok(self)
+        self.in_place(|x| {
+            let result = attempt(name, &[x], || x.check_writable().and_then(|()| op(x)))?;
+            x.become_result(result);
+            Ok(())
+        })
     }
 
+    #[track_caller]
     fn assign(
         &mut self,
         name: &'static str,
@@ -55,10 +64,11 @@ impl DynTensor {
         indices: &[Index],
         value: Arg<'_>,
     ) -> Result<&mut Self> {
-        match self.check_writable().and_then(|()| self.write_part(grad_fn, &value, |layout| sliced(layout, indices))) {
-            Ok(()) => Ok(self),
-            Err(error) => Err(blame(error, name, &[Arg::Borrowed(self), value])),
-        }
+        let view = |layout: &Layout| sliced(layout, indices);
+        self.in_part(view(self.array.layout()).map_or(0, |window| window.numel()), |x| {
+            let outcome = x.check_writable().and_then(|()| x.write_part(grad_fn, &value, view));
+            outcome.map_err(|error| blame(error, name, &[Arg::Borrowed(x), value]))
+        })
     }
 
     /// Writes to a view that repeats no element, and records that. Whether `view` fails depends on the sizes alone.
@@ -79,7 +89,7 @@ impl DynTensor {
         let recording = Recording::start([Some(&*self), Some(&value)].into_iter());
         self.array.write(|layout| view(layout).expect("it accepted these sizes"), Input::Array(&value.array))?;
         let recorded = recording.map(|recording| {
-            let mut result = self.detach();
+            let mut result = Self::untracked(self.array.clone());
             recording.finish(grad_fn, &mut result, move |g, _, sink| write_backward(&window, g, sink));
             result.tracking.expect("just recorded")
         });

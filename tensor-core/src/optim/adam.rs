@@ -1,7 +1,7 @@
 //! Adam and AdamW, which differ only in their weight decay.
 
 use super::engine::{Engine, Method, Setting, builders, optimizers};
-use crate::{DynTensor, Result, fuse};
+use crate::{DynTensor, Result, fuse, tensor::support::fuse::Widened};
 
 /// Adam, with PyTorch's defaults. A setting out of range panics.
 ///
@@ -111,7 +111,7 @@ impl Method for Adaptive {
     fn update(
         &self,
         parameter: &mut DynTensor,
-        gradient: &DynTensor,
+        gradient: &Widened,
         moments: &mut [DynTensor],
         step: i64,
     ) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Optimizer, saved::check_version};
+use super::{Optimizer, saved::take_version};
 use crate::{
     DType, Device, DynTensor, Generator, Result, io,
     nn::{
@@ -53,7 +53,7 @@ pub fn load_checkpoint(path: impl AsRef<Path>, model: &mut dyn Part, optimizer: 
 }
 
 fn restore(mut tensors: StateDict, model: &mut dyn Part, optimizer: &mut dyn Optimizer) -> Result<()> {
-    check_version(&mut tensors, VERSION, "a checkpoint of a training run")?;
+    take_version(&mut tensors, VERSION, "a checkpoint of a training run")?;
     let (weights, state) = (take_prefixed(&mut tensors, MODEL), take_prefixed(&mut tensors, OPTIMIZER));
     let mut misfits = Misfits::default();
     let generator = misfits.take(&mut tensors, GENERATOR, &DynTensor::zeros(&[2], DType::I64, Device::Cpu)?);

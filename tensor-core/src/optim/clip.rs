@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::{
     DType, DynTensor, Result,
-    error::ensure,
+    error::{bail, ensure},
     fuse,
     nn::{
         Part,
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Scales all the gradients together so that their joint L2 norm is at most `max_norm`, and returns the norm that they
-/// had.
+/// had. For several models, pass a tuple: `&(&actor, &critic)`.
 ///
 /// As in PyTorch, a norm that is NaN or infinite spoils the gradients. Test the result to skip such a step.
 ///
@@ -31,16 +31,10 @@ use crate::{
 pub fn clip_grad_norm_(model: &dyn Part, max_norm: f64) -> f64 {
     /// PyTorch's guard against dividing by zero.
     const EPS: f64 = 1e-6;
-    let parameters = parameters(model);
     let clip = || {
         check_limit(max_norm)?;
-        let gradients = parameters.iter().filter_map(|parameter| parameter.grad());
-        // The total is read once, since each read waits for a GPU.
-        let add = |total: Result<DynTensor>, term: Result<DynTensor>| {
-            total.and_then(|total| term?.to(total.device())? + total)
-        };
-        let total = gradients.map(|gradient| sum_of_squares(&gradient)).reduce(add);
-        let norm = total.map_or(Ok(0.0), |total| total?.item::<f64>())?.sqrt();
+        let parameters = parameters(model)?;
+        let norm = joint_norm(&Vec::from_iter(parameters.iter().filter_map(|parameter| parameter.grad_values())))?;
         let scale = max_norm / (norm + EPS);
         if scale < 1.0 || scale.is_nan() {
             parameters
@@ -67,22 +61,39 @@ pub fn clip_grad_value_(model: &dyn Part, clip_value: f64) {
     let clamp = |gradient: &mut DynTensor| gradient.clamp_(-clip_value, clip_value).map(drop);
     let clip = || {
         check_limit(clip_value)?;
-        parameters(model).iter().try_for_each(|parameter| parameter.update_grad(clamp))
+        parameters(model)?.iter().try_for_each(|parameter| parameter.update_grad(clamp))
     };
     named("clip_grad_value_", no_grad(clip));
 }
 
-/// Clones of a leaf share its gradient, which must be scaled once.
-fn parameters(model: &dyn Part) -> Vec<&DynTensor> {
-    let (mut parameters, mut seen) = (Vec::new(), HashSet::new());
-    walk(model, |_, found| {
-        if let Found::Parameter(parameter) = found
-            && parameter.grad_slot().is_some_and(|slot| seen.insert(slot))
-        {
+/// Each parameter once, even if it was lent twice.
+fn parameters(model: &dyn Part) -> Result<Vec<&DynTensor>> {
+    let (mut parameters, mut seen, mut clone) = (Vec::new(), HashSet::new(), None);
+    walk(model, |name, found| {
+        let Found::Parameter(parameter) = found else { return };
+        if parameter.is_clone_of_leaf() {
+            clone.get_or_insert_with(|| name.to_owned());
+        } else if parameter.grad_slot().is_some_and(|slot| seen.insert(slot)) {
             parameters.push(parameter);
         }
     });
-    parameters
+    let Some(name) = clone else { return Ok(parameters) };
+    bail!(Autograd, "the parameter {name:?} is a clone, whose gradient goes to its original; pass `&(&a, &b)`")
+}
+
+fn joint_norm(gradients: &[DynTensor]) -> Result<f64> {
+    /// Below this, squares that are too small for `f32` could matter.
+    const SMALLEST_SAFE_NORM: f64 = 1e-12;
+    // The total is read once, since each read waits for a GPU.
+    let add =
+        |total: Result<DynTensor>, term: Result<DynTensor>| total.and_then(|total| term?.to(total.device())? + total);
+    let total = gradients.iter().map(sum_of_squares).reduce(add);
+    let norm = total.map_or(Ok(0.0), |total| total?.item::<f64>())?.sqrt();
+    if norm.is_infinite() || norm < SMALLEST_SAFE_NORM {
+        let norm_of = |gradient: &DynTensor| gradient.to_dtype(DType::F64)?.norm()?.item::<f64>();
+        return gradients.iter().try_fold(0.0, |norm: f64, gradient| Ok(norm.hypot(norm_of(gradient)?)));
+    }
+    Ok(norm)
 }
 
 fn check_limit(limit: f64) -> Result<()> {

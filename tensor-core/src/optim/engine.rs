@@ -2,15 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::{
-    DynTensor, Result,
-    error::ensure,
-    nn::{
-        Part,
-        part::{Found, FoundMut, walk, walk_mut},
-    },
-    tensor::OrPanic,
-};
+use super::{state::State, step::LatestStep};
+use crate::{DynTensor, Result, catch::OrPanic, error::ensure, tensor::support::fuse::Widened};
 
 /// An optimiser's settings, and the formula that they go into.
 pub(super) trait Method: Copy {
@@ -23,14 +16,14 @@ pub(super) trait Method: Copy {
     /// The names of the tensors that it keeps for each parameter. They start as zeros.
     fn moments(&self) -> &'static [&'static str];
 
-    /// Makes a parameter's update number `step`, counting from 1.
-    fn update(
-        &self,
-        parameter: &mut DynTensor,
-        gradient: &DynTensor,
-        moments: &mut [DynTensor],
-        step: i64,
-    ) -> Result<()>;
+    /// Refuses settings that do not go together. It waits for a step, so that builders may be called in any order.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes a parameter's update number `step`, counting from 1. It must write in place, and allocate no tensor.
+    fn update(&self, parameter: &mut DynTensor, gradient: &Widened, moments: &mut [DynTensor], step: i64)
+    -> Result<()>;
 }
 
 pub(super) enum Setting<'a> {
@@ -65,21 +58,14 @@ pub(super) struct Engine<M> {
     pub(super) method: M,
     pub(super) steps: usize,
     /// By parameter name.
-    pub(super) memories: BTreeMap<String, Memory>,
-}
-
-/// What is remembered of one parameter.
-#[derive(Clone, Debug)]
-pub(super) struct Memory {
-    pub(super) step: i64,
-    /// In the order of [`Method::moments`].
-    pub(super) moments: Vec<DynTensor>,
+    pub(super) states: BTreeMap<String, State>,
+    pub(super) latest: LatestStep,
 }
 
 impl<M: Method> Engine<M> {
     #[track_caller]
     pub(super) fn new(method: M) -> Self {
-        let mut engine = Self { method, steps: 0, memories: BTreeMap::new() };
+        let mut engine = Self { method, steps: 0, states: BTreeMap::new(), latest: LatestStep::default() };
         engine.configure(|_| {});
         engine
     }
@@ -91,64 +77,9 @@ impl<M: Method> Engine<M> {
         change(&mut method);
         check_settings(method).map_err(|error| error.in_op(method.name(), [])).or_panic();
         if method.moments() != self.method.moments() {
-            self.memories.clear();
+            self.states.clear();
         }
         self.method = method;
-    }
-
-    #[track_caller]
-    pub(super) fn step(&mut self, model: &mut dyn Part, selects: &dyn Fn(&str, &DynTensor) -> bool) {
-        let mut outcome = Ok(());
-        walk(model, |name, found| {
-            if let (Ok(()), Found::Parameter(parameter)) = (&outcome, found)
-                && selects(name, parameter)
-            {
-                outcome = self.check_fits(name, parameter);
-            }
-        });
-        walk_mut(model, |name, found| {
-            if let (Ok(()), FoundMut::Parameter(parameter)) = (&outcome, found)
-                && let Some(gradient) = parameter.grad()
-                && selects(name, parameter)
-            {
-                outcome = self.update(name, &mut parameter.data_mut(), &gradient.detach());
-            }
-        });
-        outcome.map_err(|error| error.in_op(self.method.name(), [])).or_panic();
-        self.steps += 1;
-    }
-
-    fn check_fits(&self, name: &str, parameter: &DynTensor) -> Result<()> {
-        // It would never get a gradient, and so would silently not learn.
-        ensure!(
-            parameter.is_leaf(),
-            Autograd,
-            "the parameter {name:?} is the result of a recorded op; `detach` it, then call `requires_grad_(true)`"
-        );
-        let now = parameter.size();
-        for before in self.memories.get(name).iter().flat_map(|memory| &memory.moments).map(DynTensor::size) {
-            ensure!(
-                now == before,
-                Shape,
-                "the parameter {name:?} is {now:?} but was {before:?}; each model needs an optimiser of its own"
-            );
-        }
-        Ok(())
-    }
-
-    fn update(&mut self, name: &str, parameter: &mut DynTensor, gradient: &DynTensor) -> Result<()> {
-        if !self.memories.contains_key(name) {
-            let moments = self.method.moments().iter().map(|_| parameter.filled_like(0)).collect::<Result<_>>()?;
-            self.memories.insert(name.into(), Memory { step: 0, moments });
-        }
-        let Memory { step, moments } = self.memories.get_mut(name).expect("it was just put there");
-        // Loaded moments, and those of a model that has moved, follow their parameter.
-        for moment in moments.iter_mut() {
-            *moment = moment.to(parameter.device())?.to_dtype(parameter.dtype())?;
-        }
-        self.method.update(parameter, gradient, moments, *step + 1)?;
-        *step += 1;
-        Ok(())
     }
 }
 
@@ -157,7 +88,8 @@ macro_rules! optimizers {
     ($($name:ident),*) => {$(
         impl $crate::optim::Optimizer for $name {
             fn step_where(&mut self, model: &mut dyn $crate::nn::Part, selects: &dyn Fn(&str, &DynTensor) -> bool) {
-                self.0.step(model, selects);
+                let outcome = self.0.step(model, selects).map_err(|error| error.in_op(self.0.method.name(), []));
+                $crate::catch::OrPanic::or_panic(outcome);
             }
 
             fn steps(&self) -> usize {

@@ -29,6 +29,8 @@ mod rms_prop;
 mod saved;
 mod schedule;
 mod sgd;
+mod state;
+mod step;
 
 #[cfg(feature = "safetensors")]
 pub use self::checkpoint::{load_checkpoint, save_checkpoint};

@@ -12,6 +12,9 @@ use crate::{
 /// Tensors are values, so an optimiser does not hold the parameters: each step borrows the model, and what it remembers
 /// is kept by parameter name. One optimiser therefore serves one model; for several, step a tuple of them.
 ///
+/// For a parameter of `f16` or `bf16`, the optimisers of this crate keep an `f32` master weight and `f32` state. They
+/// update the master, and round it into the parameter. An element that you change between steps wins over its master.
+///
 /// To write an optimiser of your own, implement this with [`Module::named_parameters_mut`], which a `dyn Part` has.
 ///
 /// ```
@@ -28,16 +31,21 @@ use crate::{
 /// }
 /// ```
 pub trait Optimizer {
-    /// Updates each parameter that has a gradient. The gradients stay until `zero_grad`.
+    /// Updates each parameter that has a gradient and is not frozen. The gradients stay until `zero_grad`.
     ///
-    /// It panics, before any update, if a parameter is not a leaf, or has another shape than at an earlier step.
+    /// It panics, and changes nothing, if memory runs out or training would silently go wrong:
+    ///
+    /// - A parameter is a clone or the result of an op, or two are the same leaf.
+    /// - A layer's weight is neither tracked nor frozen, or no parameter is either.
+    /// - The state under a parameter's name is that of another tensor.
+    /// - A parameter has no state, while loaded state fits no parameter.
     #[track_caller]
     fn step(&mut self, model: &mut dyn Part) {
         self.step_where(model, &|_, _| true);
     }
 
     /// As [`step`](Self::step), for the parameters that `selects` picks by name and value. Optimisers that pick
-    /// different ones are PyTorch's parameter groups.
+    /// different ones are PyTorch's parameter groups. It panics if `selects` picks none.
     ///
     /// ```
     /// use tenshape::{nn::Linear, optim::{AdamW, Optimizer}, prelude::*};
@@ -58,6 +66,8 @@ pub trait Optimizer {
     }
 
     /// How many steps have been taken, which is where a [`Schedule`](super::Schedule) stands.
+    ///
+    /// Calls for different parameters, with no backward pass between them, are one step. The first of them counts it.
     fn steps(&self) -> usize;
 
     /// The learning rate of the next step.
@@ -69,7 +79,7 @@ pub trait Optimizer {
 
     /// The settings and all that the optimiser remembers. Nothing is copied, and later steps do not change it.
     ///
-    /// The optimisers of this crate write the following, which is version 1 of their format.
+    /// The optimisers of this crate write the following. Its version is 2 if it holds a master weight, and otherwise 1.
     ///
     /// | Name | Holds |
     /// |---|---|
@@ -77,6 +87,7 @@ pub trait Optimizer {
     /// | `sgd.lr`, `adam.beta1`, `adamw.amsgrad` and so on | each setting, as an `f64` or a `bool` |
     /// | `state.<parameter>.step` | how often that parameter was updated, as an `i64` |
     /// | `state.<parameter>.exp_avg` and so on | its running averages, under PyTorch's names |
+    /// | `state.<parameter>.master_weight` | for a parameter of `f16` or `bf16`, its value in `f32` |
     fn state_dict(&self) -> BTreeMap<String, DynTensor>;
 
     /// Takes over a [`state_dict`](Self::state_dict), settings included. After an error, nothing has changed.

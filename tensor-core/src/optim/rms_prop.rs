@@ -1,7 +1,7 @@
 //! RMSprop.
 
 use super::engine::{Engine, Method, Setting, builders, optimizers};
-use crate::{DynTensor, Result, fuse};
+use crate::{DynTensor, Result, fuse, tensor::support::fuse::Widened};
 
 /// Divides each gradient by the root of its running mean square, with PyTorch's defaults. A setting out of range
 /// panics.
@@ -76,26 +76,35 @@ impl Method for Scaled {
         }
     }
 
-    fn update(&self, parameter: &mut DynTensor, gradient: &DynTensor, moments: &mut [DynTensor], _: i64) -> Result<()> {
+    fn update(&self, parameter: &mut DynTensor, gradient: &Widened, moments: &mut [DynTensor], _: i64) -> Result<()> {
         let Self { lr, alpha, eps, weight_decay, momentum, centered } = *self;
         let share = 1.0 - alpha;
-        let g = if weight_decay == 0.0 { gradient.alias() } else { gradient.add_scaled(&*parameter, weight_decay)? };
-        let mut moments = moments.iter_mut();
-        let square = moments.next().expect("the mean square is always kept");
-        fuse! { square = alpha * square + share * g * g; }?;
-        let direction = if centered {
-            let mean = moments.next().expect("the mean is kept if it is centered");
-            fuse! { mean = mean.lerp(g, share); }?;
-            fuse!(g / ((square - mean * mean).sqrt() + eps))?
-        } else {
-            fuse!(g / (square.sqrt() + eps))?
-        };
-        match moments.next() {
-            Some(velocity) => fuse! {
-                velocity = momentum * velocity + direction;
+        match moments {
+            [square] => fuse! {
+                let g = if weight_decay != 0.0 { gradient + weight_decay * parameter } else { gradient };
+                square = alpha * square + share * g * g;
+                parameter -= lr * (g / (square.sqrt() + eps));
+            },
+            [square, mean] if centered => fuse! {
+                let g = if weight_decay != 0.0 { gradient + weight_decay * parameter } else { gradient };
+                square = alpha * square + share * g * g;
+                mean = mean.lerp(g, share);
+                parameter -= lr * (g / ((square - mean * mean).sqrt() + eps));
+            },
+            [square, velocity] => fuse! {
+                let g = if weight_decay != 0.0 { gradient + weight_decay * parameter } else { gradient };
+                square = alpha * square + share * g * g;
+                velocity = momentum * velocity + g / (square.sqrt() + eps);
                 parameter -= lr * velocity;
             },
-            None => fuse! { parameter -= lr * direction; },
+            [square, mean, velocity] => fuse! {
+                let g = if weight_decay != 0.0 { gradient + weight_decay * parameter } else { gradient };
+                square = alpha * square + share * g * g;
+                mean = mean.lerp(g, share);
+                velocity = momentum * velocity + g / ((square - mean * mean).sqrt() + eps);
+                parameter -= lr * velocity;
+            },
+            _ => unreachable!("there are one to three moments"),
         }
     }
 }

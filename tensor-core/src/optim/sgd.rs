@@ -1,7 +1,7 @@
 //! Stochastic gradient descent.
 
 use super::engine::{Engine, Method, Setting, builders, optimizers};
-use crate::{DynTensor, Result, error::ensure, fuse};
+use crate::{DynTensor, Result, error::ensure, fuse, tensor::support::fuse::Widened};
 
 /// Stochastic gradient descent, with PyTorch's momentum and weight decay. A setting out of range panics.
 ///
@@ -66,16 +66,20 @@ impl Method for Descent {
         if self.momentum == 0.0 { &[] } else { &["momentum_buffer"] }
     }
 
+    fn check(&self) -> Result<()> {
+        let Self { momentum, dampening, nesterov, .. } = *self;
+        ensure!(!nesterov || (momentum > 0.0 && dampening == 0.0), Value, "Nesterov needs momentum and no dampening");
+        Ok(())
+    }
+
     fn update(
         &self,
         parameter: &mut DynTensor,
-        gradient: &DynTensor,
+        gradient: &Widened,
         moments: &mut [DynTensor],
         step: i64,
     ) -> Result<()> {
         let Self { lr, momentum, dampening, weight_decay, nesterov } = *self;
-        // Checked here, so that the builder's methods may come in any order.
-        ensure!(!nesterov || (momentum > 0.0 && dampening == 0.0), Value, "Nesterov needs momentum and no dampening");
         let [velocity] = moments else {
             return fuse! {
                 parameter -= lr * if weight_decay != 0.0 { gradient + weight_decay * parameter } else { gradient };

@@ -2,33 +2,12 @@
 
 use std::fmt;
 
+pub use crate::catch::OrPanic;
 use crate::{
-    Error, Result,
+    Result,
     error::{ensure, error},
     shape::{Kind, Sizes},
 };
-
-/// Turns an error into a panic at the line of the user's call.
-pub trait OrPanic<V> {
-    fn or_panic(self) -> V;
-}
-
-impl<V> OrPanic<V> for Result<V> {
-    #[inline]
-    #[track_caller]
-    fn or_panic(self) -> V {
-        match self {
-            Ok(value) => value,
-            Err(error) => fail(error),
-        }
-    }
-}
-
-#[cold]
-#[track_caller]
-fn fail(error: Error) -> ! {
-    panic!("{error}")
-}
 
 /// Some sizes, and what their types say about them.
 #[derive(Clone, Copy)]

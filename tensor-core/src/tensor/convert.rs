@@ -17,8 +17,9 @@ impl DynTensor {
     /// assert!(untyped.typed::<shape![3, 2], f32>().is_err());
     /// # Ok::<(), tenshape::Error>(())
     /// ```
+    #[track_caller]
     pub fn typed<S: Shape, T: Element>(&self) -> Result<Tensor<S, T>> {
-        Tensor::checked("typed", self.alias())
+        Tensor::checked("typed", self.alias().into_view())
     }
 }
 
@@ -79,8 +80,9 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(longer.with_shape::<shape![Seq, 8]>()?.shape().0, Seq(3));
     /// # Ok::<(), tenshape::Error>(())
     /// ```
+    #[track_caller]
     pub fn with_shape<R: Shape>(&self) -> Result<Tensor<R, T>> {
-        Tensor::checked("with_shape", self.untyped.alias())
+        Tensor::checked("with_shape", self.untyped.alias().into_view())
     }
 
     /// The untyped tensor inside.

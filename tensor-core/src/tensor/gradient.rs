@@ -29,7 +29,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped.requires_grad()
     }
 
-    /// Starts or stops tracking a leaf.
+    /// Tracks a leaf or freezes it. A frozen leaf keeps its gradient, and gets no more.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -80,7 +80,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped.grad_fn()
     }
 
-    /// The sum of the gradients that backward passes have left here. Writing to the returned value changes nothing.
+    /// The sum of the gradients that backward passes have left here. To change it, use [`set_grad`](Self::set_grad).
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -88,8 +88,26 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// x.square().sum().backward();
     /// assert_eq!(x.grad(), Some(tensor![2.0, 6.0]));
     /// ```
+    #[track_caller]
     pub fn grad(&self) -> Option<Self> {
         self.untyped.grad().map(Self::trusted)
+    }
+
+    /// Replaces the gradient, as assigning to `.grad` does in PyTorch. The tensor must be tracked or frozen.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let w = ones![2, requires_grad = true];
+    /// (&w * 1024.0).sum().backward();
+    /// w.set_grad(w.grad().unwrap() / 1024.0);
+    /// assert_eq!(w.grad(), Some(ones![2]));
+    /// ```
+    #[track_caller]
+    pub fn set_grad(&self, gradient: Self)
+    where
+        T: Float,
+    {
+        self.untyped.set_grad(gradient.untyped).or_panic();
     }
 
     /// Sets the gradient to `None`.
@@ -125,8 +143,24 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert!(!ones![2, requires_grad = true].detach().requires_grad());
     /// ```
+    #[track_caller]
     pub fn detach(&self) -> Self {
         Self::trusted(self.untyped.detach())
+    }
+
+    /// The same values, with no tie to this tensor: PyTorch's `copy.deepcopy`. If this is tracked, the result is a new
+    /// leaf with no gradient, whereas a `clone` passes its gradient on to the original.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let w = ones![2, requires_grad = true];
+    /// let copy = w.deep_clone();
+    /// copy.sum().backward();
+    /// assert_eq!((copy.grad(), w.grad()), (Some(ones![2]), None));
+    /// ```
+    #[doc(alias = "deepcopy")]
+    pub fn deep_clone(&self) -> Self {
+        Self::trusted(self.untyped.deep_clone())
     }
 
     /// Lends the tensor for writes that are not recorded, as PyTorch's `.data` does.

@@ -227,6 +227,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     }
 }
 
+/// PyTorch's `clone`: gradients flow through it to the original, except under [`no_grad`](crate::no_grad). The clone of
+/// a tracked tensor is therefore no leaf. For one that learns by itself, use [`deep_clone`](Tensor::deep_clone).
 impl<S, T> Clone for Tensor<S, T> {
     fn clone(&self) -> Self {
         Self { untyped: self.untyped.clone(), types: PhantomData }

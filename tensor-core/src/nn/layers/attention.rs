@@ -5,6 +5,7 @@ use tenshape_macros::brief_bounds;
 use super::{Dropout, Linear};
 use crate::{
     DType, Dim, DynTensor, Float, Result, Tensor,
+    catch::require,
     dyn_tensor::attempt,
     error::{bail, ensure},
     nn::{AttentionOptions, Module, start::Init},
@@ -29,7 +30,7 @@ use crate::{
 /// assert_eq!(causal.size(), [2, 5, 64]);
 /// ```
 #[derive(Clone, Debug, Module)]
-#[module(crate = crate)]
+#[module(crate = crate, layer)]
 pub struct MultiheadAttention<Width: Dim, T: Float = f32> {
     /// The weights that project the queries, the keys and the values, one above the other: `[3 * Width, Width]`.
     pub in_proj_weight: Tensor<(usize, Width), T>,
@@ -51,8 +52,9 @@ impl<Width: Dim, T: Float> MultiheadAttention<Width, T> {
     pub fn new<Heads: Dim>(embed_dim: Width, num_heads: Heads) -> Self {
         const { assert_heads(Width::KIND, Heads::KIND) };
         let (width, num_heads) = (embed_dim.size(), num_heads.size());
-        assert!(
+        require!(
             width > 0 && width.is_multiple_of(num_heads),
+            Shape,
             "MultiheadAttention: a width of {width} does not divide into {num_heads} heads"
         );
         let (rows, zeros) = (width.saturating_mul(3), Init::Constant(0.0));

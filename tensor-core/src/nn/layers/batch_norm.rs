@@ -42,7 +42,7 @@ pub type BatchNorm2d<C, T = f32> = BatchNorm<C, 2, T>;
 /// assert_eq!(norm.running_mean(), Some(full!([3], 0.5)));
 /// ```
 #[derive(Clone, Debug, Module)]
-#[module(crate = crate)]
+#[module(crate = crate, layer)]
 pub struct BatchNorm<C: Dim, const AXES: usize, T: Float = f32> {
     /// The scale of each channel.
     pub weight: Option<Tensor<(C,), T>>,
@@ -78,7 +78,7 @@ impl<C: Dim, const AXES: usize, T: Float> BatchNorm<C, AXES, T> {
             running: Some(Running {
                 running_mean: Buffer::new(zeros.parameter(shape)),
                 running_var: Buffer::new(ones.parameter(shape)),
-                num_batches_tracked: Buffer::new(Tensor::scalar(0)),
+                num_batches_tracked: Buffer::counter(),
             }),
             channels: num_features,
             eps: 1e-5,
@@ -112,11 +112,13 @@ impl<C: Dim, const AXES: usize, T: Float> BatchNorm<C, AXES, T> {
     }
 
     /// The running mean of each channel.
+    #[track_caller]
     pub fn running_mean(&self) -> Option<Tensor<(C,), T>> {
         Some(self.running.as_ref()?.running_mean.get())
     }
 
     /// The running variance of each channel.
+    #[track_caller]
     pub fn running_var(&self) -> Option<Tensor<(C,), T>> {
         Some(self.running.as_ref()?.running_var.get())
     }

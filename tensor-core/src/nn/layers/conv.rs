@@ -6,6 +6,7 @@ use tenshape_macros::brief_bounds;
 
 use crate::{
     Dim, DynTensor, Float, Result, Shape, Tensor,
+    catch::require,
     nn::{Module, part::Setting, start::Init},
     seal::Seal,
     shape::{Convolve, Fixed, Sizes, Slides, Window},
@@ -60,7 +61,7 @@ pub type Conv2d<
 /// let _: Tensor<shape![8, 32, 26]> = along_rows.forward(&zeros![3, 32, 32]);
 /// ```
 #[derive(Clone, Debug, Module)]
-#[module(crate = crate)]
+#[module(crate = crate, layer)]
 pub struct Conv<In: Dim, Out: Dim, W: ConvAxes, T: Float = f32> {
     /// The filters: `[Out, In / groups, kernel..]`, with `usize`s after `Out`.
     pub weight: Tensor<W::Weight<Out>, T>,
@@ -84,8 +85,9 @@ impl<In: Dim, Out: Dim, W: ConvAxes, T: Float> Conv<In, Out, W, T> {
     #[track_caller]
     pub fn grouped(in_channels: In, out_channels: Out, groups: usize) -> Self {
         let (inputs, outputs) = (in_channels.size(), out_channels.size());
-        assert!(
+        require!(
             groups > 0 && inputs.is_multiple_of(groups) && outputs.is_multiple_of(groups),
+            Shape,
             "Conv: {inputs} input and {outputs} output channels do not divide into {groups} groups"
         );
         let shape = W::weight(out_channels, inputs / groups, Seal);

@@ -5,6 +5,7 @@ use tenshape_macros::brief_bounds;
 use crate::{
     Dim, Element, Float, Index, Shape, Tensor,
     autograd::tensors::sealed::Single,
+    catch::require,
     nn::{
         Mode, Module,
         start::{Init, is_skipping},
@@ -23,7 +24,7 @@ use crate::{
 /// let _: Tensor<shape![32, 10]> = layer.forward(&randn![32, 784]);
 /// ```
 #[derive(Clone, Debug, Module)]
-#[module(crate = crate)]
+#[module(crate = crate, layer)]
 pub struct Linear<In: Dim, Out: Dim, T: Float = f32> {
     /// A row for each output.
     pub weight: Tensor<(Out, In), T>,
@@ -64,7 +65,7 @@ impl<In: Dim, Out: Dim, T: Float> Linear<In, Out, T> {
 /// let _: Tensor<shape![3, 1000]> = x.linear(&tokens.weight, None);
 /// ```
 #[derive(Clone, Debug, Module)]
-#[module(crate = crate)]
+#[module(crate = crate, layer)]
 pub struct Embedding<Rows: Dim, Width: Dim, T: Float = f32> {
     /// The table.
     pub weight: Tensor<(Rows, Width), T>,
@@ -84,7 +85,11 @@ impl<Rows: Dim, Width: Dim, T: Float> Embedding<Rows, Width, T> {
     #[track_caller]
     pub fn padding_idx(mut self, index: isize) -> Self {
         let rows = self.weight.size()[0].cast_signed();
-        assert!((-rows..rows).contains(&index), "Embedding: the padding index {index} is outside the {rows} rows");
+        require!(
+            (-rows..rows).contains(&index),
+            Index,
+            "Embedding: the padding index {index} is outside the {rows} rows"
+        );
         if !is_skipping() {
             self.weight.untyped_mut(Seal).data_mut().slice_assign(&[Index::At(index)], 0).or_panic();
         }
@@ -123,7 +128,7 @@ impl Dropout {
     /// A layer that drops with the probability `p`. It panics unless that is from 0 to 1.
     #[track_caller]
     pub fn new(p: f64) -> Self {
-        assert!((0.0..=1.0).contains(&p), "Dropout: the probability {p} is not between 0 and 1");
+        require!((0.0..=1.0).contains(&p), Value, "Dropout: the probability {p} is not between 0 and 1");
         Self { p, mode: Mode::default() }
     }
 

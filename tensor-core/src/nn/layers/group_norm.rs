@@ -5,6 +5,7 @@ use tenshape_macros::brief_bounds;
 use super::batch_norm::check_channels;
 use crate::{
     Dim, Float, Shape, Tensor,
+    catch::require,
     nn::{Module, start::Init},
     shape::HasChannels,
     tensor::OrPanic,
@@ -19,7 +20,7 @@ use crate::{
 /// assert_eq!(norm.forward(&tensor![[1.0, 5.0, 20.0, 10.0]]), tensor![[-1.0, 1.0, 1.0, -1.0]]);
 /// ```
 #[derive(Clone, Debug, Module)]
-#[module(crate = crate)]
+#[module(crate = crate, layer)]
 pub struct GroupNorm<C: Dim, T: Float = f32> {
     /// The scale of each channel.
     pub weight: Option<Tensor<(C,), T>>,
@@ -38,8 +39,9 @@ impl<C: Dim, T: Float> GroupNorm<C, T> {
     #[track_caller]
     pub fn new(num_groups: usize, num_channels: C) -> Self {
         let count = num_channels.size();
-        assert!(
+        require!(
             num_groups > 0 && count.is_multiple_of(num_groups),
+            Shape,
             "GroupNorm: {count} channels do not divide into {num_groups} groups"
         );
         let shape = (num_channels,);

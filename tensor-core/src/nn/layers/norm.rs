@@ -56,7 +56,7 @@ normalized_shapes!([A] [A B] [A B C] [A B C D]);
 /// assert_eq!(LayerNorm::new(dim![2]).eps(0.0).forward(&tensor![[1.0, 5.0]]), tensor![[-1.0, 1.0]]);
 /// ```
 #[derive(Clone, Debug, Module)]
-#[module(crate = crate)]
+#[module(crate = crate, layer)]
 pub struct LayerNorm<N: NormalizedShape, T: Float = f32> {
     /// The scale.
     pub weight: Option<Tensor<N::Shape, T>>,
@@ -111,7 +111,7 @@ impl<N: NormalizedShape, T: Float> LayerNorm<N, T> {
 /// assert_eq!(RmsNorm::new(dim![2]).eps(0.0).forward(&tensor![[-4.0, 4.0]]), tensor![[-1.0, 1.0]]);
 /// ```
 #[derive(Clone, Debug, Module)]
-#[module(crate = crate)]
+#[module(crate = crate, layer)]
 #[doc(alias = "RMSNorm")]
 pub struct RmsNorm<N: NormalizedShape, T: Float = f32> {
     /// The scale.

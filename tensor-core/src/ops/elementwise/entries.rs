@@ -107,9 +107,9 @@ macro_rules! define_methods {
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ") in place. After an error, the tensor is unchanged.")]
         #[inline]
+        #[track_caller]
         pub fn $in_place(&mut self $(, mut $operand: impl DynOperand)*) -> Result<&mut Self> {
-            table::$Op.apply_in_place(stringify!($in_place), &mut [Arg::Donated(self) $(, $operand.arg())*])?;
-            Ok(self)
+            self.in_place(|x| table::$Op.apply_in_place(stringify!($in_place), &mut [Arg::Donated(x) $(, $operand.arg())*]))
         }
     };
     ($Op:ident, [$name:ident, $in_place:ident, $into:ident], ($($operand:ident),*)) => {
@@ -117,8 +117,10 @@ macro_rules! define_methods {
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ") into `out`, which has the result's shape and dtype.")]
         #[inline]
+        #[track_caller]
         pub fn $into(&self $(, mut $operand: impl DynOperand)*, out: &mut Self) -> Result<()> {
-            table::$Op.apply_into(stringify!($into), &mut [Arg::Borrowed(self) $(, $operand.arg())*], out)
+            let args = &mut [Arg::Borrowed(self) $(, $operand.arg())*];
+            out.in_place(|out| table::$Op.apply_into(stringify!($into), args, out)).map(drop)
         }
     };
 }

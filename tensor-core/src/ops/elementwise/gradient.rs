@@ -98,7 +98,7 @@ fn backward(op: &Op, kept: &[Kept], incoming: DynTensor, saved: &[DynTensor], si
     // The last one to be computed may have the incoming gradient's memory.
     let Some(last) = (0..op.gradients.len()).rfind(|&operand| sink.wants(operand)) else { return Ok(()) };
     for operand in 0..last {
-        sink.give_with(operand, || gradient_of(operand, incoming.clone()))?;
+        sink.give_with(operand, || gradient_of(operand, incoming.alias()))?;
     }
     sink.give(last, gradient_of(last, incoming)?)
 }

@@ -55,7 +55,7 @@ impl Op {
     #[inline]
     fn plain_operand<'a>(&self, args: &[Arg<'a>]) -> Option<&'a Array> {
         let untracked = |arg: &Arg<'a>| match *arg {
-            Arg::Borrowed(DynTensor { array, tracking: None }) => Some(array),
+            Arg::Borrowed(tensor) if !tensor.requires_grad() => Some(&tensor.array),
             _ => None,
         };
         let first = untracked(&args[0]).filter(|first| first.dtype().is_floating_point())?;
@@ -103,11 +103,7 @@ impl Op {
     fn apply_into(&'static self, name: &'static str, args: &mut [Arg<'_>], out: &mut DynTensor) -> Result<()> {
         let result =
             out.check_writable().and_then(|()| self.run(args, Some(out))).map_err(|error| blame(error, name, args))?;
-        // Nothing of the old values is left, so neither is their history.
-        if !result.requires_grad() && crate::autograd::is_grad_enabled() {
-            out.tracking = None;
-        }
-        out.become_result(result);
+        out.overwrite_with(result);
         Ok(())
     }
 

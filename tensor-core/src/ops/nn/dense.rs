@@ -73,7 +73,7 @@ impl DynTensor {
             Class::Float.check(self.dtype())?;
             check_probability("probability", p)?;
             if !training || p == 0.0 {
-                return Ok(self.clone());
+                return Ok(self.snapshot());
             }
             let is_kept = Self::rand(self.size(), DType::F32, self.device())?.ge(p)?;
             let scale = Self::full(&[], 1.0 / (1.0 - p), self.dtype().compute(), self.device())?;

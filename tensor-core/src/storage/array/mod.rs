@@ -1,7 +1,9 @@
 //! A layout over a shared buffer, with no gradients.
 
 mod foreign;
+mod lost_write;
 mod on_gpu;
+mod parts;
 #[cfg(feature = "ndarray")]
 mod vector;
 
@@ -15,6 +17,8 @@ use crate::{
     layout::{Layout, Sizes},
 };
 pub(crate) use foreign::Access;
+use lost_write::Provenance;
+use parts::PartSizes;
 use std::{
     alloc,
     any::Any,
@@ -43,6 +47,8 @@ struct Header {
     device: Device,
     access: Access,
     owner: Owner,
+    provenance: Provenance,
+    part_sizes: PartSizes,
 }
 
 /// What keeps the buffer alive.
@@ -57,8 +63,8 @@ enum Owner {
     Base(Array),
 }
 
-// SAFETY: the count is atomic, the rest of the header never changes, the owner is `Send` and `Sync`,
-// and elements are not written while they are shared.
+// SAFETY: while the header is shared only its atomics change, the owner is `Send` and `Sync`, and elements are not
+// written while they are shared.
 unsafe impl Send for Array {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Array {}
@@ -145,7 +151,19 @@ impl Array {
                 end.add(end.addr().get().wrapping_neg() % ALIGNMENT)
             });
             let references = AtomicUsize::new(1);
-            header.write(Header { references, bytes, buffer, layout, dtype, device, access, owner });
+            let (provenance, part_sizes) = Default::default();
+            header.write(Header {
+                references,
+                bytes,
+                buffer,
+                layout,
+                dtype,
+                device,
+                access,
+                owner,
+                provenance,
+                part_sizes,
+            });
             Self(header)
         }
     }
@@ -158,6 +176,7 @@ impl Array {
 
     #[inline]
     fn view_with(&self, layout: Layout, access: Access) -> Self {
+        self.mark_as_read();
         let Header { buffer, dtype, device, .. } = *self.header();
         Self::new(layout, (dtype, device, access), Owner::Base(self.root().retain()), Some(buffer), 0)
     }
@@ -171,6 +190,7 @@ impl Array {
     /// Another reference to the same header.
     #[inline]
     fn retain(&self) -> Self {
+        self.mark_as_read();
         // Only leaked clones can count this high. `Arc` gives up at the same point.
         if self.header().references.fetch_add(1, Ordering::Relaxed) > isize::MAX as usize {
             std::process::abort();
@@ -218,6 +238,7 @@ impl Array {
     /// The address of the first element of a view of this array.
     #[inline]
     pub(crate) fn start_of(&self, view: &Layout) -> *mut u8 {
+        self.mark_as_read();
         self.header().buffer.as_ptr().wrapping_offset(view.offset() * self.dtype().itemsize() as isize)
     }
 
@@ -256,17 +277,20 @@ impl Clone for Array {
 impl Drop for Array {
     #[inline]
     fn drop(&mut self) {
-        let Header { references, bytes, .. } = self.header();
+        let Header { references, bytes, provenance, .. } = self.header();
         // Most arrays are never shared, and a load is cheaper than a subtraction.
         if references.load(Ordering::Relaxed) != 1 && references.fetch_sub(1, Ordering::Release) != 1 {
             return;
         }
         atomic::fence(Ordering::Acquire);
-        let allocation = allocation(*bytes);
+        let (allocation, unread_view) = (allocation(*bytes), provenance.unread_view());
         // SAFETY: this was the last reference, and `new` made the allocation with this layout.
         unsafe {
             self.0.drop_in_place();
             alloc::dealloc(self.0.as_ptr().cast(), allocation);
+        }
+        if let Some(site) = unread_view {
+            lost_write::report(site);
         }
     }
 }
@@ -274,6 +298,8 @@ impl Drop for Array {
 /// As errors name an operand: `f32 [2, 3]`.
 impl fmt::Display for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // An op that failed on this array was going to read it.
+        self.mark_as_read();
         write!(f, "{} {:?}", self.dtype(), self.sizes().as_slice())?;
         if self.device() == Device::Cpu { Ok(()) } else { write!(f, " on {}", self.device()) }
     }

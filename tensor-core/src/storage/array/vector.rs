@@ -9,6 +9,7 @@ impl Array {
     /// buffer is shared, or follows its header.
     pub(crate) fn into_vec<T: Element>(mut self) -> Result<(Vec<T>, Layout), Self> {
         assert_eq!(self.dtype(), T::DTYPE);
+        self.mark_as_read();
         // Where a type is wider than its alignment, a block's padding need not be a whole number of elements.
         let can_move = match self.root().header().owner {
             Owner::Adopted(_) => true,

@@ -4,6 +4,7 @@ use tenshape_macros::brief_bounds;
 
 use crate::{
     DynTensor, Element, Float, Result,
+    catch::require,
     ops::nn::{LossOptions, Reduction},
     seal::Seal,
     shape::{Ask, BroadcastInto, Classify, Decide, Dim, Labels, Probabilities, Rule, SameShape, Shape},
@@ -208,6 +209,6 @@ impl<S: Shape, T: Element> Tensor<S, T> {
 #[track_caller]
 pub(super) fn reduced<T: Element>(op: &'static str, loss: Result<DynTensor>) -> Tensor<(), T> {
     let loss = loss.or_panic();
-    assert!(loss.ndim() == 0, "{op}: `Reduction::None` gives no scalar; call `{op}_unreduced`");
+    require!(loss.ndim() == 0, Value, "{op}: `Reduction::None` gives no scalar; call `{op}_unreduced`");
     Tensor::trusted(loss)
 }

@@ -50,7 +50,7 @@ macro_rules! recurrent_layers {
         /// parameters have PyTorch's names, such as `weight_hh_l0`; reach them with
         /// [`named_parameters_mut`](Module::named_parameters_mut).
         #[derive(Clone, Debug, Module)]
-        #[module(crate = crate)]
+        #[module(crate = crate, layer)]
         pub struct $name<In: Dim, Hidden: Dim, T: Float = f32> {
             #[module(flatten)]
             stack: Stack,

@@ -7,7 +7,7 @@ use crate::{
     error::ensure,
     nn::{
         Dropout,
-        part::{Found, FoundMut, Item, ItemMut, Part, Walker},
+        part::{Found, Item, ItemMut, Part, Walker},
         start::Init,
     },
 };
@@ -78,7 +78,7 @@ impl Stack {
         for input in sequence.linear(&parameters[0], parameters.get(2))?.unbind(1)? {
             let hidden = state[0].linear(&parameters[1], parameters.get(3))?;
             self.cell.step(state, &input, &hidden)?;
-            outputs.push(state[0].clone());
+            outputs.push(state[0].alias());
         }
         DynTensor::stack(&outputs, 1)
     }
@@ -97,7 +97,7 @@ impl Part for Stack {
     fn walk_mut<'a>(&'a mut self, walker: &mut Walker<'_, ItemMut<'a>>) {
         for (number, layer) in self.layers.iter_mut().enumerate() {
             for (name, parameter) in NAMES.iter().zip(layer) {
-                walker.within(format_args!("{name}_l{number}"), |walker| walker.found(FoundMut::Parameter(parameter)));
+                walker.within(format_args!("{name}_l{number}"), |walker| walker.found_parameter(parameter));
             }
         }
         self.dropout.walk_mut(walker);

@@ -28,6 +28,7 @@ impl<'a> Checker<'a> {
     /// `inputs` are the tensors among `args`. Returns the graph, and its node for each value of the formula.
     pub(super) fn check(
         args: &[Arg<'_>],
+        widened: Option<usize>,
         inputs: &'a [&'a DynTensor],
         steps: &[Step<'_>],
     ) -> Result<(Graph, PerNode<usize>)> {
@@ -41,6 +42,12 @@ impl<'a> Checker<'a> {
                 Some(tensor) => Node::input(positions.next().expect("an endless range"), tensor),
                 None => Node::of_number(arg.number().expect("not a tensor")),
             }));
+        }
+        if let Some(arg) = widened {
+            let node = &mut checker.graph.nodes[nodes[arg]];
+            node.dtype = node.dtype.compute();
+            let dtype = node.dtype;
+            checker.provide_stand_in(dtype)?;
         }
         for step in steps {
             nodes.push(match *step {
@@ -92,7 +99,9 @@ impl<'a> Checker<'a> {
         }
         let arg = |node: &Node| match node.kind {
             Kind::Number(number) => Arg::Number(number),
-            Kind::Input(position) => Arg::Borrowed(self.inputs[position]),
+            Kind::Input(position) if self.inputs[position].dtype() == node.dtype => {
+                Arg::Borrowed(self.inputs[position])
+            }
             _ => Arg::Borrowed(self.stand_ins.iter().find(|x| x.dtype() == node.result_dtype()).expect("provided")),
         };
         let mut args: Few<Arg<'_>> = operands.iter().map(|&operand| arg(&self.graph.nodes[operand])).collect();
@@ -116,7 +125,7 @@ impl<'a> Checker<'a> {
     fn provide_stand_in(&mut self, dtype: DType) -> Result<()> {
         if self.stand_ins.iter().all(|tensor| tensor.dtype() != dtype) {
             self.stand_ins.push(match self.inputs.iter().find(|input| input.dtype() == dtype) {
-                Some(input) if dtype.is_floating_point() => input.detach(),
+                Some(input) if dtype.is_floating_point() => DynTensor::untracked(input.array.clone()),
                 // It has no elements for a rule to refuse.
                 _ => DynTensor::zeros(&[0], dtype, self.inputs[0].device())?,
             });

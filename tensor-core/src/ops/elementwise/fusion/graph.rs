@@ -100,13 +100,13 @@ impl Graph {
             values.push(match node.kind {
                 _ if !is_needed => None,
                 Kind::Number(_) => None,
-                Kind::Input(position) => Some(inputs[position].clone()),
+                Kind::Input(position) => Some(inputs[position].snapshot()),
                 Kind::Op(op) => Some(op.apply(&mut args())?),
                 Kind::Gradient(formula) => {
                     Some(replay(formula, &args(), node.dtype.compute(), device)?.to_dtype(node.dtype)?)
                 }
             });
         }
-        Ok(roots.iter().map(|&root| values[root].clone().expect("a root is a tensor")).collect())
+        Ok(roots.iter().map(|&root| values[root].as_ref().expect("a root is a tensor").alias()).collect())
     }
 }

@@ -10,7 +10,6 @@ mod lowering;
 
 use super::Op;
 use crate::{
-    autograd::is_grad_enabled,
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
     error::Result,
@@ -50,7 +49,7 @@ pub enum Closing {
 /// Computes the value numbered `result`.
 pub(crate) fn evaluate(args: &[Arg<'_>], steps: &[Step<'_>], result: usize, closing: Closing) -> Result<DynTensor> {
     let inputs: Few<&DynTensor> = args.iter().filter_map(Arg::tensor).collect();
-    let (graph, nodes) = Checker::check(args, &inputs, steps)?;
+    let (graph, nodes) = Checker::check(args, None, &inputs, steps)?;
     let root = nodes[result];
     let compute = || {
         let (dtype, sizes) = graph.tensor_at(root)?;
@@ -81,8 +80,11 @@ pub(crate) fn evaluate(args: &[Arg<'_>], steps: &[Step<'_>], result: usize, clos
 }
 
 /// Carries out the formula's assignments. After an error, no target has changed.
-pub(crate) fn assign(args: &mut [Arg<'_>], steps: &[Step<'_>]) -> Result<()> {
-    let (graph, nodes) = Checker::check(args, &args.iter().filter_map(Arg::tensor).collect::<Few<_>>(), steps)?;
+///
+/// The argument `widened` counts as the dtype that it is computed in.
+pub(crate) fn assign(args: &mut [Arg<'_>], widened: Option<usize>, steps: &[Step<'_>]) -> Result<()> {
+    let (graph, nodes) =
+        Checker::check(args, widened, &args.iter().filter_map(Arg::tensor).collect::<Few<_>>(), steps)?;
     // Each target, and the node of its last value.
     let mut targets = Few::new();
     for (position, step) in steps.iter().enumerate() {
@@ -93,12 +95,7 @@ pub(crate) fn assign(args: &mut [Arg<'_>], steps: &[Step<'_>]) -> Result<()> {
     }
     let results = new_values(&graph, args, &targets).map_err(|error| super::blame(error, "fuse", args))?;
     for (&(target, _), result) in targets.iter().zip(results) {
-        let target = donated(&mut args[target]);
-        // Nothing of the old values is left, so neither is their history.
-        if !result.requires_grad() && is_grad_enabled() {
-            target.tracking = None;
-        }
-        target.become_result(result);
+        donated(&mut args[target]).overwrite_with(result);
     }
     Ok(())
 }

@@ -43,7 +43,18 @@ impl Step<'_> {
 }
 
 /// A tensor or a number in a formula, with what its type says about its sizes.
-pub struct Leaf<'a>(Arg<'a>, &'static [Kind]);
+pub struct Leaf<'a> {
+    arg: Arg<'a>,
+    kinds: &'static [Kind],
+    is_widened: bool,
+}
+
+impl<'a> Leaf<'a> {
+    #[inline]
+    fn new(arg: Arg<'a>, kinds: &'static [Kind]) -> Self {
+        Self { arg, kinds, is_widened: false }
+    }
+}
 
 /// The macro calls these as methods, so that they see through any references and smart pointers.
 pub trait Input {
@@ -60,7 +71,7 @@ impl<N: Into<Scalar> + Copy> Input for N {
 
     #[inline]
     fn fuse_input(&self) -> (Leaf<'_>, PhantomData<Self::Term>) {
-        (Leaf(Arg::Number((*self).into()), &[]), PhantomData)
+        (Leaf::new(Arg::Number((*self).into()), &[]), PhantomData)
     }
 }
 
@@ -71,14 +82,14 @@ macro_rules! tensors {
 
             #[inline]
             fn fuse_input(&self) -> (Leaf<'_>, PhantomData<$term>) {
-                (Leaf(Arg::Borrowed(&(*self)$(.$field)?), $kinds), PhantomData)
+                (Leaf::new(Arg::Borrowed(&(*self)$(.$field)?), $kinds), PhantomData)
             }
         }
 
         impl<$($generics)*> Target for $type {
             #[inline]
             fn fuse_target(&mut self) -> (Leaf<'_>, PhantomData<$term>) {
-                (Leaf(Arg::Donated(&mut (*self)$(.$field)?), $kinds), PhantomData)
+                (Leaf::new(Arg::Donated(&mut (*self)$(.$field)?), $kinds), PhantomData)
             }
         }
     )*};
@@ -86,6 +97,17 @@ macro_rules! tensors {
 tensors! {
     [S: Shape, T: Element] Tensor<S, T>: Term<S, Typed<T>>, S::KINDS, self.untyped;
     [] DynTensor: Term<(), Untyped>, &[], self;
+}
+
+/// An untracked operand of an assignment, whose halves count as `f32`. They are converted as they are read.
+pub(crate) struct Widened(pub(crate) DynTensor);
+
+impl Input for Widened {
+    type Term = Term<(), Untyped>;
+
+    fn fuse_input(&self) -> (Leaf<'_>, PhantomData<Self::Term>) {
+        (Leaf { is_widened: true, ..Leaf::new(Arg::Borrowed(&self.0), &[]) }, PhantomData)
+    }
 }
 
 /// The shape and dtype of a formula's result, which say how it is returned.
@@ -138,7 +160,8 @@ pub fn evaluate<R: Outcome>(
 #[inline]
 #[track_caller]
 pub fn assign<R: Outcome>(leaves: &mut [Leaf<'_>], steps: &[Step<'_>], _: PhantomData<R>) -> R::Done {
-    R::done(run(leaves, steps, &fusion::assign))
+    let widened = leaves.iter().position(|leaf| leaf.is_widened);
+    R::done(run(leaves, steps, &|args, steps| fusion::assign(args, widened, steps)))
 }
 
 type Runner<'a, V> = &'a dyn Fn(&mut [Arg<'_>], &[fusion::Step<'_>]) -> Result<V>;
@@ -148,10 +171,10 @@ fn run<V>(leaves: &mut [Leaf<'_>], steps: &[Step<'_>], runner: Runner<'_, V>) ->
     use crate::ops::operand::sealed::Sealed;
     use smallvec::SmallVec;
 
-    if leaves.iter().flat_map(|leaf| leaf.1).any(|kind| kind.is_named()) {
-        let claims = leaves.iter().filter_map(|Leaf(arg, kinds)| Some(Claim::new(kinds, arg.tensor()?.size())));
+    if leaves.iter().flat_map(|leaf| leaf.kinds).any(|kind| kind.is_named()) {
+        let claims = leaves.iter().filter_map(|Leaf { arg, kinds, .. }| Some(Claim::new(kinds, arg.tensor()?.size())));
         check_broadcast("fuse", &claims.collect::<SmallVec<[_; 8]>>(), 0)?;
     }
-    let mut args: SmallVec<[Arg<'_>; 8]> = leaves.iter_mut().map(|leaf| leaf.0.arg()).collect();
+    let mut args: SmallVec<[Arg<'_>; 8]> = leaves.iter_mut().map(|leaf| leaf.arg.arg()).collect();
     runner(&mut args, &steps.iter().map(|step| step.0).collect::<SmallVec<[_; 16]>>())
 }

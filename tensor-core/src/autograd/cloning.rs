@@ -1,0 +1,46 @@
+//! What `clone` and `deep_clone` make of a tensor's place in the graph.
+
+use std::cell::Cell;
+
+use super::{Tracking, graph::Role, mode::with_flag};
+use crate::{catch::OrPanic, dyn_tensor::DynTensor};
+
+thread_local! {
+    static IS_DEEP: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Clones `value`, with a new leaf for each tracked tensor. Its own `Clone` finds them, in whatever field they are.
+pub(crate) fn deep_clone<V: Clone>(value: &V) -> V {
+    with_flag(&IS_DEEP, true, || value.clone())
+}
+
+/// PyTorch's `clone`: gradients flow through it to the original, except under [`no_grad`](crate::no_grad). The clone of
+/// a tracked tensor is therefore no leaf. For one that learns by itself, use [`deep_clone`](DynTensor::deep_clone).
+///
+/// The two share memory until one is written. Memory that Python can write is copied at once, and so is a small part
+/// of a large tensor, so that the clone does not keep the rest alive.
+impl Clone for DynTensor {
+    #[inline]
+    fn clone(&self) -> Self {
+        let array = self.array.independent().or_panic();
+        match &self.tracking {
+            None => Self::untracked(array),
+            Some(tracking) if tracking.role == Role::Tracked && !IS_DEEP.get() => {
+                let mut clone = self.derive("CloneBackward0", array, &[], |gradient, _| Ok(gradient));
+                if let Some(own) = &mut clone.tracking {
+                    own.is_clone_of_leaf = tracking.is_clone_of_leaf || self.is_leaf();
+                }
+                clone
+            }
+            Some(tracking) => Self { tracking: Some(Tracking::leaf(&array, tracking.role)), array },
+        }
+    }
+}
+
+impl DynTensor {
+    /// The same values, with no tie to this tensor: PyTorch's `copy.deepcopy`. If this is tracked, the result is a new
+    /// leaf with no gradient, even under [`no_grad`](crate::no_grad).
+    pub fn deep_clone(&self) -> Self {
+        deep_clone(self)
+    }
+}

@@ -1,0 +1,64 @@
+//! What a leaf of the graph knows of itself, beyond its gradient. Optimisers go by it.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+/// A moment in the life of the process. Each is later than all before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Tick(u64);
+
+impl Tick {
+    pub(crate) fn now() -> Self {
+        static CLOCK: AtomicU64 = AtomicU64::new(1);
+        Self(CLOCK.fetch_add(1, Relaxed))
+    }
+}
+
+/// Tells a parameter from every other. It outlasts writes, loads, freezing and moves to another device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Identity(u64);
+
+impl Identity {
+    pub(super) fn new() -> Self {
+        Self(Tick::now().0)
+    }
+}
+
+pub(crate) struct Leaf {
+    pub(crate) identity: Identity,
+    written_at: AtomicU64,
+    gradient_at: AtomicU64,
+    /// A backward pass leaves no gradient here while this is set, even through a graph from before.
+    pub(super) is_frozen: AtomicBool,
+    /// An optimiser has stepped an alias in this leaf's place, so a gradient that arrives here would train nothing.
+    pub(super) is_superseded: AtomicBool,
+}
+
+impl Leaf {
+    pub(super) fn new(identity: Identity) -> Self {
+        Self {
+            identity,
+            written_at: AtomicU64::new(Tick::now().0),
+            gradient_at: AtomicU64::new(0),
+            is_frozen: AtomicBool::new(false),
+            is_superseded: AtomicBool::new(false),
+        }
+    }
+
+    /// When the leaf was made or its values last changed.
+    pub(crate) fn written_at(&self) -> Tick {
+        Tick(self.written_at.load(Relaxed))
+    }
+
+    /// When a backward pass last added to the gradient, or the gradient was set.
+    pub(crate) fn gradient_at(&self) -> Tick {
+        Tick(self.gradient_at.load(Relaxed))
+    }
+
+    pub(super) fn note_write(&self) {
+        self.written_at.store(Tick::now().0, Relaxed);
+    }
+
+    pub(super) fn note_gradient(&self, at: Tick) {
+        self.gradient_at.store(at.0, Relaxed);
+    }
+}

@@ -1,0 +1,92 @@
+//! What an optimiser keeps for one parameter.
+
+use crate::{
+    DType, DynTensor, Result,
+    autograd::{Identity, Tick},
+    backend::Input,
+};
+
+#[derive(Debug)]
+pub(super) struct State {
+    /// How often the parameter has been updated.
+    pub(super) step: i64,
+    /// In the order of [`Method::moments`](super::engine::Method::moments). Those of a half are `f32`.
+    pub(super) moments: Vec<DynTensor>,
+    /// The `f32` weight that a half is the rounding of. Updates too small for the half add up here.
+    pub(super) master: Option<DynTensor>,
+    /// The parameter as its last update left it. `None` for loaded state, which goes by name until its first update.
+    pub(super) owner: Option<Owner>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Owner {
+    pub(super) identity: Identity,
+    written_at: Tick,
+}
+
+impl Owner {
+    fn of(parameter: &DynTensor) -> Option<Self> {
+        parameter.leaf().map(|leaf| Self { identity: leaf.identity, written_at: leaf.written_at() })
+    }
+}
+
+/// A clone goes by name, as loaded state does, so that a clone of an optimiser can train a `deep_clone` of its model.
+impl Clone for State {
+    fn clone(&self) -> Self {
+        Self { step: self.step, moments: self.moments.clone(), master: self.master.clone(), owner: None }
+    }
+}
+
+impl State {
+    /// The state before the first update, with `moments` tensors of zeros.
+    pub(super) fn new(parameter: &DynTensor, moments: usize) -> Result<Self> {
+        let zeros = |_| DynTensor::zeros(parameter.size(), parameter.dtype().compute(), parameter.device());
+        Ok(Self { step: 0, moments: (0..moments).map(zeros).collect::<Result<_>>()?, master: None, owner: None })
+    }
+
+    pub(super) fn tensors(&self) -> impl Iterator<Item = &DynTensor> {
+        self.moments.iter().chain(&self.master)
+    }
+
+    /// Makes every allocation that an update of `parameter` needs. It leaves the result of that update as it would be.
+    pub(super) fn prepare(&mut self, parameter: &mut DynTensor) -> Result<()> {
+        let (dtype, device) = (parameter.dtype().compute(), parameter.device());
+        if dtype == parameter.dtype() {
+            self.master = None;
+        } else if self.owner != Owner::of(parameter) || self.master.is_none() || parameter.array.is_foreign() {
+            self.master = Some(self.master_of(&parameter.detach())?);
+        }
+        for tensor in self.moments.iter_mut().chain(&mut self.master) {
+            // Loaded state, and that of a model that has moved, follows its parameter.
+            tensor.array = tensor.array.to(device)?.cast(dtype)?;
+            tensor.array.make_writable()?;
+        }
+        if parameter.array.writes_through() { Ok(()) } else { parameter.array.make_writable() }
+    }
+
+    /// The master for a weight that the user may have written. An element that has changed wins over its master. The
+    /// others keep theirs, so that clamping the weights after each step does not lose the small updates.
+    fn master_of(&self, weight: &DynTensor) -> Result<DynTensor> {
+        let widened = weight.to_dtype(DType::F32)?;
+        let Some(master) = &self.master else { return Ok(widened) };
+        let master = master.to(weight.device())?.to_dtype(DType::F32)?;
+        master.to_dtype(weight.dtype())?.eq(weight)?.where_cond(master, widened)
+    }
+
+    /// Runs `formula` on the parameter or its master, with the moments and the number of this update.
+    pub(super) fn update(
+        &mut self,
+        parameter: &mut DynTensor,
+        formula: impl FnOnce(&mut DynTensor, &mut [DynTensor], i64) -> Result<()>,
+    ) -> Result<()> {
+        parameter.supersede_original();
+        let mut weight = parameter.data_mut();
+        formula(self.master.as_mut().unwrap_or(&mut weight), &mut self.moments, self.step + 1)?;
+        if let Some(master) = &self.master {
+            weight.array.write(|layout| *layout, Input::Array(&master.array))?;
+        }
+        drop(weight);
+        (self.step, self.owner) = (self.step + 1, Owner::of(parameter));
+        Ok(())
+    }
+}

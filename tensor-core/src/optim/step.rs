@@ -1,0 +1,180 @@
+//! One call of `step`: it checks, then allocates, and only then writes. So a step that fails changes nothing.
+
+use std::collections::BTreeSet;
+
+use super::{
+    engine::{Engine, Method},
+    state::State,
+};
+use crate::{
+    DynTensor, Result,
+    autograd::{Identity, Tick},
+    error::{bail, ensure},
+    nn::{
+        Part,
+        part::{Found, FoundMut, Holder, walk, walk_mut},
+    },
+    tensor::support::fuse::Widened,
+};
+
+/// A parameter that the call has selected.
+struct Selected<'a> {
+    name: String,
+    parameter: &'a mut DynTensor,
+    holder: Holder,
+    /// `None` if it is not to be updated.
+    gradient: Option<DynTensor>,
+}
+
+/// The calls that have made up the latest step. There are several if one optimiser steps groups of parameters in turn.
+#[derive(Clone, Debug, Default)]
+pub(super) struct LatestStep {
+    began_at: Tick,
+    /// Sorted.
+    parameters: Vec<Identity>,
+}
+
+impl LatestStep {
+    /// Whether a call for `selected` is a part of this step: it takes other parameters, and no newer gradient.
+    fn goes_on_with(&self, selected: &[Selected<'_>]) -> bool {
+        let mut leaves = selected.iter().filter_map(|selected| selected.parameter.leaf());
+        leaves.all(|leaf| leaf.gradient_at() < self.began_at && self.parameters.binary_search(&leaf.identity).is_err())
+    }
+}
+
+impl<M: Method> Engine<M> {
+    pub(super) fn step(&mut self, model: &mut dyn Part, selects: &dyn Fn(&str, &DynTensor) -> bool) -> Result<()> {
+        self.method.check()?;
+        let unclaimed = self.unclaimed_state(model);
+        let mut selected = select(model, selects)?;
+        let identities = check_parameters(&selected)?;
+        let is_new_step = !self.latest.goes_on_with(&selected);
+        selected.retain(|selected| selected.gradient.is_some());
+        self.check_states(&selected, unclaimed)?;
+
+        let mut new_states = Vec::new();
+        for Selected { name, parameter, .. } in &mut selected {
+            if let Some(state) = self.states.get_mut(name) {
+                state.prepare(parameter)?;
+            } else {
+                let mut state = State::new(parameter, self.method.moments().len())?;
+                state.prepare(parameter)?;
+                new_states.push((name.clone(), state));
+            }
+        }
+        self.states.extend(new_states);
+
+        for Selected { name, parameter, gradient, .. } in selected {
+            let gradient = Widened(gradient.expect("the others were left out"));
+            let state = self.states.get_mut(&name).expect("it has been prepared");
+            state.update(parameter, |weight, moments, step| self.method.update(weight, &gradient, moments, step))?;
+        }
+        if is_new_step {
+            self.steps += 1;
+            self.latest = LatestStep { began_at: Tick::now(), parameters: identities };
+        } else {
+            self.latest.parameters.extend(identities);
+            self.latest.parameters.sort();
+        }
+        Ok(())
+    }
+
+    /// The name of some loaded state that `model` has no parameter for.
+    fn unclaimed_state(&self, model: &dyn Part) -> Option<String> {
+        let loaded = self.states.iter().filter(|(_, state)| state.owner.is_none() && state.tensors().next().is_some());
+        let mut unclaimed = BTreeSet::from_iter(loaded.map(|(name, _)| &name[..]));
+        if !unclaimed.is_empty() {
+            walk(model, |name, found| {
+                if let Found::Parameter(_) = found {
+                    unclaimed.remove(name);
+                }
+            });
+        }
+        unclaimed.first().map(|&name| name.to_owned())
+    }
+
+    /// Checks that each parameter is about to get its own state.
+    fn check_states(&self, updated: &[Selected<'_>], unclaimed: Option<String>) -> Result<()> {
+        let mut replaced = None;
+        for Selected { name, parameter, .. } in updated {
+            let Some(state) = self.states.get(name) else {
+                let Some(unclaimed) = &unclaimed else { continue };
+                bail!(
+                    Value,
+                    "the loaded state has nothing for the parameter {name:?}, and the model has no {unclaimed:?}; step \
+                     the model under the names that it was saved with, or rename the keys of the state"
+                );
+            };
+            // Plain descent on `f32` keeps nothing that two parameters could mix.
+            let Some(before) = state.tensors().next().map(DynTensor::size) else { continue };
+            let now = parameter.size();
+            ensure!(
+                now == before,
+                Shape,
+                "the parameter {name:?} is {now:?} but was {before:?}; each model needs an optimiser of its own"
+            );
+            if state.owner.zip(parameter.leaf()).is_some_and(|(owner, leaf)| owner.identity != leaf.identity) {
+                replaced.get_or_insert(name);
+            }
+        }
+        let Some(name) = replaced else { return Ok(()) };
+        bail!(
+            Value,
+            "the parameter {name:?} is another tensor than at the last step. Give each model its own optimiser, or step \
+             them together, as in `step(&mut (&mut a, &mut b))`. To change a parameter's values, use `data_mut` or \
+             `load_state_dict`, and to hand this state to a copy of the model, clone the optimiser"
+        )
+    }
+}
+
+fn select<'a>(model: &'a mut dyn Part, selects: &dyn Fn(&str, &DynTensor) -> bool) -> Result<Vec<Selected<'a>>> {
+    let (mut selected, mut first_name) = (Vec::new(), None);
+    walk_mut(model, |name, found| {
+        let FoundMut::Parameter(parameter, holder) = found else { return };
+        if selects(name, parameter) {
+            let gradient = parameter.requires_grad().then(|| parameter.grad_values()).flatten();
+            selected.push(Selected { name: name.into(), parameter, holder, gradient });
+        } else {
+            first_name.get_or_insert_with(|| name.to_owned());
+        }
+    })?;
+    match first_name {
+        _ if !selected.is_empty() => Ok(selected),
+        Some(name) => bail!(Value, "no parameter was selected; each name is a whole path, such as {name:?}"),
+        None => bail!(Value, "the model has no parameters"),
+    }
+}
+
+/// Refuses parameters that would silently not learn, or drift apart. Returns the sorted identities of the leaves.
+fn check_parameters(selected: &[Selected<'_>]) -> Result<Vec<Identity>> {
+    const WAYS_TO_SHARE: &str = "For a copy that learns apart, use `deep_clone`. To tie weights, use one field twice. \
+        To step several tensors, pass `&mut (&mut w, &mut b)`";
+    for Selected { name, parameter, holder, .. } in selected {
+        ensure!(
+            !parameter.is_clone_of_leaf(),
+            Autograd,
+            "the parameter {name:?} is a clone, whose gradient goes to its original. {WAYS_TO_SHARE}"
+        );
+        ensure!(
+            parameter.is_leaf(),
+            Autograd,
+            "the parameter {name:?} is the result of a recorded op; make it a leaf with `deep_clone`"
+        );
+        ensure!(
+            !(parameter.is_plain() && *holder == Holder::Layer),
+            Autograd,
+            "the parameter {name:?} tracks no gradient, so it would never learn. Call `requires_grad_(true)` on it, or \
+             `requires_grad_(false)` if it is meant to stay as it is"
+        );
+    }
+    let identity = |selected: &Selected<'_>| selected.parameter.leaf().map(|leaf| leaf.identity);
+    let mut identities = Vec::from_iter(selected.iter().filter_map(identity));
+    ensure!(!identities.is_empty(), Autograd, "no parameter tracks a gradient; make them with `requires_grad = true`");
+    identities.sort_unstable();
+    if let Some(&[shared, _]) = identities.array_windows().find(|[first, second]| first == second) {
+        let names = selected.iter().filter(|selected| identity(selected) == Some(shared));
+        let names = Vec::from_iter(names.map(|selected| format!("{:?}", selected.name))).join(" and ");
+        bail!(Autograd, "the parameters {names} are one leaf, and would drift apart. {WAYS_TO_SHARE}");
+    }
+    Ok(identities)
+}

@@ -1,0 +1,89 @@
+//! Finds writes that would be lost, such as `x.t().mul_(2.0);`, which in PyTorch changes `x`.
+//!
+//! Rust lends a temporary as `&mut` as readily as a variable, so only run time can tell. A view remembers the call
+//! that made it. A write in the same statement marks it as unread, any use clears the mark, and dropping a view that
+//! still has it is an error.
+
+use std::{
+    panic::Location,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use super::Array;
+use crate::{catch::raise, error::error};
+
+/// A call in the user's source.
+pub(crate) type CallSite = &'static Location<'static>;
+
+#[derive(Default)]
+pub(super) struct Provenance {
+    viewed_at: Option<CallSite>,
+    is_unread: AtomicBool,
+}
+
+impl Provenance {
+    /// Where the view was made, if a write to it has not been read.
+    #[inline]
+    pub(super) fn unread_view(&self) -> Option<CallSite> {
+        self.viewed_at.filter(|_| self.is_unread.load(Ordering::Relaxed))
+    }
+}
+
+impl Array {
+    #[inline]
+    pub(crate) fn viewed_at(&self) -> Option<CallSite> {
+        self.header().provenance.viewed_at
+    }
+
+    /// Notes that the call at `site` gave this array as a view of another.
+    #[inline]
+    pub(crate) fn mark_as_view(&mut self, site: CallSite) {
+        *self.own_provenance() = Provenance { viewed_at: Some(site), is_unread: AtomicBool::new(false) };
+    }
+
+    /// Notes a write by the call at `site`, to an array that had [`viewed_at`](Self::viewed_at) before it.
+    #[inline]
+    pub(crate) fn mark_as_written(&mut self, viewed_at: Option<CallSite>, site: CallSite) {
+        if viewed_at.is_some_and(|viewed_at| is_one_statement(viewed_at, site)) && self.numel() > 0 {
+            *self.own_provenance() = Provenance { viewed_at, is_unread: AtomicBool::new(true) };
+        }
+    }
+
+    #[inline]
+    pub(crate) fn mark_as_read(&self) {
+        let is_unread = &self.header().provenance.is_unread;
+        // The load keeps threads that share an array from fighting over its cache line.
+        if is_unread.load(Ordering::Relaxed) {
+            is_unread.store(false, Ordering::Relaxed);
+        }
+    }
+
+    #[inline]
+    fn own_provenance(&mut self) -> &mut Provenance {
+        if self.header().references.load(Ordering::Acquire) != 1 {
+            *self = self.view_with(*self.layout(), self.header().access);
+        }
+        // SAFETY: this is the only reference to the header, and it is borrowed mutably.
+        unsafe { &mut self.0.as_mut().provenance }
+    }
+}
+
+/// Whether the calls are on one line, or are close links of a method chain that rustfmt has set one below the other.
+fn is_one_statement(view: CallSite, write: CallSite) -> bool {
+    let lines_down = write.line().wrapping_sub(view.line());
+    (lines_down == 0 || (lines_down <= 2 && view.column() == write.column())) && view.file() == write.file()
+}
+
+/// Reports the view that was made at `site`, written, and dropped unread.
+#[cold]
+pub(super) fn report(site: CallSite) {
+    // While another panic unwinds, the statement was cut short, and a second panic would abort.
+    if !std::thread::panicking() {
+        raise(error!(
+            Value,
+            "the write at {site} is lost: it changed a temporary view or copy, and not the tensor that it came from. \
+             Write to a part with `slice!(x[..] = value)` or `slice!(x[..] *= value)`, to a gradient with `set_grad`, \
+             to a tracked tensor with `data_mut`, to a buffer with `set`, and to a model with `named_parameters_mut`"
+        ));
+    }
+}
