@@ -114,14 +114,15 @@ fn an_untracked_tensor_joins_the_graph_when_a_tracked_value_is_written_to_it() -
 }
 
 #[test]
-fn clones_of_a_leaf_share_a_gradient_until_one_is_written() -> Result<()> {
+fn an_alias_of_a_leaf_shares_its_gradient_until_it_is_written() -> Result<()> {
     let x = leaf(&[1.0]);
-    let mut twin = x.clone();
+    let mut twin = x.contiguous()?;
     twin.mul(2)?.backward()?;
     assert_eq!(grad(&x), [2.0]);
     twin.data_mut().add_(1)?;
     twin.mul(3)?.backward()?;
-    x.grad().unwrap().zero_()?;
+    let mut copy = x.grad().unwrap();
+    copy.zero_()?;
     assert_eq!((grad(&x), grad(&twin)), (vec![2.0], vec![5.0]));
     Ok(())
 }

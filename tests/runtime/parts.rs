@@ -22,7 +22,11 @@ fn kept_parts_do_not_make_each_write_copy_the_matrix() {
         assert_eq!(slice!(m[i, -1]).item(), i as f32);
         previous
     });
-    let columns = moves(|m, i| slice!(m[.., i] = slice!(m[.., i - 1])));
+    let columns = moves(|m, i| {
+        let previous = slice!(m[.., i - 1]);
+        slice!(m[.., i] = &previous + 1.0);
+        previous
+    });
     let batches = moves(|m, i| {
         let batch = slice!(m[..32]);
         slice!(m[i % 32] = i as f32);
