@@ -122,6 +122,23 @@ fn an_optimizer_follows_a_model_that_moves() -> Result<()> {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_half_takes_its_gradient_and_its_master_along_when_it_moves() -> Result<()> {
+    let (mut model, mut sgd) = ((ones![3, dtype = bf16, requires_grad = true],), Sgd::new(1.0 / 1024.0));
+    model.0.sum().backward();
+    for device in [CPU, GPU, GPU, CPU, GPU, GPU, GPU, GPU] {
+        model.to(device)?;
+        sgd.step(&mut model);
+    }
+    assert_eq!(values(&downloaded(model.0.as_dyn())), [1.0 - 8.0 / 1024.0; 3]);
+
+    let mut clone = model.clone();
+    clone.to(CPU)?;
+    assert!(tenshape::catch(|| sgd.step(&mut clone)).unwrap_err().to_string().contains("is a clone"));
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn later_steps_compile_nothing_and_keep_no_more_memory() {
     alone(&[], || {
         manual_seed(0);
