@@ -20,6 +20,14 @@ fn a_seed_reaches_every_thread_that_has_no_generator_of_its_own() {
     assert_eq!(run(7), [own, first.clone(), second]);
     assert_ne!(run(8)[1], first);
 
+    // A thread with a name has a stream of its own, whenever it draws.
+    let on_loader = || thread::Builder::new().name("loader".into()).spawn(draw).unwrap().join().unwrap();
+    manual_seed(7);
+    let (loaded, unnamed) = (on_loader(), on_new_thread());
+    assert!(unnamed == first && loaded != first);
+    manual_seed(7);
+    assert_eq!((on_new_thread(), on_loader()), (unnamed, loaded));
+
     // SplitMix64's first output for the seed 0. Seeded streams never change.
     manual_seed(0);
     assert_eq!(thread::spawn(Generator::current).join().unwrap(), Generator::new(0xE220_A839_7B1D_CDAF));

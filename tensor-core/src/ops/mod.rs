@@ -10,6 +10,7 @@ mod create;
 mod einsum;
 pub(crate) mod elementwise;
 mod gather;
+mod generator;
 mod join;
 mod masks;
 mod matmul;
@@ -26,9 +27,9 @@ mod slice;
 mod statistics;
 mod write;
 
+pub use generator::{Generator, manual_seed};
 pub(crate) use operand::Arg;
 pub use operand::DynOperand;
-pub use random::{Generator, manual_seed};
 pub use slice::Index;
 
 /// The parsers that the macros use, compiled here too so that both accept the same patterns.
