@@ -11,7 +11,10 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    per_process::PerProcess,
+};
 
 /// Turns an error into a panic at the line of the user's call.
 pub trait OrPanic<V> {
@@ -53,8 +56,8 @@ thread_local! {
 
 /// The last errors of threads that were outside [`catch`]. Rayon hands their panics on to a thread that may be inside.
 fn uncaught() -> MutexGuard<'static, VecDeque<Raised>> {
-    static UNCAUGHT: Mutex<VecDeque<Raised>> = Mutex::new(VecDeque::new());
-    UNCAUGHT.lock().unwrap_or_else(PoisonError::into_inner)
+    static UNCAUGHT: PerProcess<Mutex<VecDeque<Raised>>> = PerProcess::new();
+    UNCAUGHT.get(|_| Mutex::default()).lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 const MAX_UNCAUGHT: usize = 1024;

@@ -12,6 +12,7 @@ mod layout;
 pub mod nn;
 mod ops;
 pub mod optim;
+mod per_process;
 mod scalar;
 mod seal;
 mod shape;

@@ -5,10 +5,12 @@ use std::{
     collections::BTreeMap,
     hash::{BuildHasher, RandomState},
     sync::{
-        Mutex, PoisonError,
+        Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
 };
+
+use crate::per_process::PerProcess;
 
 /// A stream of random numbers. One seed gives the same draws on every machine and any number of threads, though
 /// not PyTorch's draws.
@@ -46,6 +48,7 @@ thread_local! {
 }
 
 /// The last [`manual_seed`] of any thread.
+#[derive(Clone)]
 struct ProcessSeed {
     seed: u64,
     /// How many threads of each name have taken a stream from it. A name stands as the seed that it leads to.
@@ -63,15 +66,21 @@ impl ProcessSeed {
     }
 }
 
-static PROCESS_SEED: Mutex<Option<ProcessSeed>> = Mutex::new(None);
-/// Counts the values of [`PROCESS_SEED`], so that a draw can see a new one without taking the lock.
+fn process_seed() -> MutexGuard<'static, Option<ProcessSeed>> {
+    static SEED: PerProcess<Mutex<Option<ProcessSeed>>> = PerProcess::new();
+    let inherited =
+        |parent: Option<&Mutex<Option<ProcessSeed>>>| Mutex::new(parent.and_then(|seed| seed.try_lock().ok()?.clone()));
+    SEED.get(inherited).lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Counts the values of [`process_seed`], so that a draw can see a new one without taking the lock.
 static SEED_NUMBER: AtomicU64 = AtomicU64::new(1);
 
 impl ThreadStream {
     /// The generator, after catching up with the process's seed.
     fn generator(&mut self) -> &mut Generator {
         if self.follows.is_some_and(|number| number != SEED_NUMBER.load(Ordering::Relaxed)) {
-            let mut process_seed = PROCESS_SEED.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut process_seed = process_seed();
             let seed =
                 process_seed.as_mut().map_or_else(|| RandomState::new().hash_one(0), ProcessSeed::next_for_this_thread);
             *self = Self { generator: Generator::new(seed), follows: Some(SEED_NUMBER.load(Ordering::Relaxed)) };
@@ -160,7 +169,7 @@ impl Generator {
 /// ```
 pub fn manual_seed(seed: u64) {
     Generator::new(seed).make_current();
-    let mut process_seed = PROCESS_SEED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut process_seed = process_seed();
     *process_seed = Some(ProcessSeed { seed, threads: BTreeMap::new() });
     SEED_NUMBER.fetch_add(1, Ordering::Relaxed);
 }

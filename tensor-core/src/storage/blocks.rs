@@ -3,7 +3,8 @@
 //! The system allocator hands such blocks back to the kernel, and the page faults on fresh ones cost several
 //! times as much as the op that fills them.
 
-use super::{PerProcess, system};
+use super::system;
+use crate::per_process::PerProcess;
 use std::{
     alloc,
     collections::VecDeque,

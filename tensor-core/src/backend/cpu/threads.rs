@@ -3,7 +3,7 @@
 //! The caller does its share and then waits, without stealing other work as rayon's own `join` would: a user's
 //! unrelated task must not run inside this thread's `no_grad`. If no helper turns up, the caller does it all.
 
-use crate::storage::PerProcess;
+use crate::per_process::PerProcess;
 use std::{
     any::Any,
     ops::Range,
