@@ -50,38 +50,39 @@ struct Raised {
 }
 
 thread_local! {
-    /// `None` outside [`catch`]. Inside it, the last error that this thread raised.
+    /// `None` outside [`catch`]. Inside it, the last error that this thread raised, which other threads cannot crowd out.
     static CATCHING: Cell<Option<Option<Raised>>> = const { Cell::new(None) };
 }
 
-/// The last errors of threads that were outside [`catch`]. Rayon hands their panics on to a thread that may be inside.
-fn uncaught() -> MutexGuard<'static, VecDeque<Raised>> {
-    static UNCAUGHT: PerProcess<Mutex<VecDeque<Raised>>> = PerProcess::new();
-    UNCAUGHT.get(|_| Mutex::default()).lock().unwrap_or_else(PoisonError::into_inner)
+/// The last errors of all threads, since rayon hands a panic on to the thread that waits for it.
+fn recent() -> MutexGuard<'static, VecDeque<Raised>> {
+    static RECENT: PerProcess<Mutex<VecDeque<Raised>>> = PerProcess::new();
+    RECENT.get(|_| Mutex::default()).lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-const MAX_UNCAUGHT: usize = 1024;
+const MAX_RECENT: usize = 1024;
 
 #[cold]
 #[track_caller]
 pub(crate) fn raise(error: Error) -> ! {
     let message = error.to_string();
     let raised = Raised { message_hash: hash(&message), kind: error.kind() };
+    let mut recent = recent();
+    recent.truncate(MAX_RECENT - 1);
+    recent.push_front(raised);
+    drop(recent);
     if CATCHING.get().is_some() && cfg!(panic = "unwind") {
         CATCHING.set(Some(Some(raised)));
         // This skips the panic hook, so nothing is printed.
         panic::resume_unwind(Box::new(message));
     }
-    let mut uncaught = uncaught();
-    uncaught.truncate(MAX_UNCAUGHT - 1);
-    uncaught.push_front(raised);
-    drop(uncaught);
     panic!("{message}")
 }
 
 /// Runs `body`, and returns the [`Error`] of any op that panics in it, so that a bad request need not end a server.
 ///
-/// Nothing is printed for an op on this thread. Any other panic goes on unwinding. The op that failed has changed
+/// Nothing is printed for an op on this thread. The panic of an op on another thread is caught if it is handed on as
+/// it is, as rayon does. Any other panic goes on unwinding. The op that failed has changed
 /// nothing, but what `body` did before it stays done. With `panic = "abort"` nothing can be caught: use
 /// [`DynTensor`](crate::DynTensor), whose ops return their errors.
 ///
@@ -106,7 +107,7 @@ pub fn catch<R>(body: impl FnOnce() -> R) -> Result<R> {
 /// The error that was raised with this message, if one was.
 fn error_of(message: &str, own: Option<Raised>) -> Option<Error> {
     let message_hash = hash(message);
-    let raised = own.iter().chain(&*uncaught()).copied().find(|raised| raised.message_hash == message_hash)?;
+    let raised = own.iter().chain(&*recent()).copied().find(|raised| raised.message_hash == message_hash)?;
     Some(Error::new(raised.kind, message))
 }
 

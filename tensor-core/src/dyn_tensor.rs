@@ -55,7 +55,7 @@ impl DynTensor {
     #[inline]
     #[track_caller]
     pub(crate) fn in_place(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<&mut Self> {
-        let viewed_at = self.array.viewed_at();
+        let viewed_at = self.array.unread_view();
         write(self)?;
         self.array.mark_as_written(viewed_at, Location::caller());
         Ok(self)

@@ -53,6 +53,7 @@ fn clones_are_not_stepped_or_clipped() {
     assert_refused("deep_clone", || Sgd::new(0.5).step(&mut stack));
     assert_refused("\"0.weight\" is a clone", || clip_grad_norm_(&stack, 0.1));
     assert_refused("\"0.weight\" is a clone", || clip_grad_value_(&stack, 0.1));
+    assert_refused("deep_clone", || stack.named_parameters_mut()[0].1.grad());
     assert_eq!((stack[1].weight.item(), stack[1].weight.grad().unwrap().item()), (1.0, 2.0));
 }
 
@@ -61,13 +62,42 @@ fn weights_tied_through_an_op_that_does_nothing_are_refused() {
     let mut pair = (unit(), unit());
     pair.1.weight = pair.0.weight.to(Device::Cpu);
     pair.1.forward(&pair.0.forward(&ones![1])).backward();
-    assert_refused("\"0.weight\" and \"1.weight\" are one leaf", || Sgd::new(0.5).step(&mut pair));
+    assert_refused("\"0.weight\" and \"1.weight\" are copies of one leaf", || Sgd::new(0.5).step(&mut pair));
 
     let w = leaf(1.0);
     let mut list = vec![w.contiguous()];
     w.backward();
     Sgd::new(0.5).step(&mut list);
     assert_refused("the leaf itself does not learn", || w.backward());
+}
+
+#[test]
+fn freezing_does_not_hide_weights_that_were_tied_by_assignment() {
+    for is_frozen_first in [false, true] {
+        let mut pair = (unit(), unit());
+        pair.requires_grad_(!is_frozen_first);
+        pair.1.weight = pair.0.weight.clone();
+        pair.requires_grad_(false);
+        pair.requires_grad_(true);
+        assert_refused("are copies of one leaf", || Sgd::new(0.5).step(&mut pair));
+    }
+}
+
+#[test]
+fn an_alias_keeps_its_graph_through_a_write_and_freezes_by_itself() {
+    let mut original = leaf(1.0);
+    let mut w = original.to(Device::Cpu);
+    let loss = &w * 2.0;
+    w.data_mut().clamp_(-5, 5);
+    w.requires_grad_(false);
+    original.backward();
+    w.requires_grad_(true);
+    loss.backward();
+    assert_eq!(w.grad(), Some(tensor![3.0]));
+
+    original.requires_grad_(false);
+    w.requires_grad_(true).backward();
+    assert_eq!((w.grad(), original.grad()), (Some(tensor![1.0]), Some(tensor![3.0])));
 }
 
 #[test]

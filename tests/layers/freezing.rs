@@ -20,6 +20,35 @@ fn freezing_for_a_moment_keeps_the_gradient_the_graph_and_the_optimisers_state()
 }
 
 #[test]
+fn a_model_frozen_between_backward_and_step_moves_once() {
+    let (mut critic, mut sgd) = (unit(), Sgd::new(0.25));
+    for expected in [0.75, 0.5] {
+        critic.zero_grad();
+        critic.requires_grad_(true);
+        critic.forward(&ones![1]).backward();
+        critic.requires_grad_(false);
+        sgd.step(&mut critic);
+        sgd.step(&mut critic);
+        assert_eq!(critic.weight.item(), expected);
+    }
+}
+
+#[test]
+fn a_parameter_of_ones_own_does_not_become_a_constant_in_silence() {
+    #[derive(Clone, Module)]
+    struct Net {
+        layer: Unit,
+        scale: Tensor<shape![1]>,
+    }
+    let (mut net, mut sgd) = (Net { layer: unit(), scale: ones![1, requires_grad = true] }, Sgd::new(0.5));
+    assert_refused("\"scale\" could be a parameter or a constant", || no_grad(|| net.clone()).requires_grad_(true));
+    net.scale.backward();
+    sgd.step(&mut net);
+    net.scale = no_grad(|| net.scale.clamp(0, 5));
+    assert_refused("\"scale\" tracks no gradient", || sgd.step(&mut net));
+}
+
+#[test]
 fn a_frozen_leaf_gets_no_gradient_from_an_earlier_graph() {
     let mut w = ones![1, requires_grad = true];
     let loss = &w * 2.0;
@@ -63,6 +92,7 @@ fn unfreezing_a_model_leaves_its_constants_plain() {
         assert_eq!([net.layer.weight.item(), net.scale.item(), net.positions.item()], [0.5, 0.5, 1.0]);
     }
     let mut list = vec![ones![1], ones![1]];
+    list.requires_grad_(false);
     list.requires_grad_(true);
     assert!(list.iter().all(Tensor::requires_grad));
 }

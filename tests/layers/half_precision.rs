@@ -63,11 +63,15 @@ fn every_optimiser_keeps_a_master_with_the_bits_of_an_f32_run() {
 #[test]
 fn an_element_that_the_user_changed_wins_and_the_others_keep_their_masters() {
     type Weights = (Tensor<shape![2], bf16>,);
-    let writes: [fn(&mut Weights); 5] = [
+    let writes: [fn(&mut Weights); 6] = [
         |model| no_grad(|| slice!(model.0[0] = 4.0)),
         |model| _ = model.0.data_mut().masked_fill_(&tensor![true, false], 4.0),
         |model| model.load_state_dict([("0".into(), tensor![4.0, 1.0].into_dyn())]).unwrap(),
         |model| _ = model.named_parameters_mut()[0].1.copy_(tensor![4.0, 1.0, dtype = bf16].into_dyn()).unwrap(),
+        |model| {
+            model.0.requires_grad_(false).as_ndarray_mut().unwrap()[0] = bf16::from_f32(4.0);
+            model.requires_grad_(true);
+        },
         |model| {
             model.requires_grad_(false);
             slice!(model.0[0] = 4.0);

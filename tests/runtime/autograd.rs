@@ -114,7 +114,7 @@ fn an_untracked_tensor_joins_the_graph_when_a_tracked_value_is_written_to_it() -
 }
 
 #[test]
-fn an_alias_of_a_leaf_shares_its_gradient_until_it_is_written() -> Result<()> {
+fn an_alias_of_a_leaf_shares_its_gradient_and_not_its_writes() -> Result<()> {
     let x = leaf(&[1.0]);
     let mut twin = x.contiguous()?;
     twin.mul(2)?.backward()?;
@@ -123,7 +123,7 @@ fn an_alias_of_a_leaf_shares_its_gradient_until_it_is_written() -> Result<()> {
     twin.mul(3)?.backward()?;
     let mut copy = x.grad().unwrap();
     copy.zero_()?;
-    assert_eq!((grad(&x), grad(&twin)), (vec![2.0], vec![5.0]));
+    assert_eq!([grad(&x), grad(&twin), values(&x), values(&twin)], [[5.0], [5.0], [1.0], [2.0]]);
     Ok(())
 }
 

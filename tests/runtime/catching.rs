@@ -40,6 +40,16 @@ fn another_panic_goes_on_even_after_a_refusal_that_was_handled() {
 }
 
 #[test]
+fn the_first_of_two_refusals_can_be_the_one_that_goes_on() {
+    let error = catch(|| {
+        let first = panic::catch_unwind(|| Dropout::new(5.0)).unwrap_err();
+        assert!(panic::catch_unwind(|| ones![1].backward()).is_err());
+        panic::resume_unwind(first)
+    });
+    assert_eq!(error.unwrap_err().kind(), ErrorKind::Value);
+}
+
+#[test]
 fn a_refusal_that_another_thread_hands_on_is_caught() {
     let error = catch(|| thread::spawn(|| ones![1].backward()).join().map_err(|payload| panic::resume_unwind(payload)));
     assert_eq!(error.unwrap_err().kind(), ErrorKind::Autograd);

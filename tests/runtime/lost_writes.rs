@@ -33,6 +33,7 @@ fn any_write_to_a_temporary_view_is_refused() {
     assert_lost(|| _ = slice!(x[0]).index_add_::<0>(&index, ones![1]));
     assert_lost(|| _ = x.t().data_mut().exp_());
     assert_lost(|| slice!(x.t()[0] = 0.0));
+    assert_lost(|| slice!(x.t()[0] *= 0.0));
     assert_lost(|| ones![2].add_out(1.0, &mut slice!(x[0])));
     assert_lost(|| init::zeros_(&mut slice!(x[0])));
     let tracked = ones![2, 2, requires_grad = true].exp();
@@ -65,6 +66,16 @@ fn a_write_whose_result_is_used_or_named_stands() -> Result<()> {
     slice!(w.exp()[0]).mul_(2.0).backward();
     assert!(x.as_dyn().t()?.mul_(2)?.add(ones![3].into_dyn()).is_err());
     slice!(x[..0]).mul_(2.0);
+
+    #[track_caller]
+    fn all_at_one_site(x: &Tensor<shape![2, 2]>) {
+        let mut named = x.detach();
+        named.mul_(0.5);
+    }
+    all_at_one_site(&x);
+    #[rustfmt::skip]
+    let read_first = || { let mut named = x.t(); _ = named.sum(); named.mul_(0.5); };
+    read_first();
 
     let mut row = slice!(x[0]);
     row.mul_(2.0);

@@ -44,6 +44,11 @@ fn kept_parts_do_not_make_each_write_copy_the_matrix() {
         slice!(m[i])
     });
     assert_eq!(written_first, 0);
+    let growing = moves(|m, i| {
+        slice!(m[i] = 1.0);
+        slice!(m[..i + 1])
+    });
+    assert!(growing <= 7, "{growing}");
 }
 
 #[test]
@@ -74,6 +79,8 @@ fn other_parts_are_views() {
     let mut matrix = ones![400, 300];
     assert_eq!(slice!(matrix[0]).data_ptr(), matrix.data_ptr());
     slice!(matrix[0] = 2.0);
+    // Copies stop once they have cost as much as a copy of the matrix.
+    assert_eq!((0..1000).filter(|_| slice!(matrix[0]).data_ptr() != matrix.data_ptr()).count(), 400);
     assert_eq!(slice!(matrix[..2]).data_ptr(), matrix.data_ptr());
     assert_eq!(slice!(matrix[..200]).clone().data_ptr(), matrix.data_ptr());
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{Tracking, graph::Role, mode::with_flag};
+use super::{Tracking, graph::Role, leaf::Lineage, mode::with_flag};
 use crate::{catch::OrPanic, dyn_tensor::DynTensor};
 
 thread_local! {
@@ -32,7 +32,10 @@ impl Clone for DynTensor {
                 }
                 clone
             }
-            Some(tracking) => Self { tracking: Some(Tracking::leaf(&array, tracking.role)), array },
+            Some(tracking) => {
+                let lineage = if IS_DEEP.get() { Lineage::new() } else { tracking.lineage_of_copy() };
+                Self { tracking: Some(Tracking::leaf(&array, tracking.role, lineage)), array }
+            }
         }
     }
 }

@@ -17,16 +17,30 @@ impl Tick {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Identity(u64);
 
-impl Identity {
+#[derive(Clone, Copy)]
+pub(crate) struct Lineage {
+    pub(crate) identity: Identity,
+    /// Its own identity, unless it is a `clone` that freezing made a leaf. Then it is the original's.
+    pub(crate) original: Identity,
+}
+
+impl Lineage {
     pub(super) fn new() -> Self {
-        Self(Tick::now().0)
+        let identity = Identity(Tick::now().0);
+        Self { identity, original: identity }
+    }
+
+    pub(super) fn of_clone(self) -> Self {
+        Self { original: self.original, ..Self::new() }
     }
 }
 
 pub(crate) struct Leaf {
-    pub(crate) identity: Identity,
+    pub(crate) lineage: Lineage,
     written_at: AtomicU64,
     gradient_at: AtomicU64,
+    /// Whether an optimiser has used the gradient as it stands.
+    pub(super) is_stepped: AtomicBool,
     /// A backward pass leaves no gradient here while this is set, even through a graph from before.
     pub(super) is_frozen: AtomicBool,
     /// An optimiser has stepped an alias in this leaf's place, so a gradient that arrives here would train nothing.
@@ -34,9 +48,10 @@ pub(crate) struct Leaf {
 }
 
 impl Leaf {
-    pub(super) fn new(identity: Identity) -> Self {
+    pub(super) fn new(lineage: Lineage) -> Self {
         Self {
-            identity,
+            lineage,
+            is_stepped: AtomicBool::new(false),
             written_at: AtomicU64::new(Tick::now().0),
             gradient_at: AtomicU64::new(0),
             is_frozen: AtomicBool::new(false),
@@ -60,5 +75,6 @@ impl Leaf {
 
     pub(super) fn note_gradient(&self, at: Tick) {
         self.gradient_at.store(at.0, Relaxed);
+        self.is_stepped.store(false, Relaxed);
     }
 }

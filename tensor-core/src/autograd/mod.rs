@@ -23,6 +23,7 @@ mod graph;
 mod leaf;
 mod mode;
 mod recording;
+mod roles;
 pub(crate) mod tensors;
 mod tracking;
 

@@ -4,7 +4,7 @@ use super::{
     Sink,
     graph::{Edge, Node, Origin, Output, Role, Rule, SavedValues, Tracking},
     is_grad_enabled,
-    leaf::{Identity, Leaf},
+    leaf::{Leaf, Lineage},
 };
 use crate::{dyn_tensor::DynTensor, error::Result, storage::Array};
 use smallvec::{SmallVec, smallvec};
@@ -95,13 +95,9 @@ impl Recording {
 
 impl Tracking {
     /// A new leaf for `array`.
-    pub(super) fn leaf(array: &Array, role: Role) -> Self {
-        Self::leaf_known_as(Identity::new(), array, role)
-    }
-
-    pub(super) fn leaf_known_as(identity: Identity, array: &Array, role: Role) -> Self {
+    pub(super) fn leaf(array: &Array, role: Role, lineage: Lineage) -> Self {
         let mut output = Output::of(array);
-        output.leaf = Some(Box::new(Leaf::new(identity)));
+        output.leaf = Some(Box::new(Leaf::new(lineage)));
         *output.retains_grad.get_mut() = true;
         let rule = |_: DynTensor, _: &[DynTensor], _: &mut Sink<'_>| Ok(());
         let recording = Recording { inputs: SmallVec::new(), saved: None };

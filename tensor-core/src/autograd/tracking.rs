@@ -1,7 +1,7 @@
-//! A tensor's own part in autograd: its flags, its gradient, and what a write does to them.
+//! A tensor's own part in autograd: its place in the graph, its gradient, and what a write does to them.
 
 use super::{
-    AnyTensor, GradFn, GradOptions, Tick, Tracking, enable_grad,
+    AnyTensor, GradFn, GradOptions, Tick, Tracking,
     engine::Frontier,
     graph::{Edge, Output, Role},
     is_grad_enabled,
@@ -11,7 +11,6 @@ use crate::{
     dyn_tensor::{DynTensor, attempt},
     error::{Result, bail, ensure, error},
     seal::Seal,
-    storage::Device,
 };
 use std::{
     fmt,
@@ -40,94 +39,6 @@ impl DynTensor {
     /// `None` for the result of an op, and for a plain tensor.
     pub(crate) fn leaf(&self) -> Option<&Leaf> {
         self.output()?.leaf.as_deref()
-    }
-
-    /// Whether it has been neither tracked nor frozen.
-    pub(crate) fn is_plain(&self) -> bool {
-        self.tracking.is_none()
-    }
-
-    /// Whether it is a leaf that was tracked, and has been frozen since.
-    pub(crate) fn is_frozen(&self) -> bool {
-        self.tracking.as_ref().is_some_and(|tracking| tracking.role == Role::Frozen)
-    }
-
-    /// Whether it is the `clone` of a tracked leaf.
-    pub(crate) fn is_clone_of_leaf(&self) -> bool {
-        self.tracking.as_ref().is_some_and(|tracking| tracking.is_clone_of_leaf)
-    }
-
-    /// Tracks a leaf or freezes it. Only floats can be tracked.
-    ///
-    /// A frozen leaf keeps its gradient, and gets no more. Freezing the clone of a leaf cuts it off from the original.
-    pub fn requires_grad_(&mut self, requires_grad: bool) -> Result<&mut Self> {
-        attempt("requires_grad_", &[self], || {
-            ensure!(!requires_grad || self.dtype().is_floating_point(), DType, "only floats can have gradients");
-            let can_stop = self.is_leaf() || self.is_clone_of_leaf();
-            ensure!(requires_grad || can_stop, Autograd, "only a leaf can stop tracking; use `detach`");
-            Ok(())
-        })?;
-        if requires_grad {
-            self.set_role(Role::Tracked);
-        } else if self.dtype().is_floating_point() {
-            self.freeze();
-        }
-        Ok(self)
-    }
-
-    /// Stops the tracking of any tensor of floats. The result of an op becomes a leaf.
-    pub(crate) fn freeze(&mut self) {
-        let was_tracked = self.requires_grad() || self.is_frozen();
-        self.set_role(if was_tracked { Role::Frozen } else { Role::Constant });
-    }
-
-    fn set_role(&mut self, role: Role) {
-        if self.tracking.as_ref().is_some_and(|tracking| tracking.role == role) {
-            return;
-        }
-        self.leave_shared_leaf();
-        match &mut self.tracking {
-            Some(tracking) if tracking.edge.node.is_leaf() => tracking.set_role(role),
-            tracking => *tracking = Some(Tracking::leaf(&self.array, role)),
-        }
-    }
-
-    /// Makes an alias a leaf of its own, with the gradient so far, so that a change to it leaves its original alone.
-    fn leave_shared_leaf(&mut self) {
-        let Some(tracking) = &mut self.tracking else { return };
-        if tracking.shares_leaf() {
-            let own = Tracking::leaf(&self.array, tracking.role);
-            *own.edge.target().grad() = tracking.edge.target().grad().as_ref().map(Self::alias);
-            *tracking = own;
-        }
-        tracking.is_alias = false;
-    }
-
-    /// What takes this tensor's place when its model moves: the same parameter, with its gradient, on `device`.
-    pub(crate) fn moved_as_parameter(&self, device: Device) -> Result<Self> {
-        let (Some(tracking), Some(leaf)) = (&self.tracking, self.leaf()) else {
-            // A clone stays one, so that an optimiser still refuses it.
-            let mut moved = enable_grad(|| self.to(device))?;
-            moved.tracking.iter_mut().for_each(|tracking| tracking.is_clone_of_leaf = self.is_clone_of_leaf());
-            return Ok(moved);
-        };
-        let array = self.array.to(device)?;
-        let moved = Tracking::leaf_known_as(leaf.identity, &array, tracking.role);
-        *moved.edge.target().grad() = self.grad_values().map(|gradient| gradient.to(device)).transpose()?;
-        Ok(Self { array, tracking: Some(moved) })
-    }
-
-    /// Comes before an optimiser's update. If this is an alias, its original will not learn, and must not be used as if.
-    pub(crate) fn supersede_original(&self) {
-        if let Some(leaf) = self.leaf().filter(|_| self.tracking.as_ref().is_some_and(Tracking::shares_leaf)) {
-            leaf.is_superseded.store(true, Ordering::Relaxed);
-        }
-    }
-
-    /// As [`requires_grad_`](Self::requires_grad_), by value, for a tensor that has no variable yet.
-    pub fn with_requires_grad(mut self, requires_grad: bool) -> Result<Self> {
-        self.requires_grad_(requires_grad)?;
-        Ok(self)
     }
 
     /// Whether no recorded op made this tensor.
@@ -256,7 +167,6 @@ impl DynTensor {
             self.tracking = Some(after);
             return;
         }
-        self.leave_shared_leaf();
         let Some(Tracking { edge, role, .. }) = &self.tracking else { return };
         let (output, is_float) = (edge.target(), self.dtype().is_floating_point());
         if output.describes(&self.array) {
@@ -264,7 +174,7 @@ impl DynTensor {
         } else {
             // No gradient of the old graph would fit, but it is still the same parameter.
             let leaf = output.leaf.as_ref().filter(|_| is_float);
-            self.tracking = leaf.map(|leaf| Tracking::leaf_known_as(leaf.identity, &self.array, *role));
+            self.tracking = leaf.map(|leaf| Tracking::leaf(&self.array, *role, leaf.lineage));
         }
     }
 }

@@ -109,6 +109,7 @@ impl DynTensor {
     pub fn as_ndarray_mut<T: Element>(&mut self) -> Result<ArrayViewMutD<'_, T>> {
         attempt("as_ndarray_mut", &[self], || self.check_viewable::<T>())?;
         attempt("as_ndarray_mut", &[], || self.array.make_exclusive())?;
+        self.track_write(None);
         let (shape, lowest) = view_parts(&self.array);
         // SAFETY: the elements are `T`s that do not repeat and that only `self` reaches, and it is borrowed mutably.
         Ok(flipped_like(unsafe { ArrayViewMut::from_shape_ptr(shape, lowest) }, self.array.layout()))

@@ -72,7 +72,7 @@ impl<S: Shape, T: Element> Buffer<S, T> {
     #[track_caller]
     pub fn non_persistent(tensor: Tensor<S, T>) -> Self {
         require!(
-            !(is_skipping() && tensor.requires_grad()),
+            !(is_skipping() && tensor.as_dyn().has_been_tracked()),
             Value,
             "non_persistent: `skip_init` leaves tracked tensors as zeros, and no checkpoint would fill this one in; \
              make it without `requires_grad`, or set the buffer after loading"

@@ -198,7 +198,7 @@ pub fn orthogonal_(part: &mut dyn Part, gain: f64) {
 #[track_caller]
 fn set(op: &'static str, part: &mut dyn Part, values_for: &dyn Fn(&DynTensor) -> Result<DynTensor>) {
     // A plain tensor may be on its way to a place that no checkpoint holds.
-    let selects = |parameter: &DynTensor| !is_skipping() || parameter.is_plain();
+    let selects = |parameter: &DynTensor| !is_skipping() || !parameter.has_been_tracked();
     Replacement::computed(op, part, selects, values_for).or_panic().apply();
 }
 

@@ -8,7 +8,12 @@ use super::{
     part::{Found, FoundMut, Holder, Item, ItemMut, Part, Walker, walk, walk_mut},
     summary::Summary,
 };
-use crate::{Device, DynTensor, Result, autograd::deep_clone, catch::OrPanic};
+use crate::{
+    Device, DynTensor, Result,
+    autograd::deep_clone,
+    catch::{OrPanic, raise},
+    error::error,
+};
 
 /// A layer, a model, or a collection of them. Get it with [`#[derive(Module)]`](derive@super::Module).
 ///
@@ -58,11 +63,14 @@ pub trait Module: Part {
     }
 
     /// The [`Buffer`](super::Buffer)s with their names, in the order of the fields.
+    #[track_caller]
     fn named_buffers(&self) -> Vec<(String, DynTensor)> {
-        let mut buffers = Vec::new();
+        let (mut buffers, site) = (Vec::new(), Location::caller());
         walk(self, |name, found| {
             if let Found::Buffer(slot) = found {
-                buffers.push((name.into(), slot.lock().snapshot()));
+                let mut buffer = slot.lock().snapshot();
+                buffer.array.mark_as_view(site);
+                buffers.push((name.into(), buffer));
             }
         });
         buffers
@@ -94,19 +102,27 @@ pub trait Module: Part {
         });
     }
 
-    /// Freezes every parameter, or lets them learn again. A frozen parameter keeps its gradient, gets no more, and is
-    /// not stepped.
+    /// Freezes every parameter, or lets them learn again. A frozen parameter keeps its gradient, and gets no more.
     ///
-    /// A tensor in a field of your own that has never been tracked is a constant, and stays one.
+    /// A tensor that has never been tracked, and is not a layer's weight, is a constant and stays one. The exception
+    /// is a list or tuple of nothing but such tensors, which `true` tracks.
     #[track_caller]
     fn requires_grad_(&mut self, requires_grad: bool) {
         let mut parameters = lend_parameters("requires_grad_", self);
-        // In a bare list of plain tensors, nothing could be meant but to track them.
-        let is_bare = |parameter: &ParameterMut<'_>| parameter.holder == Holder::Nothing && parameter.is_plain();
-        let tracks_all = requires_grad && parameters.iter().all(|(_, parameter)| is_bare(parameter));
-        for (_, parameter) in &mut parameters {
-            if tracks_all { parameter.track() } else { parameter.requires_grad_(requires_grad) }
+        let holds = |holder| parameters.iter().find(|(_, parameter)| parameter.holder == holder);
+        if requires_grad && !parameters.iter().any(|(_, parameter)| parameter.has_been_tracked()) {
+            match (holds(Holder::Layer), holds(Holder::Module)) {
+                (None, None) => return parameters.iter_mut().for_each(|(_, parameter)| parameter.track()),
+                (Some(_), Some((name, _))) => raise(error!(
+                    Autograd,
+                    "requires_grad_: nothing in the model has been tracked, as after a `clone` under `no_grad`, so \
+                     {name:?} could be a parameter or a constant. Copy the model with `deep_clone`, or call \
+                     `requires_grad_(true)` on each part that is to learn"
+                )),
+                _ => {}
+            }
         }
+        parameters.iter_mut().for_each(|(_, parameter)| parameter.requires_grad_(requires_grad));
     }
 
     /// A copy that learns by itself: PyTorch's `copy.deepcopy`. Its tracked tensors are new leaves with no gradient.

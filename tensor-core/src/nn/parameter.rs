@@ -4,7 +4,8 @@ use std::ops::Deref;
 
 use super::part::{Found, FoundMut, Holder, Item, ItemMut, Part, Walker};
 use crate::{
-    DynOperand, DynTensor, Index, Result, Scalar, dyn_tensor::attempt, error::ensure, no_grad, scalar::table::op_table,
+    DynOperand, DynTensor, Index, Result, Scalar, catch::require, dyn_tensor::attempt, error::ensure, no_grad,
+    scalar::table::op_table,
 };
 
 /// A parameter lent by [`named_parameters_mut`](super::Module::named_parameters_mut). It reads as a [`DynTensor`], and
@@ -40,11 +41,24 @@ impl ParameterMut<'_> {
         Ok(())
     }
 
+    /// As [`DynTensor::grad`]. It panics for a clone, which never has one, so that an optimiser of your own does not
+    /// pass over it in silence.
+    #[track_caller]
+    pub fn grad(&self) -> Option<DynTensor> {
+        require!(
+            !self.is_clone_of_leaf(),
+            Autograd,
+            "grad: the parameter is a clone, whose gradient goes to its original; for a copy that learns apart, use \
+             `deep_clone`"
+        );
+        self.tensor.grad()
+    }
+
     /// Freezes the parameter, or lets it learn again, as [`Module::requires_grad_`](super::Module::requires_grad_) does.
     pub fn requires_grad_(&mut self, requires_grad: bool) {
         if !requires_grad {
             self.tensor.freeze();
-        } else if self.is_frozen() || self.holder == Holder::Layer {
+        } else if self.has_been_tracked() || self.holder == Holder::Layer {
             self.track();
         }
     }

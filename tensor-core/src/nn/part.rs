@@ -150,7 +150,8 @@ pub(crate) fn walk_mut<'a>(
     let mut walker = Walker::new(visit);
     part.walk_mut(&mut walker);
     let Some(path) = walker.shared else { return Ok(()) };
-    bail!(Value, "the part {path:?} is lent with `&`, so it cannot be changed; lend it with `&mut`")
+    let part = if path.is_empty() { "the model".into() } else { format!("the part {path:?}") };
+    bail!(Value, "{part} is lent with `&`, so it cannot be changed; lend it with `&mut`")
 }
 
 #[diagnostic::do_not_recommend]

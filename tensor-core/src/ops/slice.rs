@@ -93,8 +93,8 @@ pub(super) fn sliced(layout: &Layout, indices: &[Index]) -> Result<Layout> {
 impl DynTensor {
     /// The part that `indices` pick, as a view. Dims that they do not reach are kept whole.
     ///
-    /// Once a large tensor has been written in parts, parts as small as those are copied, so that keeping one does not
-    /// make the next write copy the whole tensor.
+    /// A slice of a large tensor is a copy if it is no larger than an earlier write to a part of that tensor. Keeping it
+    /// then does not make the next write copy the whole tensor.
     #[track_caller]
     pub fn slice(&self, indices: &[Index]) -> Result<Self> {
         attempt_view("slice", self, || self.part_or_copy("SliceBackward0", |layout| sliced(layout, indices)))

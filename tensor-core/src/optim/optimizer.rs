@@ -31,12 +31,14 @@ use crate::{
 /// }
 /// ```
 pub trait Optimizer {
-    /// Updates each parameter that has a gradient and is not frozen. The gradients stay until `zero_grad`.
+    /// Updates each parameter that has a gradient. The gradients stay until `zero_grad`, but a frozen parameter is
+    /// not updated by the same gradient twice.
     ///
     /// It panics, and changes nothing, if memory runs out or training would silently go wrong:
     ///
-    /// - A parameter is a clone or the result of an op, or two are the same leaf.
-    /// - A layer's weight is neither tracked nor frozen, or no parameter is either.
+    /// - A parameter is a clone or the result of an op, or two are copies of one leaf.
+    /// - A layer's weight, or a parameter that has been stepped before, is neither tracked nor frozen.
+    /// - No parameter is tracked or frozen.
     /// - The state under a parameter's name is that of another tensor.
     /// - A parameter has no state, while loaded state fits no parameter.
     #[track_caller]
@@ -67,7 +69,8 @@ pub trait Optimizer {
 
     /// How many steps have been taken, which is where a [`Schedule`](super::Schedule) stands.
     ///
-    /// Calls for different parameters, with no backward pass between them, are one step. The first of them counts it.
+    /// Calls for different parameters, with no backward pass between them, are one step. The count rises at the
+    /// first of them.
     fn steps(&self) -> usize;
 
     /// The learning rate of the next step.

@@ -26,7 +26,7 @@ pub(super) struct Owner {
 
 impl Owner {
     fn of(parameter: &DynTensor) -> Option<Self> {
-        parameter.leaf().map(|leaf| Self { identity: leaf.identity, written_at: leaf.written_at() })
+        parameter.leaf().map(|leaf| Self { identity: leaf.lineage.identity, written_at: leaf.written_at() })
     }
 }
 
@@ -79,7 +79,7 @@ impl State {
         parameter: &mut DynTensor,
         formula: impl FnOnce(&mut DynTensor, &mut [DynTensor], i64) -> Result<()>,
     ) -> Result<()> {
-        parameter.supersede_original();
+        parameter.begin_step();
         let mut weight = parameter.data_mut();
         formula(self.master.as_mut().unwrap_or(&mut weight), &mut self.moments, self.step + 1)?;
         if let Some(master) = &self.master {

@@ -17,6 +17,9 @@ use crate::{
     tensor::support::fuse::Widened,
 };
 
+const WAYS_TO_SHARE: &str = "For a copy that learns apart, use `deep_clone`. To tie weights, use one field twice. To \
+    step several tensors, pass `&mut (&mut w, &mut b)`";
+
 /// A parameter that the call has selected.
 struct Selected<'a> {
     name: String,
@@ -38,7 +41,9 @@ impl LatestStep {
     /// Whether a call for `selected` is a part of this step: it takes other parameters, and no newer gradient.
     fn goes_on_with(&self, selected: &[Selected<'_>]) -> bool {
         let mut leaves = selected.iter().filter_map(|selected| selected.parameter.leaf());
-        leaves.all(|leaf| leaf.gradient_at() < self.began_at && self.parameters.binary_search(&leaf.identity).is_err())
+        leaves.all(|leaf| {
+            leaf.gradient_at() < self.began_at && self.parameters.binary_search(&leaf.lineage.identity).is_err()
+        })
     }
 }
 
@@ -47,7 +52,7 @@ impl<M: Method> Engine<M> {
         self.method.check()?;
         let unclaimed = self.unclaimed_state(model);
         let mut selected = select(model, selects)?;
-        let identities = check_parameters(&selected)?;
+        let identities = self.check_parameters(&selected)?;
         let is_new_step = !self.latest.goes_on_with(&selected);
         selected.retain(|selected| selected.gradient.is_some());
         self.check_states(&selected, unclaimed)?;
@@ -77,6 +82,38 @@ impl<M: Method> Engine<M> {
             self.latest.parameters.sort();
         }
         Ok(())
+    }
+
+    /// Refuses parameters that would silently not learn, or drift apart. Returns the sorted identities of the leaves.
+    fn check_parameters(&self, selected: &[Selected<'_>]) -> Result<Vec<Identity>> {
+        for Selected { name, parameter, holder, .. } in selected {
+            ensure!(
+                !parameter.is_clone_of_leaf(),
+                Autograd,
+                "the parameter {name:?} is a clone, whose gradient goes to its original. {WAYS_TO_SHARE}"
+            );
+            ensure!(
+                parameter.is_leaf(),
+                Autograd,
+                "the parameter {name:?} is the result of a recorded op; make it a leaf with `deep_clone`"
+            );
+            ensure!(
+                !(parameter.is_plain() && (*holder == Holder::Layer || self.states.contains_key(name))),
+                Autograd,
+                "the parameter {name:?} tracks no gradient, so it would never learn. Call `requires_grad_(true)` on it, \
+                 or `requires_grad_(false)` if it is meant to stay as it is"
+            );
+        }
+        check_untied(selected)?;
+        let leaves = selected.iter().filter_map(|selected| selected.parameter.leaf());
+        let mut identities = Vec::from_iter(leaves.map(|leaf| leaf.lineage.identity));
+        ensure!(
+            !identities.is_empty(),
+            Autograd,
+            "no parameter tracks a gradient; make them with `requires_grad = true`"
+        );
+        identities.sort_unstable();
+        Ok(identities)
     }
 
     /// The name of some loaded state that `model` has no parameter for.
@@ -113,7 +150,7 @@ impl<M: Method> Engine<M> {
                 Shape,
                 "the parameter {name:?} is {now:?} but was {before:?}; each model needs an optimiser of its own"
             );
-            if state.owner.zip(parameter.leaf()).is_some_and(|(owner, leaf)| owner.identity != leaf.identity) {
+            if state.owner.zip(parameter.leaf()).is_some_and(|(owner, leaf)| owner.identity != leaf.lineage.identity) {
                 replaced.get_or_insert(name);
             }
         }
@@ -132,7 +169,7 @@ fn select<'a>(model: &'a mut dyn Part, selects: &dyn Fn(&str, &DynTensor) -> boo
     walk_mut(model, |name, found| {
         let FoundMut::Parameter(parameter, holder) = found else { return };
         if selects(name, parameter) {
-            let gradient = parameter.requires_grad().then(|| parameter.grad_values()).flatten();
+            let gradient = parameter.gradient_to_step();
             selected.push(Selected { name: name.into(), parameter, holder, gradient });
         } else {
             first_name.get_or_insert_with(|| name.to_owned());
@@ -145,36 +182,18 @@ fn select<'a>(model: &'a mut dyn Part, selects: &dyn Fn(&str, &DynTensor) -> boo
     }
 }
 
-/// Refuses parameters that would silently not learn, or drift apart. Returns the sorted identities of the leaves.
-fn check_parameters(selected: &[Selected<'_>]) -> Result<Vec<Identity>> {
-    const WAYS_TO_SHARE: &str = "For a copy that learns apart, use `deep_clone`. To tie weights, use one field twice. \
-        To step several tensors, pass `&mut (&mut w, &mut b)`";
-    for Selected { name, parameter, holder, .. } in selected {
-        ensure!(
-            !parameter.is_clone_of_leaf(),
+/// Refuses two tracked parameters that were tied by assignment: through an alias, or a clone that was frozen since.
+fn check_untied(selected: &[Selected<'_>]) -> Result<()> {
+    let tracked = selected.iter().filter(|selected| selected.parameter.requires_grad());
+    let mut originals = Vec::from_iter(
+        tracked.filter_map(|selected| Some((selected.parameter.leaf()?.lineage.original, &selected.name))),
+    );
+    originals.sort_unstable();
+    if let Some([(_, first), (_, second)]) = originals.array_windows().find(|[first, second]| first.0 == second.0) {
+        bail!(
             Autograd,
-            "the parameter {name:?} is a clone, whose gradient goes to its original. {WAYS_TO_SHARE}"
-        );
-        ensure!(
-            parameter.is_leaf(),
-            Autograd,
-            "the parameter {name:?} is the result of a recorded op; make it a leaf with `deep_clone`"
-        );
-        ensure!(
-            !(parameter.is_plain() && *holder == Holder::Layer),
-            Autograd,
-            "the parameter {name:?} tracks no gradient, so it would never learn. Call `requires_grad_(true)` on it, or \
-             `requires_grad_(false)` if it is meant to stay as it is"
+            "the parameters {first:?} and {second:?} are copies of one leaf, and would drift apart. {WAYS_TO_SHARE}"
         );
     }
-    let identity = |selected: &Selected<'_>| selected.parameter.leaf().map(|leaf| leaf.identity);
-    let mut identities = Vec::from_iter(selected.iter().filter_map(identity));
-    ensure!(!identities.is_empty(), Autograd, "no parameter tracks a gradient; make them with `requires_grad = true`");
-    identities.sort_unstable();
-    if let Some(&[shared, _]) = identities.array_windows().find(|[first, second]| first == second) {
-        let names = selected.iter().filter(|selected| identity(selected) == Some(shared));
-        let names = Vec::from_iter(names.map(|selected| format!("{:?}", selected.name))).join(" and ");
-        bail!(Autograd, "the parameters {names} are one leaf, and would drift apart. {WAYS_TO_SHARE}");
-    }
-    Ok(identities)
+    Ok(())
 }

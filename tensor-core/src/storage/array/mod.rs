@@ -283,13 +283,13 @@ impl Drop for Array {
             return;
         }
         atomic::fence(Ordering::Acquire);
-        let (allocation, unread_view) = (allocation(*bytes), provenance.unread_view());
+        let (allocation, lost_write_at) = (allocation(*bytes), provenance.lost_write());
         // SAFETY: this was the last reference, and `new` made the allocation with this layout.
         unsafe {
             self.0.drop_in_place();
             alloc::dealloc(self.0.as_ptr().cast(), allocation);
         }
-        if let Some(site) = unread_view {
+        if let Some(site) = lost_write_at {
             lost_write::report(site);
         }
     }

@@ -14,6 +14,8 @@ pub(super) struct PartSizes {
     /// The largest small part that has been handed out as a view.
     shared: AtomicUsize,
     /// Small parts up to this size are handed out as copies.
+    copy_limit: AtomicUsize,
+    /// How much has been copied since the last write. Past the size of the buffer, one copy of that would be cheaper.
     copied: AtomicUsize,
 }
 
@@ -33,7 +35,8 @@ impl Array {
             return false;
         }
         let (sizes, numel) = (&self.root().header().part_sizes, self.numel());
-        if numel <= sizes.copied.load(Relaxed) {
+        if numel <= sizes.copy_limit.load(Relaxed) && sizes.copied.load(Relaxed) < self.root().numel() {
+            sizes.copied.fetch_add(numel, Relaxed);
             return true;
         }
         if numel > sizes.shared.load(Relaxed) {
@@ -45,14 +48,17 @@ impl Array {
     /// The size up to which parts are to be copied, once `written` elements of this array have been written.
     ///
     /// If the buffer is shared, the write is about to copy it, and any view that was handed out may be the cause.
+    /// The limit is then twice the largest, so that slices which grow cause few such copies.
     pub(crate) fn copy_limit_after(&mut self, written: usize) -> usize {
         let is_shared = !self.is_unshared();
         let sizes = &self.root().header().part_sizes;
         let written = if written <= self.numel() / 4 { written } else { 0 };
-        written.max(sizes.copied.load(Relaxed)).max(if is_shared { sizes.shared.load(Relaxed) } else { 0 })
+        written.max(sizes.copy_limit.load(Relaxed)).max(if is_shared { 2 * sizes.shared.load(Relaxed) } else { 0 })
     }
 
     pub(crate) fn set_copy_limit(&self, numel: usize) {
-        self.root().header().part_sizes.copied.store(numel, Relaxed);
+        let sizes = &self.root().header().part_sizes;
+        sizes.copy_limit.store(numel, Relaxed);
+        sizes.copied.store(0, Relaxed);
     }
 }

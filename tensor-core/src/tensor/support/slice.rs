@@ -1,6 +1,6 @@
 //! What `slice!` calls.
 
-use std::{marker::PhantomData, ops};
+use std::{marker::PhantomData, ops, panic::Location};
 
 use super::sizes::PositionArgument;
 use crate::{
@@ -137,10 +137,12 @@ pub fn assign<R: Operand, S: Shape, T: Accepts<R::DType>, Out: Shape>(
 ) where
     R::Shape: AssignTo<Out>,
 {
+    let viewed_at = x.untyped.array.unread_view();
     check_operands!(check_broadcast(
         "slice_assign", Out: slice(x, indices, shape).size(), R::Shape: value.sizes(Seal); 0
     ));
     x.untyped.slice_assign(indices, value.untyped(Seal)).or_panic();
+    x.untyped.array.mark_as_written(viewed_at, Location::caller());
 }
 
 /// `slice!(x[..] += value)` and the like.
@@ -151,6 +153,9 @@ pub fn update<S: Shape, T: Element, Out: Shape>(
     shape: PhantomData<Out>,
     change: impl FnOnce(Tensor<Out, T>) -> Tensor<Out, T>,
 ) {
+    // Taking the slice is a part of this write, and no read of the target.
+    let viewed_at = x.untyped.array.unread_view();
     let changed = change(slice(x, indices, shape));
     x.untyped.slice_assign(indices, changed.untyped).or_panic();
+    x.untyped.array.mark_as_written(viewed_at, Location::caller());
 }
