@@ -192,6 +192,7 @@ fn convolutions_and_pools() {
         assert_same_gradients("conv2d", &x, |x| x[0].conv2d(&x[1], Some(&x[2]), options));
     }
     let options = PoolOptions::new([3, 4]).stride([2, 1]).padding([1, 2]).ceil_mode(true);
+    assert_same_result("max_pool2d", &x[..1], |x| x[0].max_pool2d(options));
     assert_same_gradients("max_pool2d", &x[..1], |x| x[0].max_pool2d(options));
     assert_same_gradients("avg_pool2d", &x[..1], |x| x[0].avg_pool2d(options));
     assert_same_gradients("adaptive_avg_pool2d", &x[..1], |x| x[0].adaptive_avg_pool2d([7, 30]));

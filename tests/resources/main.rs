@@ -71,6 +71,20 @@ fn ever_changing_sizes_stay_under_the_cap_and_the_cache_can_be_emptied() {
 }
 
 #[test]
+fn smaller_tensors_reuse_larger_buffers_until_too_much_is_spare() {
+    let _turn = take_turn();
+    empty_cache();
+    let (before, mut kept) = (LIVE.load(Ordering::Relaxed), Vec::new());
+    for round in 0..12 {
+        let large = zeros![32 * MIB, dtype = u8].data_ptr();
+        kept.push(zeros![8 * MIB, dtype = u8]);
+        // Each leaves 24 MiB spare, of at most 128.
+        assert_eq!(kept[round].data_ptr() == large, round < 5);
+    }
+    assert!(LIVE.load(Ordering::Relaxed) < before + (12 * 8 + 128 + 32 + 32) * MIB);
+}
+
+#[test]
 fn a_fused_formula_and_its_gradient_allocate_only_their_results() {
     let _turn = take_turn();
     let (x, w) = (ones![512, 1000], ones![1000, requires_grad = true]);

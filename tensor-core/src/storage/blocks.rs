@@ -20,12 +20,18 @@ use std::{
 const CACHE_BYTES: usize = 512 << 20;
 /// Keeps the search through the cache short.
 const CACHE_BLOCKS: usize = 256;
+/// The most that blocks in use may be larger, in all, than what was asked of them.
+const MAX_SPARE_BYTES: usize = 128 << 20;
 /// A cache line, and the widest vector.
 pub(super) const ALIGNMENT: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// Uninitialised memory that returns to the cache when dropped.
-pub(super) struct Block(Option<Allocation>);
+pub(super) struct Block {
+    allocation: Option<Allocation>,
+    /// How much larger the allocation is than what was asked for.
+    spare: usize,
+}
 
 /// Allocated as a `Vec` of its elements would be, so that it can become one. Padding supplies the wider alignment.
 struct Allocation {
@@ -41,6 +47,8 @@ unsafe impl Send for Allocation {}
 
 /// The bytes of all blocks that are in use.
 static IN_USE: AtomicUsize = AtomicUsize::new(0);
+/// The part of those that is spare.
+static SPARE: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Default)]
 struct Cache {
@@ -70,7 +78,9 @@ fn cache_capacity(in_use: usize) -> usize {
 ///
 /// Buffers above 32 KiB are kept for reuse when their tensors are dropped, since fresh memory costs more than the op
 /// that fills it. They never hold more than 512 MiB in all, nor on Linux more than a quarter of the memory that
-/// tensors leave to the machine or the container. They are also given up if an allocation fails.
+/// tensors leave to the machine or the container. They are also given up if an allocation fails. A large tensor
+/// may reuse a buffer of up to four times its size, while that leaves at most 128 MiB spare in all.
+///
 /// A GPU keeps all freed memory until then, or until this is called.
 ///
 /// ```
@@ -94,12 +104,14 @@ impl Block {
             cache().shrink_to(0);
             Allocation::new(bytes, align)
         })?;
-        let capacity = cache_capacity(IN_USE.fetch_add(bytes, Ordering::Relaxed) + bytes);
+        let spare = allocation.bytes - bytes;
+        SPARE.fetch_add(spare, Ordering::Relaxed);
+        let capacity = cache_capacity(IN_USE.fetch_add(allocation.bytes, Ordering::Relaxed) + allocation.bytes);
         if capacity < CACHE_BYTES {
             cache().shrink_to(capacity);
         }
         let start = allocation.start;
-        Some((Self(Some(allocation)), start))
+        Some((Self { allocation: Some(allocation), spare }, start))
     }
 
     /// Tries the allocation and gives it back. The memory is never touched, so this is quick.
@@ -111,7 +123,7 @@ impl Block {
     /// Gives up the whole allocation, padding included. The caller must free it with this layout.
     #[cfg(feature = "ndarray")]
     pub(super) fn into_raw(mut self) -> (NonNull<u8>, alloc::Layout) {
-        let allocation = mem::ManuallyDrop::new(self.0.take().expect("only `drop` empties a block"));
+        let allocation = mem::ManuallyDrop::new(self.allocation.take().expect("only `drop` empties a block"));
         IN_USE.fetch_sub(allocation.bytes, Ordering::Relaxed);
         (allocation.base, allocation.layout)
     }
@@ -119,7 +131,8 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let Some(allocation) = mem::take(&mut self.0) else { return };
+        SPARE.fetch_sub(self.spare, Ordering::Relaxed);
+        let Some(allocation) = mem::take(&mut self.allocation) else { return };
         let capacity = cache_capacity(IN_USE.fetch_sub(allocation.bytes, Ordering::Relaxed) - allocation.bytes);
         if allocation.bytes <= capacity {
             let mut cache = cache();
@@ -132,11 +145,21 @@ impl Drop for Block {
 
 impl Cache {
     /// The newest block of this size, which is the likeliest to be in the processor's caches still.
+    ///
+    /// Failing that, a large request takes the smallest larger block. Otherwise a network whose layers shrink would
+    /// hold the sum of each size's own peak.
     fn take(&mut self, bytes: usize, align: usize) -> Option<Allocation> {
         let fits = |allocation: &Allocation| allocation.bytes == bytes && allocation.layout.align() == align;
-        let position = self.freed.iter().rposition(fits)?;
-        self.bytes -= bytes;
-        self.freed.remove(position)
+        let larger = || {
+            let spare = bytes.saturating_mul(3).min(MAX_SPARE_BYTES.saturating_sub(SPARE.load(Ordering::Relaxed)));
+            let sizes = bytes..=bytes.saturating_add(if bytes >= HUGE_PAGE { spare } else { 0 });
+            let candidates = self.freed.iter().enumerate().rev();
+            let candidates =
+                candidates.filter(|(_, block)| sizes.contains(&block.bytes) && block.layout.align() == align);
+            candidates.min_by_key(|(_, block)| block.bytes).map(|(position, _)| position)
+        };
+        let position = self.freed.iter().rposition(fits).or_else(larger)?;
+        self.freed.remove(position).inspect(|allocation| self.bytes -= allocation.bytes)
     }
 
     fn shrink_to(&mut self, bytes: usize) {

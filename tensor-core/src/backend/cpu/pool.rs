@@ -75,7 +75,8 @@ pub(super) fn pool(op: PoolOp, x: &Array, windows: [Windows; 2]) -> Result<Array
     // SAFETY: each kernel writes all of its plane, with the types that the dtypes beside it name.
     unsafe {
         with_lane!(dtype, T => match op {
-            PoolOp::Locate => each_plane(x, DType::I64, outputs, |plane, out| locate::<T>(grid, plane, out)),
+            PoolOp::Locate => each_plane(x, DType::I64, outputs, |plane, out| largest::<T, _>(grid, plane, out, |at| at as i64)),
+            PoolOp::Max => each_plane(x, dtype, outputs, |plane, out| largest::<T, T>(grid, plane, out, |at| plane[at])),
             PoolOp::Sum => each_plane(x, dtype, outputs, |plane, out| sum::<T>(grid, plane, out)),
             PoolOp::Spread(sizes) => each_plane(x, dtype, sizes, |plane, out| spread::<T>(grid, plane, out)),
         })
@@ -101,7 +102,8 @@ unsafe fn each_plane<T, U>(
     }
 }
 
-fn locate<T: Lane>(grid: &Grid, plane: &[T], out: &mut [MaybeUninit<i64>]) {
+/// Writes what `result` makes of the position of each window's largest element.
+fn largest<T: Lane, U>(grid: &Grid, plane: &[T], out: &mut [MaybeUninit<U>], result: impl Fn(usize) -> U) {
     grid.each(
         #[inline(always)]
         |number, window| {
@@ -116,7 +118,7 @@ fn locate<T: Lane>(grid: &Grid, plane: &[T], out: &mut [MaybeUninit<i64>]) {
             if has_nan {
                 window.each(|position| best = if at(position).is_nan() { position } else { best });
             }
-            out[number].write(best as i64);
+            out[number].write(result(best));
         },
     );
 }

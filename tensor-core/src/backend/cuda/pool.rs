@@ -19,7 +19,7 @@ pub(super) fn pool(gpu: &Gpu, op: PoolOp, x: &Array, windows: [Windows; 2]) -> R
     let [planes, height, width] = x.sizes()[..].try_into().expect("three axes");
     let (inputs, [rows, columns]) = match op {
         PoolOp::Spread(plane) => (plane, plane),
-        PoolOp::Locate | PoolOp::Sum => ([height, width], windows.map(|axis| axis.outputs())),
+        PoolOp::Locate | PoolOp::Max | PoolOp::Sum => ([height, width], windows.map(|axis| axis.outputs())),
     };
     let (locates, spreads) = (matches!(op, PoolOp::Locate), matches!(op, PoolOp::Spread(_)));
     assert!(!spreads || windows.iter().all(|axis| axis.step() == 1), "averages take no dilation");
@@ -31,6 +31,7 @@ pub(super) fn pool(gpu: &Gpu, op: PoolOp, x: &Array, windows: [Windows; 2]) -> R
 
     let mut launch = Launch::new(gpu, source!("walk.cuh", "windows.cuh" => "pool.cu"));
     launch.element("T", x.dtype()).constant("LOCATES", locates).constant("SPREADS", spreads);
+    launch.constant("SUMS", !matches!(op, PoolOp::Locate | PoolOp::Max));
     launch.input("x", x).output("out", &out).count("count", out.numel()).walks(&[("walk", &walk)]);
     for (name, (windows, size)) in ["down", "across"].into_iter().zip(windows.into_iter().zip(inputs)) {
         launch.field(name, "Windows", &window_words(windows, size));

@@ -2,6 +2,7 @@
 
 use super::windows::Axis;
 use crate::{
+    autograd::is_grad_enabled,
     backend::{PoolOp, Sliding, Windows},
     dtype::{Class, DType, Scalar},
     dyn_tensor::{DynTensor, attempt},
@@ -79,10 +80,15 @@ impl DynTensor {
         attempt("max_pool2d", &[self], || {
             let plane = self.plane(Class::Numeric)?;
             let windows = options.over(plane)?.map(Windows::Sliding);
-            let positions = pool(PoolOp::Locate, &self.array.cast(self.dtype().compute())?, windows)?;
-            let index = Self::untracked(positions.clone()).flatten(-2, -1)?;
-            let mut out =
-                self.flatten(-2, -1)?.gather_checked(self.ndim() - 2, &index)?.reshape_to(*positions.sizes())?;
+            let wide = self.array.cast(self.dtype().compute())?;
+            // Only the gradient needs the positions, which take twice the memory of an `f32` result.
+            let mut out = if self.requires_grad() && is_grad_enabled() {
+                let positions = pool(PoolOp::Locate, &wide, windows)?;
+                let index = Self::untracked(positions.clone()).flatten(-2, -1)?;
+                self.flatten(-2, -1)?.gather_checked(self.ndim() - 2, &index)?.reshape_to(*positions.sizes())?
+            } else {
+                Self::untracked(pool(PoolOp::Max, &wide, windows)?.cast(self.dtype())?)
+            };
             // A dilated window can step over the whole input.
             let covered = |dim: usize, output| windows[dim].covered(output, plane[dim]).1;
             if (0..2).any(|dim| (0..windows[dim].outputs()).any(|output| covered(dim, output) == 0)) {

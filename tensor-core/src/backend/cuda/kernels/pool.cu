@@ -16,12 +16,12 @@ KERNEL {
             for (i64 column = 0; column < across.count; column++) {
                 const i64 position = (down.first + row * p.down.dilation) * width + across.first + column * p.across.dilation;
                 const T x = plane[position];
-                if (!LOCATES) sum = op_add(sum, x);
+                if (SUMS) sum = op_add(sum, x);
                 else if (plane[best] < x || x != x) best = position;
             }
             total = op_add(total, sum);
         }
         if constexpr (LOCATES) p.out[i] = best;
-        else p.out[i] = total;
+        else p.out[i] = SUMS ? total : plane[best];
     }
 }
