@@ -62,7 +62,13 @@ impl GradOptions {
 ///
 /// The highest is always complete, since whatever used a node was made after it.
 #[derive(Default)]
-pub(super) struct Frontier(BTreeMap<u64, (Arc<Node>, Gradients)>);
+pub(super) struct Frontier {
+    /// Newer than all the `others`. In a chain of ops the next node is always here, which spares the tree's upkeep.
+    newest: Option<Waiting>,
+    others: BTreeMap<u64, Waiting>,
+}
+
+type Waiting = (Arc<Node>, Gradients);
 
 impl Frontier {
     /// Starts the walk at `output` too. Without a `gradient`, it must have one element.
@@ -101,8 +107,26 @@ impl Frontier {
 
     fn slot(&mut self, edge: &Edge) -> &mut Option<DynTensor> {
         let node = &edge.node;
-        let empty = || (node.clone(), node.outputs.iter().map(|_| None).collect());
-        &mut self.0.entry(node.sequence).or_insert_with(empty).1[edge.output]
+        let empty = || match node.outputs.len() {
+            1 => (node.clone(), Gradients::from_buf([None])),
+            count => (node.clone(), (0..count).map(|_| None).collect()),
+        };
+        let highest = self.newest.as_ref().map(|(newest, _)| newest.sequence);
+        let waiting = if highest == Some(node.sequence) {
+            self.newest.as_mut().expect("it has a sequence number")
+        } else if highest.or_else(|| self.others.keys().next_back().copied()) < Some(node.sequence) {
+            if let Some(older) = self.newest.take() {
+                self.others.insert(older.0.sequence, older);
+            }
+            self.newest.insert(empty())
+        } else {
+            self.others.entry(node.sequence).or_insert_with(empty)
+        };
+        &mut waiting.1[edge.output]
+    }
+
+    fn pop_newest(&mut self) -> Option<Waiting> {
+        self.newest.take().or_else(|| Some(self.others.pop_last()?.1))
     }
 
     /// Walks the graph and adds to the gradient of every leaf. After an error, no leaf has changed.
@@ -139,7 +163,8 @@ impl Frontier {
         let retain = options.retain_graph.unwrap_or(options.create_graph);
         let mut results = SmallVec::new();
         with_grad_enabled(options.create_graph, || {
-            while let Some((sequence, (node, gradients))) = self.0.pop_last() {
+            while let Some((node, gradients)) = self.pop_newest() {
+                let sequence = node.sequence;
                 for (output, (gradient, slot)) in gradients.iter().zip(&node.outputs).enumerate() {
                     let is_result = match scope {
                         Some(scope) => scope.inputs.contains(&(sequence, output)),
@@ -159,6 +184,7 @@ impl Frontier {
     }
 }
 
+#[inline]
 fn accumulate(slot: &mut Option<DynTensor>, mut gradient: DynTensor) -> Result<()> {
     *slot = Some(match slot {
         Some(total) => elementwise::sum_of(total, &mut gradient)?,
@@ -179,7 +205,8 @@ impl Scope {
         let mut scope = Self { inputs: inputs.iter().map(|edge| edge.key()).collect(), on_the_way: BTreeSet::new() };
         let oldest = scope.inputs.first().map_or(u64::MAX, |&(sequence, _)| sequence);
         let mut reached = BTreeMap::new();
-        let mut unvisited: Vec<&Node> = start.0.values().map(|(node, _)| &**node).collect();
+        let mut unvisited: Vec<&Node> =
+            start.newest.iter().chain(start.others.values()).map(|(node, _)| &**node).collect();
         while let Some(node) = unvisited.pop() {
             if node.sequence > oldest && reached.insert(node.sequence, node).is_none() {
                 unvisited.extend(node.inputs.iter().flatten().map(|edge| &*edge.node));
@@ -216,9 +243,11 @@ impl<'a> Sink<'a> {
     }
 
     /// Adds to an input's gradient. If the op broadcast that input, this sums over the repeats.
-    pub(crate) fn give(&mut self, input: usize, gradient: DynTensor) -> Result<()> {
+    pub(crate) fn give(&mut self, input: usize, mut gradient: DynTensor) -> Result<()> {
         let Some(edge) = self.edge(input) else { return Ok(()) };
-        let gradient = gradient.sum_to(&edge.target().sizes)?;
+        if gradient.array.sizes() != &edge.target().sizes {
+            gradient = gradient.sum_to(&edge.target().sizes)?;
+        }
         debug_assert!(
             edge.target().describes(&gradient.array),
             "{} gave a gradient of {}",

@@ -205,13 +205,17 @@ impl Node {
 /// With a loop, since dropping a long chain by recursion would overflow the stack.
 impl<R: ?Sized> Drop for Node<R> {
     fn drop(&mut self) {
-        if self.inputs.is_empty() {
+        if self.inputs.iter().all(Option::is_none) {
             return;
         }
-        let mut orphans: SmallVec<[Edge; 8]> = self.inputs.drain(..).flatten().collect();
+        let mut orphans = SmallVec::<[Edge; 8]>::new();
+        let adopt = |orphans: &mut SmallVec<_>, inputs: &mut [Option<Edge>]| {
+            inputs.iter_mut().filter_map(Option::take).for_each(|edge| orphans.push(edge));
+        };
+        adopt(&mut orphans, &mut self.inputs);
         while let Some(mut edge) = orphans.pop() {
             if let Some(node) = Arc::get_mut(&mut edge.node) {
-                orphans.extend(node.inputs.drain(..).flatten());
+                adopt(&mut orphans, &mut node.inputs);
             }
         }
     }

@@ -27,8 +27,13 @@ impl Recording {
     #[inline]
     pub(crate) fn start<'a>(inputs: impl Iterator<Item = Option<&'a DynTensor>> + Clone) -> Option<Self> {
         let edges = inputs.map(|input| input?.edge());
-        let is_needed = edges.clone().any(|edge| edge.is_some()) && is_grad_enabled();
-        is_needed.then(|| Self { inputs: edges.map(Option::<&Edge>::cloned).collect(), saved: None })
+        if !(edges.clone().any(|edge| edge.is_some()) && is_grad_enabled()) {
+            return None;
+        }
+        // Pushing is inlined, and `collect` is not.
+        let mut recording = Self { inputs: SmallVec::new(), saved: None };
+        edges.for_each(|edge| recording.inputs.push(edge.cloned()));
+        Some(recording)
     }
 
     pub(crate) fn wants(&self, input: usize) -> bool {

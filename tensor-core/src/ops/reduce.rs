@@ -98,9 +98,6 @@ impl DynTensor {
     /// Undoes a broadcast from `sizes`.
     #[inline]
     pub(crate) fn sum_to(self, sizes: &Sizes) -> Result<Self> {
-        if self.array.sizes() == sizes {
-            return Ok(self);
-        }
         let added = self.ndim() - sizes.len();
         let repeated = (0..self.ndim()).filter(|&axis| axis < added || sizes[axis - added] != self.size()[axis]);
         let sum = self.sum_axes(repeated.collect(), added == 0)?;

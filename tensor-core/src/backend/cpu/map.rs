@@ -43,7 +43,7 @@ unsafe fn map_small(body: Loop, compute: DType, operands: &[Input<'_>], out: &Ar
     if length > threads::GRAIN || out.dtype() != compute || !out.layout().is_contiguous() {
         return false;
     }
-    let bytes = length * compute.itemsize();
+    let (bytes, out) = (length * compute.itemsize(), out.start());
     let mut stages = MaybeUninit::<[[u64; STAGE_BYTES / 8]; MOST_OPERANDS]>::uninit();
     let (mut starts, mut pace) = ([std::ptr::null_mut(); MOST_OPERANDS], Pace::PLAIN);
     for (position, &operand) in operands.iter().enumerate() {
@@ -52,11 +52,12 @@ unsafe fn map_small(body: Loop, compute: DType, operands: &[Input<'_>], out: &Ar
         match operand {
             Input::Array(array) if array.dtype() != compute => return false,
             Input::Array(array) if array.numel() == length && array.layout().is_contiguous() => {
-                if array.start() != out.start() {
-                    starts[position] = array.start();
+                let start = array.start();
+                if start != out {
+                    starts[position] = start;
                 } else if bytes <= STAGE_BYTES {
                     // SAFETY: both have room for `length` elements.
-                    unsafe { stage.copy_from_nonoverlapping(array.start(), bytes) };
+                    unsafe { stage.copy_from_nonoverlapping(start, bytes) };
                 } else {
                     return false;
                 }
@@ -72,7 +73,7 @@ unsafe fn map_small(body: Loop, compute: DType, operands: &[Input<'_>], out: &Ar
         }
     }
     // SAFETY: each start is now a run of `length` elements or a repeated burst, and none is `out`'s.
-    unsafe { body(Shared(out.start()).write(0, bytes), &starts, length, &pace) };
+    unsafe { body(Shared(out).write(0, bytes), &starts, length, &pace) };
     true
 }
 

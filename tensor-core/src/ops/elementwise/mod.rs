@@ -127,7 +127,7 @@ impl Op {
     }
 
     /// Checks all but the shapes. Returns the op to run in this one's place, and the operands' dtype and device.
-    #[inline]
+    #[inline(always)]
     fn resolve(&'static self, args: &mut [Arg<'_>]) -> Result<(&'static Self, DType, Device)> {
         let (dtype, device) = self.check_dtypes(args)?;
         let op = match self.refine {

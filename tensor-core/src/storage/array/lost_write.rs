@@ -18,7 +18,7 @@ pub(crate) type CallSite = &'static Location<'static>;
 #[derive(Default)]
 pub(super) struct Provenance {
     viewed_at: Option<CallSite>,
-    is_written: bool,
+    pub(super) is_written: bool,
     /// Whether nothing has used the elements since the view was made or last written.
     is_unread: AtomicBool,
 }

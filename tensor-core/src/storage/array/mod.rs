@@ -277,21 +277,33 @@ impl Clone for Array {
 impl Drop for Array {
     #[inline]
     fn drop(&mut self) {
-        let Header { references, bytes, provenance, .. } = self.header();
+        let Header { references, bytes, owner, provenance, .. } = self.header();
         // Most arrays are never shared, and a load is cheaper than a subtraction.
         if references.load(Ordering::Relaxed) != 1 && references.fetch_sub(1, Ordering::Release) != 1 {
             return;
         }
         atomic::fence(Ordering::Acquire);
-        let (allocation, lost_write_at) = (allocation(*bytes), provenance.lost_write());
-        // SAFETY: this was the last reference, and `new` made the allocation with this layout.
-        unsafe {
-            self.0.drop_in_place();
-            alloc::dealloc(self.0.as_ptr().cast(), allocation);
+        if matches!(owner, Owner::Inline) && !provenance.is_written {
+            // SAFETY: this was the last reference, the header owns nothing, and `new` allocated it with this layout.
+            return unsafe { alloc::dealloc(self.0.as_ptr().cast(), allocation(*bytes)) };
         }
-        if let Some(site) = lost_write_at {
-            lost_write::report(site);
-        }
+        // SAFETY: this was the last reference.
+        unsafe { free(self.0) }
+    }
+}
+
+/// Drops and deallocates a header that nothing refers to. It stands apart so that a small array's drop is inlined.
+#[inline(never)]
+unsafe fn free(header: NonNull<Header>) {
+    // SAFETY: the caller's promise, and `new` made the allocation with this layout.
+    let lost_write = unsafe {
+        let (allocation, lost_write) = (allocation(header.as_ref().bytes), header.as_ref().provenance.lost_write());
+        header.drop_in_place();
+        alloc::dealloc(header.as_ptr().cast(), allocation);
+        lost_write
+    };
+    if let Some(site) = lost_write {
+        lost_write::report(site);
     }
 }
 

@@ -23,7 +23,11 @@ impl Array {
     /// Whether this is a view of at most a quarter of a buffer that is too large to overlook.
     #[inline]
     pub(crate) fn is_small_part(&self) -> bool {
-        let Owner::Base(root) = &self.header().owner else { return false };
+        matches!(&self.header().owner, Owner::Base(root) if self.is_small_part_of(root))
+    }
+
+    #[inline(never)]
+    fn is_small_part_of(&self, root: &Self) -> bool {
         root.numel().saturating_mul(root.dtype().itemsize()) > MOST_INLINE_BYTES
             && self.layout().unexpanded().numel() <= root.numel() / 4
             && !self.is_foreign()

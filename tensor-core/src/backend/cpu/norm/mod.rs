@@ -47,21 +47,21 @@ fn forward<T: FloatLane>(norm: Norm, x: &Array, weight: &Array, bias: &Array) ->
                 let Spread { rough, offset, unit, scale, .. } = spread;
                 moments.at(group as isize).write(spread.moments());
                 let (shift, scale) = (T::of(if norm.is_centred { -offset * scale } else { 0.0 }), T::of(scale));
-                let (unit, origin) = (T::of(unit), -rough);
                 for slice in 0..outer {
-                    let (from, to) = (input.offset(shape.run(slice, group)), out.at(shape.run(slice, group)));
+                    let (mut from, to) = (input.offset(shape.run(slice, group)), out.at(shape.run(slice, group)));
+                    if unit != 1.0 {
+                        (0..inner).for_each(|i| *to.add(i) = *from.add(i) * T::of(unit));
+                        from = to;
+                    }
                     if norm.affine == Affine::PerGroup {
                         let (weight, bias) = (*weight.add(group), *bias.add(group));
                         for i in 0..inner {
-                            *to.add(i) =
-                                (*from.add(i)).mul_add(unit, origin).mul_add(scale, shift).mul_add(weight, bias);
+                            *to.add(i) = (*from.add(i) - rough).mul_add(scale, shift).mul_add(weight, bias);
                         }
                     } else {
                         for i in 0..inner {
-                            *to.add(i) = (*from.add(i))
-                                .mul_add(unit, origin)
-                                .mul_add(scale, shift)
-                                .mul_add(*weight.add(i), *bias.add(i));
+                            *to.add(i) =
+                                (*from.add(i) - rough).mul_add(scale, shift).mul_add(*weight.add(i), *bias.add(i));
                         }
                     }
                 }

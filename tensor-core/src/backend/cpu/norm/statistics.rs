@@ -51,8 +51,8 @@ impl<T: FloatLane> Spread<T> {
     #[inline(always)]
     pub(super) fn moments(self) -> [f64; MOMENTS] {
         let Self { rough, offset, variance, unit, scale } = self;
-        let inverse = unit.recip();
-        [(rough.into() + offset) * inverse, variance * inverse * inverse, unit, scale]
+        let mean = rough.into() + offset;
+        if unit == 1.0 { [mean, variance, unit, scale] } else { [mean / unit, variance / unit / unit, unit, scale] }
     }
 }
 
