@@ -64,8 +64,8 @@ fn rows_that_backward_saves_do_not_make_each_write_copy_the_matrix() {
 
 #[test]
 fn a_clone_or_a_result_of_a_small_part_lets_go_of_the_rest() {
-    let keeps: [fn(Tensor<shape![300]>) -> Tensor<shape![300]>; 3] =
-        [|row| row.clone(), |row| row * 1.0, |row| fuse!(row * 1.0)];
+    type Row = Tensor<shape![300]>;
+    let keeps: [fn(Row) -> Row; 3] = [|row| row.clone(), |row| row * 1.0, |row| fuse!(row * 1.0)];
     for keep in keeps {
         let row = slice!(ones![400, 300][-1]);
         let in_the_matrix = row.data_ptr();

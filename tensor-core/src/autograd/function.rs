@@ -98,9 +98,10 @@ impl<F: 'static, I, O> Drop for Custom<F, I, O> {
 
 /// Drops `value`. If that comes to this function again, the inner value waits until the outer one is gone.
 fn drop_without_recursion(value: Box<dyn Any>) {
+    type Waiting = Option<Vec<Box<dyn Any>>>;
     thread_local! {
         /// `None` unless a drop is under way. It has no destructor, so it still works while the thread exits.
-        static WAITING: RefCell<ManuallyDrop<Option<Vec<Box<dyn Any>>>>> = const { RefCell::new(ManuallyDrop::new(None)) };
+        static WAITING: RefCell<ManuallyDrop<Waiting>> = const { RefCell::new(ManuallyDrop::new(None)) };
     }
     /// Ends the loop after a panic too.
     struct Outermost;
