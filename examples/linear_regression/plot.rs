@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use std::{ops::Range, path::Path};
 
 /// More than this would only make the file large.
-const MOST_POINTS: usize = 5000;
+const MAX_POINTS: usize = 5000;
 
 pub struct Plot {
     pub xs: Vec<f64>,
@@ -53,7 +53,7 @@ impl Plot {
             .draw()?;
 
         let (dot, stroke) = (BLUE.mix(0.6).filled(), RED.stroke_width(2));
-        let points = self.xs.iter().zip(&self.ys).step_by(self.xs.len().div_ceil(MOST_POINTS));
+        let points = self.xs.iter().zip(&self.ys).step_by(self.xs.len().div_ceil(MAX_POINTS));
         chart
             .draw_series(points.map(|(&x, &y)| Circle::new((x, y), 3, dot)))?
             .label("data")

@@ -4,10 +4,10 @@ use std::panic::Location;
 
 use crate::{
     autograd::Tracking,
+    device::{Array, Device},
     dtype::{DType, Element},
     error::{Error, Result, ensure, try_with_capacity},
     layout::Sizes,
-    storage::{Array, Device},
 };
 
 /// A tensor whose shape and dtype are known only at run time: for files, plug-ins and sizes from a config.

@@ -69,9 +69,9 @@ impl Error {
     /// Names the op that failed. The outermost op wins, since that is the one which the user called.
     #[cold]
     pub(crate) fn in_op(mut self, op: &'static str, operands: impl IntoIterator<Item = String>) -> Self {
-        const MOST_LISTED: usize = 6;
+        const MAX_LISTED: usize = 6;
         let mut operands = operands.into_iter();
-        let mut listed: Vec<String> = operands.by_ref().take(MOST_LISTED).collect();
+        let mut listed: Vec<String> = operands.by_ref().take(MAX_LISTED).collect();
         listed.extend(Some(operands.count()).filter(|&rest| rest > 0).map(|rest| format!("{rest} more")));
         self.0.op = Some(op);
         self.0.operands = match &listed[..] {

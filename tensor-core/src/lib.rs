@@ -1,13 +1,11 @@
 //! The shape types and runtime of tenshape. Depend on `tenshape` instead.
 
 pub mod autograd;
-mod backend;
 mod catch;
-pub mod cuda;
+mod device;
 mod dtype;
 mod dyn_tensor;
 mod error;
-mod gpu;
 mod layout;
 pub mod nn;
 mod ops;
@@ -16,7 +14,6 @@ mod per_process;
 mod scalar;
 mod seal;
 mod shape;
-mod storage;
 mod tensor;
 
 // These come last so that rustdoc lists their methods last.
@@ -26,15 +23,19 @@ mod interop;
 pub mod io;
 
 pub use autograd::no_grad;
-pub use backend::cpu::threads::{get_num_threads, set_num_threads};
 pub use catch::catch;
+pub use device::{
+    Device,
+    cpu::runtime::threads::{get_num_threads, set_num_threads},
+    cuda::api as cuda,
+    empty_cache,
+};
 pub use dtype::{DType, Element, Float, Integer, Numeric, Scalar};
 pub use dyn_tensor::DynTensor;
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use ops::{DynOperand, Generator, Index, manual_seed};
 pub use shape::{Dim, Shape};
-pub use storage::{Device, empty_cache};
 pub use tensor::{IndexRead, IndexWrite, Operand, Tensor};
 pub use typenum;
 
@@ -81,9 +82,9 @@ mod unlisted {
 /// For the project's own tests. It is not part of the API.
 #[doc(hidden)]
 pub mod __testing {
-    pub use crate::backend::cpu::simd::InstructionSet;
+    pub use crate::device::cpu::runtime::simd::InstructionSet;
+    #[cfg(target_os = "linux")]
+    pub use crate::device::cpu::runtime::system::mock_cgroups;
     #[cfg(feature = "ndarray")]
     pub use crate::interop::foreign_tensor;
-    #[cfg(target_os = "linux")]
-    pub use crate::storage::mock_cgroups;
 }

@@ -1,7 +1,7 @@
 //! Where NVRTC and cuBLAS are looked for, on either platform. The files are empty, and nothing is loaded.
 
 #[expect(dead_code, reason = "parts serve only the loading")]
-#[path = "../../tensor-core/src/gpu/driver/search.rs"]
+#[path = "../../tensor-core/src/device/cuda/runtime/driver/search.rs"]
 mod code;
 
 use code::{CUBLAS, Component, NVRTC, Platform, Search};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-const MOST_LINES: usize = 20;
+const MAX_LINES: usize = 20;
 
 /// What the first line says when rustc has no better words, and what should never reach a user.
 const UNREADABLE: [&str; 2] = ["the trait bound", "type mismatch resolving"];
@@ -16,7 +16,7 @@ fn faults(stderr: &str, path: &str) -> Vec<String> {
     let diagnostics = lines.iter().filter(|line| line.starts_with("error") || line.starts_with("warning")).count();
     let checks = [
         (diagnostics == 1 && first.starts_with("error"), format!("{diagnostics} diagnostics, not one error")),
-        (lines.len() <= MOST_LINES, format!("{} lines", lines.len())),
+        (lines.len() <= MAX_LINES, format!("{} lines", lines.len())),
         (second.trim_start().starts_with(&format!("--> {path}:")), "it does not point at the user's file".into()),
         (!UNREADABLE.iter().any(|words| first.contains(words)), "its first line is rustc's own".into()),
         (!PATHS.iter().any(|path| first.contains(path)), "its first line has a path in it".into()),
@@ -53,7 +53,7 @@ fn the_standard_refuses_each_kind_of_bad_error() {
     assert_eq!(faults(good, "case.rs"), [""; 0]);
     for bad in [
         good.repeat(2),
-        good.to_owned() + &"  |\n".repeat(MOST_LINES),
+        good.to_owned() + &"  |\n".repeat(MAX_LINES),
         good.replace("case.rs", "library.rs"),
         good.replace("cannot view", "the trait bound"),
         good.replace("Fixed<4>", "UInt<UInt<B1>>"),

@@ -2,11 +2,11 @@
 
 use super::{Sink, leaf::Leaf};
 use crate::{
+    device::{Array, Device},
     dtype::DType,
     dyn_tensor::DynTensor,
     error::{Result, bail},
     layout::Sizes,
-    storage::{Array, Device},
 };
 use smallvec::SmallVec;
 use std::{

@@ -6,7 +6,7 @@ use super::{
     is_grad_enabled,
     leaf::{Leaf, Lineage},
 };
-use crate::{dyn_tensor::DynTensor, error::Result, storage::Array};
+use crate::{device::Array, dyn_tensor::DynTensor, error::Result};
 use smallvec::{SmallVec, smallvec};
 use std::sync::{
     Arc, Mutex,

@@ -4,9 +4,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Tracking, enable_grad, graph::Role, leaf::Lineage};
 use crate::{
+    device::Device,
     dyn_tensor::{DynTensor, attempt},
     error::{Result, ensure},
-    storage::Device,
 };
 
 impl DynTensor {

@@ -35,7 +35,7 @@ pub unsafe fn foreign_tensor(
     writes_through: bool,
     keeper: impl std::any::Any + Send + Sync,
 ) -> crate::DynTensor {
-    use crate::storage::{Access, Array};
+    use crate::device::{Access, Array};
     let layout = crate::layout::Layout::imported(sizes.iter().copied().collect(), strides);
     let access = if writes_through { Access::WriteThrough } else { Access::ReadOnly };
     // SAFETY: the caller's promise.

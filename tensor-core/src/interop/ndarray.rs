@@ -3,12 +3,11 @@
 use crate::{
     Device, DynTensor, Element, Result, Shape, Tensor,
     autograd::tensors::sealed::Single,
-    backend::Input,
+    device::{Access, Array, Input},
     dyn_tensor::attempt,
     error::{Error, ensure},
     layout::{Layout, checked_sizes, inverse_order},
     seal::Seal,
-    storage::{Access, Array},
 };
 use ndarray::{
     Array1, ArrayBase, ArrayD, ArrayView, ArrayViewD, ArrayViewMut, ArrayViewMutD, Axis, Data, Dimension, IxDyn,

@@ -3,9 +3,9 @@
 use super::file::{Fill, failed, zeroed};
 use crate::{
     DType, DynTensor, Element, Shape, Tensor,
+    device::{Array, Device},
     error::{Result, ensure, error},
     layout::{Layout, Sizes},
-    storage::{Array, Device},
 };
 use std::{io::Write, slice};
 

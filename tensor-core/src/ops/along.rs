@@ -3,12 +3,11 @@
 use super::{Arg, elementwise::table};
 use crate::{
     autograd::Keep,
-    backend::{Reduction, RowOp, Softmax},
+    device::{Array, Reduction, RowOp, Softmax},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, attempt},
     error::{Result, ensure},
     layout::{AxisSet, Sizes, scalar_axis},
-    storage::Array,
 };
 
 /// The forms of `max` and `argmax`, or of their opposites.

@@ -1,10 +1,10 @@
 //! The same values in another dtype, device or order in memory.
 
 use crate::{
+    device::Device,
     dtype::DType,
     dyn_tensor::{DynTensor, attempt},
     error::Result,
-    storage::Device,
 };
 
 impl DynTensor {

@@ -1,12 +1,11 @@
 //! Tensors from values, constants and ranges.
 
 use crate::{
-    backend::{Input, Sequence},
+    device::{Array, Device, Input, Sequence},
     dtype::{Class, DType, Element, Scalar},
     dyn_tensor::{DynTensor, attempt},
     error::{Result, ensure},
     layout::{Layout, Sizes, checked_sizes},
-    storage::{Array, Device},
 };
 
 impl DynTensor {

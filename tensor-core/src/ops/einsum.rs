@@ -116,8 +116,8 @@ fn cheapest_pair(
     uses: &BTreeMap<Label<'_>, usize>,
 ) -> Option<(usize, usize)> {
     /// Comparing all pairs of a very long list would cost more than a poor order does.
-    const MOST_COMPARED: usize = 32;
-    let pairs = (0..terms.len().min(MOST_COMPARED)).flat_map(|second| (0..second).map(move |first| (first, second)));
+    const MAX_COMPARED: usize = 32;
+    let pairs = (0..terms.len().min(MAX_COMPARED)).flat_map(|second| (0..second).map(move |first| (first, second)));
     pairs.min_by_key(|&(first, second)| {
         let (left, right) = (&terms[first], &terms[second]);
         let is_shared = |label: &Label<'_>| left.labels.contains(label) && right.labels.contains(label);

@@ -3,16 +3,15 @@
 use super::{Arg, DynOperand, operand::blame};
 use crate::{
     autograd::{Keep, Recording},
-    backend::Write,
+    device::{Array, Device, Write},
     dtype::{DType, Scalar},
     dyn_tensor::{DynTensor, attempt},
     error::{Result, bail, ensure},
     layout::{Sizes, checked_sizes, scalar_axis},
-    storage::{Array, Device},
 };
 
 /// Beyond this many terms in one place, an `f32` total could lose digits or stall, so it is kept in `f64`.
-const MOST_F32_TERMS: usize = 1 << 16;
+const MAX_F32_TERMS: usize = 1 << 16;
 
 /// A checked write: an index that is in range, and a source of the same sizes. Both have at least one dim.
 struct Scatter {
@@ -272,7 +271,7 @@ impl Scatter {
         let dtype = target.dtype();
         let compute = match (self.write, dtype.compute()) {
             (Write::Replace, _) => dtype,
-            (_, DType::F32) if self.index.size()[self.axis] > MOST_F32_TERMS => DType::F64,
+            (_, DType::F32) if self.index.size()[self.axis] > MAX_F32_TERMS => DType::F64,
             _ if dtype == DType::Bool => DType::I64,
             (_, compute) => compute,
         };

@@ -3,11 +3,11 @@
 use super::Arg;
 use crate::{
     autograd::{Recording, is_grad_enabled},
+    device::Array,
     dtype::Scalar,
     dyn_tensor::{DynTensor, attempt},
     error::{Result, bail, ensure, error, try_with_capacity},
     layout::{Layout, Sizes, axis, checked_sizes},
-    storage::Array,
 };
 use std::{borrow::Borrow, panic::Location};
 
@@ -174,7 +174,7 @@ fn collect_views(
     // A header or a node that cannot be allocated aborts the process, so the room for all of them is checked first.
     let node = if whole.requires_grad() && is_grad_enabled() { Recording::NODE_BYTES + size_of::<Layout>() } else { 0 };
     let bytes = size_of::<DynTensor>() + Array::HEADER_BYTES + node + OVERHEAD;
-    Array::check_room(&[count, bytes], crate::dtype::DType::U8, crate::storage::Device::Cpu)
+    Array::check_room(&[count, bytes], crate::dtype::DType::U8, crate::device::Device::Cpu)
         .map_err(|_| error!(OutOfMemory, "cannot allocate {count} pieces"))?;
     let mut views = try_with_capacity(count)?;
     for piece in 0..count {

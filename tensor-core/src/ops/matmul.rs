@@ -2,11 +2,11 @@
 
 use crate::{
     autograd::Recording,
+    device::Array,
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, attempt},
     error::{Result, ensure},
     layout::{Sizes, broadcast_into, checked_sizes},
-    storage::Array,
 };
 use std::iter::repeat_n;
 

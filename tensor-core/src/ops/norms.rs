@@ -12,17 +12,16 @@ use super::{
 };
 use crate::{
     autograd::{Keep, Recording},
-    backend::Reduction,
+    device::{Device, Reduction},
     dtype::Class,
     dyn_tensor::{DynTensor, attempt},
     error::{Result, ensure},
     layout::{AxisSet, Sizes, broadcast_into},
     scalar::{Rescaling, with_lane},
-    storage::Device,
 };
 
 /// With more rows than this on either side, PyTorch takes distances from a matrix product.
-const MOST_ROWS_SUBTRACTED: usize = 25;
+const MAX_ROWS_SUBTRACTED: usize = 25;
 
 reduction_forms! {
     /// The Euclidean norm of all elements.
@@ -52,7 +51,7 @@ impl DynTensor {
             ensure!(broadcast_into(&mut batch, other_batch).is_ok(), Shape, "the leading dims do not broadcast");
 
             let (x, y) = (self.widened()?, other.widened()?);
-            let distances = if rows.max(others) <= MOST_ROWS_SUBTRACTED {
+            let distances = if rows.max(others) <= MAX_ROWS_SUBTRACTED {
                 let differences = (x.unsqueeze(-2)? - y.unsqueeze(-3)?)?;
                 differences.p_norm(AxisSet::from_iter([differences.ndim() - 1]), 2.0, false)?
             } else {

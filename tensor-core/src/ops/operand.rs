@@ -1,7 +1,7 @@
 //! What an op can take where PyTorch takes a tensor or a number.
 
 use crate::{
-    backend::Input,
+    device::Input,
     dtype::Scalar,
     dyn_tensor::DynTensor,
     error::{Error, Result, ensure},

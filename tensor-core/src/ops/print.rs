@@ -1,10 +1,10 @@
 //! Prints tensors in PyTorch's layout, with Rust's spelling of dtypes and truth values.
 
 use crate::{
+    device::Device,
     dtype::{DType, Scalar, with_element},
     dyn_tensor::DynTensor,
     error::Result,
-    storage::Device,
 };
 use std::fmt;
 

@@ -8,11 +8,10 @@ use super::{
 };
 use crate::{
     autograd::no_grad,
-    backend::{Distribution, Sequence},
+    device::{Device, Distribution, Sequence},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, attempt},
     error::{Result, bail, ensure},
-    storage::Device,
 };
 
 impl DynTensor {

@@ -2,12 +2,11 @@
 
 use crate::{
     autograd::Keep,
-    backend::{Ending, Reduction},
+    device::{Array, Epilogue, Reduction},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, attempt},
     error::{Result, ensure},
     layout::{AxisSet, Sizes},
-    storage::Array,
 };
 
 /// The four public forms of each reduction, around one private method that takes axes and `keepdim`.
@@ -72,12 +71,19 @@ enum NanGradient {
 
 impl DynTensor {
     /// Folds in the type `compute`, which the result has. An empty fold gives `empty`.
-    fn fold(&self, reduction: Reduction, axes: AxisSet, keepdim: bool, ending: Ending, empty: i64) -> Result<Array> {
+    fn fold(
+        &self,
+        reduction: Reduction,
+        axes: AxisSet,
+        keepdim: bool,
+        epilogue: Epilogue,
+        empty: i64,
+    ) -> Result<Array> {
         let sizes = axes.reduce(self.size(), keepdim);
         if self.numel() == 0 {
-            return ending.of_no_terms(empty, sizes, self.device());
+            return epilogue.of_no_terms(empty, sizes, self.device());
         }
-        self.device().backend().reduce(reduction, &self.array, axes, sizes, ending)
+        self.device().backend().reduce(reduction, &self.array, axes, sizes, epilogue)
     }
 
     /// Gives a reduction's result, or its gradient, back the dims that it lost from `sizes`, so that it broadcasts.
@@ -91,7 +97,7 @@ impl DynTensor {
 
     pub(super) fn sum_axes(&self, axes: AxisSet, keepdim: bool) -> Result<Self> {
         let (dtype, sizes) = (self.dtype().sum(), self.sizes());
-        let sum = self.fold(Reduction::Sum, axes, keepdim, Ending::total(dtype), 0)?;
+        let sum = self.fold(Reduction::Sum, axes, keepdim, Epilogue::total(dtype), 0)?;
         Ok(self.derive("SumBackward0", sum, &[], move |g, _| g.restore(axes, &sizes)?.expand_to(sizes)))
     }
 
@@ -107,13 +113,13 @@ impl DynTensor {
     pub(super) fn mean_axes(&self, axes: AxisSet, keepdim: bool) -> Result<Self> {
         Class::Float.check(self.dtype())?;
         let (sizes, count) = (self.sizes(), axes.count(self.size()));
-        let mean = self.fold(Reduction::Sum, axes, keepdim, Ending { dtype: self.dtype(), divisor: count }, 0)?;
+        let mean = self.fold(Reduction::Sum, axes, keepdim, Epilogue { dtype: self.dtype(), divisor: count }, 0)?;
         Ok(self.derive("MeanBackward0", mean, &[], move |g, _| (g / count)?.restore(axes, &sizes)?.expand_to(sizes)))
     }
 
     fn prod_axes(&self, axes: AxisSet, keepdim: bool) -> Result<Self> {
         let dtype = self.dtype().sum();
-        let product = self.fold(Reduction::Product, axes, keepdim, Ending::total(dtype), 1)?;
+        let product = self.fold(Reduction::Product, axes, keepdim, Epilogue::total(dtype), 1)?;
         Ok(self.derive("ProdBackward0", product, &[Keep::Tensor(self)], move |g, saved| {
             let x = saved[0].widened()?;
             let others = match (0..x.ndim()).find(|&axis| axes.contains(axis)) {
@@ -146,7 +152,7 @@ impl DynTensor {
 
     fn extreme_with(&self, of_nan: NanGradient, reduction: Reduction, axes: AxisSet, keepdim: bool) -> Result<Self> {
         ensure!(axes.count(self.size()) > 0, Shape, "there are no elements to choose from");
-        let extreme = self.fold(reduction, axes, keepdim, Ending::total(self.dtype()), 0)?;
+        let extreme = self.fold(reduction, axes, keepdim, Epilogue::total(self.dtype()), 0)?;
         let name = if reduction == Reduction::Max { "AmaxBackward0" } else { "AminBackward0" };
         Ok(self.derive(name, extreme, &[Keep::Tensor(self), Keep::Result], move |g, saved| {
             let (x, extreme) = (saved[0].detach(), saved[1].detach().restore(axes, saved[0].size())?);
@@ -162,7 +168,7 @@ impl DynTensor {
 
     fn truth(&self, reduction: Reduction, axes: AxisSet, keepdim: bool) -> Result<Self> {
         let empty = (reduction == Reduction::Min).into();
-        let ending = Ending::total(if self.dtype() == DType::U8 { DType::U8 } else { DType::Bool });
-        self.to_dtype(DType::Bool)?.fold(reduction, axes, keepdim, ending, empty).map(Self::untracked)
+        let epilogue = Epilogue::total(if self.dtype() == DType::U8 { DType::U8 } else { DType::Bool });
+        self.to_dtype(DType::Bool)?.fold(reduction, axes, keepdim, epilogue, empty).map(Self::untracked)
     }
 }

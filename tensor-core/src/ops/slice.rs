@@ -5,7 +5,7 @@
 
 use crate::{
     autograd::Recording,
-    backend::Input,
+    device::Input,
     dyn_tensor::{DynTensor, attempt_view},
     error::{Result, ensure, error},
     layout::{Layout, MAX_RANK, axis},

@@ -2,7 +2,7 @@
 
 use super::{Arg, elementwise::table, reduce::reduction_forms};
 use crate::{
-    backend::Reduction,
+    device::Reduction,
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, attempt},
     error::Result,

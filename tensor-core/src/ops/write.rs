@@ -3,12 +3,11 @@
 use super::{Arg, DynOperand, Index, operand::blame, slice::sliced};
 use crate::{
     autograd::{Recording, Sink},
-    backend::Input,
+    device::{Array, Input},
     dtype::Scalar,
     dyn_tensor::{DynTensor, attempt},
     error::Result,
     layout::Layout,
-    storage::Array,
 };
 
 impl DynTensor {

@@ -3,7 +3,7 @@
 use crate::{
     DType, DynTensor, Result,
     autograd::{Identity, Tick},
-    backend::Input,
+    device::Input,
 };
 
 #[derive(Debug)]

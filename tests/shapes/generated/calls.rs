@@ -4,7 +4,7 @@ use tenshape::{Index, Result, prelude::*};
 
 use super::{
     Case,
-    draw::{Draw, MOST_COMPUTED, index_of, volume},
+    draw::{Draw, MAX_COMPUTED, index_of, volume},
 };
 
 /// Gives `None` to pass over arguments that would take too much memory, or that only run time can judge.
@@ -264,7 +264,7 @@ fn cat(draw: &mut Draw) -> Option<Case> {
         shape
             .iter()
             .try_fold(1, |count: usize, &size| count.checked_mul(size))
-            .is_some_and(|count| count <= MOST_COMPUTED)
+            .is_some_and(|count| count <= MAX_COMPUTED)
             && volume(shape) < 1 << 46
     };
     [&first, &second, &third].iter().all(fits).then_some(())?;
@@ -345,7 +345,7 @@ fn einsum(draw: &mut Draw) -> Option<Case> {
     output.push("...");
     let output = draw.shuffled(output).into_iter().filter(|_| draw.one_in(2)).collect::<String>();
     let equation = if draw.one_in(4) { format!("{left},{right}") } else { format!("{left},{right}->{output}") };
-    (volume(&a).max(volume(&b)) <= 50 * MOST_COMPUTED).then_some(())?;
+    (volume(&a).max(volume(&b)) <= 50 * MAX_COMPUTED).then_some(())?;
     case([&a, &b], format!("einsum!({equation:?}, a, b)"), |[a, b]| DynTensor::einsum(&equation, &[&a, &b]))
 }
 

@@ -7,9 +7,9 @@ const SMALL: [usize; 10] = [0, 1, 1, 2, 2, 3, 4, 5, 6, 12];
 const BOUNDARIES: [usize; 9] =
     [1000, 2048, 4097, 5000, 500_000, 1_000_000, 500_000_000, 1_000_000_000, 1_000_000_000_000];
 /// The most elements, zeros aside, of a tensor that only views are taken of.
-const MOST_VIEWED: usize = 100_000_000_000_000;
+const MAX_VIEWED: usize = 100_000_000_000_000;
 /// The same for a tensor that is computed with.
-pub const MOST_COMPUTED: usize = 20_000;
+pub const MAX_COMPUTED: usize = 20_000;
 
 pub struct Draw(Generator);
 
@@ -61,7 +61,7 @@ impl Draw {
     /// A shape for an op that only takes views.
     pub fn vast_shape(&mut self) -> Vec<usize> {
         let rank = self.rank();
-        self.shape_within(rank, MOST_VIEWED)
+        self.shape_within(rank, MAX_VIEWED)
     }
 
     pub fn shape(&mut self) -> Vec<usize> {
@@ -70,7 +70,7 @@ impl Draw {
     }
 
     pub fn shape_of_rank(&mut self, rank: usize) -> Vec<usize> {
-        self.shape_within(rank, MOST_COMPUTED)
+        self.shape_within(rank, MAX_COMPUTED)
     }
 
     /// Mostly `size`, and sometimes a neighbour.

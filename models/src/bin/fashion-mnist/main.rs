@@ -102,7 +102,7 @@ fn run(options: Options) -> Result<()> {
     model.to(options.device)?;
     println!("loaded {}: test accuracy {:.2}%", checkpoint.display(), 100.0 * model.accuracy(&test));
 
-    let (images, labels) = test.batches(plot::MOST_IMAGES).next().expect("a data set is never empty");
+    let (images, labels) = test.batches(plot::MAX_IMAGES).next().expect("a data set is never empty");
     plot::predictions(&options.out.join("predictions.svg"), &images, &labels, &model.predict(&images))?;
     println!("the plots are in {out}");
     Ok(())

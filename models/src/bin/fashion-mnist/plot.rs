@@ -11,7 +11,7 @@ use std::path::Path;
 const ROWS: usize = 4;
 const COLUMNS: usize = 8;
 /// How many images fill the grid of predictions.
-pub const MOST_IMAGES: usize = ROWS * COLUMNS;
+pub const MAX_IMAGES: usize = ROWS * COLUMNS;
 
 const FONT: &str = "sans-serif";
 /// How many steps the smooth line averages.

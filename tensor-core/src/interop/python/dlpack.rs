@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     DType, DynTensor, ErrorKind,
-    storage::{Access, Array},
+    device::{Access, Array},
 };
 use dlpark::{
     DlpackFlags, Managed, ManagedTensorBase,

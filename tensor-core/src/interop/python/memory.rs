@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     DType, Device, DynTensor, ErrorKind,
+    device::{Access, Array},
     layout::{Layout, checked_sizes},
-    storage::{Access, Array},
 };
 use pyo3::{exceptions::PyValueError, prelude::*};
 use std::{any::Any, ptr::NonNull, sync::OnceLock};

@@ -9,8 +9,8 @@ mod memory;
 mod numpy;
 
 use crate::{
-    DType, DynTensor, Element, Error, ErrorKind, Shape, Tensor, autograd::tensors::sealed::Single, dyn_tensor::attempt,
-    seal::Seal, storage::Access,
+    DType, DynTensor, Element, Error, ErrorKind, Shape, Tensor, autograd::tensors::sealed::Single, device::Access,
+    dyn_tensor::attempt, seal::Seal,
 };
 use ::numpy::PyUntypedArray;
 use pyo3::{

@@ -7,9 +7,9 @@ use super::{
 };
 use crate::{
     DType, DynTensor, ErrorKind, Result,
+    device::{Access, Array},
     dyn_tensor::attempt,
     error::ensure,
-    storage::{Access, Array},
 };
 use numpy::{
     PY_ARRAY_API, PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods,

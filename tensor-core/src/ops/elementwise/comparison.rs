@@ -3,7 +3,7 @@
 //! Kernels compare in the tensor's dtype, where a number outside its range would wrap, or round to 0 or an infinity.
 //! No element lies between such a number and the nearest value of the dtype, so that value can stand in for it.
 
-use super::{Op, table};
+use super::{TableEntry, table};
 use crate::{
     dtype::{DType, Scalar},
     ops::Arg,
@@ -12,12 +12,12 @@ use std::ptr;
 
 /// Turns the number among `args`, if there is one, into a value of `dtype`. Returns the op that then answers as `op`
 /// would for the number's true value.
-pub(super) fn fit_number(op: &'static Op, args: &mut [Arg<'_>], dtype: DType) -> &'static Op {
+pub(super) fn fit_number(op: &'static TableEntry, args: &mut [Arg<'_>], dtype: DType) -> &'static TableEntry {
     let Some((position, number)) = args.iter().enumerate().find_map(|(position, arg)| Some((position, arg.number()?)))
     else {
         return op;
     };
-    let is_among = |ops: &[&Op]| ops.iter().any(|&other| ptr::eq(op, other));
+    let is_among = |ops: &[&TableEntry]| ops.iter().any(|&other| ptr::eq(op, other));
     let (fitted_op, fitted) = match nearest_value(number, dtype) {
         // So that an f16 tensor made from 0.1 equals 0.1.
         None => (op, number),

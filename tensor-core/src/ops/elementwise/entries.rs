@@ -1,4 +1,4 @@
-//! Expands the op table into an [`Op`] and `DynTensor` methods for each entry.
+//! Expands the op table into an [`TableEntry`] and `DynTensor` methods for each entry.
 
 use crate::{
     dyn_tensor::DynTensor,
@@ -56,12 +56,12 @@ macro_rules! yields_bool {
 macro_rules! define_ops {
     ($($(#[$doc:meta])* $Op:ident: $class:ident -> $output:ident, [$name:ident $(, $other_names:ident)*]
        ($($operand:ident),*) { $body:expr $(=> $exact:expr)?; $($gradients:tt)* })*) => {$(
-        pub(crate) static $Op: Op = {
+        pub(crate) static $Op: TableEntry = {
             /// What a gradient can read, numbered as `Gradient::Formula` expects.
             #[allow(non_camel_case_types, dead_code)]
             enum Value { g, out, $($operand),* }
-            const REST: (&[Gradient], Option<rules::Rule>) = gradients!([] $($gradients)*);
-            Op {
+            const REST: (&[Gradient], Option<rules::Refinement>) = gradients!([] $($gradients)*);
+            TableEntry {
                 name: stringify!($name),
                 grad_fn: concat!(stringify!($Op), "Backward0"),
                 class: Class::$class,
@@ -75,12 +75,12 @@ macro_rules! define_ops {
     )*};
 }
 
-/// An [`Op`](super::Op) for each entry, under the entry's name.
+/// An [`TableEntry`](super::TableEntry) for each entry, under the entry's name.
 #[allow(non_upper_case_globals)]
 pub(crate) mod table {
-    use super::super::{Gradient, Op, rules};
+    use super::super::{Gradient, TableEntry, rules};
     use crate::{
-        backend::Formula,
+        device::Formula,
         dtype::Class,
         scalar::{Number, NumberFormula, Real, RealFormula, table},
     };

@@ -3,16 +3,15 @@
 //! A gradient is a formula too, and normally runs as one kernel. When the backward pass is itself being recorded,
 //! the formula's steps are replayed as separate ops instead, each of which has a gradient of its own.
 
-use super::{MOST_OPERANDS, Op, evaluate, table};
+use super::{MAX_ARITY, TableEntry, evaluate, table};
 use crate::{
     autograd::{Recording, Sink, is_grad_enabled},
-    backend::Formula,
+    device::{Device, Formula},
     dtype::{DType, Scalar},
     dyn_tensor::DynTensor,
     error::Result,
     ops::{Arg, operand::broadcast_sizes},
     scalar::{Instruction, Primitive},
-    storage::Device,
 };
 use smallvec::SmallVec;
 
@@ -40,14 +39,14 @@ enum Kept {
 
 /// The recording of a table entry, which saves only what the wanted gradients read.
 pub(super) struct Tape {
-    op: &'static Op,
+    op: &'static TableEntry,
     recording: Recording,
-    kept: [Kept; OPERANDS + MOST_OPERANDS],
+    kept: [Kept; OPERANDS + MAX_ARITY],
 }
 
 impl Tape {
-    pub(super) fn new(op: &'static Op, mut recording: Recording, args: &[Arg<'_>]) -> Self {
-        let mut is_read = [false; OPERANDS + MOST_OPERANDS];
+    pub(super) fn new(op: &'static TableEntry, mut recording: Recording, args: &[Arg<'_>]) -> Self {
+        let mut is_read = [false; OPERANDS + MAX_ARITY];
         for (operand, gradient) in op.gradients.iter().enumerate() {
             if let Gradient::Formula { reads, .. } = gradient
                 && recording.wants(operand)
@@ -55,7 +54,7 @@ impl Tape {
                 reads.iter().for_each(|&value| is_read[value] = true);
             }
         }
-        let mut kept = [Kept::Nothing; OPERANDS + MOST_OPERANDS];
+        let mut kept = [Kept::Nothing; OPERANDS + MAX_ARITY];
         for (operand, arg) in args.iter().enumerate().filter(|(operand, _)| is_read[OPERANDS + operand]) {
             let position = recording.saves();
             arg.tensor().inspect(|tensor| recording.save(tensor));
@@ -76,12 +75,18 @@ impl Tape {
     }
 }
 
-fn backward(op: &Op, kept: &[Kept], incoming: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+fn backward(
+    op: &TableEntry,
+    kept: &[Kept],
+    incoming: DynTensor,
+    saved: &[DynTensor],
+    sink: &mut Sink<'_>,
+) -> Result<()> {
     let gradient_of = |operand: usize, mut incoming: DynTensor| {
         let Gradient::Formula { reads, formula } = &op.gradients[operand] else { return Ok(incoming) };
         let (dtype, device) = (incoming.dtype(), incoming.device());
         debug_assert_eq!(reads[0], INCOMING);
-        let mut args: SmallVec<[Arg<'_>; MOST_OPERANDS + 1]> = SmallVec::new();
+        let mut args: SmallVec<[Arg<'_>; MAX_ARITY + 1]> = SmallVec::new();
         args.push(Arg::Donated(&mut incoming));
         args.extend(reads[1..].iter().map(|&value| match kept[value] {
             Kept::Number(number) => Arg::Number(number),
@@ -129,7 +134,7 @@ pub(super) fn replay(formula: &Formula, args: &[Arg<'_>], dtype: DType, device: 
     Ok(values.swap_remove(program.result))
 }
 
-fn op_of(primitive: Primitive) -> &'static Op {
+fn op_of(primitive: Primitive) -> &'static TableEntry {
     macro_rules! lookup {
         ($($same:ident)*; $($primitive:ident => $op:ident),*) => {
             match primitive {

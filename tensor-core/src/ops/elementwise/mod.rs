@@ -10,21 +10,20 @@ mod rules;
 use super::operand::{Arg, blame, broadcast_sizes};
 use crate::{
     autograd::Recording,
-    backend::{Formula, Input},
+    device::{Array, Device, Formula, Input},
     dtype::{Class, DType, Scalar},
     dyn_tensor::DynTensor,
     error::{Result, bail, ensure},
     layout::Layout,
-    storage::{Array, Device},
 };
 pub(crate) use entries::table;
 use gradient::{Gradient, Tape};
 
 /// The most operands of a table entry.
-const MOST_OPERANDS: usize = 3;
+const MAX_ARITY: usize = 3;
 
 /// One entry of the op table.
-pub(crate) struct Op {
+pub(crate) struct TableEntry {
     name: &'static str,
     grad_fn: &'static str,
     class: Class,
@@ -33,7 +32,7 @@ pub(crate) struct Op {
     formula: Formula,
     /// For the first operands, in order. Empty if the op is not differentiable.
     gradients: &'static [Gradient],
-    refine: Option<rules::Rule>,
+    refine: Option<rules::Refinement>,
 }
 
 /// `left + right`, in the memory of either if it can be had.
@@ -41,7 +40,7 @@ pub(crate) fn sum_of(left: &mut DynTensor, right: &mut DynTensor) -> Result<DynT
     table::Add.apply(&mut [Arg::Donated(left), Arg::Donated(right)])
 }
 
-impl Op {
+impl TableEntry {
     #[inline]
     pub(crate) fn apply(&'static self, args: &mut [Arg<'_>]) -> Result<DynTensor> {
         let result = match self.plain_operand(args) {
@@ -70,7 +69,7 @@ impl Op {
 
     #[inline]
     fn run_plain(&self, first: &Array, args: &[Arg<'_>]) -> Result<DynTensor> {
-        let mut inputs = [Input::Array(first); MOST_OPERANDS];
+        let mut inputs = [Input::Array(first); MAX_ARITY];
         inputs.iter_mut().zip(args).for_each(|(input, arg)| *input = arg.input());
         // SAFETY: the array is new, and `map` writes every element.
         unsafe {
@@ -222,7 +221,7 @@ fn evaluate(
             (None, Some(layout)) if layout.is_dense() => Array::uninit(layout.packed(), dtype, device)?,
             (None, _) => Array::uninit(Layout::contiguous(broadcast_sizes(args)?), dtype, device)?,
         };
-        let mut inputs = [Input::Scalar(Scalar::Int(0)); MOST_OPERANDS + 1];
+        let mut inputs = [Input::Scalar(Scalar::Int(0)); MAX_ARITY + 1];
         inputs.iter_mut().zip(&*args).for_each(|(input, arg)| *input = arg.input());
         device.backend().map(formula, compute, &inputs[..args.len()], &result)?;
         Ok(DynTensor::untracked(result))

@@ -1,6 +1,6 @@
 //! What some table entries must know of their operands beyond shape and dtype.
 
-use super::{Op, table};
+use super::{TableEntry, table};
 use crate::{
     dtype::{DType, Scalar},
     error::{Result, ensure},
@@ -9,9 +9,9 @@ use crate::{
 
 /// Sees the operands and their dtype. It may refuse them, adjust the numbers, or pick an op to run in its place,
 /// which takes as many of the operands as it has parameters.
-pub(super) type Rule = fn(&mut [Arg<'_>], DType) -> Result<Option<&'static Op>>;
+pub(super) type Refinement = fn(&mut [Arg<'_>], DType) -> Result<Option<&'static TableEntry>>;
 
-pub(super) fn true_division(_: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+pub(super) fn true_division(_: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
     ensure!(
         dtype.is_floating_point(),
         DType,
@@ -20,7 +20,7 @@ pub(super) fn true_division(_: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'
     Ok(None)
 }
 
-pub(super) fn nonzero_divisor(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+pub(super) fn nonzero_divisor(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
     let is_empty = args.iter().filter_map(Arg::tensor).any(|tensor| tensor.numel() == 0);
     if !dtype.is_floating_point() && dtype != DType::Bool && !is_empty {
         let is_nonzero = match args[1].tensor() {
@@ -34,7 +34,7 @@ pub(super) fn nonzero_divisor(args: &mut [Arg<'_>], dtype: DType) -> Result<Opti
 }
 
 /// The common powers are products and roots, as in PyTorch, whose results at the edges they share.
-pub(super) fn constant_power(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+pub(super) fn constant_power(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
     let Some(exponent) = args[1].number() else { return Ok(None) };
     if !dtype.is_floating_point() {
         ensure!(
@@ -57,25 +57,25 @@ pub(super) fn constant_power(args: &mut [Arg<'_>], dtype: DType) -> Result<Optio
     })
 }
 
-pub(super) fn constant_bounds(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+pub(super) fn constant_bounds(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
     Ok(fit_bounds(&mut args[1..], &[Bound::Lower, Bound::Upper], dtype)?.then_some(&table::ClampToNumbers))
 }
 
-pub(super) fn constant_min(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+pub(super) fn constant_min(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
     Ok(fit_bounds(&mut args[1..], &[Bound::Lower], dtype)?.then_some(&table::ClampMinToNumber))
 }
 
-pub(super) fn constant_max(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+pub(super) fn constant_max(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
     Ok(fit_bounds(&mut args[1..], &[Bound::Upper], dtype)?.then_some(&table::ClampMaxToNumber))
 }
 
 /// A number given to `maximum` is a lower bound.
-pub(super) fn lower_bound(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+pub(super) fn lower_bound(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
     args.iter_mut().try_for_each(|arg| Bound::Lower.fit_integer(arg, dtype)).map(|()| None)
 }
 
 /// A number given to `minimum` is an upper bound.
-pub(super) fn upper_bound(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static Op>> {
+pub(super) fn upper_bound(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
     args.iter_mut().try_for_each(|arg| Bound::Upper.fit_integer(arg, dtype)).map(|()| None)
 }
 

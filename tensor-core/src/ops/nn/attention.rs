@@ -3,13 +3,12 @@
 use super::{attempt_with, check_probability};
 use crate::{
     autograd::is_grad_enabled,
-    backend::Softmax,
+    device::{Device, Softmax},
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
     error::{Result, ensure},
     layout::{Sizes, broadcast_into, checked_sizes},
     ops::{Arg, Index, elementwise::table, matmul::Zeros},
-    storage::Device,
 };
 
 /// When no gradient is needed, queries are taken in blocks that have about this many scores, which fit in the cache.
@@ -17,7 +16,7 @@ const BLOCK_SCORES: usize = 1 << 19;
 /// A GPU needs this many to be kept busy.
 const GPU_BLOCK_SCORES: usize = 1 << 26;
 /// Smaller blocks would make for slow products.
-const FEWEST_QUERIES: usize = 96;
+const MIN_QUERIES: usize = 96;
 
 /// The options of attention. They start as PyTorch's defaults.
 ///
@@ -115,7 +114,7 @@ impl DynTensor {
                 weights.matmul_with(&value.span(-2, 0, seen)?, in_mix)
             };
             let most_scores = if self.device() == Device::Cpu { BLOCK_SCORES } else { GPU_BLOCK_SCORES };
-            let block = (most_scores / (batch.iter().product::<usize>() * keys).max(1)).max(FEWEST_QUERIES);
+            let block = (most_scores / (batch.iter().product::<usize>() * keys).max(1)).max(MIN_QUERIES);
             let is_recorded = is_grad_enabled() && operands.into_iter().flatten().any(Self::requires_grad);
             let out = if is_recorded || queries <= block {
                 attend(0, queries)?

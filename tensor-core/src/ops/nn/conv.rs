@@ -3,7 +3,7 @@
 use super::{attempt_with, windows::Axis};
 use crate::{
     autograd::Recording,
-    backend::{Convolution, Sliding},
+    device::{Conv2d, Sliding},
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
     error::{Result, ensure},
@@ -118,14 +118,14 @@ impl DynTensor {
             if N == 1 { x.unsqueeze(2)? } else { x }.to_dtype(compute)
         };
         let bias = bias.map(|bias| bias.to_dtype(compute)).transpose()?;
-        let out = Convolution { groups, axes }.apply(&prepared(self)?, &prepared(weight)?, bias.as_ref())?;
+        let out = Conv2d { groups, axes }.apply(&prepared(self)?, &prepared(weight)?, bias.as_ref())?;
         let out = if N == 1 { out.squeeze(2)? } else { out };
         let out = if self.ndim() < rank { out.squeeze(0)? } else { out };
         Ok(out.into_dtype(self.dtype())?.named("ConvolutionBackward0"))
     }
 }
 
-impl Convolution {
+impl Conv2d {
     fn apply(self, x: &DynTensor, weight: &DynTensor, bias: Option<&DynTensor>) -> Result<DynTensor> {
         let sizes = checked_sizes(&[x.size()[0], weight.size()[0], self.axes[0].outputs, self.axes[1].outputs])?;
         let mut out = if x.numel() == 0 || weight.numel() == 0 {

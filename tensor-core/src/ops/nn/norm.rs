@@ -3,7 +3,7 @@
 use super::attempt_with;
 use crate::{
     autograd::{Recording, is_grad_enabled, no_grad},
-    backend::{Affine, Norm},
+    device::{Affine, Norm},
     dtype::Class,
     dyn_tensor::DynTensor,
     error::{Result, bail, ensure},

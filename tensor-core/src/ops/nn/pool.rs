@@ -3,12 +3,11 @@
 use super::windows::Axis;
 use crate::{
     autograd::is_grad_enabled,
-    backend::{PoolOp, Sliding, Windows},
+    device::{Array, Device, PoolOp, Sliding, Windows},
     dtype::{Class, DType, Scalar},
     dyn_tensor::{DynTensor, attempt},
     error::{Result, ensure, try_with_capacity},
     layout::{Sizes, checked_sizes},
-    storage::{Array, Device},
 };
 
 /// The windows of a pool. The options start as PyTorch's defaults.

@@ -1,7 +1,7 @@
 //! Checks the geometry of a convolution or a pool, and counts its outputs.
 
 use crate::{
-    backend::Sliding,
+    device::Sliding,
     error::{Result, ensure},
 };
 

@@ -5,16 +5,15 @@ use super::{
     graph::{Graph, Kind, Node, PerNode},
 };
 use crate::{
-    backend::Operands,
+    device::{Device, Operands},
     dtype::{DType, Scalar, with_element},
     dyn_tensor::DynTensor,
     error::{Error, Result, ensure},
     layout::{Layout, Sizes, broadcast_into},
     ops::{
         Arg,
-        elementwise::{Op, blame, table},
+        elementwise::{TableEntry, blame, table},
     },
-    storage::Device,
 };
 
 pub(super) struct Checker<'a> {
@@ -64,7 +63,7 @@ impl<'a> Checker<'a> {
         Ok((checker.graph, nodes))
     }
 
-    fn apply(&mut self, op: &'static Op, operands: Operands) -> Result<usize> {
+    fn apply(&mut self, op: &'static TableEntry, operands: Operands) -> Result<usize> {
         let nodes = &self.graph.nodes;
         let is_where = std::ptr::eq(op, &table::Where);
         if is_where {
@@ -89,10 +88,10 @@ impl<'a> Checker<'a> {
     }
 
     /// The node for `op`, or for the op that its rule picks.
-    fn resolve(&mut self, op: &'static Op, mut operands: Operands, sizes: Sizes) -> Result<Node> {
+    fn resolve(&mut self, op: &'static TableEntry, mut operands: Operands, sizes: Sizes) -> Result<Node> {
         let mut has_stand_ins = false;
         for &operand in &operands {
-            if let Kind::Op(_) = self.graph.nodes[operand].kind {
+            if let Kind::Entry(_) = self.graph.nodes[operand].kind {
                 self.provide_stand_in(self.graph.nodes[operand].result_dtype())?;
                 has_stand_ins = true;
             }
@@ -119,7 +118,7 @@ impl<'a> Checker<'a> {
                 *operand = self.graph.push(Node::of_number(number));
             }
         }
-        Ok(Node { kind: Kind::Op(op), operands, dtype, sizes })
+        Ok(Node { kind: Kind::Entry(op), operands, dtype, sizes })
     }
 
     fn provide_stand_in(&mut self, dtype: DType) -> Result<()> {
@@ -153,7 +152,7 @@ impl<'a> Checker<'a> {
 }
 
 /// Computes an op of plain numbers once, in `f64` or `i64`.
-fn fold(op: &'static Op, operands: &[Node]) -> Result<Scalar> {
+fn fold(op: &'static TableEntry, operands: &[Node]) -> Result<Scalar> {
     let numbers: Few<Scalar> = operands.iter().filter_map(Node::number).collect();
     let (&last, others) = numbers.split_last().expect("an op has operands");
     let dtypes = operands.iter().map(|node| node.dtype);

@@ -61,7 +61,7 @@ impl Tape {
 
 /// The operands of a node that have gradients, and how each is found.
 fn differentiable(node: &Node) -> impl Iterator<Item = (usize, &'static Gradient)> {
-    let gradients = if let Kind::Op(op) = node.kind { op.gradients } else { &[] };
+    let gradients = if let Kind::Entry(op) = node.kind { op.gradients } else { &[] };
     node.operands.into_iter().zip(gradients)
 }
 
@@ -125,7 +125,7 @@ impl Backward {
                 }
                 if let Some(total) = totals[operand] {
                     let operands = [total, term].into_iter().collect();
-                    term = graph.push(Node { kind: Kind::Op(&table::Add), operands, ..*node });
+                    term = graph.push(Node { kind: Kind::Entry(&table::Add), operands, ..*node });
                 }
                 totals[operand] = Some(term);
             }

@@ -2,14 +2,14 @@
 
 use super::Few;
 use crate::{
-    backend::{Formula, Operands},
+    device::{Formula, Operands},
     dtype::{DType, Scalar},
     dyn_tensor::DynTensor,
     error::{Result, ensure},
     layout::Sizes,
     ops::{
         Arg,
-        elementwise::{Op, gradient::replay},
+        elementwise::{TableEntry, gradient::replay},
     },
 };
 use smallvec::{SmallVec, smallvec};
@@ -38,7 +38,7 @@ pub(super) enum Kind {
     /// By its position among the tensors.
     Input(usize),
     Number(Scalar),
-    Op(&'static Op),
+    Entry(&'static TableEntry),
     Gradient(&'static Formula),
 }
 
@@ -57,7 +57,7 @@ impl Node {
     }
 
     pub(super) fn result_dtype(&self) -> DType {
-        if matches!(self.kind, Kind::Op(op) if op.yields_bool) { DType::Bool } else { self.dtype }
+        if matches!(self.kind, Kind::Entry(op) if op.yields_bool) { DType::Bool } else { self.dtype }
     }
 }
 
@@ -101,7 +101,7 @@ impl Graph {
                 _ if !is_needed => None,
                 Kind::Number(_) => None,
                 Kind::Input(position) => Some(inputs[position].snapshot()),
-                Kind::Op(op) => Some(op.apply(&mut args())?),
+                Kind::Entry(op) => Some(op.apply(&mut args())?),
                 Kind::Gradient(formula) => {
                     Some(replay(formula, &args(), node.dtype.compute(), device)?.to_dtype(node.dtype)?)
                 }

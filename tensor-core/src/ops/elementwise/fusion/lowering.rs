@@ -6,19 +6,18 @@ use super::{
     summed_in,
 };
 use crate::{
-    backend::{Action, Ending, Input, Kernel, Step},
+    device::{Action, Array, Epilogue, FusedKernel, FusedValue, Input},
     dtype::DType,
     dyn_tensor::DynTensor,
     error::Result,
     layout::{Layout, Sizes},
-    storage::Array,
 };
 use smallvec::smallvec;
 
 /// A node whose values are wanted. They are added up if `sizes` are smaller than the kernel's.
 pub(super) struct Output {
     node: usize,
-    ending: Ending,
+    epilogue: Epilogue,
     pub(super) sizes: Sizes,
     /// Where to write them: a dense array of the kernel's sizes, which only the inputs share.
     pub(super) reused: Option<Array>,
@@ -26,12 +25,12 @@ pub(super) struct Output {
 
 impl Output {
     pub(super) fn new(node: usize, dtype: DType, sizes: Sizes) -> Self {
-        Self { node, ending: Ending::total(dtype), sizes, reused: None }
+        Self { node, epilogue: Epilogue::total(dtype), sizes, reused: None }
     }
 
     /// The mean of all `count` values of a node.
     pub(super) fn mean(node: usize, dtype: DType, count: usize) -> Self {
-        Self { node, ending: Ending { dtype, divisor: count }, sizes: Sizes::new(), reused: None }
+        Self { node, epilogue: Epilogue { dtype, divisor: count }, sizes: Sizes::new(), reused: None }
     }
 }
 
@@ -43,26 +42,26 @@ impl Graph {
         let widest = layouts.find(|layout| layout.sizes() == sizes && layout.is_dense());
         let order = widest.map_or_else(|| Layout::contiguous(*sizes), Layout::packed);
         if order.numel() == 0 {
-            return outputs.iter().map(|out| out.ending.of_no_terms(0, out.sizes, device)).collect();
+            return outputs.iter().map(|out| out.epilogue.of_no_terms(0, out.sizes, device)).collect();
         }
 
         let mut lowering = Lowering::new(self, inputs, outputs);
         let is_stored = |output: &Output| output.sizes.iter().product::<usize>() == order.numel();
-        let (mut stored, mut sums, mut endings) = (Few::new(), Few::new(), Few::new());
+        let (mut stored, mut sums, mut epilogues) = (Few::new(), Few::new(), Few::new());
         for output in outputs {
             if is_stored(output) {
                 // SAFETY: the kernel writes every element.
-                let fresh = || unsafe { Array::uninit(order, output.ending.dtype, device) };
+                let fresh = || unsafe { Array::uninit(order, output.epilogue.dtype, device) };
                 stored.push((lowering.as_computed(output.node), output.reused.clone().map_or_else(fresh, Ok)?));
             } else {
-                sums.push((lowering.value(output.node, summed_in(output.ending.dtype)), output.sizes));
-                endings.push(output.ending);
+                sums.push((lowering.value(output.node, summed_in(output.epilogue.dtype)), output.sizes));
+                epilogues.push(output.epilogue);
             }
         }
         let stores: Few<(usize, &Array)> = stored.iter().map(|(value, array)| (*value, array)).collect();
-        let kernel = Kernel { order: &order, steps: &lowering.steps, stores: &stores, sums: &sums };
+        let kernel = FusedKernel { order: &order, steps: &lowering.steps, stores: &stores, sums: &sums };
         // SAFETY: each array that is stored to is new, or is reused and so read only in its own layout.
-        let mut summed = unsafe { device.backend().fuse(&kernel, &endings)? }.into_iter();
+        let mut summed = unsafe { device.backend().fuse(&kernel, &epilogues)? }.into_iter();
 
         let mut stored = stored.iter();
         let result = |output: &Output| match is_stored(output) {
@@ -76,7 +75,7 @@ impl Graph {
 struct Lowering<'a> {
     graph: &'a Graph,
     inputs: &'a [&'a DynTensor],
-    steps: Vec<Step<'a>>,
+    steps: Vec<FusedValue<'a>>,
     /// The step that holds each node, once there is one.
     values: PerNode<Option<usize>>,
 }
@@ -90,7 +89,7 @@ impl<'a> Lowering<'a> {
         for (position, node) in graph.nodes.iter().enumerate().filter(|&(position, _)| is_needed[position]) {
             let (formula, yields_bool) = match node.kind {
                 Kind::Input(_) | Kind::Number(_) => continue,
-                Kind::Op(op) => (&op.formula, op.yields_bool),
+                Kind::Entry(op) => (&op.formula, op.yields_bool),
                 Kind::Gradient(formula) => (formula, false),
             };
             let compute = node.dtype.compute();
@@ -106,7 +105,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn push(&mut self, action: Action<'a>, dtype: DType) -> usize {
-        self.steps.push(Step { action, dtype });
+        self.steps.push(FusedValue { action, dtype });
         self.steps.len() - 1
     }
 

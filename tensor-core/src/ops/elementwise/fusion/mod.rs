@@ -8,7 +8,7 @@ mod gradient;
 mod graph;
 mod lowering;
 
-use super::Op;
+use super::TableEntry;
 use crate::{
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
@@ -27,7 +27,7 @@ type Few<T> = SmallVec<[T; 4]>;
 /// One value of a formula. Values are numbered from 0: first the arguments, and then the steps.
 #[derive(Clone, Copy)]
 pub(crate) enum Step<'a> {
-    Apply(&'static Op, &'a [usize]),
+    Apply(&'static TableEntry, &'a [usize]),
     /// `value`, broadcast to the argument `target`, which is donated and takes it once the formula has run.
     Assign {
         target: usize,

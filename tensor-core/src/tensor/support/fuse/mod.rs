@@ -11,7 +11,7 @@ use crate::{
     DynTensor, Element, Result, Scalar, Tensor,
     ops::{
         Arg,
-        elementwise::{Op, fusion},
+        elementwise::{TableEntry, fusion},
     },
     shape::{Kind, Shape},
     tensor::{
@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// An op of the table, under the name `Name`.
-pub struct Entry<Name>(Option<&'static Op>, PhantomData<Name>);
+pub struct Entry<Name>(Option<&'static TableEntry>, PhantomData<Name>);
 
 impl<Name> Entry<Name> {
     /// What a name that is not in the table stands for. The rules refuse it.

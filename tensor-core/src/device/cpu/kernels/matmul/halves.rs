@@ -1,0 +1,42 @@
+//! Products of halves, which are summed in `f32`.
+
+use super::{each_matrix, matrix_sizes, matrix_strides, share, vectors, with_unit_stride};
+use crate::{device::Array, dtype::DType, error::Result, layout::Sizes};
+use half::{bf16, f16};
+
+/// As [`super::matmul`].
+pub(super) fn matmul(left: &Array, right: &Array, wanted: DType) -> Result<Array> {
+    let sizes @ [m, k, n] = matrix_sizes(left, right);
+    if n == 1 && m > 1 {
+        let row = matmul(&transposed(right), &transposed(left), DType::F32)?;
+        return row.reshape(*transposed(&row).sizes());
+    }
+    let right = &with_unit_stride(right)?;
+    // Such a product waits on memory, so its large operand is widened only in registers.
+    if !cfg!(unoptimized) && m <= n && vectors::suits(sizes, [k as isize, 1], matrix_strides(right)) {
+        let left = &each_matrix(left, |x| x.contiguous_as(DType::F32))?;
+        // SAFETY: `share` hands out valid products, and the left operand's rows are contiguous.
+        return unsafe {
+            match right.dtype() {
+                DType::F16 => share::<f32, f16, f32>(left, right, DType::F32, &|all| {
+                    super::each(all, |one| vectors::by_rows(one))
+                }),
+                _ => share::<f32, bf16, f32>(left, right, DType::F32, &|all| {
+                    super::each(all, |one| vectors::by_rows(one))
+                }),
+            }
+        };
+    }
+    #[cfg(all(target_arch = "x86_64", not(unoptimized)))]
+    if let Some(product) = super::pairs::matmul(left, right, wanted) {
+        return product;
+    }
+    let widened = |x| each_matrix(x, |x| x.cast(DType::F32));
+    super::matmul(&widened(left)?, &widened(right)?, wanted)
+}
+
+pub(super) fn transposed(x: &Array) -> Array {
+    let rank = x.sizes().len();
+    let order: Sizes = (0..rank - 2).chain([rank - 1, rank - 2]).collect();
+    x.view(|layout| layout.permute(&order))
+}

@@ -1,0 +1,92 @@
+//! Matrices in memory, and the product that a kernel is asked for.
+
+use crate::{
+    device::cpu::kernels::transfer::{Tile, transfer},
+    dtype::Element,
+};
+use std::ops::Range;
+
+#[derive(Clone, Copy)]
+pub(super) struct Matrix<T> {
+    pub(super) start: *mut T,
+    pub(super) row_stride: isize,
+    pub(super) column_stride: isize,
+}
+
+impl<T> Matrix<T> {
+    pub(super) fn with_strides(start: *mut T, [row_stride, column_stride]: [isize; 2]) -> Self {
+        Self { start, row_stride, column_stride }
+    }
+
+    /// Rows of `width` elements with no gaps.
+    pub(super) fn with_width(start: *mut T, width: usize) -> Self {
+        Self { start, row_stride: width as isize, column_stride: 1 }
+    }
+
+    #[inline(always)]
+    pub(super) fn at(&self, row: usize, column: usize) -> *mut T {
+        self.start.wrapping_offset(row as isize * self.row_stride + column as isize * self.column_stride)
+    }
+
+    pub(super) fn starting_at(self, row: usize, column: usize) -> Self {
+        Self { start: self.at(row, column), ..self }
+    }
+
+    pub(super) fn transposed(self) -> Self {
+        Self { row_stride: self.column_stride, column_stride: self.row_stride, ..self }
+    }
+}
+
+impl<T: Element> Matrix<T> {
+    pub(super) fn tile(self) -> Tile {
+        Tile { start: self.start.cast(), dtype: T::DTYPE, strides: [self.row_stride, self.column_stride] }
+    }
+
+    /// The matrix if its rows are contiguous, and otherwise such a copy at the address that `room` gives.
+    ///
+    /// # Safety
+    /// The matrix has this `extent`, and the room can hold it.
+    pub(super) unsafe fn with_rows(self, extent: [usize; 2], room: impl FnOnce() -> *mut T) -> Self {
+        if self.column_stride == 1 {
+            return self;
+        }
+        let copy = Self::with_width(room(), extent[1]);
+        // SAFETY: the caller's promise.
+        unsafe { transfer(self.tile(), copy.tile(), extent) };
+        copy
+    }
+}
+
+/// `out = left * right`, where `left` is `m` by `k` and `right` is `k` by `n`. No size is 0, each matrix has a
+/// stride of 1 on some axis, and `out` overlaps neither operand.
+#[derive(Clone, Copy)]
+pub(super) struct Product<T, Right = T, Out = T> {
+    pub(super) m: usize,
+    pub(super) k: usize,
+    pub(super) n: usize,
+    pub(super) left: Matrix<T>,
+    pub(super) right: Matrix<Right>,
+    pub(super) out: Matrix<Out>,
+}
+
+impl<T> Product<T> {
+    /// The same product, written as `outᵀ = rightᵀ * leftᵀ`.
+    pub(super) fn transposed(self) -> Self {
+        let Self { m, k, n, left, right, out } = self;
+        Self { m: n, k, n: m, left: right.transposed(), right: left.transposed(), out: out.transposed() }
+    }
+}
+
+impl<T, Right, Out> Product<T, Right, Out> {
+    /// The product that gives these rows of the output.
+    pub(super) fn rows(self, rows: Range<usize>) -> Self {
+        let (left, out) = (self.left.starting_at(rows.start, 0), self.out.starting_at(rows.start, 0));
+        Self { m: rows.len(), left, out, ..self }
+    }
+
+    /// The product that gives these columns of the output.
+    pub(super) fn columns(self, columns: Range<usize>) -> Self {
+        let (right, out) = (self.right.starting_at(0, columns.start), self.out.starting_at(0, columns.start));
+        Self { n: columns.len(), right, out, ..self }
+    }
+}

@@ -1,0 +1,260 @@
+//! Products taken one row at a time: those with a vector, where packing would cost more than it saves, and those
+//! of integers.
+
+use super::{Matrix, Product};
+use crate::{
+    device::cpu::runtime::{
+        cache::prefetch,
+        half::Stored,
+        vector::{Packed, Vector, VectorKernel},
+    },
+    scalar::Lane,
+};
+use std::mem::MaybeUninit;
+
+/// Terms are added in blocks of this many, and then the blocks pairwise, so that long sums keep their precision.
+const BLOCK: usize = 4096;
+/// The columns whose totals are kept at once.
+const STRIP: usize = 2048;
+/// The rows of a matrix that are read at once. Memory delivers several streams faster than one.
+const STREAMS: usize = 4;
+
+/// Whether a product of floats belongs here: one with a vector, or with a few of them that lie along the inner axis.
+pub(super) fn suits([m, k, n]: [usize; 3], left_strides: [isize; 2], right_strides: [isize; 2]) -> bool {
+    let few = m.min(n);
+    few == 1 || (few <= 12 && k >= 32 * few.max(4) && left_strides[1] == 1 && right_strides[0] == 1)
+}
+
+/// # Safety
+/// `product` describes valid memory.
+pub(super) unsafe fn multiply<T: Packed>(product: Product<T>) {
+    // The choice rests on strides alone, which every thread's share has in common.
+    let Product { m, n, left, right, .. } = product;
+    let turns = match lies_along(&product) {
+        true => m > n,
+        false => left.row_stride == 1 && (right.column_stride != 1 || n == 1),
+    };
+    // SAFETY: the caller's promise.
+    unsafe { by_rows(if turns { product.transposed() } else { product }) }
+}
+
+/// Whether both operands lie along the inner axis.
+fn lies_along<T, Right>(product: &Product<T, Right>) -> bool {
+    product.k > 1 && product.left.column_stride == 1 && product.right.row_stride == 1
+}
+
+/// Passes over `right` for each row of `left`, or for a few at once.
+///
+/// # Safety
+/// `product` describes valid memory.
+pub(super) unsafe fn by_rows<T: Packed, Right: Stored<T>>(product: Product<T, Right>) {
+    if lies_along(&product) {
+        // SAFETY: the caller's promise.
+        return unsafe { by_dots(product) };
+    }
+    let Product { m, k, n, left, right, out } = product;
+    assert!(right.column_stride == 1 || n == 1 || k == 1);
+    for row in 0..m {
+        for column in (0..n).step_by(STRIP) {
+            let mut totals = [MaybeUninit::uninit(); STRIP];
+            let totals = &mut totals[..STRIP.min(n - column)];
+            totals.fill(MaybeUninit::new(T::of(0.0)));
+            // SAFETY: the totals were just written, and the strip is inside the matrices.
+            unsafe {
+                let totals = totals.assume_init_mut();
+                add_scaled_rows(
+                    Product {
+                        m: 1,
+                        k,
+                        n: totals.len(),
+                        left: left.starting_at(row, 0),
+                        right: right.starting_at(0, column),
+                        out,
+                    },
+                    totals,
+                );
+                totals.iter().enumerate().for_each(|(step, &total)| out.at(row, column + step).write(total));
+            }
+        }
+    }
+}
+
+/// A product whose operands both lie along the inner axis. `right` passes through the cache once.
+struct Dots<T, Right>(Product<T, Right>);
+
+impl<T: Lane, Right: Stored<T>> VectorKernel<T> for Dots<T, Right> {
+    #[inline(always)]
+    unsafe fn run<V: Vector<Element = T>>(&self) {
+        let Product { m, n, .. } = self.0;
+        let spacing = n.div_ceil(STREAMS);
+        for first in 0..spacing {
+            // Past the last column, streams repeat it.
+            let columns = [0, 1, 2, 3].map(|stream| (first + stream * spacing).min(n - 1));
+            let mut row = 0;
+            while row < m {
+                // SAFETY: the caller's promise. The sums fit in AVX-512's 32 registers, or in 16 others.
+                row += unsafe {
+                    match m - row {
+                        1 => self.block::<V, 1>(row, columns),
+                        4.. if const { size_of::<V>() == 64 } => self.block::<V, 4>(row, columns),
+                        _ => self.block::<V, 2>(row, columns),
+                    }
+                };
+            }
+        }
+    }
+}
+
+impl<T: Lane, Right: Stored<T>> Dots<T, Right> {
+    /// Computes `columns` of the rows from `top` on, and returns how many rows that was.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "the loops index several arrays, and must unroll completely")]
+    unsafe fn block<V: Vector<Element = T>, const HEIGHT: usize>(
+        &self,
+        top: usize,
+        columns: [usize; STREAMS],
+    ) -> usize {
+        let Product { k, left, right, out, .. } = self.0;
+        let (streams, whole) = (columns.map(|column| right.at(0, column)), k - k % V::LANES);
+        // SAFETY: each row and column is contiguous, and every position is inside it.
+        unsafe {
+            let zeros = [[V::splat(T::of(0.0)); STREAMS]; HEIGHT];
+            // Blocks are summed apart, so that long sums keep their precision.
+            let mut totals = zeros;
+            for block in (0..whole).step_by(BLOCK) {
+                let (mut sums, mut start) = (zeros, block);
+                while start < whole.min(block + BLOCK) {
+                    for stream in 0..STREAMS {
+                        prefetch::<true>(streams[stream].add(start).cast::<u8>().wrapping_add(1024));
+                        let values: V = Right::load(streams[stream].add(start));
+                        for row in 0..HEIGHT {
+                            sums[row][stream] =
+                                V::load(left.at(top + row, 0).add(start)).mul_add(values, sums[row][stream]);
+                        }
+                    }
+                    start += V::LANES;
+                }
+                for row in 0..HEIGHT {
+                    for stream in 0..STREAMS {
+                        totals[row][stream] = totals[row][stream].add(sums[row][stream]);
+                    }
+                }
+            }
+            for row in 0..HEIGHT {
+                for stream in 0..STREAMS {
+                    let mut total = totals[row][stream];
+                    if whole < k {
+                        let mask = V::first(k - whole);
+                        let values = Right::load_first(streams[stream].add(whole), k - whole);
+                        total = V::load_masked(left.at(top + row, 0).add(whole), mask).mul_add(values, total);
+                    }
+                    out.at(top + row, columns[stream]).write(total.sum());
+                }
+            }
+        }
+        HEIGHT
+    }
+}
+
+/// Cuts a very long inner axis in halves, whose results are added.
+unsafe fn by_dots<T: Packed, Right: Stored<T>>(product: Product<T, Right>) {
+    let Product { m, k, n, left, right, out } = product;
+    // SAFETY: the caller's promise, and `second` holds an output.
+    unsafe {
+        if k <= BLOCK * 256 {
+            return T::run(&Dots(product));
+        }
+        let (half, mut second) = (k.next_power_of_two() / 2, vec![T::of(0.0); m * n]);
+        by_dots(Product { k: half, ..product });
+        let rest = Matrix::with_width(second.as_mut_ptr(), n);
+        by_dots(Product {
+            m,
+            k: k - half,
+            n,
+            left: left.starting_at(0, half),
+            right: right.starting_at(half, 0),
+            out: rest,
+        });
+        for (position, more) in second.into_iter().enumerate() {
+            let total = out.at(position / n, position % n);
+            *total = *total + more;
+        }
+    }
+}
+
+/// Adds each row of `right`, times its element of the one row of `left`, to `totals`.
+unsafe fn add_scaled_rows<T: Packed, Right: Stored<T>>(product: Product<T, Right>, totals: &mut [T]) {
+    let Product { k, n, left, right, .. } = product;
+    // SAFETY: every position is inside the matrices.
+    unsafe {
+        if k > BLOCK {
+            let half = k.next_power_of_two() / 2;
+            let mut second = vec![T::of(0.0); n];
+            add_scaled_rows(Product { k: half, ..product }, totals);
+            let rest =
+                Product { k: k - half, left: left.starting_at(0, half), right: right.starting_at(half, 0), ..product };
+            add_scaled_rows(rest, &mut second);
+            return totals.iter_mut().zip(second).for_each(|(total, more)| *total = *total + more);
+        }
+        T::run(&ScaledRows(product, totals.as_mut_ptr()));
+    }
+}
+
+/// The loop of [`add_scaled_rows`].
+struct ScaledRows<T, Right>(Product<T, Right>, *mut T);
+
+impl<T: Lane, Right: Stored<T>> VectorKernel<T> for ScaledRows<T, Right> {
+    #[inline(always)]
+    unsafe fn run<V: Vector<Element = T>>(&self) {
+        let (k, spacing) = (self.0.k, self.0.k / STREAMS);
+        // SAFETY: the caller's promise, and each row is inside the matrix.
+        unsafe {
+            for row in 0..spacing {
+                self.add::<V, STREAMS>([row, row + spacing, row + 2 * spacing, row + 3 * spacing]);
+            }
+            for row in spacing * STREAMS..k {
+                self.add::<V, 1>([row]);
+            }
+        }
+    }
+}
+
+impl<T: Lane, Right: Stored<T>> ScaledRows<T, Right> {
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "the loops index several arrays, and must unroll completely")]
+    unsafe fn add<V: Vector<Element = T>, const N: usize>(&self, rows: [usize; N]) {
+        const AHEAD: usize = 192;
+        let Self(Product { n, left, right, .. }, totals) = *self;
+        let (starts, whole) = (rows.map(|row| right.at(row, 0)), n - n % V::LANES);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let mut factors = [V::splat(T::of(0.0)); N];
+            for stream in 0..N {
+                factors[stream] = V::splat(*left.at(0, rows[stream]));
+            }
+            for column in (0..whole).step_by(V::LANES) {
+                let mut total = V::load(totals.add(column));
+                for stream in 0..N {
+                    // A thread reads only a part of each row, and the processor does not foresee the jump to the next.
+                    let ahead = if column + AHEAD < n {
+                        AHEAD as isize
+                    } else {
+                        right.row_stride + AHEAD as isize - n as isize
+                    };
+                    prefetch::<true>(starts[stream].add(column).wrapping_offset(ahead).cast());
+                    total = Right::load::<V>(starts[stream].add(column)).mul_add(factors[stream], total);
+                }
+                total.store(totals.add(column));
+            }
+            if whole < n {
+                let mask = V::first(n - whole);
+                let mut total = V::load_masked(totals.add(whole), mask);
+                for stream in 0..N {
+                    total =
+                        Right::load_first::<V>(starts[stream].add(whole), n - whole).mul_add(factors[stream], total);
+                }
+                total.store_masked(totals.add(whole), mask);
+            }
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Copies that change the dtype.
+
+use super::{MAX_CONVERTED, RunCopy, Tile, transfer};
+use crate::{
+    device::cpu::{
+        kernels::{Scratch, Shared, tiles::SHORT_ROW},
+        runtime::{half::Half, simd::vectorized},
+    },
+    dtype::{DType, Element, Scalar, with_element},
+};
+use half::{bf16, f16};
+
+/// # Safety
+/// As for [`transfer`].
+#[inline(never)]
+pub(super) unsafe fn convert_tile(from: Tile, to: Tile, extent @ [rows, columns]: [usize; 2]) {
+    let convert = converter(from.dtype, to.dtype);
+    // SAFETY: the caller's promise. Each half of the scratch holds `MAX_CONVERTED` elements of the widest dtype.
+    unsafe {
+        if from.is_packed(extent) && to.is_packed(extent) {
+            return convert(from.start, to.start, rows * columns);
+        }
+        if from.strides[1] == 1 && to.strides[1] == 1 && columns >= SHORT_ROW {
+            return (0..rows).for_each(|row| convert(from.row(row).start, to.row(row).start, columns));
+        }
+        assert!(rows * columns <= MAX_CONVERTED);
+        let mut scratch = Scratch::new();
+        let gathered = Tile::packed(scratch.start(), from.dtype, columns);
+        let converted = Tile::packed(gathered.start.add(Scratch::BYTES / 2), to.dtype, columns);
+        transfer(from, gathered, extent);
+        convert(gathered.start, converted.start, rows * columns);
+        transfer(converted, to, extent);
+    }
+}
+
+pub(super) fn converter(from: DType, to: DType) -> RunCopy {
+    macro_rules! each {
+        ($convert:expr) => {
+            // SAFETY: the contract of `RunCopy`, and the function takes and gives the types of these dtypes.
+            (|from, to, length| unsafe { each(from, to, length, $convert) }) as RunCopy
+        };
+    }
+    match (from, to) {
+        (DType::F16, DType::F32) => f16s::widen,
+        (DType::F32, DType::F16) => f16s::narrow,
+        (DType::BF16, DType::F32) => each!(bf16::widened),
+        (DType::F32, DType::BF16) => each!(bf16::rounded),
+        _ => with_element!(from, S => with_element!(to, D => each!(cast::<S, D>))),
+    }
+}
+
+#[inline(always)]
+fn cast<S: Element, D: Element>(value: S) -> D {
+    Into::<Scalar>::into(value).to()
+}
+
+/// A plain `while` loop, since iterators would be compiled again for each pair of types.
+unsafe fn each<S: Copy, D>(from: *mut u8, to: *mut u8, length: usize, convert: impl Fn(S) -> D) {
+    // SAFETY: the contract of `RunCopy`.
+    let to = unsafe { Shared(to.cast::<D>()).write(0, length) };
+    vectorized!(writing to, {
+        let mut position = 0;
+        while position < to.len() {
+            // SAFETY: as above.
+            to[position].write(convert(unsafe { *from.cast::<S>().add(position) }));
+            position += 1;
+        }
+    });
+}
+
+/// [`RunCopy`]s between `f16` and `f32`, by the processor's own instructions.
+#[cfg(target_arch = "x86_64")]
+mod f16s {
+    use super::{Half, f16};
+    use crate::device::cpu::runtime::vector::{Packed, Vector, VectorKernel};
+
+    pub(super) unsafe fn widen(from: *mut u8, to: *mut u8, length: usize) {
+        // SAFETY: the contract of `RunCopy`.
+        unsafe { f32::run(&Run::<true> { halves: from.cast(), floats: to.cast(), length }) }
+    }
+
+    pub(super) unsafe fn narrow(from: *mut u8, to: *mut u8, length: usize) {
+        // SAFETY: the contract of `RunCopy`.
+        unsafe { f32::run(&Run::<false> { halves: to.cast(), floats: from.cast(), length }) }
+    }
+
+    struct Run<const WIDENS: bool> {
+        halves: *mut f16,
+        floats: *mut f32,
+        length: usize,
+    }
+
+    impl<const WIDENS: bool> VectorKernel<f32> for Run<WIDENS> {
+        #[inline(always)]
+        unsafe fn run<V: Vector<Element = f32>>(&self) {
+            let Self { halves, floats, length } = *self;
+            // SAFETY: the contract of `RunCopy`.
+            unsafe {
+                for start in (0..length / V::LANES).map(|vector| vector * V::LANES) {
+                    let (halves, floats) = (halves.add(start), floats.add(start));
+                    if WIDENS { f16::widen::<V>(halves).store(floats) } else { f16::round(V::load(floats), halves) }
+                }
+                for position in length - length % V::LANES..length {
+                    let (half, float) = (halves.add(position), floats.add(position));
+                    if WIDENS { *float = (*half).widened() } else { *half = f16::rounded(*float) }
+                }
+            }
+        }
+    }
+}
+
+/// [`RunCopy`]s between `f16` and `f32`, by `half`'s conversions of slices.
+#[cfg(not(target_arch = "x86_64"))]
+mod f16s {
+    use super::{Shared, f16};
+    use half::slice::HalfFloatSliceExt;
+
+    pub(super) unsafe fn widen(from: *mut u8, to: *mut u8, length: usize) {
+        // SAFETY: the contract of `RunCopy`.
+        unsafe { Shared::<f16>(from.cast()).read(0, length).convert_to_f32_slice(zeroed(to, length)) }
+    }
+
+    pub(super) unsafe fn narrow(from: *mut u8, to: *mut u8, length: usize) {
+        // SAFETY: the contract of `RunCopy`.
+        unsafe { zeroed::<f16>(to, length).convert_from_f32_slice(Shared(from.cast()).read(0, length)) }
+    }
+
+    /// `half` wants its output initialised.
+    unsafe fn zeroed<'a, T>(start: *mut u8, length: usize) -> &'a mut [T] {
+        // SAFETY: the run is writable, and zero bits are a valid float.
+        unsafe {
+            start.cast::<T>().write_bytes(0, length);
+            std::slice::from_raw_parts_mut(start.cast(), length)
+        }
+    }
+}

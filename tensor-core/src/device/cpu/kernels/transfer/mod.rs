@@ -1,0 +1,225 @@
+//! Moves elements between layouts and dtypes, a tile at a time.
+
+mod convert;
+mod grid;
+mod relocate;
+mod transpose;
+
+use super::{Scratch, Shared, tiles::Tiles};
+use crate::{
+    device::{
+        Array, Input,
+        cpu::runtime::{cache, threads},
+    },
+    dtype::{DType, with_element},
+    layout::{Layout, Strides},
+};
+use convert::{convert_tile, converter};
+use relocate::relocate;
+use std::mem::MaybeUninit;
+
+/// Where the rows and columns of a tile lie in memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Tile {
+    pub(super) start: *mut u8,
+    pub(super) dtype: DType,
+    /// From row to row and from column to column, in elements.
+    pub(super) strides: [isize; 2],
+}
+
+// SAFETY: it is only an address. Each use of it says why that use is sound.
+unsafe impl Sync for Tile {}
+
+impl Tile {
+    /// Rows of `columns` elements with no gaps.
+    #[inline]
+    pub(super) fn packed(start: *mut u8, dtype: DType, columns: usize) -> Self {
+        Self { start, dtype, strides: [columns as isize, 1] }
+    }
+
+    #[inline]
+    pub(super) fn offset(self, elements: isize) -> Self {
+        Self { start: self.start.wrapping_offset(elements * self.dtype.itemsize() as isize), ..self }
+    }
+
+    #[inline]
+    pub(super) fn row(self, row: usize) -> Self {
+        self.offset(row as isize * self.strides[0])
+    }
+
+    #[inline]
+    pub(super) fn at(self, [row, column]: [usize; 2]) -> Self {
+        self.offset(row as isize * self.strides[0] + column as isize * self.strides[1])
+    }
+
+    #[inline]
+    pub(super) fn transposed(self) -> Self {
+        Self { strides: [self.strides[1], self.strides[0]], ..self }
+    }
+
+    /// Whether a part of this `extent` is one contiguous run.
+    #[inline]
+    pub(super) fn is_packed(&self, [rows, columns]: [usize; 2]) -> bool {
+        (columns == 1 || self.strides[1] == 1) && (rows == 1 || self.strides[0] == columns as isize)
+    }
+
+    /// Starts to load a part whose rows are contiguous. Those may all compete for one set of the first-level cache.
+    #[inline]
+    pub(super) fn prefetch(self, [rows, columns]: [usize; 2]) {
+        let bytes = columns * self.dtype.itemsize();
+        for start in (0..rows).map(|row| self.row(row).start) {
+            (0..bytes).step_by(cache::LINE).for_each(|offset| cache::prefetch::<false>(start.wrapping_add(offset)));
+        }
+    }
+
+    /// Lists where the bursts start in one `share` of so many `shares` of a part whose rows or columns are contiguous.
+    pub(super) fn list_bursts(
+        self,
+        [rows, columns]: [usize; 2],
+        [share, shares]: [usize; 2],
+        list: &mut Vec<*const u8>,
+    ) {
+        if self.strides[1] != 1 && self.strides[0] == 1 {
+            return self.transposed().list_bursts([columns, rows], [share, shares], list);
+        }
+        let (first, end) = (rows * share / shares, rows * (share + 1) / shares);
+        let [runs, length] =
+            if self.is_packed([rows, columns]) { [1, (end - first) * columns] } else { [end - first, columns] };
+        let bursts = (length * self.dtype.itemsize()).div_ceil(cache::BURST);
+        let starts = (first..first + runs).map(|row| self.row(row).start.cast_const());
+        if bursts == 1 {
+            return list.extend(starts);
+        }
+        starts.for_each(|start| list.extend((0..bursts).map(|burst| start.wrapping_add(burst * cache::BURST))));
+    }
+}
+
+/// Room for one element of any dtype, so that a scalar can be read as a broadcast array is.
+#[derive(Default)]
+struct Cell(u64);
+
+impl Cell {
+    /// Where `input` starts and its dtype, after storing it here as `dtype` if it is a scalar.
+    #[inline]
+    fn locate(&mut self, input: Input<'_>, dtype: DType) -> (*mut u8, DType) {
+        match input {
+            Input::Array(array) => (array.start(), array.dtype()),
+            Input::Scalar(scalar) => {
+                let start = (&raw mut self.0).cast::<u8>();
+                // SAFETY: a `u64` is as large and as aligned as any element.
+                with_element!(dtype, T => unsafe { start.cast::<T>().write(scalar.to()) });
+                (start, dtype)
+            }
+        }
+    }
+}
+
+/// Repeats a number, or the first element of an array of `dtype`.
+///
+/// # Safety
+/// `to` has room for `length` elements of `dtype`.
+#[inline]
+pub(crate) unsafe fn fill(input: Input<'_>, to: *mut u8, dtype: DType, length: usize) {
+    // SAFETY: the caller's promise.
+    with_element!(dtype, T => unsafe {
+        let value: T = match input {
+            Input::Array(array) => array.start().cast::<T>().read(),
+            Input::Scalar(number) => number.to(),
+        };
+        Shared(to.cast::<T>()).write(0, length).fill(MaybeUninit::new(value));
+    })
+}
+
+/// The strides that read `input` as if it were broadcast to `sizes`.
+fn strides_of(input: Input<'_>, sizes: &[usize]) -> Strides {
+    match input {
+        Input::Array(array) => array.layout().strides_for(sizes),
+        Input::Scalar(_) => sizes.iter().map(|_| 0).collect(),
+    }
+}
+
+/// See [`Backend::copy`](crate::device::Backend::copy).
+pub(crate) unsafe fn copy(source: Input<'_>, out: &Array, window: &Layout) {
+    if window.numel() == 0 {
+        return;
+    }
+    let mut cell = Cell::default();
+    let (start, dtype) = cell.locate(source, out.dtype());
+    let mut tiles = Tiles::new(window.sizes(), &[*window.strides(), strides_of(source, window.sizes())]);
+    let to = Tile { start: out.start_of(window), dtype: out.dtype(), strides: tiles.strides(0) };
+    let from = Tile { start, dtype, strides: tiles.strides(1) };
+    if from.dtype != to.dtype && !(from.is_packed(tiles.extent) && to.is_packed(tiles.extent)) {
+        tiles.limit_to(MAX_CONVERTED);
+    }
+    let bytes = (window.numel() + out.numel()) * to.dtype.itemsize();
+    let streams = if tiles.is_transposed { bytes >= cache::BEYOND_CACHE } else { cache::streams_runs(bytes, false) };
+    let (count, cost) = tiles.workload();
+    let (from, to, copy) = (&from, &to, if streams { stream } else { transfer });
+    threads::split(count, cost, &|range| {
+        // SAFETY: the plan keeps each tile inside its layout, and tiles of the window do not overlap.
+        tiles.visit(range, |offsets, extent| unsafe { copy(from.offset(offsets[1]), to.offset(offsets[0]), extent) });
+        if streams {
+            cache::finish_streaming();
+        }
+    });
+}
+
+/// Copies so many contiguous elements to a run that does not overlap them.
+pub(crate) type RunCopy = unsafe fn(from: *mut u8, to: *mut u8, length: usize);
+
+/// The [`RunCopy`] between two dtypes, for callers with so many short runs that choosing it each time would show.
+/// If it `streams`, the contract of [`cache::stream`] holds too.
+pub(crate) fn run_copy(from: DType, to: DType, streams: bool) -> RunCopy {
+    // SAFETY: the contract of `RunCopy`.
+    with_element!(to, T => unsafe {
+        match (from == to, streams) {
+            (false, _) => converter(from, to),
+            (true, true) => |from, to, length| cache::stream(from, to, length * size_of::<T>()),
+            (true, false) => |from, to, length| to.copy_from_nonoverlapping(from, length * size_of::<T>()),
+        }
+    })
+}
+
+/// The most elements of a tile that changes dtype and has gaps.
+pub(crate) const MAX_CONVERTED: usize = Scratch::BYTES / 16;
+
+/// Copies a tile, converting its elements.
+///
+/// # Safety
+/// `from` is readable and `to` is writable, and they do not overlap. If the dtypes differ and one has gaps, the
+/// tile has at most [`MAX_CONVERTED`] elements.
+#[inline]
+pub(crate) unsafe fn transfer(from: Tile, to: Tile, extent: [usize; 2]) {
+    // SAFETY: the caller's promise.
+    unsafe { copy_tile(from, to, extent, false) }
+}
+
+/// As [`transfer`], bypassing the cache where it can.
+///
+/// # Safety
+/// As for [`transfer`] and [`cache::stream`].
+#[inline]
+pub(crate) unsafe fn stream(from: Tile, to: Tile, extent @ [rows, columns]: [usize; 2]) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if from.dtype == to.dtype && from.is_packed(extent) && to.is_packed(extent) {
+            cache::stream(from.start, to.start, rows * columns * to.dtype.itemsize());
+        } else {
+            copy_tile(from, to, extent, true);
+        }
+    }
+}
+
+#[inline]
+unsafe fn copy_tile(from: Tile, to: Tile, extent: [usize; 2], streams: bool) {
+    // SAFETY: as for `transfer` or `stream`.
+    unsafe {
+        match (from.dtype == to.dtype, to.dtype.itemsize()) {
+            (false, _) => convert_tile(from, to, extent),
+            (true, 1) => relocate::<u8, 16>(from, to, extent, streams),
+            (true, 2) => relocate::<u16, 8>(from, to, extent, streams),
+            (true, 4) => relocate::<u32, 4>(from, to, extent, streams),
+            (true, _) => relocate::<u64, 2>(from, to, extent, streams),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Copies from contiguous columns to contiguous rows.
+
+use super::grid::{Grid, VECTOR, one_by_one};
+use crate::device::cpu::runtime::{
+    cache::{self, LINE},
+    simd::InstructionSet,
+};
+use std::mem::MaybeUninit;
+
+/// It goes in squares whose sides are cache lines, so that each line is touched once. With a power of two for a
+/// stride, a column's lines would otherwise evict each other.
+///
+/// # Safety
+/// As for [`super::transfer`], and for [`cache::stream`] if it `streams`.
+pub(super) unsafe fn transpose<W: Copy, const N: usize>(
+    source: Grid<W>,
+    target: Grid<W>,
+    extent: [usize; 2],
+    streams: bool,
+) {
+    let (side, [rows, columns]) = (LINE / size_of::<W>(), extent.map(|length| length - length % N));
+    let streams = streams && (target.0.addr() | (target.1[0].unsigned_abs() * size_of::<W>())).is_multiple_of(LINE);
+    let is_wide = size_of::<W>() >= 4 && InstructionSet::current() == InstructionSet::Avx512;
+    let mut lines = MaybeUninit::<[[u64; LINE / 8]; LINE]>::uninit();
+    let square = Grid(lines.as_mut_ptr().cast::<W>(), [side as isize, 1]);
+    // SAFETY: the caller's promise, and `lines` holds a square of the narrowest words.
+    unsafe {
+        for column in (0..columns).step_by(side) {
+            for row in (0..rows).step_by(side) {
+                let (from, to) = (source.starting_at(row, column), target.starting_at(row, column));
+                if rows - row < side || columns - column < side {
+                    transpose_blocks::<W, N>(from, to, [side.min(rows - row), side.min(columns - column)]);
+                    continue;
+                }
+                // The processor's own prefetcher does not follow such jumps.
+                for step in 0..side {
+                    cache::prefetch::<false>(from.at(0, side + step).cast());
+                    if !streams {
+                        cache::prefetch::<false>(to.at(step, side).cast());
+                    }
+                }
+                if is_wide {
+                    #[cfg(target_arch = "x86_64")]
+                    transpose_wide(from, to, streams);
+                    continue;
+                }
+                transpose_blocks::<W, N>(from, square, [side; 2]);
+                for step in 0..side {
+                    let (line, place) = (square.at(step, 0).cast::<u8>(), to.at(step, 0).cast::<u8>());
+                    if streams { cache::stream(line, place, LINE) } else { place.copy_from_nonoverlapping(line, LINE) }
+                }
+            }
+        }
+        if [rows, columns] != extent {
+            one_by_one(source, target, 0..rows, columns..extent[1]);
+            one_by_one(source, target, rows..extent[0], 0..extent[1]);
+        }
+    }
+}
+
+/// As [`transpose`], for one square of words of 4 or 8 bytes, with a vector for each line.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f")]
+#[allow(clippy::needless_range_loop, reason = "the loops must unroll completely")]
+unsafe fn transpose_wide<W: Copy>(source: Grid<W>, target: Grid<W>, streams: bool) {
+    use std::arch::x86_64::*;
+    let side = (LINE / size_of::<W>()).min(16);
+    // What `interleave` takes from the first halves, as lanes of 4 bytes in two vectors.
+    let first = match size_of::<W>() {
+        4 => _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23),
+        _ => _mm512_setr_epi32(0, 1, 16, 17, 2, 3, 18, 19, 4, 5, 20, 21, 6, 7, 22, 23),
+    };
+    let halves = [first, _mm512_add_epi32(first, _mm512_set1_epi32(8))];
+    let mut lines = [_mm512_setzero_si512(); 16];
+    for step in 0..side {
+        // SAFETY: as for `transpose`.
+        lines[step] = unsafe { _mm512_loadu_si512(source.at(0, step).cast()) };
+    }
+    for _ in 0..side.ilog2() {
+        let before = lines;
+        for step in 0..side {
+            lines[step] = _mm512_permutex2var_epi32(before[step / 2], halves[step % 2], before[(step + side) / 2]);
+        }
+    }
+    for step in 0..side {
+        let place = target.at(step, 0).cast();
+        // SAFETY: as for `transpose`, and only aligned lines are streamed.
+        unsafe {
+            if streams { _mm512_stream_si512(place, lines[step]) } else { _mm512_storeu_si512(place, lines[step]) }
+        }
+    }
+}
+
+/// As [`transpose`], for sides that are multiples of `N`.
+#[inline(always)]
+unsafe fn transpose_blocks<W: Copy, const N: usize>(source: Grid<W>, target: Grid<W>, [rows, columns]: [usize; 2]) {
+    let (source, target) = (Grid(source.0, [1, source.1[1]]), Grid(target.0, [target.1[0], 1]));
+    for column in (0..columns / N).map(|block| block * N) {
+        for row in (0..rows / N).map(|block| block * N) {
+            // SAFETY: as for `transpose`.
+            let read = |step: usize| unsafe { source.at(row, column + step).cast::<[W; N]>().read() };
+            let mut block: [[W; N]; N] = std::array::from_fn(read);
+            // Each round of interleaving moves one bit of a word's row number into its column number.
+            for _ in 0..N.ilog2() {
+                block = std::array::from_fn(|step| interleave(block[step / 2], block[step / 2 + N / 2], step % 2));
+            }
+            for (step, words) in block.into_iter().enumerate() {
+                // SAFETY: as for `transpose`.
+                unsafe { target.at(row + step, column).cast::<[W; N]>().write(words) };
+            }
+        }
+    }
+}
+
+/// Words of `left` and `right` in turn, from the first `half` (0) or the second (1) of each.
+#[inline(always)]
+fn interleave<W: Copy, const N: usize>(left: [W; N], right: [W; N], half: usize) -> [W; N] {
+    const { assert!(N * size_of::<W>() == VECTOR) };
+    // SAFETY: every x86-64 processor has these instructions, and the arrays are plain words that fill a vector.
+    #[cfg(target_arch = "x86_64")]
+    return unsafe {
+        use std::{arch::x86_64::*, mem::transmute_copy};
+        let (left, right) = (transmute_copy(&left), transmute_copy(&right));
+        transmute_copy(&match (size_of::<W>(), half) {
+            (1, 0) => _mm_unpacklo_epi8(left, right),
+            (1, _) => _mm_unpackhi_epi8(left, right),
+            (2, 0) => _mm_unpacklo_epi16(left, right),
+            (2, _) => _mm_unpackhi_epi16(left, right),
+            (4, 0) => _mm_unpacklo_epi32(left, right),
+            (4, _) => _mm_unpackhi_epi32(left, right),
+            (_, 0) => _mm_unpacklo_epi64(left, right),
+            (_, _) => _mm_unpackhi_epi64(left, right),
+        })
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    std::array::from_fn(|word| [left, right][word % 2][half * N / 2 + word / 2])
+}

@@ -1,0 +1,8 @@
+//! The CPU as a device.
+
+mod backend;
+mod kernels;
+pub(crate) mod runtime;
+
+pub(super) use backend::Cpu;
+pub(super) use kernels::elementwise::loops::Loops;

@@ -1,0 +1,207 @@
+//! Large blocks of main memory, and the cache that reuses them.
+//!
+//! The system allocator hands such blocks back to the kernel, and the page faults on fresh ones cost several
+//! times as much as the op that fills them.
+
+use super::system;
+use crate::per_process::PerProcess;
+use std::{
+    alloc,
+    collections::VecDeque,
+    mem,
+    ptr::NonNull,
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+/// The most memory that freed blocks may hold on to. The oldest are released first.
+const CACHE_BYTES: usize = 512 << 20;
+/// Keeps the search through the cache short.
+const CACHE_BLOCKS: usize = 256;
+/// The most that blocks in use may be larger, in all, than what was asked of them.
+const MAX_SPARE_BYTES: usize = 128 << 20;
+/// A cache line, and the widest vector.
+pub(crate) const ALIGNMENT: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Uninitialised memory that returns to the cache when dropped.
+pub(crate) struct Block {
+    allocation: Option<Allocation>,
+    /// How much larger the allocation is than what was asked for.
+    spare: usize,
+}
+
+/// Allocated as a `Vec` of its elements would be, so that it can become one. Padding supplies the wider alignment.
+struct Allocation {
+    base: NonNull<u8>,
+    layout: alloc::Layout,
+    start: NonNull<u8>,
+    /// How many bytes from `start` on are for use.
+    bytes: usize,
+}
+
+// SAFETY: an allocation is plain memory with one owner.
+unsafe impl Send for Allocation {}
+
+/// The bytes of all blocks that are in use.
+static IN_USE: AtomicUsize = AtomicUsize::new(0);
+/// The part of those that is spare.
+static SPARE: AtomicUsize = AtomicUsize::new(0);
+
+#[derive(Default)]
+struct Cache {
+    freed: VecDeque<Allocation>,
+    bytes: usize,
+}
+
+fn cache() -> MutexGuard<'static, Cache> {
+    static CACHE: PerProcess<Mutex<Cache>> = PerProcess::new();
+    let cache = CACHE.get(|inherited| {
+        // Each page that the parent reuses would stay behind as a copy. A cache that was locked may be half changed.
+        if let Some(mut inherited) = inherited.and_then(|cache| cache.try_lock().ok()) {
+            inherited.shrink_to(0);
+        }
+        Mutex::default()
+    });
+    cache.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// How much the cache may hold beside `in_use` bytes. Past its limit a process is killed, and no allocation fails to
+/// warn it, so the cache takes only a small share of what is left.
+fn cache_capacity(in_use: usize) -> usize {
+    CACHE_BYTES.min(system::memory_limit().saturating_sub(in_use) / 4)
+}
+
+/// Returns the memory of freed tensors to the system.
+///
+/// Buffers above 32 KiB are kept for reuse when their tensors are dropped, since fresh memory costs more than the op
+/// that fills it. They never hold more than 512 MiB in all, nor on Linux more than a quarter of the memory that
+/// tensors leave to the machine or the container. They are also given up if an allocation fails. A large tensor
+/// may reuse a buffer of up to four times its size, while that leaves at most 128 MiB spare in all.
+///
+/// A GPU keeps all freed memory until then, or until this is called.
+///
+/// ```
+/// # use tenshape::prelude::*;
+/// drop(zeros![1000, 1000]);
+/// tenshape::empty_cache();
+/// ```
+pub fn empty_cache() {
+    cache().shrink_to(0);
+    crate::device::cuda::runtime::Gpu::trim_pools();
+}
+
+impl Block {
+    /// A block of at least `bytes`, which is not 0, for elements aligned to `align`, and its address. `None` if the
+    /// system cannot supply it.
+    pub(crate) fn new(bytes: usize, align: usize) -> Option<(Self, NonNull<u8>)> {
+        // Eight sizes to each doubling, so that near sizes share blocks and at most an eighth is wasted.
+        let bytes = bytes.checked_next_multiple_of(1 << bytes.ilog2().saturating_sub(3))?;
+        let reused = cache().take(bytes, align);
+        let allocation = reused.or_else(|| Allocation::new(bytes, align)).or_else(|| {
+            cache().shrink_to(0);
+            Allocation::new(bytes, align)
+        })?;
+        let spare = allocation.bytes - bytes;
+        SPARE.fetch_add(spare, Ordering::Relaxed);
+        let capacity = cache_capacity(IN_USE.fetch_add(allocation.bytes, Ordering::Relaxed) + allocation.bytes);
+        if capacity < CACHE_BYTES {
+            cache().shrink_to(capacity);
+        }
+        let start = allocation.start;
+        Some((Self { allocation: Some(allocation), spare }, start))
+    }
+
+    /// Tries the allocation and gives it back. The memory is never touched, so this is quick.
+    pub(crate) fn could_allocate(bytes: usize) -> bool {
+        // The optimiser would assume that an unused allocation succeeds.
+        std::hint::black_box(Allocation::new(bytes, 1)).is_some() || Self::new(bytes, 1).is_some()
+    }
+
+    /// Gives up the whole allocation, padding included. The caller must free it with this layout.
+    #[cfg(feature = "ndarray")]
+    pub(crate) fn into_raw(mut self) -> (NonNull<u8>, alloc::Layout) {
+        let allocation = mem::ManuallyDrop::new(self.allocation.take().expect("only `drop` empties a block"));
+        IN_USE.fetch_sub(allocation.bytes, Ordering::Relaxed);
+        (allocation.base, allocation.layout)
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        SPARE.fetch_sub(self.spare, Ordering::Relaxed);
+        let Some(allocation) = mem::take(&mut self.allocation) else { return };
+        let capacity = cache_capacity(IN_USE.fetch_sub(allocation.bytes, Ordering::Relaxed) - allocation.bytes);
+        if allocation.bytes <= capacity {
+            let mut cache = cache();
+            cache.bytes += allocation.bytes;
+            cache.freed.push_back(allocation);
+            cache.shrink_to(capacity);
+        }
+    }
+}
+
+impl Cache {
+    /// The newest block of this size, which is the likeliest to be in the processor's caches still.
+    ///
+    /// Failing that, a large request takes the smallest larger block. Otherwise a network whose layers shrink would
+    /// hold the sum of each size's own peak.
+    fn take(&mut self, bytes: usize, align: usize) -> Option<Allocation> {
+        let fits = |allocation: &Allocation| allocation.bytes == bytes && allocation.layout.align() == align;
+        let larger = || {
+            let spare = bytes.saturating_mul(3).min(MAX_SPARE_BYTES.saturating_sub(SPARE.load(Ordering::Relaxed)));
+            let sizes = bytes..=bytes.saturating_add(if bytes >= HUGE_PAGE { spare } else { 0 });
+            let candidates = self.freed.iter().enumerate().rev();
+            let candidates =
+                candidates.filter(|(_, block)| sizes.contains(&block.bytes) && block.layout.align() == align);
+            candidates.min_by_key(|(_, block)| block.bytes).map(|(position, _)| position)
+        };
+        let position = self.freed.iter().rposition(fits).or_else(larger)?;
+        self.freed.remove(position).inspect(|allocation| self.bytes -= allocation.bytes)
+    }
+
+    fn shrink_to(&mut self, bytes: usize) {
+        while (self.bytes > bytes || self.freed.len() > CACHE_BLOCKS)
+            && let Some(oldest) = self.freed.pop_front()
+        {
+            self.bytes -= oldest.bytes;
+        }
+    }
+}
+
+impl Allocation {
+    fn new(bytes: usize, align: usize) -> Option<Self> {
+        let huge = bytes >= 2 * HUGE_PAGE;
+        let boundary = if huge { HUGE_PAGE } else { ALIGNMENT };
+        let stagger = if huge { next_stagger() } else { 0 };
+        let layout = alloc::Layout::from_size_align(bytes.checked_add(boundary + stagger)?, align).ok()?;
+        if huge && !system::could_hold(bytes) {
+            return None;
+        }
+        // SAFETY: the size is not 0.
+        let base = NonNull::new(unsafe { alloc::alloc(layout) })?;
+        // SAFETY: the steps are shorter than the padding.
+        let [aligned, start] =
+            [0, stagger].map(|extra| unsafe { base.add(base.addr().get().wrapping_neg() % boundary + extra) });
+        if huge {
+            system::use_huge_pages(aligned, stagger + bytes);
+        }
+        Some(Self { base, layout, start, bytes })
+    }
+}
+
+/// How far into its first huge page a block starts. If all started alike, the elements that an op uses together
+/// would compete for the same sets of every cache.
+fn next_stagger() -> usize {
+    static MADE: AtomicUsize = AtomicUsize::new(0);
+    MADE.fetch_add(1, Ordering::Relaxed) % 8 * (4096 + 13 * ALIGNMENT)
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated it with this layout.
+        unsafe { alloc::dealloc(self.base.as_ptr(), self.layout) }
+    }
+}

@@ -1,0 +1,118 @@
+//! Matrix products. cuBLAS takes floats, in place wherever their strides allow; the rest are a fold of products.
+
+use super::{
+    launch::{Launch, source},
+    output,
+    pass::{Fold, Pass},
+    walk::Walk,
+};
+use crate::{
+    device::{
+        Array, Input, Reduction,
+        cuda::runtime::{Gpu, Matrices},
+    },
+    dtype::DType,
+    error::Result,
+    layout::{Layout, Sizes, checked_sizes},
+    scalar::Primitive,
+};
+use std::mem::take;
+
+/// The most elements of a broadcast operand to write out at once, unless one matrix has more.
+const MAX_REPEATED: usize = 1 << 22;
+
+/// See [`Backend::matmul`](crate::device::Backend::matmul).
+pub(crate) fn matmul(gpu: &Gpu, left: &Array, right: &Array, dtype: DType) -> Result<Array> {
+    let mut sizes = *left.sizes();
+    *sizes.last_mut().expect("a matrix") = *right.sizes().last().expect("a matrix");
+    let out = output(gpu, &sizes, dtype)?;
+    // SAFETY: the result is new.
+    unsafe { multiply_into(gpu, left, right, &out) }.map(|()| out)
+}
+
+/// # Safety
+/// `out` is contiguous and has the sizes of the product, and nothing else uses its elements.
+unsafe fn multiply_into(gpu: &Gpu, left: &Array, right: &Array, out: &Array) -> Result<()> {
+    let (batch, &[m, k]) = left.sizes().split_last_chunk().expect("a matrix");
+    let (n, dtype) = (right.sizes()[batch.len() + 1], out.dtype());
+    // Matrices that are not evenly spaced are copied, repeats and all, so a large batch of them goes half by half.
+    let needs_large_copy =
+        |x: &Array| x.numel() > MAX_REPEATED.max(x.layout().unexpanded().numel()) && describe(x).is_none();
+    if let Some(axis) = batch.iter().position(|&size| size > 1)
+        && (needs_large_copy(left) || needs_large_copy(right))
+    {
+        let half = batch[axis] / 2;
+        return [(0, half), (half, batch[axis] - half)].into_iter().try_for_each(|(start, length)| {
+            let [left, right, out] = [left, right, out].map(|x| x.view(|layout| layout.narrow(axis, start, length, 1)));
+            // SAFETY: a part of the outermost axis is contiguous too.
+            unsafe { multiply_into(gpu, &left, &right, &out) }
+        });
+    }
+    let (batch, sizes) = (batch.iter().product(), [m, k, n].map(i32::try_from));
+    if let (true, [Ok(m), Ok(k), Ok(n)]) = (dtype.is_floating_point(), sizes) {
+        // The arrays are kept until the product is queued.
+        let [(_left, left), (_right, right)] = [for_blas(left)?, for_blas(right)?];
+        let product = describe(out).expect("it is contiguous");
+        // SAFETY: each operand is described from its layout, and the caller vouches for the result.
+        return unsafe { gpu.multiply([left, right, product], batch, [m, k, n]) };
+    }
+    let left = left.reshape(Sizes::from_iter([batch, m, 1, k]))?;
+    let right = right.reshape(Sizes::from_iter([batch, 1, k, n]))?.view(|layout| layout.permute(&[0, 1, 3, 2]));
+    let order = Layout::contiguous(checked_sizes(&[batch, m, n, k])?);
+    let mut pass = Pass::over(gpu, &order);
+    let factors = [&left, &right].map(|factor| pass.read(Input::Array(factor), dtype.compute()));
+    let (terms, results) = (&[pass.apply(Primitive::Mul, &factors)], std::slice::from_ref(out));
+    // SAFETY: the caller's promise.
+    unsafe {
+        pass.fold(Fold { reduction: Reduction::Sum, axes: [3].into_iter().collect(), terms, results, divisor: 1 })
+    }
+}
+
+/// See [`Backend::redo_skipping_zeros`](crate::device::Backend::redo_skipping_zeros).
+pub(crate) unsafe fn redo_skipping_zeros(
+    gpu: &Gpu,
+    left: &Array,
+    right: &Array,
+    on_both_sides: bool,
+    product: &Array,
+) -> Result<()> {
+    let rank = product.sizes().len();
+    let (mut rows, mut columns) = (*left.layout().strides(), *right.layout().strides());
+    let (left_step, right_step) = (take(&mut rows[rank - 1]), take(&mut columns[rank - 2]));
+    let walk = Walk::row_major(*product.sizes(), [rows, columns]);
+    let mut launch = Launch::new(gpu, source!("walk.cuh" => "skip_zeros.cu"));
+    launch.element("T", product.dtype()).input("left", left).input("right", right).output("product", product);
+    launch.integer("left_step", left_step as i64).integer("right_step", right_step as i64);
+    launch.count("inner", left.sizes()[rank - 1]).count("on_both_sides", on_both_sides);
+    launch.count("count", product.numel()).walks(&[("walk", &walk)]);
+    // SAFETY: the walk and the steps stay inside the operands, and the caller vouches for the product.
+    unsafe { launch.run_threads(product.numel()) }
+}
+
+/// `x` as cuBLAS can read it, copied only if its strides require that.
+fn for_blas(x: &Array) -> Result<(Array, Matrices)> {
+    if let Some(matrices) = describe(x) {
+        return Ok((x.clone(), matrices));
+    }
+    let copy = x.contiguous()?;
+    let matrices = describe(&copy).expect("it is contiguous");
+    Ok((copy, matrices))
+}
+
+/// `None` unless the matrices are evenly spaced, and have contiguous rows or columns that do not overlap.
+fn describe(x: &Array) -> Option<Matrices> {
+    let (batch, &[rows, columns]) = x.sizes().split_last_chunk().expect("a matrix");
+    let (batch_strides, &[down, across]) = x.layout().strides().split_last_chunk().expect("a matrix");
+    let walk = Walk::row_major(batch.iter().copied().collect(), [batch_strides.iter().copied().collect()]);
+    let stride = walk.strides(0).next().filter(|_| walk.rank() == 1)?.try_into().ok()?;
+    // The stride of an axis of size 1 can be anything.
+    let pitch_of = |lines: usize, apart: isize, length: usize, step: isize| {
+        let pitch = if lines == 1 { length as isize } else { apart };
+        i32::try_from(pitch).ok().filter(|_| (step == 1 || length == 1) && pitch >= length as isize)
+    };
+    let (is_transposed, pitch) = match pitch_of(rows, down, columns, across) {
+        Some(pitch) => (false, pitch),
+        None => (true, pitch_of(columns, across, rows, down)?),
+    };
+    Some(Matrices { address: x.start().addr() as u64, dtype: x.dtype(), is_transposed, pitch, stride })
+}

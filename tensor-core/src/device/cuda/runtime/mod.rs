@@ -1,0 +1,18 @@
+//! What CUDA's kernels run on: a GPU's memory, its compiler and its stream.
+
+#[cfg(not(feature = "cuda"))]
+mod absent;
+#[cfg(feature = "cuda")]
+mod driver;
+mod statistics;
+
+#[cfg(not(feature = "cuda"))]
+pub(crate) use absent::{Allocation, Gpu};
+#[cfg(feature = "cuda")]
+pub(crate) use driver::{Allocation, Function, Gpu, Matrices, check_not_forked};
+pub use statistics::{Activity, MemoryStats};
+
+use std::sync::atomic::AtomicBool;
+
+/// Whether products of `f32` matrices may round their operands to TF32.
+pub(crate) static ALLOW_TF32: AtomicBool = AtomicBool::new(false);
