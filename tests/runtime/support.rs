@@ -134,7 +134,7 @@ pub fn kernel_settings() -> MutexGuard<'static, ()> {
 pub fn on_each_instruction_set(mut test: impl FnMut(InstructionSet)) {
     let _settings = kernel_settings();
     set_num_threads(3);
-    for set in [InstructionSet::Portable, InstructionSet::Avx2, InstructionSet::Avx512] {
+    for set in [InstructionSet::Portable, InstructionSet::Neon, InstructionSet::Avx2, InstructionSet::Avx512] {
         if set.use_at_most() == set {
             test(set);
         }

@@ -14,15 +14,24 @@ pub(crate) const BEYOND_CORE: usize = 4 << 20;
 /// A kernel that touches this many bytes pushes its own first results out of the shared cache too.
 pub(crate) const BEYOND_CACHE: usize = 32 << 20;
 
-/// Starts to load the line at any `address`, into the first-level cache if `NEAR` and otherwise into the second.
+/// Prefetches the line at `address`, which need not be valid, into L1 if `L1` and otherwise into L2.
 #[inline(always)]
-pub(crate) fn prefetch<const NEAR: bool>(address: *const u8) {
+pub(crate) fn prefetch<const L1: bool>(address: *const u8) {
     // SAFETY: a prefetch never faults, and every x86-64 processor has it.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        if NEAR { _mm_prefetch::<_MM_HINT_T0>(address.cast()) } else { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+        if L1 { _mm_prefetch::<_MM_HINT_T0>(address.cast()) } else { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: a prefetch never faults, and changes no register or memory. Its intrinsic is not stable.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        if L1 {
+            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
+        } else {
+            std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
+        }
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;
 }
 
@@ -32,15 +41,15 @@ pub(crate) const BURST: usize = 4 * LINE;
 
 /// As [`prefetch`], for [`BURST`] bytes from `start` on.
 #[inline(always)]
-pub(crate) fn prefetch_burst<const NEAR: bool>(start: *const u8) {
+pub(crate) fn prefetch_burst<const L1: bool>(start: *const u8) {
     // Unoptimised loops gain nothing, and would each compile their own copy.
     if cfg!(unoptimized) {
         return;
     }
-    prefetch::<NEAR>(start);
-    prefetch::<NEAR>(start.wrapping_add(LINE));
-    prefetch::<NEAR>(start.wrapping_add(2 * LINE));
-    prefetch::<NEAR>(start.wrapping_add(3 * LINE));
+    prefetch::<L1>(start);
+    prefetch::<L1>(start.wrapping_add(LINE));
+    prefetch::<L1>(start.wrapping_add(2 * LINE));
+    prefetch::<L1>(start.wrapping_add(3 * LINE));
 }
 
 /// How a loop over long runs prefetches.
@@ -87,7 +96,7 @@ pub(crate) fn widest_for_arithmetic(bytes: usize) -> Option<InstructionSet> {
 /// `is_transposed` gain on Zen 4 and Emerald Rapids, but not on Ice Lake. Tests take the path on any processor.
 pub(crate) fn streams_runs(bytes: usize, is_transposed: bool) -> bool {
     let gains = || is_amd() || if is_transposed { is_sapphire_rapids_or_later() } else { !is_skylake_server() };
-    bytes >= BEYOND_CACHE && (gains() || cfg!(debug_assertions))
+    bytes >= BEYOND_CACHE && ((cfg!(target_arch = "x86_64") && gains()) || cfg!(debug_assertions))
 }
 
 /// Only that family has AVX-512 without its byte permutes.
@@ -125,7 +134,8 @@ pub(crate) fn is_amd() -> bool {
     }
 }
 
-/// Copies bytes. Whole lines go straight to memory, which saves reading what they replace.
+/// Copies bytes with non-temporal stores, which write whole lines to memory without first reading them. Only x86-64
+/// needs to be told: ARM cores detect such writes, so elsewhere this is a plain copy.
 ///
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`]. This thread must call [`finish_streaming`] before anything uses the copy.

@@ -1,8 +1,10 @@
-//! Elements that are stored in 16 bits, and computed with in vectors of `f32`.
+//! Conversions between `f32` and the half types, `f16` and `bf16`, which kernels compute with as `f32`.
 
-use super::vector::Vector;
+use super::{simd::InstructionSet, vector::Vector};
 use crate::{dtype::Element, scalar::Lane};
 use half::{bf16, f16};
+#[cfg(target_arch = "aarch64")]
+use std::arch::aarch64::*;
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 use std::mem::transmute_copy;
@@ -10,62 +12,39 @@ use std::mem::transmute_copy;
 /// The most lanes of any vector of `f32`.
 pub(crate) const WIDEST: usize = 16;
 
+/// `f16` or `bf16`.
+///
 /// # Safety
-/// The methods on vectors are as those of [`Vector`].
+/// `widen` and `round` have the conditions of [`Vector::load`] and [`Vector::store`].
 pub(crate) trait Half: Element {
     fn widened(self) -> f32;
+    /// Rounds to the nearest, and ties to even.
     fn rounded(value: f32) -> Self;
 
+    /// Loads a vector's worth of halves.
     unsafe fn widen<V: Vector<Element = f32>>(from: *const Self) -> V;
+    /// Stores a vector as halves.
     unsafe fn round<V: Vector<Element = f32>>(vector: V, to: *mut Self);
 }
 
-/// Defines the methods on vectors, from what they do with AVX-512 and with AVX2 and F16C.
-macro_rules! on_vectors {
-    (widen(|$from:ident| $widen16:expr, $widen8:expr); round(|$vector:ident| $round16:expr, $round8:expr);) => {
-        #[inline(always)]
-        unsafe fn widen<V: Vector<Element = f32>>($from: *const Self) -> V {
-            // SAFETY: the caller's promise, and a vector is its lanes.
-            unsafe {
-                match V::LANES {
-                    #[cfg(target_arch = "x86_64")]
-                    16 => transmute_copy(&{
-                        let $from = _mm256_loadu_si256($from.cast());
-                        $widen16
-                    }),
-                    #[cfg(target_arch = "x86_64")]
-                    8 => transmute_copy(&{
-                        let $from = _mm_loadu_si128($from.cast());
-                        $widen8
-                    }),
-                    _ => transmute_copy(&$from.cast::<[Self; 4]>().read().map(Self::widened)),
-                }
-            }
-        }
-
-        #[inline(always)]
-        unsafe fn round<V: Vector<Element = f32>>(vector: V, to: *mut Self) {
-            // SAFETY: as for `widen`.
-            unsafe {
-                match V::LANES {
-                    #[cfg(target_arch = "x86_64")]
-                    16 => _mm256_storeu_si256(to.cast(), {
-                        let $vector: __m512 = transmute_copy(&vector);
-                        $round16
-                    }),
-                    #[cfg(target_arch = "x86_64")]
-                    8 => _mm_storeu_si128(to.cast(), {
-                        let $vector: __m256 = transmute_copy(&vector);
-                        $round8
-                    }),
-                    _ => to.cast::<[Self; 4]>().write(transmute_copy::<V, [f32; 4]>(&vector).map(Self::rounded)),
-                }
-            }
-        }
-    };
+/// [`Half::widen`] for the portable vector, which is an array of four.
+#[inline(always)]
+unsafe fn widen_lanes<H: Half, V: Vector<Element = f32>>(from: *const H) -> V {
+    assert!(V::SET == InstructionSet::Portable);
+    // SAFETY: the caller's promise.
+    unsafe { transmute_copy(&from.cast::<[H; 4]>().read().map(H::widened)) }
 }
 
-/// The bit that keeps a NaN one, when its lower half is dropped.
+/// [`Half::round`] for any vector, a lane at a time.
+#[inline(always)]
+unsafe fn round_lanes<H: Half, V: Vector<Element = f32>>(vector: V, to: *mut H) {
+    for lane in 0..V::LANES {
+        // SAFETY: the caller's promise, and a vector is laid out as an array of its lanes.
+        unsafe { to.add(lane).write(H::rounded((&raw const vector).cast::<f32>().add(lane).read())) };
+    }
+}
+
+/// The quiet bit of an `f32` NaN. With it set, a NaN stays a NaN when its low 16 bits are dropped.
 const QUIET: i32 = 1 << 22;
 
 impl Half for bf16 {
@@ -74,7 +53,7 @@ impl Half for bf16 {
         f32::from_bits(u32::from(self.to_bits()) << 16)
     }
 
-    /// As `bf16::from_f32`, with no branch.
+    /// Equals `bf16::from_f32`, but has no branch, so loops over it vectorise.
     #[inline(always)]
     fn rounded(value: f32) -> Self {
         let bits = value.to_bits();
@@ -82,25 +61,42 @@ impl Half for bf16 {
         Self::from_bits((rounded >> 16) as u16)
     }
 
-    on_vectors! {
-        widen(|bits|
-            _mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(bits)),
-            _mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(bits)));
-        round(|values| {
-            let (bits, splat) = (_mm512_castps_si512(values), _mm512_set1_epi32);
-            let is_odd = _mm512_test_epi32_mask(bits, splat(1 << 16));
-            let is_nan = _mm512_cmpunord_ps_mask(values, values);
-            let rounded = _mm512_mask_add_epi32(_mm512_add_epi32(bits, splat(0x7FFF)), is_odd, bits, splat(0x8000));
-            _mm512_cvtepi32_epi16(_mm512_srli_epi32::<16>(_mm512_mask_or_epi32(rounded, is_nan, bits, splat(QUIET))))
-        }, {
-            let (bits, splat) = (_mm256_castps_si256(values), _mm256_set1_epi32);
-            let odd = _mm256_and_si256(_mm256_srli_epi32::<16>(bits), splat(1));
-            let is_nan = _mm256_cmp_ps::<_CMP_UNORD_Q>(values, values);
-            let rounded = _mm256_add_epi32(_mm256_add_epi32(bits, splat(0x7FFF)), odd);
-            let chosen = _mm256_blendv_epi8(rounded, _mm256_or_si256(bits, splat(QUIET)), _mm256_castps_si256(is_nan));
-            let upper = _mm256_srli_epi32::<16>(chosen);
-            _mm_packus_epi32(_mm256_castsi256_si128(upper), _mm256_extracti128_si256::<1>(upper))
-        });
+    #[inline(always)]
+    unsafe fn widen<V: Vector<Element = f32>>(from: *const Self) -> V {
+        // SAFETY: the caller's promise, and each arm makes the bits of its set's vector.
+        unsafe {
+            match V::SET {
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx512 => {
+                    transmute_copy(&_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))))
+                }
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx2 => {
+                    transmute_copy(&_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))))
+                }
+                #[cfg(target_arch = "aarch64")]
+                InstructionSet::Neon => transmute_copy(&vshll_n_u16::<16>(vld1_u16(from.cast()))),
+                _ => widen_lanes(from),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn round<V: Vector<Element = f32>>(vector: V, to: *mut Self) {
+        // SAFETY: the caller's promise, and `V` is the vector of its set.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            if V::SET == InstructionSet::Avx512 {
+                let values: __m512 = transmute_copy(&vector);
+                let (bits, splat) = (_mm512_castps_si512(values), _mm512_set1_epi32);
+                let is_odd = _mm512_test_epi32_mask(bits, splat(1 << 16));
+                let is_nan = _mm512_cmpunord_ps_mask(values, values);
+                let rounded = _mm512_mask_add_epi32(_mm512_add_epi32(bits, splat(0x7FFF)), is_odd, bits, splat(0x8000));
+                let high = _mm512_srli_epi32::<16>(_mm512_mask_or_epi32(rounded, is_nan, bits, splat(QUIET)));
+                return _mm256_storeu_si256(to.cast(), _mm512_cvtepi32_epi16(high));
+            }
+            round_lanes(vector, to);
+        }
     }
 }
 
@@ -115,21 +111,53 @@ impl Half for f16 {
         Self::from_f32(value)
     }
 
-    on_vectors! {
-        widen(|bits| _mm512_cvtph_ps(bits), _mm256_cvtph_ps(bits));
-        round(|values|
-            _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(values),
-            _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(values));
+    #[inline(always)]
+    unsafe fn widen<V: Vector<Element = f32>>(from: *const Self) -> V {
+        // SAFETY: the caller's promise, and each arm makes its set's vector.
+        unsafe {
+            match V::SET {
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx512 => transmute_copy(&_mm512_cvtph_ps(_mm256_loadu_si256(from.cast()))),
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx2 => transmute_copy(&_mm256_cvtph_ps(_mm_loadu_si128(from.cast()))),
+                #[cfg(target_arch = "aarch64")]
+                InstructionSet::Neon => transmute_copy(&vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from.cast())))),
+                _ => widen_lanes(from),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn round<V: Vector<Element = f32>>(vector: V, to: *mut Self) {
+        // SAFETY: the caller's promise, and `V` is the vector of its set.
+        unsafe {
+            match V::SET {
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx512 => _mm256_storeu_si256(
+                    to.cast(),
+                    _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(transmute_copy(&vector)),
+                ),
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx2 => {
+                    _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(transmute_copy(&vector)))
+                }
+                #[cfg(target_arch = "aarch64")]
+                InstructionSet::Neon => {
+                    vst1_u16(to.cast(), vreinterpret_u16_f16(vcvt_f16_f32(transmute_copy(&vector))))
+                }
+                _ => round_lanes(vector, to),
+            }
+        }
     }
 }
 
-/// How an operand that is computed with as `T` lies in memory: as `T`, or as a [`Half`].
+/// An element type that loads into vectors of `T`: `T` itself, or a [`Half`] if `T` is `f32`.
 ///
 /// # Safety
 /// As for [`Vector`].
 pub(crate) trait Stored<T>: Copy {
     unsafe fn load<V: Vector<Element = T>>(from: *const Self) -> V;
-    /// The other lanes are 0.
+    /// Reads only the first `lanes`. The others are 0.
     unsafe fn load_first<V: Vector<Element = T>>(from: *const Self, lanes: usize) -> V;
 }
 
@@ -143,7 +171,7 @@ impl<T: Lane> Stored<T> for T {
     #[inline(always)]
     unsafe fn load_first<V: Vector<Element = T>>(from: *const T, lanes: usize) -> V {
         // SAFETY: the caller's promise.
-        unsafe { V::load_masked(from, V::first(lanes)) }
+        unsafe { V::load_masked(from, V::mask(lanes)) }
     }
 }
 

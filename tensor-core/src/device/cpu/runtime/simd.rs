@@ -5,11 +5,13 @@
 
 use std::sync::atomic::{AtomicU8, Ordering};
 
-/// A set of vector instructions that loops are compiled for.
+/// A set of vector instructions that loops are compiled for, in order of width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum InstructionSet {
-    /// What every processor of the target has: SSE2 on x86-64, and NEON on AArch64.
+    /// Plain Rust, compiled for what every processor of the target has.
     Portable = 1,
+    /// NEON. Every AArch64 processor has it, so only kernels that use intrinsics differ from the portable ones.
+    Neon,
     /// AVX2, FMA and F16C.
     Avx2,
     /// AVX-512 F, BW, DQ and VL.
@@ -24,16 +26,23 @@ impl InstructionSet {
     pub(crate) fn current() -> Self {
         match CHOSEN.load(Ordering::Relaxed) {
             1 => Self::Portable,
-            2 => Self::Avx2,
-            3 => Self::Avx512,
+            #[cfg(target_arch = "aarch64")]
+            2 => Self::Neon,
+            #[cfg(target_arch = "x86_64")]
+            3 => Self::Avx2,
+            #[cfg(target_arch = "x86_64")]
+            4 => Self::Avx512,
             _ => Self::Avx512.use_at_most(),
         }
     }
 
-    /// Holds all later kernels to this set, so that tests reach every path. Returns the set now in use.
+    /// Limits all later kernels to this set or a narrower one, so that tests reach every path. Returns the set chosen.
     #[cold]
     pub fn use_at_most(self) -> Self {
-        let chosen = self.min(Self::widest());
+        let chosen = match self.min(Self::widest()) {
+            Self::Neon if !cfg!(target_arch = "aarch64") => Self::Portable,
+            set => set,
+        };
         CHOSEN.store(chosen as u8, Ordering::Relaxed);
         chosen
     }
@@ -48,14 +57,32 @@ impl InstructionSet {
                 return if avx512 && !cfg!(unoptimized) { Self::Avx512 } else { Self::Avx2 };
             }
         }
-        Self::Portable
+        if cfg!(target_arch = "aarch64") { Self::Neon } else { Self::Portable }
+    }
+
+    /// The index of this set's function in the array that [`for_each_set`] makes.
+    #[inline(always)]
+    pub(crate) fn index(self) -> usize {
+        match self {
+            Self::Portable | Self::Neon => 0,
+            Self::Avx2 => 1,
+            Self::Avx512 => 2,
+        }
+    }
+
+    /// How many vector registers a kernel can keep values in.
+    pub(crate) const fn registers(self) -> usize {
+        match self {
+            Self::Portable | Self::Avx2 => 16,
+            Self::Neon | Self::Avx512 => 32,
+        }
     }
 }
 
 /// Runs `$body` compiled for the current instruction set. Whatever it calls must be `#[inline(always)]`.
 ///
 /// A `read_only` loop waits on memory, which 256-bit loads stream a tenth faster than 512-bit ones do on Zen 4.
-/// A loop that is `writing` to a slice is told that nothing else reaches it, and so tests for no overlap.
+/// `writing` passes the output slice as a `&mut` argument, so the compiler needs no run-time check for overlap.
 macro_rules! vectorized {
     (read_only $body:expr) => {
         vectorized!(@ false, (), _, $body)
@@ -76,8 +103,8 @@ macro_rules! vectorized {
 }
 pub(crate) use vectorized;
 
-/// An unsafe function that must be `#[inline(always)]`, compiled for each instruction set in order. It is for callers
-/// that choose once and call often.
+/// Compiles an unsafe `#[inline(always)]` function for each instruction set, into an array of function pointers to be
+/// indexed by [`InstructionSet::index`]. It is for callers that choose once and call often.
 macro_rules! for_each_set {
     (<$T:ident: $Bound:path> |$($name:ident: $Type:ty),*| $function:path) => {{
         for_each_set!(@ portable <$T: $Bound> ($($name: $Type),*) $function);
@@ -105,7 +132,7 @@ pub(crate) use for_each_set;
 pub(crate) fn dispatch<const WIDE: bool, A, R>(argument: A, body: impl FnOnce(A) -> R) -> R {
     #[cfg(all(target_arch = "x86_64", not(unoptimized)))]
     {
-        // These cannot be inlined. The hint has them compiled with their callers, and not all on one thread.
+        // These cannot be inlined. `#[inline]` puts them in their callers' codegen units, which compile in parallel.
         #[inline]
         #[target_feature(enable = "avx2,fma")]
         fn avx2<A, R>(argument: A, body: impl FnOnce(A) -> R) -> R {
@@ -121,7 +148,7 @@ pub(crate) fn dispatch<const WIDE: bool, A, R>(argument: A, body: impl FnOnce(A)
             InstructionSet::Avx512 if WIDE => return unsafe { avx512(argument, body) },
             // SAFETY: as above.
             InstructionSet::Avx512 | InstructionSet::Avx2 => return unsafe { avx2(argument, body) },
-            InstructionSet::Portable => {}
+            InstructionSet::Portable | InstructionSet::Neon => {}
         }
     }
     #[inline(never)]

@@ -114,7 +114,7 @@ impl Loops {
 
 #[inline]
 fn for_set(loops: &PerSet, set: InstructionSet) -> Loop {
-    loops[set as usize - InstructionSet::Portable as usize]
+    loops[set.index()]
 }
 
 /// A [`Loop`] that is always inlined, and so takes the instruction set of its caller.

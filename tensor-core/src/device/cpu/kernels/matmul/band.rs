@@ -28,6 +28,7 @@ impl Strips {
         match self.0 {
             InstructionSet::Avx512 => 4 * 64 / size_of::<T>(),
             InstructionSet::Avx2 => 2 * 32 / size_of::<T>(),
+            InstructionSet::Neon => 4 * 16 / size_of::<T>(),
             InstructionSet::Portable => 2 * 4,
         }
     }
@@ -64,8 +65,8 @@ const fn strip_width<V: Vector>() -> usize {
     V::LANES * if is_wide::<V>() { 4 } else { 2 }
 }
 
-const fn is_wide<V>() -> bool {
-    size_of::<V>() == 64
+const fn is_wide<V: Vector>() -> bool {
+    V::SET.registers() == 32
 }
 
 /// A left operand, whose element is at `row(i).offset(column(j))`.
@@ -149,7 +150,7 @@ impl<T: Lane, L: Left<T>> Band<'_, T, L> {
                 block.add_terms(&starts, left.column(step), strip.add(step * width), None);
             }
             let last_lanes = columns - column - (WIDTH - 1) * V::LANES;
-            let mask = if last_lanes < V::LANES { Some(V::first(last_lanes)) } else { None };
+            let mask = if last_lanes < V::LANES { Some(V::mask(last_lanes)) } else { None };
             let out = self.out.add(top * self.out_stride + column);
             block.store(out, self.out_stride, rows - top, mask, self.accumulates);
         }

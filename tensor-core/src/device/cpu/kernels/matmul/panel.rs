@@ -44,8 +44,8 @@ impl<T: Packed> Panel<'_, T> {
 impl<T> VectorKernel<T> for Panel<'_, T> {
     #[inline(always)]
     unsafe fn run<V: Vector<Element = T>>(&self) {
-        // SAFETY: the caller's promise. The sums and their operands fit in AVX-512's 32 registers, or in 16 others.
-        unsafe { if const { size_of::<V>() == 64 } { strips::<V, ROWS>(self) } else { strips::<V, 4>(self) } }
+        // SAFETY: the caller's promise. The sums and their operands fit in the registers.
+        unsafe { if const { V::SET.registers() == 32 } { strips::<V, ROWS>(self) } else { strips::<V, 4>(self) } }
     }
 }
 
@@ -89,7 +89,7 @@ unsafe fn block<V: Vector, const HEIGHT: usize, const WIDTH: usize, const RAGGED
 ) -> usize {
     // SAFETY: the caller's promise. The mask keeps the last vector inside the columns, and spare rows are not stored.
     unsafe {
-        let mask = V::first((panel.columns - column - (WIDTH - 1) * V::LANES).min(V::LANES));
+        let mask = V::mask((panel.columns - column - (WIDTH - 1) * V::LANES).min(V::LANES));
         let (mut left, right) = ([panel.right; HEIGHT], panel.right.add(column));
         let mut block = Block([[V::splat(panel.initial[0]); WIDTH]; HEIGHT]);
         for row in 0..HEIGHT {

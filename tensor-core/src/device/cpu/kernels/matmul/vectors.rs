@@ -92,11 +92,11 @@ impl<T: Lane, Right: Stored<T>> VectorKernel<T> for Dots<T, Right> {
             let columns = [0, 1, 2, 3].map(|stream| (first + stream * spacing).min(n - 1));
             let mut row = 0;
             while row < m {
-                // SAFETY: the caller's promise. The sums fit in AVX-512's 32 registers, or in 16 others.
+                // SAFETY: the caller's promise. The sums fit in the registers.
                 row += unsafe {
                     match m - row {
                         1 => self.block::<V, 1>(row, columns),
-                        4.. if const { size_of::<V>() == 64 } => self.block::<V, 4>(row, columns),
+                        4.. if const { V::SET.registers() == 32 } => self.block::<V, 4>(row, columns),
                         _ => self.block::<V, 2>(row, columns),
                     }
                 };
@@ -144,7 +144,7 @@ impl<T: Lane, Right: Stored<T>> Dots<T, Right> {
                 for stream in 0..STREAMS {
                     let mut total = totals[row][stream];
                     if whole < k {
-                        let mask = V::first(k - whole);
+                        let mask = V::mask(k - whole);
                         let values = Right::load_first(streams[stream].add(whole), k - whole);
                         total = V::load_masked(left.at(top + row, 0).add(whole), mask).mul_add(values, total);
                     }
@@ -247,7 +247,7 @@ impl<T: Lane, Right: Stored<T>> ScaledRows<T, Right> {
                 total.store(totals.add(column));
             }
             if whole < n {
-                let mask = V::first(n - whole);
+                let mask = V::mask(n - whole);
                 let mut total = V::load_masked(totals.add(whole), mask);
                 for stream in 0..N {
                     total =

@@ -4,7 +4,11 @@ use super::{MAX_CONVERTED, RunCopy, Tile, transfer};
 use crate::{
     device::cpu::{
         kernels::{Scratch, Shared, tiles::SHORT_ROW},
-        runtime::{half::Half, simd::vectorized},
+        runtime::{
+            half::Half,
+            simd::vectorized,
+            vector::{Packed, Vector, VectorKernel},
+        },
     },
     dtype::{DType, Element, Scalar, with_element},
 };
@@ -41,8 +45,8 @@ pub(super) fn converter(from: DType, to: DType) -> RunCopy {
         };
     }
     match (from, to) {
-        (DType::F16, DType::F32) => f16s::widen,
-        (DType::F32, DType::F16) => f16s::narrow,
+        (DType::F16, DType::F32) => convert_f16::<true>,
+        (DType::F32, DType::F16) => convert_f16::<false>,
         (DType::BF16, DType::F32) => each!(bf16::widened),
         (DType::F32, DType::BF16) => each!(bf16::rounded),
         _ => with_element!(from, S => with_element!(to, D => each!(cast::<S, D>))),
@@ -68,69 +72,33 @@ unsafe fn each<S: Copy, D>(from: *mut u8, to: *mut u8, length: usize, convert: i
     });
 }
 
-/// [`RunCopy`]s between `f16` and `f32`, by the processor's own instructions.
-#[cfg(target_arch = "x86_64")]
-mod f16s {
-    use super::{Half, f16};
-    use crate::device::cpu::runtime::vector::{Packed, Vector, VectorKernel};
-
-    pub(super) unsafe fn widen(from: *mut u8, to: *mut u8, length: usize) {
-        // SAFETY: the contract of `RunCopy`.
-        unsafe { f32::run(&Run::<true> { halves: from.cast(), floats: to.cast(), length }) }
-    }
-
-    pub(super) unsafe fn narrow(from: *mut u8, to: *mut u8, length: usize) {
-        // SAFETY: the contract of `RunCopy`.
-        unsafe { f32::run(&Run::<false> { halves: to.cast(), floats: from.cast(), length }) }
-    }
-
-    struct Run<const WIDENS: bool> {
-        halves: *mut f16,
-        floats: *mut f32,
-        length: usize,
-    }
-
-    impl<const WIDENS: bool> VectorKernel<f32> for Run<WIDENS> {
-        #[inline(always)]
-        unsafe fn run<V: Vector<Element = f32>>(&self) {
-            let Self { halves, floats, length } = *self;
-            // SAFETY: the contract of `RunCopy`.
-            unsafe {
-                for start in (0..length / V::LANES).map(|vector| vector * V::LANES) {
-                    let (halves, floats) = (halves.add(start), floats.add(start));
-                    if WIDENS { f16::widen::<V>(halves).store(floats) } else { f16::round(V::load(floats), halves) }
-                }
-                for position in length - length % V::LANES..length {
-                    let (half, float) = (halves.add(position), floats.add(position));
-                    if WIDENS { *float = (*half).widened() } else { *half = f16::rounded(*float) }
-                }
-            }
-        }
-    }
+/// A [`RunCopy`] from `f16` to `f32` if it `WIDENS`, and otherwise back. The compiler would not vectorise this itself.
+unsafe fn convert_f16<const WIDENS: bool>(from: *mut u8, to: *mut u8, length: usize) {
+    let (halves, floats) = if WIDENS { (from.cast(), to.cast()) } else { (to.cast(), from.cast()) };
+    // SAFETY: the contract of `RunCopy`.
+    unsafe { f32::run(&F16Run::<WIDENS> { halves, floats, length }) }
 }
 
-/// [`RunCopy`]s between `f16` and `f32`, by `half`'s conversions of slices.
-#[cfg(not(target_arch = "x86_64"))]
-mod f16s {
-    use super::{Shared, f16};
-    use half::slice::HalfFloatSliceExt;
+struct F16Run<const WIDENS: bool> {
+    halves: *mut f16,
+    floats: *mut f32,
+    length: usize,
+}
 
-    pub(super) unsafe fn widen(from: *mut u8, to: *mut u8, length: usize) {
+impl<const WIDENS: bool> VectorKernel<f32> for F16Run<WIDENS> {
+    #[inline(always)]
+    unsafe fn run<V: Vector<Element = f32>>(&self) {
+        let Self { halves, floats, length } = *self;
         // SAFETY: the contract of `RunCopy`.
-        unsafe { Shared::<f16>(from.cast()).read(0, length).convert_to_f32_slice(zeroed(to, length)) }
-    }
-
-    pub(super) unsafe fn narrow(from: *mut u8, to: *mut u8, length: usize) {
-        // SAFETY: the contract of `RunCopy`.
-        unsafe { zeroed::<f16>(to, length).convert_from_f32_slice(Shared(from.cast()).read(0, length)) }
-    }
-
-    /// `half` wants its output initialised.
-    unsafe fn zeroed<'a, T>(start: *mut u8, length: usize) -> &'a mut [T] {
-        // SAFETY: the run is writable, and zero bits are a valid float.
         unsafe {
-            start.cast::<T>().write_bytes(0, length);
-            std::slice::from_raw_parts_mut(start.cast(), length)
+            for vector in 0..length / V::LANES {
+                let (halves, floats) = (halves.add(vector * V::LANES), floats.add(vector * V::LANES));
+                if WIDENS { f16::widen::<V>(halves).store(floats) } else { f16::round(V::load(floats), halves) }
+            }
+            for position in length - length % V::LANES..length {
+                let (half, float) = (halves.add(position), floats.add(position));
+                if WIDENS { *float = (*half).widened() } else { *half = f16::rounded(*float) }
+            }
         }
     }
 }

@@ -132,6 +132,26 @@ fn interleave<W: Copy, const N: usize>(left: [W; N], right: [W; N], half: usize)
             (_, _) => _mm_unpackhi_epi64(left, right),
         })
     };
-    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: as above, for AArch64.
+    #[cfg(target_arch = "aarch64")]
+    return unsafe {
+        use std::{arch::aarch64::*, mem::transmute_copy};
+        macro_rules! zip {
+            ($zip:ident) => {
+                transmute_copy(&$zip(transmute_copy(&left), transmute_copy(&right)))
+            };
+        }
+        match (size_of::<W>(), half) {
+            (1, 0) => zip!(vzip1q_u8),
+            (1, _) => zip!(vzip2q_u8),
+            (2, 0) => zip!(vzip1q_u16),
+            (2, _) => zip!(vzip2q_u16),
+            (4, 0) => zip!(vzip1q_u32),
+            (4, _) => zip!(vzip2q_u32),
+            (_, 0) => zip!(vzip1q_u64),
+            (_, _) => zip!(vzip2q_u64),
+        }
+    };
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     std::array::from_fn(|word| [left, right][word % 2][half * N / 2 + word / 2])
 }
