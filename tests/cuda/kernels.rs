@@ -1,5 +1,5 @@
-//! Each kernel at the sizes where it changes its ways: vector loads with tails, teams from one thread to a whole block,
-//! lines that several blocks share, and sorts of several passes.
+//! Each kernel at the sizes where its strategy changes: vector loads with tails, thread groups from one thread to a
+//! whole block, rows that several blocks share, and sorts of several passes.
 
 use crate::{harness::*, support::*};
 use tenshape::{
@@ -8,7 +8,7 @@ use tenshape::{
     nn::{ConvOptions, PoolOptions},
 };
 
-/// Matrices whose rows and columns take teams of each size, with and without vector loads.
+/// Matrices whose rows and columns take thread groups of each size, with and without vector loads.
 const MATRICES: &[[usize; 2]] = &[[1, 1], [1500, 3], [70, 64], [37, 131], [9, 516], [66, 515], [2, 9001], [2051, 4]];
 
 fn random(sizes: &[&[usize]], dtype: DType) -> Vec<DynTensor> {

@@ -1,4 +1,4 @@
-//! Safe ways to copy, convert and write arrays. Copy on write happens here.
+//! Safe functions that copy, convert and write arrays. Copy-on-write is implemented here.
 
 use crate::{
     catch::OrPanic,
@@ -9,7 +9,7 @@ use crate::{
 };
 
 impl Array {
-    /// A new array in the dense `layout`, holding `source` broadcast and converted.
+    /// Makes an array in `layout`, which must be dense, from `source`, broadcast and converted to `dtype`.
     pub(crate) fn filled(source: Input<'_>, layout: Layout, dtype: DType, device: Device) -> Result<Self> {
         // SAFETY: the array is new, and the copy writes all of it.
         unsafe {
@@ -19,7 +19,7 @@ impl Array {
         }
     }
 
-    /// Joins arrays of one dtype whose sizes are `sizes`, except that along `axis` they add up to it.
+    /// Concatenates `parts`, which have one dtype, along `axis`. `sizes` are the sizes of the result.
     pub(crate) fn concatenate(parts: &[&Self], axis: usize, sizes: Sizes) -> Result<Self> {
         assert_eq!(parts.iter().map(|part| part.sizes()[axis]).sum::<usize>(), sizes[axis]);
         let device = parts[0].device();
@@ -31,7 +31,7 @@ impl Array {
         }
     }
 
-    /// In row-major order as `dtype`, copied only if it is not so already.
+    /// Returns the array as contiguous `dtype`, copying it only if needed.
     pub(crate) fn contiguous_as(&self, dtype: DType) -> Result<Self> {
         if self.layout().is_contiguous() && self.dtype() == dtype {
             return Ok(self.clone());
@@ -43,7 +43,7 @@ impl Array {
         self.contiguous_as(self.dtype())
     }
 
-    /// As `dtype`, in whatever layout is cheapest.
+    /// Converts to `dtype`, in whichever layout is cheapest.
     pub(crate) fn cast(&self, dtype: DType) -> Result<Self> {
         if self.dtype() == dtype {
             return Ok(self.clone());
@@ -51,7 +51,7 @@ impl Array {
         Self::filled(Input::Array(self), self.layout().packed(), dtype, self.device())
     }
 
-    /// On `device`, with a dense layout's order of axes.
+    /// Moves to `device`. A dense array keeps its order of axes in memory.
     pub(crate) fn to(&self, device: Device) -> Result<Self> {
         if self.device() == device {
             return Ok(self.clone());
@@ -69,13 +69,13 @@ impl Array {
         }
     }
 
-    /// In row-major order in main memory, where [`as_slice`](Self::as_slice) can read it.
+    /// Returns the array contiguous and on the CPU, where [`as_slice`](Self::as_slice) can read it.
     pub(crate) fn readable(&self) -> Result<Self> {
         let array = self.contiguous()?;
         if array.device() == Device::Cpu { Ok(array) } else { array.to(Device::Cpu) }
     }
 
-    /// Under new sizes with the same element count, copied only if the strides require it.
+    /// Reshapes to `sizes`, which must have the same element count. Copies only if the strides require it.
     pub(crate) fn reshape(&self, sizes: Sizes) -> Result<Self> {
         if *self.sizes() == sizes {
             return Ok(self.clone());
@@ -86,13 +86,14 @@ impl Array {
         }
     }
 
-    /// Whether a kernel may overwrite the elements where they are. A small part moves out, and so frees the rest.
+    /// Whether a kernel may overwrite the elements in place. A small slice of a large buffer is not writable, so that a
+    /// write copies it and lets the buffer be freed.
     #[inline]
     pub(crate) fn is_writable(&mut self) -> bool {
         self.is_unshared() && self.layout().is_dense() && !self.is_small_part()
     }
 
-    /// Moves the elements to a buffer of their own, unless they [are writable](Self::is_writable) already.
+    /// Copies the elements to a new buffer, unless they [are writable](Self::is_writable) already.
     pub(crate) fn make_writable(&mut self) -> Result<()> {
         debug_assert!(!self.writes_through(), "a copy would cut the array off from the memory that it shares");
         if !self.is_writable() {
@@ -101,13 +102,14 @@ impl Array {
         Ok(())
     }
 
-    /// As [`make_writable`](Self::make_writable), for a library that can write to a layout with gaps and flips.
+    /// Like [`make_writable`](Self::make_writable), but keeps a layout that has gaps or negative strides.
     #[cfg(any(feature = "ndarray", feature = "python"))]
     pub(crate) fn make_exclusive(&mut self) -> Result<()> {
         if self.is_unshared() && self.layout().repeats_nothing() { Ok(()) } else { self.make_writable() }
     }
 
-    /// Writes `source` into a view that repeats no element. No other array changes, unless this one writes through.
+    /// Writes `source` into the view `window`, which must not overlap itself. No other array changes, unless this one
+    /// writes through to foreign memory.
     pub(crate) fn write(&mut self, window: impl FnOnce(&Layout) -> Layout, source: Input<'_>) -> Result<()> {
         match source {
             _ if !self.writes_through() => self.make_writable()?,
@@ -120,7 +122,7 @@ impl Array {
         unsafe { self.device().backend().copy(source, self, &window(self.layout())) }
     }
 
-    /// Takes on the values of an in-place op's `result`, which has the same dtype.
+    /// Stores `result`, the result of an in-place op, in `self`. Both must have the same dtype.
     #[inline]
     pub(crate) fn assign(&mut self, result: Self) {
         if self.writes_through() { self.assign_through(&result) } else { *self = result }
@@ -134,25 +136,25 @@ impl Array {
         }
     }
 
-    /// The values as they are now. Foreign memory may change at any time, so it is copied.
+    /// Returns an array that keeps the current values. Foreign memory may change at any time, so it is copied.
     #[inline]
     pub(crate) fn snapshot(&self) -> Result<Self> {
         if self.is_foreign() { self.copy_distinct() } else { Ok(self.clone()) }
     }
 
-    /// A [`snapshot`](Self::snapshot) that keeps little more memory alive than it needs.
+    /// Like [`snapshot`](Self::snapshot), but also copies a small slice, so that it does not keep a large buffer alive.
     #[inline]
     pub(crate) fn independent(&self) -> Result<Self> {
         if self.is_small_part() { self.copy_distinct() } else { self.snapshot() }
     }
 
-    /// As [`snapshot`](Self::snapshot), where no error can be returned: it panics if memory runs out.
+    /// Like [`snapshot`](Self::snapshot), for callers that cannot return an error. Panics if memory runs out.
     #[inline]
     pub(crate) fn snapshot_or_panic(&self) -> Self {
         self.snapshot().or_panic()
     }
 
-    /// A copy in which the elements that an expanded array repeats stand once.
+    /// Copies the array without materialising its broadcast axes.
     #[cold]
     pub(crate) fn copy_distinct(&self) -> Result<Self> {
         let distinct = self.view(Layout::unexpanded);

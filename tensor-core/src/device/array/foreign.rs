@@ -1,27 +1,27 @@
 //! Memory that another library owns, and may change between any two ops.
 //!
-//! It never counts as unshared, so no op takes it for a result, and whatever must keep its values takes a
-//! [`snapshot`](Array::snapshot). A write moves a [`ReadOnly`](Access::ReadOnly) array to memory of its own, as it
-//! does any shared one. Only a [`WriteThrough`](Access::WriteThrough) array is written where it is.
+//! Foreign memory always counts as shared, so no op reuses it for a result, and code that needs its values to stay
+//! fixed takes a [`snapshot`](Array::snapshot). A write to a [`ReadOnly`](Access::ReadOnly) array copies it first, as
+//! for any shared array. Only a [`WriteThrough`](Access::WriteThrough) array is written in place.
 
 use super::Array;
 use crate::layout::Layout;
 
-/// Whose memory an array is in, and where writes to the array go.
+/// Who owns an array's memory, and whether the array may write to it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Access {
     Own,
     ReadOnly,
-    /// Its layout repeats no element. Clones and views of it are `ReadOnly`, so the right to write never spreads.
+    /// The layout must not overlap itself. Clones and views are `ReadOnly`, so only one array can write.
     WriteThrough,
 }
 
 impl Array {
-    /// An array over main memory, whose first element is at `start`.
+    /// Wraps CPU memory whose first element is at `start`.
     ///
     /// # Safety
-    /// While `keeper` lives, the elements of `layout` are aligned, valid, and not written while an op uses them.
-    /// For `WriteThrough` they may also be written, and `layout` repeats none.
+    /// While `keeper` lives, the elements of `layout` must be aligned and valid, and nothing may write them while an op
+    /// uses them. For `WriteThrough` they must also be writable, and `layout` must not overlap itself.
     #[cfg(any(feature = "ndarray", feature = "python"))]
     pub(crate) unsafe fn foreign(
         start: std::ptr::NonNull<u8>,
@@ -35,7 +35,7 @@ impl Array {
         Self::new(layout, (dtype, crate::Device::Cpu, access), super::Owner::Adopted(Box::new(keeper)), Some(start), 0)
     }
 
-    /// What keeps the memory alive, if that is a `K`.
+    /// The object that keeps the memory alive, if its type is `K`.
     #[cfg(feature = "python")]
     pub(crate) fn keeper<K: 'static>(&self) -> Option<&K> {
         if let super::Owner::Adopted(keeper) = &self.root().header().owner { keeper.downcast_ref() } else { None }
@@ -56,13 +56,13 @@ impl Array {
         self.view(Layout::clone)
     }
 
-    /// A second array that writes through, if this one does, for the length of one op.
+    /// If this array writes through, returns a second handle that does too. Keep it only for the length of one op.
     #[inline]
     pub(crate) fn writer(&self) -> Option<Self> {
         self.writes_through().then(|| self.retain())
     }
 
-    /// Takes on the layout of `view`, if that is a view of the same buffer. It must repeat no element.
+    /// Adopts the layout of `view` and returns true, if `view` shares this buffer. `view` must not overlap itself.
     pub(crate) fn follow(&mut self, view: &Self) -> bool {
         let is_view = view.root().0 == self.root().0;
         if is_view {
@@ -71,7 +71,7 @@ impl Array {
         is_view
     }
 
-    /// Whether it writes through, and an elementwise kernel may do so while it reads `operands`.
+    /// Whether this array writes through, and an elementwise kernel can safely write it while reading `operands`.
     #[inline]
     pub(crate) fn can_take_result_of<'a>(&self, mut operands: impl Iterator<Item = &'a Self>) -> bool {
         let place = |x: &Self| (x.start(), x.dtype(), *x.sizes(), *x.layout().strides());
@@ -80,7 +80,7 @@ impl Array {
             && operands.all(|operand| place(operand) == place(self) || !operand.may_overlap(self))
     }
 
-    /// Goes by addresses, since one stretch of foreign memory can come in any number of times.
+    /// Compares addresses rather than buffers, since the same foreign memory can be imported more than once.
     pub(crate) fn may_overlap(&self, other: &Self) -> bool {
         let [one, other] = [self, other].map(|array| {
             let (span, itemsize) = (array.layout().span(), array.dtype().itemsize() as isize);

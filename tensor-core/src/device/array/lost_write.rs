@@ -1,8 +1,8 @@
-//! Finds writes that would be lost, such as `x.t().mul_(2.0);`, which in PyTorch changes `x`.
+//! Detects writes that would be lost, such as `x.t().mul_(2.0);`. In PyTorch that changes `x`, but here it does not.
 //!
-//! Rust lends a temporary as `&mut` as readily as a variable, so only run time can tell. A view remembers the call
-//! that made it. It is taken for a temporary if it is written in the same statement, before anything has read it.
-//! Dropping it is then an error, unless it has been read since.
+//! Rust allows `&mut` of a temporary, so this can only be detected at run time. A view records the call that made it.
+//! If the same statement writes to it before anything reads it, it is assumed to be a temporary. Dropping it without
+//! reading it is then an error.
 
 use std::{
     panic::Location,
@@ -43,13 +43,14 @@ impl Array {
         self.header().provenance.unread_view()
     }
 
-    /// Notes that the call at `site` gave this array as a view of another.
+    /// Records that the call at `site` returned this array as a view of another.
     #[inline]
     pub(crate) fn mark_as_view(&mut self, site: CallSite) {
         *self.own_provenance() = Provenance { viewed_at: Some(site), is_written: false, is_unread: true.into() };
     }
 
-    /// Notes a write by the call at `site`. `viewed_at` is what [`unread_view`](Self::unread_view) gave before it.
+    /// Records a write by the call at `site`. `viewed_at` is the value of [`unread_view`](Self::unread_view) before the
+    /// write.
     #[inline]
     pub(crate) fn mark_as_written(&mut self, viewed_at: Option<CallSite>, site: CallSite) {
         if viewed_at.is_some_and(|viewed_at| is_one_statement(viewed_at, site)) && self.numel() > 0 {
@@ -60,7 +61,7 @@ impl Array {
     #[inline]
     pub(crate) fn mark_as_read(&self) {
         let is_unread = &self.header().provenance.is_unread;
-        // The load keeps threads that share an array from fighting over its cache line.
+        // Loading first avoids contention on the cache line when threads share the array.
         if is_unread.load(Ordering::Relaxed) {
             is_unread.store(false, Ordering::Relaxed);
         }
@@ -76,9 +77,9 @@ impl Array {
     }
 }
 
-/// Whether the calls are on one line, or are close links of a method chain that rustfmt has set one below the other.
+/// Whether the two calls are on one line, or are nearby calls of a method chain that rustfmt has split over lines.
 ///
-/// All the calls in a macro or a `#[track_caller]` function have the very same site, which tells nothing.
+/// Identical sites do not count: all the calls inside a macro or a `#[track_caller]` function have the same site.
 fn is_one_statement(view: CallSite, write: CallSite) -> bool {
     let is_near = match write.line().wrapping_sub(view.line()) {
         0 => view.column() != write.column(),
@@ -90,7 +91,7 @@ fn is_one_statement(view: CallSite, write: CallSite) -> bool {
 /// Reports the view that was made at `site`, written, and dropped unread.
 #[cold]
 pub(super) fn report(site: CallSite) {
-    // While another panic unwinds, the statement was cut short, and a second panic would abort.
+    // If another panic is unwinding, the statement never finished, and a second panic would abort.
     if !std::thread::panicking() {
         raise(error!(
             Value,

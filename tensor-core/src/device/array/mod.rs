@@ -1,4 +1,4 @@
-//! A layout over a shared buffer, with no gradients.
+//! `Array`: a layout over a reference-counted buffer, with no autograd.
 
 pub(super) mod copy;
 mod foreign;
@@ -28,10 +28,10 @@ use std::{
     sync::atomic::{self, AtomicUsize, Ordering},
 };
 
-/// Up to this many bytes of elements follow the header in its own allocation.
+/// Arrays of up to this many bytes store their elements in the same allocation as the header.
 const MAX_INLINE_BYTES: usize = 32 << 10;
 
-/// A counted reference to a header, so that tensors are cheap to move and a small op allocates once.
+/// A reference-counted pointer to a header, so that tensors are cheap to move and a small op allocates once.
 ///
 /// Elements are written only while [`is_unshared`](Self::is_unshared) holds, which is why reads need no lock. The
 /// exception is [`foreign`] memory.
@@ -41,7 +41,7 @@ struct Header {
     references: AtomicUsize,
     /// The size of this allocation, with any inline elements.
     bytes: usize,
-    /// Where the layout's offsets count from.
+    /// The address that the layout's offsets are relative to.
     buffer: NonNull<u8>,
     layout: Layout,
     dtype: DType,
@@ -58,9 +58,9 @@ enum Owner {
     Inline,
     Block(Block),
     Gpu(Box<crate::device::cuda::runtime::Allocation>),
-    /// A vector, or what holds on to foreign memory.
+    /// A `Vec`, or an object that keeps foreign memory alive.
     Adopted(Box<dyn Any + Send + Sync>),
-    /// The array that this one is a view of. That one is never a view itself.
+    /// The array that this one is a view of. A base is never a view itself.
     Base(Array),
 }
 
@@ -74,7 +74,7 @@ impl std::panic::UnwindSafe for Array {}
 impl std::panic::RefUnwindSafe for Array {}
 
 impl Array {
-    /// What a view costs.
+    /// The bytes that a view allocates.
     pub(crate) const HEADER_BYTES: usize = size_of::<Header>();
 
     /// Checks ahead of time that an array of this size could be allocated.
@@ -87,7 +87,7 @@ impl Array {
         if fits { Ok(()) } else { Err(out_of_memory(sizes, dtype)) }
     }
 
-    /// A new array in a dense layout whose offset is 0.
+    /// Allocates an uninitialised array. `layout` must be dense, with offset 0.
     ///
     /// # Safety
     /// Every element must be written before any is read.
@@ -113,7 +113,7 @@ impl Array {
         Self::adopt(values, layout)
     }
 
-    /// A copy in memory of our own, which kernels read faster than a vector's: it is aligned to a cache line.
+    /// Copies `values` to a new buffer. It is aligned to a cache line, so kernels read it faster than a `Vec`.
     pub(crate) fn from_slice<T: Element>(values: &[T], sizes: Sizes) -> Result<Self> {
         let layout = Layout::contiguous(sizes);
         assert_eq!(layout.numel(), values.len());
@@ -125,7 +125,7 @@ impl Array {
         }
     }
 
-    /// Takes over a vector's memory, from whose start `layout` counts.
+    /// Takes over the memory of `values`. The offsets of `layout` are relative to its start.
     pub(crate) fn adopt<T: Element>(mut values: Vec<T>, layout: Layout) -> Self {
         let span = layout.span();
         assert!(span.is_empty() || (span.start >= 0 && span.end as usize <= values.len()));
@@ -133,7 +133,7 @@ impl Array {
         Self::new(layout, (T::DTYPE, Device::Cpu, Access::Own), Owner::Adopted(Box::new(values)), buffer, 0)
     }
 
-    /// Without a `buffer`, the elements go in the `extra` bytes after the header.
+    /// Allocates a header. If `buffer` is `None`, the elements are stored in `extra` bytes after the header.
     #[inline]
     fn new(
         layout: Layout,
@@ -169,7 +169,7 @@ impl Array {
         }
     }
 
-    /// Another array over the same buffer. `view` derives its layout from the one that it is given.
+    /// Makes a view of the same buffer. `view` maps this array's layout to the new one.
     #[inline]
     pub(crate) fn view(&self, view: impl FnOnce(&Layout) -> Layout) -> Self {
         self.view_with(view(self.layout()), self.header().access.min(Access::ReadOnly))
@@ -250,7 +250,7 @@ impl Array {
         unsafe { std::slice::from_raw_parts(self.start().cast(), self.numel()) }
     }
 
-    /// Whether nothing else can see the buffer. `&mut` ensures that none appears while the answer is in use.
+    /// Whether no other array refers to the buffer. Taking `&mut` prevents a new reference while the answer is in use.
     #[inline]
     pub(crate) fn is_unshared(&mut self) -> bool {
         let alone = |array: &Self| array.header().references.load(Ordering::Acquire) == 1;
@@ -293,7 +293,7 @@ impl Drop for Array {
     }
 }
 
-/// Drops and deallocates a header that nothing refers to. It stands apart so that a small array's drop is inlined.
+/// Drops and deallocates a header that nothing refers to. It is not inlined, so that `drop` is small enough to be.
 #[inline(never)]
 unsafe fn free(header: NonNull<Header>) {
     // SAFETY: the caller's promise, and `new` made the allocation with this layout.
@@ -308,10 +308,10 @@ unsafe fn free(header: NonNull<Header>) {
     }
 }
 
-/// As errors name an operand: `f32 [2, 3]`.
+/// Formats the array as error messages show an operand: `f32 [2, 3]`.
 impl fmt::Display for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // An op that failed on this array was going to read it.
+        // An op that failed on this array meant to read it, so no write was lost.
         self.mark_as_read();
         write!(f, "{} {:?}", self.dtype(), self.sizes().as_slice())?;
         if self.device() == Device::Cpu { Ok(()) } else { write!(f, " on {}", self.device()) }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 impl Array {
-    /// As [`uninit`](Self::uninit), on the GPU of this `number`.
+    /// [`uninit`](Self::uninit) for GPU `number`.
     pub(super) fn on_gpu(layout: Layout, dtype: DType, number: usize) -> Result<Self> {
         let (gpu, kind) = (Gpu::get(number)?, (dtype, Device::Cuda(number), Access::Own));
         if layout.numel() == 0 {
@@ -31,12 +31,12 @@ impl Array {
         if let Owner::Gpu(allocation) = &self.root().header().owner { Some(allocation) } else { None }
     }
 
-    /// A range that holds all of these integers, if they are on a GPU and the host knows one.
+    /// A range that contains every element, if this is an integer array on a GPU and the host knows one.
     pub(crate) fn bounds(&self) -> Option<std::ops::RangeInclusive<i64>> {
         self.allocation()?.bounds()
     }
 
-    /// Whether the [`bounds`](Self::bounds) show that all of these integers are in `0..size`.
+    /// Whether the [`bounds`](Self::bounds) prove that every element is in `0..size`.
     pub(crate) fn is_known_below(&self, size: usize) -> bool {
         self.bounds().is_some_and(|bounds| *bounds.start() >= 0 && (*bounds.end() as u64) < size as u64)
     }
@@ -44,17 +44,18 @@ impl Array {
 
 #[cfg(feature = "cuda")]
 impl Array {
-    /// Where a kernel is to write the view `window`. Every write asks here, since it ends what was known of the values.
+    /// The address at which a kernel writes the view `window`. Every write must call this, since it clears the bounds.
     pub(crate) fn address_to_write(&self, window: &Layout) -> u64 {
-        // SAFETY: no bounds claim nothing.
+        // SAFETY: clearing the bounds is always sound.
         self.allocation().inspect(|allocation| unsafe { allocation.set_bounds(None) });
         self.start_of(window).addr() as u64
     }
 
-    /// Keeps the `bounds`, if this array is its whole buffer and its dtype holds them.
+    /// Records `bounds`, if this array covers its whole buffer and its dtype can represent them.
     ///
     /// # Safety
-    /// It repeats no element, and each is, or was converted from, an integer inside them. Kernels rely on that.
+    /// The array must not overlap itself. Each element must be an integer in `bounds`, or have been converted from one.
+    /// Kernels skip index checks because of this.
     pub(crate) unsafe fn note_bounds(&self, bounds: Option<std::ops::RangeInclusive<i64>>) {
         let (Some(allocation), Some(bounds), Some(held)) = (self.allocation(), bounds, self.dtype().integer_range())
         else {

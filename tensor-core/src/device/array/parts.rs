@@ -1,26 +1,26 @@
-//! Decides when a small part of a large buffer is better copied than shared.
+//! Decides when to copy a small slice of a large buffer, rather than return a view.
 //!
-//! A view keeps its whole buffer alive, and makes the next write copy all of it. For a matrix that is filled row by
-//! row from earlier rows, such as a replay buffer, that would cost a copy of the matrix for each row. So a buffer that
-//! has been written in parts hands out parts of that size as copies.
+//! A view keeps its whole buffer alive, and forces the next write to copy all of it. If a matrix is filled row by row
+//! from its earlier rows, as a replay buffer is, each row would cost a copy of the whole matrix. So once a slice of a
+//! buffer has been written, slices of up to that size are returned as copies.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::{Array, MAX_INLINE_BYTES, Owner};
 
-/// How the parts of a buffer have been used, in elements. Only the array that owns the buffer keeps count.
+/// How a buffer has been sliced, in elements. Only the array that owns the buffer tracks this.
 #[derive(Default)]
 pub(super) struct PartSizes {
-    /// The largest small part that has been handed out as a view.
+    /// The largest small slice that has been returned as a view.
     shared: AtomicUsize,
-    /// Small parts up to this size are handed out as copies.
+    /// Small slices up to this size are returned as copies.
     copy_limit: AtomicUsize,
-    /// How much has been copied since the last write. Past the size of the buffer, one copy of that would be cheaper.
+    /// The elements copied since the last write. Once this exceeds the buffer, copying the buffer once is cheaper.
     copied: AtomicUsize,
 }
 
 impl Array {
-    /// Whether this is a view of at most a quarter of a buffer that is too large to overlook.
+    /// Whether this is a view of at most a quarter of a buffer that is larger than `MAX_INLINE_BYTES`.
     #[inline]
     pub(crate) fn is_small_part(&self) -> bool {
         matches!(&self.header().owner, Owner::Base(root) if self.is_small_part_of(root))
@@ -33,7 +33,7 @@ impl Array {
             && !self.is_foreign()
     }
 
-    /// Whether this new view should be handed out as a copy. If not, its buffer takes note of it.
+    /// Whether this new view should be returned as a copy. Either way, it is counted in the buffer's statistics.
     pub(crate) fn is_better_copied(&self) -> bool {
         if !self.is_small_part() {
             return false;
@@ -49,10 +49,10 @@ impl Array {
         false
     }
 
-    /// The size up to which parts are to be copied, once `written` elements of this array have been written.
+    /// Returns the copy limit to set after a write of `written` elements to this array.
     ///
-    /// If the buffer is shared, the write is about to copy it, and any view that was handed out may be the cause.
-    /// The limit is then twice the largest, so that slices which grow cause few such copies.
+    /// If the buffer is shared, the write will copy it, perhaps because of an earlier view. The limit is then twice the
+    /// largest such view, so that growing slices cause few copies of the whole buffer.
     pub(crate) fn copy_limit_after(&mut self, written: usize) -> usize {
         let is_shared = !self.is_unshared();
         let sizes = &self.root().header().part_sizes;

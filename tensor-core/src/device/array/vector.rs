@@ -5,12 +5,12 @@ use crate::{dtype::Element, layout::Layout};
 use std::mem;
 
 impl Array {
-    /// The whole buffer as a vector, and this array's layout in it, with no copy. The array comes back if its
-    /// buffer is shared, or follows its header.
+    /// Takes the buffer as a `Vec` without copying, and returns it with this array's layout in it. Returns the array as
+    /// the error if its buffer is shared or inline.
     pub(crate) fn into_vec<T: Element>(mut self) -> Result<(Vec<T>, Layout), Self> {
         assert_eq!(self.dtype(), T::DTYPE);
         self.mark_as_read();
-        // Where a type is wider than its alignment, a block's padding need not be a whole number of elements.
+        // If a type's size exceeds its alignment, a block's padding may not be a whole number of elements.
         let can_move = match self.root().header().owner {
             Owner::Adopted(_) => true,
             Owner::Block(_) => size_of::<T>() == align_of::<T>(),

@@ -1,7 +1,7 @@
-//! NVIDIA GPUs. They need the feature `cuda`; without it there are none.
+//! NVIDIA GPUs. They need the `cuda` feature; without it, no GPU is available.
 //!
-//! `x.to(Device::Cuda(0))` is all that a program needs. The functions here find GPUs, wait for them, and report on
-//! them. Those that take the number of a `device` give an error if it is not available, which says why.
+//! `x.to(Device::Cuda(0))` is all that most programs need. The functions here find GPUs, synchronise with them, and
+//! report their use. Those that take a `device` index return an error, with the reason, if that GPU is not available.
 
 use super::runtime::{ALLOW_TF32, Gpu};
 use crate::error::Result;
@@ -9,7 +9,8 @@ use std::sync::atomic::Ordering;
 
 pub use crate::device::cuda::runtime::{Activity, MemoryStats};
 
-/// Whether there is a GPU, with all the libraries that it needs. If not, the error of a move to one says why.
+/// Whether a GPU and the libraries that it needs are available. To learn why not, move a tensor to the GPU and read the
+/// error.
 ///
 /// ```
 /// use tenshape::prelude::*;
@@ -21,8 +22,10 @@ pub fn is_available() -> bool {
     device_count() > 0
 }
 
-/// How many GPUs there are. It is 0 if a library is missing, or if all are too old for the libraries. One that is too
-/// old beside a newer one keeps its number, and the error of a move to it names those that can be used.
+/// The number of GPUs. It is 0 if a library is missing, or if every GPU is too old for the libraries.
+///
+/// If only some are too old, they still count and keep their indices. Moving a tensor to one gives an error that lists
+/// the usable GPUs.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -46,7 +49,7 @@ pub fn device_name(device: usize) -> Result<String> {
     with_gpu("device_name", device, Gpu::name)
 }
 
-/// Waits until a GPU has done all that it was given. Reading a tensor waits by itself, so this is for timing.
+/// Waits until a GPU has finished all its queued work. Reading a tensor already waits, so this is mainly for timing.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -59,7 +62,7 @@ pub fn synchronize(device: usize) -> Result<()> {
     with_gpu("synchronize", device, Gpu::synchronize)
 }
 
-/// How a GPU's memory is used. [`empty_cache`](crate::empty_cache) gives back what is reserved but not allocated.
+/// Reports a GPU's memory use. [`empty_cache`](crate::empty_cache) releases memory that is reserved but not allocated.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -71,7 +74,7 @@ pub fn memory_stats(device: usize) -> Result<MemoryStats> {
     with_gpu("memory_stats", device, Gpu::memory_stats)
 }
 
-/// Starts [`MemoryStats::peak_allocated`] again from what is allocated now.
+/// Resets [`MemoryStats::peak_allocated`] to the amount that is allocated now.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -89,7 +92,7 @@ pub fn reset_peak_memory_stats(device: usize) -> Result<()> {
     })
 }
 
-/// Counts of the work that a GPU has been given. Their growth over a step shows what the step costs.
+/// Counts the launches, allocations and copies on a GPU so far. Subtract two readings to see what some code costs.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -105,8 +108,8 @@ pub fn activity(device: usize) -> Result<Activity> {
     with_gpu("activity", device, |gpu| Ok(gpu.activity()))
 }
 
-/// Lets `f32` matrix products and convolutions round their operands to 11 bits, so that they can use tensor cores.
-/// It holds for all threads and GPUs, and is off at first.
+/// Allows `f32` matrix products and convolutions to use tensor cores, by rounding their operands to TF32's 11 bits of
+/// precision. The setting applies to all threads and GPUs, and is off by default.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -117,7 +120,7 @@ pub fn set_allow_tf32(allow: bool) {
     ALLOW_TF32.store(allow, Ordering::Relaxed);
 }
 
-/// What [`set_allow_tf32`] last set.
+/// Whether TF32 is allowed. See [`set_allow_tf32`].
 ///
 /// ```
 /// assert!(!tenshape::cuda::allow_tf32());

@@ -1,12 +1,12 @@
-//! Convolutions as matrix products with the input unfolded, a piece of the output at a time.
+//! Convolutions as im2col followed by a matrix product, one chunk of the output at a time.
 
 use super::{
+    builder::KernelBuilder,
     launch::{Launch, source},
     matmul::matmul,
+    offset_calculator::OffsetCalculator,
     output,
-    pass::Pass,
     pool::window_words,
-    walk::Walk,
 };
 use crate::{
     device::{Array, Conv2d, Input, Sliding, Windows, cuda::runtime::Gpu, windows::steps_inside},
@@ -16,46 +16,50 @@ use crate::{
 };
 use std::ops::Range;
 
-/// The most elements to unfold at once, unless one row of outputs takes more.
-const MAX_UNFOLDED: usize = 1 << 24;
+/// The most elements in the im2col buffer, unless one row of outputs needs more.
+const MAX_IM2COL_ELEMENTS: usize = 1 << 24;
 
 /// Some whole images of the output, or some rows of one.
-struct Piece {
+struct Chunk {
     images: Range<usize>,
     rows: Range<usize>,
 }
 
-impl Piece {
+impl Chunk {
     fn all(Conv2d { axes: [down, across], .. }: Conv2d, x: &Array) -> impl Iterator<Item = Self> {
         let (batch, height) = (x.sizes()[0], down.outputs);
         let per_row = [x.sizes()[1], down.taps, across.taps, across.outputs].into_iter().fold(1, usize::saturating_mul);
-        let rows = (MAX_UNFOLDED / per_row).max(1);
+        let rows = (MAX_IM2COL_ELEMENTS / per_row).max(1);
         let cut = |size: usize, step: usize| (0..size).step_by(step).map(move |first| first..size.min(first + step));
         cut(batch, (rows / height).max(1))
             .flat_map(move |images| cut(height, rows).map(move |rows| Self { images: images.clone(), rows }))
     }
 
-    /// Its part of `[batch, filters, height, width]`, with the filters first.
+    /// The chunk's part of `out`, which is `[batch, filters, height, width]`, with the filter axis moved first.
     fn of(&self, out: &Layout) -> Layout {
         let Self { images, rows } = self;
         out.narrow(0, images.start, images.len(), 1).narrow(2, rows.start, rows.len(), 1).permute(&[1, 0, 2, 3])
     }
 
-    /// `[groups, channels of a group times taps, outputs]`.
-    fn unfold(&self, gpu: &Gpu, Conv2d { groups, axes: [down, across] }: Conv2d, x: &Array) -> Result<Array> {
+    /// Returns the im2col matrix of the chunk, as `[groups, channels of a group times taps, outputs]`.
+    fn im2col(&self, gpu: &Gpu, Conv2d { groups, axes: [down, across] }: Conv2d, x: &Array) -> Result<Array> {
         let [_, channels, height, width] = x.sizes()[..].try_into().expect("four axes");
         let sizes = [channels, down.taps, across.taps, self.images.len(), self.rows.len(), across.outputs];
         let out = output(gpu, &sizes, x.dtype())?;
         let plane = [height * width, 0, 0, channels * height * width, 0, 0];
         let (row, column) = ([0, down.dilation, 0, 0, down.stride, 0], [0, 0, across.dilation, 0, 0, across.stride]);
-        let walk = Walk::row_major(
+        let offsets = OffsetCalculator::row_major(
             *out.sizes(),
             [plane, row, column].map(|steps| steps.iter().map(|&step| step as isize).collect()),
         );
         let images = x.view(|layout| layout.narrow(0, self.images.start, self.images.len(), 1));
 
-        let mut launch = Launch::new(gpu, source!("walk.cuh" => "unfold.cu"));
-        launch.input("x", &images).output("out", &out).count("count", out.numel()).walks(&[("walk", &walk)]);
+        let mut launch = Launch::new(gpu, source!("offset_calculator.cuh" => "im2col.cu"));
+        launch
+            .input("x", &images)
+            .output("out", &out)
+            .count("count", out.numel())
+            .offset_calculators(&[("offsets", &offsets)]);
         launch.integer("top", down.start as i64 + (self.rows.start * down.stride) as i64);
         launch.integer("left", across.start as i64).count("height", height).count("width", width);
         // SAFETY: it reads only inside a plane, and `out` is new.
@@ -63,11 +67,11 @@ impl Piece {
         grouped(&out, groups, channels / groups * down.taps * across.taps)
     }
 
-    /// The transpose of [`unfold`](Self::unfold): adds each element of `columns` to the one of `x` that it stands for.
+    /// The transpose of [`im2col`](Self::im2col): adds each element of `columns` to the element of `x` it came from.
     ///
     /// # Safety
     /// `x` is contiguous, and nothing else uses its buffer.
-    unsafe fn add_folded(&self, gpu: &Gpu, [down, across]: [Sliding; 2], columns: &Array, x: &Array) -> Result<()> {
+    unsafe fn col2im(&self, gpu: &Gpu, [down, across]: [Sliding; 2], columns: &Array, x: &Array) -> Result<()> {
         let [_, channels, height, width] = x.sizes()[..].try_into().expect("four axes");
         let top = down.start + (self.rows.start * down.stride) as isize;
         let span = (self.rows.len() - 1) * down.stride + (down.taps - 1) * down.dilation + 1;
@@ -83,20 +87,20 @@ impl Piece {
         let source = [per_image, columns.numel() / channels, 0, 0];
         let target = [channels * height * width, height * width, width, 1];
         let strides = [target, source, [0, 0, 1, 0], [0, 0, 0, 1]].map(|steps| steps.map(usize::cast_signed));
-        let walk = Walk::row_major(*part.sizes(), strides.map(Strides::from_iter));
+        let offsets = OffsetCalculator::row_major(*part.sizes(), strides.map(Strides::from_iter));
 
-        let mut launch = Launch::new(gpu, source!("walk.cuh", "windows.cuh" => "unfold_transposed.cu"));
+        let mut launch = Launch::new(gpu, source!("offset_calculator.cuh", "windows.cuh" => "col2im.cu"));
         launch.element("T", x.dtype()).input("columns", columns).output("x", &part).count("count", part.numel());
-        launch.count("per_tap", self.images.len() * per_image).walks(&[("walk", &walk)]);
+        launch.count("per_tap", self.images.len() * per_image).offset_calculators(&[("offsets", &offsets)]);
         let down = Sliding { outputs: self.rows.len(), start: -reached.start.cast_signed(), ..down };
         launch.field("down", "Windows", &window_words(Windows::Sliding(down), reached.len()));
         launch.field("across", "Windows", &window_words(Windows::Sliding(across), width));
-        // SAFETY: it reads only outputs of this piece, and the caller vouches for `x`.
+        // SAFETY: it reads only outputs of this chunk, and the caller vouches for `x`.
         unsafe { launch.run_threads(part.numel()) }
     }
 }
 
-/// `x` as one matrix of so many `rows` for each group.
+/// Reshapes `x` to `[groups, rows, -1]`.
 fn grouped(x: &Array, groups: usize, rows: usize) -> Result<Array> {
     x.reshape(Sizes::from_iter([groups, rows, x.numel() / groups / rows]))
 }
@@ -113,18 +117,18 @@ pub(crate) fn convolve(
     let out = output(gpu, &[x.sizes()[0], filters, down.outputs, across.outputs], dtype)?;
     let weight = grouped(weight, groups, filters / groups)?;
     let bias = bias.map(|bias| bias.reshape(Sizes::from_iter([filters, 1, 1, 1]))).transpose()?;
-    for piece in Piece::all(convolution, x) {
-        let window = piece.of(out.layout());
-        let product = matmul(gpu, &weight, &piece.unfold(gpu, convolution, x)?, dtype)?.reshape(*window.sizes())?;
-        let mut pass = Pass::over(gpu, &window);
-        let mut value = pass.read(Input::Array(&product), dtype);
+    for chunk in Chunk::all(convolution, x) {
+        let window = chunk.of(out.layout());
+        let product = matmul(gpu, &weight, &chunk.im2col(gpu, convolution, x)?, dtype)?.reshape(*window.sizes())?;
+        let mut builder = KernelBuilder::over(gpu, &window);
+        let mut value = builder.read(Input::Array(&product), dtype);
         if let Some(bias) = &bias {
-            let bias = pass.read(Input::Array(bias), dtype);
-            value = pass.apply(Primitive::Add, &[value, bias]);
+            let bias = builder.read(Input::Array(bias), dtype);
+            value = builder.apply(Primitive::Add, &[value, bias]);
         }
-        pass.store_in(value, &out, &window, dtype);
-        // SAFETY: `out` is new, and the pieces cover it.
-        unsafe { pass.run()? };
+        builder.store_in(value, &out, &window, dtype);
+        // SAFETY: `out` is new, and the chunks cover it.
+        unsafe { builder.run()? };
     }
     Ok(out)
 }
@@ -132,19 +136,19 @@ pub(crate) fn convolve(
 /// See [`Backend::weight_gradient`](crate::device::Backend::weight_gradient).
 pub(crate) fn weight_gradient(gpu: &Gpu, convolution: Conv2d, x: &Array, gradient: &Array) -> Result<Array> {
     let (Conv2d { groups, axes: [down, across] }, filters) = (convolution, gradient.sizes()[1]);
-    let mut shares = Piece::all(convolution, x).map(|piece| {
-        let gradient = grouped(&gradient.view(|layout| piece.of(layout)), groups, filters / groups)?;
-        let unfolded = piece.unfold(gpu, convolution, x)?.view(|layout| layout.permute(&[0, 2, 1]));
-        matmul(gpu, &gradient, &unfolded, x.dtype())
+    let mut partials = Chunk::all(convolution, x).map(|chunk| {
+        let gradient = grouped(&gradient.view(|layout| chunk.of(layout)), groups, filters / groups)?;
+        let columns = chunk.im2col(gpu, convolution, x)?.view(|layout| layout.permute(&[0, 2, 1]));
+        matmul(gpu, &gradient, &columns, x.dtype())
     });
-    let total = shares.next().expect("the output is not empty")?;
-    for share in shares {
-        let (share, mut pass) = (share?, Pass::over(gpu, total.layout()));
-        let terms = [&total, &share].map(|term| pass.read(Input::Array(term), x.dtype()));
-        let sum = pass.apply(Primitive::Add, &terms);
-        pass.store(sum, &total);
+    let total = partials.next().expect("the output is not empty")?;
+    for partial in partials {
+        let (partial, mut builder) = (partial?, KernelBuilder::over(gpu, total.layout()));
+        let terms = [&total, &partial].map(|term| builder.read(Input::Array(term), x.dtype()));
+        let sum = builder.apply(Primitive::Add, &terms);
+        builder.store(sum, &total);
         // SAFETY: the total is ours alone, and is read in its own layout.
-        unsafe { pass.run()? };
+        unsafe { builder.run()? };
     }
     total.reshape(Sizes::from_iter([filters, x.sizes()[1] / groups, down.taps, across.taps]))
 }
@@ -161,10 +165,10 @@ pub(crate) fn input_gradient(
     let sizes = checked_sizes(&[gradient.sizes()[0], groups * weight.sizes()[1], height, width])?;
     let out = Array::filled(Input::Scalar(0.into()), Layout::contiguous(sizes), dtype, weight.device())?;
     let weight = grouped(weight, groups, filters)?.view(|layout| layout.permute(&[0, 2, 1]));
-    for piece in Piece::all(convolution, &out) {
-        let gradient = grouped(&gradient.view(|layout| piece.of(layout)), groups, filters)?;
+    for chunk in Chunk::all(convolution, &out) {
+        let gradient = grouped(&gradient.view(|layout| chunk.of(layout)), groups, filters)?;
         // SAFETY: `out` is new.
-        unsafe { piece.add_folded(gpu, convolution.axes, &matmul(gpu, &weight, &gradient, dtype)?, &out)? };
+        unsafe { chunk.col2im(gpu, convolution.axes, &matmul(gpu, &weight, &gradient, dtype)?, &out)? };
     }
     Ok(out)
 }

@@ -1,9 +1,9 @@
-//! Formulas, copies and reductions, each as a [`Pass`].
+//! Elementwise formulas, copies and reductions, each built with a [`KernelBuilder`].
 
 use super::{
-    moved_as, output,
-    pass::{Fold, Pass},
-    print::Value,
+    builder::{KernelBuilder, ReduceSpec},
+    codegen::Value,
+    opaque_dtype, output,
 };
 use crate::{
     device::{Action, Array, Epilogue, Formula, FusedKernel, Input, Reduction, cuda::runtime::Gpu},
@@ -20,33 +20,33 @@ pub(crate) unsafe fn map(
     operands: &[Input<'_>],
     out: &Array,
 ) -> Result<()> {
-    let mut pass = Pass::over(gpu, out.layout());
-    let operands = operands.iter().map(|&operand| pass.read(operand, compute)).collect();
-    let value = pass.push(Value::Formula(formula.record, operands), compute);
-    pass.store(value, out);
+    let mut builder = KernelBuilder::over(gpu, out.layout());
+    let operands = operands.iter().map(|&operand| builder.read(operand, compute)).collect();
+    let value = builder.push(Value::Formula(formula.record, operands), compute);
+    builder.store(value, out);
     // SAFETY: the caller's promise.
-    unsafe { pass.run() }
+    unsafe { builder.run() }
 }
 
 /// See [`Backend::fuse`](crate::device::Backend::fuse). Sums that differ in their axes or types take a launch each.
 pub(crate) unsafe fn fuse(gpu: &Gpu, kernel: &FusedKernel<'_>, epilogues: &[Epilogue]) -> Result<Vec<Array>> {
     let FusedKernel { order, steps, stores, sums } = *kernel;
-    let start = |is_last: bool| {
-        let mut pass = Pass::over(gpu, order);
+    let build = |is_last: bool| {
+        let mut builder = KernelBuilder::over(gpu, order);
         for step in steps {
             match step.action {
-                Action::Read(input) => pass.read(input, step.dtype),
-                Action::Apply(formula, operands) => pass.push(Value::Formula(formula.record, operands), step.dtype),
-                Action::Convert(value) => pass.push(Value::Convert(value), step.dtype),
+                Action::Read(input) => builder.read(input, step.dtype),
+                Action::Apply(formula, operands) => builder.push(Value::Formula(formula.record, operands), step.dtype),
+                Action::Convert(value) => builder.push(Value::Convert(value), step.dtype),
             };
         }
-        // A store may overwrite an input, so only the last pass has them.
-        stores.iter().filter(|_| is_last).for_each(|&(value, out)| pass.store(value, out));
-        pass
+        // A store may overwrite an input, so only the last launch does the stores.
+        stores.iter().filter(|_| is_last).for_each(|&(value, out)| builder.store(value, out));
+        builder
     };
     if sums.is_empty() {
         // SAFETY: the caller's promise.
-        return unsafe { start(true).run() }.map(|()| Vec::new());
+        return unsafe { build(true).run() }.map(|()| Vec::new());
     }
 
     let result = |(&(_, sizes), epilogue): (&(usize, Sizes), &Epilogue)| output(gpu, &sizes, epilogue.dtype);
@@ -56,32 +56,34 @@ pub(crate) unsafe fn fuse(gpu: &Gpu, kernel: &FusedKernel<'_>, epilogues: &[Epil
         let axes: AxisSet = (0..order.rank()).filter(|&axis| strides[axis] == 0 || order.sizes()[axis] == 1).collect();
         (axes, steps[sums[sum].0].dtype, epilogues[sum])
     };
-    let mut waiting = Vec::from_iter(0..sums.len());
-    while let Some(&first) = waiting.first() {
-        let alike: Vec<usize> = waiting.extract_if(.., |sum| kind(*sum) == kind(first)).collect();
-        let terms = &Vec::from_iter(alike.iter().map(|&sum| sums[sum].0));
-        let results = &Vec::from_iter(alike.iter().map(|&sum| all_results[sum].clone()));
+    let mut pending = Vec::from_iter(0..sums.len());
+    while let Some(&first) = pending.first() {
+        let batch: Vec<usize> = pending.extract_if(.., |sum| kind(*sum) == kind(first)).collect();
+        let terms = &Vec::from_iter(batch.iter().map(|&sum| sums[sum].0));
+        let results = &Vec::from_iter(batch.iter().map(|&sum| all_results[sum].clone()));
         let (axes, _, Epilogue { divisor, .. }) = kind(first);
         // SAFETY: the caller's promise, and the results are new.
-        unsafe { start(waiting.is_empty()).fold(Fold { reduction: Reduction::Sum, axes, terms, results, divisor })? };
+        unsafe {
+            build(pending.is_empty()).reduce(ReduceSpec { reduction: Reduction::Sum, axes, terms, results, divisor })?
+        };
     }
     Ok(all_results)
 }
 
 /// See [`Backend::copy`](crate::device::Backend::copy).
 pub(crate) unsafe fn copy(gpu: &Gpu, source: Input<'_>, out: &Array, window: &Layout) -> Result<()> {
-    let mut pass = Pass::over(gpu, window);
+    let mut builder = KernelBuilder::over(gpu, window);
     let (value, dtype) = match source {
         Input::Array(array) if array.dtype() == out.dtype() => {
-            let dtype = moved_as(out.dtype());
-            (pass.read_stored_as(array, dtype, dtype), dtype)
+            let dtype = opaque_dtype(out.dtype());
+            (builder.read_stored_as(array, dtype, dtype), dtype)
         }
-        _ => (pass.read(source, out.dtype()), out.dtype()),
+        _ => (builder.read(source, out.dtype()), out.dtype()),
     };
-    pass.store_in(value, out, window, dtype);
-    // SAFETY: the caller's promise. If the window is all of `out`, that now holds nothing but the source's values.
+    builder.store_in(value, out, window, dtype);
+    // SAFETY: the caller's promise. If the window is all of `out`, then `out` holds only the source's values.
     unsafe {
-        pass.run()?;
+        builder.run()?;
         if let Input::Array(array) = source
             && window.numel() == out.numel()
         {
@@ -101,10 +103,10 @@ pub(crate) fn reduce(
     epilogue: Epilogue,
 ) -> Result<Array> {
     let results = [output(gpu, &sizes, epilogue.dtype)?];
-    let mut pass = Pass::over(gpu, x.layout());
-    let terms = &[pass.read(Input::Array(x), epilogue.dtype.compute())];
+    let mut builder = KernelBuilder::over(gpu, x.layout());
+    let terms = &[builder.read(Input::Array(x), epilogue.dtype.compute())];
     // SAFETY: the result is new.
-    unsafe { pass.fold(Fold { reduction, axes, terms, results: &results, divisor: epilogue.divisor })? };
+    unsafe { builder.reduce(ReduceSpec { reduction, axes, terms, results: &results, divisor: epilogue.divisor })? };
     let [result] = results;
     Ok(result)
 }

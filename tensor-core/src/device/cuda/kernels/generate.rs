@@ -45,7 +45,7 @@ pub(crate) fn generate(gpu: &Gpu, sequence: Sequence, sizes: Sizes, dtype: DType
     Ok(out)
 }
 
-/// The range of a sequence of `count` integers, unless it wraps.
+/// The bounds of the first `count` values of `sequence`, or `None` if they are floats or overflow.
 fn bounds(sequence: Sequence, count: usize) -> Option<RangeInclusive<i64>> {
     match sequence {
         Sequence::Integers { start, step } => {

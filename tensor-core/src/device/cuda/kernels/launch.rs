@@ -1,13 +1,13 @@
 //! Specialises a kernel, compiles it on first use, and launches it.
 //!
-//! The host names the types, constants and parameters that a kernel uses, and their declarations are printed in front
-//! of its source. So the two sides cannot disagree on a layout, and a missing name is a compile error.
+//! The host declares each type, constant and parameter that a kernel uses, and the declarations are printed in front of
+//! the kernel's source. So host and device always agree on the layout, and a missing name is a compile error.
 
 use super::{
+    codegen::{self, KernelBody},
+    offset_calculator::OffsetCalculator,
     output,
-    print::{self, Visit},
-    team::Team,
-    walk::Walk,
+    thread_group::ThreadGroup,
 };
 use crate::{
     device::{
@@ -26,13 +26,14 @@ use std::{
     sync::{LazyLock, PoisonError, RwLock},
 };
 
-/// The source of a kernel: what comes before its declarations, and what comes after them.
+/// The source of a kernel. The generated declarations go between `headers` and `body`.
 pub(super) struct Source {
     pub(super) headers: &'static [&'static str],
     pub(super) body: &'static [&'static str],
 }
 
-/// The [`Source`] of some files in `cu/`. `prelude.cuh` and `primitives.cuh` come first in all.
+/// Makes a [`Source`] from files in `cu/`, as `headers => body`. `prelude.cuh` and `primitives.cuh` are always
+/// included.
 macro_rules! source {
     ($($header:literal),* => $($body:literal),+) => {{
         static SOURCE: $crate::device::cuda::kernels::launch::Source = $crate::device::cuda::kernels::launch::Source {
@@ -63,28 +64,28 @@ enum Declaration {
     Element(DType),
     Alias(&'static str),
     Constant(u32),
-    /// The rest are fields of `Parameters`.
+    /// This variant and those below declare fields of the kernel's `Parameters`.
     Field(&'static str),
     Input(DType),
     Output(DType),
     /// An array of this many pointers.
     Outputs(DType, u32),
-    Walk {
+    OffsetCalculator {
         rank: u32,
         arrays: u32,
     },
 }
 
-/// All that decides a kernel's text.
+/// Everything that determines a kernel's text. It is the key of the cache of loaded kernels.
 #[derive(PartialEq, Eq, Hash)]
 struct Variant {
     gpu: usize,
     source: &'static Source,
     declarations: SmallVec<[(&'static str, Declaration); 20]>,
-    visit: Option<Visit>,
+    body: Option<KernelBody>,
 }
 
-/// A launch in the making. Each parameter is made of 8-byte words, so none has padding.
+/// Collects the declarations and arguments of one launch. Each argument is whole 8-byte words, so there is no padding.
 pub(super) struct Launch<'a> {
     gpu: &'a Gpu,
     variant: Variant,
@@ -93,7 +94,7 @@ pub(super) struct Launch<'a> {
 
 impl<'a> Launch<'a> {
     pub(super) fn new(gpu: &'a Gpu, source: &'static Source) -> Self {
-        let variant = Variant { gpu: gpu.number(), source, declarations: SmallVec::new(), visit: None };
+        let variant = Variant { gpu: gpu.number(), source, declarations: SmallVec::new(), body: None };
         Self { gpu, variant, words: SmallVec::new() }
     }
 
@@ -107,16 +108,16 @@ impl<'a> Launch<'a> {
         self.declare(name, Declaration::Element(dtype), &[])
     }
 
-    pub(super) fn alias(&mut self, name: &'static str, meaning: &'static str) -> &mut Self {
-        self.declare(name, Declaration::Alias(meaning), &[])
+    pub(super) fn alias(&mut self, name: &'static str, target: &'static str) -> &mut Self {
+        self.declare(name, Declaration::Alias(target), &[])
     }
 
-    /// Each value of a constant is a kernel of its own.
+    /// Declares a compile-time constant. Each distinct value compiles a separate kernel.
     pub(super) fn constant(&mut self, name: &'static str, value: impl Into<usize>) -> &mut Self {
         self.declare(name, Declaration::Constant(value.into() as u32), &[])
     }
 
-    /// A parameter of any type that the kernel knows.
+    /// Adds a parameter of the C++ type `of_type`, whose bytes are `words`.
     pub(super) fn field(&mut self, name: &'static str, of_type: &'static str, words: &[u64]) -> &mut Self {
         self.declare(name, Declaration::Field(of_type), words)
     }
@@ -133,24 +134,35 @@ impl<'a> Launch<'a> {
         self.field(name, "f64", &[value.to_bits()])
     }
 
-    pub(super) fn team(&mut self, team: Team) -> &mut Self {
-        self.field("team", "Team", &team.words())
+    pub(super) fn thread_group(&mut self, threads: ThreadGroup) -> &mut Self {
+        self.field("threads", "ThreadGroup", &threads.words())
     }
 
-    /// Declares `Index` as the narrowest type that holds every position and offset of `walks`.
-    pub(super) fn walks(&mut self, walks: &[(&'static str, &Walk)]) -> &mut Self {
-        for &(name, walk) in walks {
-            self.declare(name, Declaration::Walk { rank: walk.room() as u32, arrays: walk.arrays() as u32 }, &[]);
-            walk.write(&mut self.words);
+    /// Adds `calculators` as parameters, and declares `Index` as the narrowest type that holds their indices and
+    /// offsets.
+    pub(super) fn offset_calculators(&mut self, calculators: &[(&'static str, &OffsetCalculator)]) -> &mut Self {
+        for &(name, calculator) in calculators {
+            self.declare(
+                name,
+                Declaration::OffsetCalculator {
+                    rank: calculator.compiled_rank() as u32,
+                    arrays: calculator.arrays() as u32,
+                },
+                &[],
+            );
+            calculator.write(&mut self.words);
         }
-        self.element("Index", if walks.iter().all(|(_, walk)| walk.is_short()) { DType::I32 } else { DType::I64 })
+        self.element(
+            "Index",
+            if calculators.iter().all(|(_, calculator)| calculator.fits_32_bits()) { DType::I32 } else { DType::I64 },
+        )
     }
 
     pub(super) fn input(&mut self, name: &'static str, array: &Array) -> &mut Self {
         self.input_as(name, Some(array), array.dtype())
     }
 
-    /// Without an array, the pointer is null.
+    /// Adds a pointer to `dtype`, which is null if `array` is `None`.
     pub(super) fn input_as(&mut self, name: &'static str, array: Option<&Array>, dtype: DType) -> &mut Self {
         self.declare(name, Declaration::Input(dtype), &[array.map_or(0, |array| array.start().addr() as u64)])
     }
@@ -169,23 +181,23 @@ impl<'a> Launch<'a> {
         self.declare(name, Declaration::Outputs(arrays[0].dtype(), arrays.len() as u32), &[])
     }
 
-    /// Adds a printed function. The `words` of its own parameters come last.
-    pub(super) fn visiting(&mut self, visit: Visit, words: impl Iterator<Item = u64>) -> &mut Self {
-        self.variant.visit = Some(visit);
+    /// Adds the generated function `body`. `words` are its arguments, which must be the last ones of the launch.
+    pub(super) fn body(&mut self, body: KernelBody, words: impl Iterator<Item = u64>) -> &mut Self {
+        self.variant.body = Some(body);
         self.words.extend(words);
         self
     }
 
-    /// As [`run`](Self::run), with a thread for each of `threads`.
+    /// Calls [`run`](Self::run) with enough blocks for `threads` threads.
     pub(super) unsafe fn run_threads(&mut self, threads: usize) -> Result<()> {
         // SAFETY: the contracts are the same.
         unsafe { self.run(threads.div_ceil(Gpu::BLOCK)) }
     }
 
-    /// Queues the kernel, unless there are no `blocks`.
+    /// Enqueues the kernel on a grid of `blocks`. Does nothing if `blocks` is 0.
     ///
     /// # Safety
-    /// With these parameters it stays inside its arrays, and nothing else uses those that it writes.
+    /// With these arguments the kernel must stay inside its arrays, and nothing else may use the arrays that it writes.
     pub(super) unsafe fn run(&mut self, blocks: usize) -> Result<()> {
         static LOADED: LazyLock<RwLock<FxHashMap<Variant, Function>>> = LazyLock::new(RwLock::default);
         if blocks == 0 {
@@ -197,16 +209,16 @@ impl<'a> Launch<'a> {
         let loaded = LOADED.read().unwrap_or_else(PoisonError::into_inner).get(&self.variant).copied();
         let function = match loaded {
             Some(function) => function,
-            // With no lock held, so that other threads go on launching.
+            // No lock is held while compiling, so other threads can keep launching.
             None => {
                 let function = self.gpu.load(&self.variant.text(is_indirect))?;
-                let Variant { gpu, source, ref declarations, ref visit } = self.variant;
-                let variant = Variant { gpu, source, declarations: declarations.clone(), visit: visit.clone() };
+                let Variant { gpu, source, ref declarations, ref body } = self.variant;
+                let variant = Variant { gpu, source, declarations: declarations.clone(), body: body.clone() };
                 *LOADED.write().unwrap_or_else(PoisonError::into_inner).entry(variant).or_insert(function)
             }
         };
-        // SAFETY: the caller's promise, and `Parameters` was printed from these very words. A buffer of them is new,
-        // and is freed in the order of the queue.
+        // SAFETY: the caller's promise, and `Parameters` was generated from the declarations of these words. The buffer
+        // of an indirect launch is new, and is freed in stream order.
         unsafe {
             if !is_indirect {
                 return self.gpu.launch(function, blocks, &self.words);
@@ -220,7 +232,8 @@ impl<'a> Launch<'a> {
 }
 
 impl Variant {
-    /// If it `is_indirect`, the kernel takes the address of its parameters. Their size follows from the variant.
+    /// The kernel's full source. If `is_indirect`, the kernel takes a pointer to its parameters. The variant determines
+    /// their size, so the flag need not be part of the cache key.
     fn text(&self, is_indirect: bool) -> String {
         let entry = if is_indirect { include_str!("cu/indirect.cuh") } else { "" };
         let common = [include_str!("cu/prelude.cuh"), entry, include_str!("cu/primitives.cuh")];
@@ -228,17 +241,19 @@ impl Variant {
         for &(name, declaration) in &self.declarations {
             _ = match declaration {
                 Declaration::Element(dtype) => writeln!(text, "using {name} = {dtype};"),
-                Declaration::Alias(meaning) => writeln!(text, "using {name} = {meaning};"),
+                Declaration::Alias(target) => writeln!(text, "using {name} = {target};"),
                 Declaration::Constant(value) => writeln!(text, "constexpr int {name} = {value};"),
                 Declaration::Field(of_type) => writeln!(fields, "    {of_type} {name};"),
                 Declaration::Input(dtype) => writeln!(fields, "    const {dtype}* {name};"),
                 Declaration::Output(dtype) => writeln!(fields, "    {dtype}* {name};"),
                 Declaration::Outputs(dtype, count) => writeln!(fields, "    {dtype}* {name}[{count}];"),
-                Declaration::Walk { rank, arrays } => writeln!(fields, "    Walk<{rank}, {arrays}> {name};"),
+                Declaration::OffsetCalculator { rank, arrays } => {
+                    writeln!(fields, "    OffsetCalculator<{rank}, {arrays}> {name};")
+                }
             };
         }
         let (own_fields, functions) =
-            self.visit.as_ref().map(|visit| (print::fields(visit), print::functions(visit))).unwrap_or_default();
+            self.body.as_ref().map(|body| (codegen::fields(body), codegen::functions(body))).unwrap_or_default();
         format!("{text}\nstruct Parameters {{\n{fields}{own_fields}}};\n\n{functions}{}", self.source.body.concat())
     }
 }

@@ -1,9 +1,11 @@
 //! The CUDA kernels, and the host code that launches them.
 //!
-//! Kernels are CUDA C++ in `cu/`. A [`launch`] specialises one, and compiles it on first use. Elementwise ops,
-//! copies and reductions are all a [`pass`], whose body is [`print`]ed from the op table. No kernel adds floats
+//! Kernels are CUDA C++ in `cu/`. A [`launch`] specialises one, and compiles it on first use. Elementwise ops, copies
+//! and reductions share two kernels, whose body a [`builder`] assembles and [`codegen`] prints. No kernel adds floats
 //! atomically, so results are the same from run to run.
 
+mod builder;
+mod codegen;
 pub(super) mod conv;
 pub(super) mod elementwise;
 pub(super) mod generate;
@@ -11,13 +13,11 @@ pub(super) mod index;
 mod launch;
 pub(super) mod matmul;
 pub(super) mod norm;
-mod pass;
+mod offset_calculator;
 pub(super) mod pool;
-mod print;
 pub(super) mod rows;
-mod team;
+mod thread_group;
 pub(super) mod transfer;
-mod walk;
 
 use super::runtime::Gpu;
 use crate::{
@@ -27,14 +27,14 @@ use crate::{
     layout::{Layout, checked_sizes},
 };
 
-/// A contiguous array for a kernel to fill.
+/// Allocates an uninitialised, contiguous array for a kernel to fill.
 fn output(gpu: &Gpu, sizes: &[usize], dtype: DType) -> Result<Array> {
     // SAFETY: the host never reads a GPU's memory in place, and each kernel writes all of its output.
     unsafe { Array::uninit(Layout::contiguous(checked_sizes(sizes)?), dtype, Device::Cuda(gpu.number())) }
 }
 
-/// The type in which elements are moved unchanged. All dtypes of one size share their kernels.
-fn moved_as(dtype: DType) -> DType {
+/// The dtype that stands for `dtype` in kernels that only move bits, so that all dtypes of one size share a kernel.
+fn opaque_dtype(dtype: DType) -> DType {
     match dtype.itemsize() {
         1 => DType::U8,
         2 => DType::F16,
@@ -43,12 +43,12 @@ fn moved_as(dtype: DType) -> DType {
     }
 }
 
-/// The bytes that one instruction can load.
-const PACK_BYTES: usize = 16;
+/// The most bytes that one instruction can load.
+const VECTOR_BYTES: usize = 16;
 
-/// How many elements of `dtype` to load at once, from contiguous `arrays` that are made of lines of `length`.
-fn pack_width(dtype: DType, length: usize, arrays: &[&Array]) -> usize {
-    let width = PACK_BYTES / dtype.itemsize();
-    let is_aligned = arrays.iter().all(|array| array.start().addr().is_multiple_of(PACK_BYTES));
-    if is_aligned && length.is_multiple_of(width) { width } else { 1 }
+/// How many elements of `dtype` to load at once from `arrays`, which are contiguous and have rows of `length`.
+fn vector_size(dtype: DType, length: usize, arrays: &[&Array]) -> usize {
+    let vec_size = VECTOR_BYTES / dtype.itemsize();
+    let is_aligned = arrays.iter().all(|array| array.start().addr().is_multiple_of(VECTOR_BYTES));
+    if is_aligned && length.is_multiple_of(vec_size) { vec_size } else { 1 }
 }

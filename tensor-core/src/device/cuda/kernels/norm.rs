@@ -1,11 +1,12 @@
-//! Softmax and the norms: a team takes a line, finds its statistics, and scales it.
+//! Softmax and the norms. A thread group computes the statistics of one row, and then scales the row.
 
 use super::{
+    builder::{KernelBuilder, ReduceSpec},
     launch::{Launch, Source, source},
-    output, pack_width,
-    pass::{Fold, Pass},
-    team::Team,
-    walk::Walk,
+    offset_calculator::OffsetCalculator,
+    output,
+    thread_group::ThreadGroup,
+    vector_size,
 };
 use crate::{
     device::{Affine, Array, Input, MOMENTS, Norm, Reduction, Softmax, cuda::runtime::Gpu},
@@ -19,20 +20,21 @@ use crate::{
 pub(crate) fn softmax(gpu: &Gpu, kind: Softmax, x: &Array) -> Result<Array> {
     let [outer, length, inner] = x.sizes()[..].try_into().expect("three axes");
     let out = output(gpu, x.sizes(), x.dtype())?;
-    let width = if inner == 1 { pack_width(x.dtype(), length, &[x]) } else { 1 };
-    let team = if inner == 1 { Team::along(length / width) } else { Team::across(inner, length) };
-    let mut launch = Launch::new(gpu, source!("team.cuh" => "softmax.cu"));
-    launch.element("T", x.dtype()).constant("WIDTH", width).constant("IS_LOG", kind == Softmax::Log);
-    launch.input("x", x).output("out", &out).team(team).count("is_masked", kind == Softmax::Masked);
-    launch.count("lines", outer * inner).count("length", length).count("inner", inner);
-    // SAFETY: the lines cover both arrays, and `out` is new.
-    unsafe { launch.run(team.blocks(outer * inner)) }.map(|()| out)
+    let vec_size = if inner == 1 { vector_size(x.dtype(), length, &[x]) } else { 1 };
+    let threads =
+        if inner == 1 { ThreadGroup::contiguous(length / vec_size) } else { ThreadGroup::interleaved(inner, length) };
+    let mut launch = Launch::new(gpu, source!("thread_group.cuh" => "softmax.cu"));
+    launch.element("T", x.dtype()).constant("VEC_SIZE", vec_size).constant("IS_LOG", kind == Softmax::Log);
+    launch.input("x", x).output("out", &out).thread_group(threads).count("is_masked", kind == Softmax::Masked);
+    launch.count("rows", outer * inner).count("length", length).count("inner", inner);
+    // SAFETY: the rows cover both arrays, and `out` is new.
+    unsafe { launch.run(threads.blocks(outer * inner)) }.map(|()| out)
 }
 
 /// See [`Backend::normalize`](crate::device::Backend::normalize).
 pub(crate) fn normalize(gpu: &Gpu, norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Result<[Array; 2]> {
     let (out, moments) = (output(gpu, x.sizes(), x.dtype())?, output(gpu, &[x.sizes()[1], MOMENTS], DType::F64)?);
-    let source = source!("walk.cuh", "team.cuh" => "norm.cuh", "normalize.cu");
+    let source = source!("offset_calculator.cuh", "thread_group.cuh" => "norm.cuh", "normalize.cu");
     let (mut launch, blocks) = by_group(gpu, source, norm, [x, weight, bias]);
     launch.input("bias", bias).output("out", &out).output("moments", &moments);
     let Rescaling { limit, boost } = Rescaling::of(x.dtype());
@@ -51,42 +53,49 @@ pub(crate) fn gradients(
     g: &Array,
 ) -> Result<[Array; 2]> {
     let (dtype, groups, per_group) = (x.dtype(), x.sizes()[1], norm.affine == Affine::PerGroup);
-    let (out, notes) = (output(gpu, x.sizes(), dtype)?, output(gpu, &[if per_group { 2 } else { 4 }, groups], dtype)?);
-    let source = source!("walk.cuh", "team.cuh" => "norm.cuh", "normalize_gradients.cu");
+    let (out, group_stats) =
+        (output(gpu, x.sizes(), dtype)?, output(gpu, &[if per_group { 2 } else { 4 }, groups], dtype)?);
+    let source = source!("offset_calculator.cuh", "thread_group.cuh" => "norm.cuh", "normalize_gradients.cu");
     let (mut launch, blocks) = by_group(gpu, source, norm, [x, weight, g]);
-    launch.input("g", g).input("moments", moments).output("out", &out).output("notes", &notes);
+    launch.input("g", g).input("moments", moments).output("out", &out).output("group_stats", &group_stats);
     // SAFETY: the groups cover the arrays, and the outputs are new.
     unsafe { launch.run(blocks)? };
     if per_group {
-        return Ok([out, notes]);
+        return Ok([out, group_stats]);
     }
 
     let of_parameters = output(gpu, &[2, weight.numel()], dtype)?;
-    let mut pass = Pass::over(gpu, x.layout());
-    let [unit, origin, scale, shift] = [0, 1, 2, 3].map(|row| notes.view(|layout| layout.select(0, row).unsqueeze(1)));
+    let mut builder = KernelBuilder::over(gpu, x.layout());
+    let [unit, origin, scale, shift] =
+        [0, 1, 2, 3].map(|row| group_stats.view(|layout| layout.select(0, row).unsqueeze(1)));
     let [x, g, unit, origin, scale, shift] =
-        [x, g, &unit, &origin, &scale, &shift].map(|array| pass.read(Input::Array(array), dtype));
-    let deviation = pass.apply(Primitive::MulAdd, &[x, unit, origin]);
-    let normalized = pass.apply(Primitive::MulAdd, &[deviation, scale, shift]);
-    let terms = &[pass.apply(Primitive::Mul, &[normalized, g]), g];
+        [x, g, &unit, &origin, &scale, &shift].map(|array| builder.read(Input::Array(array), dtype));
+    let deviation = builder.apply(Primitive::MulAdd, &[x, unit, origin]);
+    let normalized = builder.apply(Primitive::MulAdd, &[deviation, scale, shift]);
+    let terms = &[builder.apply(Primitive::Mul, &[normalized, g]), g];
     let results = &[0, 1].map(|row| of_parameters.view(|layout| layout.select(0, row)));
     let axes = [0, 1].into_iter().collect();
     // SAFETY: the results are new.
-    unsafe { pass.fold(Fold { reduction: Reduction::Sum, axes, terms, results, divisor: 1 })? };
+    unsafe { builder.reduce(ReduceSpec { reduction: Reduction::Sum, axes, terms, results, divisor: 1 })? };
     Ok([out, of_parameters])
 }
 
-/// What `cu/norm.cuh` needs, and the number of blocks. `arrays` are `x`, the weight, and one more that is read.
+/// Starts a launch with the parameters of `cu/norm.cuh`, and returns it with its number of blocks. `arrays` are `x`,
+/// the weight, and one more input.
 fn by_group<'a>(gpu: &'a Gpu, source: &'static Source, norm: Norm, arrays: [&Array; 3]) -> (Launch<'a>, usize) {
     let [x, weight, _] = arrays;
     let [outer, groups, inner] = x.sizes()[..].try_into().expect("three axes");
-    let width = pack_width(x.dtype(), inner, &arrays);
-    let team = Team::along(outer * inner / width);
+    let vec_size = vector_size(x.dtype(), inner, &arrays);
+    let threads = ThreadGroup::contiguous(outer * inner / vec_size);
     let strides = Strides::from_iter([(groups * inner) as isize, 1]);
     let mut launch = Launch::new(gpu, source);
-    launch.element("T", x.dtype()).constant("WIDTH", width).constant("PER_GROUP", norm.affine == Affine::PerGroup);
+    launch
+        .element("T", x.dtype())
+        .constant("VEC_SIZE", vec_size)
+        .constant("PER_GROUP", norm.affine == Affine::PerGroup);
     launch.input("x", x).input("weight", weight).count("is_centred", norm.is_centred).constant("MOMENTS", MOMENTS);
-    launch.team(team).count("groups", groups).count("inner", inner).count("count", outer * inner);
-    launch.walks(&[("elements", &Walk::row_major(Sizes::from_iter([outer, inner]), [strides]))]);
-    (launch, team.blocks(groups))
+    launch.thread_group(threads).count("groups", groups).count("inner", inner).count("count", outer * inner);
+    launch
+        .offset_calculators(&[("elements", &OffsetCalculator::row_major(Sizes::from_iter([outer, inner]), [strides]))]);
+    (launch, threads.blocks(groups))
 }

@@ -2,8 +2,8 @@
 
 use super::{
     launch::{Launch, source},
+    offset_calculator::OffsetCalculator,
     output,
-    walk::Walk,
 };
 use crate::{
     device::{Array, PoolOp, Sliding, Windows, cuda::runtime::Gpu},
@@ -22,15 +22,15 @@ pub(crate) fn pool(gpu: &Gpu, op: PoolOp, x: &Array, windows: [Windows; 2]) -> R
     let (locates, spreads) = (matches!(op, PoolOp::Locate), matches!(op, PoolOp::Spread(_)));
     assert!(!spreads || windows.iter().all(|axis| axis.step() == 1), "averages take no dilation");
     let out = output(gpu, &[planes, rows, columns], if locates { DType::I64 } else { x.dtype() })?;
-    let walk = Walk::row_major(
+    let offsets = OffsetCalculator::row_major(
         *out.sizes(),
         [[(height * width) as isize, 0, 0], [0, 1, 0], [0, 0, 1]].map(Strides::from_iter),
     );
 
-    let mut launch = Launch::new(gpu, source!("walk.cuh", "windows.cuh" => "pool.cu"));
+    let mut launch = Launch::new(gpu, source!("offset_calculator.cuh", "windows.cuh" => "pool.cu"));
     launch.element("T", x.dtype()).constant("LOCATES", locates).constant("SPREADS", spreads);
     launch.constant("SUMS", !matches!(op, PoolOp::Locate | PoolOp::Max));
-    launch.input("x", x).output("out", &out).count("count", out.numel()).walks(&[("walk", &walk)]);
+    launch.input("x", x).output("out", &out).count("count", out.numel()).offset_calculators(&[("offsets", &offsets)]);
     for (name, (windows, size)) in ["down", "across"].into_iter().zip(windows.into_iter().zip(inputs)) {
         launch.field(name, "Windows", &window_words(windows, size));
     }

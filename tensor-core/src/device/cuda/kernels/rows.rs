@@ -1,9 +1,9 @@
-//! Kernels that need a whole row at once: running sums, and the positions of extremes and of a sort.
+//! Kernels that need a whole row at once: cumsum, argmax and argmin, and argsort.
 
 use super::{
     launch::{Launch, source},
     output,
-    team::Team,
+    thread_group::ThreadGroup,
 };
 use crate::{
     device::{Array, RowOp, cuda::runtime::Gpu},
@@ -18,7 +18,7 @@ pub(crate) fn rows(gpu: &Gpu, op: RowOp, x: &Array) -> Result<Array> {
     let out = output(gpu, &sizes, if let RowOp::Cumsum = op { x.dtype() } else { DType::I64 })?;
     match op {
         RowOp::Cumsum => return running_sums(gpu, x, length, &out).map(|()| out),
-        RowOp::Extreme { largest } => extreme(gpu, x, length, largest, &out)?,
+        RowOp::Extreme { largest } => arg_reduce(gpu, x, length, largest, &out)?,
         RowOp::Order { count, descending } => order(gpu, x, [length, count], descending, &out)?,
     }
     // SAFETY: each is a position in a row.
@@ -26,43 +26,47 @@ pub(crate) fn rows(gpu: &Gpu, op: RowOp, x: &Array) -> Result<Array> {
     Ok(out)
 }
 
-/// Rows cut into as many chunks as keep the GPU busy, with a team for each chunk.
+/// Rows split into enough chunks to keep the GPU busy, with a thread group for each chunk.
 #[derive(Clone, Copy)]
 struct Chunks {
-    team: Team,
+    threads: ThreadGroup,
     rows: usize,
     per_row: usize,
     span: usize,
 }
 
 impl Chunks {
-    /// A thread takes `run` elements in one step.
-    fn cut(rows: usize, length: usize, run: usize) -> Self {
-        let steps = length.div_ceil(run);
-        let team = Team::along(steps);
-        let span = length.div_ceil(team.chunks(rows, steps));
-        Self { team, rows, per_row: length.div_ceil(span), span }
+    /// Splits `rows` rows of `length`, for a kernel in which each thread loads `items_per_thread` elements at a time.
+    fn split(rows: usize, length: usize, items_per_thread: usize) -> Self {
+        let loads = length.div_ceil(items_per_thread);
+        let threads = ThreadGroup::contiguous(loads);
+        let span = length.div_ceil(threads.chunks(rows, loads));
+        Self { threads, rows, per_row: length.div_ceil(span), span }
     }
 
     /// # Safety
     /// As for [`Launch::run`].
     unsafe fn run(self, launch: &mut Launch<'_>) -> Result<()> {
-        let lines = self.rows * self.per_row;
-        launch.team(self.team).count("lines", lines).count("chunks", self.per_row).count("span", self.span);
+        let total_chunks = self.rows * self.per_row;
+        launch
+            .thread_group(self.threads)
+            .count("total_chunks", total_chunks)
+            .count("chunks", self.per_row)
+            .count("span", self.span);
         // SAFETY: the caller's promise.
-        unsafe { launch.run(self.team.blocks(lines)) }
+        unsafe { launch.run(self.threads.blocks(total_chunks)) }
     }
 }
 
 /// Fills the new array `out`. Floats are added in `f64`, or an `f32` total would stall at 2^24.
 pub(crate) fn running_sums(gpu: &Gpu, x: &Array, length: usize, out: &Array) -> Result<()> {
-    const RUN: usize = 4;
-    let chunks = Chunks::cut(x.numel() / length, length, RUN);
+    const ITEMS_PER_THREAD: usize = 4;
+    let chunks = Chunks::split(x.numel() / length, length, ITEMS_PER_THREAD);
     let total = if x.dtype().is_floating_point() { DType::F64 } else { DType::I64 };
     let scan = |out: &Array, only_totals: bool, carries: Option<&Array>| {
-        let mut launch = Launch::new(gpu, source!("team.cuh" => "scan.cu"));
+        let mut launch = Launch::new(gpu, source!("thread_group.cuh" => "scan.cu"));
         launch.element("Total", total).element("Out", out.dtype());
-        launch.constant("RUN", RUN).constant("ONLY_TOTALS", only_totals);
+        launch.constant("ITEMS_PER_THREAD", ITEMS_PER_THREAD).constant("ONLY_TOTALS", only_totals);
         launch.input("x", x).input_as("carries", carries, total).output("out", out).count("length", length);
         // SAFETY: the chunks cover `x`, and `out` is new, with room for each element or each chunk.
         unsafe { chunks.run(&mut launch) }
@@ -77,13 +81,13 @@ pub(crate) fn running_sums(gpu: &Gpu, x: &Array, length: usize, out: &Array) -> 
     scan(out, false, Some(&carries))
 }
 
-fn extreme(gpu: &Gpu, x: &Array, length: usize, largest: bool, out: &Array) -> Result<()> {
+fn arg_reduce(gpu: &Gpu, x: &Array, length: usize, largest: bool, out: &Array) -> Result<()> {
     let (mut shortlist, mut count) = (None, length);
     loop {
-        let chunks = Chunks::cut(out.numel(), count, 1);
+        let chunks = Chunks::split(out.numel(), count, 1);
         let winners =
             (chunks.per_row > 1).then(|| output(gpu, &[chunks.rows, chunks.per_row], DType::I64)).transpose()?;
-        let mut launch = Launch::new(gpu, source!("team.cuh" => "extreme.cu"));
+        let mut launch = Launch::new(gpu, source!("thread_group.cuh" => "arg_reduce.cu"));
         launch.element("T", x.dtype()).constant("LARGEST", largest).input("x", x).count("length", length);
         launch.input_as("shortlist", shortlist.as_ref(), DType::I64).count("count", count);
         // SAFETY: candidates are positions in a row, and the output is new, with room for each chunk.

@@ -7,7 +7,7 @@ use crate::{
 };
 use std::ops::RangeInclusive;
 
-/// Copies a dense array to a new one of the same strides on another device. Neither is empty.
+/// Copies `from` to `to`, a new array on another device. Both are dense, have the same strides, and are not empty.
 ///
 /// # Safety
 /// Nothing else uses `to`.
@@ -32,7 +32,8 @@ pub(crate) unsafe fn transfer(from: &Array, to: &Array) -> Result<()> {
     }
 }
 
-/// The range of integers that are few enough to be a batch of labels or tokens, so that their check needs no wait.
+/// The bounds of an integer array that is small enough to be a batch of labels or tokens. Knowing them lets a later
+/// index check skip synchronising with the GPU.
 fn scanned_bounds(x: &Array) -> Option<RangeInclusive<i64>> {
     const MAX_SCANNED: usize = 1 << 20;
     fn scan<T: Element + Ord + Into<i64>>(x: &Array) -> Option<RangeInclusive<i64>> {

@@ -1,4 +1,4 @@
-//! A build without the feature `cuda` has no GPU. These types have no values, so their users need no `cfg`.
+//! Stubs for a build without the `cuda` feature. The types are uninhabited, so code that uses them needs no `cfg`.
 
 use super::{Activity, MemoryStats};
 use crate::error::{Result, bail};

@@ -1,4 +1,4 @@
-//! What CUDA's kernels run on: a GPU's memory, its compiler and its stream.
+//! The CUDA runtime: a GPU's memory, compiler and stream.
 
 #[cfg(not(feature = "cuda"))]
 mod absent;

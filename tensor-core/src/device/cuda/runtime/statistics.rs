@@ -1,35 +1,35 @@
-//! What a GPU can report about its use.
+//! Statistics about a GPU's use.
 
-/// How a GPU's memory is used, in bytes. It comes from [`memory_stats`](crate::cuda::memory_stats).
+/// A GPU's memory use in bytes, as [`memory_stats`](crate::cuda::memory_stats) returns it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemoryStats {
-    /// What live tensors hold: PyTorch's `memory_allocated`.
+    /// The memory of live tensors: PyTorch's `memory_allocated`.
     pub allocated: usize,
-    /// The most that they have held: PyTorch's `max_memory_allocated`.
+    /// The highest value that `allocated` has reached: PyTorch's `max_memory_allocated`.
     pub peak_allocated: usize,
-    /// What the pool holds, in use or kept for reuse: PyTorch's `memory_reserved`.
+    /// The memory of the pool, whether in use or cached for reuse: PyTorch's `memory_reserved`.
     pub reserved: usize,
-    /// What no process holds.
+    /// The memory that no process is using.
     pub free: usize,
     /// The size of the GPU's memory.
     pub total: usize,
 }
 
-/// Running totals of what this process has asked of a GPU. They come from [`activity`](crate::cuda::activity).
+/// Running totals of this process's work on a GPU, as [`activity`](crate::cuda::activity) returns them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Activity {
-    /// Kernels and matrix products.
+    /// Kernel launches, including matrix products.
     pub launches: u64,
-    /// Buffers taken from the pool.
+    /// Buffers allocated from the pool.
     pub allocations: u64,
-    /// Waits for the GPU. Every download has one.
+    /// Times that the host waited for the GPU. Every download counts as one.
     pub synchronizations: u64,
-    /// Copies from main memory.
+    /// Copies from the host to the GPU.
     pub uploads: u64,
-    /// Copies to main memory.
+    /// Copies from the GPU to the host.
     pub downloads: u64,
-    /// Kernels that were in neither cache.
+    /// Kernels that had to be compiled, because they were cached neither in memory nor on disk.
     pub compilations: u64,
 }

@@ -1,8 +1,8 @@
-// Reads `x` at the positions in `index`, along an axis whose stride is `step`. The walk's arrays are `index` and `x`.
+// Reads `x` at the positions in `index`, along an axis of `stride`. `offsets` gives the offsets in `index` and `x`.
 
 KERNEL {
     GRID_STRIDE(Index, i, p.count) {
-        const auto at = p.walk.at(i);
-        p.out[i] = p.x[at.of[1] + p.index[at.of[0]] * p.step];
+        const auto at = p.offsets.get(i);
+        p.out[i] = p.x[at.of[1] + p.index[at.of[0]] * p.stride];
     }
 }

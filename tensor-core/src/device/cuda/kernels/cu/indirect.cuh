@@ -1,4 +1,4 @@
-// The entry of a kernel whose parameters are too many for a launch, and so come in a buffer.
+// The entry point of a kernel whose parameters exceed the size limit of a launch. They are passed in a buffer instead.
 
 #undef KERNEL
 #define KERNEL                                                                                  \

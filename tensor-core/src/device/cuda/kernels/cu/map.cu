@@ -1,9 +1,9 @@
-// Runs a printed `visit` on every element, WIDTH at a time.
+// Runs the generated `body` on every element, VEC_SIZE elements at a time.
 
 KERNEL {
-    const Index packs = (Index)p.count / WIDTH;
-    GRID_STRIDE(Index, pack, packs) visit<WIDTH>(p, p.walk.at(pack * WIDTH));
+    const Index vectors = (Index)p.count / VEC_SIZE;
+    GRID_STRIDE(Index, vec, vectors) body<VEC_SIZE>(p, p.offsets.get(vec * VEC_SIZE));
     if constexpr (HAS_TAIL) {
-        GRID_STRIDE(Index, i, (Index)p.count % WIDTH) visit<1>(p, p.walk.at(packs * WIDTH + i));
+        GRID_STRIDE(Index, i, (Index)p.count % VEC_SIZE) body<1>(p, p.offsets.get(vectors * VEC_SIZE + i));
     }
 }

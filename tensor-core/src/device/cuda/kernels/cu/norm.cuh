@@ -1,16 +1,17 @@
-// What a norm and its gradient share. A team takes a group of [outer, groups, inner], whose `count` elements the
-// walk `elements` finds. The parameters belong to a group or, unless PER_GROUP, to a position in it.
+// Shared by the forward and backward kernels of the norms. The input is [outer, groups, inner], and one thread group
+// handles the `count` elements of one group, whose offsets `elements` gives. The weight and the bias are indexed by the
+// group if PER_GROUP, and otherwise by the position within it.
 
 DEVICE i64 offset_of(const Parameters& p, i64 group, i64 i) {
-    return group * p.inner + (PER_GROUP ? p.elements.at((Index)i).of[0] : i);
+    return group * p.inner + (PER_GROUP ? p.elements.get((Index)i).of[0] : i);
 }
 
 DEVICE auto parameter_at(const T* parameter, i64 group, i64 i) {
-    return load<PER_GROUP ? 1 : WIDTH>(parameter + (PER_GROUP ? group : i));
+    return load<PER_GROUP ? 1 : VEC_SIZE>(parameter + (PER_GROUP ? group : i));
 }
 
-// Gives mean 0 and variance 1, from a group's `MOMENTS`. The mean comes off in two parts, so that a large one costs no
-// digits.
+// Maps a group to mean 0 and variance 1, given its `MOMENTS`. The mean is subtracted in two parts, `origin` and
+// `shift`, so that a large mean loses no precision.
 struct Normalizer {
     T unit, origin, scale, shift;
 

@@ -1,4 +1,4 @@
-// What every kernel starts with: the dtypes, their conversions, and vector loads. NVRTC has no headers.
+// The start of every kernel: the dtypes, their conversions, and vector loads. NVRTC has no standard headers.
 
 #define DEVICE __device__ __forceinline__
 #define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK) run(const Parameters p)
@@ -20,7 +20,7 @@ template <class A, class B> constexpr bool IS = false;
 template <class A> constexpr bool IS<A, A> = true;
 template <class T> constexpr bool IS_FLOAT = IS<T, f32> || IS<T, f64>;
 
-// A loop that the threads of the whole grid share.
+// A grid-stride loop over `0..count`.
 #define GRID_STRIDE(Type, i, count) \
     for (Type i = (Type)blockIdx.x * BLOCK + (Type)threadIdx.x; i < (Type)(count); i += (Type)gridDim.x * BLOCK)
 
@@ -40,7 +40,7 @@ DEVICE f32 widen(f16 x) { return __builtin_bit_cast(_Float16, x.bits); }
 DEVICE f16 to_f16(f32 x) { return {__builtin_bit_cast(unsigned short, (_Float16)x)}; }
 #endif
 
-// By hand, since GPUs before sm_80 have no instruction for it.
+// Converted with bit operations, since GPUs before sm_80 have no instruction for it.
 DEVICE f32 widen(bf16 x) { return __uint_as_float((u32)x.bits << 16); }
 DEVICE bf16 to_bf16(f32 x) {
     const u32 bits = __float_as_uint(x);
@@ -61,7 +61,7 @@ template <class T> DEVICE T lowest() {
     else return (T)~highest<T>();
 }
 
-// As on the CPU: floats saturate, NaN becomes 0, and integers wrap.
+// Converts as the CPU does: a float saturates to an integer, NaN becomes 0, and integers wrap.
 template <class To, class From> DEVICE To convert(From x) {
     if constexpr (IS<To, From>) return x;
     else if constexpr (IS<From, f16> || IS<From, bf16>) return convert<To>(widen(x));
@@ -72,19 +72,19 @@ template <class To, class From> DEVICE To convert(From x) {
     else return x != x ? 0 : x <= (From)lowest<To>() ? lowest<To>() : x >= (From)highest<To>() ? highest<To>() : (To)x;
 }
 
-// Neighbouring elements that one instruction loads or stores. A pack of one stands for any number of equal lanes.
-template <class T, int LANES> struct alignas(sizeof(T) * LANES < 16 ? sizeof(T) * LANES : 16) Pack {
-    T lanes[LANES];
+// Adjacent elements that one instruction loads or stores. A vector of one element broadcasts: every index reads it.
+template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vec {
+    T elements[N];
 
-    DEVICE T& operator[](int lane) { return lanes[LANES == 1 ? 0 : lane]; }
+    DEVICE T& operator[](int k) { return elements[N == 1 ? 0 : k]; }
 };
 
-template <int LANES, class T> DEVICE Pack<T, LANES> load(const T* from) {
-    return *reinterpret_cast<const Pack<T, LANES>*>(from);
+template <int N, class T> DEVICE Vec<T, N> load(const T* from) {
+    return *reinterpret_cast<const Vec<T, N>*>(from);
 }
 
-template <int LANES, class T> DEVICE void store(T* to, Pack<T, LANES> pack) {
-    *reinterpret_cast<Pack<T, LANES>*>(to) = pack;
+template <int N, class T> DEVICE void store(T* to, Vec<T, N> vec) {
+    *reinterpret_cast<Vec<T, N>*>(to) = vec;
 }
 
-#define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+#define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)

@@ -1,6 +1,6 @@
-// The primitives that formulas are written in. Each means what the method of `Number` or `Real` of that name means.
+// The primitives that formulas are built from. `op_x` matches the Rust method `x` of `Number` or `Real`.
 
-// Integers wrap, which signed ones do not promise in C++.
+// Integers must wrap. Signed overflow is undefined in C++, so the arithmetic is unsigned.
 #define WRAPPING(name, operator)                          \
     template <class T> DEVICE T op_##name(T x, T y) {     \
         if constexpr (IS_FLOAT<T>) return x operator y;   \
@@ -51,14 +51,14 @@ template <class T> DEVICE T op_mul_add(T x, T factor, T term) {
     else return op_add(op_mul(x, factor), term);
 }
 
-// Ops refuse an integer divisor of 0 before any kernel runs. The lowest integer by -1 would overflow.
+// Ops reject an integer divisor of 0 before any kernel runs. Dividing the lowest integer by -1 would overflow.
 template <class T> DEVICE T op_div_trunc(T x, T divisor) {
     if constexpr (IS_FLOAT<T>) return trunc(x / divisor);
     else return is_negative(divisor) && divisor == (T)-1 ? op_neg(x) : (T)(x / divisor);
 }
 
-// What a division that rounds towards 0 leaves.
-template <class T> DEVICE T rest_of(T x, T divisor) {
+// The remainder of a division that rounds towards 0.
+template <class T> DEVICE T truncated_remainder(T x, T divisor) {
     if constexpr (IS_FLOAT<T>) return fmod(x, divisor);
     else return op_sub(x, op_mul(op_div_trunc(x, divisor), divisor));
 }
@@ -68,12 +68,12 @@ template <class T> DEVICE bool was_rounded_up(T rest, T divisor) {
 }
 
 template <class T> DEVICE T op_remainder(T x, T divisor) {
-    const T rest = rest_of(x, divisor);
+    const T rest = truncated_remainder(x, divisor);
     return was_rounded_up(rest, divisor) ? op_add(rest, divisor) : rest;
 }
 
 template <class T> DEVICE T op_div_floor(T x, T divisor) {
-    const T rest = rest_of(x, divisor), excess = was_rounded_up(rest, divisor);
+    const T rest = truncated_remainder(x, divisor), excess = was_rounded_up(rest, divisor);
     if constexpr (IS_FLOAT<T>) {
         if (divisor == 0) return x / divisor;
         const T quotient = (x - rest) / divisor - excess, whole = floor(quotient);

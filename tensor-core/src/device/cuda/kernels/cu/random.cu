@@ -1,4 +1,4 @@
-// Draws from a Philox stream, DRAWS for each block of it. Every step is that of `philox.rs`, to give the same numbers.
+// Draws DRAWS numbers from each block of a Philox stream. It mirrors `philox.rs` exactly, to match the CPU's numbers.
 
 struct Words {
     u32 of[4];
@@ -9,7 +9,7 @@ struct Words {
 DEVICE Words philox(u64 seed, u64 counter) {
     u32 low_key = (u32)seed, high_key = (u32)(seed >> 32);
     Words words{{(u32)counter, (u32)(counter >> 32), 0, 0}};
-    EACH(pass, 10) {
+    UNROLLED(round_number, 10) {
         const u64 low = (u64)words.of[0] * 0xD2511F53, high = (u64)words.of[2] * 0xCD9E8D57;
         words = {{(u32)(high >> 32) ^ words.of[1] ^ low_key, (u32)high, (u32)(low >> 32) ^ words.of[3] ^ high_key, (u32)low}};
         low_key += 0x9E3779B9, high_key += 0xBB67AE85;
@@ -20,13 +20,13 @@ DEVICE Words philox(u64 seed, u64 counter) {
 DEVICE f32 uniform_f32(u32 word, int bits) { return (f32)(i32)(word >> (32 - bits)) * (1 / (f32)(1 << bits)); }
 DEVICE f64 uniform_f64(u64 bits) { return (f64)(bits >> 11) / (f64)(1ULL << 53); }
 
-// From the constant term up.
+// Evaluates a polynomial whose coefficients are listed from the constant term up.
 template <class... Rest> DEVICE f32 polynomial(f32 x, f32 first, Rest... rest) {
     if constexpr (sizeof...(rest) == 0) return first;
     else return fma(x, polynomial(x, rest...), first);
 }
 
-// Of a positive, normal number.
+// The natural logarithm of `x`, which must be positive and not subnormal.
 DEVICE f32 logarithm(f32 x) {
     const i32 exponent = (i32)(__float_as_uint(x) - __float_as_uint(2.0f / 3.0f)) >> 23;
     const f32 f = __uint_as_float(__float_as_uint(x) - ((u32)exponent << 23)) - 1;
@@ -35,13 +35,13 @@ DEVICE f32 logarithm(f32 x) {
     return fma((f32)exponent, 0.6931471805599453f, fma(tail * f, f, f));
 }
 
-// Of at most a quarter turn either way.
+// sin(2 pi `turn`), for `turn` in [-0.25, 0.25].
 DEVICE f32 sine(f32 turn) {
     return turn * polynomial(turn * turn, 6.283185307179586f, -41.341766f, 81.60864f, -76.72832f, 40.87935f);
 }
 
 DEVICE void draw(const Parameters& p, Words words, f32* draws) {
-    EACH(pair, 2) {
+    UNROLLED(pair, 2) {
         const u32 first = words.of[2 * pair], second = words.of[2 * pair + 1];
         if constexpr (IS_NORMAL) {
             const f32 length = sqrt(-2 * logarithm(((f32)(i32)(first >> 1) + 0.5f) / (f32)(1u << 31)));
@@ -62,7 +62,7 @@ DEVICE void draw(const Parameters&, Words words, f64* draws) {
     }
 }
 
-// The top 64 bits of the product of `span` and all 128.
+// Draws an integer below `span`: the top 64 bits of the product of `span` and the 128 random bits.
 DEVICE void draw(const Parameters& p, Words words, i64* draws) {
     const u64 span = p.span, middle = words.pair(1) * span;
     const bool carries = middle + __umul64hi(words.pair(0), span) < middle;
@@ -71,10 +71,10 @@ DEVICE void draw(const Parameters& p, Words words, i64* draws) {
 
 KERNEL {
     GRID_STRIDE(i64, block, (p.count + DRAWS - 1) / DRAWS) {
-        Pack<T, DRAWS> draws;
-        draw(p, philox(p.seed, (u64)p.counter + block), draws.lanes);
+        Vec<T, DRAWS> draws;
+        draw(p, philox(p.seed, (u64)p.counter + block), draws.elements);
         const i64 first = block * DRAWS;
         if (first + DRAWS <= p.count) store(p.out + first, draws);
-        else EACH(lane, DRAWS) if (first + lane < p.count) p.out[first + lane] = draws[lane];
+        else UNROLLED(k, DRAWS) if (first + k < p.count) p.out[first + k] = draws[k];
     }
 }

@@ -1,4 +1,4 @@
-// Evenly spaced numbers. Floats from position `turn` on are counted back from `end`.
+// arange and linspace. Floats at position `turn` and later are computed backwards from `end`.
 
 KERNEL {
     GRID_STRIDE(i64, i, p.count) {

@@ -1,9 +1,9 @@
-// One pass of a merge sort of the positions in each row of `length`. Each thread works out where one position goes.
+// One pass of a merge sort that computes the argsort of each row of `length`. Each thread places one position.
 //
-// The first pass, which has no `runs`, puts runs of `width` in order. A later one merges pairs of runs of `width`.
-// Only the first `count` of a run are kept, and the rows of `out` lie `pitch` apart.
+// In the first pass `runs` is null, and the pass sorts runs of `width`. Each later pass merges pairs of such runs. Only
+// the first `count` positions of a run are kept. The row stride of `out` is `pitch`.
 
-// A strict order, since equal elements keep theirs. NaN is the largest.
+// A strict order: ties are broken by position, which makes the sort stable. NaN is the largest value.
 DEVICE bool comes_before(const Parameters& p, const T* row, i64 one, i64 other) {
     const auto x = widen(row[one]), y = widen(row[other]);
     const bool is_less = x < y || (x == x && y != y), is_more = y < x || (y == y && x != x);

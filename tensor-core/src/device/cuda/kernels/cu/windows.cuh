@@ -1,28 +1,30 @@
 // The windows of a pool or a convolution along an axis of `size`, as `windows.rs` defines them.
 
-struct Stretch {
+struct Span {
     i64 first, count;
 };
 
 struct Windows {
-    // Windows with no `taps` are adaptive.
+    // `taps` is the kernel size, or 0 for an adaptive pool.
     i64 size, outputs, taps, start, stride, dilation;
 
-    // The inputs of a window, which lie `dilation` apart. Padding does not count.
-    DEVICE Stretch covered(i64 output) const {
+    // The inputs that the window of `output` covers, not counting padding. They are `dilation` apart.
+    DEVICE Span covered(i64 output) const {
         if (taps == 0) return overlap(output, outputs, size);
-        const i64 origin = start + output * stride, skipped = taps_before(-origin), count = taps_before(size - origin) - skipped;
+        const i64 origin = start + output * stride, skipped = taps_before(-origin);
+        const i64 count = taps_before(size - origin) - skipped;
         return {count == 0 ? 0 : origin + skipped * dilation, count};
     }
 
-    // The windows that cover an input, if `dilation` is 1.
-    DEVICE Stretch covering(i64 input) const {
+    // The windows that cover `input`. `dilation` must be 1.
+    DEVICE Span covering(i64 input) const {
         if (taps == 0) return overlap(input, size, outputs);
-        const i64 reach = input - start, first = reach < taps ? 0 : (reach - taps) / stride + 1, end = reach / stride + 1;
+        const i64 reach = input - start, first = reach < taps ? 0 : (reach - taps) / stride + 1;
+        const i64 end = reach / stride + 1;
         return {first, (end < outputs ? end : outputs) - first};
     }
 
-    // The window whose `tap` reads an input, or -1. Dividing in 32 bits is much faster than in 64.
+    // The window whose `tap` reads `input`, or -1 if there is none. A 32-bit division is much faster than a 64-bit one.
     DEVICE i64 reading(i64 input, i64 tap) const {
         const i64 reach = input - start - tap * dilation;
         if (reach < 0 || reach > (outputs - 1) * stride) return -1;
@@ -35,8 +37,8 @@ struct Windows {
         return steps < taps ? steps : taps;
     }
 
-    // Which of `others` even parts of a line overlap `part` of `parts`.
-    static DEVICE Stretch overlap(i64 part, i64 parts, i64 others) {
+    // Splits an axis evenly into `parts`, and again into `others`. Returns which of the `others` overlap part `part`.
+    static DEVICE Span overlap(i64 part, i64 parts, i64 others) {
         const i64 first = part * others / parts;
         return {first, ((part + 1) * others + parts - 1) / parts - first};
     }

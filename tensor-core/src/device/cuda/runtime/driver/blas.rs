@@ -1,7 +1,7 @@
 //! Matrix products from cuBLAS.
 
 use super::{
-    Binding, Gpu,
+    ContextGuard, Gpu,
     library::{Library, functions},
 };
 use crate::{
@@ -41,8 +41,8 @@ pub(super) struct Cublas {
 }
 
 impl Cublas {
-    /// Takes `library` if it suits a driver that serves the major version `served` of CUDA.
-    pub(super) fn new(mut library: Library, served: i32) -> Result<Self> {
+    /// Wraps `library`, if it is compatible with `driver_major`, the major CUDA version of the driver.
+    pub(super) fn new(mut library: Library, driver_major: i32) -> Result<Self> {
         // SAFETY: the table is kept with its library.
         let functions = unsafe { Functions::of(&mut library) }?;
         let version = [Property::MAJOR_VERSION, Property::MINOR_VERSION].map(|property| {
@@ -51,12 +51,12 @@ impl Cublas {
             unsafe { (functions.cublasGetProperty)(property, &mut value) };
             value
         });
-        library.check_version(version, served)?;
+        library.check_version(version, driver_major)?;
         Ok(Self { functions, library, major: version[0] })
     }
 
-    /// Checks that it has kernels for a GPU of this compute `capability`. CUDA 13 dropped those before Turing.
-    pub(super) fn check_serves(&self, capability: i32) -> Result<()> {
+    /// Checks that this cuBLAS supports a GPU of compute `capability`. CUDA 13 dropped the GPUs before Turing.
+    pub(super) fn check_supports(&self, capability: i32) -> Result<()> {
         let Self { library, major, .. } = self;
         ensure!(
             *major < 13 || capability >= 75,
@@ -72,11 +72,11 @@ impl Cublas {
 pub(crate) struct Matrices {
     pub(crate) address: u64,
     pub(crate) dtype: DType,
-    /// Whether columns are contiguous, and not rows.
+    /// Whether the matrices are column-major.
     pub(crate) is_transposed: bool,
-    /// The elements from one contiguous row or column to the next. It is at least their length.
-    pub(crate) pitch: i32,
-    /// The elements from one matrix to the next.
+    /// The stride between rows, or between columns if transposed. It is at least their length.
+    pub(crate) leading_dimension: i32,
+    /// The stride between matrices.
     pub(crate) stride: usize,
 }
 
@@ -101,49 +101,50 @@ impl Matrices {
 }
 
 impl Gpu {
-    /// Queues `batch` products of `[m, k]` by `[k, n]`. Halves are added up in `f32`, which `out` may then hold.
+    /// Enqueues `batch` products of `[m, k]` by `[k, n]`. Half-precision operands accumulate in `f32`, and `out` may
+    /// then be `f32`.
     ///
     /// # Safety
-    /// No size is 0, the matrices lie inside their buffers, and `out` is not transposed and has no other user.
+    /// No size may be 0, the matrices must lie inside their buffers, and `out` must be row-major and otherwise unused.
     pub(crate) unsafe fn multiply(
         &self,
         [left, right, out]: [Matrices; 3],
         batch: usize,
         [m, k, n]: [i32; 3],
     ) -> Result<()> {
-        /// Some of cuBLAS's kernels put the batch in a dimension of the grid that has this limit.
-        const MAX_AT_ONCE: usize = 65_535;
+        /// Some cuBLAS kernels put the batch in a grid dimension that has this limit.
+        const MAX_BATCH: usize = 65_535;
         let (singles, doubles) = ([1.0_f32, 0.0], [1.0_f64, 0.0]);
         let (compute, [one, zero]) = match left.dtype {
             DType::F64 => (Compute::CUBLAS_COMPUTE_64F, doubles.each_ref().map(|x| ptr::from_ref(x).cast())),
             dtype => {
-                let is_rounded = dtype == DType::F32 && ALLOW_TF32.load(Ordering::Relaxed);
+                let uses_tf32 = dtype == DType::F32 && ALLOW_TF32.load(Ordering::Relaxed);
                 let compute =
-                    if is_rounded { Compute::CUBLAS_COMPUTE_32F_FAST_TF32 } else { Compute::CUBLAS_COMPUTE_32F };
+                    if uses_tf32 { Compute::CUBLAS_COMPUTE_32F_FAST_TF32 } else { Compute::CUBLAS_COMPUTE_32F };
                 (compute, singles.each_ref().map(|x| ptr::from_ref(x).cast()))
             }
         };
         let mut slot = self.blas.lock().unwrap_or_else(PoisonError::into_inner);
-        let _bound = Binding::of(self.context)?;
+        let _guard = ContextGuard::of(self.context)?;
         let handle = match *slot {
             Some(handle) => handle,
-            None => *slot.insert(self.making_room(|| self.create_handle())?),
+            None => *slot.insert(self.retry_if_out_of_memory(|| self.create_handle())?),
         };
-        for first in (0..batch).step_by(MAX_AT_ONCE) {
+        for first in (0..batch).step_by(MAX_BATCH) {
             self.counters.launches.count();
-            // cuBLAS reads columns where we write rows, so it is asked for the transpose: right' by left'.
+            // cuBLAS is column-major, so ask it for the transposed product: right' times left'.
             // SAFETY: the caller's promise. The handle is locked, and its context is bound.
             #[rustfmt::skip]
             let multiply = || unsafe {
                 (self.libraries.cublas.functions.cublasGemmStridedBatchedEx)(
                     handle, right.operation(), left.operation(), n, m, k, one,
-                    right.start_of(first), right.data_type(), right.pitch, right.stride as i64,
-                    left.start_of(first), left.data_type(), left.pitch, left.stride as i64, zero,
-                    out.start_of(first), out.data_type(), out.pitch, out.stride as i64,
-                    MAX_AT_ONCE.min(batch - first) as i32, compute, sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
+                    right.start_of(first), right.data_type(), right.leading_dimension, right.stride as i64,
+                    left.start_of(first), left.data_type(), left.leading_dimension, left.stride as i64, zero,
+                    out.start_of(first), out.data_type(), out.leading_dimension, out.stride as i64,
+                    MAX_BATCH.min(batch - first) as i32, compute, sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
                 )
             };
-            self.making_room(|| self.check_blas(multiply()))?;
+            self.retry_if_out_of_memory(|| self.check_blas(multiply()))?;
         }
         Ok(())
     }
@@ -151,7 +152,7 @@ impl Gpu {
     /// The context must be bound.
     fn create_handle(&self) -> Result<Handle> {
         let (cublas, mut handle) = (&self.libraries.cublas.functions, ptr::null_mut());
-        // Or partial sums of halves could be rounded to halves.
+        // By default cuBLAS may round the partial sums of a half-precision product to half precision.
         let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
         // SAFETY: cuBLAS writes one handle, which is then new.
         unsafe {
@@ -161,13 +162,13 @@ impl Gpu {
     }
 
     fn check_blas(&self, status: Status) -> Result<()> {
-        /// More than cuBLAS takes for its kernels and its workspace.
+        /// More than cuBLAS needs for its kernels and its workspace.
         const AMPLE_BYTES: usize = 1 << 30;
         if status == Status::CUBLAS_STATUS_SUCCESS {
             return Ok(());
         }
         let (library, free) = (&self.libraries.cublas.library, self.memory_stats()?.free);
-        // It also says that it is not initialised when it had no room to start in.
+        // cuBLAS also reports NOT_INITIALIZED when it runs out of memory while starting.
         let is_full = status == Status::CUBLAS_STATUS_ALLOC_FAILED
             || (status == Status::CUBLAS_STATUS_NOT_INITIALIZED && free < AMPLE_BYTES);
         ensure!(!is_full, OutOfMemory, "{library} finds no room on cuda:{}, where {free} bytes are free", self.number);

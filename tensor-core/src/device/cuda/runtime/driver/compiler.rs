@@ -11,9 +11,9 @@ use std::{
 /// What to compile for. The numbers are compute capabilities, such as 90.
 #[derive(Clone, Copy)]
 pub(super) enum Target {
-    /// Machine code, which every driver of NVRTC's major version loads. An older driver refuses newer PTX.
+    /// Machine code. Any driver of NVRTC's major version loads it, whereas an older driver rejects newer PTX.
     Cubin(i32),
-    /// For a GPU that is newer than NVRTC. The driver compiles it further.
+    /// PTX, for a GPU that is newer than NVRTC. The driver finishes compiling it.
     Ptx(i32),
 }
 
@@ -57,8 +57,8 @@ pub(super) struct Nvrtc {
 }
 
 impl Nvrtc {
-    /// Takes `library` if it suits a driver that serves the major version `served` of CUDA.
-    pub(super) fn new(mut library: Library, served: i32) -> Result<Self> {
+    /// Wraps `library`, if it is compatible with `driver_major`, the major CUDA version of the driver.
+    pub(super) fn new(mut library: Library, driver_major: i32) -> Result<Self> {
         let [mut major, mut minor] = [0; 2];
         // SAFETY: the table is kept with its library. NVRTC writes two integers, and fails only on a null pointer.
         let functions = unsafe {
@@ -66,13 +66,13 @@ impl Nvrtc {
             (functions.nvrtcVersion)(&mut major, &mut minor);
             functions
         };
-        library.check_version([major, minor], served)?;
+        library.check_version([major, minor], driver_major)?;
         Ok(Self { functions, library, version: [major, minor] })
     }
 
     pub(super) fn target(&self, capability: i32) -> Result<Target> {
         let mut count = 0;
-        // SAFETY: NVRTC writes as many integers as it first says.
+        // SAFETY: NVRTC writes `count` integers.
         let known = unsafe {
             self.check((self.functions.nvrtcGetNumSupportedArchs)(&mut count))?;
             let mut known = vec![0; count as usize];
@@ -90,7 +90,7 @@ impl Nvrtc {
         }
     }
 
-    /// An image that the driver can load.
+    /// Compiles `source` to an image that the driver can load.
     pub(super) fn compile(&self, source: &str, target: Target) -> Result<Vec<u8>> {
         let Functions { nvrtcCreateProgram: create, nvrtcDestroyProgram: destroy, .. } = self.functions;
         let (source, mut program) = (CString::new(source).expect("kernels hold no NUL"), ptr::null_mut());
@@ -110,7 +110,7 @@ impl Nvrtc {
         let (options, nvrtc) = (options.each_ref().map(|option| option.as_ptr()), &self.functions);
         let fetch = |get_size: GetSize, get_bytes: GetBytes| {
             let mut size = 0;
-            // SAFETY: the caller's promise. NVRTC writes as many bytes as it first says.
+            // SAFETY: the caller's promise, and NVRTC writes `size` bytes.
             unsafe {
                 self.check(get_size(program, &mut size))?;
                 let mut bytes = vec![0_u8; size];

@@ -1,7 +1,7 @@
-//! Keeps compiled kernels from one run of a program to the next.
+//! Caches compiled kernels on disk, between runs of a program.
 //!
-//! A file is a checksum of the key and the image, and then the image. So one that is damaged, half written or meant
-//! for another key is a miss, and so is any failure to read or write.
+//! Each file holds a checksum of the key and the image, followed by the image. A file that is damaged, half written or
+//! meant for another key is therefore a cache miss. So is any I/O error.
 
 use etcetera::BaseStrategy;
 use std::{
@@ -10,12 +10,12 @@ use std::{
     path::PathBuf,
 };
 
-pub(super) struct Entry<K> {
+pub(super) struct CacheFile<K> {
     key: K,
     path: Option<PathBuf>,
 }
 
-impl<K: Hash> Entry<K> {
+impl<K: Hash> CacheFile<K> {
     pub(super) fn of(key: K) -> Self {
         Self { path: folder().map(|folder| folder.join(format!("{:016x}", digest(&key)))), key }
     }
@@ -42,7 +42,7 @@ fn folder() -> Option<PathBuf> {
     chosen.or_else(|| Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("tenshape/kernels")))
 }
 
-/// It may change with the version of Rust, which costs a recompile.
+/// The hash may change between Rust versions, which only causes a recompile.
 fn digest(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }

@@ -1,11 +1,11 @@
-//! CUDA does not survive a `fork`: the child has the driver's state and our locks, but not the threads behind them.
+//! CUDA does not survive a `fork`: the child inherits the driver's state and our locks, but not their threads.
 
 use crate::error::{Result, ensure};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
-/// Makes [`check_not_forked`] fail in every child from here on.
+/// Makes [`check_not_forked`] fail in every child that is forked after this call.
 pub(super) fn watch() {
     #[cfg(unix)]
     {

@@ -1,4 +1,4 @@
-//! Loads the first copy of NVRTC or cuBLAS that suits the driver and the GPUs.
+//! Loads the first copy of NVRTC or cuBLAS that is compatible with the driver and the GPUs.
 
 use super::search::{self, Candidate, Component, Platform, Search};
 use crate::error::{Result, ensure, error};
@@ -6,7 +6,7 @@ use std::{env, error::Error, ffi::c_void, fmt, path::PathBuf};
 
 pub(super) const OLDEST_CUDA: i32 = 12;
 
-/// A loaded library. It prints as its name and its file, since a machine often has several.
+/// A loaded library. It displays as its name and its path, since a machine often has several copies.
 pub(super) struct Library {
     title: &'static str,
     file: PathBuf,
@@ -15,16 +15,18 @@ pub(super) struct Library {
 }
 
 impl Library {
-    /// Offers each copy of `component` to `accept`, for a driver that serves the major version `served` of CUDA.
-    pub(super) fn find<T>(component: &Component, served: i32, accept: impl Fn(Self) -> Result<T>) -> Result<T> {
+    /// Loads each copy of `component` in turn, until `accept` succeeds. `driver_major` is the driver's major CUDA
+    /// version.
+    pub(super) fn find<T>(component: &Component, driver_major: i32, accept: impl Fn(Self) -> Result<T>) -> Result<T> {
         let search = Search {
             component,
             platform: if cfg!(windows) { Platform::Windows } else { Platform::Unix },
-            majors: &Vec::from_iter((OLDEST_CUDA..=served).rev()),
+            majors: &Vec::from_iter((OLDEST_CUDA..=driver_major).rev()),
             own_file: file_holding(search::variable as *const c_void).or_else(|| env::current_exe().ok()),
             variable: &search::variable,
         };
-        // A copy that PyTorch has loaded comes first, since a second would be given the first one's dependencies.
+        // Prefer a copy that PyTorch has already loaded, since a second copy would be linked to the first one's
+        // dependencies.
         let loaded = search.names().into_iter().take(search.majors.len()).filter_map(|[name, _]| {
             let handle = already_loaded(&name)?;
             Some(Ok(Self { title: component.title, file: name.into(), handle, _dependencies: Vec::new() }))
@@ -39,21 +41,21 @@ impl Library {
             }
         }
         Err(first_refusal.unwrap_or_else(|| {
-            let (Component { title, package, .. }, suffix) = (component, if served == 12 { "-cu12" } else { "" });
+            let (Component { title, package, .. }, suffix) = (component, if driver_major == 12 { "-cu12" } else { "" });
             error!(
                 Device,
-                "NVIDIA's library {title} was not found; install the CUDA {served} toolkit, or `pip install \
+                "NVIDIA's library {title} was not found; install the CUDA {driver_major} toolkit, or `pip install \
                  {package}{suffix}` in the active Python environment, or put its folder on {}",
                 search.path_variable()
             )
         }))
     }
 
-    /// `None` if the loader knows no library of a bare name.
+    /// Loads a candidate. Returns `None` if it is a bare name that the system's loader does not find.
     fn load(title: &'static str, Candidate { file, dependencies }: Candidate) -> Option<Result<Self>> {
         // SAFETY: the initialisers of NVIDIA's libraries are sound.
         let open = |file: &PathBuf| unsafe { libloading::Library::new(file) };
-        // If one is needed and fails, the library itself says so.
+        // Ignore a dependency that fails to load. If it is really needed, the library reports that.
         let _dependencies = dependencies.iter().filter_map(|file| open(file).ok()).collect();
         match open(&file) {
             Ok(handle) => Some(Ok(Self { title, file, handle, _dependencies })),
@@ -66,7 +68,7 @@ impl Library {
     }
 
     /// # Safety
-    /// `F` is the type of a pointer to that function, and is not called once `self` is dropped.
+    /// `F` must be the pointer type of the function `name`, and must not be called after `self` is dropped.
     pub(super) unsafe fn function<F: Copy>(&mut self, name: &str) -> Result<F> {
         // SAFETY: the caller's promise.
         let (function, address) = unsafe { (self.handle.get::<F>(name), self.handle.get::<*const c_void>(name)) };
@@ -81,12 +83,12 @@ impl Library {
         Ok(*function)
     }
 
-    /// Checks the library's own `version` against the major version of CUDA that the driver serves.
-    pub(super) fn check_version(&self, [major, minor]: [i32; 2], served: i32) -> Result<()> {
+    /// Checks the library's version against `driver_major`, the major CUDA version of the driver.
+    pub(super) fn check_version(&self, [major, minor]: [i32; 2], driver_major: i32) -> Result<()> {
         ensure!(
-            (OLDEST_CUDA..=served).contains(&major),
+            (OLDEST_CUDA..=driver_major).contains(&major),
             Device,
-            "{self} is version {major}.{minor}, but the driver serves CUDA {served}; install that of CUDA {served}"
+            "{self} is version {major}.{minor}, but the driver serves CUDA {driver_major}; install that of CUDA {driver_major}"
         );
         Ok(())
     }
@@ -108,7 +110,7 @@ macro_rules! functions {
 
         impl $Table {
             /// # Safety
-            /// The table is not used once `library` is dropped.
+            /// The table must not be used after `library` is dropped.
             unsafe fn of(library: &mut $crate::device::cuda::runtime::driver::library::Library) -> $crate::error::Result<Self> {
                 // SAFETY: the caller's promise, and the types are those of NVIDIA's headers.
                 unsafe { Ok(Self { $($name: library.function(stringify!($name))?,)* }) }

@@ -1,4 +1,4 @@
-//! A GPU's memory, and copies from it.
+//! Allocates a GPU's memory, and copies out of it.
 
 use super::{Gpu, STREAM, check_not_forked};
 use crate::{
@@ -20,38 +20,39 @@ use std::{
     },
 };
 
-/// The last few small buffers to be freed are kept at hand, so that a small op's only call to the driver is its launch.
-const MAX_SPARES: usize = 64;
-const MAX_SPARE_BYTES: usize = 256 << 10;
+/// The most recently freed small buffers are cached, so that a small op's only driver call is its launch.
+const MAX_CACHED_BUFFERS: usize = 64;
+const MAX_CACHED_BYTES: usize = 256 << 10;
 
 pub(super) struct Pool {
-    /// A pool of the driver's, which allocates and frees in the order of the queue. Some virtual GPUs have none.
+    /// The driver's stream-ordered memory pool. Some virtual GPUs do not support one.
     handle: Option<sys::CUmemoryPool>,
-    /// The address and size of each spare buffer, the newest first.
-    spares: Mutex<VecDeque<(u64, usize)>>,
+    /// The address and size of each cached buffer, newest first.
+    cached: Mutex<VecDeque<(u64, usize)>>,
     total: usize,
     allocated: AtomicUsize,
     peak: AtomicUsize,
-    tickets: u64,
+    semaphores: u64,
 }
 
 impl Pool {
     /// # Safety
-    /// The context of `device` is bound.
+    /// The context of `device` must be bound.
     pub(super) unsafe fn open(device: sys::CUdevice, has_pool: bool) -> Result<Self, DriverError> {
-        let ticket_bytes = Gpu::TICKETS * size_of::<u32>();
+        let semaphore_bytes = Gpu::SEMAPHORES * size_of::<u32>();
         // SAFETY: the caller's promise.
         unsafe {
-            // This comes first, so that a full GPU leaves no pool behind.
-            let tickets = result::malloc_sync(ticket_bytes)?;
-            result::memset_d8_async(tickets, 0, ticket_bytes, STREAM)?;
+            // Allocate these first, so that no pool is leaked if the GPU is full.
+            let semaphores = result::malloc_sync(semaphore_bytes)?;
+            result::memset_d8_async(semaphores, 0, semaphore_bytes, STREAM)?;
             let handle = has_pool.then(|| Self::create(device)).transpose()?;
             let (_, total) = result::mem_get_info()?;
-            Ok(Self { handle, spares: Mutex::default(), total, allocated: 0.into(), peak: 0.into(), tickets })
+            Ok(Self { handle, cached: Mutex::default(), total, allocated: 0.into(), peak: 0.into(), semaphores })
         }
     }
 
-    /// The device's default pool is every library's, so it is not ours to tune, trim or measure.
+    /// Creates a private pool. The default pool is shared with other libraries, so we must not tune, trim or measure
+    /// it.
     fn create(device: sys::CUdevice) -> Result<sys::CUmemoryPool, DriverError> {
         let properties = sys::CUmemPoolProps {
             allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -62,7 +63,7 @@ impl Pool {
             usage: 0,
             reserved: [0; _],
         };
-        // Or each synchronisation would give the free memory back.
+        // By default the pool would release its free memory at every synchronisation.
         let (threshold, mut kept) = (Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
         // SAFETY: the driver only reads the properties, and the threshold is a `u64`.
         unsafe {
@@ -71,24 +72,24 @@ impl Pool {
         }
     }
 
-    fn spares(&self) -> MutexGuard<'_, VecDeque<(u64, usize)>> {
-        self.spares.lock().unwrap_or_else(PoisonError::into_inner)
+    fn cached(&self) -> MutexGuard<'_, VecDeque<(u64, usize)>> {
+        self.cached.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn take_spare(&self, bytes: usize) -> Option<u64> {
-        let mut spares = self.spares();
-        let position = spares.iter().position(|&(_, size)| size == bytes)?;
-        spares.remove(position).map(|(address, _)| address)
+    fn take_cached(&self, bytes: usize) -> Option<u64> {
+        let mut cached = self.cached();
+        let position = cached.iter().position(|&(_, size)| size == bytes)?;
+        cached.remove(position).map(|(address, _)| address)
     }
 
-    /// Returns the buffer that is to be freed instead, if any.
-    fn keep_spare(&self, address: u64, bytes: usize) -> Option<u64> {
-        if bytes > MAX_SPARE_BYTES {
+    /// Offers a freed buffer to the cache. Returns a buffer for the caller to free: this one, an evicted one, or none.
+    fn cache(&self, address: u64, bytes: usize) -> Option<u64> {
+        if bytes > MAX_CACHED_BYTES {
             return Some(address);
         }
-        let mut spares = self.spares();
-        spares.push_front((address, bytes));
-        (spares.len() > MAX_SPARES).then(|| spares.pop_back().expect("it is full").0)
+        let mut cached = self.cached();
+        cached.push_front((address, bytes));
+        (cached.len() > MAX_CACHED_BUFFERS).then(|| cached.pop_back().expect("it is full").0)
     }
 }
 
@@ -101,7 +102,7 @@ pub(crate) struct Allocation {
 }
 
 impl Allocation {
-    /// It means nothing to the CPU, which must not follow it.
+    /// The device address, which the host must not dereference.
     pub(crate) fn address(&self) -> NonNull<u8> {
         NonNull::new(ptr::without_provenance_mut(self.address as usize)).expect("the driver gave it")
     }
@@ -110,13 +111,14 @@ impl Allocation {
         self.bytes
     }
 
-    /// A range that holds every integer in the buffer, if the host knows one. It spares index checks a wait.
+    /// A range that contains every integer in the buffer, if the host knows one. With it, an index check need not
+    /// synchronise.
     pub(crate) fn bounds(&self) -> Option<RangeInclusive<i64>> {
         self.bounds.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// # Safety
-    /// The bounds hold once the work that is queued has run, and are reset before the next write.
+    /// The bounds must hold once the queued work has run, and must be reset before the next write.
     pub(crate) unsafe fn set_bounds(&self, bounds: Option<RangeInclusive<i64>>) {
         *self.bounds.lock().unwrap_or_else(PoisonError::into_inner) = bounds;
     }
@@ -127,29 +129,30 @@ impl Drop for Allocation {
         let Self { gpu, address, bytes, .. } = *self;
         gpu.pool.allocated.fetch_sub(bytes, Ordering::Relaxed);
         if check_not_forked().is_ok()
-            && let Some(address) = gpu.pool.keep_spare(address, bytes)
+            && let Some(address) = gpu.pool.cache(address, bytes)
         {
-            // SAFETY: no array has it. A failure here fails the next op too, which can report it.
+            // SAFETY: no array uses the buffer. If this fails, the next op fails too, and reports the error.
             _ = unsafe { gpu.free(address) };
         }
     }
 }
 
 impl Gpu {
-    /// How many counters there are at [`tickets`](Self::tickets).
-    pub(crate) const TICKETS: usize = 1024;
+    /// How many counters there are at [`semaphores`](Self::semaphores).
+    pub(crate) const SEMAPHORES: usize = 1024;
 
-    /// The address of `u32`s in which a kernel's blocks can count themselves off. It must leave them at 0.
-    pub(crate) fn tickets(&self) -> u64 {
-        self.pool.tickets
+    /// The address of zeroed `u32` counters, with which a kernel's blocks count arrivals. The kernel must reset them to
+    /// 0.
+    pub(crate) fn semaphores(&self) -> u64 {
+        self.pool.semaphores
     }
 
-    /// The bytes of its memory.
+    /// The size of the GPU's memory, in bytes.
     pub(crate) fn capacity(&self) -> usize {
         self.pool.total
     }
 
-    /// A buffer of `bytes`, which is not 0, or `None` if there is no room.
+    /// Allocates `bytes`, which must not be 0. Returns `None` if the GPU is out of memory.
     pub(crate) fn allocate(&'static self, bytes: usize) -> Result<Option<Allocation>> {
         if bytes > self.capacity() {
             return Ok(None);
@@ -161,7 +164,11 @@ impl Gpu {
                 None => result::malloc_sync(bytes),
             }
         };
-        let address = match self.pool.take_spare(bytes).map_or_else(|| self.making_room(|| self.call(allocate)), Ok) {
+        let address = match self
+            .pool
+            .take_cached(bytes)
+            .map_or_else(|| self.retry_if_out_of_memory(|| self.call(allocate)), Ok)
+        {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => return Ok(None),
             address => address?,
         };
@@ -170,10 +177,10 @@ impl Gpu {
         Ok(Some(Allocation { gpu: self, address, bytes, bounds: Mutex::new(None) }))
     }
 
-    /// Frees a buffer once the work that is queued has run.
+    /// Frees a buffer once the queued work has run.
     ///
     /// # Safety
-    /// It came from the driver, and nothing is given it again.
+    /// `address` must come from the driver, and must not be used again.
     unsafe fn free(&self, address: u64) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
@@ -184,8 +191,8 @@ impl Gpu {
         }
     }
 
-    /// Tries again with an emptied pool if `attempt` runs out of memory.
-    pub(super) fn making_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+    /// Runs `attempt`. If it runs out of memory, empties the pool and tries once more.
+    pub(super) fn retry_if_out_of_memory<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
         match attempt() {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => self.trim_pool().and_then(|()| attempt()),
             outcome => outcome,
@@ -193,11 +200,11 @@ impl Gpu {
     }
 
     pub(super) fn trim_pool(&self) -> Result<()> {
-        let spares = mem::take(&mut *self.pool.spares());
-        // SAFETY: no array has a spare.
-        spares.into_iter().try_for_each(|(address, _)| unsafe { self.free(address) })?;
+        let cached = mem::take(&mut *self.pool.cached());
+        // SAFETY: no array uses a cached buffer.
+        cached.into_iter().try_for_each(|(address, _)| unsafe { self.free(address) })?;
         let Some(pool) = self.pool.handle else { return Ok(()) };
-        // Frees that are still in the queue do not count.
+        // The pool cannot release memory whose free is still queued.
         self.synchronize()?;
         // SAFETY: the pool is never destroyed.
         self.call(|| unsafe { result::mem_pool::trim_to(pool, 0) })
@@ -206,7 +213,7 @@ impl Gpu {
     pub(crate) fn memory_stats(&self) -> Result<MemoryStats> {
         let [allocated, peak_allocated] =
             [&self.pool.allocated, &self.pool.peak].map(|bytes| bytes.load(Ordering::Relaxed));
-        let mut reserved = self.pool.spares().iter().fold(allocated, |total, (_, bytes)| total + bytes) as u64;
+        let mut reserved = self.pool.cached().iter().fold(allocated, |total, (_, bytes)| total + bytes) as u64;
         if let Some(pool) = self.pool.handle {
             let (attribute, value) = (Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, (&raw mut reserved).cast());
             // SAFETY: the attribute is a `u64`.
@@ -220,10 +227,10 @@ impl Gpu {
         self.pool.peak.store(self.pool.allocated.load(Ordering::Relaxed), Ordering::Relaxed);
     }
 
-    /// Copies to main memory, and waits for that.
+    /// Copies `bytes` to host memory, and waits for the copy.
     ///
     /// # Safety
-    /// Both hold `bytes`, and nothing else uses `to`.
+    /// `from` and `to` must each hold `bytes`, and nothing else may use `to`.
     pub(crate) unsafe fn download(&self, from: u64, to: *mut u8, bytes: usize) -> Result<()> {
         self.counters.downloads.count();
         // SAFETY: the caller's promise.
@@ -231,10 +238,10 @@ impl Gpu {
         self.synchronize()
     }
 
-    /// Copies to another GPU, in order with the work of both.
+    /// Copies `bytes` to the GPU `peer`, in order with the work of both GPUs.
     ///
     /// # Safety
-    /// Both hold `bytes`, and nothing else uses `to`.
+    /// `from` and `to` must each hold `bytes`, and nothing else may use `to`.
     pub(crate) unsafe fn send(&self, from: u64, peer: &Self, to: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise.
         self.call(|| unsafe { sys::cuMemcpyPeer(to, peer.context, from, self.context, bytes) }.result())

@@ -1,8 +1,8 @@
-//! A GPU behind NVIDIA's libraries, which are loaded at run time.
+//! Drives a GPU through NVIDIA's libraries, which are loaded at run time.
 //!
-//! Each GPU has one context and one queue of work, the default stream, for the life of the process. So work runs in
-//! the order that it was asked for, from whichever thread, and a buffer can be freed while kernels still wait to read
-//! it. Every call binds the context first, since any thread may make it.
+//! Each GPU uses one context and one stream, the default stream, for the life of the process. Work therefore runs in
+//! the order it was enqueued, from any thread, and a buffer can be freed while queued kernels still have to read it.
+//! Every driver call binds the context first, since any thread may make the call.
 
 mod blas;
 mod compiler;
@@ -43,7 +43,7 @@ struct Machine {
     gpus: Vec<OnceLock<Gpu>>,
 }
 
-/// What this machine has, or why it can use no GPU.
+/// The libraries and the GPUs, or the reason that no GPU can be used.
 static MACHINE: LazyLock<Result<Machine>> = LazyLock::new(|| {
     probe::start().map(|(libraries, count)| Machine { libraries, gpus: (0..count).map(|_| OnceLock::new()).collect() })
 });
@@ -51,7 +51,7 @@ static MACHINE: LazyLock<Result<Machine>> = LazyLock::new(|| {
 impl Machine {
     fn get() -> Result<&'static Self> {
         let started = LazyLock::get(&MACHINE);
-        // A parent that could use no GPU has the better reason.
+        // If the parent process could not use a GPU either, its error is more useful than one about the fork.
         if !matches!(started, Some(Err(_))) {
             check_not_forked()?;
         }
@@ -61,12 +61,12 @@ impl Machine {
         MACHINE.as_ref().map_err(|cause| Error::new(cause.kind(), cause.to_string()))
     }
 
-    /// Says why a GPU is not served, and which others are.
+    /// The compile target of GPU `number`. If that GPU is not supported, the error says why, and lists those that are.
     fn target(&self, number: usize) -> Result<Target> {
         self.libraries.target(number).map_err(|cause| {
-            let served = (0..self.gpus.len()).filter(|&other| self.libraries.target(other).is_ok());
-            let served = Vec::from_iter(served.map(|other| format!("cuda:{other}")));
-            Error::new(cause.kind(), format!("{cause}; {} can be used", served.join(" and ")))
+            let usable = (0..self.gpus.len()).filter(|&other| self.libraries.target(other).is_ok());
+            let usable = Vec::from_iter(usable.map(|other| format!("cuda:{other}")));
+            Error::new(cause.kind(), format!("{cause}; {} can be used", usable.join(" and ")))
         })
     }
 }
@@ -84,7 +84,7 @@ pub(crate) struct Gpu {
     counters: Counters,
 }
 
-// SAFETY: the driver's handles may be used from any thread, and that of cuBLAS and the ring are behind mutexes.
+// SAFETY: the driver's handles may be used from any thread. The cuBLAS handle and the staging ring are behind mutexes.
 unsafe impl Send for Gpu {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Gpu {}
@@ -122,9 +122,9 @@ impl Counter {
 }
 
 impl Gpu {
-    /// The threads of every block.
+    /// The number of threads in every block.
     pub(crate) const BLOCK: usize = 256;
-    /// The most bytes of parameters that every driver and GPU take.
+    /// The largest size of kernel parameters that every driver and GPU accept.
     pub(crate) const MAX_PARAMETER_BYTES: usize = 4096;
 
     pub(crate) fn count() -> usize {
@@ -165,14 +165,14 @@ impl Gpu {
         // SAFETY: `device` came from the driver, and its context is bound before the pool is opened.
         let (context, pool) = unsafe {
             let context = result::primary_ctx::retain(device).map_err(failure)?;
-            let _bound = Binding::of(context)?;
+            let _guard = ContextGuard::of(context)?;
             (context, memory::Pool::open(device, has_pool).map_err(failure)?)
         };
         let (staging, blas, counters) = Default::default();
         Ok(Self { number, device, context, multiprocessors, libraries, target, pool, staging, blas, counters })
     }
 
-    /// Gives back what the pool of each GPU in use keeps for reuse.
+    /// Releases the cached memory of every GPU that has been opened.
     pub(crate) fn trim_pools() {
         if let (Ok(()), Some(Ok(machine))) = (check_not_forked(), LazyLock::get(&MACHINE)) {
             // A GPU that fails here fails in the next op too, which can report it.
@@ -207,16 +207,16 @@ impl Gpu {
         self.call(|| unsafe { result::stream::synchronize(STREAM) })
     }
 
-    /// The kernel `run` of `source`, from the cache on disk if it is there.
+    /// Loads the kernel named `run` in `source`, compiling it unless it is in the disk cache.
     pub(crate) fn load(&self, source: &str) -> Result<Function> {
         let nvrtc = &self.libraries.nvrtc;
-        let entry = disk_cache::Entry::of((source, self.target.options(), nvrtc.version));
-        if let Some(function) = entry.read().and_then(|image| self.load_image(&image).ok()) {
+        let cached = disk_cache::CacheFile::of((source, self.target.options(), nvrtc.version));
+        if let Some(function) = cached.read().and_then(|image| self.load_image(&image).ok()) {
             return Ok(function);
         }
         self.counters.compilations.count();
         let image = nvrtc.compile(source, self.target)?;
-        entry.write(&image);
+        cached.write(&image);
         let blame = |cause: Error| Error::new(cause.kind(), format!("{cause}, on a kernel from {}", nvrtc.library));
         self.load_image(&image).map_err(blame)
     }
@@ -226,18 +226,18 @@ impl Gpu {
         let load = || unsafe {
             result::module::get_function(result::module::load_data(image.as_ptr().cast())?, c"run".into())
         };
-        self.making_room(|| self.call(load)).map(Function)
+        self.retry_if_out_of_memory(|| self.call(load)).map(Function)
     }
 
-    /// Queues a kernel. It may get fewer than `blocks`, so its blocks must loop over the work.
+    /// Enqueues a kernel. The grid may be smaller than `blocks`, so the kernel must use a grid-stride loop.
     ///
     /// # Safety
-    /// `function` is this GPU's, `parameters` are its struct, and it stays inside the buffers that they give it.
+    /// `function` must belong to this GPU, `parameters` must match its struct, and it must stay inside their buffers.
     pub(crate) unsafe fn launch(&self, function: Function, blocks: usize, parameters: &[u64]) -> Result<()> {
-        /// Enough blocks for each multiprocessor that none idles for long at the end.
-        const MAX_BLOCKS_EACH: usize = 64;
+        /// Enough blocks for each multiprocessor to keep the tail effect small.
+        const MAX_BLOCKS_PER_SM: usize = 64;
         assert!(size_of_val(parameters) <= Self::MAX_PARAMETER_BYTES, "larger parameters are passed in a buffer");
-        let blocks = blocks.min(self.multiprocessors * MAX_BLOCKS_EACH) as u32;
+        let blocks = blocks.min(self.multiprocessors * MAX_BLOCKS_PER_SM) as u32;
         let mut bytes = size_of_val(parameters);
         let key = |key: u32| ptr::without_provenance_mut::<c_void>(key as usize);
         let mut extra = [
@@ -257,16 +257,16 @@ impl Gpu {
 
     /// Calls the driver with this GPU's context bound.
     fn call<T>(&self, call: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
-        let _bound = Binding::of(self.context)?;
+        let _guard = ContextGuard::of(self.context)?;
         call().map_err(failure)
     }
 }
 
-/// Makes a context this thread's, and then restores the one before or the lack of one, from which PyTorch reads its
-/// current device.
-struct Binding(Option<sys::CUcontext>);
+/// Makes a context current on this thread, and restores the previous one, or none, when dropped. PyTorch reads its
+/// current device from the context, so we must leave it as we found it.
+struct ContextGuard(Option<sys::CUcontext>);
 
-impl Binding {
+impl ContextGuard {
     fn of(context: sys::CUcontext) -> Result<Self> {
         let before = result::ctx::get_current().map_err(failure)?;
         if before == Some(context) {
@@ -277,9 +277,9 @@ impl Binding {
     }
 }
 
-impl Drop for Binding {
+impl Drop for ContextGuard {
     fn drop(&mut self) {
-        // SAFETY: it was this thread's a moment ago, or is null, which unbinds ours.
+        // SAFETY: `before` was this thread's context a moment ago, or is null, which unbinds ours.
         self.0.inspect(|&before| _ = unsafe { result::ctx::set_current(before) });
     }
 }

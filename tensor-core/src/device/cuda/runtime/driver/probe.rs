@@ -1,4 +1,4 @@
-//! Finds out whether NVIDIA's libraries are there and fit together. cudarc panics if it must call a missing driver.
+//! Checks that NVIDIA's libraries are present and compatible. This must come first: cudarc panics without a driver.
 
 use super::{
     blas::Cublas,
@@ -18,8 +18,8 @@ pub(super) struct Libraries {
     pub(super) cublas: Cublas,
 }
 
-/// The libraries and the number of GPUs, of which at least one can be used. An error says what stands in the way, and
-/// how to mend it.
+/// Loads the libraries and counts the GPUs, at least one of which is usable. An error says what is wrong and how to fix
+/// it.
 pub(super) fn start() -> Result<(Libraries, usize)> {
     // SAFETY: it loads NVIDIA's driver, whose initialisers are sound.
     let has_driver = unsafe { sys::is_culib_present() };
@@ -33,28 +33,32 @@ pub(super) fn start() -> Result<(Libraries, usize)> {
     let mut version = 0;
     // SAFETY: the driver is loaded, and writes one integer.
     unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(failure)?;
-    let served = version / 1000;
-    ensure!(served >= OLDEST_CUDA, Device, "NVIDIA's driver serves only CUDA {served}; install version 525 or later");
+    let driver_major = version / 1000;
+    ensure!(
+        driver_major >= OLDEST_CUDA,
+        Device,
+        "NVIDIA's driver serves only CUDA {driver_major}; install version 525 or later"
+    );
 
-    // Libraries drop old GPUs and serve all later ones, so the newest decides whether any can be used.
+    // New libraries drop old GPUs but support all later ones, so the newest GPU decides whether any is usable.
     let newest = (0..count).filter_map(|number| capability(number).ok()).max().map_or_else(|| capability(0), Ok)?;
-    let nvrtc = Library::find(&NVRTC, served, |library| {
-        let nvrtc = Nvrtc::new(library, served)?;
+    let nvrtc = Library::find(&NVRTC, driver_major, |library| {
+        let nvrtc = Nvrtc::new(library, driver_major)?;
         nvrtc.target(newest).map(|_| nvrtc)
     })?;
-    let cublas = Library::find(&CUBLAS, served, |library| {
-        let cublas = Cublas::new(library, served)?;
-        cublas.check_serves(newest).map(|()| cublas)
+    let cublas = Library::find(&CUBLAS, driver_major, |library| {
+        let cublas = Cublas::new(library, driver_major)?;
+        cublas.check_supports(newest).map(|()| cublas)
     })?;
     Ok((Libraries { nvrtc, cublas }, count))
 }
 
 impl Libraries {
-    /// What to compile for on the GPU of this `number`, if both libraries serve it.
+    /// The compile target of GPU `number`, or an error unless both libraries support it.
     pub(super) fn target(&self, number: usize) -> Result<Target> {
         let capability = capability(number)?;
         let target = self.nvrtc.target(capability)?;
-        self.cublas.check_serves(capability).map(|()| target)
+        self.cublas.check_supports(capability).map(|()| target)
     }
 }
 

@@ -7,14 +7,14 @@ use std::{
 
 /// A library of the CUDA toolkit.
 pub(super) struct Component {
-    /// What messages call it.
+    /// Its name in error messages.
     pub(super) title: &'static str,
     /// Its wheel on PyPI, for CUDA 13.
     pub(super) package: &'static str,
     stem: &'static str,
     /// What follows the major version in its name on Windows.
     dll_suffix: &'static str,
-    /// The stem of a library that it loads by name, which the loader does not always look for beside it.
+    /// The stem of a library that it loads by name. The loader does not always look for that in the same folder.
     dependency: &'static str,
     /// Its folder in the wheel for CUDA 12. From 13 on, all libraries share a folder.
     wheel_folder: &'static str,
@@ -46,7 +46,7 @@ pub(super) enum Platform {
 
 /// A file to try.
 pub(super) struct Candidate {
-    /// A bare name is left to the system's loader.
+    /// A path, or a bare name for the system's loader to find.
     pub(super) file: PathBuf,
     /// The files beside it that must be loaded first.
     pub(super) dependencies: Vec<PathBuf>,
@@ -56,15 +56,16 @@ pub(super) struct Candidate {
 pub(super) struct Search<'a> {
     pub(super) component: &'a Component,
     pub(super) platform: Platform,
-    /// The major versions of CUDA to look for, the best first.
+    /// The major versions of CUDA to look for, in order of preference.
     pub(super) majors: &'a [i32],
     /// The program or the Python extension that this code is in.
     pub(super) own_file: Option<PathBuf>,
-    /// The folders that an environment variable lists.
+    /// Returns the folders that an environment variable lists.
     pub(super) variable: &'a dyn Fn(&str) -> Vec<PathBuf>,
 }
 
-/// The folders that a variable of this process lists. The working folder is no place to load code from by accident.
+/// The folders that the environment variable `name` lists. Relative ones are skipped, so that code is never loaded from
+/// the working directory by accident.
 pub(super) fn variable(name: &str) -> Vec<PathBuf> {
     env::split_paths(&env::var_os(name).unwrap_or_default()).filter(|folder| folder.is_absolute()).collect()
 }
@@ -75,7 +76,8 @@ impl Search<'_> {
         if self.platform == Platform::Windows { "PATH" } else { "LD_LIBRARY_PATH" }
     }
 
-    /// The file's names, each with the start of its dependency's. One with no version may be any, so it is last.
+    /// The library's possible file names, each with the prefix of its dependency's name. The unversioned name is last,
+    /// since it could be any version.
     pub(super) fn names(&self) -> Vec<[String; 2]> {
         let Component { stem, dll_suffix, dependency, .. } = self.component;
         let versioned = |major| match self.platform {
@@ -86,7 +88,7 @@ impl Search<'_> {
         self.majors.iter().map(versioned).chain(plain).collect()
     }
 
-    /// The files to try, the best first: those that the user lists, Python's, a toolkit's, and the loader's.
+    /// The files to try, in order: the user's search path, Python's packages, a toolkit, and the loader's own search.
     pub(super) fn candidates(&self) -> Vec<Candidate> {
         let toolkits = ["CUDA_HOME", "CUDA_PATH"].into_iter().flat_map(self.variable);
         let toolkits = toolkits.flat_map(|toolkit| self.binaries_of(&toolkit));
@@ -149,7 +151,7 @@ impl Search<'_> {
     }
 }
 
-/// What a folder holds whose name starts with `prefix`, in an order that does not depend on the file system.
+/// The entries of `folder` whose names start with `prefix`, sorted by name.
 fn entries(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     let all = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut found = Vec::from_iter(all.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix)));

@@ -1,9 +1,9 @@
-// Adds to each input of a convolution what `columns` hold for the taps that read it. The walk gives its offset in `x`,
-// the offset of its image and channel in `columns`, its row and its column.
+// col2im: adds to each element of `x` the entries of `columns` that im2col would have copied from it. `offsets` gives
+// the element's offset in `x`, the offset of its image and channel in `columns`, its row and its column.
 
 KERNEL {
     GRID_STRIDE(Index, i, p.count) {
-        const auto at = p.walk.at(i);
+        const auto at = p.offsets.get(i);
         T total = p.x[at.of[0]];
         for (i64 down = 0; down < p.down.taps; down++) {
             const i64 row = p.down.reading(at.of[2], down);

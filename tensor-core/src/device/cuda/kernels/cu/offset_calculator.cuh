@@ -1,29 +1,30 @@
-// Turns a position in a nest of loops into an offset in each of several arrays. `walk.rs` fills it in.
+// Turns a linear index into an offset in each of several strided arrays. `offset_calculator.rs` fills in the fields.
 
 template <class Index, int ARRAYS> struct Offsets {
     Index of[ARRAYS];
 };
 
-template <int RANK, int ARRAYS> struct Walk {
+template <int RANK, int ARRAYS> struct OffsetCalculator {
     i64 rank;
-    // The innermost comes first.
+    // The innermost axis comes first.
     struct {
         i64 size, multiplier, shift, strides[ARRAYS];
     } axes[RANK];
 
-    template <class Index> DEVICE Offsets<Index, ARRAYS> at(Index position, Offsets<Index, ARRAYS> offsets = {}) const {
-        EACH(axis, RANK) {
+    template <class Index>
+    DEVICE Offsets<Index, ARRAYS> get(Index position, Offsets<Index, ARRAYS> offsets = {}) const {
+        UNROLLED(axis, RANK) {
             const bool is_outermost = axis + 1 == RANK || axis + 1 == (int)rank;
             const Index outer = is_outermost ? 0 : divided(position, axis);
-            const Index step = position - outer * (Index)axes[axis].size;
-            EACH(array, ARRAYS) offsets.of[array] += step * (Index)axes[axis].strides[array];
+            const Index coordinate = position - outer * (Index)axes[axis].size;
+            UNROLLED(array, ARRAYS) offsets.of[array] += coordinate * (Index)axes[axis].strides[array];
             if (is_outermost) break;
             position = outer;
         }
         return offsets;
     }
 
-    // GPUs have no instruction that divides integers, so this multiplies.
+    // GPUs have no integer division instruction, so this multiplies by a precomputed reciprocal.
     DEVICE i32 divided(i32 position, int axis) const {
         return (__umulhi(position, (u32)axes[axis].multiplier) + position) >> (u32)axes[axis].shift;
     }

@@ -1,4 +1,4 @@
-// Lists the positions at which `mask` is true, given its running sums.
+// Lists the positions at which `mask` is true. `sums` holds the prefix sums of `mask`.
 
 KERNEL {
     GRID_STRIDE(i64, i, p.count) {
