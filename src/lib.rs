@@ -49,7 +49,8 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// What most programs need: `use tenshape::prelude::*;`.
 ///
-/// It leaves out `std::ops::Add` and its kin on purpose. With that trait in scope, `x.add(&y)` moves `x`.
+/// It deliberately leaves out `std::ops::Add` and the other operator traits. With `Add` in scope, `x.add(&y)` moves
+/// `x`.
 pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{

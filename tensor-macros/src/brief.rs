@@ -1,11 +1,11 @@
 //! Shortens the errors about a method's bounds.
 //!
-//! When a bound fails, rustc quotes it, the method's name, and every macro call that led to them: up to 18 lines of
-//! library source. If the name and the bounds all seem to stand at one token, it quotes that line alone.
+//! When a bound fails, rustc quotes the bound, the method's name, and every macro call that led to them: up to 18 lines
+//! of library source. If the name and the bounds all have the span of one token, it quotes only that line.
 
 use proc_macro2::{Delimiter, Group, Spacing, Span, TokenStream, TokenTree};
 
-/// `items`, with the signature of each function placed at `anchor`, or else at the function's name.
+/// Gives the signature of each function in `items` the span `anchor`, or by default the span of the function's name.
 pub fn brief_bounds(anchor: Option<Span>, items: TokenStream) -> TokenStream {
     let mut tokens: Vec<TokenTree> = items.into_iter().collect();
     let mut signature: Option<Span> = None;
@@ -22,7 +22,7 @@ pub fn brief_bounds(anchor: Option<Span>, items: TokenStream) -> TokenStream {
             // The parameters and the body keep their spans, and so their hygiene.
             (TokenTree::Group(body), Some(_)) if body.delimiter() == Delimiter::Brace => signature = None,
             (TokenTree::Group(parameters), Some(_)) if parameters.delimiter() == Delimiter::Parenthesis => {}
-            // rustdoc prints a constant as the source that it stands at, and `<-` is one token to rustc.
+            // Skip these: rustdoc prints a constant as the source text at its span, and rustc lexes `<-` as one token.
             (TokenTree::Literal(_), _) => {}
             (TokenTree::Punct(sign), _)
                 if matches!((sign.as_char(), sign.spacing()), ('<', Spacing::Joint) | ('-', Spacing::Alone)) => {}

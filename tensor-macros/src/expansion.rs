@@ -1,18 +1,18 @@
-//! The form that a macro call expands to.
+//! Builds the code that a macro call expands to, which has this form:
 //!
 //! ```text
 //! match (arguments..) {          // each is evaluated once, and its temporaries live to the end
 //!     (names..) => {
 //!         let shape = PhantomData;
-//!         if false { never(); rules..; settle(shape, result); }
+//!         if false { never(); rules..; set_result_type(shape, result); }
 //!         op(names.., shape)
 //!     }
 //! }
 //! ```
 //!
-//! The rules are calls whose only job is to make rustc work out the result's shape or report a mistake. They stand in
+//! The rules are calls whose only job is to make rustc infer the result's shape or report a mistake. They are in
 //! unreachable code, which is type-checked but neither borrow-checked nor compiled. That halves the time of
-//! `cargo check`, since the borrow checker would do all their arithmetic again.
+//! `cargo check`, since the borrow checker would repeat all their arithmetic.
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -25,25 +25,25 @@ use crate::syntax::{Site, arguments::Axis};
 pub struct Root(pub TokenTree);
 
 impl Root {
-    /// A call whose bounds, if they fail, give one error at `site`.
+    /// Generates a call to `function`. If its bounds fail, rustc gives one error, at `site`.
     pub fn call_at(&self, site: Site, function: &str, arguments: TokenStream) -> TokenStream {
         let mut krate = self.0.clone();
         krate.set_span(krate.span().located_at(site.first));
         call(site, quote_spanned!(site.first=> #krate::__private), function, arguments)
     }
 
-    /// A value whose type shows an `isize` constant in a message.
+    /// Generates a value whose type shows the `isize` `constant` in an error message.
     pub fn int(&self, constant: impl ToTokens) -> TokenStream {
         quote!(#self::Int::<#constant>)
     }
 
-    /// As [`int`](Self::int), for a count.
+    /// Like [`int`](Self::int), for a `usize`.
     pub fn count(&self, count: usize) -> TokenStream {
         self.int(count.cast_signed())
     }
 
-    /// A tensor or a number that the macro only reads. A tensor's clone shares its buffer.
-    pub fn lend(&self, expr: &Expr) -> TokenStream {
+    /// Clones a tensor or a number, so that the macro does not move it. A tensor's clone shares its buffer.
+    pub fn clone_operand(&self, expr: &Expr) -> TokenStream {
         let site = Site::of(expr);
         let receiver = quote_spanned!(site.first=> (#expr));
         quote!({
@@ -52,25 +52,25 @@ impl Root {
         })
     }
 
-    /// A slice of tensors whose shapes may differ, but whose dtypes may not.
-    pub fn parts(&self, site: Site, operands: &[Operand]) -> TokenStream {
+    /// Generates a slice of `operands`, whose shapes may differ but whose dtypes must match.
+    pub fn join_operands(&self, site: Site, operands: &[Operand]) -> TokenStream {
         let first = operands.first().map(|operand| &operand.tensor);
         let parts = operands.iter().map(|operand| {
             let tensor = &operand.tensor;
-            self.call_at(site, "part", quote!(#tensor, #first))
+            self.call_at(site, "join_operand", quote!(#tensor, #first))
         });
         quote!(&[#(#parts),*])
     }
 
-    /// One shape from several, end to end.
+    /// Concatenates the shapes in `parts`.
     pub fn concat(&self, site: Site, parts: Vec<TokenStream>) -> TokenStream {
         let join = |front, back| self.call_at(site, "concat", quote!(#front, #back));
         parts.into_iter().reduce(join).unwrap_or_else(|| quote!(()))
     }
 }
 
-/// Calls `parent::function` by way of a tuple. In a direct call, rustc moves some errors about a bound from the path to
-/// an argument, and then no longer sees that they are one and the same.
+/// Calls `parent::function` through a tuple. In a direct call, rustc moves some errors about a bound from the path to
+/// an argument, and then fails to deduplicate them.
 fn call(site: Site, parent: TokenStream, function: &str, arguments: TokenStream) -> TokenStream {
     let path = function.split("::").map(|segment| Ident::new(segment, site.last));
     let function = quote_spanned!(site.first=> (#parent #(::#path)*,).0);
@@ -89,7 +89,7 @@ pub struct Failure {
     site: Site,
     /// The trait in the core crate that holds the message.
     requirement: &'static str,
-    /// Values whose types fill the gaps in the message.
+    /// Values whose types appear in the message.
     shown: Vec<TokenStream>,
 }
 
@@ -112,10 +112,10 @@ pub struct Operand {
 pub struct Expansion<'a> {
     root: &'a Root,
     arguments: Vec<(Ident, TokenStream)>,
-    /// The tensor to write to, which is borrowed after the arguments, so that they may read it.
+    /// The tensor to write to. It is borrowed after the arguments are evaluated, so that they can read it.
     target: Option<(Ident, TokenStream)>,
     rules: TokenStream,
-    /// A value whose type is known only once every requirement so far has been met.
+    /// A value whose type is inferred only if every requirement so far holds.
     gate: Option<Ident>,
     results: Vec<Ident>,
     names: usize,
@@ -154,7 +154,7 @@ impl<'a> Expansion<'a> {
         self.with_shape(tensor, site)
     }
 
-    /// Borrows a tensor to write to. A method call does so whether `expr` is a tensor or a reference to one.
+    /// Borrows a tensor mutably. The method call works whether `expr` is a tensor or a reference to one.
     pub fn target(&mut self, expr: &Expr) -> Operand {
         let (site, tensor) = (Site::of(expr), self.fresh());
         let borrowed = quote_spanned!(site.first=> (#expr).writable());
@@ -168,83 +168,83 @@ impl<'a> Expansion<'a> {
         Operand { tensor, shape, site }
     }
 
-    /// Names a value among the rules.
+    /// Adds `let name = value;` to the rules, and returns the name.
     pub fn rule(&mut self, value: TokenStream) -> Ident {
         let name = self.fresh();
         self.rules.extend(quote!(let #name = #value;));
         name
     }
 
-    /// Names a value whose computation may fail with an error of its own, and is the last such so far.
+    /// Like [`rule`](Self::rule), for a value that can fail with its own error. Later requirements wait for it.
     fn gate(&mut self, value: TokenStream) -> Ident {
         let name = self.rule(value);
         self.gate = Some(name.clone());
         name
     }
 
-    /// The answer to a question, which is a `Rule` of the core crate.
+    /// Requires `rule`, a `Rule` of the core crate, and returns its result.
     ///
-    /// It is asked only once those before it have been answered, so a call gives one error at the most.
-    pub fn require(&mut self, question: TokenStream, Failure { site, requirement, shown }: Failure) -> Ident {
-        let (root, question) = (self.root, self.gated(question));
+    /// A rule is evaluated only if the earlier ones hold, so a macro call gives at most one error.
+    pub fn require(&mut self, rule: TokenStream, Failure { site, requirement, shown }: Failure) -> Ident {
+        let (root, rule) = (self.root, self.gated(rule));
         let requirement = Ident::new(requirement, site.first);
-        // With `$crate` in it, the path would not span the same tokens as the call, and each would report the error.
-        let answer = call(site, requirement.to_token_stream(), "answer", quote!(#(#shown,)* #question));
+        // A path that included `$crate` would have a different span from the call, and the error would appear twice.
+        let check = call(site, requirement.to_token_stream(), "check", quote!(#(#shown,)* #rule));
         self.gate(quote!({
             use #root::#requirement;
-            #answer
+            #check
         }))
     }
 
-    /// The value of a formula. The literal is what lets a size default to `usize` in generic code.
-    fn evaluate(&mut self, formula: impl ToTokens) -> Ident {
+    /// Evaluates a size expression. The literal `0` lets the size default to `usize` in generic code.
+    fn evaluate(&mut self, size_expr: impl ToTokens) -> Ident {
         let root = self.root;
-        self.rule(quote!(#root::value(#root::probe(#formula).evaluate(0))))
+        self.rule(quote!(#root::value(#root::probe(#size_expr).evaluate(0))))
     }
 
-    /// Requires a formula to have a value.
-    pub fn check(&mut self, formula: TokenStream, failure: Failure) -> Ident {
+    /// Requires a size expression to be defined.
+    pub fn check(&mut self, size_expr: TokenStream, failure: Failure) -> Ident {
         let root = self.root;
-        let value = self.evaluate(formula);
-        self.require(quote!(#root::Holds(#value)), failure)
+        let value = self.evaluate(size_expr);
+        self.require(quote!(#root::IsDefined(#value)), failure)
     }
 
-    /// The size that a formula must give.
-    pub fn solve(&mut self, formula: TokenStream, failure: Failure) -> Ident {
+    /// Requires a size expression to be defined, and returns its size.
+    pub fn solve(&mut self, size_expr: TokenStream, failure: Failure) -> Ident {
         let root = self.root;
-        let value = self.evaluate(formula);
-        self.require(quote!(#root::Holds(#value)), failure);
+        let value = self.evaluate(size_expr);
+        self.require(quote!(#root::IsDefined(#value)), failure);
         self.rule(quote!(#root::size_or_unknown(#value)))
     }
 
-    /// The size that a formula gives, or `usize` if it gives none.
-    pub fn compute(&mut self, formula: impl ToTokens) -> Ident {
+    /// Returns the size of an expression, or `usize` if it is not known.
+    pub fn compute(&mut self, size_expr: impl ToTokens) -> Ident {
         let root = self.root;
-        let value = self.evaluate(formula);
+        let value = self.evaluate(size_expr);
         self.rule(quote!(#root::size_or_unknown(#value)))
     }
 
-    /// As [`compute`](Self::compute), for a formula over sizes of `shape` that generic code may have left open.
-    pub fn compute_in(&mut self, shape: impl ToTokens, formula: impl ToTokens) -> Ident {
+    /// Like [`compute`](Self::compute), for an expression over sizes of `shape` that may still be uninferred.
+    pub fn compute_in(&mut self, shape: impl ToTokens, size_expr: impl ToTokens) -> Ident {
         let root = self.root;
-        self.rule(quote!(#root::size_or_unknown(#root::value(#root::probe_in(#shape, #formula).evaluate(0)))))
+        self.rule(quote!(#root::size_or_unknown(#root::value(#root::probe_in(#shape, #size_expr).evaluate(0)))))
     }
 
-    /// The size of each part when `whole` is cut into `count`. That must be even if the types can tell.
-    pub fn share(&mut self, whole: &Ident, count: &dyn ToTokens, failure: Failure) -> Ident {
+    /// Returns `whole / count`, and requires the division to be exact if the types show whether it is.
+    pub fn divide(&mut self, whole: &Ident, count: &dyn ToTokens, failure: Failure) -> Ident {
         let root = self.root;
         self.check(quote!(#root::Divides(#whole, #count)), failure);
         self.compute(quote!(#root::Ratio(#whole, #count)))
     }
 
-    /// The operand's shape, once it is known to have an axis to cut or join along.
-    pub fn cut(&mut self, operand: &Operand, axis: &Axis) -> Ident {
-        self.with_axis("cut", operand, axis)
+    /// Requires the operand to have `axis`, and returns its shape.
+    pub fn require_axis(&mut self, operand: &Operand, axis: &Axis) -> Ident {
+        self.with_axis("require_axis", operand, axis)
     }
 
-    /// As [`cut`](Self::cut), for an op that a scalar accepts too.
-    pub fn along(&mut self, operand: &Operand, axis: &Axis) -> Ident {
-        self.with_axis("along", operand, axis)
+    /// Like [`require_axis`](Self::require_axis), for an op that also accepts a scalar.
+    pub fn require_axis_or_scalar(&mut self, operand: &Operand, axis: &Axis) -> Ident {
+        self.with_axis("require_axis_or_scalar", operand, axis)
     }
 
     fn with_axis(&mut self, function: &str, operand: &Operand, axis: &Axis) -> Ident {
@@ -252,19 +252,19 @@ impl<'a> Expansion<'a> {
         self.gate(root.call_at(axis.site.unwrap_or(operand.site), function, quote!(#root::Axis::<#axis>, #shape)))
     }
 
-    /// The size of an axis that `shape` is known to have.
+    /// Returns the size of `axis`, which `shape` must already be known to have.
     pub fn size_at(&mut self, shape: impl ToTokens, axis: &Axis) -> Ident {
         let root = self.root;
         self.rule(quote!(#root::size_at::<#axis, _>(#shape)))
     }
 
-    /// `shape` with another size for an axis that it is known to have.
+    /// Returns `shape` with `size` for `axis`, which it must already be known to have.
     pub fn resized(&mut self, shape: impl ToTokens, axis: &Axis, size: impl ToTokens) -> Ident {
         let root = self.root;
         self.rule(quote!(#root::resized::<#axis, _, _>(#shape, #size)))
     }
 
-    /// `value`, withheld until every requirement so far has been met.
+    /// Returns `value`, with a type that is inferred only if every requirement so far holds.
     pub fn gated(&mut self, value: impl ToTokens) -> Ident {
         let root = self.root;
         match self.gate.clone() {
@@ -273,7 +273,7 @@ impl<'a> Expansion<'a> {
         }
     }
 
-    /// One shape from several, end to end, once every requirement so far has been met.
+    /// Concatenates the shapes in `parts`, if every requirement so far holds.
     pub fn concat(&mut self, site: Site, mut parts: Vec<TokenStream>) -> TokenStream {
         if let Some(first) = parts.first_mut() {
             *first = self.gated(&first).into_token_stream();
@@ -281,16 +281,16 @@ impl<'a> Expansion<'a> {
         self.root.concat(site, parts)
     }
 
-    /// Carries the type of a value from the rules to the op, as a `PhantomData`.
+    /// Passes the type of `value` from the rules to the op, as a `PhantomData`.
     pub fn result(&mut self, value: impl ToTokens) -> Ident {
         let root = self.root;
         let (value, result) = (self.gated(value), self.fresh());
-        self.rules.extend(quote!(#root::settle(#result, #value);));
+        self.rules.extend(quote!(#root::set_result_type(#result, #value);));
         self.results.push(result.clone());
         result
     }
 
-    /// The whole expansion, whose value is that of `op`.
+    /// Returns the whole expansion, which evaluates to `op`.
     pub fn finish(self, op: TokenStream) -> TokenStream {
         let Self { root, arguments, target, rules, results, .. } = self;
         let import = target.is_some().then(|| quote!(use #root::Writable as _;));

@@ -1,7 +1,7 @@
 //! The procedural macros of tenshape. Depend on `tenshape` instead.
 //!
-//! Each public macro is a documented `macro_rules!` in the core crate, which hands its name, its input and `$crate`
-//! to [`expand!`]. The macros parse, check what tokens alone can tell, and leave the rest to traits.
+//! Each public macro is a documented `macro_rules!` in the core crate, which passes its name, its input and `$crate` to
+//! [`expand!`]. The macros parse their input and check its syntax. Traits check the shapes.
 
 mod brief;
 mod expansion;
@@ -19,14 +19,14 @@ pub fn expand(input: TokenStream) -> TokenStream {
     ops::expand(input.into()).into()
 }
 
-// The core crate documents it, since rustdoc would append any words from here.
+// The docs are in the core crate, since rustdoc would append any written here to those.
 #[allow(missing_docs)]
 #[proc_macro_derive(Module, attributes(module))]
 pub fn derive_module(input: TokenStream) -> TokenStream {
     module::expand(input.into()).into()
 }
 
-/// Makes an error about the bounds of these functions quote one line of them: that of the function's name.
+/// Makes an error about the bounds of these functions quote only the line of the function's name.
 ///
 /// If a macro generates the name, pass a token that was written outside any macro, and its line is quoted instead.
 #[proc_macro_attribute]
@@ -34,7 +34,7 @@ pub fn brief_bounds(anchor: TokenStream, items: TokenStream) -> TokenStream {
     brief::brief_bounds(anchor.into_iter().next().map(|token| token.span().into()), items.into()).into()
 }
 
-/// The table of the sizes that `Fixed` spells.
+/// Generates the table that maps each `Fixed` size to its typenum number.
 #[proc_macro]
 pub fn size_table(_: TokenStream) -> TokenStream {
     table::expand().into()

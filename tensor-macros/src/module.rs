@@ -1,4 +1,4 @@
-//! `#[derive(Module)]`: a walk over the fields, once by reference and once by mutable reference.
+//! `#[derive(Module)]`: generates code that visits the fields, by reference and by mutable reference.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -8,9 +8,9 @@ use syn::{
 };
 
 /// A struct, or one variant of an enum.
-struct Form<'a> {
+struct Variant<'a> {
     constructor: TokenStream,
-    /// What a summary calls it.
+    /// Its name in a model summary.
     title: String,
     fields: Vec<Field<'a>>,
 }
@@ -28,13 +28,13 @@ pub fn expand(input: TokenStream) -> TokenStream {
         Ok(input) => input,
         Err(error) => return error.into_compile_error(),
     };
-    // After a mistake the traits are still implemented, so that no use of the model fails as well.
+    // Implement the traits even after an error, so that uses of the model do not fail too.
     let mut errors = TokenStream::new();
     let mut report = |error: Error| errors.extend(error.into_compile_error());
     let TypeOptions { root, is_layer } = type_options(&input.attrs).map_err(&mut report).unwrap_or_default();
     let root = root.unwrap_or_else(|| parse_quote!(::tenshape));
-    let forms = forms(&input).map_err(&mut report).ok();
-    let implementation = implement(&input, &root, is_layer, forms.as_deref());
+    let variants = variants(&input).map_err(&mut report).ok();
+    let implementation = implement(&input, &root, is_layer, variants.as_deref());
     quote!(#errors #implementation)
 }
 
@@ -69,10 +69,12 @@ fn type_options(attributes: &[Attribute]) -> Result<TypeOptions> {
     Ok(TypeOptions { root, is_layer })
 }
 
-fn forms(input: &DeriveInput) -> Result<Vec<Form<'_>>> {
+fn variants(input: &DeriveInput) -> Result<Vec<Variant<'_>>> {
     let title = input.ident.unraw().to_string();
     match &input.data {
-        Data::Struct(data) => Ok(vec![Form { constructor: quote!(Self), title, fields: fields(&data.fields, false)? }]),
+        Data::Struct(data) => {
+            Ok(vec![Variant { constructor: quote!(Self), title, fields: fields(&data.fields, false)? }])
+        }
         Data::Enum(data) => Result::from_iter(data.variants.iter().map(|variant| {
             if let Some(attribute) = options(&variant.attrs).next() {
                 return Err(Error::new_spanned(attribute, "a variant takes no options: put them on its fields"));
@@ -80,7 +82,7 @@ fn forms(input: &DeriveInput) -> Result<Vec<Form<'_>>> {
             let name = &variant.ident;
             let is_wrapper = matches!(&variant.fields, Fields::Unnamed(fields) if fields.unnamed.len() == 1);
             let title = format!("{title}::{}", name.unraw());
-            Ok(Form { constructor: quote!(Self::#name), title, fields: fields(&variant.fields, is_wrapper)? })
+            Ok(Variant { constructor: quote!(Self::#name), title, fields: fields(&variant.fields, is_wrapper)? })
         })),
         Data::Union(data) => Err(Error::new(data.union_token.span, "a module is a struct or an enum, not a union")),
     }
@@ -103,7 +105,7 @@ fn fields(fields: &Fields, is_wrapper: bool) -> Result<Vec<Field<'_>>> {
     Ok(kept)
 }
 
-/// The name that a field's options leave it with, or `None` if it is skipped.
+/// The field's name after applying its options, or `None` if it is skipped.
 fn name(attributes: &[Attribute], usual: String) -> Result<Option<String>> {
     let mut chosen = None;
     for attribute in options(attributes) {
@@ -120,13 +122,13 @@ fn name(attributes: &[Attribute], usual: String) -> Result<Option<String>> {
     Ok(chosen.unwrap_or(Some(usual)))
 }
 
-fn implement(input: &DeriveInput, root: &Path, is_layer: bool, forms: Option<&[Form<'_>]>) -> TokenStream {
+fn implement(input: &DeriveInput, root: &Path, is_layer: bool, variants: Option<&[Variant<'_>]>) -> TokenStream {
     let (ident, private) = (&input.ident, quote!(#root::__private));
-    let generics = bounded(&input.generics, root, forms.unwrap_or_default());
+    let generics = bounded(&input.generics, root, variants.unwrap_or_default());
     let (parameters, arguments, bounds) = generics.split_for_impl();
     let walker = Ident::new("walker", Span::mixed_site());
     let walk = |method: &str, binding: TokenStream| {
-        let arms = forms?.iter().map(|form| arm(form, root, &walker, method, &binding));
+        let arms = variants?.iter().map(|variant| arm(variant, root, &walker, method, &binding));
         Some(quote!(match *self { #(#arms)* }))
     };
     let (walk_ref, walk_mut) = (walk("walk", quote!(ref)), walk("walk_mut", quote!(ref mut)));
@@ -148,14 +150,14 @@ fn implement(input: &DeriveInput, root: &Path, is_layer: bool, forms: Option<&[F
     }
 }
 
-fn arm(form: &Form<'_>, root: &Path, walker: &Ident, method: &str, binding: &TokenStream) -> TokenStream {
-    let Form { constructor, title, fields } = form;
+fn arm(variant: &Variant<'_>, root: &Path, walker: &Ident, method: &str, binding: &TokenStream) -> TokenStream {
+    let Variant { constructor, title, fields } = variant;
     let start = (method == "walk").then(|| quote!(#walker.module(#title);));
     let values =
         Vec::from_iter((0..fields.len()).map(|index| format_ident!("field{index}", span = Span::mixed_site())));
     let members = fields.iter().map(|field| &field.member);
     let visits = fields.iter().zip(&values).map(|(Field { name, ty, .. }, value)| {
-        // Both walks blame a field's type in the same words, so rustc reports it once.
+        // Both methods report a bad field type with the same message and span, so rustc shows it once.
         let method = Ident::new(method, ty.span());
         let visit = quote_spanned!(ty.span()=> <#ty as #root::__private::Field<_>>::#method);
         quote!(#walker.within(#name, |#walker| #visit(#value, #walker));)
@@ -163,10 +165,10 @@ fn arm(form: &Form<'_>, root: &Path, walker: &Ident, method: &str, binding: &Tok
     quote!(#constructor { #(#members: #binding #values,)* .. } => { #start #(#visits)* })
 }
 
-/// The generics, where each field that holds a parameter with no bounds must be a part.
+/// Adds a `Part` bound for each field whose type mentions a type parameter that has no bounds.
 ///
-/// A parameter with bounds is a size, a dtype or a module, and those bounds are already all that its fields need.
-fn bounded(generics: &Generics, root: &Path, forms: &[Form<'_>]) -> Generics {
+/// A parameter that has bounds is a size, a dtype or a module, and its fields need no further bound.
+fn bounded(generics: &Generics, root: &Path, variants: &[Variant<'_>]) -> Generics {
     let has_where_bound = |ident: &Ident| {
         let mut predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
         predicates.any(|predicate| {
@@ -177,7 +179,7 @@ fn bounded(generics: &Generics, root: &Path, forms: &[Form<'_>]) -> Generics {
         generics.type_params().filter(|parameter| parameter.bounds.is_empty() && !has_where_bound(&parameter.ident));
     let free = Vec::from_iter(free.map(|parameter| &parameter.ident));
     let mut bounded = generics.clone();
-    for Field { ty, .. } in forms.iter().flat_map(|form| &form.fields) {
+    for Field { ty, .. } in variants.iter().flat_map(|variant| &variant.fields) {
         if free.iter().any(|ident| mentions(ty.to_token_stream(), ident)) {
             bounded.make_where_clause().predicates.push(parse_quote!(#ty: #root::nn::Part));
         }
@@ -185,7 +187,7 @@ fn bounded(generics: &Generics, root: &Path, forms: &[Form<'_>]) -> Generics {
     bounded
 }
 
-/// It reads tokens, since a type may be a macro call.
+/// Whether `tokens` contain `ident`. This works on tokens because a type may be a macro call.
 fn mentions(tokens: TokenStream, ident: &Ident) -> bool {
     tokens.into_iter().any(|token| match token {
         TokenTree::Ident(found) => found == *ident,

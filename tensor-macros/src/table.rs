@@ -1,4 +1,4 @@
-//! The table that links each small size to typenum's number for it and to its double.
+//! Generates the table that maps each `Fixed` size to its typenum number and to twice its value.
 
 use std::fmt::Write;
 

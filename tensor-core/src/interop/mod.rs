@@ -14,8 +14,8 @@ pub use self::ndarray::NdarrayShape;
 
 #[cfg(any(feature = "ndarray", feature = "python"))]
 impl crate::DynTensor {
-    /// Checks that another library may have the elements. It would know nothing of the graph, or of a GPU.
-    fn check_lendable(&self) -> crate::Result<()> {
+    /// Checks that the elements can be shared with another library, which knows nothing of autograd or GPUs.
+    fn check_shareable(&self) -> crate::Result<()> {
         use crate::error::ensure;
         ensure!(!self.requires_grad(), Autograd, "the tensor tracks gradients; call `detach` first");
         ensure!(self.device() == crate::Device::Cpu, Device, "the tensor is not on the CPU; move it with `to`");
@@ -23,10 +23,11 @@ impl crate::DynTensor {
     }
 }
 
-/// A tensor over memory that the caller can change, as NumPy can. It lets tests of such memory do without Python.
+/// Makes a tensor over memory that the caller can change, as NumPy can. It lets such memory be tested without Python.
 ///
 /// # Safety
-/// The elements stay valid while `keeper` lives, and do not change during an op. If it writes through, none repeats.
+/// The elements must stay valid while `keeper` lives, and must not change during an op. If `writes_through`, they must
+/// not overlap.
 #[cfg(feature = "ndarray")]
 pub unsafe fn foreign_tensor(
     start: std::ptr::NonNull<f64>,

@@ -15,7 +15,7 @@ use ndarray::{
 };
 use std::ptr::NonNull;
 
-/// A shape, and the `ndarray` dimension of its rank. Only code that is generic over rank states this bound.
+/// Maps a shape to the `ndarray` dimension of the same rank. Only code that is generic over rank needs this bound.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::NdarrayShape};
@@ -61,7 +61,7 @@ impl DynTensor {
         Ok(Self::untracked(Array::adopt(values, layout.shifted(offset.unwrap_or(0) as isize))))
     }
 
-    /// As [`Tensor::into_ndarray`], for a tensor whose dtype is `T`.
+    /// Like [`Tensor::into_ndarray`], for a tensor whose dtype is `T`.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -69,7 +69,7 @@ impl DynTensor {
     /// # Ok::<(), tenshape::Error>(())
     /// ```
     pub fn into_ndarray<T: Element>(self) -> Result<ArrayD<T>> {
-        attempt("into_ndarray", &[&self], || self.check_lendable().and_then(|()| self.check_holds(T::DTYPE)))?;
+        attempt("into_ndarray", &[&self], || self.check_shareable().and_then(|()| self.check_holds(T::DTYPE)))?;
         let kept = match self.array.into_vec() {
             Ok((values, layout)) => match owning(values, &layout) {
                 Ok(array) => return Ok(array),
@@ -82,7 +82,7 @@ impl DynTensor {
         Ok(ArrayD::from_shape_vec(tensor.size(), values).expect("one value for each element"))
     }
 
-    /// As [`Tensor::as_ndarray`], for a tensor whose dtype is `T`.
+    /// Like [`Tensor::as_ndarray`], for a tensor whose dtype is `T`.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -96,7 +96,7 @@ impl DynTensor {
         Ok(flipped_like(unsafe { ArrayView::from_shape_ptr(shape, lowest) }, self.array.layout()))
     }
 
-    /// As [`Tensor::as_ndarray_mut`], for a tensor whose dtype is `T`.
+    /// Like [`Tensor::as_ndarray_mut`], for a tensor whose dtype is `T`.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -115,7 +115,7 @@ impl DynTensor {
     }
 
     fn check_viewable<T: Element>(&self) -> Result<()> {
-        self.check_lendable()?;
+        self.check_shareable()?;
         ensure!(
             !self.array.is_foreign(),
             Value,
@@ -141,10 +141,10 @@ impl<S: Shape, T: Element> Tensor<S, T> {
 }
 
 impl<S: NdarrayShape, T: Element> Tensor<S, T> {
-    /// Hands the memory over to an array. A tensor that tracks gradients must be detached first.
+    /// Converts to an `ndarray` array. A tensor that requires a gradient must be detached first.
     ///
-    /// An array that came from `from_ndarray` goes back with no copy, and so does any result above 32 KiB. Memory
-    /// that another tensor shares is copied, as is a view whose strides no owned array can have.
+    /// There is no copy for a tensor that came from `from_ndarray`, or for a result larger than 32 KiB. The elements
+    /// are copied if another tensor shares them, or if an owned array cannot have the tensor's strides.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -152,10 +152,10 @@ impl<S: NdarrayShape, T: Element> Tensor<S, T> {
     /// # Ok::<(), tenshape::Error>(())
     /// ```
     pub fn into_ndarray(self) -> Result<ndarray::Array<T, S::Ix>> {
-        self.into_dyn().into_ndarray().map(ranked)
+        self.into_dyn().into_ndarray().map(with_static_rank)
     }
 
-    /// A view of the elements where they are.
+    /// Borrows the elements as an `ndarray` view, without a copy.
     ///
     /// It is an error if the tensor tracks gradients, is not on the CPU, or shares its memory with Python.
     ///
@@ -165,10 +165,10 @@ impl<S: NdarrayShape, T: Element> Tensor<S, T> {
     /// # Ok::<(), tenshape::Error>(())
     /// ```
     pub fn as_ndarray(&self) -> Result<ArrayView<'_, T, S::Ix>> {
-        self.as_dyn().as_ndarray().map(ranked)
+        self.as_dyn().as_ndarray().map(with_static_rank)
     }
 
-    /// As [`as_ndarray`](Self::as_ndarray), for writing. Like any write, it copies first if the buffer is shared.
+    /// Like [`as_ndarray`](Self::as_ndarray), for writing. Like any write, it copies first if the buffer is shared.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -178,7 +178,7 @@ impl<S: NdarrayShape, T: Element> Tensor<S, T> {
     /// # Ok::<(), tenshape::Error>(())
     /// ```
     pub fn as_ndarray_mut(&mut self) -> Result<ArrayViewMut<'_, T, S::Ix>> {
-        self.untyped_mut(Seal).as_ndarray_mut().map(ranked)
+        self.untyped_mut(Seal).as_ndarray_mut().map(with_static_rank)
     }
 }
 
@@ -207,7 +207,7 @@ impl<S: Shape, T: Element, D: Dimension> TryFrom<ArrayView<'_, T, D>> for Tensor
     }
 }
 
-fn ranked<R: RawData, D: Dimension>(array: ArrayBase<R, IxDyn>) -> ArrayBase<R, D> {
+fn with_static_rank<R: RawData, D: Dimension>(array: ArrayBase<R, IxDyn>) -> ArrayBase<R, D> {
     array.into_dimensionality().expect("the shape's type has this rank")
 }
 
@@ -215,44 +215,44 @@ fn layout_of<R: Data, D: Dimension>(array: &ArrayBase<R, D>) -> Result<Layout> {
     Ok(Layout::imported(checked_sizes(array.shape())?, array.strides()))
 }
 
-/// `ndarray` builds arrays from their lowest address with positive strides, so the flips are put back afterwards.
+/// Reverses the axes that have negative strides in `layout`. `ndarray` can only construct arrays with positive strides.
 fn flipped_like<R: RawData>(mut array: ArrayBase<R, IxDyn>, layout: &Layout) -> ArrayBase<R, IxDyn> {
     (0..layout.rank()).filter(|&axis| layout.strides()[axis] < 0).for_each(|axis| array.invert_axis(Axis(axis)));
     array
 }
 
-fn steps_of(layout: &Layout) -> Vec<usize> {
+fn absolute_strides(layout: &Layout) -> Vec<usize> {
     layout.strides().iter().map(|stride| stride.unsigned_abs()).collect()
 }
 
-/// The shape and the lowest address of a view that reaches just the elements of `array`.
+/// The shape with absolute strides, and the lowest address, for an `ndarray` view of `array`.
 fn view_parts<T>(array: &Array) -> (StrideShape<IxDyn>, *mut T) {
     let (layout, sizes) = (array.layout(), IxDyn(array.sizes()));
-    let shape = if layout.numel() == 0 { sizes.into() } else { sizes.strides(IxDyn(&steps_of(layout))) };
+    let shape = if layout.numel() == 0 { sizes.into() } else { sizes.strides(IxDyn(&absolute_strides(layout))) };
     (shape, array.start().cast::<T>().wrapping_offset(layout.span().start - layout.offset()))
 }
 
-/// An array that owns `values`, in `layout`. They come back if `ndarray` has no such owned array.
+/// Makes an owned array of `values` in `layout`. Returns `values` as the error if `ndarray` cannot represent that.
 ///
 /// An owned array starts at the front of its vector, so an offset has to come from slicing a larger one.
 fn owning<T>(values: Vec<T>, layout: &Layout) -> Result<ArrayD<T>, Vec<T>> {
-    let (span, order, steps) = (layout.span(), layout.memory_order(), steps_of(layout));
+    let (span, order, strides) = (layout.span(), layout.memory_order(), absolute_strides(layout));
     if layout.numel() == 0 {
         return Ok(ArrayD::from_shape_vec(&layout.sizes()[..], Vec::new()).expect("checked sizes"));
     }
-    if span.len() == layout.numel() && layout.repeats_nothing() {
+    if span.len() == layout.numel() && layout.is_non_overlapping() {
         let run = Array1::from(values).slice_axis_move(Axis(0), span.into());
         let ordered = run.into_shape_with_order(&layout.permute(&order).sizes()[..]).expect("it has no gaps");
         return Ok(flipped_like(ordered.permuted_axes(&inverse_order(&order)[..]), layout));
     }
-    // Each axis takes what it can of the offset, and one more axis takes the rest.
+    // Spread the offset over the axes as start indices, and put the remainder in one extra axis.
     let (mut starts, mut rest) = (vec![0; layout.rank()], span.start as usize);
-    for &axis in order.iter().filter(|&&axis| layout.sizes()[axis] > 1 && steps[axis] > 0) {
-        (starts[axis], rest) = (rest / steps[axis], rest % steps[axis]);
+    for &axis in order.iter().filter(|&&axis| layout.sizes()[axis] > 1 && strides[axis] > 0) {
+        (starts[axis], rest) = (rest / strides[axis], rest % strides[axis]);
     }
     let sizes = starts.iter().zip(layout.sizes()).map(|(start, size)| start + size).chain([1 + rest.min(1)]);
-    let shape = Vec::from_iter(sizes).strides([&steps[..], &[rest]].concat());
-    // A failed attempt would drop the values, so units stand in for them first.
+    let shape = Vec::from_iter(sizes).strides([&strides[..], &[rest]].concat());
+    // A failed attempt would drop `values`, so try with a vector of `()` first.
     if ArrayD::from_shape_vec(shape.clone(), vec![(); values.len()]).is_err() {
         return Err(values);
     }

@@ -47,7 +47,7 @@ data! {
     Bool(bool as bool),
 }
 
-/// The form in which an element of type `T` travels.
+/// The serialised form of an element of type `T`.
 trait Wire<T> {
     fn send(element: T) -> Self;
     fn take(self) -> T;

@@ -1,4 +1,4 @@
-//! Devices and dtypes as the strings that they print as, so that a config file can hold them.
+//! Serialises devices and dtypes as their display strings, so that a config file can hold them.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 

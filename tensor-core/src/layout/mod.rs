@@ -1,4 +1,4 @@
-//! Where a tensor's elements lie in its buffer, the views that rearrange them, and the order to visit them in.
+//! Sizes, strides and offsets: where a tensor's elements are in its buffer, and the order to iterate over them.
 
 mod plan;
 mod sizes;
@@ -16,8 +16,8 @@ pub(crate) type Strides = PerAxis<isize>;
 
 /// Element `[i, j, ..]` lies at `offset + i * strides[0] + j * strides[1] + ..`, counted in elements.
 ///
-/// A view only ever reaches elements that its source reaches, which is what keeps kernels in bounds. The views
-/// therefore panic on arguments out of range; ops check them first, to give a proper error.
+/// A view can only reach elements that its source reaches, which keeps kernels in bounds. So the view methods panic on
+/// arguments that are out of range. Ops check the arguments first, to give a proper error.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Layout {
     sizes: Sizes,
@@ -28,7 +28,7 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// Row-major order. `sizes` have passed [`checked_sizes`], or are those of a tensor.
+    /// A row-major layout. `sizes` must have passed [`checked_sizes`], or be those of an existing tensor.
     #[inline]
     pub(crate) fn contiguous(sizes: Sizes) -> Self {
         let mut strides = [0; MAX_RANK];
@@ -41,7 +41,7 @@ impl Layout {
         Self { sizes, strides: Strides::from_array_len(strides, sizes.len()), offset: 0, numel, contiguous: true }
     }
 
-    /// Another library's strides, from the first element on. Those of an axis of size 1 can be anything there.
+    /// A layout with another library's `strides` and offset 0. The stride of an axis of size 1 is ignored.
     #[cfg(any(feature = "ndarray", feature = "python"))]
     pub(crate) fn imported(sizes: Sizes, strides: &[isize]) -> Self {
         let packed = Self::contiguous(sizes).strides;
@@ -88,7 +88,7 @@ impl Layout {
         self.contiguous
     }
 
-    /// The axes from the longest stride to the shortest.
+    /// The axes, sorted from the largest stride to the smallest.
     pub(crate) fn memory_order(&self) -> Sizes {
         let mut order: Sizes = (0..self.rank()).collect();
         if !self.contiguous {
@@ -97,13 +97,13 @@ impl Layout {
         order
     }
 
-    /// Whether the elements fill a stretch of memory with no gap or repeat, in some order of the axes.
+    /// Whether some permutation of the axes is contiguous: PyTorch's `is_non_overlapping_and_dense`.
     #[inline]
     pub(crate) fn is_dense(&self) -> bool {
         self.contiguous || self.permute(&self.memory_order()).contiguous
     }
 
-    /// The offsets from the lowest element to just past the highest.
+    /// The range of offsets from the lowest element to just past the highest.
     pub(crate) fn span(&self) -> std::ops::Range<isize> {
         if self.contiguous {
             return self.offset..self.offset + self.numel as isize;
@@ -112,9 +112,10 @@ impl Layout {
         reaches.fold(self.offset..self.offset + 1, |span, reach| span.start + reach.min(0)..span.end + reach.max(0))
     }
 
-    /// Whether each axis steps past all the finer ones, which proves that no element is reached twice.
+    /// Whether each stride exceeds the extent of all the axes with smaller strides, which proves that no two elements
+    /// overlap.
     #[cfg(any(feature = "ndarray", feature = "python"))]
-    pub(crate) fn repeats_nothing(&self) -> bool {
+    pub(crate) fn is_non_overlapping(&self) -> bool {
         let mut axes = self.memory_order().into_iter().rev().filter(|&axis| self.sizes[axis] > 1);
         let reach = axes.try_fold(0, |reach, axis| {
             let step = self.strides[axis].unsigned_abs();
@@ -123,13 +124,13 @@ impl Layout {
         reach.is_some()
     }
 
-    /// A layout for a new buffer that keeps a dense layout's order of axes, so that both can be read as flat runs.
+    /// The layout for a new buffer of the same sizes. It keeps a dense layout's strides, so both can be read linearly.
     #[inline]
     pub(crate) fn packed(&self) -> Self {
         if self.is_dense() { Self { offset: 0, ..*self } } else { Self::contiguous(self.sizes) }
     }
 
-    /// The same elements, in a buffer where they lie `distance` further on.
+    /// Adds `distance` to the offset.
     pub(crate) fn shifted(&self, distance: isize) -> Self {
         Self { offset: self.offset + distance, ..*self }
     }
@@ -146,7 +147,7 @@ impl Layout {
         self.permute(&inverse_order(order))
     }
 
-    /// `length` positions of `axis`, `step` apart, from `start` on.
+    /// Keeps `length` positions of `axis`, starting at `start` and `step` apart.
     pub(crate) fn narrow(&self, axis: usize, start: usize, length: usize, step: usize) -> Self {
         assert!(length == 0 || start + (length - 1) * step < self.sizes[axis]);
         let (mut sizes, mut strides) = (self.sizes, self.strides);
@@ -156,7 +157,7 @@ impl Layout {
         Self::strided(sizes, strides, offset)
     }
 
-    /// Position `index` of `axis`, without that axis.
+    /// Keeps position `index` of `axis`, and removes that axis.
     pub(crate) fn select(&self, axis: usize, index: usize) -> Self {
         let Self { mut sizes, mut strides, offset, .. } = self.narrow(axis, index, 1, 1);
         sizes.remove(axis);
@@ -178,7 +179,7 @@ impl Layout {
         Self::strided(self.sizes, strides, self.offset + (self.sizes[axis] as isize - 1) * self.strides[axis])
     }
 
-    /// Replaces two axes with a last one that steps along both, `offset` above the main diagonal.
+    /// Replaces the axes `rows` and `columns` with a last axis along their diagonal, `offset` above the main one.
     pub(crate) fn diagonal(&self, offset: isize, rows: usize, columns: usize) -> Self {
         let (first_row, first_column) = (offset.min(0).unsigned_abs(), offset.max(0).unsigned_abs());
         let length = self.sizes[rows].saturating_sub(first_row).min(self.sizes[columns].saturating_sub(first_column));
@@ -190,12 +191,12 @@ impl Layout {
         Self::strided(sizes, strides.collect(), square.offset)
     }
 
-    /// Repeats axes of size 1, and adds leading ones, to reach `sizes`.
+    /// Broadcasts to `sizes`, by repeating axes of size 1 and adding leading axes.
     pub(crate) fn expand(&self, sizes: Sizes) -> Self {
         Self::strided(sizes, self.strides_for(&sizes), self.offset)
     }
 
-    /// Whether broadcasting can give it exactly these sizes.
+    /// Whether this layout can be broadcast to exactly `sizes`.
     #[inline]
     pub(crate) fn stretches_to(&self, sizes: &[usize]) -> bool {
         let fits = |(&own, &size): (&usize, &usize)| own == size || own == 1;
@@ -217,13 +218,13 @@ impl Layout {
         strides
     }
 
-    /// Without the repeats that [`expand`](Self::expand) made.
+    /// Shrinks each broadcast axis to size 1, which undoes [`expand`](Self::expand).
     pub(crate) fn unexpanded(&self) -> Self {
         let sizes = self.sizes.iter().zip(&self.strides).map(|(&size, &stride)| if stride == 0 { 1 } else { size });
         Self::strided(sizes.collect(), self.strides, self.offset)
     }
 
-    /// The same elements in the same row-major order under new sizes, if strides can express that.
+    /// Reshapes to `sizes` without moving any element. Returns `None` if no strides can express that.
     pub(crate) fn reshape(&self, sizes: Sizes) -> Option<Self> {
         let packed = Self::contiguous(sizes);
         assert_eq!(packed.numel, self.numel);

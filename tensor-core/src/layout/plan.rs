@@ -1,18 +1,18 @@
-//! The iteration planner, which turns several layouts of one shape into the fewest and longest runs.
+//! Reorders and coalesces the axes of several operands, so that kernels run the fewest and longest inner loops.
 
 use super::{Sizes, Strides};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 
-/// A nest of loops, outermost first, that visits each element of some operands once.
+/// A loop nest, outermost loop first, that visits each element of some operands once.
 ///
-/// Axes of size 1 are dropped, the rest follow the first operand's order in memory, and neighbours that every
-/// operand steps through evenly are merged. Each axis is still walked upwards.
+/// Axes of size 1 are dropped, and the rest are sorted by the first operand's strides. Adjacent axes are merged if
+/// every operand's strides allow it. No axis is reversed.
 #[derive(Debug)]
 pub(crate) struct Plan {
-    /// At least two, so that kernels can always speak of rows and columns.
+    /// The loop lengths. There are at least two, so that kernels can always work in rows and columns.
     pub(crate) sizes: Sizes,
-    /// For each operand.
+    /// The strides of each operand.
     pub(crate) strides: SmallVec<[Strides; 4]>,
 }
 

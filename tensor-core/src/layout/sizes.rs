@@ -3,7 +3,7 @@
 use super::{MAX_RANK, Sizes};
 use crate::error::{Result, bail, ensure, error};
 
-/// Sizes that a tensor can have: few enough, and with a product that fits in an `isize` even without the zeros.
+/// Checks that `sizes` has at most `MAX_RANK` axes, and that the product of its non-zero sizes fits in an `isize`.
 pub(crate) fn checked_sizes(sizes: &[usize]) -> Result<Sizes> {
     ensure!(sizes.len() <= MAX_RANK, Shape, "rank {} is above the limit of {MAX_RANK}", sizes.len());
     let product = sizes.iter().try_fold(1_isize, |product, &size| product.checked_mul(size.max(1).try_into().ok()?));
@@ -31,7 +31,7 @@ pub(crate) fn infer_sizes(wanted: &[isize], numel: usize) -> Result<Sizes> {
     Ok(sizes)
 }
 
-/// Grows `sizes` to the shape that it and `other` broadcast to.
+/// Replaces `sizes` with the result of broadcasting it with `other`.
 pub(crate) fn broadcast_into(sizes: &mut Sizes, other: &[usize]) -> Result<()> {
     while sizes.len() < other.len() {
         sizes.insert(0, 1);
@@ -46,7 +46,7 @@ pub(crate) fn broadcast_into(sizes: &mut Sizes, other: &[usize]) -> Result<()> {
     checked_sizes(sizes).map(drop)
 }
 
-/// The axis that `dim` names among `rank` axes, counting from the end if it is negative.
+/// Converts `dim` to an axis below `rank`. A negative `dim` counts from the end.
 #[inline]
 pub(crate) fn axis(dim: isize, rank: usize) -> Result<usize> {
     let axis = if dim < 0 { rank.checked_add_signed(dim) } else { Some(dim as usize) };
@@ -56,13 +56,13 @@ pub(crate) fn axis(dim: isize, rank: usize) -> Result<usize> {
     })
 }
 
-/// As [`axis`], for the ops that let a tensor of rank 0 pass as one of rank 1.
+/// Like [`axis`], for ops that treat a tensor of rank 0 as having rank 1.
 #[inline]
 pub(crate) fn scalar_axis(dim: isize, rank: usize) -> Result<usize> {
     axis(dim, rank.max(1))
 }
 
-/// Some of a tensor's axes.
+/// A set of axes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct AxisSet(u8);
 
@@ -85,7 +85,7 @@ impl AxisSet {
         self.0 >> axis & 1 == 1
     }
 
-    /// The number of elements of `sizes` that a reduction over these axes turns into one.
+    /// The number of elements of `sizes` that a reduction over these axes combines into each output.
     pub(crate) fn count(self, sizes: &[usize]) -> usize {
         (0..sizes.len()).filter(|&axis| self.contains(axis)).map(|axis| sizes[axis]).product()
     }

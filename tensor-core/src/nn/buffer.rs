@@ -7,14 +7,14 @@ use std::{
 };
 
 use super::{
+    default_init::is_skipping,
     part::{Found, FoundMut, Item, ItemMut, Part, Walker},
-    start::is_skipping,
 };
 use crate::{DynTensor, Element, Shape, Tensor, catch::require};
 
 /// A tensor that is saved and moved with its model, but not learnt, such as a running mean.
 ///
-/// It can be set through `&self`, so that a `forward` which keeps statistics has the signature of any other.
+/// [`set`](Self::set) takes `&self`, so a `forward` that updates statistics can take `&self` like any other.
 ///
 /// ```
 /// use tenshape::{nn::{Buffer, Module}, prelude::*};
@@ -31,26 +31,26 @@ use crate::{DynTensor, Element, Shape, Tensor, catch::require};
 /// # Ok::<(), tenshape::Error>(())
 /// ```
 pub struct Buffer<S, T = f32> {
-    pub(super) slot: Slot,
+    pub(super) state: BufferState,
     types: PhantomData<Tensor<S, T>>,
 }
 
-pub(crate) struct Slot {
+pub(crate) struct BufferState {
     tensor: Mutex<DynTensor>,
-    pub(super) saving: Saving,
+    pub(super) persistence: Persistence,
 }
 
-/// A buffer's place in a checkpoint.
+/// Whether a buffer is saved in checkpoints.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Saving {
+pub(super) enum Persistence {
     Never,
     Always,
-    /// It is saved. As PyTorch does for a count of batches, loading takes any dtype, or a file without it.
+    /// Saved, but loaded leniently: it may be missing or of any dtype, like PyTorch's `num_batches_tracked`.
     AsCounter,
 }
 
-// A panic under the lock leaves a whole tensor there, so poison means nothing.
-impl Slot {
+// Poisoning is ignored, since the tensor is still valid after a panic under the lock.
+impl BufferState {
     pub(super) fn lock(&self) -> MutexGuard<'_, DynTensor> {
         self.tensor.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -61,14 +61,18 @@ impl Slot {
 }
 
 impl<S: Shape, T: Element> Buffer<S, T> {
-    /// A buffer that checkpoints hold.
+    /// Makes a buffer that is saved in checkpoints.
     pub fn new(tensor: Tensor<S, T>) -> Self {
-        Self { slot: Slot { tensor: Mutex::new(tensor.as_dyn().detach()), saving: Saving::Always }, types: PhantomData }
+        Self {
+            state: BufferState { tensor: Mutex::new(tensor.as_dyn().detach()), persistence: Persistence::Always },
+            types: PhantomData,
+        }
     }
 
-    /// A buffer that moves with its model but that checkpoints leave out, such as a causal mask.
+    /// Makes a buffer that moves with its model but is not saved in checkpoints, such as a causal mask.
     ///
-    /// Under [`skip_init`](super::skip_init) it panics if the tensor is tracked, since no load would fill it in.
+    /// Under [`skip_init`](super::skip_init), it panics if `tensor` requires a gradient. Such a tensor was left
+    /// uninitialised, and no checkpoint would fill it in.
     #[track_caller]
     pub fn non_persistent(tensor: Tensor<S, T>) -> Self {
         require!(
@@ -78,51 +82,51 @@ impl<S: Shape, T: Element> Buffer<S, T> {
              make it without `requires_grad`, or set the buffer after loading"
         );
         let mut buffer = Self::new(tensor);
-        buffer.slot.saving = Saving::Never;
+        buffer.state.persistence = Persistence::Never;
         buffer
     }
 
-    /// The tensor. Nothing is copied. To change the buffer, use [`set`](Self::set).
+    /// Returns the tensor, without copying it. To change the buffer, use [`set`](Self::set).
     #[track_caller]
     pub fn get(&self) -> Tensor<S, T> {
-        Tensor::trusted(self.slot.lock().snapshot().into_view())
+        Tensor::trusted(self.state.lock().snapshot().into_view())
     }
 
-    /// Replaces the tensor with these values, outside any graph.
+    /// Replaces the buffer's value with `tensor`, detached from any graph.
     pub fn set(&self, tensor: Tensor<S, T>) {
-        *self.slot.lock() = tensor.as_dyn().detach();
+        *self.state.lock() = tensor.as_dyn().detach();
     }
 }
 
 impl Buffer<(), i64> {
-    /// A count that starts at 0, and that a checkpoint need not hold.
+    /// A counter that starts at 0, and that a checkpoint may omit.
     pub(super) fn counter() -> Self {
         let mut buffer = Self::new(Tensor::scalar(0));
-        buffer.slot.saving = Saving::AsCounter;
+        buffer.state.persistence = Persistence::AsCounter;
         buffer
     }
 }
 
-/// The clone is a buffer of its own: setting one leaves the other as it is.
+/// The clone is independent: setting one buffer does not change the other.
 impl<S, T> Clone for Buffer<S, T> {
     fn clone(&self) -> Self {
-        Self { slot: Slot { tensor: Mutex::new(self.slot.lock().clone()), ..self.slot }, types: PhantomData }
+        Self { state: BufferState { tensor: Mutex::new(self.state.lock().clone()), ..self.state }, types: PhantomData }
     }
 }
 
 impl<S, T> fmt::Debug for Buffer<S, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Buffer").field(&*self.slot.lock()).finish()
+        f.debug_tuple("Buffer").field(&*self.state.lock()).finish()
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<S, T> Part for Buffer<S, T> {
     fn walk<'a>(&'a self, walker: &mut Walker<'_, Item<'a>>) {
-        walker.found(Found::Buffer(&self.slot));
+        walker.found(Found::Buffer(&self.state));
     }
 
     fn walk_mut<'a>(&'a mut self, walker: &mut Walker<'_, ItemMut<'a>>) {
-        walker.found(FoundMut::Buffer(&mut self.slot));
+        walker.found(FoundMut::Buffer(&mut self.state));
     }
 }

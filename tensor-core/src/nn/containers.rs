@@ -69,7 +69,7 @@ impl<T: ?Sized> Part for PhantomData<T> {
     fn walk_mut<'a>(&'a mut self, _: &mut Walker<'_, ItemMut<'a>>) {}
 }
 
-/// Implements both traits for each tuple that starts with the parts in brackets.
+/// Implements both traits for tuples of each length, adding one element at a time to those in brackets.
 macro_rules! tuples {
     ([$($part:ident $position:tt)*]) => {};
     ([$($part:ident $position:tt)*] $next:ident $at:tt $($rest:tt)*) => {

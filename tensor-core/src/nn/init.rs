@@ -1,9 +1,10 @@
-//! Other first values for parameters: PyTorch's `nn.init`.
+//! Initialisers for parameters: PyTorch's `nn.init`.
 //!
 //! Each function sets every parameter of a [`Part`]: one tensor, an optional bias, a layer, a whole model, or an item
-//! of [`named_parameters_mut`](super::Module::named_parameters_mut). The write is not recorded. If any parameter is
-//! unfit, it panics and sets none. Under [`skip_init`](super::skip_init) it leaves out the tensors that are tracked
-//! or frozen.
+//! of [`named_parameters_mut`](super::Module::named_parameters_mut). Autograd does not record the write. If the
+//! initialiser does not apply to some parameter, the function panics and changes nothing.
+//!
+//! Under [`skip_init`](super::skip_init), it skips the tensors that require a gradient or are frozen.
 //!
 //! ```
 //! use tenshape::{nn::{Lstm, Module, init}, prelude::*};
@@ -21,12 +22,12 @@
 
 use super::{
     Part,
+    default_init::{is_skipping, uniform},
     load::Replacement,
-    start::{is_skipping, uniform},
 };
 use crate::{DType, DynTensor, Index, Result, error::ensure, tensor::OrPanic};
 
-/// Which pass through a weight `[outputs, inputs, kernel..]` keeps its variance.
+/// PyTorch's `fan_in` or `fan_out` mode, for a weight of shape `[outputs, inputs, kernel..]`.
 ///
 /// ```
 /// use tenshape::{nn::{Conv2d, init::{self, Fan}}, prelude::*};
@@ -38,10 +39,10 @@ use crate::{DType, DynTensor, Index, Result, error::ensure, tensor::OrPanic};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Fan {
-    /// The forward pass. The fan is the number of inputs that an output reads.
+    /// The number of inputs that each output reads. This preserves the variance in the forward pass.
     #[default]
     In,
-    /// The backward pass. The fan is the number of outputs that read an input.
+    /// The number of outputs that read each input. This preserves the variance in the backward pass.
     Out,
 }
 
@@ -50,7 +51,7 @@ impl Fan {
         check_is_weight(weight)?;
         let sizes = weight.size();
         let size = if self == Self::In { sizes[1] } else { sizes[0] };
-        // A weight with no elements takes any scale.
+        // Avoid a fan of 0. The scale does not matter for an empty weight.
         Ok((size * sizes[2..].iter().product::<usize>()).max(1) as f64)
     }
 }
@@ -94,7 +95,7 @@ pub fn ones_(part: &mut dyn Part) {
     set("ones_", part, &|like| like.filled_like(1));
 }
 
-/// Draws each element uniformly from between `low` and `high`.
+/// Draws each element uniformly between `low` and `high`.
 ///
 /// ```
 /// # use tenshape::{nn::init, prelude::*};
@@ -120,7 +121,7 @@ pub fn normal_(part: &mut dyn Part, mean: f64, std: f64) {
     set("normal_", part, &|like| DynTensor::normal_sized(mean, std, like.size(), like.dtype(), like.device()));
 }
 
-/// Draws uniformly, with a standard deviation of `gain` over the root of the mean of the two [`Fan`]s.
+/// Xavier (Glorot) initialisation: uniform, with a standard deviation of `gain * sqrt(2 / (fan_in + fan_out))`.
 ///
 /// ```
 /// # use tenshape::{nn::init, prelude::*};
@@ -133,7 +134,7 @@ pub fn xavier_uniform_(part: &mut dyn Part, gain: f64) {
     set("xavier_uniform_", part, &|like| centred_uniform(like, gain / mean_fan(like)?.sqrt()));
 }
 
-/// As [`xavier_uniform_`], from a normal distribution.
+/// Like [`xavier_uniform_`], but draws from a normal distribution.
 ///
 /// ```
 /// # use tenshape::{nn::init, prelude::*};
@@ -146,9 +147,9 @@ pub fn xavier_normal_(part: &mut dyn Part, gain: f64) {
     set("xavier_normal_", part, &|like| centred_normal(like, gain / mean_fan(like)?.sqrt()));
 }
 
-/// Draws uniformly, with a standard deviation of `gain` over the root of the `fan`.
+/// Kaiming (He) initialisation: uniform, with a standard deviation of `gain / sqrt(fan)`.
 ///
-/// PyTorch takes the gain from the name of an activation: it is √2 for `relu` and by default, 5/3 for `tanh`, and 1 for
+/// PyTorch derives the gain from the name of an activation: √2 for `relu` and by default, 5/3 for `tanh`, and 1 for
 /// `sigmoid` or none.
 ///
 /// ```
@@ -162,7 +163,7 @@ pub fn kaiming_uniform_(part: &mut dyn Part, fan: Fan, gain: f64) {
     set("kaiming_uniform_", part, &|like| centred_uniform(like, gain / fan.of(like)?.sqrt()));
 }
 
-/// As [`kaiming_uniform_`], from a normal distribution.
+/// Like [`kaiming_uniform_`], but draws from a normal distribution.
 ///
 /// ```
 /// # use tenshape::{nn::init::{self, Fan}, prelude::*};
@@ -175,8 +176,8 @@ pub fn kaiming_normal_(part: &mut dyn Part, fan: Fan, gain: f64) {
     set("kaiming_normal_", part, &|like| centred_normal(like, gain / fan.of(like)?.sqrt()));
 }
 
-/// Draws a matrix whose rows, or columns if those are fewer, are orthogonal and have the norm `gain`. The axes after
-/// the first count as one.
+/// Draws a matrix with orthogonal rows of norm `gain`, or such columns if it has more rows than columns. The axes after
+/// the first are flattened into one.
 ///
 /// ```
 /// # use tenshape::{nn::init, prelude::*};
@@ -197,7 +198,7 @@ pub fn orthogonal_(part: &mut dyn Part, gain: f64) {
 
 #[track_caller]
 fn set(op: &'static str, part: &mut dyn Part, values_for: &dyn Fn(&DynTensor) -> Result<DynTensor>) {
-    // A plain tensor may be on its way to a place that no checkpoint holds.
+    // A tensor that has never required a gradient may be a constant that no checkpoint will fill in, so set it.
     let selects = |parameter: &DynTensor| !is_skipping() || !parameter.has_been_tracked();
     Replacement::computed(op, part, selects, values_for).or_panic().apply();
 }
@@ -225,7 +226,7 @@ fn centred_normal(like: &DynTensor, std: f64) -> Result<DynTensor> {
     DynTensor::normal_sized(0.0, std, like.size(), like.dtype(), like.device())
 }
 
-/// Gram–Schmidt on the rows. The second projection removes what rounding left of the first.
+/// Orthonormalises the rows with Gram–Schmidt. Projecting twice removes the rounding error of the first projection.
 fn orthonormal(mut rows: DynTensor) -> Result<DynTensor> {
     for done in 0..rows.size()[0] {
         let mut row = rows.select(0, done.cast_signed())?;

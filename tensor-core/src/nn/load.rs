@@ -1,9 +1,9 @@
-//! Replacing a model's tensors: all of them, or after an error, none.
+//! Replaces a model's tensors atomically: after an error, none has changed.
 
 use std::collections::BTreeMap;
 
 use super::{
-    buffer::Saving,
+    buffer::Persistence,
     part::{Found, FoundMut, Part, walk, walk_mut},
 };
 use crate::DType;
@@ -16,25 +16,27 @@ pub(crate) fn saved_tensors(model: &(impl Part + ?Sized)) -> Vec<(String, DynTen
     let mut tensors = Vec::new();
     walk(model, |name, found| match found {
         Found::Parameter(parameter) => tensors.push((name.into(), parameter.detach())),
-        Found::Buffer(slot) if slot.saving != Saving::Never => tensors.push((name.into(), slot.lock().snapshot())),
+        Found::Buffer(state) if state.persistence != Persistence::Never => {
+            tensors.push((name.into(), state.lock().snapshot()))
+        }
         _ => {}
     });
     tensors
 }
 
-/// New values for some of a model's tensors. Making it can fail, and applying it cannot.
+/// New values for some of a model's tensors. Building it can fail, but applying it cannot.
 pub(crate) struct Replacement<'a>(Vec<(&'a mut DynTensor, DynTensor)>);
 
 impl<'a> Replacement<'a> {
-    /// The tensors of a checkpoint, if they all fit `model`.
+    /// Matches `tensors` to those of `model` by name. It is an error unless they all match.
     pub(crate) fn by_name(model: &'a mut (impl Part + ?Sized), mut tensors: StateDict) -> Result<Self> {
         let (mut targets, mut counters) = (Vec::new(), Vec::new());
         walk_mut(model, |name, found| match found {
             FoundMut::Parameter(parameter, _) => targets.push((name.into(), parameter)),
-            FoundMut::Buffer(slot) => match slot.saving {
-                Saving::Always => targets.push((name.into(), slot.get_mut())),
-                Saving::AsCounter => counters.push((name.to_owned(), slot.get_mut())),
-                Saving::Never => {}
+            FoundMut::Buffer(state) => match state.persistence {
+                Persistence::Always => targets.push((name.into(), state.get_mut())),
+                Persistence::AsCounter => counters.push((name.to_owned(), state.get_mut())),
+                Persistence::Never => {}
             },
             FoundMut::Training(_) => {}
         })?;
@@ -48,13 +50,13 @@ impl<'a> Replacement<'a> {
     }
 
     fn matched(targets: Vec<(String, &'a mut DynTensor)>, mut tensors: StateDict) -> Result<Self> {
-        let (mut pairs, mut misfits) = (Vec::new(), Misfits::default());
+        let (mut pairs, mut mismatches) = (Vec::new(), Mismatches::default());
         for (name, target) in targets {
-            if let Some(tensor) = misfits.take(&mut tensors, &name, target) {
+            if let Some(tensor) = mismatches.take(&mut tensors, &name, target) {
                 pairs.push((target, tensor));
             }
         }
-        misfits.check("the model", &tensors)?;
+        mismatches.check("the model", &tensors)?;
         // Each source is dropped as soon as it is converted. The snapshot copies only memory that Python could change.
         let convert = |(target, tensor): (&'a mut DynTensor, DynTensor)| {
             let values = tensor.detach().snapshot().to_dtype(target.dtype())?.to(target.device())?;
@@ -63,8 +65,8 @@ impl<'a> Replacement<'a> {
         pairs.into_iter().map(convert).collect::<Result<_>>().map(Self)
     }
 
-    /// What `values_for` gives for each parameter of `model` that `selects` picks. An error names `op` and the
-    /// parameter's shape.
+    /// Calls `values_for` on each parameter of `model` that `selects` accepts. An error names `op` and the parameter's
+    /// shape.
     pub(super) fn computed(
         op: &'static str,
         model: &'a mut (impl Part + ?Sized),
@@ -85,7 +87,7 @@ impl<'a> Replacement<'a> {
         targets.into_iter().map(pair).collect::<Result<_>>().map(Self)
     }
 
-    /// Parameters stay leaves, and frozen ones stay frozen.
+    /// Stores the new values. Parameters stay leaves, and frozen ones stay frozen.
     #[track_caller]
     pub(crate) fn apply(self) {
         for (target, values) in self.0 {
@@ -98,19 +100,20 @@ impl<'a> Replacement<'a> {
     }
 }
 
-/// A stored count as an `i64` scalar. In a state dict that was halved whole, a long count is infinite, and saturates.
+/// Converts a stored counter to an `i64` scalar. If the whole state dict was cast to `f16`, a large count is infinite,
+/// and saturates.
 fn as_count(stored: &DynTensor) -> Result<DynTensor> {
     // Old releases of PyTorch wrote scalars as `[1]`.
     if stored.size() == [1] { stored.squeeze(0)? } else { stored.alias() }.to_dtype(DType::I64)
 }
 
-/// Moves every parameter, gradient and buffer of `model` to `device`, or after an error, none.
+/// Moves every parameter, gradient and buffer of `model` to `device`. After an error, none has moved.
 pub(super) fn move_to(model: &mut (impl Part + ?Sized), device: Device) -> Result<()> {
     device.check_available()?;
     let mut targets = Vec::new();
     walk_mut(model, |_, found| match found {
         FoundMut::Parameter(parameter, _) => targets.push(parameter),
-        FoundMut::Buffer(slot) => targets.push(slot.get_mut()),
+        FoundMut::Buffer(state) => targets.push(state.get_mut()),
         FoundMut::Training(_) => {}
     })?;
     targets.retain(|target| target.device() != device);
@@ -119,16 +122,16 @@ pub(super) fn move_to(model: &mut (impl Part + ?Sized), device: Device) -> Resul
     Ok(())
 }
 
-/// Every way in which a checkpoint differs from what loads it, so that one error can list them all.
+/// Collects every difference between a checkpoint and what is loading it, so that one error can list them all.
 #[derive(Default)]
-pub(crate) struct Misfits {
+pub(crate) struct Mismatches {
     missing: Vec<String>,
     misshapen: Vec<String>,
     mistyped: Vec<String>,
 }
 
-impl Misfits {
-    /// Removes the tensor `name`, and returns it if it can stand for `like`. Any float dtype can stand for another.
+impl Mismatches {
+    /// Removes the tensor `name`, and returns it if it has the shape and dtype of `like`. All float dtypes match.
     pub(crate) fn take(&mut self, tensors: &mut StateDict, name: &str, like: &DynTensor) -> Option<DynTensor> {
         let Some(tensor) = tensors.remove(name) else {
             self.missing.push(format!("{name:?}"));
@@ -145,7 +148,7 @@ impl Misfits {
         None
     }
 
-    /// Fails if anything did not fit `loader`, or if any tensor is `left` over.
+    /// Fails if there was any mismatch, or if `left` still holds tensors. `loader` names what was being loaded.
     pub(crate) fn check(self, loader: &str, left: &StateDict) -> Result<()> {
         let extra = Vec::from_iter(left.keys().map(|name| format!("{name:?}")));
         let groups = [
@@ -161,7 +164,7 @@ impl Misfits {
     }
 }
 
-/// The tensors by name. Only `flatten` and `rename` can give two the same one.
+/// Collects `tensors` into a map. Duplicate names, which only `flatten` and `rename` can cause, are an error.
 pub(super) fn distinct(tensors: Vec<(String, DynTensor)>) -> Result<StateDict> {
     let mut by_name = StateDict::new();
     for (name, tensor) in tensors {
@@ -173,7 +176,7 @@ pub(super) fn distinct(tensors: Vec<(String, DynTensor)>) -> Result<StateDict> {
     Ok(by_name)
 }
 
-/// Runs `load` on the tensors of a safetensors file, and has any error name `op` and the file.
+/// Runs `load` on the tensors of a safetensors file, and adds `op` and `path` to any error.
 #[cfg(feature = "safetensors")]
 pub(crate) fn from_file(
     op: &'static str,

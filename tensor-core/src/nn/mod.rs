@@ -1,4 +1,4 @@
-//! Layers, and the [`Module`](trait@Module) trait that makes a model of them.
+//! Layers, and the [`Module`](trait@Module) trait for building models from them.
 //!
 //! ```
 //! use tenshape::{nn::{Linear, Module}, prelude::*};
@@ -20,9 +20,9 @@
 //! assert_eq!(model.num_parameters(), 101_770);
 //! ```
 //!
-//! Every layer has PyTorch's initialisation, parameter names and layouts, a `forward` that takes `&self`, and, if it
-//! has parameters, their dtype as its last type parameter. Its `new` takes its sizes as values, and where all are
-//! fixed, `default()` reads them from the type.
+//! Every layer has PyTorch's initialisation, parameter names and layouts, and a `forward` that takes `&self`. If it has
+//! parameters, their dtype is its last type parameter. Its `new` takes its sizes as values. If they are all fixed,
+//! `default()` takes them from the type.
 //!
 //! The ops behind the layers are methods of [`Tensor`](crate::Tensor), and so are the activations and the losses. There
 //! is no `Sequential`: a struct or a tuple holds the layers, and `forward` calls them. Sequences are always
@@ -30,24 +30,24 @@
 
 mod buffer;
 mod containers;
+mod default_init;
 pub mod init;
 pub(crate) mod layers;
 pub(crate) mod load;
 mod module;
 mod parameter;
 pub(crate) mod part;
-mod start;
 mod summary;
 
 /// Implements [`Module`](trait@Module) for a struct or an enum, whose parts are named after its fields.
 ///
-/// A field is a [`Part`], or else a plain value for the summary to show: a size, a shape, a number, a bool or a string.
-/// The fields of a tuple struct are named by position, and a variant that wraps one value adds no name.
+/// Each field must be a [`Part`], or a plain value that the summary shows: a size, a shape, a number, a bool or a
+/// string. The fields of a tuple struct are named by position, and a variant that wraps one value adds no name.
 ///
 /// | Attribute | On | Effect |
 /// |---|---|---|
 /// | `#[module(rename = "c_attn")]` | a field | gives it another name |
-/// | `#[module(flatten)]` | a field | adds no name to those of its own parts |
+/// | `#[module(flatten)]` | a field | leaves the field's name out of its tensors' names |
 /// | `#[module(skip)]` | a field | leaves it out, whatever its type |
 /// | `#[module(crate = path)]` | the type | says where this crate is, if the dependency is renamed |
 ///
@@ -70,6 +70,7 @@ pub use tenshape_macros::Module;
 
 pub use self::{
     buffer::Buffer,
+    default_init::skip_init,
     layers::{
         AdaptiveAvgPool2d, AvgPool2d, BatchNorm, BatchNorm1d, BatchNorm2d, Conv, Conv1d, Conv2d, Dropout, Embedding,
         GroupNorm, Gru, LayerNorm, Linear, Lstm, MaxPool2d, MultiheadAttention, RmsNorm, Rnn,
@@ -77,7 +78,6 @@ pub use self::{
     module::{Mode, Module},
     parameter::ParameterMut,
     part::Part,
-    start::skip_init,
 };
 pub use crate::{
     ops::nn::{AttentionOptions, ConvOptions, LossOptions, PoolOptions, Reduction},

@@ -1,4 +1,4 @@
-//! What every model can do.
+//! The `Module` trait.
 
 use std::{collections::BTreeMap, panic::Location};
 
@@ -15,10 +15,10 @@ use crate::{
     error::error,
 };
 
-/// A layer, a model, or a collection of them. Get it with [`#[derive(Module)]`](derive@super::Module).
+/// A layer, a model, or a collection of them. Implement it with [`#[derive(Module)]`](derive@super::Module).
 ///
 /// Tensors are named as in PyTorch, by the path of fields that leads to them. The trait has no `forward`: each module
-/// has its own, with the shapes that it takes and gives.
+/// defines its own, with its input and output shapes in the signature.
 ///
 /// ```
 /// use tenshape::{nn::{Dropout, Linear, Module}, prelude::*};
@@ -56,10 +56,10 @@ pub trait Module: Part {
         parameters
     }
 
-    /// As [`named_parameters`](Self::named_parameters), to write to or to freeze.
+    /// Like [`named_parameters`](Self::named_parameters), but each parameter can be written or frozen.
     #[track_caller]
     fn named_parameters_mut(&mut self) -> Vec<(String, ParameterMut<'_>)> {
-        lend_parameters("named_parameters_mut", self)
+        borrow_parameters("named_parameters_mut", self)
     }
 
     /// The [`Buffer`](super::Buffer)s with their names, in the order of the fields.
@@ -67,8 +67,8 @@ pub trait Module: Part {
     fn named_buffers(&self) -> Vec<(String, DynTensor)> {
         let (mut buffers, site) = (Vec::new(), Location::caller());
         walk(self, |name, found| {
-            if let Found::Buffer(slot) = found {
-                let mut buffer = slot.lock().snapshot();
+            if let Found::Buffer(state) = found {
+                let mut buffer = state.lock().snapshot();
                 buffer.array.mark_as_view(site);
                 buffers.push((name.into(), buffer));
             }
@@ -76,18 +76,19 @@ pub trait Module: Part {
         buffers
     }
 
-    /// How many numbers the parameters hold, frozen or not.
+    /// The total number of elements in the parameters, including frozen ones.
     fn num_parameters(&self) -> usize {
         self.parameters().into_iter().map(DynTensor::numel).sum()
     }
 
-    /// Has dropout drop, and batch normalisation use and record each batch's statistics. Modules start this way.
+    /// Sets training mode, in which dropout is active and batch normalisation uses and records each batch's statistics.
+    /// Modules start in this mode.
     #[track_caller]
     fn train(&mut self) {
         set_training("train", self, true);
     }
 
-    /// Undoes [`train`](Self::train). Ops are still recorded, so inference also wants [`no_grad`](crate::no_grad).
+    /// Sets evaluation mode. Autograd still records ops, so for inference also use [`no_grad`](crate::no_grad).
     #[track_caller]
     fn eval(&mut self) {
         set_training("eval", self, false);
@@ -102,13 +103,13 @@ pub trait Module: Part {
         });
     }
 
-    /// Freezes every parameter, or lets them learn again. A frozen parameter keeps its gradient, and gets no more.
+    /// Freezes or unfreezes every parameter. A frozen parameter keeps its current gradient, but accumulates no more.
     ///
-    /// A tensor that has never been tracked, and is not a layer's weight, is a constant and stays one. The exception
-    /// is a list or tuple of nothing but such tensors, which `true` tracks.
+    /// A tensor that has never required a gradient is treated as a constant and left alone, unless it is a layer's
+    /// weight. The exception is a list or tuple of only such tensors: `true` makes them all require gradients.
     #[track_caller]
     fn requires_grad_(&mut self, requires_grad: bool) {
-        let mut parameters = lend_parameters("requires_grad_", self);
+        let mut parameters = borrow_parameters("requires_grad_", self);
         let holds = |holder| parameters.iter().find(|(_, parameter)| parameter.holder == holder);
         if requires_grad && !parameters.iter().any(|(_, parameter)| parameter.has_been_tracked()) {
             match (holds(Holder::Layer), holds(Holder::Module)) {
@@ -125,9 +126,10 @@ pub trait Module: Part {
         parameters.iter_mut().for_each(|(_, parameter)| parameter.requires_grad_(requires_grad));
     }
 
-    /// A copy that learns by itself: PyTorch's `copy.deepcopy`. Its tracked tensors are new leaves with no gradient.
+    /// Returns a copy that trains independently: PyTorch's `copy.deepcopy`. Each tensor that requires a gradient
+    /// becomes a new leaf with no gradient yet.
     ///
-    /// A plain `clone` passes its gradients on to the original, so an optimiser refuses it.
+    /// A plain `clone` passes its gradients back to the original, so an optimiser rejects it.
     ///
     /// ```
     /// use tenshape::{nn::{Linear, Module}, optim::{Optimizer, Sgd}, prelude::*};
@@ -147,9 +149,10 @@ pub trait Module: Part {
         deep_clone(self)
     }
 
-    /// Moves every parameter, gradient and buffer to `device`, or after an error, none. The parameters stay leaves.
+    /// Moves every parameter, gradient and buffer to `device`. The parameters stay leaves. After an error, none has
+    /// moved.
     ///
-    /// Unlike a tensor's `to`, this changes the module itself, and returns no other.
+    /// Unlike a tensor's `to`, this changes the module in place.
     fn to(&mut self, device: Device) -> Result<()> {
         load::move_to(self, device).map_err(|error| error.in_op("to", []))
     }
@@ -161,9 +164,9 @@ pub trait Module: Part {
         summary.table()
     }
 
-    /// The parameters and persistent buffers by name, outside any graph. Nothing is copied, and later training does not
-    /// change them. Nor does a write to them change the model: for that, use
-    /// [`named_parameters_mut`](Self::named_parameters_mut) or [`load_state_dict`](Self::load_state_dict).
+    /// The parameters and persistent buffers by name, detached from any graph. Nothing is copied, but they are a
+    /// snapshot: later training does not change them, and writing to them does not change the model. To change the
+    /// model, use [`named_parameters_mut`](Self::named_parameters_mut) or [`load_state_dict`](Self::load_state_dict).
     #[track_caller]
     fn state_dict(&self) -> BTreeMap<String, DynTensor> {
         let mut tensors = load::distinct(load::saved_tensors(self)).or_panic();
@@ -173,11 +176,12 @@ pub trait Module: Part {
         tensors
     }
 
-    /// Takes over a tensor for each name in [`state_dict`](Self::state_dict).
+    /// Replaces the model's tensors with `tensors`, which must have exactly the names in
+    /// [`state_dict`](Self::state_dict).
     ///
     /// Floats are converted to the model's dtype, and all tensors are moved to its device. Otherwise nothing is copied,
-    /// not even a transposed view. If any tensor is missing, extra or misshapen, one error lists them all, and the
-    /// model is unchanged. As in PyTorch, a batch norm's `num_batches_tracked` may be missing, or of any dtype.
+    /// not even a transposed view. If any tensor is missing, extra or of the wrong shape, one error lists them all, and
+    /// the model is unchanged. As in PyTorch, a batch norm's `num_batches_tracked` may be missing, or of any dtype.
     ///
     /// ```
     /// use tenshape::{nn::{Linear, Module}, prelude::*};
@@ -200,7 +204,7 @@ pub trait Module: Part {
         replacement.map(Replacement::apply).map_err(|error| error.in_op("load_state_dict", []))
     }
 
-    /// Writes [`state_dict`](Self::state_dict) to a file that PyTorch can load. A failure leaves any old file whole.
+    /// Writes [`state_dict`](Self::state_dict) to a file that PyTorch can load. If this fails, any old file is intact.
     ///
     /// ```
     /// use tenshape::{nn::{self, Linear, Module}, prelude::*};
@@ -219,7 +223,7 @@ pub trait Module: Part {
     where
         Self: Sized,
     {
-        // Hugging Face's loaders look for this mark of PyTorch's layouts.
+        // Hugging Face's loaders check this metadata, which says that the tensors have PyTorch's layouts.
         crate::io::save_safetensors_with(path, load::saved_tensors(self), [("format", "pt")])
     }
 
@@ -235,7 +239,7 @@ pub trait Module: Part {
 }
 
 #[track_caller]
-fn lend_parameters<'a>(op: &'static str, module: &'a mut (impl Part + ?Sized)) -> Vec<(String, ParameterMut<'a>)> {
+fn borrow_parameters<'a>(op: &'static str, module: &'a mut (impl Part + ?Sized)) -> Vec<(String, ParameterMut<'a>)> {
     let mut parameters = Vec::new();
     let walked = walk_mut(module, |name, found| {
         if let FoundMut::Parameter(tensor, holder) = found {
@@ -258,8 +262,8 @@ fn set_training(op: &'static str, module: &mut (impl Part + ?Sized), training: b
     flags.into_iter().for_each(|flag| *flag = training);
 }
 
-/// The field that [`train`](Module::train) and [`eval`](Module::eval) set, for a module that acts on the difference.
-/// It starts in training.
+/// The flag that [`train`](Module::train) and [`eval`](Module::eval) set. Add it as a field of a module that behaves
+/// differently in the two modes. It starts in training mode.
 ///
 /// ```
 /// use tenshape::nn::{Mode, Module};
@@ -280,7 +284,7 @@ pub struct Mode {
 }
 
 impl Mode {
-    /// Whether the module is in training, and not in evaluation.
+    /// Whether the module is in training mode.
     pub fn is_training(self) -> bool {
         self.is_training
     }

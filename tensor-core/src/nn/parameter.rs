@@ -1,4 +1,4 @@
-//! Writing to a parameter whose type is out of sight.
+//! Untyped, mutable access to a parameter.
 
 use std::ops::Deref;
 
@@ -8,8 +8,8 @@ use crate::{
     scalar::table::op_table,
 };
 
-/// A parameter lent by [`named_parameters_mut`](super::Module::named_parameters_mut). It reads as a [`DynTensor`], and
-/// allows only the writes that keep its field's type true. None of them is recorded.
+/// A parameter borrowed through [`named_parameters_mut`](super::Module::named_parameters_mut). It dereferences to a
+/// [`DynTensor`], and allows only the writes that keep its shape and dtype. Autograd does not record them.
 ///
 /// ```
 /// use tenshape::{nn::{Linear, Module}, prelude::*};
@@ -31,7 +31,7 @@ pub struct ParameterMut<'a> {
 }
 
 impl ParameterMut<'_> {
-    /// Takes over the values of a tensor with the same shape, dtype and device.
+    /// Replaces the parameter's values with `values`, which must have the same shape, dtype and device.
     pub fn set(&mut self, values: DynTensor) -> Result<()> {
         attempt("set", &[self.tensor, &values], || {
             ensure!(self.size() == values.size(), Shape, "a parameter cannot change its shape");
@@ -41,8 +41,8 @@ impl ParameterMut<'_> {
         Ok(())
     }
 
-    /// As [`DynTensor::grad`]. It panics for a clone, which never has one, so that an optimiser of your own does not
-    /// pass over it in silence.
+    /// Like [`DynTensor::grad`], but panics if the parameter is a clone. A clone never has a gradient, so a custom
+    /// optimiser would otherwise skip it silently.
     #[track_caller]
     pub fn grad(&self) -> Option<DynTensor> {
         require!(
@@ -54,7 +54,7 @@ impl ParameterMut<'_> {
         self.tensor.grad()
     }
 
-    /// Freezes the parameter, or lets it learn again, as [`Module::requires_grad_`](super::Module::requires_grad_) does.
+    /// Freezes or unfreezes the parameter, as [`Module::requires_grad_`](super::Module::requires_grad_) does.
     pub fn requires_grad_(&mut self, requires_grad: bool) {
         if !requires_grad {
             self.tensor.freeze();
@@ -68,11 +68,11 @@ impl ParameterMut<'_> {
     }
 }
 
-/// Hands in-place ops on to the tensor.
+/// Forwards in-place ops to the tensor.
 macro_rules! writes {
     ($($name:ident($($argument:ident: $type:ty),*);)*) => {
         impl ParameterMut<'_> {$(
-            #[doc = concat!("As [`DynTensor::", stringify!($name), "`].")]
+            #[doc = concat!("Calls [`DynTensor::", stringify!($name), "`] on the parameter.")]
             pub fn $name(&mut self $(, $argument: $type)*) -> Result<&mut Self> {
                 no_grad(|| self.tensor.$name($($argument),*).map(drop))?;
                 Ok(self)

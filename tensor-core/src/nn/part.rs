@@ -1,14 +1,14 @@
-//! The walk over a model's parts, which everything that [`Module`](super::Module) does is built on.
+//! Visits the parts of a model. Every method of [`Module`](super::Module) is built on this.
 
 use std::fmt::{Debug, Display, Write};
 
-use super::buffer::Slot;
+use super::buffer::BufferState;
 use crate::{
     DType, Device, Dim, DynTensor, Float, Result, Shape, Tensor, autograd::tensors::sealed::Single, error::bail,
     seal::Seal,
 };
 
-/// What a model is made of, and what an optimiser can step.
+/// Anything that can be part of a model, or that an optimiser can step.
 ///
 /// | Part | Is |
 /// |---|---|
@@ -19,7 +19,7 @@ use crate::{
 /// | a `Vec`, slice, array or tuple of parts | those parts, named by position |
 /// | a `BTreeMap` of parts | those parts, named by key |
 /// | an `Option`, `Box` or `&mut` of a part | that part |
-/// | a `&` of a part | that part, to clip, count or save; whatever would change it panics |
+/// | a `&` of a part | that part, for clipping, counting or saving; anything that would change it panics |
 ///
 /// Only `#[derive(Module)]` implements it.
 ///
@@ -42,7 +42,7 @@ pub trait Part {
     fn walk_mut<'a>(&'a mut self, walker: &mut Walker<'_, ItemMut<'a>>);
 }
 
-/// What a walk comes upon. The variants are private, so that no user can write another shape into a typed tensor.
+/// An item that a walk visits. The variants are private, so that users cannot change a typed tensor's shape through it.
 pub struct Item<'a>(pub(crate) Found<'a>);
 
 pub(crate) enum Found<'a> {
@@ -50,34 +50,34 @@ pub(crate) enum Found<'a> {
     Module(&'static str),
     Setting(&'a dyn Debug),
     Parameter(&'a DynTensor),
-    Buffer(&'a Slot),
+    Buffer(&'a BufferState),
 }
 
-/// As [`Item`], for a walk that writes.
+/// Like [`Item`], for a mutable walk.
 pub struct ItemMut<'a>(pub(crate) FoundMut<'a>);
 
 pub(crate) enum FoundMut<'a> {
     Parameter(&'a mut DynTensor, Holder),
-    Buffer(&'a mut Slot),
+    Buffer(&'a mut BufferState),
     Training(&'a mut bool),
 }
 
-/// The innermost module around a tensor, which tells what a plain tensor there is meant to be.
+/// The innermost module that contains a tensor. It decides whether a tensor with no gradient is a constant or a weight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holder {
-    /// None: the tensor stands alone, or in a collection.
+    /// The tensor is in no module: it is alone, or in a collection.
     Nothing,
-    /// A user's module, in which a plain tensor is a constant.
+    /// A user's module, in which a tensor that has never required a gradient is a constant.
     Module,
     /// One of this crate's layers, all of whose tensors are weights.
     Layer,
 }
 
-/// A walk in progress. It keeps one path for all the items, so that it allocates no names.
+/// The state of a walk. All the items share one path buffer, so that no names are allocated.
 pub struct Walker<'v, I> {
     path: String,
     holder: Holder,
-    /// The path of the first part that a walk could not write to, since it is behind a `&`.
+    /// The path of the first part that a mutable walk could not borrow, because it is behind a `&`.
     shared: Option<String>,
     visit: &'v mut dyn FnMut(&str, I),
 }
@@ -141,7 +141,8 @@ pub(crate) fn walk<'a>(part: &'a (impl Part + ?Sized), mut visit: impl FnMut(&st
     part.walk(&mut Walker::new(visit));
 }
 
-/// As [`walk`]. It fails if some part is behind a `&`, so `visit` should collect, and leave the writing until after.
+/// Like [`walk`], with mutable items. It fails if some part is behind a `&`, so `visit` should only collect the items,
+/// and the caller should write to them afterwards.
 pub(crate) fn walk_mut<'a>(
     part: &'a mut (impl Part + ?Sized),
     mut visit: impl FnMut(&str, FoundMut<'a>),

@@ -1,4 +1,4 @@
-//! A model as a table.
+//! The table that `Module::summary` returns.
 
 use std::{collections::HashMap, fmt::Write};
 
@@ -10,7 +10,7 @@ struct Row {
     type_name: &'static str,
     /// Its own parameters and settings.
     details: Vec<String>,
-    /// With those of the modules inside it.
+    /// The number of parameters, including those of its submodules.
     parameters: usize,
 }
 
@@ -25,7 +25,7 @@ pub(super) struct Summary {
 impl Summary {
     pub(super) fn add(&mut self, path: &str, found: Found<'_>) {
         let (detail, parameters) = match found {
-            // A flattened module is a part of the one around it.
+            // A flattened module shares its parent's row.
             Found::Module(_) if self.row_by_path.contains_key(path) => return,
             Found::Module(type_name) => {
                 self.row_by_path.insert(path.into(), self.rows.len());
@@ -66,12 +66,12 @@ impl Summary {
     }
 }
 
-/// Each path that a module around `path` could have, innermost first, with what is left of `path` inside it.
+/// Splits `path` at each dot into a possible parent module and the rest, innermost parent first.
 fn splits(path: &str) -> impl Iterator<Item = (&str, &str)> {
     path.rmatch_indices('.').map(|(dot, _)| (&path[..dot], &path[dot + 1..])).chain([("", path)])
 }
 
-/// As `101,770`.
+/// Formats `number` with thousands separators: `101,770`.
 fn grouped(number: usize) -> String {
     if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
 }

@@ -1,9 +1,9 @@
 //! Adam and AdamW, which differ only in their weight decay.
 
-use super::engine::{Engine, Method, Setting, builders, optimizers};
+use super::base::{Algorithm, Hyperparameter, OptimizerBase, builders, optimizers};
 use crate::{DynTensor, Result, fuse, tensor::support::fuse::Widened};
 
-/// Adam, with PyTorch's defaults. A setting out of range panics.
+/// Adam, with PyTorch's defaults. Setting a hyperparameter out of range panics.
 ///
 /// ```
 /// use tenshape::{optim::{Adam, Optimizer}, prelude::*};
@@ -14,9 +14,9 @@ use crate::{DynTensor, Result, fuse, tensor::support::fuse::Widened};
 /// assert_eq!(w, tensor![0.75]);
 /// ```
 #[derive(Clone, Debug)]
-pub struct Adam(Engine<Adaptive>);
+pub struct Adam(OptimizerBase<AdamConfig>);
 
-/// [`Adam`] whose weight decay shrinks the parameters directly, and not by way of their gradients.
+/// [`Adam`] with decoupled weight decay, which shrinks the parameters directly instead of through their gradients.
 ///
 /// ```
 /// use tenshape::{optim::{AdamW, Optimizer}, prelude::*};
@@ -27,16 +27,17 @@ pub struct Adam(Engine<Adaptive>);
 /// assert_eq!(w, tensor![0.5]);
 /// ```
 #[derive(Clone, Debug)]
-pub struct AdamW(Engine<Adaptive>);
+pub struct AdamW(OptimizerBase<AdamConfig>);
 
 macro_rules! shared_builders {
     () => {
         builders! {
-            /// Sets how much a step keeps of the means of the gradient and of its square: 0.9 and 0.999 at first.
+            /// Sets the decay rates of the running averages of the gradient and its square. The defaults are 0.9 and
+            /// 0.999.
             betas(beta1: f64, beta2: f64);
-            /// Sets what is added to each divisor: 1e-8 at first.
+            /// Sets the term that is added to the denominator. The default is 1e-8.
             eps(eps: f64);
-            /// Sets whether to divide by the largest running mean of squares so far, and not by the latest.
+            /// Sets whether to use AMSGrad, which divides by the maximum so far of the running average of squares.
             amsgrad(amsgrad: bool);
         }
     };
@@ -46,11 +47,11 @@ impl Adam {
     /// Adam at this learning rate, with no weight decay.
     #[track_caller]
     pub fn new(lr: f64) -> Self {
-        Self(Engine::new(Adaptive { lr, ..DEFAULTS }))
+        Self(OptimizerBase::new(AdamConfig { lr, ..DEFAULTS }))
     }
 
     builders! {
-        /// Sets how much of each parameter is added to its gradient.
+        /// Sets the L2 penalty: `weight_decay` times each parameter is added to its gradient.
         weight_decay(weight_decay: f64);
     }
 
@@ -61,11 +62,11 @@ impl AdamW {
     /// AdamW at this learning rate, with a weight decay of 0.01.
     #[track_caller]
     pub fn new(lr: f64) -> Self {
-        Self(Engine::new(Adaptive { lr, weight_decay: 0.01, is_decoupled: true, ..DEFAULTS }))
+        Self(OptimizerBase::new(AdamConfig { lr, weight_decay: 0.01, is_decoupled: true, ..DEFAULTS }))
     }
 
     builders! {
-        /// Sets the share of each parameter that a step removes, per unit of learning rate.
+        /// Sets the weight decay: each step multiplies the parameters by `1 - lr * weight_decay`.
         weight_decay(weight_decay: f64);
     }
 
@@ -75,7 +76,7 @@ impl AdamW {
 optimizers!(Adam, AdamW);
 
 #[derive(Clone, Copy, Debug)]
-struct Adaptive {
+struct AdamConfig {
     lr: f64,
     beta1: f64,
     beta2: f64,
@@ -85,22 +86,29 @@ struct Adaptive {
     is_decoupled: bool,
 }
 
-const DEFAULTS: Adaptive =
-    Adaptive { lr: 1e-3, beta1: 0.9, beta2: 0.999, eps: 1e-8, weight_decay: 0.0, amsgrad: false, is_decoupled: false };
+const DEFAULTS: AdamConfig = AdamConfig {
+    lr: 1e-3,
+    beta1: 0.9,
+    beta2: 0.999,
+    eps: 1e-8,
+    weight_decay: 0.0,
+    amsgrad: false,
+    is_decoupled: false,
+};
 
-impl Method for Adaptive {
+impl Algorithm for AdamConfig {
     fn name(&self) -> &'static str {
         if self.is_decoupled { "adamw" } else { "adam" }
     }
 
-    fn settings(&mut self) -> Vec<(&'static str, Setting<'_>)> {
+    fn hyperparameters(&mut self) -> Vec<(&'static str, Hyperparameter<'_>)> {
         vec![
-            ("lr", Setting::Amount(&mut self.lr)),
-            ("beta1", Setting::Decay(&mut self.beta1)),
-            ("beta2", Setting::Decay(&mut self.beta2)),
-            ("eps", Setting::Amount(&mut self.eps)),
-            ("weight_decay", Setting::Amount(&mut self.weight_decay)),
-            ("amsgrad", Setting::Flag(&mut self.amsgrad)),
+            ("lr", Hyperparameter::NonNegative(&mut self.lr)),
+            ("beta1", Hyperparameter::Decay(&mut self.beta1)),
+            ("beta2", Hyperparameter::Decay(&mut self.beta2)),
+            ("eps", Hyperparameter::NonNegative(&mut self.eps)),
+            ("weight_decay", Hyperparameter::NonNegative(&mut self.weight_decay)),
+            ("amsgrad", Hyperparameter::Flag(&mut self.amsgrad)),
         ]
     }
 
@@ -117,21 +125,21 @@ impl Method for Adaptive {
     ) -> Result<()> {
         let Self { lr, beta1, beta2, eps, weight_decay, is_decoupled, .. } = *self;
         let (coupled_decay, kept) = if is_decoupled { (0.0, 1.0 - lr * weight_decay) } else { (weight_decay, 1.0) };
-        // The means start at zero, so at first they fall short by these factors.
+        // Bias correction, since the running averages start at zero.
         let [correction1, correction2] = [beta1, beta2].map(|beta| 1.0 - libm::pow(beta, step as f64));
         let (step_size, scale) = (lr / correction1, correction2.sqrt().recip());
-        let (share1, share2) = (1.0 - beta1, 1.0 - beta2);
+        let (weight1, weight2) = (1.0 - beta1, 1.0 - beta2);
         match moments {
             [mean, square] => fuse! {
                 let g = if coupled_decay != 0.0 { gradient + coupled_decay * parameter } else { gradient };
-                mean = mean.lerp(g, share1);
-                square = beta2 * square + share2 * g * g;
+                mean = mean.lerp(g, weight1);
+                square = beta2 * square + weight2 * g * g;
                 parameter = kept * parameter - step_size * mean / (square.sqrt() * scale + eps);
             },
             [mean, square, largest] => fuse! {
                 let g = if coupled_decay != 0.0 { gradient + coupled_decay * parameter } else { gradient };
-                mean = mean.lerp(g, share1);
-                square = beta2 * square + share2 * g * g;
+                mean = mean.lerp(g, weight1);
+                square = beta2 * square + weight2 * g * g;
                 largest = largest.maximum(square);
                 parameter = kept * parameter - step_size * mean / (largest.sqrt() * scale + eps);
             },

@@ -1,13 +1,13 @@
-//! A whole training run in one file.
+//! Saves and restores a whole training run in one file.
 
 use std::path::Path;
 
-use super::{Optimizer, saved::take_version};
+use super::{Optimizer, state_dict::take_version};
 use crate::{
     DType, Device, DynTensor, Generator, Result, io,
     nn::{
         Part,
-        load::{self, Misfits, Replacement, StateDict},
+        load::{self, Mismatches, Replacement, StateDict},
     },
 };
 
@@ -16,10 +16,10 @@ const MODEL: &str = "model.";
 const OPTIMIZER: &str = "optimizer.";
 const GENERATOR: &str = "generator";
 
-/// Saves a model, its optimiser and this thread's [`Generator`], for [`load_checkpoint`] to go on from bit for bit.
+/// Saves a model, its optimiser and this thread's [`Generator`], so that [`load_checkpoint`] resumes bit for bit.
 ///
-/// They go into one safetensors file, so a failure or a kill leaves the last checkpoint whole. It holds `version`,
-/// which is 1, `generator`, and the two `state_dict`s under the prefixes `model.` and `optimizer.`.
+/// They go into one safetensors file, so the previous checkpoint stays intact if saving fails or is killed. The file
+/// holds `version`, which is 1, `generator`, and the two `state_dict`s under the prefixes `model.` and `optimizer.`.
 ///
 /// ```
 /// use tenshape::{nn::Linear, optim::{self, Adam, Optimizer}, prelude::*};
@@ -45,9 +45,10 @@ pub fn save_checkpoint(path: impl AsRef<Path>, model: &dyn Part, optimizer: &dyn
     io::save_safetensors(path, tensors).map_err(|error| error.in_op("save_checkpoint", []))
 }
 
-/// Restores what [`save_checkpoint`] saved: all three, or after an error, none.
+/// Restores the model, the optimiser and the generator that [`save_checkpoint`] saved. After an error, none has
+/// changed.
 ///
-/// Which parameters are frozen, and whether the model is in training, stay as they are.
+/// It does not change which parameters are frozen, or whether the model is in training mode.
 pub fn load_checkpoint(path: impl AsRef<Path>, model: &mut dyn Part, optimizer: &mut dyn Optimizer) -> Result<()> {
     load::from_file("load_checkpoint", path.as_ref(), |tensors| restore(tensors, model, optimizer))
 }
@@ -55,19 +56,19 @@ pub fn load_checkpoint(path: impl AsRef<Path>, model: &mut dyn Part, optimizer: 
 fn restore(mut tensors: StateDict, model: &mut dyn Part, optimizer: &mut dyn Optimizer) -> Result<()> {
     take_version(&mut tensors, VERSION, "a checkpoint of a training run")?;
     let (weights, state) = (take_prefixed(&mut tensors, MODEL), take_prefixed(&mut tensors, OPTIMIZER));
-    let mut misfits = Misfits::default();
-    let generator = misfits.take(&mut tensors, GENERATOR, &DynTensor::zeros(&[2], DType::I64, Device::Cpu)?);
-    misfits.check("a checkpoint", &tensors)?;
+    let mut mismatches = Mismatches::default();
+    let generator = mismatches.take(&mut tensors, GENERATOR, &DynTensor::zeros(&[2], DType::I64, Device::Cpu)?);
+    mismatches.check("a checkpoint", &tensors)?;
     let words = generator.expect("nothing is missing").to_vec::<i64>()?;
     let replacement = Replacement::by_name(model, weights)?;
-    // The last thing that can fail.
+    // This is the last step that can fail.
     optimizer.load_state_dict(state)?;
     replacement.apply();
     Generator::from_state([words[0], words[1]].map(i64::cast_unsigned)).make_current();
     Ok(())
 }
 
-/// Removes the tensors whose names start with `prefix`, and names them without it.
+/// Removes the tensors whose names start with `prefix`, and returns them with the prefix stripped.
 fn take_prefixed(tensors: &mut StateDict, prefix: &str) -> StateDict {
     let taken = tensors.extract_if(.., |name, _| name.starts_with(prefix));
     taken.map(|(name, tensor)| (name[prefix.len()..].to_owned(), tensor)).collect()

@@ -1,4 +1,4 @@
-//! Limits on gradients.
+//! Gradient clipping.
 
 use std::collections::HashSet;
 
@@ -14,10 +14,10 @@ use crate::{
     tensor::OrPanic,
 };
 
-/// Scales all the gradients together so that their joint L2 norm is at most `max_norm`, and returns the norm that they
-/// had. For several models, pass a tuple: `&(&actor, &critic)`.
+/// Scales all the gradients so that their total L2 norm is at most `max_norm`, and returns the norm before clipping.
+/// For several models, pass a tuple: `&(&actor, &critic)`.
 ///
-/// As in PyTorch, a norm that is NaN or infinite spoils the gradients. Test the result to skip such a step.
+/// As in PyTorch, a NaN or infinite norm corrupts the gradients. Check the returned norm to skip such a step.
 ///
 /// ```
 /// use tenshape::{optim, prelude::*};
@@ -46,7 +46,7 @@ pub fn clip_grad_norm_(model: &dyn Part, max_norm: f64) -> f64 {
     named("clip_grad_norm_", no_grad(clip))
 }
 
-/// Clamps every element of every gradient to within `clip_value` of zero.
+/// Clamps every element of every gradient to `±clip_value`.
 ///
 /// ```
 /// use tenshape::{optim, prelude::*};
@@ -66,7 +66,7 @@ pub fn clip_grad_value_(model: &dyn Part, clip_value: f64) {
     named("clip_grad_value_", no_grad(clip));
 }
 
-/// Each parameter once, even if it was lent twice.
+/// The parameters of `model`, without duplicates.
 fn parameters(model: &dyn Part) -> Result<Vec<&DynTensor>> {
     let (mut parameters, mut seen, mut clone) = (Vec::new(), HashSet::new(), None);
     walk(model, |name, found| {
@@ -82,9 +82,9 @@ fn parameters(model: &dyn Part) -> Result<Vec<&DynTensor>> {
 }
 
 fn joint_norm(gradients: &[DynTensor]) -> Result<f64> {
-    /// Below this, squares that are too small for `f32` could matter.
+    /// Below this norm, squares that underflow in `f32` could matter.
     const SMALLEST_SAFE_NORM: f64 = 1e-12;
-    // The total is read once, since each read waits for a GPU.
+    // Read the total only once, since each read synchronises with a GPU.
     let add =
         |total: Result<DynTensor>, term: Result<DynTensor>| total.and_then(|total| term?.to(total.device())? + total);
     let total = gradients.iter().map(sum_of_squares).reduce(add);
@@ -101,7 +101,7 @@ fn check_limit(limit: f64) -> Result<()> {
     Ok(())
 }
 
-/// The squares of halves would overflow, so they are widened first.
+/// Half-precision gradients are converted to `f32` first, since their squares could overflow.
 fn sum_of_squares(gradient: &DynTensor) -> Result<DynTensor> {
     let wide = gradient.to_dtype(gradient.dtype().compute())?;
     fuse!(wide.square().sum())?.to_dtype(DType::F64)

@@ -20,16 +20,16 @@
 //! ```
 
 mod adam;
+mod base;
 #[cfg(feature = "safetensors")]
 mod checkpoint;
 mod clip;
-mod engine;
 mod optimizer;
 mod rms_prop;
-mod saved;
 mod schedule;
 mod sgd;
 mod state;
+mod state_dict;
 mod step;
 
 #[cfg(feature = "safetensors")]

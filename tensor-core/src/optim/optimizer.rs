@@ -1,4 +1,4 @@
-//! What every optimiser can do.
+//! The `Optimizer` trait.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +9,14 @@ use crate::{
 
 /// Updates a model's parameters from their gradients.
 ///
-/// Tensors are values, so an optimiser does not hold the parameters: each step borrows the model, and what it remembers
-/// is kept by parameter name. One optimiser therefore serves one model; for several, step a tuple of them.
+/// Tensors are values, so an optimiser does not hold the parameters. Each step borrows the model, and the optimiser's
+/// state is keyed by parameter name. So use one optimiser for each model, or step a tuple of several models.
 ///
-/// For a parameter of `f16` or `bf16`, the optimisers of this crate keep an `f32` master weight and `f32` state. They
-/// update the master, and round it into the parameter. An element that you change between steps wins over its master.
+/// For an `f16` or `bf16` parameter, this crate's optimisers keep an `f32` master weight and `f32` state. They update
+/// the master weight and round it into the parameter. If you change an element between steps, its master is reset to
+/// the new value.
 ///
-/// To write an optimiser of your own, implement this with [`Module::named_parameters_mut`], which a `dyn Part` has.
+/// To write your own optimiser, implement this trait using [`Module::named_parameters_mut`], which `dyn Part` provides.
 ///
 /// ```
 /// use tenshape::{nn::{Linear, Module}, optim::{Adam, Optimizer, Sgd}, prelude::*};
@@ -31,23 +32,23 @@ use crate::{
 /// }
 /// ```
 pub trait Optimizer {
-    /// Updates each parameter that has a gradient. The gradients stay until `zero_grad`, but a frozen parameter is
-    /// not updated by the same gradient twice.
+    /// Updates each parameter that has a gradient. Gradients are kept until `zero_grad`, but a frozen parameter is not
+    /// updated twice with the same gradient.
     ///
-    /// It panics, and changes nothing, if memory runs out or training would silently go wrong:
+    /// Panics, and changes nothing, if memory runs out or in these cases, where training would silently go wrong:
     ///
-    /// - A parameter is a clone or the result of an op, or two are copies of one leaf.
-    /// - A layer's weight, or a parameter that has been stepped before, is neither tracked nor frozen.
-    /// - No parameter is tracked or frozen.
-    /// - The state under a parameter's name is that of another tensor.
-    /// - A parameter has no state, while loaded state fits no parameter.
+    /// - A parameter is a clone or the result of an op, or two parameters are copies of one leaf.
+    /// - A layer's weight, or a parameter that was stepped before, does not require a gradient and was not frozen.
+    /// - No parameter requires a gradient or is frozen.
+    /// - The state under a parameter's name belongs to a different tensor.
+    /// - A parameter has no state, and some loaded state matches no parameter.
     #[track_caller]
     fn step(&mut self, model: &mut dyn Part) {
         self.step_where(model, &|_, _| true);
     }
 
-    /// As [`step`](Self::step), for the parameters that `selects` picks by name and value. Optimisers that pick
-    /// different ones are PyTorch's parameter groups. It panics if `selects` picks none.
+    /// Like [`step`](Self::step), for only the parameters that `selects` accepts, given their name and value. For
+    /// PyTorch's parameter groups, use one optimiser for each group. Panics if `selects` accepts no parameter.
     ///
     /// ```
     /// use tenshape::{nn::Linear, optim::{AdamW, Optimizer}, prelude::*};
@@ -67,10 +68,10 @@ pub trait Optimizer {
         model.zero_grad();
     }
 
-    /// How many steps have been taken, which is where a [`Schedule`](super::Schedule) stands.
+    /// The number of steps taken so far. Pass it to a [`Schedule`](super::Schedule).
     ///
-    /// Calls for different parameters, with no backward pass between them, are one step. The count rises at the
-    /// first of them.
+    /// Calls for different parameters with no backward pass between them count as one step. The count rises at the
+    /// first call.
     fn steps(&self) -> usize;
 
     /// The learning rate of the next step.
@@ -80,19 +81,19 @@ pub trait Optimizer {
     #[track_caller]
     fn set_learning_rate(&mut self, learning_rate: f64);
 
-    /// The settings and all that the optimiser remembers. Nothing is copied, and later steps do not change it.
+    /// The hyperparameters and all the optimiser's state. Nothing is copied, and later steps do not change the result.
     ///
-    /// The optimisers of this crate write the following. Its version is 2 if it holds a master weight, and otherwise 1.
+    /// This crate's optimisers write the following. The version is 2 if there is a master weight, and otherwise 1.
     ///
     /// | Name | Holds |
     /// |---|---|
     /// | `version`, `steps` | an `i64` each |
-    /// | `sgd.lr`, `adam.beta1`, `adamw.amsgrad` and so on | each setting, as an `f64` or a `bool` |
+    /// | `sgd.lr`, `adam.beta1`, `adamw.amsgrad` and so on | each hyperparameter, as an `f64` or a `bool` |
     /// | `state.<parameter>.step` | how often that parameter was updated, as an `i64` |
     /// | `state.<parameter>.exp_avg` and so on | its running averages, under PyTorch's names |
     /// | `state.<parameter>.master_weight` | for a parameter of `f16` or `bf16`, its value in `f32` |
     fn state_dict(&self) -> BTreeMap<String, DynTensor>;
 
-    /// Takes over a [`state_dict`](Self::state_dict), settings included. After an error, nothing has changed.
+    /// Loads a [`state_dict`](Self::state_dict), including its hyperparameters. After an error, nothing has changed.
     fn load_state_dict(&mut self, tensors: BTreeMap<String, DynTensor>) -> Result<()>;
 }

@@ -1,10 +1,9 @@
 //! RMSprop.
 
-use super::engine::{Engine, Method, Setting, builders, optimizers};
+use super::base::{Algorithm, Hyperparameter, OptimizerBase, builders, optimizers};
 use crate::{DynTensor, Result, fuse, tensor::support::fuse::Widened};
 
-/// Divides each gradient by the root of its running mean square, with PyTorch's defaults. A setting out of range
-/// panics.
+/// RMSprop, with PyTorch's defaults. Setting a hyperparameter out of range panics.
 ///
 /// ```
 /// use tenshape::{optim::{Optimizer, RmsProp}, prelude::*};
@@ -16,25 +15,32 @@ use crate::{DynTensor, Result, fuse, tensor::support::fuse::Widened};
 /// ```
 #[derive(Clone, Debug)]
 #[doc(alias = "RMSprop")]
-pub struct RmsProp(Engine<Scaled>);
+pub struct RmsProp(OptimizerBase<RmsPropConfig>);
 
 impl RmsProp {
     /// RMSprop at this learning rate, with no momentum or weight decay.
     #[track_caller]
     pub fn new(lr: f64) -> Self {
-        Self(Engine::new(Scaled { lr, alpha: 0.99, eps: 1e-8, weight_decay: 0.0, momentum: 0.0, centered: false }))
+        Self(OptimizerBase::new(RmsPropConfig {
+            lr,
+            alpha: 0.99,
+            eps: 1e-8,
+            weight_decay: 0.0,
+            momentum: 0.0,
+            centered: false,
+        }))
     }
 
     builders! {
-        /// Sets how much a step keeps of the running means: 0.99 at first.
+        /// Sets the decay rate of the running averages. The default is 0.99.
         alpha(alpha: f64);
-        /// Sets what is added to each divisor: 1e-8 at first.
+        /// Sets the term that is added to the denominator. The default is 1e-8.
         eps(eps: f64);
-        /// Sets how much of each parameter is added to its gradient.
+        /// Sets the L2 penalty: `weight_decay` times each parameter is added to its gradient.
         weight_decay(weight_decay: f64);
-        /// Sets how much of the last step's direction carries into the next.
+        /// Sets the momentum factor.
         momentum(momentum: f64);
-        /// Sets whether to divide by the gradient's standard deviation, and not by its root mean square.
+        /// Sets whether to divide by the gradient's standard deviation instead of its root mean square.
         centered(centered: bool);
     }
 }
@@ -42,7 +48,7 @@ impl RmsProp {
 optimizers!(RmsProp);
 
 #[derive(Clone, Copy, Debug)]
-struct Scaled {
+struct RmsPropConfig {
     lr: f64,
     alpha: f64,
     eps: f64,
@@ -51,19 +57,19 @@ struct Scaled {
     centered: bool,
 }
 
-impl Method for Scaled {
+impl Algorithm for RmsPropConfig {
     fn name(&self) -> &'static str {
         "rmsprop"
     }
 
-    fn settings(&mut self) -> Vec<(&'static str, Setting<'_>)> {
+    fn hyperparameters(&mut self) -> Vec<(&'static str, Hyperparameter<'_>)> {
         vec![
-            ("lr", Setting::Amount(&mut self.lr)),
-            ("alpha", Setting::Decay(&mut self.alpha)),
-            ("eps", Setting::Amount(&mut self.eps)),
-            ("weight_decay", Setting::Amount(&mut self.weight_decay)),
-            ("momentum", Setting::Amount(&mut self.momentum)),
-            ("centered", Setting::Flag(&mut self.centered)),
+            ("lr", Hyperparameter::NonNegative(&mut self.lr)),
+            ("alpha", Hyperparameter::Decay(&mut self.alpha)),
+            ("eps", Hyperparameter::NonNegative(&mut self.eps)),
+            ("weight_decay", Hyperparameter::NonNegative(&mut self.weight_decay)),
+            ("momentum", Hyperparameter::NonNegative(&mut self.momentum)),
+            ("centered", Hyperparameter::Flag(&mut self.centered)),
         ]
     }
 
@@ -78,29 +84,29 @@ impl Method for Scaled {
 
     fn update(&self, parameter: &mut DynTensor, gradient: &Widened, moments: &mut [DynTensor], _: i64) -> Result<()> {
         let Self { lr, alpha, eps, weight_decay, momentum, centered } = *self;
-        let share = 1.0 - alpha;
+        let weight = 1.0 - alpha;
         match moments {
             [square] => fuse! {
                 let g = if weight_decay != 0.0 { gradient + weight_decay * parameter } else { gradient };
-                square = alpha * square + share * g * g;
+                square = alpha * square + weight * g * g;
                 parameter -= lr * (g / (square.sqrt() + eps));
             },
             [square, mean] if centered => fuse! {
                 let g = if weight_decay != 0.0 { gradient + weight_decay * parameter } else { gradient };
-                square = alpha * square + share * g * g;
-                mean = mean.lerp(g, share);
+                square = alpha * square + weight * g * g;
+                mean = mean.lerp(g, weight);
                 parameter -= lr * (g / ((square - mean * mean).sqrt() + eps));
             },
             [square, velocity] => fuse! {
                 let g = if weight_decay != 0.0 { gradient + weight_decay * parameter } else { gradient };
-                square = alpha * square + share * g * g;
+                square = alpha * square + weight * g * g;
                 velocity = momentum * velocity + g / (square.sqrt() + eps);
                 parameter -= lr * velocity;
             },
             [square, mean, velocity] => fuse! {
                 let g = if weight_decay != 0.0 { gradient + weight_decay * parameter } else { gradient };
-                square = alpha * square + share * g * g;
-                mean = mean.lerp(g, share);
+                square = alpha * square + weight * g * g;
+                mean = mean.lerp(g, weight);
                 velocity = momentum * velocity + g / ((square - mean * mean).sqrt() + eps);
                 parameter -= lr * velocity;
             },

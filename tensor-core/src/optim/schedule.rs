@@ -1,10 +1,10 @@
-//! Learning rates that change with the step.
+//! Learning-rate schedules.
 
 use std::f64::consts::PI;
 
-/// A learning rate for each step: a straight climb from 0 to a peak, and then a decay.
+/// A learning-rate schedule: a linear warm-up from 0 to a peak, followed by a decay.
 ///
-/// It is a function of the step alone, so a resumed run has nothing of it to restore.
+/// The rate depends only on the step, so a schedule has no state to save or restore.
 ///
 /// ```
 /// use tenshape::optim::Schedule;
@@ -35,22 +35,22 @@ impl Schedule {
         Self { decay: Decay::None, peak: rate, floor: 0.0, warmup_steps: 0, total_steps: 0 }
     }
 
-    /// Falls in a straight line from `peak`, and reaches the floor at `total_steps`, which include any warm-up.
+    /// Decays linearly from `peak`, and reaches the floor at `total_steps`, which include any warm-up.
     pub fn linear(peak: f64, total_steps: usize) -> Self {
         Self { decay: Decay::Linear, total_steps, ..Self::constant(peak) }
     }
 
-    /// Falls along half a cosine from `peak`, and reaches the floor at `total_steps`, which include any warm-up.
+    /// Decays along half a cosine from `peak`, and reaches the floor at `total_steps`, which include any warm-up.
     pub fn cosine(peak: f64, total_steps: usize) -> Self {
         Self { decay: Decay::Cosine, total_steps, ..Self::constant(peak) }
     }
 
-    /// Sets the step at which the climb reaches the peak: 0 at first.
+    /// Sets the number of warm-up steps. The default is 0.
     pub fn warmup(self, steps: usize) -> Self {
         Self { warmup_steps: steps, ..self }
     }
 
-    /// Sets the rate that the decay ends at and then stays at: 0 at first.
+    /// Sets the final rate, which applies from the end of the decay on. The default is 0.
     pub fn floor(self, rate: f64) -> Self {
         Self { floor: rate, ..self }
     }
@@ -64,7 +64,7 @@ impl Schedule {
         let height = match self.decay {
             Decay::None => return self.peak,
             Decay::Linear => 1.0 - progress,
-            // Not the system's cosine, so that a run resumed on another machine has the same rates.
+            // Use libm rather than the system's cosine, so that a run resumed on another machine gets the same rates.
             Decay::Cosine => (1.0 + libm::cos(PI * progress)) / 2.0,
         };
         self.floor + (self.peak - self.floor) * height

@@ -1,9 +1,9 @@
 //! Stochastic gradient descent.
 
-use super::engine::{Engine, Method, Setting, builders, optimizers};
+use super::base::{Algorithm, Hyperparameter, OptimizerBase, builders, optimizers};
 use crate::{DynTensor, Result, error::ensure, fuse, tensor::support::fuse::Widened};
 
-/// Stochastic gradient descent, with PyTorch's momentum and weight decay. A setting out of range panics.
+/// Stochastic gradient descent, with PyTorch's momentum and weight decay. Setting a hyperparameter out of range panics.
 ///
 /// ```
 /// use tenshape::{optim::{Optimizer, Sgd}, prelude::*};
@@ -15,23 +15,24 @@ use crate::{DynTensor, Result, error::ensure, fuse, tensor::support::fuse::Widen
 /// assert_eq!(w, tensor![0.25]);
 /// ```
 #[derive(Clone, Debug)]
-pub struct Sgd(Engine<Descent>);
+pub struct Sgd(OptimizerBase<SgdConfig>);
 
 impl Sgd {
-    /// Plain descent at this learning rate.
+    /// SGD at this learning rate, with no momentum or weight decay.
     #[track_caller]
     pub fn new(lr: f64) -> Self {
-        Self(Engine::new(Descent { lr, momentum: 0.0, dampening: 0.0, weight_decay: 0.0, nesterov: false }))
+        Self(OptimizerBase::new(SgdConfig { lr, momentum: 0.0, dampening: 0.0, weight_decay: 0.0, nesterov: false }))
     }
 
     builders! {
-        /// Sets how much of the last step's direction carries into the next.
+        /// Sets the momentum factor.
         momentum(momentum: f64);
-        /// Sets how much of each gradient after the first is kept out of the momentum.
+        /// Sets the dampening: each gradient after the first is scaled by `1 - dampening` before it enters the
+        /// momentum.
         dampening(dampening: f64);
-        /// Sets how much of each parameter is added to its gradient.
+        /// Sets the L2 penalty: `weight_decay` times each parameter is added to its gradient.
         weight_decay(weight_decay: f64);
-        /// Sets whether steps look ahead along the momentum. That needs some momentum, and no dampening.
+        /// Sets whether to use Nesterov momentum, which needs a positive momentum and no dampening.
         nesterov(nesterov: bool);
     }
 }
@@ -39,7 +40,7 @@ impl Sgd {
 optimizers!(Sgd);
 
 #[derive(Clone, Copy, Debug)]
-struct Descent {
+struct SgdConfig {
     lr: f64,
     momentum: f64,
     dampening: f64,
@@ -47,18 +48,18 @@ struct Descent {
     nesterov: bool,
 }
 
-impl Method for Descent {
+impl Algorithm for SgdConfig {
     fn name(&self) -> &'static str {
         "sgd"
     }
 
-    fn settings(&mut self) -> Vec<(&'static str, Setting<'_>)> {
+    fn hyperparameters(&mut self) -> Vec<(&'static str, Hyperparameter<'_>)> {
         vec![
-            ("lr", Setting::Amount(&mut self.lr)),
-            ("momentum", Setting::Amount(&mut self.momentum)),
-            ("dampening", Setting::Amount(&mut self.dampening)),
-            ("weight_decay", Setting::Amount(&mut self.weight_decay)),
-            ("nesterov", Setting::Flag(&mut self.nesterov)),
+            ("lr", Hyperparameter::NonNegative(&mut self.lr)),
+            ("momentum", Hyperparameter::NonNegative(&mut self.momentum)),
+            ("dampening", Hyperparameter::NonNegative(&mut self.dampening)),
+            ("weight_decay", Hyperparameter::NonNegative(&mut self.weight_decay)),
+            ("nesterov", Hyperparameter::Flag(&mut self.nesterov)),
         ]
     }
 
@@ -85,10 +86,10 @@ impl Method for Descent {
                 parameter -= lr * if weight_decay != 0.0 { gradient + weight_decay * parameter } else { gradient };
             };
         };
-        let share = if step == 1 { 1.0 } else { 1.0 - dampening };
+        let weight = if step == 1 { 1.0 } else { 1.0 - dampening };
         fuse! {
             let g = if weight_decay != 0.0 { gradient + weight_decay * parameter } else { gradient };
-            velocity = momentum * velocity + share * g;
+            velocity = momentum * velocity + weight * g;
             parameter -= lr * if nesterov { g + momentum * velocity } else { velocity };
         }
     }

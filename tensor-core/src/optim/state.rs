@@ -1,4 +1,4 @@
-//! What an optimiser keeps for one parameter.
+//! An optimiser's state for one parameter.
 
 use crate::{
     DType, DynTensor, Result,
@@ -10,11 +10,14 @@ use crate::{
 pub(super) struct State {
     /// How often the parameter has been updated.
     pub(super) step: i64,
-    /// In the order of [`Method::moments`](super::engine::Method::moments). Those of a half are `f32`.
+    /// In the order of [`Algorithm::moments`](super::base::Method::moments). They are `f32` for a half-precision
+    /// parameter.
     pub(super) moments: Vec<DynTensor>,
-    /// The `f32` weight that a half is the rounding of. Updates too small for the half add up here.
+    /// The `f32` master copy of a half-precision parameter. It accumulates updates that are too small for the
+    /// parameter.
     pub(super) master: Option<DynTensor>,
-    /// The parameter as its last update left it. `None` for loaded state, which goes by name until its first update.
+    /// Identifies the parameter as of its last update. It is `None` for loaded state, which is matched by name alone
+    /// until its first update.
     pub(super) owner: Option<Owner>,
 }
 
@@ -30,7 +33,7 @@ impl Owner {
     }
 }
 
-/// A clone goes by name, as loaded state does, so that a clone of an optimiser can train a `deep_clone` of its model.
+/// Like loaded state, a clone is matched by name alone, so a cloned optimiser can train a `deep_clone` of the model.
 impl Clone for State {
     fn clone(&self) -> Self {
         Self { step: self.step, moments: self.moments.clone(), master: self.master.clone(), owner: None }
@@ -48,7 +51,7 @@ impl State {
         self.moments.iter().chain(&self.master)
     }
 
-    /// Makes every allocation that an update of `parameter` needs. It leaves the result of that update as it would be.
+    /// Makes every allocation that an update of `parameter` needs, without affecting that update's result.
     pub(super) fn prepare(&mut self, parameter: &mut DynTensor) -> Result<()> {
         let (dtype, device) = (parameter.dtype().compute(), parameter.device());
         if dtype == parameter.dtype() {
@@ -57,15 +60,15 @@ impl State {
             self.master = Some(self.master_of(&parameter.detach())?);
         }
         for tensor in self.moments.iter_mut().chain(&mut self.master) {
-            // Loaded state, and that of a model that has moved, follows its parameter.
+            // Move the state to the parameter's device, in case it was loaded or the model has moved.
             tensor.array = tensor.array.to(device)?.cast(dtype)?;
             tensor.array.make_writable()?;
         }
         if parameter.array.writes_through() { Ok(()) } else { parameter.array.make_writable() }
     }
 
-    /// The master for a weight that the user may have written. An element that has changed wins over its master. The
-    /// others keep theirs, so that clamping the weights after each step does not lose the small updates.
+    /// Recomputes the master for a `weight` that the user may have changed. Only changed elements replace their master,
+    /// so that clamping the weights after each step does not lose the small updates.
     fn master_of(&self, weight: &DynTensor) -> Result<DynTensor> {
         let widened = weight.to_dtype(DType::F32)?;
         let Some(master) = &self.master else { return Ok(widened) };

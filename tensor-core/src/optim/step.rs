@@ -1,9 +1,9 @@
-//! One call of `step`: it checks, then allocates, and only then writes. So a step that fails changes nothing.
+//! An optimiser step. It checks, then allocates, and only then writes, so a step that fails changes nothing.
 
 use std::collections::BTreeSet;
 
 use super::{
-    engine::{Engine, Method},
+    base::{Algorithm, OptimizerBase},
     state::State,
 };
 use crate::{
@@ -29,17 +29,17 @@ struct Selected<'a> {
     gradient: Option<DynTensor>,
 }
 
-/// The calls that have made up the latest step. There are several if one optimiser steps groups of parameters in turn.
+/// The calls that make up the latest step. There are several if one optimiser steps groups of parameters in turn.
 #[derive(Clone, Debug, Default)]
 pub(super) struct LatestStep {
     began_at: Tick,
-    /// Sorted.
+    /// The parameters that those calls stepped, sorted.
     parameters: Vec<Identity>,
 }
 
 impl LatestStep {
-    /// Whether a call for `selected` is a part of this step: it takes other parameters, and no newer gradient.
-    fn goes_on_with(&self, selected: &[Selected<'_>]) -> bool {
+    /// Whether a call for `selected` continues this step: it has different parameters, and no newer gradients.
+    fn is_continued_by(&self, selected: &[Selected<'_>]) -> bool {
         let mut leaves = selected.iter().filter_map(|selected| selected.parameter.leaf());
         leaves.all(|leaf| {
             leaf.gradient_at() < self.began_at && self.parameters.binary_search(&leaf.lineage.identity).is_err()
@@ -47,13 +47,13 @@ impl LatestStep {
     }
 }
 
-impl<M: Method> Engine<M> {
+impl<A: Algorithm> OptimizerBase<A> {
     pub(super) fn step(&mut self, model: &mut dyn Part, selects: &dyn Fn(&str, &DynTensor) -> bool) -> Result<()> {
-        self.method.check()?;
+        self.algorithm.check()?;
         let unclaimed = self.unclaimed_state(model);
         let mut selected = select(model, selects)?;
         let identities = self.check_parameters(&selected)?;
-        let is_new_step = !self.latest.goes_on_with(&selected);
+        let is_new_step = !self.latest.is_continued_by(&selected);
         selected.retain(|selected| selected.gradient.is_some());
         self.check_states(&selected, unclaimed)?;
 
@@ -62,7 +62,7 @@ impl<M: Method> Engine<M> {
             if let Some(state) = self.states.get_mut(name) {
                 state.prepare(parameter)?;
             } else {
-                let mut state = State::new(parameter, self.method.moments().len())?;
+                let mut state = State::new(parameter, self.algorithm.moments().len())?;
                 state.prepare(parameter)?;
                 new_states.push((name.clone(), state));
             }
@@ -72,7 +72,7 @@ impl<M: Method> Engine<M> {
         for Selected { name, parameter, gradient, .. } in selected {
             let gradient = Widened(gradient.expect("the others were left out"));
             let state = self.states.get_mut(&name).expect("it has been prepared");
-            state.update(parameter, |weight, moments, step| self.method.update(weight, &gradient, moments, step))?;
+            state.update(parameter, |weight, moments, step| self.algorithm.update(weight, &gradient, moments, step))?;
         }
         if is_new_step {
             self.steps += 1;
@@ -84,7 +84,8 @@ impl<M: Method> Engine<M> {
         Ok(())
     }
 
-    /// Refuses parameters that would silently not learn, or drift apart. Returns the sorted identities of the leaves.
+    /// Rejects parameters that would silently not train, or that would diverge from their tied copies. Returns the
+    /// sorted identities of the leaves.
     fn check_parameters(&self, selected: &[Selected<'_>]) -> Result<Vec<Identity>> {
         for Selected { name, parameter, holder, .. } in selected {
             ensure!(
@@ -116,7 +117,7 @@ impl<M: Method> Engine<M> {
         Ok(identities)
     }
 
-    /// The name of some loaded state that `model` has no parameter for.
+    /// The name of some loaded state that matches no parameter of `model`.
     fn unclaimed_state(&self, model: &dyn Part) -> Option<String> {
         let loaded = self.states.iter().filter(|(_, state)| state.owner.is_none() && state.tensors().next().is_some());
         let mut unclaimed = BTreeSet::from_iter(loaded.map(|(name, _)| &name[..]));
@@ -130,7 +131,7 @@ impl<M: Method> Engine<M> {
         unclaimed.first().map(|&name| name.to_owned())
     }
 
-    /// Checks that each parameter is about to get its own state.
+    /// Checks that the state under each parameter's name belongs to that parameter.
     fn check_states(&self, updated: &[Selected<'_>], unclaimed: Option<String>) -> Result<()> {
         let mut replaced = None;
         for Selected { name, parameter, .. } in updated {
@@ -142,7 +143,7 @@ impl<M: Method> Engine<M> {
                      the model under the names that it was saved with, or rename the keys of the state"
                 );
             };
-            // Plain descent on `f32` keeps nothing that two parameters could mix.
+            // SGD without momentum on `f32` has no state tensors, so there is nothing to mix up.
             let Some(before) = state.tensors().next().map(DynTensor::size) else { continue };
             let now = parameter.size();
             ensure!(
@@ -182,7 +183,7 @@ fn select<'a>(model: &'a mut dyn Part, selects: &dyn Fn(&str, &DynTensor) -> boo
     }
 }
 
-/// Refuses two tracked parameters that were tied by assignment: through an alias, or a clone that was frozen since.
+/// Rejects two trainable parameters that were tied by assignment, through an alias or a clone that was later frozen.
 fn check_untied(selected: &[Selected<'_>]) -> Result<()> {
     let tracked = selected.iter().filter(|selected| selected.parameter.requires_grad());
     let mut originals = Vec::from_iter(

@@ -1,9 +1,9 @@
-//! Rules that take several axes at once, each of which may be named only once.
+//! Shape rules for ops that take a list of axes, in which no axis may appear twice.
 
 use super::{
     axis::{Around, ListAfter},
     fixed::One,
-    rule::{AskOnce, Decide, Rule, decide},
+    rule::{AskAfter, Decide, Rule, decide},
     size::Size,
     tuple::{AsTuple, AtLeastVector, Shape, Sizes, list},
 };
@@ -12,16 +12,16 @@ use super::{
 #[derive(Clone, Copy, Debug)]
 pub struct Axis<const DIM: isize>;
 
-/// A list of axes that a reduction keeps, with the size 1: `axes![0, 2; keepdim]`.
+/// A list of axes that a reduction keeps with size 1: `axes![0, 2; keepdim]`.
 #[derive(Clone, Copy, Debug)]
 pub struct Keepdim<A>(pub A);
 
-/// What `axes!` makes.
+/// A list of axes, as `axes!` makes it.
 pub trait AxisList {
     const DIMS: &'static [isize];
     const KEEPDIM: bool;
     type List;
-    /// What a reduction leaves of a list with some sizes taken.
+    /// The sizes that a reduction leaves, given a list in which the reduced ones are marked [`Taken`].
     type Reduced<Slots: Remains>;
 }
 
@@ -48,7 +48,7 @@ impl<A: AxisList> AxisList for Keepdim<A> {
     type Reduced<Slots: Remains> = Slots::Kept;
 }
 
-/// A shape has each of the axes `A`, made by [`axes!`](crate::axes), and none of them is named twice.
+/// The shape has every axis in `A`, a list from [`axes!`](crate::axes), and no axis is listed twice.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::{Axis, HasAxes}};
@@ -64,7 +64,7 @@ impl<A: AxisList> AxisList for Keepdim<A> {
     label = "expected `axes![..]`, with axes that the shape has, and none of them twice"
 )]
 pub trait HasAxes<A>: Sizes {
-    /// The shape that a reduction over the axes leaves.
+    /// The shape after a reduction over the axes.
     type Out: Shape;
     #[doc(hidden)]
     type Axes: AxisList;
@@ -73,13 +73,13 @@ pub trait HasAxes<A>: Sizes {
 #[diagnostic::do_not_recommend]
 impl<S: Sizes, A: AxisList, Out: Shape> HasAxes<A> for S
 where
-    AskOnce<A, Reducing<S, A>>: Decide<Out = Out>,
+    AskAfter<A, Reducing<S, A>>: Decide<Out = Out>,
 {
     type Out = Out;
     type Axes = A;
 }
 
-/// [`HasAxes`] as a question.
+/// The rule behind [`HasAxes`].
 pub struct Reducing<S, A>(pub S, pub A);
 
 impl<S: AtLeastVector, A: AxisList, Rest: Remains> Rule for Reducing<S, A>
@@ -90,17 +90,17 @@ where
     type Out = S::Unpadded<<A::Reduced<Rest> as AsTuple>::Tuple>;
 }
 
-/// The axes `A` are all the axes of a shape, in some order, as [`permute!`](crate::permute) needs.
+/// `A` lists every axis of the shape exactly once, as [`permute!`](crate::permute) requires.
 #[diagnostic::on_unimplemented(
     message = "cannot permute shape `{Self}` to the order `{A}`",
     label = "the order must name each axis of the shape exactly once"
 )]
 pub trait Permute<A>: Sizes {
-    /// The sizes in that order.
+    /// The permuted shape.
     type Out: Shape;
 }
 
-decide!(impl[A] Permute<A>, once A, by Permuting<S, A>);
+decide!(impl[A] Permute<A>, after A, by Permuting<S, A>);
 
 pub struct Permuting<S, A>(S, A);
 
@@ -114,13 +114,13 @@ where
 pub trait Empty {}
 impl Empty for () {}
 
-/// Stands in a list of sizes for one that an axis has named. It is no [`Size`], so it cannot be taken again.
+/// Marks a size whose axis has already been listed. It is not a [`Size`], so listing the axis again fails.
 pub struct Taken;
 
-/// Takes the sizes that a list of axes names out of the shape `S`.
+/// Removes the sizes at a list of axes from the shape `S`.
 pub trait TakeFrom<S> {
     type Taken;
-    /// The shape as a list, with [`Taken`] in their places.
+    /// The shape as a list, with each removed size replaced by [`Taken`].
     type Rest;
 }
 
@@ -137,7 +137,7 @@ where
     type Rest = <Init::Rest as TakeBefore<ListAfter<S, DIM>>>::Rest;
 }
 
-/// Takes the size that has as many after it as the list `Tail` has items.
+/// Removes the size that is followed by as many sizes as the list `Tail` has.
 pub trait TakeBefore<Tail> {
     type Size;
     type Rest;
@@ -153,11 +153,11 @@ impl<Init: TakeBefore<TailInit>, Last, TailInit, TailLast> TakeBefore<(TailInit,
     type Rest = (Init::Rest, Last);
 }
 
-/// What remains of a list with some sizes taken.
+/// The two ways to reduce a list in which some sizes are marked [`Taken`].
 pub trait Remains {
-    /// The list without them.
+    /// The list without the marked sizes.
     type Dropped;
-    /// The list with a 1 for each.
+    /// The list with each marked size replaced by 1.
     type Kept;
 }
 

@@ -1,4 +1,4 @@
-//! Rules that pick out axes by number. A negative axis counts from the end.
+//! Shape rules for ops that take an axis by number. A negative axis counts from the end.
 
 use super::{
     broadcast::{Broadcast, BroadcastInto},
@@ -10,7 +10,7 @@ use super::{
     tuple::{AsTuple, AtLeastVector, Joined, List, Shape, Sizes},
 };
 
-/// A shape has the axis `DIM`, to reduce or to work along. As in PyTorch, a scalar accepts 0 and -1.
+/// The shape has the axis `DIM`, as reductions and softmax require. As in PyTorch, a scalar accepts 0 and -1.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::HasAxis};
@@ -30,13 +30,13 @@ pub trait HasAxis<const DIM: isize>: Shape + Broadcast<<Self as HasAxis<DIM>>::K
     type Size: Dim;
     /// The shape without the axis.
     type Without: Shape;
-    /// The shape with a 1 for the axis.
+    /// The shape with the axis's size set to 1.
     type Kept: Shape + BroadcastInto<Self>;
-    /// The shape with the size `D` for the axis.
+    /// The shape with the axis's size set to `D`.
     type With<D: Dim>: Shape;
 }
 
-/// A shape has the axis `DIM`, to cut or to join along. Unlike [`HasAxis`], it is never a scalar.
+/// The shape has the axis `DIM`, as slicing and concatenation require. Unlike [`HasAxis`], it excludes scalars.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::CutAxis};
@@ -52,11 +52,11 @@ pub trait HasAxis<const DIM: isize>: Shape + Broadcast<<Self as HasAxis<DIM>>::K
     label = "a shape of `n` sizes has the axes `0..n`, or `-n..0` from the end"
 )]
 pub trait CutAxis<const DIM: isize>: HasAxis<DIM> {
-    /// The shape at one index along the axis.
+    /// The shape of one slice along the axis: the shape without that axis.
     type Slice: Shape;
 }
 
-/// An axis can be put into a shape so that it becomes the axis `DIM`, as by `unsqueeze` and `stack!`.
+/// A new axis can be inserted into the shape at position `DIM`, as `unsqueeze` and `stack!` require.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::NewAxis};
@@ -126,10 +126,10 @@ macro_rules! axes {
 
 axes!(@scalar 0, -1);
 
-/// Gives every shape two axes that no program can use.
+/// Implements the axis traits for every shape at two axes that no program would use, to improve error messages.
 ///
-/// Where a shape has no impl of a trait for any axis, as a scalar or a parameter `S: Shape` may not, rustc hides the
-/// method and words the error itself. With only one impl, it would infer that axis where the turbofish is missing.
+/// If a shape has no impl of a trait for any axis, as with a scalar or a parameter `S: Shape`, rustc hides the method
+/// and writes its own error. With exactly one impl, it would infer that axis when the turbofish is missing.
 macro_rules! unusable_axes {
     ($($dim:tt)*) => {$(
         #[doc(hidden)]
@@ -171,7 +171,7 @@ pub type Resized<S, const DIM: isize, D> = <S as HasAxis<DIM>>::With<D>;
 type ListBefore<S, const DIM: isize> = <<S as Around<DIM>>::Before as Sizes>::List;
 pub type ListAfter<S, const DIM: isize> = <<S as Around<DIM>>::After as Sizes>::List;
 
-/// The axes `A` and `B` of a shape can be swapped, as by [`transpose`](crate::Tensor::transpose).
+/// The shape has the axes `A` and `B`, as [`transpose`](crate::Tensor::transpose) requires.
 #[diagnostic::on_unimplemented(
     message = "cannot transpose axes {A} and {B} of shape `{Self}`",
     label = "a shape of `n` sizes has the axes `0..n`, or `-n..0` from the end"
@@ -181,7 +181,7 @@ pub trait Transpose<const A: isize, const B: isize>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[const A: isize, const B: isize] Transpose<A, B>, once S, by Swapping<S, A, B>);
+decide!(impl[const A: isize, const B: isize] Transpose<A, B>, after S, by Swapping<S, A, B>);
 
 pub struct Swapping<S, const A: isize, const B: isize>(S);
 
@@ -192,7 +192,7 @@ where
     type Out = Resized<Resized<S, A, SizeAt<S, B>>, B, SizeAt<S, A>>;
 }
 
-/// The axis `FROM` of a shape can be moved to `TO`, as by [`movedim`](crate::Tensor::movedim).
+/// The shape has the axes `FROM` and `TO`, as [`movedim`](crate::Tensor::movedim) requires.
 #[diagnostic::on_unimplemented(
     message = "cannot move axis {FROM} of shape `{Self}` to position {TO}",
     label = "a shape of `n` sizes has the axes `0..n`, or `-n..0` from the end"
@@ -202,7 +202,7 @@ pub trait MoveAxis<const FROM: isize, const TO: isize>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[const FROM: isize, const TO: isize] MoveAxis<FROM, TO>, once S, by Moving<S, FROM, TO>);
+decide!(impl[const FROM: isize, const TO: isize] MoveAxis<FROM, TO>, after S, by Moving<S, FROM, TO>);
 
 pub struct Moving<S, const FROM: isize, const TO: isize>(S);
 
@@ -213,7 +213,7 @@ where
     type Out = S::Unpadded<<S::Without as NewAxis<TO>>::Inserted<S::Size>>;
 }
 
-/// The axis `DIM` of a shape has the size 1, so [`squeeze`](crate::Tensor::squeeze) can remove it.
+/// The shape's axis `DIM` has size 1, so [`squeeze`](crate::Tensor::squeeze) can remove it.
 #[diagnostic::on_unimplemented(
     message = "cannot squeeze axis {DIM} of shape `{Self}`",
     label = "the shape must have this axis, and its size must be 1"
@@ -223,7 +223,7 @@ pub trait Squeeze<const DIM: isize>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[const DIM: isize] Squeeze<DIM>, once S, by Squeezing<S, DIM>);
+decide!(impl[const DIM: isize] Squeeze<DIM>, after S, by Squeezing<S, DIM>);
 
 pub struct Squeezing<S, const DIM: isize>(S);
 
@@ -231,7 +231,8 @@ impl<S: HasAxis<DIM, Size: MaybeOne>, const DIM: isize> Rule for Squeezing<S, DI
     type Out = S::Without;
 }
 
-/// It is known which sizes of a shape are fixed at 1, as [`squeeze_all`](crate::Tensor::squeeze_all) needs.
+/// The type shows which sizes are fixed at 1, as [`squeeze_all`](crate::Tensor::squeeze_all) requires. A generic size
+/// does not.
 #[diagnostic::on_unimplemented(
     message = "cannot squeeze every 1 out of shape `{Self}`",
     label = "a generic size may or may not be 1: name the axis, as in `squeeze::<0>()`"
@@ -241,7 +242,7 @@ pub trait SqueezeAll: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[] SqueezeAll, once S, by SqueezingAll<S>);
+decide!(impl[] SqueezeAll, after S, by SqueezingAll<S>);
 
 pub struct SqueezingAll<S>(S);
 
@@ -269,17 +270,17 @@ impl<Init: WithoutOnes, Last: Rigid> WithoutOnes for (Init, Last) {
     type Out = (Init::Out, Last);
 }
 
-/// The axes from `START` to `END` of a shape, both included, can be merged by [`flatten`](crate::Tensor::flatten).
+/// The shape has the axes `START..=END`, so [`flatten`](crate::Tensor::flatten) can merge them.
 #[diagnostic::on_unimplemented(
     message = "cannot flatten axes {START} to {END} of shape `{Self}`",
     label = "the shape must have both axes, in this order; for generic sizes, use `view!`"
 )]
 pub trait Flatten<const START: isize, const END: isize>: Sizes {
-    /// The shape with the product of those sizes in their place.
+    /// The shape with those sizes replaced by their product.
     type Out: Shape;
 }
 
-decide!(impl[const START: isize, const END: isize] Flatten<START, END>, once S, by Flattening<S, START, END>);
+decide!(impl[const START: isize, const END: isize] Flatten<START, END>, after S, by Flattening<S, START, END>);
 
 pub struct Flattening<S, const START: isize, const END: isize>(S);
 
@@ -294,7 +295,7 @@ where
     type Out = <Joined<(ListBefore<P, START>, Merged), ListAfter<P, END>> as AsTuple>::Tuple;
 }
 
-/// A list without as many of its last items as the list `Tail` has.
+/// Removes as many items from the end of a list as the list `Tail` has.
 pub trait DropLast<Tail> {
     type Out;
 }

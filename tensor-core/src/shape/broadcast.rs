@@ -1,4 +1,4 @@
-//! Rules that match two shapes axis by axis, from the right.
+//! Shape rules that compare two shapes axis by axis, from the right.
 
 use super::{
     pair::{Agree, FitsInto, MaybeOne, Stretch},
@@ -6,9 +6,10 @@ use super::{
     tuple::{AsTuple, Shape, Sizes},
 };
 
-/// Two shapes broadcast together, as the operands of an elementwise op must.
+/// The two shapes broadcast together, as the operands of an elementwise op must.
 ///
-/// Counting from the right, each pair of sizes is equal or holds a 1. A name never stretches, even when its value is 1.
+/// Counting from the right, the sizes in each pair must be equal, or one must be 1. A named size never broadcasts, even
+/// when its value is 1.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::Broadcast};
@@ -28,32 +29,32 @@ pub trait Broadcast<R>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[R: Sizes] Broadcast<R>, once R, by Broadcasting<S, R>);
+decide!(impl[R: Sizes] Broadcast<R>, after R, by Broadcasting<S, R>);
 
 pub struct Broadcasting<S, R>(S, R);
 
-impl<S: Sizes<List: StretchAll<R::List, Out: AsTuple>>, R: Sizes> Rule for Broadcasting<S, R> {
-    type Out = <<S::List as StretchAll<R::List>>::Out as AsTuple>::Tuple;
+impl<S: Sizes<List: BroadcastLists<R::List, Out: AsTuple>>, R: Sizes> Rule for Broadcasting<S, R> {
+    type Out = <<S::List as BroadcastLists<R::List>>::Out as AsTuple>::Tuple;
 }
 
-/// [`Stretch`] for lists. The longer one keeps its extra sizes.
-pub trait StretchAll<R> {
+/// Broadcasts two lists of sizes with [`Stretch`]. The longer list keeps its extra sizes.
+pub trait BroadcastLists<R> {
     type Out;
 }
 
-impl<R> StretchAll<R> for () {
+impl<R> BroadcastLists<R> for () {
     type Out = R;
 }
 
-impl<Init, Last> StretchAll<()> for (Init, Last) {
+impl<Init, Last> BroadcastLists<()> for (Init, Last) {
     type Out = Self;
 }
 
-impl<Init: StretchAll<RInit>, Last: Stretch<RLast>, RInit, RLast> StretchAll<(RInit, RLast)> for (Init, Last) {
+impl<Init: BroadcastLists<RInit>, Last: Stretch<RLast>, RInit, RLast> BroadcastLists<(RInit, RLast)> for (Init, Last) {
     type Out = (Init::Out, Last::Out);
 }
 
-/// A shape broadcasts to `Target` and leaves it as it is, as the operand of an in-place op or an assignment must.
+/// The shape broadcasts to `Target` without enlarging it, as the operand of an in-place op or an assignment must.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::BroadcastInto};
@@ -80,13 +81,13 @@ pub trait AllFitInto<Target> {}
 impl<Target> AllFitInto<Target> for () {}
 impl<Init: AllFitInto<TInit>, Last: FitsInto<TLast>, TInit, TLast> AllFitInto<(TInit, TLast)> for (Init, Last) {}
 
-/// As [`AllFitInto`], but any extra sizes in front may be 1, as PyTorch allows in an assignment to a slice.
+/// Like [`AllFitInto`], but allows extra leading sizes of 1, as PyTorch does in an assignment to a slice.
 pub trait AllAssignTo<Target> {}
 impl<Target> AllAssignTo<Target> for () {}
 impl<Init: AllAssignTo<()>, Last: MaybeOne> AllAssignTo<()> for (Init, Last) {}
 impl<Init: AllAssignTo<TInit>, Last: FitsInto<TLast>, TInit, TLast> AllAssignTo<(TInit, TLast)> for (Init, Last) {}
 
-/// Two shapes are equal, as far as their types tell: a `usize` agrees with any size.
+/// The two shapes are equal, as far as their types show. A `usize` matches any size.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::SameShape};
@@ -102,11 +103,11 @@ impl<Init: AllAssignTo<TInit>, Last: FitsInto<TLast>, TInit, TLast> AllAssignTo<
     label = "the two shapes must be the same"
 )]
 pub trait SameShape<R>: Sizes {
-    /// The shape, with each size from the side that tells more about it.
+    /// The common shape. Where one side has a `usize`, it takes the other side's size.
     type Out: Shape;
 }
 
-decide!(impl[R: Sizes] SameShape<R>, once R, by Matching<S, R>);
+decide!(impl[R: Sizes] SameShape<R>, after R, by Matching<S, R>);
 
 pub struct Matching<S, R>(S, R);
 
@@ -114,7 +115,7 @@ impl<S: Sizes<List: AllAgree<R::List, Out: AsTuple>>, R: Sizes> Rule for Matchin
     type Out = <<S::List as AllAgree<R::List>>::Out as AsTuple>::Tuple;
 }
 
-/// [`Agree`] for lists of one length.
+/// [`Agree`] for two lists of the same length.
 pub trait AllAgree<R> {
     type Out;
 }

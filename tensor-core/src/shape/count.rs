@@ -1,4 +1,4 @@
-//! Element counts: a number times a list of names. Views and products of sizes compare and divide these.
+//! Element counts at the type level: a number times a list of names. Views and products of sizes are checked with them.
 
 use typenum::{U1, UInt, UTerm};
 
@@ -9,9 +9,9 @@ use super::{
     size::{Inferred, Name, Times},
 };
 
-/// A size, or a tuple of them, as the product of a number and some names.
+/// A size or a tuple of sizes, expressed as the product of a number and some names.
 ///
-/// Every size has a count, but a type parameter is not known to. So this bound also tells concrete code from generic.
+/// Every concrete size implements this, but a parameter `D: Dim` does not. So the bound also detects generic code.
 pub trait Count {
     type Number: Number;
     type Names: Names;
@@ -74,7 +74,7 @@ macro_rules! count_tuples {
 
 count_tuples!(A B C D E F G H);
 
-/// The one size that stands for a count.
+/// Converts a count back to a size type.
 #[diagnostic::on_unimplemented(
     message = "cannot compute the product of the sizes `{Self}`",
     label = "generic code cannot compute a size's type: make the product one more parameter, or a `usize`"
@@ -86,7 +86,7 @@ pub trait AsSize {
 #[diagnostic::do_not_recommend]
 impl<C, N, M: Scale<N>> AsSize for C
 where
-    // Were `C` itself bounded, rustc would report that bound in place of the message above.
+    // With the bound on `C` itself, rustc would report that bound instead of the message above.
     (C,): Count<Number = N, Names = M>,
 {
     type Size = M::Size;
@@ -95,7 +95,7 @@ where
 /// The product of two sizes or tuples of sizes, as `shape![Batch * Seq]` writes it.
 pub type ProductOf<L, R> = <(L, R) as AsSize>::Size;
 
-/// The size that is a list of names times the number `N`.
+/// The size type for the product of this list of names and the number `N`.
 pub trait Scale<N> {
     type Size;
 }

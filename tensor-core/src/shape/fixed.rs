@@ -1,14 +1,14 @@
-//! The one readable type of each fixed size, and the way to and from typenum's numbers.
+//! The types of fixed sizes, and their conversions to and from typenum's numbers.
 //!
-//! Stable Rust cannot compute a const parameter, so sizes are computed as typenum's numbers and then spelled again by
-//! table. The table's cost grows with the square of its length, which is why [`Fixed`] ends at 4096 and larger sizes
-//! are spelled in groups of three digits.
+//! Stable Rust cannot compute a const parameter. So sizes are computed as typenum's numbers, and a table converts the
+//! result back to a readable type, which this module calls its spelling. The table's compile time is quadratic in its
+//! length, so [`Fixed`] stops at 4096, and larger sizes are written in groups of three digits.
 
 use std::fmt;
 
 use typenum::{B0, B1, U1000, UInt, UTerm};
 
-use super::number::{Below, Number, Plus, Positive, Product};
+use super::number::{LessThan, Number, Plus, Positive, Product};
 
 /// A size from 0 to 4096, known at compile time. Write it as `dim![768]`, or as `768` in `shape![..]`.
 ///
@@ -38,7 +38,7 @@ pub struct Billions<const B: usize, const M: usize, const K: usize, const U: usi
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Trillions<const T: usize, const B: usize, const M: usize, const K: usize, const U: usize>;
 
-/// A size prints as its number, so that a shape prints as `(Batch(8), 50257)`.
+/// Prints each size as a plain number, so that a shape prints as `(Batch(8), 50257)`.
 macro_rules! print_as_numbers {
     ($($name:ident<$($group:ident),*>),*) => {$(
         impl<$(const $group: usize),*> fmt::Debug for $name<$($group),*> {
@@ -53,7 +53,7 @@ print_as_numbers!(Fixed<N>, Thousands<K, U>, Millions<M, K, U>, Billions<B, M, K
 
 pub type One = Fixed<1>;
 
-/// The size that equals one of typenum's numbers.
+/// The fixed size that equals the typenum number `N`.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::FromTypenum, typenum::U3};
@@ -63,7 +63,7 @@ pub type One = Fixed<1>;
 /// ```
 pub type FromTypenum<N> = <N as Spell>::Size;
 
-/// The typenum number that equals a fixed size.
+/// The typenum number that equals the fixed size `D`.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::ToTypenum, typenum::Unsigned};
@@ -72,18 +72,18 @@ pub type FromTypenum<N> = <N as Spell>::Size;
 /// ```
 pub type ToTypenum<D> = <D as FixedSize>::Number;
 
-/// The right spelling of a fixed size. `Fixed<5000>` and `Thousands<1, 0>` are not.
+/// A fixed size in its canonical form. `Fixed<5000>` and `Thousands<1, 0>` are not canonical.
 pub trait FixedSize: Copy + Default {
     const VALUE: usize;
     type Number: Number;
 }
 
-/// A row of the table, for each size that `Fixed` spells.
+/// A row of the table. It is implemented for `Fixed<0>` to `Fixed<4096>`.
 pub trait Small {
     type Number: Number;
-    /// The spelling of twice this size.
+    /// The type of twice this size.
     type Even;
-    /// The spelling of twice this size, plus one.
+    /// The type of twice this size, plus one.
     type Odd;
 }
 
@@ -91,9 +91,9 @@ pub trait Small {
 pub trait Group: Small {
     /// Whether doubling it carries into the next group.
     type Carry;
-    /// Itself modulo 500, which doubles to the digits that stay.
+    /// This group modulo 500. Doubling that gives the digits that do not carry.
     type Rest;
-    /// A thousand times its number.
+    /// This group times 1000.
     type Thousandfold: Number;
 }
 
@@ -119,7 +119,7 @@ impl<const K: usize, const U: usize> FixedSize for Thousands<K, U>
 where
     Fixed<K>: Group,
     Fixed<U>: Group,
-    NumberOf<LARGEST_SMALL>: Below<Pair<K, U>>,
+    NumberOf<LARGEST_SMALL>: LessThan<Pair<K, U>>,
 {
     const VALUE: usize = K * 1000 + U;
     type Number = Pair<K, U>;
@@ -148,7 +148,7 @@ large_sizes! {
     Trillions<T, B, M, K, U> = Followed<Followed<Followed<Pair<T, B>, M>, K>, U>;
 }
 
-/// Spells a number, by doubling the spelling of its upper bits. That needs no division by 1000.
+/// Converts a typenum number to its size type by doubling, bit by bit. This avoids dividing by 1000.
 pub trait Spell {
     type Size;
 }
@@ -161,7 +161,7 @@ impl<High: Spell<Size: Double<Bit>>, Bit> Spell for UInt<High, Bit> {
     type Size = <High::Size as Double<Bit>>::Out;
 }
 
-/// The spelling of twice a size, plus `Bit`.
+/// The size type for twice this size, plus `Bit`.
 pub trait Double<Bit> {
     type Out;
 }
@@ -180,7 +180,7 @@ where
     type Out = <Self as Small>::Odd;
 }
 
-/// Doubles a size group by group, from the units up. A carry out of the top group starts the next larger spelling.
+/// Doubles a size group by group, from the units up. A carry out of the top group moves to the next larger type.
 macro_rules! double_groups {
     (
         $name:ident<$($group:ident),*> => $same:ty, or $larger:ty;
@@ -210,7 +210,7 @@ impl Choose for B1 {
     type If<Then, Else> = Then;
 }
 
-/// What a number past the trillions is spelled as. It is no size, so the op that computed it does not compile.
+/// The result for a number beyond the trillions. It is not a size, so the op that computed it does not compile.
 pub struct TooLarge;
 
 double_groups! {
@@ -230,10 +230,10 @@ double_groups! {
     U + Bit => U2, K + CarryOf<U> => K2, M + CarryOf<K> => M2, B + CarryOf<M> => B2, T + CarryOf<B> => T2; T
 }
 
-/// A constant, cut by the macros into how many groups spell it and what they hold.
+/// A constant as the macros pass it: the number of its groups of digits, and the value of each group.
 pub struct Digits<const GROUPS: usize, const T: usize, const B: usize, const M: usize, const K: usize, const U: usize>;
 
-/// The size that [`Digits`] stand for. The type and the value share a name, so that `dim!` can be either.
+/// Converts [`Digits`] to a size. The type and the value share a name, so that `dim!` works in both positions.
 #[diagnostic::on_unimplemented(
     message = "this constant is too large for a fixed size",
     label = "a fixed size has at most 15 digits; without the braces it is a run-time size"
@@ -266,7 +266,7 @@ constants! {
     5 => Trillions<T, B, M, K, U>,
 }
 
-/// How many groups of digits spell `size`.
+/// The number of const parameters in the type of `size`.
 pub const fn groups(size: usize) -> usize {
     if size <= LARGEST_SMALL { 1 } else { size.ilog10() as usize / 3 + 1 }
 }

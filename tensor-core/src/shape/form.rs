@@ -1,4 +1,4 @@
-//! Rules that ask for a shape of a certain form: one element, a matrix, a square.
+//! Shape rules that require a certain form: one element, a matrix, or a square matrix.
 
 use super::{
     pair::MaybeOne,
@@ -6,7 +6,7 @@ use super::{
     tuple::{Shape, Sizes},
 };
 
-/// A shape holds one element, which [`item`](crate::Tensor::item) can read: each size is 1 or a `usize`.
+/// The shape has one element, as [`item`](crate::Tensor::item) requires: each size is 1 or a `usize`.
 #[diagnostic::on_unimplemented(
     message = "cannot take `item` of a tensor of shape `{Self}`",
     label = "it needs exactly one element: reduce or slice first, or use `to_vec`"
@@ -16,7 +16,7 @@ pub trait Item: Sizes {}
 #[diagnostic::do_not_recommend]
 impl<S: Sizes<List: AllOnes>> Item for S {}
 
-/// A shape holds one element, where [`backward`](crate::Tensor::backward) can start: each size is 1 or a `usize`.
+/// The shape has one element, as [`backward`](crate::Tensor::backward) requires: each size is 1 or a `usize`.
 #[diagnostic::on_unimplemented(
     message = "cannot run `backward` from a tensor of shape `{Self}`",
     label = "it needs exactly one element: take the `sum` or `mean` first, or use `backward_with`"
@@ -30,7 +30,7 @@ pub trait AllOnes {}
 impl AllOnes for () {}
 impl<Init: AllOnes, Last: MaybeOne> AllOnes for (Init, Last) {}
 
-/// A shape has at least two axes, as [`tril`](crate::Tensor::tril) and [`triu`](crate::Tensor::triu) need.
+/// The shape has at least two axes, as [`tril`](crate::Tensor::tril) and [`triu`](crate::Tensor::triu) require.
 #[diagnostic::on_unimplemented(
     message = "cannot take a triangle of shape `{Self}`",
     label = "it needs a matrix or a batch of matrices"
@@ -43,13 +43,13 @@ impl<S: Sizes<List: TwoOrMore>> Matrices for S {}
 pub trait TwoOrMore {}
 impl<Init, A, B> TwoOrMore for ((Init, A), B) {}
 
-/// A shape has at most two axes, as [`t`](crate::Tensor::t) needs.
+/// The shape has at most two axes, as [`t`](crate::Tensor::t) requires.
 #[diagnostic::on_unimplemented(
     message = "cannot take `t()` of shape `{Self}`",
     label = "it takes at most 2 axes: name two with `transpose::<A, B>()`"
 )]
 pub trait MatrixTranspose: Sizes {
-    /// The sizes in reverse.
+    /// The transposed shape.
     type Out: Shape;
 }
 
@@ -68,7 +68,7 @@ impl<A: Dim, B: Dim> MatrixTranspose for (A, B) {
     type Out = (B, A);
 }
 
-/// A shape is its own transpose, so [`t_`](crate::Tensor::t_) keeps the tensor's type.
+/// The shape equals its transpose, so [`t_`](crate::Tensor::t_) does not change the tensor's type.
 #[diagnostic::on_unimplemented(
     message = "cannot transpose shape `{Self}` in place",
     label = "`t_()` needs a square matrix, since it cannot change the tensor's type: use `t()`"

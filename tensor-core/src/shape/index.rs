@@ -1,4 +1,4 @@
-//! Rules for joining along an axis, and for reading and writing along one at the places that a tensor of indices names.
+//! Shape rules for concatenation, and for gather, scatter and the other ops that take a tensor of indices.
 
 use super::{
     axis::{CutAxis, HasAxis, Resized},
@@ -6,12 +6,12 @@ use super::{
     fixed::{Fixed, One},
     form::Matrices,
     pair::{AtMost, MaybeOne},
-    rule::{AskOnce, Decide, Rule, decide},
+    rule::{AskAfter, Decide, Rule, decide},
     size::Dim,
     tuple::{AtLeastVector, NotScalar, Shape, Sizes},
 };
 
-/// Two shapes differ at most in the axis `DIM`, so [`cat!`](crate::cat) can join them along it.
+/// The two shapes differ at most in the axis `DIM`, so [`cat!`](crate::cat) can join them along it.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::{Cat, CutAxis}};
@@ -27,7 +27,7 @@ use super::{
     label = "both shapes must have this axis, and agree in every other"
 )]
 pub trait Cat<R, const DIM: isize>: Sizes {
-    /// `Self`, with each size off the axis from the side that tells more about it.
+    /// `Self`, except that a `usize` on any other axis takes the size from `R`.
     type Out: CutAxis<DIM>;
     /// The size that `R` adds to the axis.
     type Added: Dim;
@@ -36,7 +36,7 @@ pub trait Cat<R, const DIM: isize>: Sizes {
 #[diagnostic::do_not_recommend]
 impl<S: Sizes, R, Out: CutAxis<DIM>, Added: Dim, const DIM: isize> Cat<R, DIM> for S
 where
-    AskOnce<R, Joining<S, R, DIM>>: Decide<Out = (Out, Added)>,
+    AskAfter<R, Joining<S, R, DIM>>: Decide<Out = (Out, Added)>,
 {
     type Out = Out;
     type Added = Added;
@@ -58,7 +58,7 @@ where
     type Out = ((A,), B);
 }
 
-// As in PyTorch, the shape `[0]` joins any other.
+// As in PyTorch, a tensor of shape `[0]` can be concatenated with any other.
 impl<S: Matrices + CutAxis<DIM>, const DIM: isize> Rule for Joining<S, (Fixed<0>,), DIM> {
     type Out = (S, Fixed<0>);
 }
@@ -67,17 +67,17 @@ impl<R: Matrices + CutAxis<DIM>, const DIM: isize> Rule for Joining<(Fixed<0>,),
     type Out = (R::With<Fixed<0>>, R::Size);
 }
 
-/// A shape can be read along the axis `DIM` at a list of indices of shape `I`, as by `index_select`.
+/// The shape has the axis `DIM`, and the index shape `I` is a vector, as `index_select` requires.
 #[diagnostic::on_unimplemented(
     message = "cannot select along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
     label = "the shape must have this axis, and the indices must be a vector"
 )]
 pub trait IndexSelect<I, const DIM: isize>: Sizes {
-    /// The shape with the number of indices for the axis.
+    /// The shape with the axis's size set to the number of indices.
     type Out: Shape;
 }
 
-decide!(impl[I, const DIM: isize] IndexSelect<I, DIM>, once I, by Selecting<S, I, DIM>);
+decide!(impl[I, const DIM: isize] IndexSelect<I, DIM>, after I, by Selecting<S, I, DIM>);
 
 pub struct Selecting<S, I, const DIM: isize>(S, I);
 
@@ -105,7 +105,7 @@ impl<N: Dim> Indices for (N,) {
     type Length = N;
 }
 
-/// Slices of shape `R` can be added along the axis `DIM` at a list of indices of shape `I`, as by `index_add`.
+/// A source of shape `R` has one slice along the axis `DIM` for each index in `I`, as `index_add` requires.
 #[diagnostic::on_unimplemented(
     message = "cannot add shape `{R}` along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
     label = "the source must have the target's shape, but for one slice along this axis for each index"
@@ -115,7 +115,7 @@ pub trait IndexAdd<I, R, const DIM: isize>: Sizes {}
 #[diagnostic::do_not_recommend]
 impl<S: IndexSelect<I, DIM, Out: SameShape<R>>, I, R, const DIM: isize> IndexAdd<I, R, DIM> for S {}
 
-/// A shape can be read along the axis `DIM` with one index for each element of the shape `I`, as by `gather`.
+/// The index shape `I` has the same rank, and is no larger on any axis but `DIM`, as `gather` requires.
 #[diagnostic::on_unimplemented(
     message = "cannot gather along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
     label = "the indices must have as many axes as the tensor, and be no larger in any axis but this one"
@@ -125,7 +125,7 @@ pub trait Gather<I, const DIM: isize>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[I, const DIM: isize] Gather<I, DIM>, once I, by Gathering<S, I, DIM>);
+decide!(impl[I, const DIM: isize] Gather<I, DIM>, after I, by Gathering<S, I, DIM>);
 
 pub struct Gathering<S, I, const DIM: isize>(S, I);
 
@@ -135,7 +135,7 @@ impl<S: AtLeastVector<Padded: HasAxis<DIM>>, I: Within<Resized<S::Padded, DIM, u
     type Out = I;
 }
 
-/// Elements of the shape `R` can be written along the axis `DIM` at indices of shape `I`, as by `scatter`.
+/// The index shape `I` meets the rule of [`Gather`], and is no larger than the source shape `R`, as `scatter` requires.
 #[diagnostic::on_unimplemented(
     message = "cannot scatter shape `{R}` along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
     label = "all need as many axes; the indices can be no larger than the source, nor than the target off this axis"
@@ -145,16 +145,16 @@ pub trait Scatter<I, R, const DIM: isize>: Sizes {}
 #[diagnostic::do_not_recommend]
 impl<S: Gather<I, DIM>, I, R: Covers<I>, const DIM: isize> Scatter<I, R, DIM> for S {}
 
-/// A source has an element for each index. A scalar serves them all.
+/// A source shape has an element for each index in `I`. A scalar is used for all of them.
 pub trait Covers<I> {}
 impl<I> Covers<I> for () {}
 impl<R: NotScalar, I: Within<R>> Covers<I> for R {}
 
-/// A shape has as many axes as `R`, and is no larger in any.
+/// The shape has the same rank as `R`, and is no larger on any axis.
 pub trait Within<R> {}
 impl<S: AtLeastVector<Padded: Sizes<List: AllAtMost<R::List>>>, R: Sizes> Within<R> for S {}
 
-/// [`AtMost`] for lists of one length.
+/// [`AtMost`] for two lists of the same length.
 pub trait AllAtMost<R> {}
 impl AllAtMost<()> for () {}
 impl<Init: AllAtMost<RInit>, Last: AtMost<RLast>, RInit, RLast> AllAtMost<(RInit, RLast)> for (Init, Last) {}

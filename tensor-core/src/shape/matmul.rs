@@ -1,13 +1,13 @@
-//! Rules for matrix products.
+//! Shape rules for matrix products.
 
 use super::{
-    broadcast::StretchAll,
+    broadcast::BroadcastLists,
     pair::Agree,
     rule::{Rule, decide},
     tuple::{AsTuple, Shape, Sizes},
 };
 
-/// Two shapes multiply as `matmul` multiplies them: vectors, matrices, or batches of matrices that broadcast.
+/// The two shapes are valid for `matmul`: vectors, matrices, or batches of matrices whose batch sizes broadcast.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::Matmul};
@@ -27,35 +27,35 @@ pub trait Matmul<R>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[R: Sizes] Matmul<R>, once R, by Multiplying<S, R>);
+decide!(impl[R: Sizes] Matmul<R>, after R, by Multiplying<S, R>);
 
 pub struct Multiplying<S, R>(S, R);
 
-impl<S: Sizes<List: Contract<R::List, Out: AsTuple>>, R: Sizes> Rule for Multiplying<S, R> {
-    type Out = <<S::List as Contract<R::List>>::Out as AsTuple>::Tuple;
+impl<S: Sizes<List: MatmulLists<R::List, Out: AsTuple>>, R: Sizes> Rule for Multiplying<S, R> {
+    type Out = <<S::List as MatmulLists<R::List>>::Out as AsTuple>::Tuple;
 }
 
 /// [`Matmul`] for lists.
-pub trait Contract<R> {
+pub trait MatmulLists<R> {
     type Out;
 }
 
-// Anything by a vector.
-impl<Init, K: Agree<J>, J> Contract<((), J)> for (Init, K) {
+// Anything times a vector.
+impl<Init, K: Agree<J>, J> MatmulLists<((), J)> for (Init, K) {
     type Out = Init;
 }
 
-// A vector by matrices.
-impl<K: Agree<J>, Batch, J, N> Contract<((Batch, J), N)> for ((), K) {
+// A vector times matrices.
+impl<K: Agree<J>, Batch, J, N> MatmulLists<((Batch, J), N)> for ((), K) {
     type Out = (Batch, N);
 }
 
-// Matrices by matrices.
-impl<Batch: StretchAll<RBatch>, M, K: Agree<J>, RBatch, J, N> Contract<((RBatch, J), N)> for ((Batch, M), K) {
+// Matrices times matrices.
+impl<Batch: BroadcastLists<RBatch>, M, K: Agree<J>, RBatch, J, N> MatmulLists<((RBatch, J), N)> for ((Batch, M), K) {
     type Out = ((Batch::Out, M), N);
 }
 
-/// The rows of two shapes are equally long, so [`cdist`](crate::Tensor::cdist) can measure between them.
+/// The two shapes have rows of the same length, as [`cdist`](crate::Tensor::cdist) requires.
 #[diagnostic::on_unimplemented(
     message = "cannot take distances between the rows of shapes `{Self}` and `{R}`",
     label = "they must be `[.., rows, width]` and `[.., others, width]`, and batch sizes must broadcast"
@@ -65,34 +65,34 @@ pub trait Cdist<R>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[R: Sizes] Cdist<R>, once R, by PairingRows<S, R>);
+decide!(impl[R: Sizes] Cdist<R>, after R, by PairingRows<S, R>);
 
-/// Each row of `S` meets each row of `R`.
+/// The rule for an op that pairs each row of `S` with each row of `R`.
 pub struct PairingRows<S, R>(S, R);
 
 impl<S: Sizes<List = ((B, M), K)>, R: Sizes<List = ((RB, N), J)>, B, M, K, RB, N, J> Rule for PairingRows<S, R>
 where
-    B: StretchAll<RB>,
+    B: BroadcastLists<RB>,
     K: Agree<J>,
     ((B::Out, M), N): AsTuple,
 {
     type Out = <((B::Out, M), N) as AsTuple>::Tuple;
 }
 
-/// Declares the rule of a product that takes operands of set ranks and does not broadcast.
+/// Declares the rule of a product whose operands have fixed ranks and do not broadcast.
 macro_rules! strict_products {
     ($(
         $name:ident, $method:literal, $message:literal, $label:literal,
         [$($bounds:tt)*] $left:ty, $right:ty => $out:ty;
     )*) => {$(
-        #[doc = concat!("Two shapes suit [`", $method, "`](crate::Tensor::", $method, "): ", $label, ".")]
+        #[doc = concat!("The two shapes are valid for [`", $method, "`](crate::Tensor::", $method, "): ", $label, ".")]
         #[diagnostic::on_unimplemented(message = $message, label = $label)]
         pub trait $name<R>: Sizes {
             /// The shape of the product.
             type Out: Shape;
         }
 
-        decide!(impl[R: Sizes] $name<R>, once R, by (forms::$name, S, R));
+        decide!(impl[R: Sizes] $name<R>, after R, by (forms::$name, S, R));
 
         impl<$($bounds)*> Rule for (forms::$name, $left, $right) {
             type Out = $out;

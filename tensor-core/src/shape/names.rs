@@ -7,11 +7,11 @@ use super::{
     size::Name,
 };
 
-/// Stands for the names of a product with a plain `usize` in it, which only run time can check.
+/// Replaces the list of names when a product has a `usize` factor, and so can only be checked at run time.
 pub struct Unknown;
 
-/// A list `(First, Rest)` of names in order of their ids, or [`Unknown`], or [`Undefined`] after a division by a name
-/// that was not there.
+/// A list `(First, Rest)` of names, sorted by id. It can also be [`Unknown`], or [`Undefined`] after a division by a
+/// name that was not in the list.
 pub trait Names {
     type With<N: Name>: Names;
     type Without<N: Name>: Names;
@@ -19,13 +19,13 @@ pub trait Names {
     type Times<R: Names>: Names;
     /// `L / Self`
     type Divides<L: Names>: Names;
-    /// `Listed`, `IfUnknown` or `IfUndefined`, as `Self` is.
+    /// Selects `Listed`, `IfUnknown` or `IfUndefined`, according to what `Self` is.
     type Case<Listed, IfUnknown, IfUndefined>;
     /// `Self` if it is empty or unknown, and undefined if a name is left.
     type Cancelled: Names;
     /// `M` if there are no names, and [`Unknown`] if there are.
     type NamesIfEmpty<M: Names>: Names;
-    /// `N` if there are no names, and if there are, the 1 that goes with [`Unknown`].
+    /// `N` if there are no names. Otherwise 1, which is the number that accompanies [`Unknown`].
     type NumberIfEmpty<N: Number>: Number;
 }
 
@@ -70,7 +70,7 @@ absorbing!(Unknown => IfUnknown, Undefined => IfUndefined);
 
 type OrderOf<A, B> = <<A as Name>::Id as NameId>::Compare<<B as Name>::Id>;
 
-/// How the name `N` compares with the first of a list, and so what happens to that list.
+/// Inserts or removes the name `N`, given how it compares with the first name of a list.
 pub trait Order {
     type Insert<N: Name, First: Name, Rest: Names>: Names;
     type Remove<N: Name, First: Name, Rest: Names>: Names;
@@ -91,13 +91,13 @@ impl Order for Greater {
     type Remove<N: Name, First: Name, Rest: Names> = <Rest::Without<N> as Names>::With<First>;
 }
 
-/// The id of a name: a string of bits, all ids of one length. They compare from the outermost bit, so two different
-/// names part after a few steps.
+/// The id of a name: a string of bits of a fixed length. Ids are compared from the outermost bit, so comparing two
+/// different names usually takes only a few steps.
 pub trait NameId {
     type Compare<R: NameId>: Order;
-    /// How an id that goes on with 0 and then `Rest` compares with `Self`.
+    /// How an id that starts with 0 and continues with `Rest` compares with `Self`.
     type AgainstZero<Rest: NameId>: Order;
-    /// How an id that goes on with 1 and then `Rest` compares with `Self`.
+    /// How an id that starts with 1 and continues with `Rest` compares with `Self`.
     type AgainstOne<Rest: NameId>: Order;
 }
 

@@ -1,17 +1,17 @@
-//! Rules for the ops of neural networks.
+//! Shape rules for neural network ops.
 
 use super::{
     axis::CutAxis,
-    broadcast::{SameShape, StretchAll},
+    broadcast::{BroadcastLists, SameShape},
     matmul::PairingRows,
     pair::Agree,
-    rule::{AskOnce, Decide, Known, Rule, decide},
+    rule::{AskAfter, Decide, Known, Rule, decide},
     size::Dim,
     tuple::{AsTuple, Shape, Sizes},
     window::Slide,
 };
 
-/// A shape ends in the size `In`, which [`linear`](crate::Tensor::linear) replaces with `Width`.
+/// The shape's last size is `In`, which [`linear`](crate::Tensor::linear) replaces with `Width`.
 ///
 /// ```
 /// use tenshape::{nn::Linear, prelude::*, shapes::Project};
@@ -31,7 +31,7 @@ pub trait Project<In, Width>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[In, Width] Project<In, Width>, once In, by Projecting<S::List, In, Width>);
+decide!(impl[In, Width] Project<In, Width>, after In, by Projecting<S::List, In, Width>);
 
 pub struct Projecting<List, In, Width>(List, In, Width);
 
@@ -42,8 +42,8 @@ where
     type Out = <(Init, Width) as AsTuple>::Tuple;
 }
 
-/// A shape of indices has room for one more axis, of the size `Width`, as [`embedding`](crate::Tensor::embedding) and
-/// [`one_hot`](crate::Tensor::one_hot) need.
+/// The index shape has room for one more axis, of size `Width`, as [`embedding`](crate::Tensor::embedding) and
+/// [`one_hot`](crate::Tensor::one_hot) require.
 #[diagnostic::on_unimplemented(
     message = "cannot look up rows of `{Width}` elements for indices of shape `{Self}`",
     label = "the result has one more axis than the indices, and a shape has at most 8"
@@ -53,7 +53,7 @@ pub trait Embed<Width>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[Width] Embed<Width>, once Width, by Embedding<S::List, Width>);
+decide!(impl[Width] Embed<Width>, after Width, by Embedding<S::List, Width>);
 
 pub struct Embedding<List, Width>(List, Width);
 
@@ -64,8 +64,8 @@ where
     type Out = <(List, Width) as AsTuple>::Tuple;
 }
 
-/// A shape ends in the sizes `Last`, which [`layer_norm`](crate::Tensor::layer_norm) and
-/// [`rms_norm`](crate::Tensor::rms_norm) work over.
+/// The shape ends in the sizes `Last`, which [`layer_norm`](crate::Tensor::layer_norm) and
+/// [`rms_norm`](crate::Tensor::rms_norm) normalise over.
 #[diagnostic::on_unimplemented(
     message = "cannot normalise shape `{Self}` over the sizes `{Last}`",
     label = "the shape of the input must end in these sizes"
@@ -79,8 +79,8 @@ pub trait EndsIn<List> {}
 impl<List> EndsIn<()> for List {}
 impl<Init: EndsIn<RInit>, Last: Agree<RLast>, RInit, RLast> EndsIn<(RInit, RLast)> for (Init, Last) {}
 
-/// A shape is a batch with this many channels, as [`BatchNorm1d`](crate::nn::BatchNorm1d) and
-/// [`GroupNorm`](crate::nn::GroupNorm) need.
+/// The shape is `[batch, Channels, ..]`, as [`BatchNorm1d`](crate::nn::BatchNorm1d) and
+/// [`GroupNorm`](crate::nn::GroupNorm) require.
 #[diagnostic::on_unimplemented(
     message = "cannot take shape `{Self}` for a batch with `{Channels}` channels",
     label = "it must be `[batch, channels, ..]`"
@@ -88,15 +88,15 @@ impl<Init: EndsIn<RInit>, Last: Agree<RLast>, RInit, RLast> EndsIn<(RInit, RLast
 pub trait HasChannels<Channels>: Sizes {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, Channels> HasChannels<Channels> for S where Channelling<S, Channels>: Rule {}
+impl<S: Sizes, Channels> HasChannels<Channels> for S where MatchingChannels<S, Channels>: Rule {}
 
-pub struct Channelling<S, Channels>(S, Channels);
+pub struct MatchingChannels<S, Channels>(S, Channels);
 
-impl<S: CutAxis<1, Size: Agree<Channels>>, Channels> Rule for Channelling<S, Channels> {
+impl<S: CutAxis<1, Size: Agree<Channels>>, Channels> Rule for MatchingChannels<S, Channels> {
     type Out = ();
 }
 
-/// A shape is a batch of images with this many channels, as [`BatchNorm2d`](crate::nn::BatchNorm2d) needs.
+/// The shape is `[batch, Channels, height, width]`, as [`BatchNorm2d`](crate::nn::BatchNorm2d) requires.
 #[diagnostic::on_unimplemented(
     message = "cannot take shape `{Self}` for a batch of images with `{Channels}` channels",
     label = "it must be `[batch, channels, height, width]`"
@@ -104,15 +104,15 @@ impl<S: CutAxis<1, Size: Agree<Channels>>, Channels> Rule for Channelling<S, Cha
 pub trait Images<Channels>: Sizes {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, Channels> Images<Channels> for S where Picturing<S, Channels>: Rule {}
+impl<S: Sizes, Channels> Images<Channels> for S where MatchingImages<S, Channels>: Rule {}
 
-pub struct Picturing<S, Channels>(S, Channels);
+pub struct MatchingImages<S, Channels>(S, Channels);
 
-impl<B, C: Agree<Channels>, H, W, Channels> Rule for Picturing<(B, C, H, W), Channels> {
+impl<B, C: Agree<Channels>, H, W, Channels> Rule for MatchingImages<(B, C, H, W), Channels> {
     type Out = ();
 }
 
-/// A shape has the rank and the channels that a convolution's weight of the shape `Weight` takes.
+/// The shape has the rank and the input channels that a convolution with a weight of shape `Weight` requires.
 #[diagnostic::on_unimplemented(
     message = "cannot convolve shape `{Self}` with a weight of shape `{Weight}`",
     label = "a weight `[out, in, kernel..]` takes `[batch, in, sizes..]` or `[in, sizes..]`"
@@ -122,25 +122,25 @@ pub trait Convolve<Weight>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[Weight] Convolve<Weight>, once Weight, by Convolving<S, Weight>);
+decide!(impl[Weight] Convolve<Weight>, after Weight, by Convolving<S, Weight>);
 
 pub struct Convolving<S, Weight>(S, Weight);
 
-/// Each of a shape's last axes is long enough for its [`Window`](crate::nn::Window) in the tuple `Windows`.
+/// Each spatial axis of the shape is long enough for its [`Window`](crate::nn::Window) in the tuple `Windows`.
 #[diagnostic::on_unimplemented(
     message = "cannot slide the windows `{Windows}` over shape `{Self}`",
     label = "it needs channels, then axes that the kernel fits in once padded; make a generic size `usize` first"
 )]
 pub trait Slides<Windows>: Sizes {
-    /// The shape with the output's sizes for those axes.
+    /// The shape with the output's spatial sizes.
     type Out: Shape;
 }
 
-decide!(impl[Windows] Slides<Windows>, once Windows, by Sliding<S, Windows>);
+decide!(impl[Windows] Slides<Windows>, after Windows, by Sliding<S, Windows>);
 
 pub struct Sliding<S, Windows>(S, Windows);
 
-/// Implements both rules for one form of input: with a batch or not, and with these axes after the channels.
+/// Implements both rules for each form of input: with or without a batch axis, and with one or two spatial axes.
 macro_rules! spatial_forms {
     ($([$($batch:ident)?] $($size:ident by $window:ident),+;)*) => {$(
         impl<$($batch,)? C: Agree<In>, Out, In, $($size, $window),+> Rule
@@ -164,7 +164,7 @@ spatial_forms! {
     [B] H by Y, W by X;
 }
 
-/// A shape is that of one image or a batch, as [`adaptive_avg_pool2d`](crate::Tensor::adaptive_avg_pool2d) needs.
+/// The shape is an image or a batch of images, as [`adaptive_avg_pool2d`](crate::Tensor::adaptive_avg_pool2d) requires.
 #[diagnostic::on_unimplemented(
     message = "cannot pool shape `{Self}` to a height of `{Height}` and a width of `{Width}`",
     label = "it must be `[batch, channels, height, width]` or `[channels, height, width]`"
@@ -174,7 +174,7 @@ pub trait PoolTo<Height, Width>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[Height, Width] PoolTo<Height, Width>, once Height, by Pooling<S, Height, Width>);
+decide!(impl[Height, Width] PoolTo<Height, Width>, after Height, by Pooling<S, Height, Width>);
 
 pub struct Pooling<S, Height, Width>(S, Height, Width);
 
@@ -196,9 +196,9 @@ pub trait Attend<Keys>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[Keys: Sizes] Attend<Keys>, once Keys, by PairingRows<S, Keys>);
+decide!(impl[Keys: Sizes] Attend<Keys>, after Keys, by PairingRows<S, Keys>);
 
-/// Attention scores of this shape can weigh values of the shape `Values`.
+/// Attention scores of this shape can be multiplied by values of the shape `Values`.
 #[diagnostic::on_unimplemented(
     message = "cannot weigh values of shape `{Values}` by attention scores of shape `{Self}`",
     label = "the values must be `[.., keys, width]`, with a row for each key, and batch sizes must broadcast"
@@ -208,20 +208,20 @@ pub trait Weigh<Values>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[Values: Sizes] Weigh<Values>, once Values, by Weighing<S, Values>);
+decide!(impl[Values: Sizes] Weigh<Values>, after Values, by Weighing<S, Values>);
 
 pub struct Weighing<Scores, Values>(Scores, Values);
 
 impl<P: Sizes<List = ((B, L), S)>, V: Sizes<List = ((VB, VS), E)>, B, L, S, VB, VS, E> Rule for Weighing<P, V>
 where
-    B: StretchAll<VB>,
+    B: BroadcastLists<VB>,
     S: Agree<VS>,
     ((B::Out, L), E): AsTuple,
 {
     type Out = <((B::Out, L), E) as AsTuple>::Tuple;
 }
 
-/// Class scores of this shape go with a target of the shape `Target`, which holds [`Labels`] or [`Probabilities`].
+/// Class scores of this shape match a target of the shape `Target`, which holds [`Labels`] or [`Probabilities`].
 #[diagnostic::on_unimplemented(
     message = "cannot compare class scores of shape `{Self}` with a target of shape `{Target}`",
     label = "scores `[batch, classes, ..]` take `i64` labels `[batch, ..]`, or probabilities of their own shape"
@@ -236,19 +236,19 @@ pub trait Classify<Target, Kind>: Sizes {
 #[diagnostic::do_not_recommend]
 impl<S: Sizes, Target, Kind, Classes: Dim, Out: Shape> Classify<Target, Kind> for S
 where
-    // The kind is awaited too, or rustc would infer it from the shapes and then blame the dtype.
-    <Kind as Known>::Then<AskOnce<Target, Classifying<S, Target, Kind>>>: Decide<Out = (Classes, Out)>,
+    // Also wait for `Kind` to be inferred. Otherwise rustc infers it from the shapes, and then blames the dtype.
+    <Kind as Known>::Then<AskAfter<Target, Classifying<S, Target, Kind>>>: Decide<Out = (Classes, Out)>,
 {
     type Classes = Classes;
     type Out = Out;
 }
 
-/// A target of `i64`s, which name one class each.
+/// Marks a target of `i64` class indices.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Labels;
 
-/// A target of floats, which gives each class a probability.
+/// Marks a target of float class probabilities.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Probabilities;
@@ -263,7 +263,7 @@ impl<S: SameShape<Target, Out: ClassAxis>, Target> Rule for Classifying<S, Targe
     type Out = (<S::Out as ClassAxis>::Classes, <S::Out as ClassAxis>::Rest);
 }
 
-/// The classes lie along axis 1, or along the only axis.
+/// Splits off the class axis, which is axis 1, or the only axis of a vector.
 pub trait ClassAxis {
     type Classes;
     type Rest;

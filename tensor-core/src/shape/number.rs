@@ -2,54 +2,54 @@
 //!
 //! A number is binary with its lowest bit outermost: `UInt<H, B0>` is `2h` and `UInt<H, B1>` is `2h + 1`.
 //!
-//! Every operation is a generic associated type with no conditions, where typenum's operators are traits. That keeps
-//! `cargo check` quick, since no tree of bounds is proved beside the answer, and safe, since rustc waits for an
-//! operand that is not inferred yet instead of searching for it. An operation with no answer gives [`Undefined`].
+//! Every operation is a generic associated type with no bounds, whereas typenum's operators are traits. This keeps
+//! `cargo check` fast, since rustc proves no tree of bounds. It also makes rustc wait for an operand that is not
+//! inferred yet, rather than search for one. An operation with no valid result gives [`Undefined`].
 
 use typenum::{B0, B1, U1, UInt, UTerm};
 
-/// The result of going below zero or of dividing unevenly. It absorbs every later operation, as NaN does.
+/// The result of a negative difference or an inexact division. Like NaN, it propagates through later operations.
 pub struct Undefined;
 
 /// Any number but zero and [`Undefined`].
 pub trait Positive {}
 impl<H, B> Positive for UInt<H, B> {}
 
-/// `Self <= R`. As a bound this is much cheaper than a subtraction, since rustc remembers it of the upper bits.
-pub trait NotAbove<R> {}
-impl<R> NotAbove<R> for UTerm {}
-impl<H: NotAbove<G>, G, Bit> NotAbove<UInt<G, Bit>> for UInt<H, B0> {}
-impl<H: NotAbove<G>, G> NotAbove<UInt<G, B1>> for UInt<H, B1> {}
-impl<H: Below<G>, G> NotAbove<UInt<G, B0>> for UInt<H, B1> {}
+/// `Self <= R`. This bound is much cheaper than a subtraction, since rustc caches the result for the upper bits.
+pub trait LessOrEqual<R> {}
+impl<R> LessOrEqual<R> for UTerm {}
+impl<H: LessOrEqual<G>, G, Bit> LessOrEqual<UInt<G, Bit>> for UInt<H, B0> {}
+impl<H: LessOrEqual<G>, G> LessOrEqual<UInt<G, B1>> for UInt<H, B1> {}
+impl<H: LessThan<G>, G> LessOrEqual<UInt<G, B0>> for UInt<H, B1> {}
 
 /// `Self < R`
-pub trait Below<R> {}
-impl<G, Bit> Below<UInt<G, Bit>> for UTerm {}
-impl<H: NotAbove<G>, G> Below<UInt<G, B1>> for UInt<H, B0> {}
-impl<H: Below<G>, G> Below<UInt<G, B0>> for UInt<H, B0> {}
-impl<H: Below<G>, G, Bit> Below<UInt<G, Bit>> for UInt<H, B1> {}
+pub trait LessThan<R> {}
+impl<G, Bit> LessThan<UInt<G, Bit>> for UTerm {}
+impl<H: LessOrEqual<G>, G> LessThan<UInt<G, B1>> for UInt<H, B0> {}
+impl<H: LessThan<G>, G> LessThan<UInt<G, B0>> for UInt<H, B0> {}
+impl<H: LessThan<G>, G, Bit> LessThan<UInt<G, Bit>> for UInt<H, B1> {}
 
 pub type Plus<L, R> = <L as Number>::Plus<R>;
 pub type Minus<L, R> = <R as Number>::TakenFrom<L>;
 pub type Product<L, R> = <L as Number>::Times<R>;
-/// `L / R`, if that leaves nothing over.
-pub type Exactly<L, R> = <R as Number>::Divides<L>;
+/// `L / R`, or [`Undefined`] if the division is not exact.
+pub type ExactDiv<L, R> = <R as Number>::Divides<L>;
 /// `L / R`, rounded down.
-pub type Floor<L, R> = Exactly<Minus<L, <L as Number>::Modulo<R>>, R>;
+pub type FloorDiv<L, R> = ExactDiv<Minus<L, <L as Number>::Modulo<R>>, R>;
 /// `L / R`, rounded up.
-pub type Ceiling<L, R> = Floor<Plus<L, Minus<R, U1>>, R>;
-/// `L`, if it equals `R`.
+pub type CeilDiv<L, R> = FloorDiv<Plus<L, Minus<R, U1>>, R>;
+/// `L` if it equals `R`, and otherwise [`Undefined`].
 pub type Equal<L, R> = <Minus<L, R> as Number>::IfZero<L>;
 /// `L - R`, or zero if that is negative.
-pub type Excess<L, R> = <Minus<L, R> as Number>::Or<UTerm>;
+pub type SaturatingMinus<L, R> = <Minus<L, R> as Number>::Or<UTerm>;
 
 type Even<N> = <N as Number>::Even;
 type Odd<N> = <N as Number>::Odd;
 
 /// A natural number `n`, or [`Undefined`].
 ///
-/// An impl sees the lowest bit of `Self` alone. So a binary operation takes two steps for each bit: one operand hands
-/// its upper bits `h` to the other, through an item whose name tells its lowest bit and the carry.
+/// An impl sees only the lowest bit of `Self`. So a binary operation takes two steps for each bit: one operand passes
+/// its upper bits `h` to the other, through an associated type whose name encodes its lowest bit and the carry.
 pub trait Number {
     /// `2n`
     type Even: Number;
@@ -59,7 +59,7 @@ pub trait Number {
     type Half: Number;
     /// `n`, or `D` if it is undefined.
     type Or<D: Number>: Number;
-    /// `Positive`, `Zero` or `Neither`, as `n` is.
+    /// Selects `Positive`, `Zero` or `Neither`, according to `n`.
     type Case<Positive, Zero, Neither>;
     /// `R` if `n` is zero, and undefined if not.
     type IfZero<R: Number>: Number;
@@ -88,9 +88,9 @@ pub trait Number {
 
     /// `n * r`
     type Times<R: Number>: Number;
-    /// `l / n`, if that leaves nothing over.
+    /// `l / n`, if the division is exact.
     type Divides<L: Number>: Number;
-    /// `n / (2h + 1)`, if that leaves nothing over. The quotient's lowest bit is `n`'s, so no comparison is needed.
+    /// `n / (2h + 1)`, if the division is exact. The quotient's lowest bit equals `n`'s, so no comparison is needed.
     type OverOdd<H: Number>: Number;
     /// `n % d`
     type Modulo<D: Number>: Number;
@@ -168,7 +168,7 @@ impl<K: Number> Number for UInt<K, B1> {
     type MinusOdd<H: Number> = Even<H::TakenFrom<K>>;
     type MinusOddBorrow<H: Number> = Odd<H::BorrowedFrom<K>>;
 
-    // `(2k + 1) * r` is `r + 2kr`. If `kr` is undefined then so is `r`, which absorbs it.
+    // `(2k + 1) * r` is `r + 2kr`. If `kr` is undefined then so is `r`, and so is the sum.
     type Times<R: Number> = R::PlusEven<K::Times<R>>;
     type Divides<L: Number> = L::OverOdd<K>;
     type OverOdd<H: Number> = Odd<<H::TakenFrom<K> as Number>::OverOdd<H>>;

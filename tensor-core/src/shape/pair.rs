@@ -1,39 +1,40 @@
-//! Rules for two sizes that meet.
+//! Rules on a pair of sizes.
 //!
-//! Coherence has no "not equal", so each rule splits on what its left side is: 1, `usize`, or anything else.
+//! Trait impls cannot say "not equal", so each rule has separate impls for a left side of 1, `usize`, and anything
+//! else.
 
 use typenum::{UInt, UTerm};
 
 use super::{
     fixed::{Billions, Fixed, Millions, One, Small, Thousands, Trillions},
-    number::NotAbove,
+    number::LessOrEqual,
     size::{Dim, Name, Times},
 };
 
 /// Every size but `usize`.
-pub trait Declared {}
+pub trait NotUsize {}
 
-/// Every size but `usize` and 1: those that never stretch.
-pub trait Rigid: Declared {}
+/// Every size but `usize` and 1. These sizes never broadcast.
+pub trait Rigid: NotUsize {}
 
 /// Any number but 1.
 pub trait NotOne {}
 impl NotOne for UTerm {}
 impl<High, A, B> NotOne for UInt<UInt<High, A>, B> {}
 
-impl<const N: usize> Declared for Fixed<N> {}
+impl<const N: usize> NotUsize for Fixed<N> {}
 impl<const N: usize> Rigid for Fixed<N> where Self: Small<Number: NotOne> {}
 
-/// Two sizes are equal, as far as their types tell. `Out` is the one that tells more.
+/// The two sizes are equal, as far as their types show. If one is `usize`, `Out` is the other.
 pub trait Agree<R> {
     type Out;
 }
 
-impl<D: Declared> Agree<D> for D {
+impl<D: NotUsize> Agree<D> for D {
     type Out = D;
 }
 
-impl<D: Declared> Agree<usize> for D {
+impl<D: NotUsize> Agree<usize> for D {
     type Out = D;
 }
 
@@ -41,7 +42,7 @@ impl<R> Agree<R> for usize {
     type Out = R;
 }
 
-/// Two sizes broadcast to `Out`.
+/// The two sizes broadcast to `Out`.
 pub trait Stretch<R> {
     type Out;
 }
@@ -66,41 +67,43 @@ impl<R: Dim> Stretch<R> for usize {
     type Out = R::Stretched;
 }
 
-/// A size broadcasts to `Target` and leaves it as it is.
+/// The size broadcasts to `Target` without enlarging it.
 pub trait FitsInto<Target> {}
 impl<Target> FitsInto<Target> for One {}
 impl<Target> FitsInto<Target> for usize {}
 impl<D: Rigid> FitsInto<D> for D {}
 impl<D: Rigid> FitsInto<usize> for D {}
 
-/// A size is no larger than `R`, as far as their types tell.
+/// The size is at most `R`, as far as their types show.
 ///
-/// Every [`Dim`] must prove this of itself. So that it stays cheap, two sizes above 4096 are left to `cargo build`.
+/// Every [`Dim`] must prove that it is at most itself. To keep that cheap, two sizes above 4096 are compared later, at
+/// `cargo build`.
 pub trait AtMost<R> {}
-impl<const N: usize, R: Reaches<<Self as Small>::Number>> AtMost<R> for Fixed<N> where Self: Small {}
+impl<const N: usize, R: MaybeAtLeast<<Self as Small>::Number>> AtMost<R> for Fixed<N> where Self: Small {}
 impl<R> AtMost<R> for usize {}
 
-/// A size may be as large as the number `N`, which is at most 4096.
-pub trait Reaches<N> {}
-impl<const N: usize, Goal: NotAbove<<Self as Small>::Number>> Reaches<Goal> for Fixed<N> where Self: Small {}
-impl<N> Reaches<N> for usize {}
+/// The size may be at least the number `N`, which is at most 4096.
+pub trait MaybeAtLeast<N> {}
+impl<const N: usize, Goal: LessOrEqual<<Self as Small>::Number>> MaybeAtLeast<Goal> for Fixed<N> where Self: Small {}
+impl<N> MaybeAtLeast<N> for usize {}
 
-/// A size may be above 4096.
+/// The size may be above 4096.
 pub trait MaybeLarge {}
 impl MaybeLarge for usize {}
 
-/// A size is 1, as far as its type tells. A name is not, whatever its value.
+/// The size may be 1, as far as its type shows. A named size never counts as 1, whatever its value.
 pub trait MaybeOne {}
 impl MaybeOne for One {}
 impl MaybeOne for usize {}
 
-/// Implements these rules for the sizes other than `Fixed` and `usize`. Each is at most an `R` with the given bound.
+/// Implements these rules for the sizes other than `Fixed` and `usize`. Each is `AtMost<R>` if `R` meets the given
+/// bound.
 macro_rules! other_sizes {
     ($([$($parameters:tt)*] $size:ty, R $(: $bound:ident)?;)*) => {$(
-        impl<$($parameters)*> Declared for $size {}
+        impl<$($parameters)*> NotUsize for $size {}
         impl<$($parameters)*> Rigid for $size {}
         impl<$($parameters)*> MaybeLarge for $size {}
-        impl<$($parameters)*, Goal> Reaches<Goal> for $size {}
+        impl<$($parameters)*, Goal> MaybeAtLeast<Goal> for $size {}
         impl<$($parameters)*, R $(: $bound)?> AtMost<R> for $size {}
     )*};
 }

@@ -1,21 +1,21 @@
-//! How a rule on shapes fails: once, in its own words, and with no result for later lines to trip on.
+//! Makes a broken shape rule give exactly one error, with its own message, and none on the lines that follow.
 //!
-//! Each public trait carries the message for its mistake, and its impls are marked `do_not_recommend`, so that rustc
-//! reports that trait and nothing inside it. The rest is up to [`Decide`].
+//! Each public trait carries its error message, and its impls are marked `do_not_recommend`, so that rustc reports that
+//! trait and not the bounds behind it. [`Decide`] prevents the follow-on errors.
 
-/// A question about shapes. It has an answer if it implements this trait.
+/// A shape rule applied to some shapes. The type implements this trait if the rule holds, and `Out` is the result.
 pub trait Rule {
     type Out;
 }
 
-/// The question `Q`, which is a [`Rule`].
+/// Wraps the rule `Q`, so that [`Decide`] can evaluate it.
 pub struct Ask<Q>(Q);
 
-/// Answers a question, or has no answer at all.
+/// Evaluates a rule. If the rule does not hold, `Out` is left uninferred.
 ///
-/// Given one impl that fits, rustc takes its associated type before it looks at its bounds. A failed matmul would
-/// then still have a shape, and the next line would fail on that. Given two, it tests their bounds first. So there is
-/// a second impl, which never applies.
+/// If only one impl matches, rustc takes its associated type before checking its bounds. A failed matmul would then
+/// still have a shape, and the next line would report an error too. With two impls, rustc checks the bounds first. That
+/// is the purpose of the second impl, which never applies.
 pub trait Decide {
     type Out;
 }
@@ -31,7 +31,7 @@ impl<N: Never> Decide for N {
 /// Has no impls.
 pub trait Never {}
 
-/// `Then<Out>` is `Out`, once `Self` is inferred: rustc picks no impl for a `Self` that it does not know yet.
+/// `Then<Out>` is `Out`, but only once `Self` is inferred, since rustc selects no impl for an unknown `Self`.
 pub trait Known {
     type Then<Out>;
 }
@@ -40,16 +40,16 @@ impl<Awaited> Known for Awaited {
     type Then<Out> = Out;
 }
 
-/// The question `Q`, put off until `Awaited` is inferred. A method's bounds are first tried before its arguments.
-pub type AskOnce<Awaited, Q> = <Awaited as Known>::Then<Ask<Q>>;
+/// Defers the rule `Q` until `Awaited` is inferred, because rustc tries a method's bounds before it sees the arguments.
+pub type AskAfter<Awaited, Q> = <Awaited as Known>::Then<Ask<Q>>;
 
-/// Implements a public trait, whose result is `Out`, by asking a question about the shape `S`.
+/// Implements a public trait for every shape `S` by evaluating a rule, whose result becomes the trait's `Out`.
 macro_rules! decide {
-    (impl[$($parameters:tt)*] $rule:path, once $awaited:ty, by $question:ty) => {
+    (impl[$($parameters:tt)*] $Trait:path, after $awaited:ty, by $rule:ty) => {
         #[diagnostic::do_not_recommend]
-        impl<S: $crate::shape::Sizes, Out: $crate::shape::Shape, $($parameters)*> $rule for S
+        impl<S: $crate::shape::Sizes, Out: $crate::shape::Shape, $($parameters)*> $Trait for S
         where
-            $crate::shape::AskOnce<$awaited, $question>: $crate::shape::Decide<Out = Out>,
+            $crate::shape::AskAfter<$awaited, $rule>: $crate::shape::Decide<Out = Out>,
         {
             type Out = Out;
         }

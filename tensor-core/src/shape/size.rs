@@ -1,4 +1,4 @@
-//! The kinds of size: fixed, named, a product with a name in it, and plain `usize`.
+//! The kinds of size: fixed, named, a product that includes a name, and plain `usize`.
 
 use std::{any::TypeId, fmt, hash::Hash, marker::PhantomData};
 
@@ -16,13 +16,14 @@ use super::{
 /// | `768`, `{ HIDDEN }` | [`Fixed<768>`](Fixed), then [`Thousands`] and so on | at `cargo check` |
 /// | `Batch`, from [`dims!`](crate::dims) | `Batch` | by name at `cargo check`, by value at run time |
 /// | `Batch * Seq` | [`Times`] | as a product: names cancel in views |
-/// | `usize` | `usize` | at run time; it agrees with any size |
+/// | `usize` | `usize` | at run time; at compile time it matches any size |
 ///
-/// A `Dim` is known to meet itself, 1 and `usize`, which is all that elementwise ops, reductions, transposes and
-/// matmul ask. Generic code cannot compute a size's type, so there a computed size, such as the `-1` of a view, is
-/// `usize` unless an annotation says what it is. That is settled at the end of the function, so annotate such a size
-/// before calling a method on its value, or to broadcast it with a generic size and keep that size's type. The trait is
-/// sealed.
+/// Any `Dim` can be combined with itself, with 1 and with `usize`, which is all that elementwise ops, reductions,
+/// transposes and matmul require. The trait is sealed.
+///
+/// Generic code cannot compute the type of a size. There a computed size, such as the `-1` of a view, is `usize` unless
+/// you annotate it. That default applies only at the end of the function. So add an annotation before you call a method
+/// on such a size, or if you broadcast it with a generic size and want the result to keep that type.
 ///
 /// ```
 /// use tenshape::prelude::*;
@@ -56,7 +57,7 @@ pub trait Dim:
     + Slide<Window<5, 1, 2>, Out = Self>
     + Slide<Window<7, 1, 3>, Out = Self>
 {
-    /// What this size and a `usize` broadcast to.
+    /// The result of broadcasting this size with a `usize`.
     #[doc(hidden)]
     type Stretched: Dim + Stretch<Self, Out = Self::Stretched> + Agree<Self>;
 
@@ -74,9 +75,9 @@ pub trait Dim:
     }
 }
 
-/// A [`Dim`] whose type holds its value, so that `default()` makes it. The trait is sealed.
+/// A [`Dim`] whose value is part of its type, so `default()` can construct it. The trait is sealed.
 ///
-/// Layers of such sizes implement `Default` too.
+/// Layers whose sizes are all fixed implement `Default` too.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::FixedDim};
@@ -129,7 +130,7 @@ impl fmt::Display for Kind {
     }
 }
 
-/// What can stand in a list of sizes: a [`Dim`] or a `-1`. It seals `Dim`.
+/// An item in a list of sizes: a [`Dim`] or a `-1`. This trait seals `Dim`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a size",
     label = "a size is a literal, a `{{ CONSTANT }}`, a name from `dims!`, a `usize` or a parameter `D: Dim`"
@@ -137,15 +138,15 @@ impl fmt::Display for Kind {
 pub trait Size: Copy + fmt::Debug + Send + Sync + 'static {
     const KIND: Kind;
     fn to_usize(self) -> usize;
-    /// Trusts `size` to fit the type.
+    /// Converts `size` without checking that it matches the type.
     fn from_usize(size: usize) -> Self;
 }
 
-/// What `dims!` implements.
+/// A named size. `dims!` implements this trait.
 pub trait Name: Copy + fmt::Debug + Eq + Hash + Send + Sync + 'static {
     /// The name as written.
     const NAME: &'static str;
-    /// Tells this name from others, and puts it in order among them.
+    /// Distinguishes this name from the others, and orders it among them.
     type Id: NameId;
     /// Gives the name a value.
     fn new(size: usize) -> Self;
@@ -153,7 +154,7 @@ pub trait Name: Copy + fmt::Debug + Eq + Hash + Send + Sync + 'static {
     fn get(self) -> usize;
 }
 
-/// A product of sizes with a name among them. Write it as `shape![Batch * Seq]`, in any order.
+/// A product of sizes that includes a named size. Write it as `shape![Batch * Seq]`, with the factors in any order.
 ///
 /// ```
 /// use tenshape::prelude::*;
@@ -268,7 +269,7 @@ impl<A: Size, B: Size> Size for Times<A, B> {
 impl Size for Inferred<-1> {
     const KIND: Kind = Kind::Inferred;
 
-    /// One, so that a product of sizes leaves it out.
+    /// Returns 1, so that the `-1` does not affect a product of sizes.
     fn to_usize(self) -> usize {
         1
     }

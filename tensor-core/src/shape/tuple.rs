@@ -1,4 +1,4 @@
-//! Shapes as tuples, which is how users see them, and as lists, which is how rules walk them.
+//! Shapes as tuples, which users see, and as nested lists, which rules recurse over.
 
 use std::{fmt::Debug, hash::Hash};
 
@@ -10,8 +10,8 @@ use super::{
 
 /// A tuple of up to eight sizes, written with [`shape!`](crate::shape) and made with [`size!`](crate::size).
 ///
-/// A `Shape` is known to meet itself and a scalar, which is all that elementwise code asks. Code generic over rank
-/// states one more bound, from [this module](crate::shapes), for anything else. The trait is sealed.
+/// Any `Shape` broadcasts with itself and with a scalar, which is all that elementwise code requires. For other ops,
+/// code that is generic over rank needs one more bound from [`shapes`](crate::shapes). The trait is sealed.
 ///
 /// ```
 /// use tenshape::prelude::*;
@@ -48,23 +48,23 @@ pub trait Shape:
     type Rank: Dim;
 }
 
-/// A tuple of sizes, which may hold a `-1`. It seals `Shape`.
+/// A tuple of sizes, which may include a `-1`. This trait seals `Shape`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a list of sizes",
     label = "a size is a literal, a `{{ CONSTANT }}`, a name from `dims!`, a `usize` or a parameter `D: Dim`"
 )]
 pub trait Sizes: Copy + Debug + Send + Sync + 'static {
     const KINDS: &'static [Kind];
-    /// Whether a size has a name in it. Checks of names vanish when none has.
+    /// Whether any size includes a name. If none does, the run-time checks of names are compiled out.
     const NAMED: bool;
     type List: List + AsTuple<Tuple = Self>;
     type Array: AsRef<[usize]>;
     fn to_array(self) -> Self::Array;
-    /// Trusts `sizes` to fit the type.
+    /// Converts `sizes` without checking that they match the type.
     fn from_slice(sizes: &[usize]) -> Self;
 }
 
-/// A list that grows to the right, as axes are matched from the right: `(A, B)` is `(((), A), B)`.
+/// A list whose head is its last item, since axes are matched from the right: `(A, B)` is `(((), A), B)`.
 pub trait List {
     /// `Front` followed by this list.
     type After<Front: List>: List;
@@ -80,7 +80,7 @@ impl<Init: List, Last> List for (Init, Last) {
 
 pub type Joined<Front, Back> = <Back as List>::After<Front>;
 
-/// A list of at most eight items, as a tuple.
+/// Converts a list of at most eight items to a tuple.
 pub trait AsTuple {
     type Tuple;
 }
@@ -161,7 +161,7 @@ tuples! {
     8: A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7;
 }
 
-/// The sizes of `Self` followed by those of `R`: what a spread, as in `zeros![..shape, 3]`, asks.
+/// The sizes of `Self` followed by those of `R` form a shape, as a spread such as `zeros![..shape, 3]` requires.
 ///
 /// ```
 /// use tenshape::{prelude::*, shapes::Concat};
@@ -177,7 +177,7 @@ tuples! {
     label = "a shape has at most 8 axes"
 )]
 pub trait Concat<R>: Sizes {
-    /// All the sizes.
+    /// The combined sizes.
     type Out: Sizes;
 }
 

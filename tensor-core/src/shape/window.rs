@@ -1,4 +1,4 @@
-//! The size of an axis after a window has slid along it, as in convolution and pooling.
+//! The output size of a convolution or a pool along one axis.
 
 use std::fmt;
 
@@ -8,21 +8,22 @@ use super::{
     count::{Count, Scale},
     fixed::{Fixed, Small},
     names::{Names, Unknown},
-    number::{Ceiling, Equal, Excess, Floor, Minus, Number, Plus, Product},
-    pair::Declared,
+    number::{CeilDiv, Equal, FloorDiv, Minus, Number, Plus, Product, SaturatingMinus},
+    pair::NotUsize,
     rule::Rule,
 };
 
-/// How a kernel slides along an axis, in a type, so that the output's size is known at compile time.
+/// The kernel size, stride, padding and dilation of a convolution or a pool. They are const parameters, so the output
+/// size is known at compile time.
 ///
-/// One window serves every axis of a convolution or pooling, and a pair gives the height and the width one each.
+/// A single window applies to every spatial axis. A pair gives one window for the height and one for the width.
 ///
 /// | Input size | Output size |
 /// |---|---|
 /// | fixed | fixed, by PyTorch's formula; a kernel that does not fit is a compile error |
 /// | `usize` | `usize` |
-/// | a name | that name if the window keeps every size as it is, else `usize` |
-/// | `D: Dim` | `D` for the kernels 1, 3, 5 and 7 with a stride of 1 and half as much padding; else pass a `usize` |
+/// | a name | the same name if the window preserves every size, else `usize` |
+/// | `D: Dim` | `D` for a kernel of 1, 3, 5 or 7 with stride 1 and padding `kernel / 2`; else pass a `usize` |
 ///
 /// ```
 /// use tenshape::{nn::Window, prelude::*};
@@ -40,7 +41,7 @@ pub struct Window<
     const CEIL_MODE: bool = false,
 >;
 
-/// Prints as `[kernel 3, stride 2, padding 1]`, without what is at its default.
+/// Prints as `[kernel 3, stride 2, padding 1]`, omitting the defaults.
 impl<const K: usize, const S: usize, const P: usize, const D: usize, const CEIL: bool> fmt::Debug
     for Window<K, S, P, D, CEIL>
 {
@@ -55,38 +56,38 @@ impl<const K: usize, const S: usize, const P: usize, const D: usize, const CEIL:
     }
 }
 
-/// A size after the window `W` has slid along it. [`Unknown`] stands for a window that only run time knows.
+/// The output size for this input size and the window `W`. `W` is [`Unknown`] for a window that is set at run time.
 pub trait Slide<W> {
     type Out;
 }
 
-// This asks nothing of the window, so that its numbers may be const parameters.
+// There is no bound on the window, so that its numbers can be const parameters.
 impl<W> Slide<W> for usize {
     type Out = usize;
 }
 
-impl<D: Declared, W: Geometry> Slide<W> for D
+impl<D: NotUsize, W: ChangesSize> Slide<W> for D
 where
-    (W::Effect, D): Rule,
+    (W::SizeChange, D): Rule,
 {
-    type Out = <(W::Effect, D) as Rule>::Out;
+    type Out = <(W::SizeChange, D) as Rule>::Out;
 }
 
-/// What a window does to sizes. Asking this first lets generic code keep a size that it could not compute with.
-pub trait Geometry {
+/// Whether a window changes the size. Checking this first lets generic code keep a size that it cannot compute with.
+pub trait ChangesSize {
     /// [`Keeps`], [`Resizes`] or [`Unknown`].
-    type Effect;
+    type SizeChange;
 }
 
 pub struct Keeps;
 
 pub struct Resizes<W>(W);
 
-impl Geometry for Unknown {
-    type Effect = Self;
+impl ChangesSize for Unknown {
+    type SizeChange = Self;
 }
 
-impl<const K: usize, const S: usize, const P: usize, const D: usize, const CEIL: bool> Geometry
+impl<const K: usize, const S: usize, const P: usize, const D: usize, const CEIL: bool> ChangesSize
     for Window<K, S, P, D, CEIL>
 where
     Fixed<K>: Small,
@@ -95,7 +96,7 @@ where
     Fixed<D>: Small,
 {
     // A sum is defined only if both equalities hold.
-    type Effect =
+    type SizeChange =
         <Plus<Equal<N<S>, U1>, Equal<Padded<U1, P>, Span<K, D>>> as Number>::Case<Keeps, Keeps, Resizes<Self>>;
 }
 
@@ -107,26 +108,26 @@ impl<D> Rule for (Unknown, D) {
     type Out = usize;
 }
 
-impl<W: Places, D: Count, Out> Rule for (Resizes<W>, D)
+impl<W: OutputLength, D: Count, Out> Rule for (Resizes<W>, D)
 where
     <D::Names as Names>::NamesIfEmpty<()>: Scale<<D::Names as Names>::NumberIfEmpty<W::Along<D::Number>>, Size = Out>,
 {
     type Out = Out;
 }
 
-/// How many places a window has along an axis, which is undefined if it has none.
-pub trait Places {
+/// The number of positions of a window along an axis, or undefined if the window does not fit.
+pub trait OutputLength {
     type Along<Length: Number>: Number;
 }
 
 type N<const VALUE: usize> = <Fixed<VALUE> as Small>::Number;
 type Padded<Length, const P: usize> = Plus<Length, <N<P> as Number>::Even>;
-/// From the first element that a dilated kernel reads to the last.
+/// The extent of a dilated kernel, from the first element that it reads to the last.
 type Span<const K: usize, const D: usize> = Plus<Product<N<D>, Minus<N<K>, U1>>, U1>;
-type Fitting<Room, Span, const S: usize> = Plus<Floor<Minus<Room, Span>, N<S>>, U1>;
-type Smaller<L, R> = Minus<L, Excess<L, R>>;
+type Fitting<Room, Span, const S: usize> = Plus<FloorDiv<Minus<Room, Span>, N<S>>, U1>;
+type Smaller<L, R> = Minus<L, SaturatingMinus<L, R>>;
 
-impl<const K: usize, const S: usize, const P: usize, const D: usize> Places for Window<K, S, P, D, false>
+impl<const K: usize, const S: usize, const P: usize, const D: usize> OutputLength for Window<K, S, P, D, false>
 where
     Fixed<K>: Small,
     Fixed<S>: Small,
@@ -136,14 +137,14 @@ where
     type Along<Length: Number> = Fitting<Padded<Length, P>, Span<K, D>, S>;
 }
 
-impl<const K: usize, const S: usize, const P: usize, const D: usize> Places for Window<K, S, P, D, true>
+impl<const K: usize, const S: usize, const P: usize, const D: usize> OutputLength for Window<K, S, P, D, true>
 where
     Fixed<K>: Small,
     Fixed<S>: Small,
     Fixed<P>: Small,
     Fixed<D>: Small,
 {
-    // The last window may overhang, but must start before the padding on the right.
+    // In ceil mode the last window may overhang, but it must start before the right padding.
     type Along<Length: Number> =
-        Smaller<Fitting<Plus<Padded<Length, P>, Minus<N<S>, U1>>, Span<K, D>, S>, Ceiling<Plus<Length, N<P>>, N<S>>>;
+        Smaller<Fitting<Plus<Padded<Length, P>, Minus<N<S>, U1>>, Span<K, D>, S>, CeilDiv<Plus<Length, N<P>>, N<S>>>;
 }

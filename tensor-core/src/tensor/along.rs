@@ -4,7 +4,7 @@ use tenshape_macros::brief_bounds;
 
 use super::{
     Tensor,
-    reduce::{Ranked, ranked},
+    reduce::{WithIndices, with_indices},
 };
 use crate::{
     Element, Float,
@@ -64,11 +64,11 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![30, 10, 20].sort::<0>(false), (tensor![10, 20, 30], tensor![1, 2, 0]));
     /// ```
     #[track_caller]
-    pub fn sort<const DIM: isize>(&self, descending: bool) -> Ranked<S, T>
+    pub fn sort<const DIM: isize>(&self, descending: bool) -> WithIndices<S, T>
     where
         S: HasAxis<DIM>,
     {
-        ranked(self.untyped.sort(DIM, descending))
+        with_indices(self.untyped.sort(DIM, descending))
     }
 
     /// The indices that [`sort`](Self::sort) gives.

@@ -1,22 +1,22 @@
-//! Checks on fixed sizes that run at `cargo build`, once generic code has its parameters.
+//! Checks on fixed sizes that run at `cargo build`, when generic code is instantiated.
 //!
-//! Each stands where a bound would, if `Dim` alone could prove that bound.
+//! Each replaces a trait bound that generic code could not prove from `Dim` alone.
 
 use crate::shape::Kind;
 
 /// Stops the build if two lists of fixed sizes cannot hold the same number of elements.
 ///
-/// Only generic code gets this far with such sizes: `cargo check` cannot know what its parameters will be.
+/// Only generic code can fail here, since `cargo check` catches the mistake in concrete code.
 #[track_caller]
 pub(super) const fn assert_counts(action: &str, from: &[Kind], to: &[Kind]) {
-    let (Some((whole, _)), Some((part, has_hole))) = (fixed_count(from), fixed_count(to)) else { return };
-    if whole == part && !has_hole || has_hole && part != 0 && whole % part == 0 {
+    let (Some((whole, _)), Some((part, has_inferred))) = (fixed_count(from), fixed_count(to)) else { return };
+    if whole == part && !has_inferred || has_inferred && part != 0 && whole % part == 0 {
         return;
     }
     Message::cannot(action).text(" shape ").shape(from).text(" as ").shape(to).fail("the element counts differ")
 }
 
-/// Stops the build if an extreme is taken over an axis of the fixed size 0. `None` stands for all the axes.
+/// Stops the build if a max or min reduces an axis of fixed size 0. If `dims` is `None`, all axes are reduced.
 #[track_caller]
 pub(super) const fn assert_has_elements(op: &str, shape: &[Kind], dims: Option<&[isize]>) {
     let mut axis = 0;
@@ -36,8 +36,8 @@ pub(super) const fn assert_has_elements(op: &str, shape: &[Kind], dims: Option<&
     }
 }
 
-/// Stops the build if there are indices, and an axis of `dims` is empty. With `covers`, the shape must also be as
-/// large as the indices in each other axis.
+/// Stops the build if `index` is not empty but an axis in `dims` is. If `covers`, `shape` must also be at least as
+/// large as `index` on every other axis.
 #[track_caller]
 pub(super) const fn assert_indexable(op: &str, shape: &[Kind], dims: &[isize], index: &[Kind], covers: bool) {
     let has_indices = matches!(fixed_count(index), Some((1.., _)));
@@ -84,18 +84,18 @@ const fn names_axis(mut dims: &[isize], axis: usize, rank: usize) -> bool {
     false
 }
 
-/// The product of the sizes if all are fixed but a `-1`, and whether there is one.
+/// The product of the fixed sizes, and whether there is a `-1`. Returns `None` if any other size is not fixed.
 const fn fixed_count(mut kinds: &[Kind]) -> Option<(usize, bool)> {
-    let (mut count, mut has_hole) = (1_usize, false);
+    let (mut count, mut has_inferred) = (1_usize, false);
     while let [first, rest @ ..] = kinds {
         match first {
             Kind::Fixed(size) => count = count.saturating_mul(*size),
-            Kind::Inferred => has_hole = true,
+            Kind::Inferred => has_inferred = true,
             _ => return None,
         }
         kinds = rest;
     }
-    Some((count, has_hole))
+    Some((count, has_inferred))
 }
 
 /// Text built at compile time, where `format!` cannot run. It has room for two shapes of eight 15-digit sizes.

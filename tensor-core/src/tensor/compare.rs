@@ -5,8 +5,8 @@ use tenshape_macros::brief_bounds;
 
 use super::{
     Tensor,
-    claim::{OrPanic, check_operands},
     operand::Accepts,
+    shape_check::{OrPanic, check_operands},
 };
 use crate::{
     DynTensor, Element,
@@ -15,7 +15,7 @@ use crate::{
 
 #[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
-    /// Whether the sizes and all the elements are equal. The same as `==`; [`eq`](Self::eq) compares each element.
+    /// Whether the sizes and all the elements are equal, like `==`. For an elementwise mask, use [`eq`](Self::eq).
     ///
     /// ```
     /// # use tenshape::prelude::*;

@@ -1,6 +1,6 @@
-//! Ways into and out of a typed tensor.
+//! Constructors and conversions of typed tensors.
 
-use super::{Tensor, claim::Claim};
+use super::{Tensor, shape_check::TypedSizes};
 use crate::{
     DType, Device, DynTensor, Element, Error, Result, Scalar,
     error::error,
@@ -8,7 +8,7 @@ use crate::{
 };
 
 impl DynTensor {
-    /// This tensor with its shape and dtype in its type, if it has them. The buffer is shared.
+    /// Converts to a `Tensor<S, T>` that shares the buffer. It is an error if the shape or the dtype does not match.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -36,21 +36,21 @@ impl<T: Element> Tensor<(), T> {
 }
 
 impl<S: Shape, T: Element> Tensor<S, T> {
-    /// Wraps a tensor, if it has this shape and dtype.
+    /// Wraps `untyped`, after checking its shape and dtype.
     pub(crate) fn checked(op: &'static str, untyped: DynTensor) -> Result<Self> {
         Self::check_describes(op, untyped.size(), untyped.dtype())?;
         Ok(Self::trusted(untyped))
     }
 
-    /// Checks that this type would suit a tensor of these sizes and this dtype.
+    /// Checks that `sizes` and `dtype` match this type.
     pub(crate) fn check_describes(op: &'static str, sizes: &[usize], dtype: DType) -> Result<()> {
         if dtype != T::DTYPE {
             return Err(error!(DType, "expected dtype {}, found {dtype}", T::DTYPE).in_op(op, []));
         }
-        Claim::of::<S>(sizes).verify(op)
+        TypedSizes::of::<S>(sizes).verify(op)
     }
 
-    /// A tensor of the given elements, in row-major order. It is an error if they do not fill the shape.
+    /// Makes a tensor from `elements`, in row-major order. It is an error if their number does not match `shape`.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -61,7 +61,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Self::checked("from_vec", DynTensor::from_vec(elements, shape.to_array().as_ref())?)
     }
 
-    /// As [`from_vec`](Self::from_vec), from borrowed elements.
+    /// Like [`from_vec`](Self::from_vec), but copies the elements from a slice.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -71,7 +71,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Self::checked("from_slice", DynTensor::from_slice(elements, shape.to_array().as_ref())?)
     }
 
-    /// This tensor with another type for the same sizes: it names a `usize`, fixes it, or forgets what it was.
+    /// Changes the shape's type to `R`, for example to turn a `usize` into a named or fixed size, or the reverse. It is
+    /// an error if the actual sizes do not match `R`.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -85,7 +86,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::checked("with_shape", self.untyped.alias().into_view())
     }
 
-    /// The untyped tensor inside.
+    /// Converts to the untyped tensor.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -95,7 +96,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped
     }
 
-    /// The untyped tensor inside, borrowed.
+    /// Borrows the untyped tensor.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -105,7 +106,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         &self.untyped
     }
 
-    /// This tensor on `device`. It panics if that is not available.
+    /// Returns this tensor on `device`. Panics if the device is not available.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -117,7 +118,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Self::from_op(self.untyped.to(device))
     }
 
-    /// The elements converted to another dtype. Floats become integers by dropping their fraction.
+    /// Converts the elements to the dtype `U`. A float is converted to an integer by rounding towards zero.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -129,7 +130,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::from_op(self.untyped.to_dtype(U::DTYPE))
     }
 
-    /// This tensor with its elements in row-major order in memory. It copies only if they are not.
+    /// Returns this tensor with its elements in row-major order in memory, copying them only if needed.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -140,7 +141,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Self::from_op(self.untyped.contiguous())
     }
 
-    /// A tensor of `value`, with this one's dtype and device.
+    /// A tensor filled with `value`, with this one's dtype and device.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -173,7 +174,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::verified("new_ones", self.untyped.new_ones(shape.to_array().as_ref()))
     }
 
-    /// A tensor to write into, with this one's dtype and device. Its values are unspecified.
+    /// A tensor to be overwritten, with this one's dtype and device. Its values are unspecified.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -191,7 +192,7 @@ impl<S, T> From<Tensor<S, T>> for DynTensor {
     }
 }
 
-/// As [`DynTensor::typed`].
+/// The same as [`DynTensor::typed`].
 impl<S: Shape, T: Element> TryFrom<DynTensor> for Tensor<S, T> {
     type Error = Error;
 
@@ -220,7 +221,7 @@ impl<T: Element> From<Vec<T>> for Tensor<(usize,), T> {
     }
 }
 
-/// Implements `From` for arrays of one depth after another.
+/// Implements `From` for nested arrays of each depth.
 macro_rules! from_arrays {
     ($inner:ty, [$($size:ident)*], [$($flatten:tt)*];) => {};
     ($inner:ty, [$($size:ident)*], [$($flatten:tt)*]; $outer:ident $($rest:ident)*) => {

@@ -4,8 +4,8 @@ use tenshape_macros::brief_bounds;
 
 use super::{
     Tensor,
-    claim::{OrPanic, check_operands},
     operand::{Accepts, CommonDType, Divisor, MaskElement, Operand, Seal},
+    shape_check::{OrPanic, check_operands},
 };
 use crate::{
     Element, Float, Numeric,
@@ -33,7 +33,7 @@ macro_rules! dtype {
     };
 }
 
-/// Picks an entry's signature. The bounds go on the methods, so that a wrong dtype is reported in their words.
+/// Generates an entry's methods according to its arity. The dtype bounds go on the methods, for clearer errors.
 macro_rules! by_arity {
     ($here:tt $Op:ident [$($doc:tt)*] $class:ident $output:ident [$name:ident $(, $in_place:ident)?] ($x:ident)) => {
         $($doc)*
@@ -59,7 +59,7 @@ macro_rules! by_arity {
             }
         )?
     };
-    // A division of integers gets one error, which names the alternatives.
+    // `div` has its own bound, so that dividing integers gives one error that names the alternatives.
     ($here:tt Div $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
         binary! { $here $docs [R::DType: Divisor<T>] $output $names $other }
     };
@@ -156,7 +156,8 @@ op_table!(methods here);
 
 #[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
-    /// `input` where this mask is true, and `other` elsewhere: PyTorch's `where`. One of the two may be a number.
+    /// Selects `input` where this mask is true and `other` elsewhere: PyTorch's `where`. One of the two may be a
+    /// number.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -178,7 +179,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::from_op(self.untyped.where_cond(input.untyped(Seal), other.untyped(Seal)))
     }
 
-    /// This tensor with `value`, a number or a scalar tensor, wherever `mask` is true.
+    /// Returns this tensor with `value` wherever `mask` is true. `value` is a number or a scalar tensor.
     ///
     /// A finite number outside the dtype's range, such as -1e9 for `f16`, is an error. An infinity is not.
     ///

@@ -1,11 +1,11 @@
-//! A typed tensor's part in autograd.
+//! The autograd methods of `Tensor`.
 
 use tenshape_macros::brief_bounds;
 
 use super::{
     Tensor,
-    claim::{OrPanic, check_operands},
     operand::Accepts,
+    shape_check::{OrPanic, check_operands},
 };
 use crate::{
     DynTensor, Element, Float,
@@ -19,7 +19,7 @@ use crate::{
 
 #[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
-    /// Whether ops on this tensor are recorded.
+    /// Whether autograd records the ops on this tensor.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -29,7 +29,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped.requires_grad()
     }
 
-    /// Tracks a leaf or freezes it. A frozen leaf keeps its gradient, and gets no more.
+    /// Turns gradient tracking on or off for a leaf. A frozen leaf keeps its current gradient, but accumulates no more.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -44,7 +44,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self
     }
 
-    /// As [`requires_grad_`](Self::requires_grad_), by value, for a tensor that has no variable yet.
+    /// Like [`requires_grad_`](Self::requires_grad_), but takes and returns the tensor, for use in a method chain.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -59,7 +59,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Self::from_op(self.untyped.with_requires_grad(requires_grad))
     }
 
-    /// Whether no recorded op made this tensor.
+    /// Whether this tensor is a leaf, that is, not the result of a recorded op.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -80,7 +80,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped.grad_fn()
     }
 
-    /// The sum of the gradients that backward passes have left here. To change it, use [`set_grad`](Self::set_grad).
+    /// The gradient that backward passes have accumulated in this tensor. To change it, use
+    /// [`set_grad`](Self::set_grad).
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -93,7 +94,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped.grad().map(Self::trusted)
     }
 
-    /// Replaces the gradient, as assigning to `.grad` does in PyTorch. The tensor must be tracked or frozen.
+    /// Replaces the gradient, like assigning to `.grad` in PyTorch. The tensor must require a gradient, or be a leaf
+    /// that was frozen.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -123,7 +125,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped.zero_grad();
     }
 
-    /// Has backward passes leave a gradient here, although this is not a leaf.
+    /// Makes backward passes store the gradient of this tensor, even though it is not a leaf.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -137,7 +139,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped.retain_grad().or_panic();
     }
 
-    /// The same values, outside any graph.
+    /// Returns a tensor with the same values, detached from the graph.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -148,8 +150,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Self::trusted(self.untyped.detach())
     }
 
-    /// The same values, with no tie to this tensor: PyTorch's `copy.deepcopy`. If this is tracked, the result is a new
-    /// leaf with no gradient, whereas a `clone` passes its gradient on to the original.
+    /// Returns an independent copy: PyTorch's `copy.deepcopy`. If this tensor requires a gradient, the copy is a new
+    /// leaf with no gradient yet. A `clone`, in contrast, passes its gradient back to the original.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -163,7 +165,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Self::trusted(self.untyped.deep_clone())
     }
 
-    /// Lends the tensor for writes that are not recorded, as PyTorch's `.data` does.
+    /// Borrows the tensor for writes that autograd does not record, like PyTorch's `.data`.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -175,7 +177,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         DataMut::new(self)
     }
 
-    /// Adds the gradient of this one-element tensor to every leaf that it depends on, and frees the saved values.
+    /// Backpropagates from this one-element tensor: adds its gradient to every leaf that it depends on, and frees the
+    /// values that the graph saved.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -192,7 +195,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped.backward().or_panic();
     }
 
-    /// As [`backward`](Self::backward), for a tensor of any shape whose own gradient is `gradient`.
+    /// Like [`backward`](Self::backward), for a tensor of any shape. `gradient` is the gradient with respect to it.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -210,7 +213,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped.backward_with(&gradient.untyped).or_panic();
     }
 
-    /// As [`backward`](Self::backward), with all of PyTorch's arguments.
+    /// Like [`backward`](Self::backward), with all of PyTorch's arguments.
     ///
     /// ```
     /// # use tenshape::{autograd::GradOptions, prelude::*};

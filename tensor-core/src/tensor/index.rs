@@ -1,15 +1,15 @@
-//! Reading and writing at the places that a tensor of indices, or a mask, names.
+//! Indexing with a tensor of indices or a mask.
 //!
-//! The methods that take both an axis and a tensor belong to traits. A turbofish must give all of a method's own
-//! parameters or none, so only as parameters of a trait can the other types be inferred in `x.gather::<0>(&index)`.
+//! The methods that take both an axis and a tensor are on traits. A turbofish must give all of a method's own
+//! parameters or none, so the other types in `x.gather::<0>(&index)` can be inferred only if they are the trait's.
 
 use tenshape_macros::brief_bounds;
 
 use super::{
     Tensor,
     assertions::assert_indexable,
-    claim::{Claim, OrPanic, check_names, check_operands},
     operand::{Accepts, IndexElement, MaskElement, Operand, Seal},
+    shape_check::{OrPanic, TypedSizes, check_names, check_operands},
 };
 use crate::{
     DynTensor, Element, Scalar,
@@ -46,7 +46,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::from_op(self.untyped.nonzero())
     }
 
-    /// The source of a write along `dim` as a tensor, once its names are checked.
+    /// Checks the named sizes of a write along `dim`, and converts `source` to a tensor.
     #[track_caller]
     fn source_for<I: Shape, U: Element, R: Operand>(
         &self,
@@ -56,16 +56,16 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         source: R,
     ) -> DynTensor {
         if S::NAMED || I::NAMED || R::Shape::NAMED {
-            let source = Claim::of::<R::Shape>(source.sizes(Seal));
-            check_names(op, &[self.claim().exempting(dim), index.claim(), source]).or_panic();
+            let source = TypedSizes::of::<R::Shape>(source.sizes(Seal));
+            check_names(op, &[self.typed_sizes().exempting(dim), index.typed_sizes(), source]).or_panic();
         }
         source.untyped(Seal).arg().to_tensor_like(&self.untyped).or_panic()
     }
 }
 
-/// The source of a scatter, where a scalar serves every index.
+/// Expands a scalar `source` to the shape of `index`.
 #[track_caller]
-fn spread(source: DynTensor, index: &DynTensor) -> DynTensor {
+fn expand_scalar(source: DynTensor, index: &DynTensor) -> DynTensor {
     if source.ndim() > 0 {
         return source;
     }
@@ -89,10 +89,10 @@ impl<S, T> sealed::Sealed<S, T> for Tensor<S, T> {
     }
 }
 
-/// The methods of `Tensor<S, T>` that read at indices of the shape `I`. It is in the prelude, and sealed.
+/// The methods of `Tensor<S, T>` that read at indices of the shape `I`. The trait is in the prelude, and is sealed.
 #[brief_bounds]
 pub trait IndexRead<S: Shape, T: Element, I: Shape, U: Element>: sealed::Sealed<S, T> {
-    /// The slices along the axis `DIM` that a vector of indices names.
+    /// Selects the slices along the axis `DIM` whose positions are listed in the vector `index`.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -108,7 +108,7 @@ pub trait IndexRead<S: Shape, T: Element, I: Shape, U: Element>: sealed::Sealed<
         Tensor::verified("index_select", self.tensor().untyped.index_select(DIM, &index.untyped))
     }
 
-    /// For each index, the element at its own place but for the axis `DIM`, where the index gives the place.
+    /// Gathers elements along the axis `DIM`. For `DIM = 1`, `out[i][j]` is `self[i][index[i][j]]`.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -122,7 +122,7 @@ pub trait IndexRead<S: Shape, T: Element, I: Shape, U: Element>: sealed::Sealed<
     {
         const { assert_indexable("gather", S::KINDS, &[DIM], I::KINDS, true) };
         if S::NAMED || I::NAMED {
-            check_names("gather", &[self.tensor().claim().exempting(DIM), index.claim()]).or_panic();
+            check_names("gather", &[self.tensor().typed_sizes().exempting(DIM), index.typed_sizes()]).or_panic();
         }
         Tensor::from_op(self.tensor().untyped.gather(DIM, &index.untyped))
     }
@@ -190,11 +190,12 @@ macro_rules! writes {
     )*};
 }
 
-/// The methods of `Tensor<S, T>` that write the source `R` at indices of the shape `I`. It is in the prelude, and
-/// sealed.
+/// The methods of `Tensor<S, T>` that write a source `R` at indices of the shape `I`. The trait is in the prelude, and
+/// is sealed.
 pub trait IndexWrite<S: Shape, T: Element, I: Shape, U: Element, R: Operand>: sealed::Sealed<S, T> {
     writes! {
-        /// This tensor with the elements of `source`, or a number, at the places that [`gather`] would read.
+        /// Returns this tensor with `source`, a tensor or a number, written at the positions that [`gather`] would
+        /// read.
         ///
         /// [`gather`]: IndexRead::gather
         ///
@@ -202,17 +203,17 @@ pub trait IndexWrite<S: Shape, T: Element, I: Shape, U: Element, R: Operand>: se
         /// # use tenshape::prelude::*;
         /// assert_eq!(zeros![2, 2].scatter::<1>(&tensor![[1], [0]], 5.0), tensor![[0.0, 5.0], [5.0, 0.0]]);
         /// ```
-        scatter, scatter_: Scatter after spread;
+        scatter, scatter_: Scatter after expand_scalar;
 
-        /// As [`scatter`](Self::scatter), adding to what is there.
+        /// Like [`scatter`](Self::scatter), but adds to the existing elements.
         ///
         /// ```
         /// # use tenshape::prelude::*;
         /// assert_eq!(tensor![0, 0].scatter_add::<0>(&tensor![1, 1, 0], &tensor![1, 2, 4]), tensor![4, 3]);
         /// ```
-        scatter_add, scatter_add_: Scatter after spread;
+        scatter_add, scatter_add_: Scatter after expand_scalar;
 
-        /// This tensor with each slice of `source` added to the slice that its index names.
+        /// Returns this tensor with slice `i` of `source` added to slice `index[i]`, along the axis `DIM`.
         ///
         /// ```
         /// # use tenshape::prelude::*;
@@ -220,7 +221,7 @@ pub trait IndexWrite<S: Shape, T: Element, I: Shape, U: Element, R: Operand>: se
         /// ```
         index_add, index_add_: IndexAdd;
 
-        /// As [`index_add`](Self::index_add), with `alpha` times `source`.
+        /// Like [`index_add`](Self::index_add), but adds `alpha` times `source`.
         ///
         /// ```
         /// # use tenshape::prelude::*;

@@ -1,8 +1,8 @@
-//! Matrix products, and distances, which pair rows as products do.
+//! Matrix products and pairwise distances.
 
 use tenshape_macros::brief_bounds;
 
-use super::{Tensor, claim::check_operands, operand::Accepts};
+use super::{Tensor, operand::Accepts, shape_check::check_operands};
 use crate::{
     Element, Float, Numeric,
     shape::{Bmm, Cdist, Dot, Matmul, Mm, Mv, Outer, Shape},
@@ -68,7 +68,7 @@ products! {
     /// ```
     dot: Dot, Numeric;
 
-    /// Each element of this vector times each of the other.
+    /// The outer product of two vectors.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -78,7 +78,8 @@ products! {
 
     /// The Euclidean distance from each row of `[.., rows, width]` to each of `[.., others, width]`.
     ///
-    /// Above 25 rows it uses a matrix product, as PyTorch does, so distances far below the rows' norms lose digits.
+    /// With more than 25 rows it uses a matrix product, as PyTorch does. Distances that are much smaller than the rows'
+    /// norms then lose precision.
     ///
     /// ```
     /// # use tenshape::prelude::*;

@@ -1,11 +1,10 @@
 //! The typed shell over [`DynTensor`].
 //!
-//! A method states a bound, turns types into numbers and makes one call. What the types cannot tell, such as whether
-//! two values of one name are equal, is checked in [`claim`] by code that is not generic.
+//! Each method states a bound, converts its types to numbers, and calls the untyped op. Whatever the types cannot show,
+//! such as whether two values of one name are equal, is checked in [`shape_check`] by non-generic code.
 
 mod along;
 mod assertions;
-pub(crate) mod claim;
 mod compare;
 mod convert;
 mod elementwise;
@@ -16,6 +15,7 @@ mod matmul;
 mod nn;
 mod operand;
 mod operators;
+pub(crate) mod shape_check;
 #[macro_use]
 mod overview;
 mod reduce;
@@ -25,8 +25,8 @@ mod views;
 
 use std::{fmt, marker::PhantomData};
 
-use self::claim::Claim;
-pub(crate) use self::{assertions::assert_heads, claim::OrPanic};
+use self::shape_check::TypedSizes;
+pub(crate) use self::{assertions::assert_heads, shape_check::OrPanic};
 use tenshape_macros::brief_bounds;
 
 pub use self::{
@@ -41,8 +41,8 @@ use crate::{
 
 /// A tensor whose shape `S` and dtype `T` are in its type.
 ///
-/// A mistake that the types can tell is a compile error. One that only run time can tell, such as two different
-/// values of one named size, panics at the caller's line. [`DynTensor`] has the same ops, with `Result`s.
+/// A mistake that shows in the types is a compile error. Any other mistake, such as two different values of one named
+/// size, panics at the caller's line. [`DynTensor`] has the same ops, and returns `Result`s.
 ///
 /// A tensor is a value. `clone`, views and slices share a buffer, and a write copies it first if it is shared.
 ///
@@ -56,18 +56,18 @@ use crate::{
 ///
 /// # Finding an op
 ///
-/// The ops whose arguments are sizes are macros, since a literal must become a type.
+/// The ops that take sizes as arguments are macros, since they must turn literals into types.
 ///
 #[doc = overview!()]
 ///
-/// | A name that ends in | Is the op |
+/// | Suffix | Meaning |
 /// |---|---|
-/// | `_`, `_out` | in place, or into a given tensor |
-/// | `_dim`, `_keepdim`, `_dims` | reducing one axis, keeping it with the size 1, or reducing several |
-/// | `_using` | with all of PyTorch's options |
-/// | `_unreduced` | with a loss for each element |
+/// | `_`, `_out` | writes in place, or into a given tensor |
+/// | `_dim`, `_keepdim`, `_dims` | reduces one axis, reduces one and keeps it with size 1, or reduces several |
+/// | `_using` | takes all of PyTorch's options |
+/// | `_unreduced` | returns a loss for each element |
 ///
-/// The `where` clauses are the rules on shapes. Only code that is generic over rank names them: see
+/// The `where` clauses are the shape rules. You need to write them only in code that is generic over rank: see
 /// [`shapes`](crate::shapes).
 #[must_use = "an op leaves its tensor as it is, unless its name ends in `_`"]
 #[repr(transparent)]
@@ -81,31 +81,32 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// Wraps a tensor that is known to have this shape and dtype.
     #[inline]
     pub(crate) fn trusted(untyped: DynTensor) -> Self {
-        debug_assert!(untyped.dtype() == T::DTYPE && Claim::of::<S>(untyped.size()).has_its_fixed_sizes());
+        debug_assert!(untyped.dtype() == T::DTYPE && TypedSizes::of::<S>(untyped.size()).has_its_fixed_sizes());
         Self { untyped, types: PhantomData }
     }
 
-    /// Wraps the result of an op whose bounds settle its shape.
+    /// Wraps the result of an op whose bounds guarantee its shape.
     #[inline]
     #[track_caller]
     pub(crate) fn from_op(result: Result<DynTensor>) -> Self {
         Self::trusted(result.or_panic())
     }
 
-    /// Wraps the result of an op whose shape may break a promise of `S`: one that brings in names, or is annotated.
+    /// Wraps the result of an op after checking it against `S`. Use it where `S` has new names or comes from an
+    /// annotation.
     #[track_caller]
     pub(crate) fn verified(op: &'static str, result: Result<DynTensor>) -> Self {
         let untyped = result.or_panic();
-        Claim::of::<S>(untyped.size()).verify(op).or_panic();
+        TypedSizes::of::<S>(untyped.size()).verify(op).or_panic();
         Self::trusted(untyped)
     }
 
     #[inline]
-    fn claim(&self) -> Claim<'_> {
-        Claim::of::<S>(self.size())
+    fn typed_sizes(&self) -> TypedSizes<'_> {
+        TypedSizes::of::<S>(self.size())
     }
 
-    /// The sizes as a tuple of values, each of which keeps its type. They can be passed to macros such as `view!`.
+    /// The sizes as a tuple of typed values, which can be passed to macros such as `view!`.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -128,7 +129,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped.size()
     }
 
-    /// How many elements apart neighbours along each axis are in memory.
+    /// The stride of each axis, in elements.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -169,7 +170,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         T::DTYPE
     }
 
-    /// Where the elements are.
+    /// The device that holds the elements.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -189,7 +190,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped.is_contiguous()
     }
 
-    /// The address of the first element, which tells whether two tensors or arrays share memory.
+    /// The address of the first element. Use it to check whether two tensors or arrays share memory.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -200,7 +201,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped.data_ptr().cast()
     }
 
-    /// The only element.
+    /// The value of a one-element tensor.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -227,8 +228,9 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     }
 }
 
-/// PyTorch's `clone`: gradients flow through it to the original, except under [`no_grad`](crate::no_grad). The clone of
-/// a tracked tensor is therefore no leaf. For one that learns by itself, use [`deep_clone`](Tensor::deep_clone).
+/// PyTorch's `clone`: gradients flow back to the original, except under [`no_grad`](crate::no_grad). So the clone of a
+/// tensor that requires a gradient is not a leaf. For a copy that trains independently, use
+/// [`deep_clone`](Tensor::deep_clone).
 impl<S, T> Clone for Tensor<S, T> {
     fn clone(&self) -> Self {
         Self { untyped: self.untyped.clone(), types: PhantomData }

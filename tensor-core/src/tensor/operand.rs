@@ -1,4 +1,4 @@
-//! What can stand on the right of an op, and which dtypes go together.
+//! The types that can be operands of an op, and which dtypes can be combined.
 
 use std::marker::PhantomData;
 
@@ -6,12 +6,12 @@ use super::Tensor;
 pub(super) use crate::seal::Seal;
 use crate::{
     DynOperand, DynTensor, Element, Float, Numeric, Scalar,
-    shape::{Ask, AskOnce, Decide, Rule, Shape},
+    shape::{Ask, AskAfter, Decide, Rule, Shape},
 };
 
-/// A tensor, a reference to one, or a number: what elementwise ops take. The trait is sealed.
+/// An operand of an elementwise op: a tensor, a reference to one, or a number. The trait is sealed.
 ///
-/// An owned tensor that shares its buffer with no other gives that buffer to the result.
+/// If a tensor is passed by value and nothing else shares its buffer, the result reuses that buffer.
 ///
 /// ```
 /// use tenshape::prelude::*;
@@ -89,15 +89,15 @@ where
 #[derive(Clone, Copy, Debug)]
 pub struct ScalarOf<N>(PhantomData<N>);
 
-// What is no number has no dtype, and so cannot fail a second time on that.
+// A type that is not a number gets no dtype, which avoids a second error about the dtype.
 impl<N: Into<Scalar>> Rule for ScalarOf<N> {
     type Out = Self;
 }
 
-/// A tensor of this dtype can meet an operand of the dtype `D`: its own, or a number that needs no promotion.
+/// A tensor of this dtype accepts an operand of dtype `D`: the same dtype, or a number that needs no promotion.
 ///
-/// A tensor of floats takes any number. A tensor of integers takes any integer, and a tensor of bools takes a bool.
-/// No other tensor takes a bool, since `x * (a != b)` would multiply by one answer for the whole tensors.
+/// A float tensor accepts any number, an integer tensor any integer, and a bool tensor a bool. Other tensors reject a
+/// bool, because `a != b` compares whole tensors, so `x * (a != b)` would not apply a mask.
 #[diagnostic::on_unimplemented(
     message = "cannot combine a tensor of `{Self}` with an operand of `{D}`",
     label = "dtypes never convert on their own: convert one side with `to_dtype`",
@@ -111,7 +111,7 @@ impl<T: Element> Accepts<T> for T {}
 #[diagnostic::do_not_recommend]
 impl<T: Element, N: FitsIn<T>> Accepts<ScalarOf<N>> for T {}
 
-/// A number of this type can meet a tensor of `T`.
+/// A number of this type can be an operand with a tensor of `T`.
 pub trait FitsIn<T> {}
 impl<N: Float, T: Float> FitsIn<T> for N {}
 impl FitsIn<bool> for bool {}
@@ -125,9 +125,9 @@ macro_rules! integers_fit {
 
 integers_fit!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
 
-/// An operand of this dtype can take part in `-` with a tensor of `T`, which must hold numbers.
-// rustc tests an operator's impl before it knows the right side, and if a bound fails then, it reports the operator in
-// its own words. A bound on the operand's dtype waits, and so gets to tell what to do.
+/// An operand of this dtype can be used in `-` with a tensor of `T`, which must be numeric.
+// rustc checks an operator's impl before it knows the right side, and reports a bound that fails then with its own
+// generic message. A bound on the operand's dtype is checked later, so our message is shown instead.
 #[diagnostic::on_unimplemented(
     message = "cannot subtract with a tensor of `{T}` and an operand of `{Self}`",
     label = "`-` needs numbers of one dtype: convert with `to_dtype`",
@@ -138,7 +138,7 @@ pub trait Subtrahend<T> {}
 #[diagnostic::do_not_recommend]
 impl<T: Numeric + Accepts<D>, D> Subtrahend<T> for D {}
 
-/// An operand of this dtype can take part in `/` with a tensor of `T`, which must be a float.
+/// An operand of this dtype can be used in `/` with a tensor of `T`, which must be a float.
 #[diagnostic::on_unimplemented(
     message = "cannot divide with a tensor of `{T}` and an operand of `{Self}`",
     label = "`/` needs floats of one dtype: use `div_floor` or `div_trunc` on integers, or convert with `to_dtype`"
@@ -148,7 +148,7 @@ pub trait Divisor<T> {}
 #[diagnostic::do_not_recommend]
 impl<T: Float + Accepts<D>, D> Divisor<T> for D {}
 
-/// Two operands, at least one of them a tensor, have the dtype `Out` between them.
+/// The two operands have the common dtype `Out`. At least one of them must be a tensor.
 #[diagnostic::on_unimplemented(
     message = "cannot combine operands of `{Self}` and `{D}`",
     label = "they need a tensor among them, and dtypes never convert on their own: use `to_dtype`"
@@ -161,7 +161,7 @@ pub trait CommonDType<D> {
 #[diagnostic::do_not_recommend]
 impl<L, R, Out: Element> CommonDType<R> for L
 where
-    AskOnce<R, Unifying<L, R>>: Decide<Out = Out>,
+    AskAfter<R, Unifying<L, R>>: Decide<Out = Out>,
 {
     type Out = Out;
 }

@@ -5,21 +5,22 @@ use std::ops::{Add, AddAssign, BitAnd, BitOr, BitXor, Div, DivAssign, Mul, MulAs
 
 use super::{
     Tensor,
-    claim::{OrPanic, check_operands},
     operand::{Accepts, Divisor, Operand, Seal, Subtrahend},
+    shape_check::{OrPanic, check_operands},
 };
 use crate::{
     Element, Numeric, Scalar,
     shape::{Broadcast, BroadcastInto, Shape},
 };
 
-/// Implements an operator where `$dtypes` holds of the tensor's dtype `T` and the other operand's dtype `D`.
+/// Implements an operator, with the bounds `$dtypes` on the tensor's dtype `T` and the other operand's dtype `D`.
 macro_rules! operator {
     ($Trait:ident::$method:ident, $Assign:ident::$assign:ident = $in_place:ident, where $($dtypes:tt)*) => {
         operator!(@left $Trait::$method, Tensor<S, T>, $($dtypes)*);
         operator!(@left $Trait::$method, &Tensor<S, T>, $($dtypes)*);
 
-        // With a second float or integer type on the left, `(2.0 * &x).sum()` would no longer infer.
+        // Only `f64` and `i64` can be on the left. With a second float or integer type, `(2.0 * &x).sum()` would not
+        // infer.
         operator!(@right $Trait::$method, f64, Tensor<S, T>, $($dtypes)*);
         operator!(@right $Trait::$method, f64, &Tensor<S, T>, $($dtypes)*);
         operator!(@right $Trait::$method, i64, Tensor<S, T>, $($dtypes)*);
@@ -94,7 +95,7 @@ impl<S: Shape, T: Numeric> Neg for &Tensor<S, T> {
     }
 }
 
-/// Adds up scalars, such as the terms of a loss. The sum of none is a 0 on the CPU.
+/// Adds up scalar tensors, such as the terms of a loss. An empty sum is a 0 on the CPU.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -109,7 +110,7 @@ impl<T: Numeric> Sum for Tensor<(), T> {
     }
 }
 
-/// Implements an operator on masks by one of the logical ops.
+/// Implements an operator on masks by calling one of the logical ops.
 macro_rules! mask_operator {
     ($Trait:ident::$method:ident = $op:ident, $($mask:ty),*) => {$(
         impl<S: Shape, R: Operand<DType = D>, D, Out: Shape> $Trait<R> for $mask

@@ -1,8 +1,8 @@
-//! Reductions. Each comes whole, along one axis with or without keeping it, and most along several.
+//! Reductions: over the whole tensor, along one axis with or without `keepdim`, and for most, along several axes.
 
 use tenshape_macros::brief_bounds;
 
-use super::{Tensor, assertions::assert_has_elements, claim::OrPanic};
+use super::{Tensor, assertions::assert_has_elements, shape_check::OrPanic};
 use crate::{
     DynTensor, Element, Float, Numeric, Result,
     shape::{AxisList, HasAxes, HasAxis, Shape},
@@ -18,12 +18,12 @@ macro_rules! docs {
     };
 }
 
-/// A reduction that picks an element needs there to be one.
-macro_rules! check_choice {
-    (picks, $op:ident, $dims:expr) => {
+/// A reduction that selects an element, such as max, must not be empty.
+macro_rules! check_not_empty {
+    (selects, $op:ident, $dims:expr) => {
         const { assert_has_elements(stringify!($op), S::KINDS, $dims) }
     };
-    (folds, $($unused:tt)*) => {};
+    (accumulates, $($unused:tt)*) => {};
 }
 
 macro_rules! reductions {
@@ -40,7 +40,7 @@ macro_rules! reductions {
             where
                 T: $class,
             {
-                check_choice!($kind, $whole, None);
+                check_not_empty!($kind, $whole, None);
                 Tensor::from_op(self.untyped.$whole())
             }
 
@@ -54,12 +54,12 @@ macro_rules! reductions {
                 S: HasAxis<DIM>,
                 T: $class,
             {
-                check_choice!($kind, $dim, Some(&[DIM]));
+                check_not_empty!($kind, $dim, Some(&[DIM]));
                 Tensor::from_op(self.untyped.$dim(DIM))
             }
 
             #[doc = docs!(
-                $what, " along the axis `DIM`, which stays, with the size 1.",
+                $what, " along the axis `DIM`, which is kept with size 1.",
                 $x, concat!(stringify!($keepdim), "::<-1>()"), "tensor![", $rows, "]"
             )]
             #[track_caller]
@@ -68,7 +68,7 @@ macro_rules! reductions {
                 S: HasAxis<DIM>,
                 T: $class,
             {
-                check_choice!($kind, $keepdim, Some(&[DIM]));
+                check_not_empty!($kind, $keepdim, Some(&[DIM]));
                 Tensor::from_op(self.untyped.$keepdim(DIM))
             }
 
@@ -84,7 +84,7 @@ macro_rules! reductions {
                     S: HasAxes<A, Out = Out>,
                     T: $class,
                 {
-                    check_choice!($kind, $dims, Some(S::Axes::DIMS));
+                    check_not_empty!($kind, $dims, Some(S::Axes::DIMS));
                     Tensor::from_op(self.untyped.$dims(S::Axes::DIMS, $($option,)? S::Axes::KEEPDIM))
                 }
             )?
@@ -93,44 +93,44 @@ macro_rules! reductions {
 }
 
 reductions! {
-    "The sum, in `i64` for integers and bools,", folds Element -> T::Sum, on "[1, 2], [3, 4]":
+    "The sum, in `i64` for integers and bools,", accumulates Element -> T::Sum, on "[1, 2], [3, 4]":
         sum = "10", sum_dim = "4, 6", sum_keepdim = "[3], [7]", sum_dims() = "10";
-    "The product, in `i64` for integers and bools,", folds Element -> T::Sum, on "[1, 2], [3, 4]":
+    "The product, in `i64` for integers and bools,", accumulates Element -> T::Sum, on "[1, 2], [3, 4]":
         prod = "24", prod_dim = "3, 8", prod_keepdim = "[2], [12]";
-    "The mean", folds Float -> T, on "[1.0, 2.0], [3.0, 4.0]":
+    "The mean", accumulates Float -> T, on "[1.0, 2.0], [3.0, 4.0]":
         mean = "2.5", mean_dim = "2.0, 3.0", mean_keepdim = "[1.5], [3.5]", mean_dims() = "2.5";
-    "The largest value", picks Element -> T, on "[1, 4], [3, 2]":
+    "The largest value", selects Element -> T, on "[1, 4], [3, 2]":
         amax = "4", amax_dim = "3, 4", amax_keepdim = "[4], [3]", amax_dims() = "4";
-    "The smallest value", picks Element -> T, on "[1, 4], [3, 2]":
+    "The smallest value", selects Element -> T, on "[1, 4], [3, 2]":
         amin = "1", amin_dim = "1, 2", amin_keepdim = "[1], [2]", amin_dims() = "1";
-    "The index of the first largest value", picks Numeric -> i64, on "[1, 4], [3, 2]":
+    "The index of the first largest value", selects Numeric -> i64, on "[1, 4], [3, 2]":
         argmax = "1", argmax_dim = "1, 0", argmax_keepdim = "[1], [0]";
-    "The index of the first smallest value", picks Numeric -> i64, on "[1, 4], [3, 2]":
+    "The index of the first smallest value", selects Numeric -> i64, on "[1, 4], [3, 2]":
         argmin = "0", argmin_dim = "0, 1", argmin_keepdim = "[0], [1]";
-    "The logical and", folds Element -> T::Truth, on "[true, true], [true, false]":
+    "The logical and", accumulates Element -> T::Truth, on "[true, true], [true, false]":
         all = "false", all_dim = "true, false", all_keepdim = "[true], [false]", all_dims() = "false";
-    "The logical or", folds Element -> T::Truth, on "[false, false], [true, false]":
+    "The logical or", accumulates Element -> T::Truth, on "[false, false], [true, false]":
         any = "true", any_dim = "true, false", any_keepdim = "[false], [true]", any_dims() = "true";
-    "The logarithm of the sum of exponentials, without overflow,", folds Float -> T,
+    "The logarithm of the sum of exponentials, without overflow,", accumulates Float -> T,
         on "[0.0, 500.0], [900.0, 0.0]":
         logsumexp = "900.0", logsumexp_dim = "900.0, 500.0", logsumexp_keepdim = "[500.0], [900.0]",
         logsumexp_dims() = "900.0";
-    "The variance, with a correction of 1 unless one is given,", folds Float -> T,
+    "The variance, with a correction of 1 unless one is given,", accumulates Float -> T,
         on "[0.0, 0.0], [0.0, 4.0]":
         var = "4.0", var_dim = "0.0, 8.0", var_keepdim = "[0.0], [8.0]", var_dims(correction: f64 = "0.0") = "3.0";
-    "The standard deviation, with a correction of 1 unless one is given,", folds Float -> T,
+    "The standard deviation, with a correction of 1 unless one is given,", accumulates Float -> T,
         on "[0.0, 0.0], [0.0, 4.0]":
         std = "2.0", std_dim = "0.0, 8.0_f32.sqrt()", std_keepdim = "[0.0], [8.0_f32.sqrt()]",
         std_dims(correction: f64 = "1.0") = "2.0";
-    "The Euclidean norm, or the `p`-norm if a `p` is given,", folds Float -> T, on "[3.0, 0.0], [-4.0, 0.0]":
+    "The Euclidean norm, or the `p`-norm if a `p` is given,", accumulates Float -> T, on "[3.0, 0.0], [-4.0, 0.0]":
         norm = "5.0", norm_dim = "5.0, 0.0", norm_keepdim = "[3.0], [4.0]", norm_dims(p: f64 = "1.0") = "7.0";
 }
 
 /// Values, and the indices that they came from.
-pub(super) type Ranked<S, T> = (Tensor<S, T>, Tensor<S, i64>);
+pub(super) type WithIndices<S, T> = (Tensor<S, T>, Tensor<S, i64>);
 
 #[track_caller]
-pub(super) fn ranked<S: Shape, T: Element>(result: Result<(DynTensor, DynTensor)>) -> Ranked<S, T> {
+pub(super) fn with_indices<S: Shape, T: Element>(result: Result<(DynTensor, DynTensor)>) -> WithIndices<S, T> {
     let (values, indices) = result.or_panic();
     (Tensor::trusted(values), Tensor::trusted(indices))
 }
@@ -147,7 +147,7 @@ macro_rules! extremes {
             )]
             #[track_caller]
             pub fn $whole(&self) -> Tensor<(), T> {
-                check_choice!(picks, $whole, None);
+                check_not_empty!(selects, $whole, None);
                 Tensor::from_op(self.untyped.$whole())
             }
 
@@ -156,25 +156,25 @@ macro_rules! extremes {
                 "[1, 4], [3, 2]", concat!(stringify!($dim), "::<0>()"), $columns
             )]
             #[track_caller]
-            pub fn $dim<const DIM: isize>(&self) -> Ranked<S::Without, T>
+            pub fn $dim<const DIM: isize>(&self) -> WithIndices<S::Without, T>
             where
                 S: HasAxis<DIM>,
             {
-                check_choice!(picks, $dim, Some(&[DIM]));
-                ranked(self.untyped.$dim(DIM))
+                check_not_empty!(selects, $dim, Some(&[DIM]));
+                with_indices(self.untyped.$dim(DIM))
             }
 
             #[doc = docs!(
-                $what, " along the axis `DIM`, which stays, with the size 1, and its first index.",
+                $what, " along the axis `DIM`, which is kept with size 1, and its first index.",
                 "[1, 4], [3, 2]", concat!(stringify!($keepdim), "::<0>()"), $rows
             )]
             #[track_caller]
-            pub fn $keepdim<const DIM: isize>(&self) -> Ranked<S::Kept, T>
+            pub fn $keepdim<const DIM: isize>(&self) -> WithIndices<S::Kept, T>
             where
                 S: HasAxis<DIM>,
             {
-                check_choice!(picks, $keepdim, Some(&[DIM]));
-                ranked(self.untyped.$keepdim(DIM))
+                check_not_empty!(selects, $keepdim, Some(&[DIM]));
+                with_indices(self.untyped.$keepdim(DIM))
             }
         )*}
     };

@@ -1,4 +1,4 @@
-//! From weights to drawn positions, and from positions back to counts.
+//! `multinomial` and `bincount`.
 
 use tenshape_macros::brief_bounds;
 
@@ -10,10 +10,10 @@ use crate::{
 
 #[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
-    /// Draws `num_samples` positions along the last axis, each in proportion to its weight there.
+    /// Draws `num_samples` indices along the last axis, each with a probability proportional to its weight.
     ///
-    /// The weights are finite, are not negative, and need not add up to 1. A weight of 0 is never drawn, so without
-    /// `replacement` each row needs `num_samples` positive ones.
+    /// The weights must be finite and non-negative, but need not add up to 1. A weight of 0 is never drawn, so without
+    /// `replacement` each row needs `num_samples` positive weights.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -29,8 +29,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::verified("multinomial", self.untyped.multinomial(num_samples.size(), replacement))
     }
 
-    /// How often each of 0, 1, 2 and so on occurs in this vector, up to the largest, or in `minlength` counts if that
-    /// is more. To add up weights, use [`index_add`](crate::IndexWrite::index_add).
+    /// Counts how often each of 0, 1, 2 and so on occurs in this vector. The result has at least `minlength` counts. To
+    /// add up weights instead, use [`index_add`](crate::IndexWrite::index_add).
     ///
     /// ```
     /// # use tenshape::prelude::*;

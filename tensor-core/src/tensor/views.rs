@@ -2,7 +2,7 @@
 
 use tenshape_macros::brief_bounds;
 
-use super::{Tensor, claim::OrPanic};
+use super::{Tensor, shape_check::OrPanic};
 use crate::{
     Element,
     error::error,
@@ -111,7 +111,9 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     {
         let squeezed = self.untyped.squeeze(DIM).and_then(|squeezed| match squeezed.ndim() {
             rank if rank == S::RANK.saturating_sub(1) => Ok(squeezed),
-            _ => Err(error!(Shape, "the size of dim {DIM} is not 1").in_op("squeeze", [self.claim().to_string()])),
+            _ => {
+                Err(error!(Shape, "the size of dim {DIM} is not 1").in_op("squeeze", [self.typed_sizes().to_string()]))
+            }
         });
         Tensor::from_op(squeezed)
     }
@@ -132,7 +134,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::from_op(self.untyped.squeeze_dims(&ones))
     }
 
-    /// The slice at one index along the axis `DIM`. A negative index counts from the end.
+    /// Selects position `index` along the axis `DIM`, and removes that axis. A negative index counts from the end.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -146,7 +148,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::from_op(self.untyped.select(DIM, index))
     }
 
-    /// The slices at every index along the axis `DIM`.
+    /// Splits the tensor into its slices along the axis `DIM`, which is removed.
     ///
     /// ```
     /// # use tenshape::prelude::*;

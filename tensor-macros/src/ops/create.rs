@@ -11,7 +11,7 @@ use crate::{
         arguments::Arguments,
         number::{Literal, Untyped, widened},
         reject,
-        size::{Holes, Size, Sizes},
+        size::{InferredSizes, Size, Sizes},
     },
 };
 
@@ -27,7 +27,7 @@ impl Options {
         let dtype = arguments.option("dtype");
         let names = ["device", "requires_grad"].into_iter().chain(random.then_some("generator"));
         let mut settings: Vec<_> = names.filter_map(|name| Some((name, arguments.option(name)?))).collect();
-        // Asking for no gradient is the default, and needs no float dtype.
+        // `requires_grad = false` is the default, and must not require a float dtype.
         settings.retain(|(name, value)| {
             *name != "requires_grad" || !matches!(Literal::parse(value), Ok(Some(Literal::Bool(false))))
         });
@@ -38,12 +38,12 @@ impl Options {
         self.dtype.is_some()
     }
 
-    /// A `Factory` with these options, and the dtype `default` unless one was given.
+    /// Generates a `Factory` with these options. Its dtype is `default` unless the options give one.
     pub fn factory(&self, root: &Root, default: TokenStream) -> TokenStream {
         self.apply(root, quote!(#root::factory::<#default>()))
     }
 
-    /// `factory` with these options in place of its own.
+    /// Applies these options to `factory`.
     fn apply(&self, root: &Root, mut factory: TokenStream) -> TokenStream {
         if let Some(dtype) = &self.dtype {
             factory = root.call_at(Site::of(dtype), "with_dtype", quote!(#root::PhantomData::<#dtype>, #factory));
@@ -56,7 +56,7 @@ impl Options {
         factory
     }
 
-    /// As [`apply`](Self::apply), but a dtype that was given replaces `inferred` unseen, so it need not be valid.
+    /// Like [`apply`](Self::apply), but omits `inferred` if the options give a dtype, so that it need not type-check.
     fn apply_or(&self, root: &Root, inferred: TokenStream) -> TokenStream {
         if self.has_dtype() { self.factory(root, Untyped::Float.dtype()) } else { self.apply(root, inferred) }
     }
@@ -69,7 +69,7 @@ fn is_random(function: &str) -> bool {
 /// `zeros![2, 3]`, and the others that take nothing but sizes.
 pub fn filled(root: &Root, input: TokenStream, function: &str) -> Result<TokenStream> {
     let mut arguments = Arguments::parse(input, "zeros![2, 3]")?;
-    let sizes = Sizes::parse(&arguments.rest(), Holes::None)?.value(root);
+    let sizes = Sizes::parse(&arguments.rest(), InferredSizes::None)?.value(root);
     let factory = Options::take(&mut arguments, is_random(function)).factory(root, Untyped::Float.dtype());
     arguments.finish()?;
     let function = format_ident!("{function}");
@@ -104,7 +104,7 @@ pub fn scalar(root: &Root, value: &Expr) -> TokenStream {
 /// `full!([2, 3], value)`
 pub fn full(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let mut arguments = Arguments::parse(input, "full!([2, 3], value)")?;
-    let sizes = Sizes::parse_argument(&arguments.required("size")?, Holes::None)?.value(root);
+    let sizes = Sizes::parse_argument(&arguments.required("size")?, InferredSizes::None)?.value(root);
     let value = arguments.required("fill_value")?;
     let options = Options::take(&mut arguments, false);
     arguments.finish()?;
@@ -216,7 +216,7 @@ pub fn randint(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let mut arguments = Arguments::parse(input, "randint!(low, high, [2, 3])")?;
     let mut expansion = Expansion::new(root);
     let [low, high] = bounds(&mut arguments, 1)?.map(|bound| expansion.bind(bound));
-    let sizes = Sizes::parse_argument(&arguments.required("size")?, Holes::None)?.value(root);
+    let sizes = Sizes::parse_argument(&arguments.required("size")?, InferredSizes::None)?.value(root);
     let factory = Options::take(&mut arguments, true).factory(root, Untyped::Integer.dtype());
     arguments.finish()?;
     Ok(expansion.finish(quote!(#root::randint(#sizes, #low, #high, #factory))))
@@ -238,13 +238,13 @@ pub fn normal(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let expansion = match arguments.optional("size") {
         Some(sizes) => {
             let (mean, std) = (scalar(root, &mean), scalar(root, &std));
-            let sizes = Sizes::parse_argument(&sizes, Holes::None)?.value(root);
+            let sizes = Sizes::parse_argument(&sizes, InferredSizes::None)?.value(root);
             let factory = Options::take(&mut arguments, true).factory(root, Untyped::Float.dtype());
             quote!(#root::normal_sized(#mean, #std, #sizes, #factory))
         }
         None => {
             let site = Site::of(quote!(#mean #std));
-            let (mean, std) = (root.lend(&mean), root.lend(&std));
+            let (mean, std) = (root.clone_operand(&mean), root.clone_operand(&std));
             let generator = match arguments.option("generator") {
                 Some(generator) => quote!(::core::option::Option::Some(#generator)),
                 None => quote!(::core::option::Option::None),

@@ -6,7 +6,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::{Expr, Lit, LitStr, Result};
 
-use super::rank::{Span, unpack};
+use super::rank::{AxisCounts, unpack};
 use crate::{
     expansion::{Expansion, Failure, Operand, Root},
     pattern::{einsum::Equation, token::Axis},
@@ -35,13 +35,13 @@ pub fn einsum(root: &Root, input: TokenStream) -> Result<TokenStream> {
     if equation.inputs.len() != exprs.len() {
         return invalid(format!("it names {} operands, and the call gives {}", equation.inputs.len(), exprs.len()));
     }
-    if equation.inputs.iter().chain([&equation.output]).any(|term| span_of(term).named() > MAX_RANK) {
+    if equation.inputs.iter().chain([&equation.output]).any(|term| count_axes(term).named() > MAX_RANK) {
         return invalid(format!("a shape has at most {MAX_RANK} axes"));
     }
 
     let mut expansion = Expansion::new(root);
     let operands: Vec<_> = exprs.iter().map(|expr| expansion.operand(expr)).collect();
-    // Each index so far, with its size as a shape, and the operand that first had it.
+    // Each index seen so far, with its size as a shape, and the first operand that has it.
     let mut known: BTreeMap<&Axis, (Ident, usize)> = BTreeMap::new();
     for (number, (term, operand)) in (1..).zip(equation.inputs.iter().zip(&operands)) {
         for Index { axis, dim, part } in indices(root, &mut expansion, term, operand, number) {
@@ -58,32 +58,32 @@ pub fn einsum(root: &Root, input: TokenStream) -> Result<TokenStream> {
                 }
                 (_, Err(_)) => Failure::new(site, "EinsumWord", &[&operands, &dim, &sizes]),
             };
-            *earlier = expansion.require(quote!(#root::Together(#earlier, #part)), failure);
+            *earlier = expansion.require(quote!(#root::Broadcastable(#earlier, #part)), failure);
         }
     }
 
     let site = Site::of(text);
     let output = equation.output.iter().filter_map(|axis| known.get(axis)).map(|(part, _)| quote!(#part));
     let shape = expansion.concat(site, output.collect());
-    let (parts, result) = (root.parts(site, &operands), expansion.result(shape));
+    let (parts, result) = (root.join_operands(site, &operands), expansion.result(shape));
     let function = if equation.is_plain_sum() { quote!(einsum_sum) } else { quote!(einsum) };
     Ok(expansion.finish(quote!(#root::#function(#text, #parts, #result))))
 }
 
-fn span_of(term: &[Axis]) -> Span {
-    Span::of(term.iter().map(|axis| *axis == Axis::Ellipsis))
+fn count_axes(term: &[Axis]) -> AxisCounts {
+    AxisCounts::of(term.iter().map(|axis| *axis == Axis::Ellipsis))
 }
 
 /// An index of one operand.
 struct Index<'a> {
     axis: &'a Axis,
-    /// Where it first stands, for messages.
+    /// The first axis that has this index, for error messages.
     dim: TokenStream,
     /// Its size as a shape, or all the sizes that `...` stands for.
     part: Ident,
 }
 
-/// Matches the term of the operand `number` to its shape, and gives each of its indices once.
+/// Checks `term` against the shape of operand `number`, and returns its distinct indices.
 fn indices<'a>(
     root: &Root,
     expansion: &mut Expansion<'_>,
@@ -91,9 +91,10 @@ fn indices<'a>(
     operand: &Operand,
     number: usize,
 ) -> Vec<Index<'a>> {
-    let (span, number) = (span_of(term), root.count(number));
-    let wrong_rank = Failure::new(operand.site, "EinsumAxes", &[&number, &root.count(span.named()), &operand.shape]);
-    let unpacked = unpack(root, expansion, &operand.shape, span, wrong_rank);
+    let (axis_counts, number) = (count_axes(term), root.count(number));
+    let wrong_rank =
+        Failure::new(operand.site, "EinsumAxes", &[&number, &root.count(axis_counts.named()), &operand.shape]);
+    let unpacked = unpack(root, expansion, &operand.shape, axis_counts, wrong_rank);
 
     let ellipsis = term.iter().find(|axis| **axis == Axis::Ellipsis);
     let mut indices =
@@ -105,7 +106,7 @@ fn indices<'a>(
             Some(Index { part: earlier, .. }) => {
                 let failure =
                     Failure::new(operand.site, "EinsumRepeats", &[&number, &quote!(#root::only(#earlier)), size]);
-                *earlier = expansion.require(quote!(#root::Same(#earlier, #part)), failure);
+                *earlier = expansion.require(quote!(#root::EqualShapes(#earlier, #part)), failure);
             }
         }
     }

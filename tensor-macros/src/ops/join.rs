@@ -1,4 +1,4 @@
-//! The macros that join tensors, and those that cut one into pieces.
+//! The macros that join and split tensors.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -14,9 +14,9 @@ use crate::{
     },
 };
 
-/// The tensors to join: a list written out, or one whose length only run time knows.
-struct Parts {
-    /// For a list of the second kind, one operand stands for all.
+/// The tensors to join: either a list written in brackets, or a slice whose length is known only at run time.
+struct Tensors {
+    /// For a slice, a single operand represents all the tensors.
     operands: Vec<Operand>,
     written_out: bool,
     /// An expression for the op's argument.
@@ -24,7 +24,7 @@ struct Parts {
     site: Site,
 }
 
-impl Parts {
+impl Tensors {
     fn parse<'a>(root: &'a Root, input: TokenStream, usage: &'static str) -> Result<(Expansion<'a>, Self, Axis)> {
         let mut arguments = Arguments::parse(input, usage)?;
         let (tensors, axis) = (arguments.required("tensors")?, arguments.axis("dim", Some(0))?);
@@ -35,13 +35,13 @@ impl Parts {
             Expr::Array(list) if list.elems.is_empty() => return reject(list, "cannot join an empty list of tensors"),
             Expr::Array(list) => {
                 let operands: Vec<_> = list.elems.iter().map(|tensor| expansion.operand(tensor)).collect();
-                Self { list: root.parts(site, &operands), operands, written_out: true, site }
+                Self { list: root.join_operands(site, &operands), operands, written_out: true, site }
             }
             _ => {
                 let list = expansion.bind(root.call_at(site, "list", quote_spanned!(site.first=> &(#tensors)[..])));
                 let shape = expansion.rule(quote!(#root::shape_in(&#list))).into_token_stream();
                 let operands = vec![Operand { tensor: list.clone(), shape, site }];
-                Self { list: quote!(&#list.parts), operands, written_out: false, site }
+                Self { list: quote!(&#list.operands), operands, written_out: false, site }
             }
         };
         Ok((expansion, parts, axis))
@@ -50,9 +50,9 @@ impl Parts {
 
 /// `cat!([a, b], dim = 0)`
 pub fn cat(root: &Root, input: TokenStream) -> Result<TokenStream> {
-    let (mut expansion, parts, axis) = Parts::parse(root, input, "cat!([a, b], dim = 0)")?;
+    let (mut expansion, parts, axis) = Tensors::parse(root, input, "cat!([a, b], dim = 0)")?;
     let mut shape = match &parts.operands[..] {
-        [only] => expansion.cut(only, &axis),
+        [only] => expansion.require_axis(only, &axis),
         operands => expansion.rule(operands[0].shape.clone()),
     };
     let mut sizes = Vec::new();
@@ -73,7 +73,7 @@ pub fn cat(root: &Root, input: TokenStream) -> Result<TokenStream> {
     Ok(expansion.finish(quote!(#root::cat(#list, #axis, #result))))
 }
 
-/// A formula for a sum, nested as a balanced tree so that many terms stay within rustc's recursion limit.
+/// A size expression for the sum of `terms`. It is a balanced tree, to stay within rustc's recursion limit.
 fn sum(root: &Root, terms: &[TokenStream]) -> TokenStream {
     match terms {
         [] => Size::Literal(0).value(root),
@@ -88,11 +88,11 @@ fn sum(root: &Root, terms: &[TokenStream]) -> TokenStream {
 
 /// `stack!([a, b], dim = 0)`
 pub fn stack(root: &Root, input: TokenStream) -> Result<TokenStream> {
-    let (mut expansion, parts, axis) = Parts::parse(root, input, "stack!([a, b], dim = 0)")?;
+    let (mut expansion, parts, axis) = Tensors::parse(root, input, "stack!([a, b], dim = 0)")?;
     let mut shape = parts.operands[0].shape.clone();
     for Operand { shape: next, site, .. } in &parts.operands[1..] {
         let failure = Failure::new(*site, "StackWith", &[&shape, next]);
-        shape = expansion.require(quote!(#root::Same(#shape, #next)), failure).into_token_stream();
+        shape = expansion.require(quote!(#root::EqualShapes(#shape, #next)), failure).into_token_stream();
     }
     let count =
         if parts.written_out { Size::Literal(parts.operands.len() as u64).value(root) } else { quote!(0_usize) };
@@ -110,14 +110,14 @@ pub fn split(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let (sizes, axis) = (arguments.required("split_size")?, arguments.axis("dim", Some(0))?);
     arguments.finish()?;
 
-    let (tensor, shape) = (&x.tensor, expansion.cut(&x, &axis));
+    let (tensor, shape) = (&x.tensor, expansion.require_axis(&x, &axis));
     let length = expansion.size_at(&shape, &axis);
     let Expr::Array(list) = peel(&sizes) else {
         let size = match Size::parse(&sizes)? {
             Size::Literal(0) => return reject(sizes, "cannot split a tensor into pieces of size 0"),
             size => expansion.bind(size.value(root)),
         };
-        // All the pieces have the size asked for just if it divides the axis, into a count that is not zero.
+        // `length / (length / size)` is `size` exactly when that divides a non-empty axis. Otherwise it gives `usize`.
         let piece = expansion.compute(quote!(#root::Ratio(#length, #root::Ratio(#length, #size))));
         let result = expansion.resized(&shape, &axis, piece);
         let result = expansion.result(result);
@@ -154,10 +154,10 @@ pub fn chunk(root: &Root, input: TokenStream) -> Result<TokenStream> {
         Size::Literal(0) => return reject(chunks, "cannot cut a tensor into 0 chunks"),
         size => size,
     };
-    let (tensor, count, shape) = (&x.tensor, expansion.bind(size.value(root)), expansion.cut(&x, &axis));
+    let (tensor, count, shape) = (&x.tensor, expansion.bind(size.value(root)), expansion.require_axis(&x, &axis));
     let length = expansion.size_at(&shape, &axis);
     let failure = Failure::new(Site::of(&chunks), "ChunkInto", &[&root.int(&axis), &shape, &count]);
-    let piece = expansion.share(&length, &count, failure);
+    let piece = expansion.divide(&length, &count, failure);
     let result = expansion.resized(&shape, &axis, piece);
     let result = expansion.result(result);
     Ok(expansion.finish(match size.as_constant() {

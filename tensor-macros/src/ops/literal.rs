@@ -1,4 +1,4 @@
-//! `tensor!`, which reads a shape and a dtype off nested lists.
+//! `tensor!`, which infers a shape and a dtype from nested lists.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -43,11 +43,11 @@ pub fn tensor(root: &Root, input: TokenStream) -> Result<TokenStream> {
             let factory = options.factory(root, Untyped::Float.dtype());
             quote!(#root::converted(#sizes, &[#(#values),*], #factory))
         }
-        // The typed elements decide the dtype, and the literals take it.
+        // The typed elements determine the dtype, and the literals are converted to it.
         None => {
             let values = elements.iter().map(|element| match Untyped::of(element) {
-                Some(_) => root.call_at(all, "literal_entry", widened(element)),
-                None => root.call_at(all, "typed_entry", element.to_token_stream()),
+                Some(_) => root.call_at(all, "literal_element", widened(element)),
+                None => root.call_at(all, "typed_element", element.to_token_stream()),
             });
             let has_float = elements.iter().any(|element| Untyped::of(element) == Some(Untyped::Float));
             let factory = options.factory(root, quote!(_));
@@ -67,7 +67,7 @@ fn as_list(expr: &Expr) -> Option<Vec<&Expr>> {
     }
 }
 
-/// The sizes that the first list at each depth promises.
+/// The length of the first list at each depth.
 fn sizes_of(rows: &[&Expr]) -> Result<Vec<usize>> {
     let mut sizes = vec![rows.len()];
     let mut first = rows.first().copied();
@@ -99,7 +99,7 @@ fn flatten<'a>(items: &[&'a Expr], sizes: &[usize], elements: &mut Vec<&'a Expr>
     Ok(())
 }
 
-/// The kind of the elements, unless one of them has a type of its own. One float makes them all floats.
+/// The kind of the elements, or `None` if any has a type of its own. One float makes them all floats.
 fn kind_of(elements: &[&Expr]) -> Result<Option<Untyped>> {
     let mut widest: Option<Untyped> = None;
     let mut typed = false;

@@ -80,7 +80,7 @@ pub fn expand(input: TokenStream) -> TokenStream {
     };
     let root = Root(krate);
     match (*name, expand(&root, tokens.collect()).map_err(Error::into_compile_error)) {
-        // rustc takes an error in a type's place for `()`, and goes on to report that. Of this it says nothing.
+        // In type position, rustc treats an error as `()` and reports more errors. Inside a const argument it does not.
         ("shape" | "dim", Err(error)) => quote!(#root::Fixed::<{ #error }>),
         ("shape" | "dim" | "dims", Ok(expansion)) | (_, Err(expansion)) => expansion,
         // This keeps a wrong annotation from being blamed on an argument inside the expansion.

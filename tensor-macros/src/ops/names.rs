@@ -69,8 +69,9 @@ fn declare(root: &Root, attributes: &[Attribute], visibility: &Visibility, name:
     }
 }
 
-/// An id, as a string of bits. The first letter leads, so that products mostly print in alphabetical order. The rest
-/// is a hash of the spelling and the place, so that two modules can each have a `Batch` of their own.
+/// Generates a name's id, as a string of bits. It starts with the first letter, so that products mostly print in
+/// alphabetical order. The rest is a hash of the name and its source location, so that two modules can each have their
+/// own `Batch`.
 fn id(root: &Root, name: &Ident) -> TokenStream {
     let mut identity = name.unraw().to_string();
     let letter = identity.chars().next().map_or(0, u32::from);

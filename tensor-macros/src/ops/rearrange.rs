@@ -8,7 +8,7 @@ use syn::Result;
 
 use super::{
     einsum::pattern,
-    rank::{Span, unpack},
+    rank::{AxisCounts, unpack},
 };
 use crate::{
     expansion::{Expansion, Failure, Root},
@@ -34,8 +34,8 @@ pub fn rearrange(root: &Root, input: TokenStream) -> Result<TokenStream> {
             Ok(rearrangement) => rearrangement,
             Err(mistake) => return invalid(mistake.to_string()),
         };
-    let span_of = |side: &[Item]| Span::of(side.iter().map(|item| *item == Item::Ellipsis));
-    if span_of(&from).named().max(span_of(&to).named()) > MAX_RANK {
+    let count_axes = |side: &[Item]| AxisCounts::of(side.iter().map(|item| *item == Item::Ellipsis));
+    if count_axes(&from).named().max(count_axes(&to).named()) > MAX_RANK {
         return invalid(format!("a shape has at most {MAX_RANK} axes"));
     }
 
@@ -48,9 +48,9 @@ pub fn rearrange(root: &Root, input: TokenStream) -> Result<TokenStream> {
     }
 
     let site = Site::of(text);
-    let span = span_of(&from);
-    let wrong_rank = Failure::new(site, "RearrangeAxes", &[&root.count(span.named()), &x.shape]);
-    let unpacked = unpack(root, &mut expansion, &x.shape, span, wrong_rank);
+    let axis_counts = count_axes(&from);
+    let wrong_rank = Failure::new(site, "RearrangeAxes", &[&root.count(axis_counts.named()), &x.shape]);
+    let unpacked = unpack(root, &mut expansion, &x.shape, axis_counts, wrong_rank);
     sizes.insert(Axis::Ellipsis, unpacked.middle);
 
     for (item, (dim, size)) in from.iter().filter(|item| **item != Item::Ellipsis).zip(&unpacked.sizes) {
@@ -60,11 +60,11 @@ pub fn rearrange(root: &Root, input: TokenStream) -> Result<TokenStream> {
         match (unknown.first(), known.is_empty()) {
             (Some(&axis), true) => _ = sizes.insert(axis.clone(), size.clone()),
             (Some(&axis), false) => {
-                _ = sizes.insert(axis.clone(), expansion.share(size, &given, failure("RearrangeDividing")))
+                _ = sizes.insert(axis.clone(), expansion.divide(size, &given, failure("RearrangeDividing")))
             }
-            // A `1` in the pattern, which a name never matches.
+            // A `1` in the pattern. A named size never matches it.
             (None, true) => {
-                _ = expansion.require(quote!(#root::Same((#size,), (#given,))), failure("RearrangeMatching"))
+                _ = expansion.require(quote!(#root::EqualShapes((#size,), (#given,))), failure("RearrangeMatching"))
             }
             (None, false) => _ = expansion.check(quote!(#root::Matches(#size, #given)), failure("RearrangeMatching")),
         }
@@ -88,7 +88,7 @@ pub fn rearrange(root: &Root, input: TokenStream) -> Result<TokenStream> {
     Ok(expansion.finish(quote!(#root::rearrange(#tensor, #text, &[#(#values),*], #result))))
 }
 
-/// A formula for the product of some sizes. For none or one, it is itself a size.
+/// A size expression for the product of `factors`. With fewer than two factors, it is a plain size.
 fn product(root: &Root, factors: &[&Ident]) -> TokenStream {
     let factors = factors.iter().map(|factor| quote!(#factor));
     factors.reduce(|left, right| quote!((#left, #right))).unwrap_or_else(|| Size::Literal(1).value(root))

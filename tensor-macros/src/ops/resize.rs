@@ -6,7 +6,7 @@ use syn::{Expr, Result};
 
 use super::{
     create::scalar,
-    rank::{Span, unpack},
+    rank::{AxisCounts, unpack},
 };
 use crate::{
     expansion::{Expansion, Failure, Root},
@@ -35,7 +35,7 @@ pub fn repeat(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let site = if exprs.is_empty() { x.site } else { Site::of(quote!(#(#exprs)*)) };
     let failure = Failure::new(site, "RepeatBy", &[&shape, &quote!((#(#counts,)*))]);
     let anything = counts.iter().map(|_| quote!(0_usize));
-    expansion.require(quote!(#root::Expands(#shape, (#(#anything,)*))), failure);
+    expansion.require(quote!(#root::BroadcastsTo(#shape, (#(#anything,)*))), failure);
     let ones = counts.iter().map(|_| Size::Literal(1).value(root));
     let shape = expansion.gated(shape);
     let padded = expansion.rule(quote!(#root::broadcast((#(#ones,)*), #shape)));
@@ -60,7 +60,7 @@ pub fn narrow(root: &Root, input: TokenStream) -> Result<TokenStream> {
 
     let offset = Offset::parse(&start_expr)?;
     let (start, length) = (expansion.bind(offset.value(root)), expansion.bind(Size::parse(&length_expr)?.value(root)));
-    let shape = expansion.cut(&x, &axis);
+    let shape = expansion.require_axis(&x, &axis);
     let size = expansion.size_at(&shape, &axis);
     let spare = match &offset {
         Offset::Forward(start) => {
@@ -95,7 +95,7 @@ pub fn topk(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let largest = arguments.optional("largest").map_or(quote!(true), ToTokens::into_token_stream);
     arguments.finish()?;
 
-    let shape = expansion.along(&x, &axis);
+    let shape = expansion.require_axis_or_scalar(&x, &axis);
     let size = expansion.size_at(&shape, &axis);
     let failure = Failure::new(Site::of(&count), "TakeTop", &[&root.int(&axis), &shape, &k]);
     expansion.check(quote!(#root::Difference(#size, #k)), failure);
@@ -120,14 +120,14 @@ pub fn diagonal(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let shape = expansion.gated(shape);
     let (rows, columns) = (expansion.size_at(&shape, &first), expansion.size_at(&shape, &second));
     let length = match &offset {
-        _ if offset.is_zero() => expansion.compute(quote!(#root::Least(#rows, #columns))),
+        _ if offset.is_zero() => expansion.compute(quote!(#root::Minimum(#rows, #columns))),
         Offset::Forward(above) => {
             let above = above.value(root);
-            expansion.compute(quote!(#root::Least(#rows, #root::Surplus(#columns, #above))))
+            expansion.compute(quote!(#root::Minimum(#rows, #root::SaturatingDifference(#columns, #above))))
         }
         Offset::Backward(below) => {
             let below = Size::Literal(*below).value(root);
-            expansion.compute(quote!(#root::Least(#root::Surplus(#rows, #below), #columns)))
+            expansion.compute(quote!(#root::Minimum(#root::SaturatingDifference(#rows, #below), #columns)))
         }
         Offset::Value(_) => expansion.rule(quote!(0_usize)),
     };
@@ -153,8 +153,8 @@ pub fn pad(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let amounts: Vec<_> = pads.iter().map(|pad| expansion.bind(pad.value(root))).collect();
     let site = Site::of(&list);
     let failure = Failure::new(site, "PadAxes", &[&root.count(pads.len() / 2), &x.shape]);
-    let span = Span { before: 0, after: Some(pads.len() / 2) };
-    let unpacked = unpack(root, &mut expansion, &x.shape, span, failure);
+    let axis_counts = AxisCounts { before: 0, after: Some(pads.len() / 2) };
+    let unpacked = unpack(root, &mut expansion, &x.shape, axis_counts, failure);
     let mut sizes = Vec::new();
     for ((axis, size), pair) in unpacked.sizes.iter().zip(pads.chunks(2).rev()) {
         if pair.iter().all(Offset::is_zero) {
@@ -175,8 +175,8 @@ pub fn pad(root: &Root, input: TokenStream) -> Result<TokenStream> {
         }
         let failure = Failure::new(site, "CropBy", &[&root.int(axis), &root.count(cropped as usize), &x.shape]);
         let cropped = Size::literal(cropped, &list)?.value(root);
-        let formula = quote!(#root::Sum(#root::Difference(#size, #cropped), #added));
-        sizes.push(expansion.solve(formula, failure));
+        let size_expr = quote!(#root::Sum(#root::Difference(#size, #cropped), #added));
+        sizes.push(expansion.solve(size_expr, failure));
     }
     let parts = vec![unpacked.middle.into_token_stream(), quote!((#(#sizes,)*))];
     let shape = expansion.concat(site, parts);

@@ -1,4 +1,4 @@
-//! `shape!`, `dim!`, `size!` and `axes!`: the macros that spell types and their values.
+//! `shape!`, `dim!`, `size!` and `axes!`: the macros for writing shapes and axes, as types and as values.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
@@ -16,7 +16,7 @@ use crate::{
         MAX_RANK,
         arguments::{Arguments, Axis},
         peel, reject,
-        size::{Holes, Size, Sizes},
+        size::{InferredSizes, Size, Sizes},
     },
 };
 
@@ -54,8 +54,8 @@ pub fn dim(root: &Root, input: TokenStream) -> Result<TokenStream> {
     }
 }
 
-/// Whether a size has a factor that cannot be a type. A macro is not told which of the two its place calls for, so a
-/// name is judged by its first letter.
+/// Whether `size` has a factor that cannot be a type. A macro cannot tell whether it is in type or value position, so a
+/// name that starts with a lower-case letter is taken to be a value.
 fn is_value(size: &Expr) -> bool {
     match peel(size) {
         Expr::Binary(binary) => is_value(&binary.left) || is_value(&binary.right),
@@ -121,7 +121,7 @@ impl Factors {
 /// `size![batch, 768]`
 pub fn size(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let mut arguments = Arguments::parse(input, "size![2, 3]")?;
-    let sizes = Sizes::parse(&arguments.rest(), Holes::None)?;
+    let sizes = Sizes::parse(&arguments.rest(), InferredSizes::None)?;
     arguments.finish()?;
     Ok(sizes.value(root))
 }

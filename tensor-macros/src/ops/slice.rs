@@ -8,7 +8,7 @@ use syn::{
     punctuated::Punctuated,
 };
 
-use super::rank::{Span, unpack};
+use super::rank::{AxisCounts, unpack};
 use crate::{
     expansion::{Expansion, Failure, Root},
     syntax::{
@@ -19,11 +19,11 @@ use crate::{
     },
 };
 
-/// What stands between two commas.
+/// One comma-separated index.
 enum Item {
     Ellipsis,
     NewAxis,
-    /// One place, or any expression that is not written as a range.
+    /// A single position, or any expression that is not written as a range.
     At(Offset),
     Range(Range),
 }
@@ -76,7 +76,7 @@ fn parse_step(step: &Expr) -> Result<Size> {
     }
 }
 
-/// A call of `slice!`, cut at its brackets.
+/// A call of `slice!`, split at its brackets.
 struct Call {
     tensor: Expr,
     brackets: Group,
@@ -108,7 +108,7 @@ impl Call {
     }
 }
 
-/// How many tokens the assignment operator at the start of `tokens` has: 0 if there are no tokens at all.
+/// The number of tokens in the assignment operator at the start of `tokens`, or 0 if `tokens` is empty.
 fn assignment_length(tokens: &[TokenTree]) -> Option<usize> {
     match tokens {
         [] => Some(0),
@@ -128,21 +128,27 @@ pub fn slice(root: &Root, input: TokenStream) -> Result<TokenStream> {
         return reject(second, "`...` can appear only once");
     }
     let on_axes = items.iter().filter(|item| !matches!(item.0, Item::NewAxis));
-    let span = Span::of(on_axes.map(|item| matches!(item.0, Item::Ellipsis)));
-    if span.named() > MAX_RANK || items.len() > 2 * MAX_RANK + 1 {
+    let axis_counts = AxisCounts::of(on_axes.map(|item| matches!(item.0, Item::Ellipsis)));
+    if axis_counts.named() > MAX_RANK || items.len() > 2 * MAX_RANK + 1 {
         return reject(&brackets, format!("too many indices: a shape has at most {MAX_RANK} axes"));
     }
 
-    // As in Rust's own assignments, the value comes first. The target comes last, so that the others may read it.
+    // As in Rust's own assignments, the value is evaluated first. The target is last, so that the others can read it.
     let mut expansion = Expansion::new(root);
-    let write = write.map(|(operator, value)| (operator, expansion.bind(root.lend(&value)), Site::of(value)));
+    let write = write.map(|(operator, value)| (operator, expansion.bind(root.clone_operand(&value)), Site::of(value)));
     let x = match write {
         None => expansion.operand(&tensor),
         Some(_) => expansion.target(&tensor),
     };
     let site = Site::of(&brackets);
-    let failure = Failure::new(site, "SliceAxes", &[&root.count(span.named()), &x.shape]);
-    let unpacked = unpack(root, &mut expansion, &x.shape, Span { after: span.after.or(Some(0)), ..span }, failure);
+    let failure = Failure::new(site, "SliceAxes", &[&root.count(axis_counts.named()), &x.shape]);
+    let unpacked = unpack(
+        root,
+        &mut expansion,
+        &x.shape,
+        AxisCounts { after: axis_counts.after.or(Some(0)), ..axis_counts },
+        failure,
+    );
 
     let mut axes = unpacked.sizes.iter();
     let (mut indices, mut pieces) = (Vec::new(), Vec::new());
@@ -150,10 +156,10 @@ pub fn slice(root: &Root, input: TokenStream) -> Result<TokenStream> {
         let axis = if matches!(item, Item::At(_) | Item::Range(_)) { axes.next() } else { None };
         let (index, piece) = match (item, axis) {
             (Item::At(offset), Some((axis, size))) => {
-                Place { root, shape: &unpacked.shape, axis, size, tokens }.at(&mut expansion, offset)
+                IndexedAxis { root, shape: &unpacked.shape, axis, size, tokens }.at(&mut expansion, offset)
             }
             (Item::Range(range), Some((axis, size))) => {
-                Place { root, shape: &unpacked.shape, axis, size, tokens }.range(&mut expansion, range)
+                IndexedAxis { root, shape: &unpacked.shape, axis, size, tokens }.range(&mut expansion, range)
             }
             (Item::NewAxis, _) => {
                 let one = Size::Literal(1).value(root);
@@ -164,7 +170,7 @@ pub fn slice(root: &Root, input: TokenStream) -> Result<TokenStream> {
         indices.push(index);
         pieces.push(piece);
     }
-    pieces.extend(span.after.is_none().then(|| unpacked.middle.into_token_stream()));
+    pieces.extend(axis_counts.after.is_none().then(|| unpacked.middle.into_token_stream()));
 
     let shape = expansion.concat(site, pieces);
     let (tensor, result) = (x.tensor, expansion.result(shape));
@@ -181,8 +187,8 @@ pub fn slice(root: &Root, input: TokenStream) -> Result<TokenStream> {
     }))
 }
 
-/// One axis, and the item that indexes it. Its methods give that item's `Index`, and the shape that it leaves.
-struct Place<'a> {
+/// An axis that is being indexed. Each method returns the runtime `Index`, and the shape that is left of the axis.
+struct IndexedAxis<'a> {
     root: &'a Root,
     shape: &'a Ident,
     axis: &'a Axis,
@@ -190,14 +196,14 @@ struct Place<'a> {
     tokens: &'a TokenStream,
 }
 
-impl Place<'_> {
+impl IndexedAxis<'_> {
     fn failure(&self, requirement: &'static str, offsets: &[TokenStream]) -> Failure {
         let numbers = Vec::from_iter(offsets.iter().map(|offset| self.root.int(offset)));
         let (dim, shape) = (self.root.int(self.axis), self.shape);
         Failure::new(Site::of(self.tokens), requirement, &[&quote!(#dim, #(#numbers,)* #shape)])
     }
 
-    /// The failure that quotes as much of the range as is known at compile time.
+    /// Chooses the error message that shows as much of the range as is known at compile time.
     fn range_failure(&self, range: &Range) -> Failure {
         let start = range.start.as_ref().map_or(Some(quote!(0)), Offset::as_constant);
         match (start, range.end.as_ref().map(Offset::as_constant)) {
@@ -212,7 +218,7 @@ impl Place<'_> {
         let Self { root, size, .. } = self;
         let needed = match offset {
             Offset::Value(expr) => {
-                let item = expansion.bind(root.call_at(Site::of(expr), "item", quote!(#expr)));
+                let item = expansion.bind(root.call_at(Site::of(expr), "typed_index", quote!(#expr)));
                 return (quote!(#item.index), quote!(#root::indexed(#item, #size)));
             }
             Offset::Forward(index) => successor(root, index),
@@ -251,7 +257,7 @@ impl Place<'_> {
             (Bound::Front(from), Bound::Back(back)) => quote!(#root::Difference(#size, #root::Sum(#from, #back))),
             (Bound::Back(back), Bound::Front(to)) => quote!(#root::Difference(#root::Sum(#to, #back), #size)),
         };
-        let length = step.map_or(length.clone(), |step| quote!(#root::Steps(#length, #step)));
+        let length = step.map_or(length.clone(), |step| quote!(#root::CeilRatio(#length, #step)));
         let [from_fits, to_fits] =
             [&from, &to].map(|(Bound::Front(reach) | Bound::Back(reach))| quote!(#root::Difference(#size, #reach)));
         let failure = self.range_failure(range);
@@ -265,7 +271,7 @@ impl Place<'_> {
 }
 
 impl Range {
-    /// Where the range starts and stops. `end` names the position that its end evaluated to.
+    /// The start and the end of the range. `end` is the variable that holds the evaluated end.
     fn bounds(&self, root: &Root, end: Option<&Ident>) -> (Bound, Bound) {
         let zero = Size::Literal(0).value(root);
         let from = match &self.start {
@@ -288,13 +294,13 @@ impl Range {
     }
 }
 
-/// An end of a range, as a formula for its distance from one end of the axis.
+/// One end of a range, as a size expression for its distance from the front or the back of the axis.
 enum Bound {
     Front(TokenStream),
     Back(TokenStream),
 }
 
-/// A formula for one more than `size`.
+/// A size expression for `size + 1`.
 fn successor(root: &Root, size: &Size) -> TokenStream {
     let (size, one) = (size.value(root), Size::Literal(1).value(root));
     quote!(#root::Sum(#size, #one))

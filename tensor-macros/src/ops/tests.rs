@@ -5,7 +5,7 @@ use quote::quote;
 
 use super::{MACROS, expand};
 
-/// A right call of each macro, for the tests to spoil.
+/// A valid call of each macro, for the tests to mutate.
 const CALLS: &[(&str, &str)] = &[
     ("shape", "Batch, 2 * (Seq * 3), { N }, usize, ..S, 50257"),
     ("dim", "{ 4 * N }"),
@@ -54,7 +54,7 @@ impl Random {
     }
 
     /// Deletes, repeats, wraps or replaces one token, at any depth.
-    fn spoil(&mut self, input: TokenStream, others: &[TokenStream]) -> TokenStream {
+    fn mutate(&mut self, input: TokenStream, others: &[TokenStream]) -> TokenStream {
         let mut tokens: Vec<TokenTree> = input.into_iter().collect();
         let other = others[self.below(others.len())].clone();
         if tokens.is_empty() {
@@ -62,7 +62,7 @@ impl Random {
         }
         let place = self.below(tokens.len());
         let replacement = match (tokens[place].clone(), self.below(6)) {
-            (TokenTree::Group(group), 0..=3) => group_of(group.delimiter(), self.spoil(group.stream(), others)),
+            (TokenTree::Group(group), 0..=3) => group_of(group.delimiter(), self.mutate(group.stream(), others)),
             (_, 0) => TokenStream::new(),
             (_, 1) => tokens[place..].iter().chain(&tokens[place..]).cloned().collect(),
             (token, 2) => group_of(Delimiter::None, token.into()),
@@ -106,13 +106,13 @@ fn every_macro_accepts_a_right_call() {
 }
 
 #[test]
-fn a_spoiled_call_gives_rust_or_an_error() {
+fn a_mutated_call_gives_rust_or_an_error() {
     let others: Vec<TokenStream> = TOKENS.split_whitespace().filter_map(|token| token.parse().ok()).collect();
     let (mut random, mut outcomes) = (Random(0), [0; 2]);
     for (name, input) in calls() {
         for _ in 0..150 {
-            let spoiled = (0..=random.below(3)).fold(input.clone(), |input, _| random.spoil(input, &others));
-            outcomes[usize::from(accepts(name, &spoiled))] += 1;
+            let mutated = (0..=random.below(3)).fold(input.clone(), |input, _| random.mutate(input, &others));
+            outcomes[usize::from(accepts(name, &mutated))] += 1;
         }
     }
     assert!(outcomes.iter().all(|&count| count > 500), "{outcomes:?}");

@@ -1,4 +1,4 @@
-//! The macros that see the same elements in another shape.
+//! The macros that return a view: `view!`, `reshape!`, `unflatten!`, `permute!` and `expand!`.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
@@ -10,7 +10,7 @@ use crate::{
     syntax::{
         Site,
         arguments::Arguments,
-        size::{Holes, Sizes},
+        size::{InferredSizes, Sizes},
     },
 };
 
@@ -19,11 +19,11 @@ pub fn view(root: &Root, input: TokenStream, op: &str) -> Result<TokenStream> {
     let mut arguments = Arguments::parse(input, "view!(x, 2, -1)")?;
     let mut expansion = Expansion::new(root);
     let x = expansion.operand(&arguments.required("input")?);
-    let sizes = Sizes::parse(&arguments.rest(), Holes::One)?;
+    let sizes = Sizes::parse(&arguments.rest(), InferredSizes::One)?;
     arguments.finish()?;
 
     let wanted = expansion.bind(sizes.value(root));
-    let requirement = match (op, sizes.has_hole()) {
+    let requirement = match (op, sizes.has_inferred()) {
         ("view", false) => "ViewAs",
         ("view", true) => "ViewInferring",
         (_, false) => "ReshapeTo",
@@ -42,24 +42,25 @@ pub fn unflatten(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let x = expansion.operand(&arguments.required("input")?);
     let axis = arguments.axis("dim", None)?;
     let list = arguments.required("sizes")?;
-    let sizes = Sizes::parse_argument(&list, Holes::One)?;
+    let sizes = Sizes::parse_argument(&list, InferredSizes::One)?;
     arguments.finish()?;
     if sizes.is_empty() {
         return Err(Site::of(list).error("cannot unflatten an axis into no sizes"));
     }
 
     let wanted = expansion.bind(sizes.value(root));
-    let shape = expansion.cut(&x, &axis);
+    let shape = expansion.require_axis(&x, &axis);
     let size = expansion.size_at(&shape, &axis);
     let failure = Failure::new(sizes.site, "UnflattenInto", &[&root.int(&axis), &shape, &wanted]);
     let middle = regroup(root, &mut expansion, &size, (&sizes, &wanted), failure);
-    let parts = vec![quote!(#root::before::<#axis, _>(#shape)), middle, quote!(#root::behind::<#axis, _>(#shape))];
+    let parts =
+        vec![quote!(#root::sizes_before::<#axis, _>(#shape)), middle, quote!(#root::sizes_after::<#axis, _>(#shape))];
     let shape = expansion.concat(sizes.site, parts);
     let (tensor, shape) = (x.tensor, expansion.result(shape));
     Ok(expansion.finish(quote!(#root::unflatten(#tensor, #axis, #wanted, #shape))))
 }
 
-/// Requires the wanted sizes to hold as many elements as `count`, and gives them with any `-1` filled in.
+/// Requires the `wanted` sizes to have `count` elements, and returns them with any `-1` resolved.
 fn regroup(
     root: &Root,
     expansion: &mut Expansion<'_>,
@@ -67,7 +68,7 @@ fn regroup(
     (sizes, wanted): (&Sizes, &Ident),
     failure: Failure,
 ) -> TokenStream {
-    if sizes.has_hole() {
+    if sizes.has_inferred() {
         let size = expansion.solve(quote!(#root::Ratio(#count, #wanted)), failure);
         quote!(#root::filled(#wanted, #size))
     } else {
@@ -93,17 +94,17 @@ pub fn expand(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let mut arguments = Arguments::parse(input, "expand!(x, 2, -1)")?;
     let mut expansion = Expansion::new(root);
     let x = expansion.operand(&arguments.required("input")?);
-    let sizes = Sizes::parse(&arguments.rest(), Holes::Any)?;
+    let sizes = Sizes::parse(&arguments.rest(), InferredSizes::Any)?;
     arguments.finish()?;
 
     let (tensor, shape, wanted) = (x.tensor, x.shape, expansion.bind(sizes.value(root)));
     let failure = |requirement| Failure::new(sizes.site, requirement, &[&shape, &wanted]);
-    let target = if sizes.has_hole() {
-        expansion.require(quote!(#root::Retained(#shape, #wanted)), failure("ExpandKeeping"))
+    let target = if sizes.has_inferred() {
+        expansion.require(quote!(#root::KeepSourceSizes(#shape, #wanted)), failure("ExpandKeeping"))
     } else {
         wanted.clone()
     };
-    expansion.require(quote!(#root::Expands(#shape, #target)), failure("ExpandTo"));
+    expansion.require(quote!(#root::BroadcastsTo(#shape, #target)), failure("ExpandTo"));
     let result = expansion.result(target);
     Ok(expansion.finish(quote!(#root::expand(#tensor, #wanted, #result))))
 }

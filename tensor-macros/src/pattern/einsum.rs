@@ -2,7 +2,7 @@
 
 use super::token::{Axis, PatternError, Token, mistake, tokenize};
 
-/// An equation whose output is spelled out, names each axis once, and names only axes of the inputs.
+/// A parsed equation. The output is explicit, has no repeated axis, and has only axes that appear in the inputs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Equation {
     pub(crate) inputs: Vec<Vec<Axis>>,
@@ -59,8 +59,8 @@ impl Equation {
     }
 }
 
-/// Each letter is an axis, unless the pattern shows that it has words: a name of several characters beside
-/// another name, or one that holds a digit or `_`.
+/// Whether the axes are named by words rather than letters. They are if a name of several characters is next to another
+/// name, or if a name contains a digit or `_`.
 fn uses_words(tokens: &[(usize, Token)]) -> bool {
     let is_long = |word: &String| word.chars().count() > 1;
     let spaced = tokens.windows(2).any(|pair| match pair {

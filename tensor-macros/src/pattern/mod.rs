@@ -1,7 +1,7 @@
 //! The parsers of einsum and rearrange patterns, which know nothing of tensors or of `syn`.
 //!
-//! The runtime needs them too, and a proc-macro crate can export nothing but macros, so [`source`] hands
-//! their text to the core crate.
+//! The runtime needs them too, but a proc-macro crate can only export macros. So [`source`] passes their source text to
+//! the core crate.
 
 pub(crate) mod einsum;
 pub(crate) mod rearrange;

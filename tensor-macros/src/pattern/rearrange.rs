@@ -2,12 +2,13 @@
 
 use super::token::{Axis, PatternError, Token, mistake, tokenize};
 
-/// What stands between two spaces on one side of a pattern.
+/// One space-separated item on one side of a pattern.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Item {
     /// A bare `...`: any number of the tensor's axes.
     Ellipsis,
-    /// One axis of the tensor, the product of these. A bare name is a group of one; `1` and `()` are empty.
+    /// One axis of the tensor, whose size is the product of these. A bare name is a group of one; `1` and `()` are
+    /// empty.
     Group(Vec<Axis>),
 }
 
@@ -20,8 +21,8 @@ impl Item {
     }
 }
 
-/// A pattern with the same axes on both sides, each once. No group of `from` holds `...`, and each holds at
-/// most one axis whose size is not given.
+/// A parsed pattern. Both sides have the same axes, each once. No group in `from` contains `...`, or more than one axis
+/// whose size is not given.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Rearrangement {
     pub(crate) from: Vec<Item>,
@@ -97,7 +98,7 @@ impl Side {
         self.axes.iter().find(|(_, axis)| axis == wanted).map(|(position, _)| *position)
     }
 
-    /// Checks that the tensor's sizes and the given ones settle the size of every axis.
+    /// Checks that the tensor's sizes and the given ones determine the size of every axis.
     fn check_solvable(&self, given: &[&str]) -> Result<(), PatternError> {
         for (index, name) in given.iter().enumerate() {
             match self.position(&Axis::Named((*name).into())) {

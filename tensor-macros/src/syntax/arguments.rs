@@ -1,4 +1,4 @@
-//! Argument lists as Python has them: positional arguments, then `name = value`.
+//! Python-style argument lists: positional arguments, followed by `name = value`.
 
 use std::collections::VecDeque;
 
@@ -18,7 +18,7 @@ pub struct Arguments {
     usage: &'static str,
     positional: VecDeque<Expr>,
     named: Vec<(Ident, Expr)>,
-    /// The names that have been asked for, which are those that the macro knows.
+    /// The names that the macro has looked up, which an error lists as the valid ones.
     known: Vec<&'static str>,
 }
 

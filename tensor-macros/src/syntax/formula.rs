@@ -1,5 +1,5 @@
-//! The formulas of `fuse!`: Rust's expressions, flattened to a list of steps. It knows the names of no ops, other than
-//! those that operators stand for.
+//! Parses the formula of `fuse!`, a Rust expression, into a list of steps. The only ops that it knows by name are those
+//! behind the operators.
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -9,17 +9,17 @@ use super::{Site, peel, reject};
 
 const ADVICE: &str = "compute it first, or inside `{ }`";
 
-/// A position among the leaves or among the steps.
+/// An index into the inputs or into the steps.
 #[derive(Clone, Copy)]
 pub enum Value {
-    Leaf(usize),
+    Input(usize),
     Step(usize),
 }
 
 /// A tensor or a number from outside the formula.
-pub struct Leaf {
+pub struct Input {
     pub expr: Expr,
-    /// The text of a place, by which its other mentions are known.
+    /// The text of the expression, if it is a place such as `x` or `self.w`. Repeated uses are matched by this text.
     place: Option<String>,
     /// Its latest value, if it is assigned to.
     pub assigned: Option<Value>,
@@ -37,11 +37,11 @@ pub enum Step {
 
 #[derive(Default)]
 pub struct Formula {
-    pub leaves: Vec<Leaf>,
+    pub inputs: Vec<Input>,
     pub steps: Vec<Step>,
     /// `None` if the formula has assignments instead.
     pub result: Option<(Value, Site)>,
-    /// A closing `sum` or `mean`.
+    /// A final `sum` or `mean`.
     pub closing: Option<Ident>,
     /// What `let` has bound, innermost last.
     scope: Vec<(Ident, Value)>,
@@ -63,7 +63,7 @@ impl Formula {
                 _ => formula.binding(statement)?,
             }
         }
-        match (formula.result, formula.leaves.iter().any(|leaf| leaf.assigned.is_some())) {
+        match (formula.result, formula.inputs.iter().any(|input| input.assigned.is_some())) {
             (None, false) => reject(input, "expected a formula, as in `fuse!(x * x.sigmoid())`"),
             (Some((_, site)), true) => Err(site.error("a formula has a result or assignments, but not both")),
             _ => Ok(formula),
@@ -97,7 +97,7 @@ impl Formula {
         reject(statement, "cannot fuse this statement: expected `let name = formula;`")
     }
 
-    /// Takes `expr` if it is an assignment, and tells whether it is.
+    /// Adds `expr` to the formula and returns true, if it is an assignment.
     fn assignment(&mut self, expr: &Expr) -> Result<bool> {
         let (place, right, op, site) = match expr {
             Expr::Assign(assign) => (&assign.left, &assign.right, None, Site::of(assign.eq_token)),
@@ -116,13 +116,13 @@ impl Formula {
         if !is_place(place) || self.bound(peel(place)).is_some() {
             return reject(place, "cannot assign to this: expected a tensor from outside the formula");
         }
-        let target = self.leaf(peel(place))?;
+        let target = self.input(peel(place))?;
         let mut value = self.value(right)?;
         if let Some(op) = op {
             value = self.apply(op, site.first, vec![self.current(target), value]);
         }
         self.steps.push(Step::Assign { target, value, site });
-        self.leaves[target].assigned = Some(Value::Step(self.steps.len() - 1));
+        self.inputs[target].assigned = Some(Value::Step(self.steps.len() - 1));
         Ok(true)
     }
 
@@ -151,7 +151,7 @@ impl Formula {
             | Expr::Index(_)
             | Expr::Unary(_)
             | Expr::Cast(_)
-            | Expr::Block(_) => self.leaf(expr).map(|leaf| self.current(leaf)),
+            | Expr::Block(_) => self.input(expr).map(|input| self.current(input)),
             _ => reject(expr, format!("cannot fuse this expression: {ADVICE}")),
         }
     }
@@ -204,26 +204,26 @@ impl Formula {
         self.scope.iter().rev().find(|(name, _)| path.path.is_ident(name)).map(|&(_, value)| value)
     }
 
-    fn leaf(&mut self, expr: &Expr) -> Result<usize> {
+    fn input(&mut self, expr: &Expr) -> Result<usize> {
         let place = is_place(expr).then(|| expr.to_token_stream().to_string());
-        let known = self.leaves.iter().position(|leaf| place.is_some() && leaf.place == place);
-        // Leaves are evaluated before the formula runs, so Rust would find another value under such a name.
+        let known = self.inputs.iter().position(|input| place.is_some() && input.place == place);
+        // Inputs are evaluated before the formula runs, so inside one, such a name would refer to the wrong value.
         let is_stale = |name: &Ident| {
             let is_target =
-                |leaf: &Leaf| leaf.assigned.is_some() && leaf.place.as_ref().is_some_and(|text| name == text);
-            self.scope.iter().any(|(bound, _)| bound == name) || (known.is_none() && self.leaves.iter().any(is_target))
+                |input: &Input| input.assigned.is_some() && input.place.as_ref().is_some_and(|text| name == text);
+            self.scope.iter().any(|(bound, _)| bound == name) || (known.is_none() && self.inputs.iter().any(is_target))
         };
         if let Some(name) = find_variable(expr.to_token_stream(), &is_stale) {
             return reject(&name, format!("cannot use `{name}` in this way: it is a value inside the fused formula"));
         }
         Ok(known.unwrap_or_else(|| {
-            self.leaves.push(Leaf { expr: expr.clone(), place, assigned: None });
-            self.leaves.len() - 1
+            self.inputs.push(Input { expr: expr.clone(), place, assigned: None });
+            self.inputs.len() - 1
         }))
     }
 
-    fn current(&self, leaf: usize) -> Value {
-        self.leaves[leaf].assigned.unwrap_or(Value::Leaf(leaf))
+    fn current(&self, input: usize) -> Value {
+        self.inputs[input].assigned.unwrap_or(Value::Input(input))
     }
 }
 

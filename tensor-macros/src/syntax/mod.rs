@@ -15,7 +15,7 @@ use syn::{Error, Expr, Result};
 /// The most axes that a shape has.
 pub const MAX_RANK: usize = 8;
 
-/// An expression without the parentheses around it, or the invisible ones that `macro_rules!` puts around a fragment.
+/// Strips the parentheses from an expression, including the invisible ones that `macro_rules!` puts around a fragment.
 pub fn peel(mut expr: &Expr) -> &Expr {
     loop {
         match expr {

@@ -60,7 +60,7 @@ impl ToTokens for Literal {
     }
 }
 
-/// What an expression with no type of its own holds. It decides a tensor's dtype as it would in PyTorch.
+/// The kind of an untyped literal expression. It determines a tensor's dtype, as it does in PyTorch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Untyped {
     Bool,
@@ -98,7 +98,7 @@ impl Untyped {
     }
 }
 
-/// An expression that keeps its own type if it has one, and otherwise takes the widest of its kind.
+/// Gives an untyped literal expression the type `i64` or `f64`. Any other expression is unchanged.
 pub fn widened(expr: &Expr) -> TokenStream {
     match Untyped::of(expr) {
         Some(Untyped::Integer) => quote!(::core::convert::identity::<::core::primitive::i64>(#expr)),

@@ -42,7 +42,7 @@ impl Size {
         }
     }
 
-    /// The braces are replaced by the macro's own, which the `unused_braces` lint leaves alone.
+    /// A constant size. The user's braces are replaced by the macro's, so that the `unused_braces` lint does not fire.
     pub fn constant(block: &Block) -> Self {
         let statements = &block.stmts;
         Self::Constant(quote!({ #(#statements)* }))
@@ -64,7 +64,7 @@ impl Size {
         }
     }
 
-    /// An expression whose type is the size's own.
+    /// Generates an expression whose type is the size's type.
     pub fn value(&self, root: &Root) -> TokenStream {
         match self {
             Self::Literal(size) => spelling::literal(root, *size),
@@ -91,7 +91,7 @@ enum Item {
 
 /// How many `-1`s a list of sizes may hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Holes {
+pub enum InferredSizes {
     None,
     One,
     Any,
@@ -104,15 +104,15 @@ pub struct Sizes {
 }
 
 impl Sizes {
-    pub fn parse(exprs: &[Expr], holes: Holes) -> Result<Self> {
+    pub fn parse(exprs: &[Expr], allowed: InferredSizes) -> Result<Self> {
         let mut sizes = Self { items: Vec::new(), site: Site::of(quote!(#(#exprs)*)) };
         for expr in exprs {
             let item = match peel(expr) {
                 Expr::Range(ExprRange { start: None, limits: RangeLimits::HalfOpen(_), end: Some(shape), .. }) => {
                     Item::Spread(Box::new(peel(shape).clone()))
                 }
-                _ if holes != Holes::None && Literal::parse(expr)? == Some(Literal::Integer(-1)) => {
-                    if holes == Holes::One && sizes.has_hole() {
+                _ if allowed != InferredSizes::None && Literal::parse(expr)? == Some(Literal::Integer(-1)) => {
+                    if allowed == InferredSizes::One && sizes.has_inferred() {
                         return reject(expr, "cannot infer two sizes: only one can be -1");
                     }
                     Item::Inferred
@@ -128,9 +128,9 @@ impl Sizes {
     }
 
     /// A list in brackets, or else an expression whose value is a shape.
-    pub fn parse_argument(expr: &Expr, holes: Holes) -> Result<Self> {
+    pub fn parse_argument(expr: &Expr, allowed: InferredSizes) -> Result<Self> {
         match peel(expr) {
-            Expr::Array(list) => Self::parse(&Vec::from_iter(list.elems.iter().cloned()), holes),
+            Expr::Array(list) => Self::parse(&Vec::from_iter(list.elems.iter().cloned()), allowed),
             Expr::Lit(_) | Expr::Repeat(_) => reject(expr, "expected sizes in brackets, such as `[2, 3]`"),
             _ => Ok(Self { items: vec![Item::Spread(Box::new(expr.clone()))], site: Site::of(expr) }),
         }
@@ -140,7 +140,7 @@ impl Sizes {
         self.items.is_empty()
     }
 
-    pub fn has_hole(&self) -> bool {
+    pub fn has_inferred(&self) -> bool {
         self.items.iter().any(|item| matches!(item, Item::Inferred))
     }
 
@@ -164,7 +164,7 @@ impl Sizes {
     }
 }
 
-/// A place along an axis, or an amount of padding.
+/// A position along an axis, or an amount of padding.
 #[derive(Clone)]
 pub enum Offset {
     /// A literal or a constant that is not negative.
@@ -206,7 +206,7 @@ impl Offset {
         }
     }
 
-    /// An expression whose value is a `Position`: a number, with the size that its type tells.
+    /// Generates a `Position`, which holds the offset as a number and also as a size type.
     pub fn value(&self, root: &Root) -> TokenStream {
         match self {
             Self::Forward(size) => {

@@ -1,4 +1,4 @@
-//! The one type that stands for each fixed size.
+//! Maps each fixed size to its one canonical type, such as `Thousands<50, 257>`.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ use quote::quote;
 
 use crate::expansion::Root;
 
-/// The largest size that `Fixed` spells.
+/// The largest size whose type is `Fixed`.
 pub const LARGEST_SMALL: u64 = 4096;
 /// The largest size that has a type.
 pub const LARGEST: u64 = 999_999_999_999_999;
@@ -21,7 +21,7 @@ pub struct Spelling {
 }
 
 impl Spelling {
-    /// Spells a size no larger than [`LARGEST`].
+    /// The type of `size`, which must not exceed [`LARGEST`].
     pub fn of(size: u64) -> Self {
         let groups = match size {
             ..=LARGEST_SMALL => vec![size],
@@ -46,7 +46,7 @@ pub fn literal(root: &Root, size: u64) -> TokenStream {
     quote!(#root::#name::<#(#groups),*>)
 }
 
-/// As [`literal`], for a constant, whose digits only rustc can work out.
+/// Like [`literal`], for a constant, whose value only rustc can compute.
 pub fn constant(root: &Root, size: &TokenStream) -> TokenStream {
     let places = (0..NAMES.len() as u32).rev();
     quote!(<#root::Digits<{ #root::groups(#size) }, #({ #root::group(#size, #places) }),*> as #root::Constant>::Size)

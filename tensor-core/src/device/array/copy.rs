@@ -105,7 +105,7 @@ impl Array {
     /// Like [`make_writable`](Self::make_writable), but keeps a layout that has gaps or negative strides.
     #[cfg(any(feature = "ndarray", feature = "python"))]
     pub(crate) fn make_exclusive(&mut self) -> Result<()> {
-        if self.is_unshared() && self.layout().repeats_nothing() { Ok(()) } else { self.make_writable() }
+        if self.is_unshared() && self.layout().is_non_overlapping() { Ok(()) } else { self.make_writable() }
     }
 
     /// Writes `source` into the view `window`, which must not overlap itself. No other array changes, unless this one

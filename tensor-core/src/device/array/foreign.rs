@@ -31,7 +31,7 @@ impl Array {
         keeper: impl std::any::Any + Send + Sync,
     ) -> Self {
         debug_assert!(layout.offset() == 0 && access != Access::Own);
-        debug_assert!(access != Access::WriteThrough || layout.repeats_nothing());
+        debug_assert!(access != Access::WriteThrough || layout.is_non_overlapping());
         Self::new(layout, (dtype, crate::Device::Cpu, access), super::Owner::Adopted(Box::new(keeper)), Some(start), 0)
     }
 

@@ -1,8 +1,9 @@
-//! rust-numpy's borrow flags, which keep a tensor's memory from being lent as a Rust slice at the same time.
+//! Takes rust-numpy's borrow flags, so that a tensor's memory cannot also be borrowed as a Rust slice.
 //!
-//! A `PyReadonlyArray` promises that nothing writes to its array, and a `PyReadwriteArray` that nothing else uses it,
-//! in any extension. Tensors keep no reference to their elements between ops, so several may use one array, which the
-//! flags would forbid. So all the tensors over one base object hold one borrow together, which covers them all.
+//! In any extension, a `PyReadonlyArray` guarantees that nothing writes to its array, and a `PyReadwriteArray` that
+//! nothing else uses it. Tensors hold no reference to their elements between ops, so several can safely use one array,
+//! though the flags would forbid that. So all the tensors over one base object share a single borrow that covers them
+//! all.
 
 use super::numpy::{base_of, new_array};
 use crate::{DType, layout::Layout};
@@ -18,14 +19,14 @@ use std::{
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Usage {
     Reads,
-    /// It writes to an array that it was given. No other tensor may do so too.
+    /// It writes to an array that came from Python. No other tensor may write to it too.
     Writes,
-    /// It writes to memory that it gave to Python, which may pass it on to `from_numpy`.
-    Lends,
+    /// It writes to memory that it exported to Python, which may pass it back to `from_numpy`.
+    Exports,
 }
 
-/// The addresses `first`, `first + step`, and so on up to `last`, which include those of an array's elements.
-/// rust-numpy judges overlap by these too.
+/// A superset of an array's element addresses: `first`, `first + step`, and so on up to `last`. rust-numpy detects
+/// overlap in the same way.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Extent {
     first: usize,
@@ -36,7 +37,7 @@ pub(super) struct Extent {
 }
 
 impl Extent {
-    /// Of an array that has elements, the first of them at `start`. The offset of `layout` must be 0.
+    /// The extent of a non-empty array whose first element is at `start`. The offset of `layout` must be 0.
     pub(super) fn new(start: *const u8, layout: &Layout, dtype: DType) -> Self {
         let (span, itemsize) = (layout.span(), dtype.itemsize());
         let address = |offset: isize| start.expose_provenance().wrapping_add_signed(offset * itemsize as isize);
@@ -62,15 +63,15 @@ fn gcd(a: usize, b: usize) -> usize {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
-/// One tensor's share in the flags. It is a Python object so that it is dropped on a thread that is attached.
+/// One tensor's part of the shared borrow. It is a Python object, so that it is dropped on an attached thread.
 #[pyclass(frozen, module = "tenshape")]
 pub(super) struct Borrow {
     base: Py<PyAny>,
-    claim: (Extent, Usage),
+    used: (Extent, Usage),
 }
 
 impl Borrow {
-    /// Borrows memory that `owner` keeps alive. It is `None` if another borrow is in the way.
+    /// Borrows memory that `owner` keeps alive. Returns `None` if that conflicts with another borrow.
     pub(super) fn new(owner: &Bound<'_, PyAny>, extent: Extent, usage: Usage) -> PyResult<Option<Py<Self>>> {
         // rust-numpy's first borrow runs Python code, which must not happen under the lock.
         static READY: PyOnceLock<()> = PyOnceLock::new();
@@ -78,19 +79,19 @@ impl Borrow {
 
         let base = base_of(owner);
         let is_taken = with_borrowers(&base, |borrowers| {
-            let is_rival = |&(other, used): &(Extent, Usage)| used == Usage::Writes && other.may_overlap(extent);
-            if usage == Usage::Writes && borrowers.claims.iter().any(is_rival) {
+            let conflicts = |&(other, used): &(Extent, Usage)| used == Usage::Writes && other.may_overlap(extent);
+            if usage == Usage::Writes && borrowers.uses.iter().any(conflicts) {
                 return Ok(false);
             }
-            borrowers.claims.push((extent, usage));
+            borrowers.uses.push((extent, usage));
             let outcome = borrowers.update_flags(&base);
             if !matches!(outcome, Ok(true)) {
-                borrowers.claims.pop();
+                borrowers.uses.pop();
                 borrowers.update_flags(&base)?;
             }
             outcome
         })?;
-        is_taken.then(|| Py::new(owner.py(), Self { base: base.unbind(), claim: (extent, usage) })).transpose()
+        is_taken.then(|| Py::new(owner.py(), Self { base: base.unbind(), used: (extent, usage) })).transpose()
     }
 }
 
@@ -98,8 +99,8 @@ impl Drop for Borrow {
     fn drop(&mut self) {
         Python::try_attach(|py| {
             with_borrowers(self.base.bind(py), |borrowers| {
-                if let Some(position) = borrowers.claims.iter().position(|claim| *claim == self.claim) {
-                    borrowers.claims.swap_remove(position);
+                if let Some(position) = borrowers.uses.iter().position(|used| *used == self.used) {
+                    borrowers.uses.swap_remove(position);
                 }
                 // The new flags cover no more than the old ones did.
                 _ = borrowers.update_flags(self.base.bind(py));
@@ -111,28 +112,28 @@ impl Drop for Borrow {
 /// The tensors over one base object.
 #[derive(Default)]
 struct Borrowers {
-    claims: Vec<(Extent, Usage)>,
+    uses: Vec<(Extent, Usage)>,
     flags: Vec<Flag>,
 }
 
-/// `action` must run no Python code. The caller's reference to `base` means that none runs to finalise that.
+/// Runs `action`, which must not run Python code. The caller holds a reference to `base`, so its finaliser cannot run.
 fn with_borrowers<T>(base: &Bound<'_, PyAny>, action: impl FnOnce(&mut Borrowers) -> T) -> T {
     static BY_BASE: Mutex<BTreeMap<usize, Borrowers>> = Mutex::new(BTreeMap::new());
     let (mut by_base, key) = (BY_BASE.lock().unwrap_or_else(PoisonError::into_inner), base.as_ptr().addr());
     let borrowers = by_base.entry(key).or_default();
     let outcome = action(borrowers);
-    if borrowers.claims.is_empty() {
+    if borrowers.uses.is_empty() {
         by_base.remove(&key);
     }
     outcome
 }
 
 impl Borrowers {
-    /// Trades the flags that are held for those that the claims need. It is false if another borrow is in the way.
+    /// Replaces the held flags with those that the current uses need. Returns false if another borrow conflicts.
     fn update_flags(&mut self, base: &Bound<'_, PyAny>) -> PyResult<bool> {
         self.flags.clear();
-        let Some(extent) = self.claims.iter().map(|&(extent, _)| extent).reduce(Extent::union) else { return Ok(true) };
-        let is_exclusive = self.claims.iter().any(|&(_, usage)| usage != Usage::Reads);
+        let Some(extent) = self.uses.iter().map(|&(extent, _)| extent).reduce(Extent::union) else { return Ok(true) };
+        let is_exclusive = self.uses.iter().any(|&(_, usage)| usage != Usage::Reads);
         let step = if extent.step == 0 { extent.itemsize } else { extent.step };
         let (sizes, strides) = ([((extent.last - extent.first) / step + 1) as isize], [step as isize]);
         // rust-numpy sees no overlap between an array of rank 0 and one of rank 1 that starts there, so one element
@@ -151,8 +152,8 @@ impl Borrowers {
     }
 }
 
-/// A borrow of a marker: an array that stands for an extent, and whose elements are never used. The tensor's own array
-/// would not do, since rust-numpy finds a flag again by the array's strides, which Python can change.
+/// A borrow of a marker array, which represents an extent and whose elements are never used. We cannot borrow the
+/// tensor's own array, since rust-numpy looks up a flag by the array's strides, which Python can change.
 enum Flag {
     Shared { _guard: PyReadonlyArrayDyn<'static, u8> },
     Exclusive { _guard: PyReadwriteArrayDyn<'static, u8> },

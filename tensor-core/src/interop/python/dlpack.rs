@@ -2,7 +2,7 @@
 
 use super::{
     Request,
-    memory::{Keeper, Offer},
+    memory::{Keeper, PythonArray},
     python_name,
 };
 use crate::{
@@ -62,8 +62,8 @@ pub(super) fn import(object: &Bound<'_, PyAny>, request: Request) -> PyResult<Dy
     let writable = match &managed {
         // A write to a copy would never reach the producer.
         ImportedDlpack::Versioned(_) => !managed.flags().intersects(DlpackFlags::READ_ONLY | DlpackFlags::IS_COPIED),
-        // Before version 1.0 a producer cannot say whether its memory may be written, so NumPy assumes that it may not.
-        // A bare capsule, which NumPy does not take, is the caller's own choice of memory to write, as in PyTorch.
+        // Before DLPack 1.0 a producer cannot mark memory as writable, so NumPy treats it as read-only, and so do we. A
+        // bare capsule, which NumPy does not accept, is written to, as in PyTorch.
         ImportedDlpack::Legacy(_) => request.access == Access::WriteThrough && object.is_instance_of::<PyCapsule>(),
     };
     if !writable && request.access == Access::WriteThrough && matches!(managed, ImportedDlpack::Legacy(_)) {
@@ -72,11 +72,11 @@ pub(super) fn import(object: &Bound<'_, PyAny>, request: Request) -> PyResult<Dy
     }
     let keeper = Keeper::holding(object.py(), managed, writable)?;
     // SAFETY: DLPack has the producer keep the memory that it describes until the deleter runs, which the keeper does.
-    unsafe { Offer { start, dtype, sizes, strides, keeper, is_numpy: false }.accept(object.py(), request) }
+    unsafe { PythonArray { start, dtype, sizes, strides, keeper, is_numpy: false }.accept(object.py(), request) }
 }
 
-/// Calls `__dlpack__` itself, since `dlpark` would prefer a C API that skips the producer's checks, such as
-/// PyTorch's for a tensor that tracks gradients.
+/// Gets a capsule by calling `__dlpack__`. `dlpark` would prefer a C API that skips the producer's checks, such as
+/// PyTorch's check for a tensor that requires a gradient.
 fn capsule_of<'py>(object: &Bound<'py, PyAny>, request: Request) -> PyResult<Bound<'py, PyAny>> {
     let py = object.py();
     if object.is_instance_of::<PyCapsule>() {
@@ -107,7 +107,7 @@ fn name_of(DLDataType { code, bits, lanes }: DLDataType) -> String {
     }
 }
 
-/// `array` is in main memory, which Python may write.
+/// Exports `array`, which must be in host memory that Python may write.
 pub(super) fn export(py: Python<'_>, array: Array) -> PyResult<Bound<'_, PyAny>> {
     Exporter(array).into_bound_py_any(py)
 }
@@ -147,12 +147,12 @@ impl Exporter {
 }
 
 /// The array behind a capsule, which the consumer may release on any thread, attached to the interpreter or not.
-struct Loan(Option<Array>);
+struct ExportedArray(Option<Array>);
 
-impl Drop for Loan {
+impl Drop for ExportedArray {
     fn drop(&mut self) {
-        // pyo3 keeps its own record of whether a thread is attached, and PyTorch detaches behind its back to free a
-        // tensor. So this asks Python itself, as NumPy's deleter does.
+        // pyo3 tracks whether a thread is attached, but PyTorch detaches without telling it when freeing a tensor. So
+        // acquire the GIL through Python's own API, as NumPy's deleter does.
         // SAFETY: the calls are paired, and are allowed on any thread while the interpreter runs.
         unsafe {
             if ffi::Py_IsInitialized() == 0 {
@@ -169,7 +169,7 @@ fn describe<M: ManagedTensorBase>(array: Array, flags: DlpackFlags) -> PyResult<
     let (layout, start) = (*array.layout(), array.start());
     let &(_, dtype) = DTYPES.iter().find(|(ours, _)| *ours == array.dtype()).expect("DLPack has every dtype");
     let prepared = Dynamic::new(&layout.sizes()[..], &layout.strides()[..]).prepare_as::<M>().map_err(invalid)?;
-    let mut tensor = prepared.initialize(Box::new(Loan(Some(array))));
+    let mut tensor = prepared.initialize(Box::new(ExportedArray(Some(array))));
     tensor.set_data(start.cast()).set_dtype(dtype).set_device(DLDevice::CPU);
     // SAFETY: the description is that of `array`, which it owns, and which is a new copy if `flags` say so.
     unsafe {

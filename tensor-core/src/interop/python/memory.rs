@@ -1,4 +1,4 @@
-//! Shared memory, whichever protocol carries it: what is checked on the way in, and who keeps it alive.
+//! Memory that is shared with Python through NumPy or DLPack: the checks on import, and what keeps it alive.
 
 use super::{
     Request,
@@ -14,7 +14,7 @@ use std::{any::Any, ptr::NonNull, sync::OnceLock};
 
 /// Keeps a tensor's memory alive.
 #[pyclass(frozen, module = "tenshape", name = "Memory")]
-struct Holder {
+struct MemoryOwner {
     _owner: Box<dyn Any + Send + Sync>,
 }
 
@@ -28,17 +28,18 @@ pub(super) struct Keeper {
 impl Keeper {
     /// Hands `owner` to Python, which drops it on a thread that is attached to the interpreter.
     pub(super) fn holding(py: Python<'_>, owner: impl Any + Send + Sync, writable: bool) -> PyResult<Self> {
-        Ok(Self { object: Py::new(py, Holder { _owner: Box::new(owner) })?.into_any(), writable })
+        Ok(Self { object: Py::new(py, MemoryOwner { _owner: Box::new(owner) })?.into_any(), writable })
     }
 
-    /// For an array that goes to Python. A buffer that other tensors share stays as it is, since its count stays up.
+    /// The keeper for an exported `array`. It holds a reference, so other tensors that share the buffer copy it on a
+    /// write.
     pub(super) fn of(py: Python<'_>, mut array: Array) -> PyResult<Self> {
-        let is_distinct = array.layout().repeats_nothing();
+        let is_distinct = array.layout().is_non_overlapping();
         if let Some(shared @ Shared { keeper: Self { object, writable }, .. }) = array.keeper() {
             if !shared.borrow(py)? {
                 return Err(PyValueError::new_err(ALREADY_BORROWED));
             }
-            // The same object again, so that round trips build no chain.
+            // Reuse the same object, so that round trips do not build a chain of keepers.
             return Ok(Self { object: object.clone_ref(py), writable: *writable && is_distinct });
         }
         let writable = is_distinct && array.is_unshared();
@@ -49,7 +50,7 @@ impl Keeper {
 const ALREADY_BORROWED: &str = "the array is already borrowed, by another tensor that writes to it or by a \
                                 `PyReadonlyArray` or `PyReadwriteArray`; drop that first, or pass a copy";
 
-/// What a foreign array holds.
+/// The keeper and the borrow of a foreign array.
 struct Shared {
     keeper: Keeper,
     extent: Option<Extent>,
@@ -64,7 +65,7 @@ impl Shared {
         Self { keeper, extent, usage, borrow: OnceLock::new() }
     }
 
-    /// Takes rust-numpy's flags unless it has them. It is false if another borrow is in the way.
+    /// Takes rust-numpy's flags, unless they are held already. Returns false if another borrow conflicts.
     fn borrow(&self, py: Python<'_>) -> PyResult<bool> {
         let (Some(extent), None) = (self.extent, self.borrow.get()) else { return Ok(true) };
         if let Some(borrow) = Borrow::new(self.keeper.object.bind(py), extent, self.usage)? {
@@ -74,7 +75,7 @@ impl Shared {
     }
 }
 
-/// Makes `array` write through to memory that Python may have too.
+/// Makes `array` write through to memory that can be exported to Python.
 pub(super) fn share(py: Python<'_>, array: &mut Array) -> PyResult<()> {
     if array.writes_through() {
         return Ok(());
@@ -82,14 +83,14 @@ pub(super) fn share(py: Python<'_>, array: &mut Array) -> PyResult<()> {
     array.make_exclusive()?;
     let start = NonNull::new(array.start()).expect("a buffer is never at 0");
     let layout = array.layout().shifted(-array.layout().offset());
-    let shared = Shared::new(Keeper::holding(py, array.clone(), true)?, start, &layout, array.dtype(), Usage::Lends);
-    // SAFETY: the keeper has the buffer's last other reference, and never reads it. The layout repeats nothing.
+    let shared = Shared::new(Keeper::holding(py, array.clone(), true)?, start, &layout, array.dtype(), Usage::Exports);
+    // SAFETY: the keeper holds the only other reference to the buffer, and never reads it. The layout does not overlap.
     *array = unsafe { Array::foreign(start, layout, array.dtype(), Access::WriteThrough, shared) };
     Ok(())
 }
 
-/// An array as Python describes it.
-pub(super) struct Offer {
+/// An array to import, as Python describes it.
+pub(super) struct PythonArray {
     pub(super) start: *mut u8,
     pub(super) dtype: DType,
     pub(super) sizes: Vec<usize>,
@@ -100,9 +101,9 @@ pub(super) struct Offer {
     pub(super) is_numpy: bool,
 }
 
-impl Offer {
+impl PythonArray {
     /// # Safety
-    /// While the keeper lives, the sizes and strides reach only elements of the dtype, in this machine's byte order.
+    /// While the keeper lives, the sizes and strides must reach only elements of the dtype, in native byte order.
     pub(super) unsafe fn accept(self, py: Python<'_>, request: Request) -> PyResult<DynTensor> {
         let Self { start, dtype, sizes, strides, keeper, is_numpy } = self;
         let refuse = |cause| Err(request.refuse(ErrorKind::Value, cause));
@@ -117,7 +118,7 @@ impl Offer {
         let Some(start) = NonNull::new(start).filter(|start| start.addr().get() % dtype.itemsize() == 0) else {
             return refuse("the array's address is null or unaligned; pass a copy");
         };
-        if is_shared && !layout.repeats_nothing() {
+        if is_shared && !layout.is_non_overlapping() {
             return refuse("the array's elements overlap in memory, so it cannot be written; pass a copy");
         }
         let shared = Shared::new(keeper, start, &layout, dtype, if is_shared { Usage::Writes } else { Usage::Reads });
@@ -127,7 +128,7 @@ impl Offer {
         if dtype == DType::Bool {
             // SAFETY: the caller's promise, any byte is a `u8`, and `shared` outlives this array.
             let bytes = unsafe { Array::foreign(start, layout, DType::U8, Access::ReadOnly, ()) };
-            // NumPy takes any other byte for true, but in Rust it would be undefined behaviour.
+            // NumPy treats any non-zero byte as true, but a Rust `bool` above 1 is undefined behaviour.
             if DynTensor::untracked(bytes.view(Layout::unexpanded)).amax()?.item::<u8>()? > 1 {
                 if is_shared {
                     return refuse("the bool array holds bytes other than 0 and 1; pass `array != 0`");

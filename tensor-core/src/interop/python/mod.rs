@@ -19,7 +19,7 @@ use pyo3::{
     prelude::*,
 };
 
-/// So that `?` raises the exception that PyTorch or NumPy would.
+/// Lets `?` raise the exception that PyTorch or NumPy would.
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         let message = error.to_string();
@@ -34,7 +34,7 @@ impl From<Error> for PyErr {
     }
 }
 
-/// What the caller asks of an array that comes in.
+/// The caller's requirements for an imported array.
 #[derive(Clone, Copy)]
 struct Request {
     op: &'static str,
@@ -55,7 +55,7 @@ impl Request {
         Error::new(kind, cause).in_op(self.op, []).into()
     }
 
-    /// Checks the dtype that was `found`, if tensors have it. `name` gives its name in Python.
+    /// Checks the dtype `found`, which is `None` if tensors do not support it. `name` returns its name in Python.
     fn check_dtype(self, found: Option<DType>, name: impl FnOnce() -> String) -> PyResult<DType> {
         found.filter(|&found| self.dtype.is_none_or(|wanted| wanted == found)).ok_or_else(|| {
             let all = "float32, float64, float16, bfloat16, int64, int32, uint8 or bool";
@@ -73,13 +73,14 @@ impl Request {
         Ok(Tensor::checked(self.op, tensor)?)
     }
 
-    /// A NumPy array comes in as one, so that rust-numpy's borrow flags cover it.
+    /// Imports through DLPack, except that a NumPy array is imported directly, so that rust-numpy's borrow flags cover
+    /// it.
     fn import_dlpack(self, object: &Bound<'_, PyAny>) -> PyResult<DynTensor> {
         if numpy::is_array(object)? { numpy::import(object, self) } else { dlpack::import(object, self) }
     }
 
     fn import_any(self, object: &Bound<'_, PyAny>) -> PyResult<DynTensor> {
-        // Asked in this order so that a program with PyTorch alone never needs NumPy.
+        // This order means that a program that uses only PyTorch never needs NumPy.
         if numpy::is_array(object)? {
             numpy::import(object, self)
         } else if object.hasattr(intern!(object.py(), "__dlpack__"))? {
@@ -103,7 +104,7 @@ fn python_name(dtype: DType) -> &'static str {
     }
 }
 
-/// As for [`Tensor`], with any shape and dtype.
+/// Works as it does for [`Tensor`], and accepts any shape and dtype.
 impl FromPyObject<'_, '_> for DynTensor {
     type Error = PyErr;
 
@@ -112,11 +113,11 @@ impl FromPyObject<'_, '_> for DynTensor {
     }
 }
 
-/// An argument reads a NumPy array or a DLPack tensor where it is. A write to it copies first, so the caller's
-/// array never changes. A wrong shape raises `ValueError`, and a wrong dtype `TypeError`.
+/// A tensor argument reads a NumPy array or a DLPack tensor without copying it. Writing to the tensor copies it first,
+/// so the caller's array never changes. A wrong shape raises `ValueError`, and a wrong dtype `TypeError`.
 ///
-/// An array that is byte-swapped or unaligned, or holds bools other than 0 and 1, is copied. While the tensor reads
-/// a NumPy array, it holds that as rust-numpy's `PyReadonlyArray` would.
+/// An array is copied if it is byte-swapped or unaligned, or has bools other than 0 and 1. While the tensor reads a
+/// NumPy array, it borrows the array as rust-numpy's `PyReadonlyArray` would.
 ///
 /// ```
 /// use pyo3::prelude::*;
@@ -138,7 +139,7 @@ impl<S: Shape, T: Element> FromPyObject<'_, '_> for Tensor<S, T> {
     }
 }
 
-/// As for [`Tensor`].
+/// Works as it does for [`Tensor`].
 impl<'py> IntoPyObject<'py> for DynTensor {
     type Target = PyUntypedArray;
     type Output = Bound<'py, PyUntypedArray>;
@@ -150,10 +151,10 @@ impl<'py> IntoPyObject<'py> for DynTensor {
     }
 }
 
-/// A result becomes a NumPy array, with no copy. One that tracks gradients must be detached first.
+/// A returned tensor becomes a NumPy array, with no copy. A tensor that requires a gradient must be detached first.
 ///
-/// The array is read-only if another tensor still shares the buffer, if it repeats elements, or if it is a view of
-/// a read-only array.
+/// The array is read-only if another tensor still shares the buffer, if its elements overlap, or if it is a view of a
+/// read-only array.
 impl<'py, S: Shape, T: Element> IntoPyObject<'py> for Tensor<S, T> {
     type Target = PyUntypedArray;
     type Output = Bound<'py, PyUntypedArray>;
@@ -165,28 +166,28 @@ impl<'py, S: Shape, T: Element> IntoPyObject<'py> for Tensor<S, T> {
 }
 
 impl DynTensor {
-    /// As [`Tensor::from_numpy`], with any shape and dtype.
+    /// Like [`Tensor::from_numpy`], with any shape and dtype.
     pub fn from_numpy(array: &Bound<'_, PyAny>) -> PyResult<Self> {
         numpy::import(array, Request::sharing("from_numpy", None))
     }
 
-    /// As [`Tensor::from_dlpack`], with any shape and dtype.
+    /// Like [`Tensor::from_dlpack`], with any shape and dtype.
     pub fn from_dlpack(object: &Bound<'_, PyAny>) -> PyResult<Self> {
         Request::sharing("from_dlpack", None).import_dlpack(object)
     }
 
-    /// As [`Tensor::numpy`].
+    /// The untyped form of [`Tensor::numpy`].
     pub fn numpy<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyUntypedArray>> {
         numpy::check_exportable("numpy", self)?;
         memory::share(py, &mut self.array)?;
         numpy::export(py, self.array.clone())
     }
 
-    /// As [`Tensor::dlpack`].
+    /// The untyped form of [`Tensor::dlpack`].
     #[doc(alias = "to_dlpack")]
     pub fn dlpack<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        attempt("dlpack", &[self], || self.check_lendable())?;
-        // PyTorch has no negative strides, so a flip that is ours to undo is undone.
+        attempt("dlpack", &[self], || self.check_shareable())?;
+        // PyTorch does not support negative strides, so copy a flipped tensor unless its memory is already shared.
         if !self.array.writes_through() && self.stride().iter().any(|&stride| stride < 0) {
             self.array.make_writable()?;
         }
@@ -196,15 +197,16 @@ impl DynTensor {
 }
 
 impl<S: Shape, T: Element> Tensor<S, T> {
-    /// Shares a NumPy array's memory for writing: in-place ops on the tensor show in the array, and the reverse.
+    /// Shares a NumPy array's memory for writing: in-place ops on the tensor change the array, and vice versa.
     ///
-    /// Only this tensor writes there. Its views see later changes, but a write to one copies first. Its clones, and
-    /// what backward saves of it, are copies. As with any NumPy array, one thread must not write while another reads.
+    /// Only this tensor writes to the array. Its views see later changes, but writing to a view copies it first. Its
+    /// clones, and the values that autograd saves for backward, are copies. As with any NumPy array, one thread must
+    /// not write while another reads.
     ///
     /// It is an error if the array is read-only, byte-swapped or unaligned, or if its elements overlap.
     ///
-    /// Until the tensor and its views are dropped, it holds the array as rust-numpy's `PyReadwriteArray` would. So it
-    /// is also an error if rust-numpy has lent the array, or if another call has shared the same elements.
+    /// Until the tensor and its views are dropped, it borrows the array as rust-numpy's `PyReadwriteArray` would. So it
+    /// is also an error if the array is borrowed through rust-numpy, or if another call has shared the same elements.
     ///
     /// ```
     /// # use pyo3::prelude::*;
@@ -220,9 +222,10 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         request.typed(numpy::import(array, request)?)
     }
 
-    /// As [`from_numpy`](Self::from_numpy), for a DLPack capsule or any object with `__dlpack__`, in main memory.
+    /// Like [`from_numpy`](Self::from_numpy), for a DLPack capsule or any object with `__dlpack__`, in host memory.
     ///
-    /// An object whose `__dlpack__` is from before DLPack 1.0 counts as read-only, as in NumPy, so it is an error.
+    /// An object whose `__dlpack__` predates DLPack 1.0 is treated as read-only, as in NumPy, so passing one is an
+    /// error.
     ///
     /// ```
     /// # use pyo3::prelude::*;
@@ -238,9 +241,9 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         request.typed(request.import_dlpack(object)?)
     }
 
-    /// A writable NumPy array over this tensor's memory, which is from then on shared as after
-    /// [`from_numpy`](Self::from_numpy). Like any write, it copies first if another tensor shares the buffer.
-    /// rust-numpy refuses to lend the array while this tensor can write to it.
+    /// Returns a writable NumPy array over this tensor's memory. From then on the memory is shared, as after
+    /// [`from_numpy`](Self::from_numpy). If another tensor shares the buffer, it is copied first. rust-numpy cannot
+    /// borrow the array while this tensor can write to it.
     ///
     /// ```
     /// # use pyo3::prelude::*;
@@ -259,7 +262,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         self.untyped_mut(Seal).numpy(py)
     }
 
-    /// As [`numpy`](Self::numpy), as an object for `torch.from_dlpack` or `numpy.from_dlpack`. It can carry `bf16`.
+    /// Like [`numpy`](Self::numpy), but returns an object for `torch.from_dlpack` or `numpy.from_dlpack`. It supports
+    /// `bf16`.
     ///
     /// ```
     /// # use pyo3::prelude::*;

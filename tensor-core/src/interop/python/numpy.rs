@@ -2,7 +2,7 @@
 
 use super::{
     Request,
-    memory::{Keeper, Offer},
+    memory::{Keeper, PythonArray},
     python_name,
 };
 use crate::{
@@ -18,7 +18,7 @@ use numpy::{
 use pyo3::{intern, prelude::*, sync::PyOnceLock};
 use std::{iter, ptr};
 
-/// The `numpy` crate panics where NumPy is missing, so this is asked before anything else of it.
+/// Call this before using the `numpy` crate, which panics if NumPy is not installed.
 fn check_installed(py: Python<'_>) -> PyResult<()> {
     static IMPORTED: PyOnceLock<()> = PyOnceLock::new();
     IMPORTED.get_or_try_init(py, || py.import("numpy").map(drop)).copied()
@@ -69,13 +69,13 @@ pub(super) fn import(object: &Bound<'_, PyAny>, request: Request) -> PyResult<Dy
     let strides = array.strides().iter().map(|stride| stride / itemsize).collect();
     let keeper = Keeper { object: object.clone().unbind(), writable: flags & NPY_ARRAY_WRITEABLE != 0 };
     // SAFETY: the array describes its own memory, in native order, and NumPy keeps that while the array is referred to.
-    unsafe { Offer { start, dtype, sizes, strides, keeper, is_numpy: true }.accept(object.py(), request) }
+    unsafe { PythonArray { start, dtype, sizes, strides, keeper, is_numpy: true }.accept(object.py(), request) }
 }
 
 pub(super) fn check_exportable(op: &'static str, tensor: &DynTensor) -> Result<()> {
     attempt(op, &[tensor], || {
         ensure!(tensor.dtype() != DType::BF16, DType, "NumPy has no bf16; convert with `to_dtype`");
-        tensor.check_lendable()
+        tensor.check_shareable()
     })
 }
 
@@ -85,7 +85,7 @@ pub(super) fn export(py: Python<'_>, array: Array) -> PyResult<Bound<'_, PyUntyp
     let (descr, start) = (PyArrayDescr::new(py, python_name(array.dtype()))?, array.start());
     let itemsize = array.dtype().itemsize() as isize;
     let sizes: Vec<isize> = array.sizes().iter().map(|&size| size as isize).collect();
-    // Only a stride that is never taken can overflow.
+    // Only the stride of an axis that is never stepped along can overflow.
     let strides: Vec<isize> =
         array.layout().strides().iter().map(|stride| stride.checked_mul(itemsize).unwrap_or(0)).collect();
     let Keeper { object, writable } = Keeper::of(py, array)?;
@@ -93,7 +93,7 @@ pub(super) fn export(py: Python<'_>, array: Array) -> PyResult<Bound<'_, PyUntyp
     unsafe { new_array(object.into_bound(py), descr, start, &sizes, &strides, writable) }
 }
 
-/// The object at the end of an array's chain of bases, by which rust-numpy tells whether arrays share memory.
+/// The last object in an array's chain of bases. rust-numpy uses it to tell whether arrays share memory.
 pub(super) fn base_of<'py>(object: &Bound<'py, PyAny>) -> Bound<'py, PyAny> {
     let next = |object: &Bound<'py, PyAny>| {
         let array = object.cast::<PyUntypedArray>().ok()?;
@@ -105,10 +105,10 @@ pub(super) fn base_of<'py>(object: &Bound<'py, PyAny>) -> Bound<'py, PyAny> {
     iter::successors(Some(object.clone()), next).last().expect("it starts with one")
 }
 
-/// An array over memory that is not its own. `strides` are in bytes.
+/// Makes a NumPy array over memory that `base` owns. `strides` are in bytes.
 ///
 /// # Safety
-/// `base` keeps alive the elements that the other arguments describe. There is one stride for each size.
+/// `base` must keep alive the elements that the other arguments describe. There must be one stride for each size.
 pub(super) unsafe fn new_array<'py>(
     base: Bound<'py, PyAny>,
     descr: Bound<'py, PyArrayDescr>,

@@ -8,17 +8,17 @@ use crate::{
     catch::require,
     dyn_tensor::attempt,
     error::{bail, ensure},
-    nn::{AttentionOptions, Module, start::Init},
+    nn::{AttentionOptions, Module, default_init::Init},
     seal::Seal,
     tensor::{
         AttentionMask, OrPanic, assert_heads,
-        claim::{Claim, check_names},
+        shape_check::{TypedSizes, check_names},
     },
 };
 
-/// Attention with several heads over sequences `[batch, length, Width]`, as PyTorch's with `batch_first=True`.
+/// Multi-head attention over sequences `[batch, length, Width]`, like PyTorch's with `batch_first=True`.
 ///
-/// That is not PyTorch's default: pass `x.transpose::<0, 1>()` for an `x` of `[length, batch, Width]`.
+/// PyTorch's default order is `[length, batch, Width]`. For such an `x`, pass `x.transpose::<0, 1>()`.
 ///
 /// ```
 /// use tenshape::{nn::MultiheadAttention, prelude::*};
@@ -32,11 +32,11 @@ use crate::{
 #[derive(Clone, Debug, Module)]
 #[module(crate = crate, layer)]
 pub struct MultiheadAttention<Width: Dim, T: Float = f32> {
-    /// The weights that project the queries, the keys and the values, one above the other: `[3 * Width, Width]`.
+    /// The projection weights of the queries, the keys and the values, concatenated: `[3 * Width, Width]`.
     pub in_proj_weight: Tensor<(usize, Width), T>,
     /// The biases of those three projections.
     pub in_proj_bias: Option<Tensor<(usize,), T>>,
-    /// The projection of the joined heads.
+    /// The output projection, applied to the concatenated heads.
     pub out_proj: Linear<Width, Width, T>,
     num_heads: usize,
     #[module(flatten)]
@@ -47,7 +47,7 @@ pub struct MultiheadAttention<Width: Dim, T: Float = f32> {
 impl<Width: Dim, T: Float> MultiheadAttention<Width, T> {
     /// A layer with Xavier-uniform input projections and biases of zero.
     ///
-    /// `num_heads` must divide `embed_dim`. If not, the build stops where both are fixed, and otherwise this panics.
+    /// `num_heads` must divide `embed_dim`. Otherwise the build fails if both are fixed sizes, and this panics if not.
     #[track_caller]
     pub fn new<Heads: Dim>(embed_dim: Width, num_heads: Heads) -> Self {
         const { assert_heads(Width::KIND, Heads::KIND) };
@@ -75,13 +75,13 @@ impl<Width: Dim, T: Float> MultiheadAttention<Width, T> {
         Self { dropout: Dropout::new(p), ..self }
     }
 
-    /// This layer with no biases.
+    /// Removes the biases.
     #[must_use]
     pub fn without_bias(self) -> Self {
         Self { in_proj_bias: None, out_proj: self.out_proj.without_bias(), ..self }
     }
 
-    /// Lets every query attend to every key.
+    /// Computes attention with no mask.
     #[track_caller]
     pub fn forward<B: Dim, L: Dim, S: Dim>(
         &self,
@@ -92,15 +92,16 @@ impl<Width: Dim, T: Float> MultiheadAttention<Width, T> {
         self.forward_using(query, key, value, None, None, false)
     }
 
-    /// As [`forward`](Self::forward), with masks that all apply.
+    /// Like [`forward`](Self::forward), with masks. Every mask that is given applies.
     ///
-    /// As in PyTorch, and unlike in [`scaled_dot_product_attention`](Tensor::scaled_dot_product_attention), a bool that
-    /// is true *hides* a key. `attn_mask` broadcasts to `[batch, heads, queries, keys]`, and floats in it are added to
-    /// the scores. `is_causal` hides the keys that come after each query.
+    /// In a bool mask, true *hides* a key. That matches PyTorch's layer, and is the opposite of
+    /// [`scaled_dot_product_attention`](Tensor::scaled_dot_product_attention). `attn_mask` broadcasts to
+    /// `[batch, heads, queries, keys]`, and a float mask is added to the scores. `is_causal` hides the keys that come
+    /// after each query.
     ///
-    /// A mask of rank 3 is PyTorch's `[batch * heads, queries, keys]`. It may also be `[heads, queries, keys]`, but not
-    /// when the batch is as large as the number of heads, since that could be meant per sample. So give a mask per
-    /// head as `[1, heads, queries, keys]`, and one per sample as `[batch, 1, queries, keys]`.
+    /// A mask of rank 3 is PyTorch's `[batch * heads, queries, keys]`. It may also be `[heads, queries, keys]`, unless
+    /// the batch size equals the number of heads, which would be ambiguous. To be explicit, pass a mask per head as
+    /// `[1, heads, queries, keys]`, and a mask per sample as `[batch, 1, queries, keys]`.
     #[track_caller]
     pub fn forward_using<B: Dim, L: Dim, S: Dim>(
         &self,
@@ -112,11 +113,13 @@ impl<Width: Dim, T: Float> MultiheadAttention<Width, T> {
         is_causal: bool,
     ) -> Tensor<(B, L, Width), T> {
         let attn_mask = attn_mask.map(|mask| mask.untyped(Seal));
-        let mask_claim = attn_mask.map_or(Claim::new(&[], &[]), |(mask, kinds)| Claim::new(kinds, mask.size()));
-        let claims = [Claim::of::<(B, L, Width)>(query.size()), Claim::of::<(B, S, Width)>(key.size()), mask_claim];
-        check_names(OP, &claims[..2 + usize::from(attn_mask.is_some())]).or_panic();
+        let mask_shape =
+            attn_mask.map_or(TypedSizes::new(&[], &[]), |(mask, kinds)| TypedSizes::new(kinds, mask.size()));
+        let shapes =
+            [TypedSizes::of::<(B, L, Width)>(query.size()), TypedSizes::of::<(B, S, Width)>(key.size()), mask_shape];
+        check_names(OP, &shapes[..2 + usize::from(attn_mask.is_some())]).or_panic();
         let dropout = if self.dropout.is_training() { self.dropout.p() } else { 0.0 };
-        let call = Call {
+        let call = AttentionCall {
             inputs: [query.as_dyn(), key.as_dyn(), value.as_dyn()],
             weight: self.in_proj_weight.as_dyn(),
             bias: self.in_proj_bias.as_ref().map(Tensor::as_dyn),
@@ -133,8 +136,8 @@ impl<Width: Dim, T: Float> MultiheadAttention<Width, T> {
 
 const OP: &str = "MultiheadAttention";
 
-/// One forward pass up to the output projection, in a form that is not generic.
-struct Call<'a> {
+/// The untyped arguments of one forward pass, up to the output projection.
+struct AttentionCall<'a> {
     /// The queries, the keys and the values.
     inputs: [&'a DynTensor; 3],
     weight: &'a DynTensor,
@@ -146,7 +149,7 @@ struct Call<'a> {
     dropout: f64,
 }
 
-impl Call<'_> {
+impl AttentionCall<'_> {
     fn attend(&self) -> Result<DynTensor> {
         let [query, key, value] = self.inputs;
         ensure!(query.size()[0] == key.size()[0], Shape, "the queries and the keys differ in batch size");
@@ -164,7 +167,7 @@ impl Call<'_> {
         let [query, key, value] = self.inputs;
         let (rows, width) = (self.weight.size()[0], self.weight.size()[1]);
         ensure!(rows == 3 * width, Shape, "`in_proj_weight` has {rows} rows, not three times {width}");
-        // Self-attention takes one large product for three small ones.
+        // Self-attention does one large matrix product instead of three small ones.
         if std::ptr::eq(query, key) && std::ptr::eq(key, value) {
             return query.linear(self.weight, self.bias)?.chunk(3, 2);
         }
@@ -173,7 +176,7 @@ impl Call<'_> {
         (0..3).map(|part| self.inputs[part].linear(&weights[part], bias(part))).collect()
     }
 
-    /// Both masks as one to add to the scores.
+    /// Combines both masks into one that is added to the scores.
     fn mask(&self) -> Result<Option<DynTensor>> {
         let [query, key, _] = self.inputs;
         let hide = |base: Option<DynTensor>, is_hidden: &DynTensor| {
@@ -189,7 +192,7 @@ impl Call<'_> {
         hide(mask, &padding.unsqueeze(1)?.unsqueeze(1)?).map(Some)
     }
 
-    /// `attn_mask` in a shape that broadcasts to `[batch, heads, queries, keys]`.
+    /// Reshapes `mask` so that it broadcasts to `[batch, heads, queries, keys]`.
     fn split_heads(&self, mask: &DynTensor) -> Result<DynTensor> {
         let (batch, heads) = (self.inputs[0].size()[0], self.heads.cast_unsigned());
         match *mask.size() {

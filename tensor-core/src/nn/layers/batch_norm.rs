@@ -6,11 +6,11 @@ use crate::{
     Dim, DynTensor, Float, Result, Shape, Tensor,
     dyn_tensor::attempt,
     error::ensure,
-    nn::{Buffer, Mode, Module, start::Init},
+    nn::{Buffer, Mode, Module, default_init::Init},
     shape::{HasChannels, Images},
 };
 
-/// [`BatchNorm`] of a batch of vectors or of signals.
+/// [`BatchNorm`] for inputs of shape `[batch, C]` or `[batch, C, length]`.
 ///
 /// ```
 /// use tenshape::{nn::BatchNorm1d, prelude::*};
@@ -20,7 +20,7 @@ use crate::{
 /// ```
 pub type BatchNorm1d<C, T = f32> = BatchNorm<C, 1, T>;
 
-/// [`BatchNorm`] of a batch of images.
+/// [`BatchNorm`] for inputs of shape `[batch, C, height, width]`.
 ///
 /// ```
 /// use tenshape::{nn::BatchNorm2d, prelude::*};
@@ -32,7 +32,8 @@ pub type BatchNorm2d<C, T = f32> = BatchNorm<C, 2, T>;
 /// Normalises each of the `C` channels of a batch, then scales and shifts it. Write it as [`BatchNorm1d`] or
 /// [`BatchNorm2d`].
 ///
-/// In training it uses the batch's statistics and keeps running averages of them, which it uses in evaluation.
+/// In training it uses the batch's statistics, and updates their running averages. In evaluation it uses those
+/// averages.
 ///
 /// ```
 /// use tenshape::{nn::BatchNorm1d, prelude::*};
@@ -87,25 +88,25 @@ impl<C: Dim, const AXES: usize, T: Float> BatchNorm<C, AXES, T> {
         }
     }
 
-    /// Sets what is added to the variance.
+    /// Sets the `eps` that is added to the variance.
     #[must_use]
     pub fn eps(self, eps: f64) -> Self {
         Self { eps, ..self }
     }
 
-    /// Sets how far each batch moves the running statistics. With `None`, they are the mean over all batches.
+    /// Sets the weight of each new batch in the running statistics. With `None`, they are the mean over all batches.
     #[must_use]
     pub fn momentum(self, momentum: impl Into<Option<f64>>) -> Self {
         Self { momentum: momentum.into(), ..self }
     }
 
-    /// This layer with no parameters.
+    /// Removes the weight and the bias: PyTorch's `affine=False`.
     #[must_use]
     pub fn without_affine(self) -> Self {
         Self { weight: None, bias: None, ..self }
     }
 
-    /// This layer with no running statistics, so that it uses the batch's in evaluation too.
+    /// Removes the running statistics, so that evaluation also uses the batch's: PyTorch's `track_running_stats=False`.
     #[must_use]
     pub fn without_running_stats(self) -> Self {
         Self { running: None, ..self }
@@ -130,12 +131,12 @@ impl<C: Dim, const AXES: usize, T: Float> BatchNorm<C, AXES, T> {
             return x.batch_norm(None, weight, bias, true, 0.0, self.eps);
         };
         if !self.mode.is_training() {
-            // With no lock held, threads that share the model do not wait for each other.
+            // No lock is held, so threads that share the model do not wait for each other.
             let running = (&mut running_mean.get().into_dyn(), &mut running_var.get().into_dyn());
             return x.batch_norm(Some(running), weight, bias, false, 0.0, self.eps);
         }
-        let (mut mean, mut var) = (running_mean.slot.lock(), running_var.slot.lock());
-        let mut batches = num_batches_tracked.slot.lock();
+        let (mut mean, mut var) = (running_mean.state.lock(), running_var.state.lock());
+        let mut batches = num_batches_tracked.state.lock();
         let momentum = match self.momentum {
             Some(momentum) => momentum,
             None => (batches.item::<i64>()? as f64 + 1.0).recip(),
@@ -164,7 +165,7 @@ impl<C: Dim, T: Float> BatchNorm<C, 2, T> {
     }
 }
 
-/// A layer with no parameters has nothing else that would tell its op how many channels it has.
+/// Checks that `x` has `channels` channels. The op cannot check this for a layer that has no parameters.
 pub(super) fn check_channels(op: &'static str, x: &DynTensor, channels: usize) -> Result<()> {
     attempt(op, &[x], || {
         ensure!(x.size()[1] == channels, Shape, "the layer has {channels} channels");

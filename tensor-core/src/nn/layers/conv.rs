@@ -7,13 +7,13 @@ use tenshape_macros::brief_bounds;
 use crate::{
     Dim, DynTensor, Float, Result, Shape, Tensor,
     catch::require,
-    nn::{Module, part::Setting, start::Init},
+    nn::{Module, default_init::Init, part::Setting},
     seal::Seal,
     shape::{Convolve, Fixed, Sizes, Slides, Window},
     tensor::ConvWindow,
 };
 
-/// A convolution over a length.
+/// A 1-D convolution.
 ///
 /// ```
 /// use tenshape::{nn::Conv1d, prelude::*};
@@ -33,7 +33,7 @@ pub type Conv1d<
     T = f32,
 > = Conv<In, Out, (Window<KERNEL, STRIDE, PADDING, DILATION>,), T>;
 
-/// A convolution over a height and a width, with a square kernel. [`Window`] tells the output's sizes.
+/// A 2-D convolution with a square kernel. See [`Window`] for the output sizes.
 ///
 /// ```
 /// use tenshape::{nn::Conv2d, prelude::*};
@@ -63,7 +63,7 @@ pub type Conv2d<
 #[derive(Clone, Debug, Module)]
 #[module(crate = crate, layer)]
 pub struct Conv<In: Dim, Out: Dim, W: ConvAxes, T: Float = f32> {
-    /// The filters: `[Out, In / groups, kernel..]`, with `usize`s after `Out`.
+    /// The filters: `[Out, In / groups, kernel..]`. Every size after `Out` is a `usize`.
     pub weight: Tensor<W::Weight<Out>, T>,
     /// Added to each output channel.
     pub bias: Option<Tensor<(Out,), T>>,
@@ -75,13 +75,13 @@ pub struct Conv<In: Dim, Out: Dim, W: ConvAxes, T: Float = f32> {
 
 #[brief_bounds]
 impl<In: Dim, Out: Dim, W: ConvAxes, T: Float> Conv<In, Out, W, T> {
-    /// A layer whose weight and bias are uniform within `1 / sqrt(n)` of zero, where each output reads `n` inputs.
+    /// A layer whose weight and bias are uniform in `±1 / sqrt(fan_in)`, as in PyTorch.
     #[track_caller]
     pub fn new(in_channels: In, out_channels: Out) -> Self {
         Self::grouped(in_channels, out_channels, 1)
     }
 
-    /// A layer whose channels fall into `groups` that do not mix. It panics unless that divides both counts.
+    /// A grouped convolution. Panics unless `groups` divides both `in_channels` and `out_channels`.
     #[track_caller]
     pub fn grouped(in_channels: In, out_channels: Out, groups: usize) -> Self {
         let (inputs, outputs) = (in_channels.size(), out_channels.size());
@@ -96,13 +96,13 @@ impl<In: Dim, Out: Dim, W: ConvAxes, T: Float> Conv<In, Out, W, T> {
         Self { weight, bias, window: W::default(), groups, in_channels: PhantomData }
     }
 
-    /// This layer with no bias.
+    /// Removes the bias.
     #[must_use]
     pub fn without_bias(self) -> Self {
         Self { bias: None, ..self }
     }
 
-    /// Maps `[batch, In, sizes..]` to `[batch, Out, new sizes..]`. The batch may be left out.
+    /// Maps `[batch, In, sizes..]` to `[batch, Out, new sizes..]`. The batch axis is optional.
     #[track_caller]
     pub fn forward<S, Mixed, R: Shape>(&self, x: &Tensor<S, T>) -> Tensor<R, T>
     where
@@ -114,7 +114,7 @@ impl<In: Dim, Out: Dim, W: ConvAxes, T: Float> Conv<In, Out, W, T> {
     }
 }
 
-/// The windows of a [`Conv`]: a tuple of one [`Window`] or of two. The trait is sealed.
+/// The windows of a [`Conv`]: a tuple of one or two [`Window`]s. The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "cannot use `{Self}` as the windows of a convolution",
     label = "expected a tuple of one `Window` or of two"
@@ -122,7 +122,7 @@ impl<In: Dim, Out: Dim, W: ConvAxes, T: Float> Conv<In, Out, W, T> {
 pub trait ConvAxes: Copy + Default + fmt::Debug + Setting {
     /// The shape of the weight.
     type Weight<Out: Dim>: Shape;
-    /// The shape that the weight would have with one group, which is what an input must fit.
+    /// The shape that the weight would have with one group. Inputs are checked against it.
     #[doc(hidden)]
     type Filters<Out, In>;
     #[doc(hidden)]

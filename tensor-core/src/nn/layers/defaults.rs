@@ -1,4 +1,4 @@
-//! `Default` for the layers whose types hold all their sizes, so that a model of them can derive its constructor.
+//! `Default` for the layers whose sizes are all in their types, so that a model can derive `Default`.
 
 use super::{
     AdaptiveAvgPool2d, BatchNorm, Conv, ConvAxes, Dropout, Embedding, Gru, LayerNorm, Linear, Lstm, RmsNorm, Rnn,
@@ -7,7 +7,7 @@ use crate::{Float, shape::FixedDim};
 
 macro_rules! default {
     ($layer:ty: $($size:ident)+ [$($others:tt)*]) => {
-        /// As `new`, with the sizes in the type.
+        /// Calls `new` with the sizes from the type.
         impl<$($size: FixedDim,)+ $($others)*> Default for $layer {
             #[track_caller]
             fn default() -> Self {
@@ -28,7 +28,7 @@ default!(Rnn<In, Hidden, T>: In Hidden [T: Float]);
 default!(Gru<In, Hidden, T>: In Hidden [T: Float]);
 default!(Lstm<In, Hidden, T>: In Hidden [T: Float]);
 
-/// Drops half the elements, as PyTorch's does.
+/// Uses `p = 0.5`, as PyTorch does.
 impl Default for Dropout {
     fn default() -> Self {
         Self::new(0.5)

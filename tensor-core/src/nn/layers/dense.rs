@@ -1,4 +1,4 @@
-//! Linear maps, lookups and dropout.
+//! The linear, embedding and dropout layers.
 
 use tenshape_macros::brief_bounds;
 
@@ -8,14 +8,14 @@ use crate::{
     catch::require,
     nn::{
         Mode, Module,
-        start::{Init, is_skipping},
+        default_init::{Init, is_skipping},
     },
     seal::Seal,
     shape::{Embed, Project},
     tensor::{IndexElement, OrPanic},
 };
 
-/// An affine map of the last axis, from `In` features to `Out`.
+/// A fully connected layer, which maps the last axis from `In` features to `Out`.
 ///
 /// ```
 /// use tenshape::{nn::Linear, prelude::*};
@@ -26,7 +26,7 @@ use crate::{
 #[derive(Clone, Debug, Module)]
 #[module(crate = crate, layer)]
 pub struct Linear<In: Dim, Out: Dim, T: Float = f32> {
-    /// A row for each output.
+    /// The weight, with one row for each output feature.
     pub weight: Tensor<(Out, In), T>,
     /// Added to the outputs.
     pub bias: Option<Tensor<(Out,), T>>,
@@ -34,14 +34,14 @@ pub struct Linear<In: Dim, Out: Dim, T: Float = f32> {
 
 #[brief_bounds]
 impl<In: Dim, Out: Dim, T: Float> Linear<In, Out, T> {
-    /// A layer whose weight and bias are uniform within `1 / sqrt(in_features)` of zero.
+    /// A layer whose weight and bias are uniform in `±1 / sqrt(in_features)`.
     #[track_caller]
     pub fn new(in_features: In, out_features: Out) -> Self {
         let init = Init::for_fan_in(in_features.size());
         Self { weight: init.parameter((out_features, in_features)), bias: Some(init.parameter((out_features,))) }
     }
 
-    /// This layer with no bias.
+    /// Removes the bias.
     #[must_use]
     pub fn without_bias(self) -> Self {
         Self { bias: None, ..self }
@@ -74,13 +74,13 @@ pub struct Embedding<Rows: Dim, Width: Dim, T: Float = f32> {
 
 #[brief_bounds]
 impl<Rows: Dim, Width: Dim, T: Float> Embedding<Rows, Width, T> {
-    /// A table of standard normal draws.
+    /// A table initialised from the standard normal distribution.
     #[track_caller]
     pub fn new(num_embeddings: Rows, embedding_dim: Width) -> Self {
         Self { weight: Init::Normal.parameter((num_embeddings, embedding_dim)), padding_idx: None }
     }
 
-    /// This table with zeros in the row `index`, which gets no gradient. A negative index counts from the end.
+    /// Sets the row `index` to zeros, and gives it no gradient. A negative index counts from the end.
     #[must_use]
     #[track_caller]
     pub fn padding_idx(mut self, index: isize) -> Self {
@@ -106,7 +106,8 @@ impl<Rows: Dim, Width: Dim, T: Float> Embedding<Rows, Width, T> {
     }
 }
 
-/// In training, zeroes each element with some probability and scales the rest up. In evaluation, does nothing.
+/// In training, zeroes each element with probability `p` and scales the rest by `1 / (1 - p)`. In evaluation, does
+/// nothing.
 ///
 /// ```
 /// use tenshape::{nn::{Dropout, Module}, prelude::*};
@@ -125,7 +126,7 @@ pub struct Dropout {
 
 #[brief_bounds]
 impl Dropout {
-    /// A layer that drops with the probability `p`. It panics unless that is from 0 to 1.
+    /// A layer that drops each element with probability `p`. Panics unless `p` is from 0 to 1.
     #[track_caller]
     pub fn new(p: f64) -> Self {
         require!((0.0..=1.0).contains(&p), Value, "Dropout: the probability {p} is not between 0 and 1");
@@ -137,12 +138,12 @@ impl Dropout {
         self.p
     }
 
-    /// Whether the layer drops anything at present.
+    /// Whether the layer is in training mode.
     pub fn is_training(&self) -> bool {
         self.mode.is_training()
     }
 
-    /// Keeps the shape.
+    /// Applies dropout to `x`, if the layer is in training mode.
     #[track_caller]
     pub fn forward<S: Shape, T: Float>(&self, x: &Tensor<S, T>) -> Tensor<S, T> {
         x.dropout(self.p, self.is_training())

@@ -6,7 +6,7 @@ use super::batch_norm::check_channels;
 use crate::{
     Dim, Float, Shape, Tensor,
     catch::require,
-    nn::{Module, start::Init},
+    nn::{Module, default_init::Init},
     shape::HasChannels,
     tensor::OrPanic,
 };
@@ -49,13 +49,13 @@ impl<C: Dim, T: Float> GroupNorm<C, T> {
         Self { weight: Some(weight), bias: Some(bias), num_groups, channels: num_channels, eps: 1e-5 }
     }
 
-    /// Sets what is added to the variance.
+    /// Sets the `eps` that is added to the variance.
     #[must_use]
     pub fn eps(self, eps: f64) -> Self {
         Self { eps, ..self }
     }
 
-    /// This layer with no parameters.
+    /// Removes the weight and the bias: PyTorch's `affine=False`.
     #[must_use]
     pub fn without_affine(self) -> Self {
         Self { weight: None, bias: None, ..self }

@@ -1,4 +1,4 @@
-//! Layers that normalise each sample by itself.
+//! Layer normalisation and RMS normalisation.
 
 use std::fmt::Debug;
 
@@ -6,12 +6,12 @@ use tenshape_macros::brief_bounds;
 
 use crate::{
     DType, Dim, Float, Shape, Tensor,
-    nn::{Module, start::Init},
+    nn::{Module, default_init::Init},
     seal::Seal,
     shape::Normalize,
 };
 
-/// The last sizes of the input that a layer normalises over: one size, or a shape of up to four. The trait is sealed.
+/// The trailing sizes that a layer normalises over: one size, or a shape of up to four. The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "cannot normalise over `{Self}`",
     label = "expected one size, such as `dim![768]`, or a shape of up to four, such as `size![3, 32, 32]`"
@@ -47,8 +47,8 @@ macro_rules! normalized_shapes {
 
 normalized_shapes!([A] [A B] [A B C] [A B C D]);
 
-/// Gives the last axis, of the size `N`, a mean of 0 and a variance of 1, then scales and shifts it. `N` may also be
-/// the shape of several last axes.
+/// Normalises the last axis, of size `N`, to mean 0 and variance 1, and then scales and shifts it. `N` may also be a
+/// shape, to normalise several trailing axes.
 ///
 /// ```
 /// use tenshape::{nn::LayerNorm, prelude::*};
@@ -77,33 +77,33 @@ impl<N: NormalizedShape, T: Float> LayerNorm<N, T> {
         Self { weight: Some(weight), bias: Some(bias), normalized_shape, eps: 1e-5 }
     }
 
-    /// Sets what is added to the variance.
+    /// Sets the `eps` that is added to the variance.
     #[must_use]
     pub fn eps(self, eps: f64) -> Self {
         Self { eps, ..self }
     }
 
-    /// This layer with no bias.
+    /// Removes the bias.
     #[must_use]
     pub fn without_bias(self) -> Self {
         Self { bias: None, ..self }
     }
 
-    /// This layer with no parameters.
+    /// Removes the weight and the bias: PyTorch's `elementwise_affine=False`.
     #[must_use]
     pub fn without_affine(self) -> Self {
         Self { weight: None, bias: None, ..self }
     }
 
-    /// Keeps the shape.
+    /// Normalises `x`, whose shape must end in `N`.
     #[track_caller]
     pub fn forward<S: Shape + Normalize<N::Shape>>(&self, x: &Tensor<S, T>) -> Tensor<S, T> {
         x.layer_norm(self.normalized_shape.shape(Seal), self.weight.as_ref(), self.bias.as_ref(), self.eps)
     }
 }
 
-/// Divides the last axis, of the size `N`, by its root mean square, then scales it. `N` may also be the shape of
-/// several last axes.
+/// Divides the last axis, of size `N`, by its root mean square, and then scales it. `N` may also be a shape, to
+/// normalise several trailing axes.
 ///
 /// ```
 /// use tenshape::{nn::RmsNorm, prelude::*};
@@ -130,19 +130,19 @@ impl<N: NormalizedShape, T: Float> RmsNorm<N, T> {
         Self { weight: Some(Init::Constant(1.0).parameter(normalized_shape.shape(Seal))), normalized_shape, eps }
     }
 
-    /// Sets what is added to the mean square.
+    /// Sets the `eps` that is added to the mean square.
     #[must_use]
     pub fn eps(self, eps: f64) -> Self {
         Self { eps, ..self }
     }
 
-    /// This layer with no parameters.
+    /// Removes the weight: PyTorch's `elementwise_affine=False`.
     #[must_use]
     pub fn without_affine(self) -> Self {
         Self { weight: None, ..self }
     }
 
-    /// Keeps the shape.
+    /// Normalises `x`, whose shape must end in `N`.
     #[track_caller]
     pub fn forward<S: Shape + Normalize<N::Shape>>(&self, x: &Tensor<S, T>) -> Tensor<S, T> {
         x.rms_norm(self.normalized_shape.shape(Seal), self.weight.as_ref(), self.eps)

@@ -17,7 +17,7 @@ impl<const K: usize, const S: usize, const P: usize, const D: usize, const CEIL:
 
 type Square<W> = (W, W);
 
-/// The largest element in each place of a square [`Window`]. For other windows, call [`Tensor::max_pool2d`].
+/// Max pooling with a square [`Window`]. For other windows, call [`Tensor::max_pool2d`].
 ///
 /// ```
 /// use tenshape::{nn::MaxPool2d, prelude::*};
@@ -38,12 +38,12 @@ pub struct MaxPool2d<
 
 #[brief_bounds]
 impl<const K: usize, const S: usize, const P: usize, const D: usize, const CEIL: bool> MaxPool2d<K, S, P, D, CEIL> {
-    /// The layer. Its type holds all its settings.
+    /// Makes the layer. All its settings are in its type.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Pools `[batch, channels, height, width]`. The batch may be left out.
+    /// Pools `[batch, channels, height, width]`. The batch axis is optional.
     #[track_caller]
     pub fn forward<X, T: Float, R: Shape>(&self, x: &Tensor<X, T>) -> Tensor<R, T>
     where
@@ -53,7 +53,7 @@ impl<const K: usize, const S: usize, const P: usize, const D: usize, const CEIL:
     }
 }
 
-/// The mean of each place of a square [`Window`]. For other windows, call [`Tensor::avg_pool2d`].
+/// Average pooling with a square [`Window`]. For other windows, call [`Tensor::avg_pool2d`].
 ///
 /// ```
 /// use tenshape::{nn::AvgPool2d, prelude::*};
@@ -86,7 +86,7 @@ impl<const K: usize, const S: usize, const P: usize, const CEIL: bool> AvgPool2d
         Self { count_include_pad, ..self }
     }
 
-    /// Pools `[batch, channels, height, width]`. The batch may be left out.
+    /// Pools `[batch, channels, height, width]`. The batch axis is optional.
     #[track_caller]
     pub fn forward<X, T: Float, R: Shape>(&self, x: &Tensor<X, T>) -> Tensor<R, T>
     where
@@ -124,7 +124,7 @@ impl<H: Dim, W: Dim> AdaptiveAvgPool2d<H, W> {
         Self { height, width }
     }
 
-    /// Pools `[batch, channels, height, width]`. The batch may be left out.
+    /// Pools `[batch, channels, height, width]`. The batch axis is optional.
     #[track_caller]
     pub fn forward<S: Shape + PoolTo<H, W, Out = R>, T: Float, R: Shape>(&self, x: &Tensor<S, T>) -> Tensor<R, T> {
         x.adaptive_avg_pool2d((self.height, self.width))

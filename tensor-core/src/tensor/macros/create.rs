@@ -1,9 +1,9 @@
 //! The macros that make tensors.
 
-/// A tensor of the listed elements. The macro's own brackets are the outermost list, as with `vec!`.
+/// Makes a tensor from the listed elements. The macro's own brackets are the outermost list, as with `vec!`.
 ///
-/// Literals make an `i64` tensor, or an `f32` one if any is a float. An element with a type of its own gives the tensor
-/// that type. It takes the options of [`zeros!`](crate::zeros).
+/// Literals give an `i64` tensor, or an `f32` one if any of them is a float. If an element has a type of its own, the
+/// tensor gets that dtype. The options are those of [`zeros!`](crate::zeros).
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -44,7 +44,8 @@ macro_rules! ones {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate ones $($input)* } };
 }
 
-/// A tensor to write into, whose values are unspecified. It takes the sizes and options of [`zeros!`](crate::zeros).
+/// A tensor to be overwritten, whose values are unspecified. It takes the sizes and options of
+/// [`zeros!`](crate::zeros).
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -55,9 +56,9 @@ macro_rules! empty {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate empty $($input)* } };
 }
 
-/// `full!([sizes], value)`: a tensor of one value, which decides the dtype as in [`tensor!`](crate::tensor).
+/// `full!([sizes], value)`: a tensor filled with `value`, which sets the dtype as in [`tensor!`](crate::tensor).
 ///
-/// It takes the options of [`zeros!`](crate::zeros). A shape can stand for the list of sizes.
+/// It takes the options of [`zeros!`](crate::zeros). A shape can be passed in place of the list of sizes.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -79,7 +80,7 @@ macro_rules! eye {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate eye $($input)* } };
 }
 
-/// `arange!(end)`, `arange!(start, end)` and `arange!(start, end, step)`: evenly spaced values, short of the end.
+/// `arange!(end)`, `arange!(start, end)` and `arange!(start, end, step)`: evenly spaced values, excluding `end`.
 ///
 /// The length is in the type if the arguments are literals or constants, or if the range runs from 0 to a size. The
 /// dtype is `i64`, or `f32` if an argument is a float. It takes the options of [`zeros!`](crate::zeros).
@@ -107,7 +108,7 @@ macro_rules! linspace {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate linspace $($input)* } };
 }
 
-/// Uniform draws from `[0, 1)`.
+/// A tensor of random numbers, uniform on `[0, 1)`.
 ///
 /// It takes the sizes and options of [`zeros!`](crate::zeros), and `generator = &mut generator`.
 ///
@@ -120,7 +121,7 @@ macro_rules! rand {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate rand $($input)* } };
 }
 
-/// Draws from the standard normal distribution. It takes the sizes and options of [`rand!`](crate::rand).
+/// A tensor of standard normal random numbers. It takes the sizes and options of [`rand!`](crate::rand).
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -156,10 +157,10 @@ macro_rules! randperm {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate randperm $($input)* } };
 }
 
-/// Draws from normal distributions.
+/// A tensor of normally distributed random numbers.
 ///
 /// - `normal!(mean, std, [sizes])` takes two numbers, and the options of [`rand!`](crate::rand).
-/// - `normal!(mean, std)` takes a tensor for either or both, which broadcast, and the option `generator`.
+/// - `normal!(mean, std)` takes a tensor for one or both arguments, which broadcast. Its only option is `generator`.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -210,7 +211,7 @@ macro_rules! empty_like {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate empty_like $($input)* } };
 }
 
-/// `full_like!(x, value)`: one value, with the shape of a tensor, and by default its dtype and device.
+/// `full_like!(x, value)`: a tensor filled with `value`, with the shape of `x`, and by default its dtype and device.
 ///
 /// It takes the options of [`full!`](crate::full).
 ///

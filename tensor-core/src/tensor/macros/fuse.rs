@@ -12,7 +12,8 @@
 /// assert_eq!(w.grad().unwrap().size(), [70]);
 /// ```
 ///
-/// Tensors are only borrowed, so they need no `&`. Shapes and dtypes are checked as they are outside the macro.
+/// Tensors are borrowed automatically, so they need no `&`. Shapes and dtypes are checked as they are outside the
+/// macro.
 ///
 /// | In a formula | Means |
 /// |---|---|
@@ -22,7 +23,7 @@
 /// | `< <= > >= == !=`, and `& \| ^ !` on masks | Comparisons and logic |
 /// | `if mask { a } else { b }` | `mask.where_cond(a, b)`. The condition may also be a plain `bool` |
 /// | `let z = ..;` | A name for a value |
-/// | A closing `.sum()` or `.mean()` | Over all the elements |
+/// | A final `.sum()` or `.mean()` | A reduction over all the elements |
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -34,8 +35,8 @@
 /// assert_eq!(huber, tensor![2.5, 0.125, 1.5]);
 /// ```
 ///
-/// In place of a result, a formula can have assignments, which update tensors in place and in order. They follow the
-/// rules of the other in-place ops, so a leaf that requires a gradient needs [`no_grad`](crate::no_grad).
+/// Instead of a result, a formula can have assignments, which update tensors in place and in order. They follow the
+/// rules of the other in-place ops, so updating a leaf that requires a gradient needs [`no_grad`](crate::no_grad).
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -49,9 +50,10 @@
 ///
 /// A formula of [`DynTensor`](crate::DynTensor)s gives a `Result`.
 ///
-/// `f16` and `bf16` values stay in `f32` between ops, so they are rounded once, at the end. Two things run op by op
-/// instead: a backward pass that records its own graph, and a formula that divides, raises or clamps integers which
-/// it has itself computed.
+/// `f16` and `bf16` values stay in `f32` between ops, so they are rounded once, at the end.
+///
+/// Two cases are not fused, and run op by op: a backward pass with `create_graph`, and a formula in which an integer
+/// division, `pow` or `clamp` depends on values that the formula itself computes.
 #[macro_export]
 macro_rules! fuse {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate fuse $($input)* } };

@@ -1,4 +1,4 @@
-//! The public macros. Each hands `$crate` to the one procedural macro, so users may rename their dependency.
+//! The public macros. Each passes `$crate` to the one procedural macro, so that users can rename the dependency.
 
 mod create;
 mod fuse;

@@ -1,10 +1,12 @@
-//! The macros that reshape, cut and join tensors. They borrow their operands, as `println!` does.
+//! The macros that reshape, slice and join tensors. They borrow their operands, as `println!` does.
 
-/// The same elements in another shape, whose sizes are written as in [`size!`](crate::size). One of them may be `-1`.
+/// `view!(x, sizes..)`: reshapes a tensor. The sizes are written as in [`size!`](crate::size), and one may be `-1`.
 ///
-/// The element counts must be equal, and names must cancel. The buffer is shared unless the strides require a copy. In
-/// generic code the counts are compared when the program is built, or else when it runs, and a `-1` is a `usize` unless
-/// an annotation says what it is.
+/// The element counts must be equal, with the same named sizes on both sides. The result shares the buffer, unless the
+/// strides require a copy.
+///
+/// In generic code the counts are compared at `cargo build` if the sizes turn out to be fixed, and otherwise at run
+/// time. There a `-1` has the type `usize` unless you annotate it.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -29,7 +31,7 @@ macro_rules! reshape {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate reshape $($input)* } };
 }
 
-/// `unflatten!(x, dim, [sizes])`: one axis as several. One of the sizes may be `-1`.
+/// `unflatten!(x, dim, [sizes])`: splits one axis into several. One of the sizes may be `-1`.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -40,7 +42,7 @@ macro_rules! unflatten {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate unflatten $($input)* } };
 }
 
-/// `permute!(x, axes..)`: the axes in another order.
+/// `permute!(x, axes..)`: reorders the axes.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -51,7 +53,7 @@ macro_rules! permute {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate permute $($input)* } };
 }
 
-/// `expand!(x, sizes..)`: a tensor broadcast to larger sizes, without a copy. A `-1` keeps the size that is there.
+/// `expand!(x, sizes..)`: broadcasts a tensor to larger sizes, without a copy. A `-1` keeps that axis's size.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -62,7 +64,7 @@ macro_rules! expand {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate expand $($input)* } };
 }
 
-/// `repeat!(x, counts..)`: a tensor tiled so many times along each axis. Extra counts add axes in front.
+/// `repeat!(x, counts..)`: tiles a tensor `counts` times along each axis. Extra counts add leading axes.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -73,7 +75,7 @@ macro_rules! repeat {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate repeat $($input)* } };
 }
 
-/// `narrow!(x, dim, start, length)`: part of one axis. The length stays in the type even if the start is a variable.
+/// `narrow!(x, dim, start, length)`: slices one axis. The length stays in the type even if `start` is a variable.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -97,7 +99,7 @@ macro_rules! topk {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate topk $($input)* } };
 }
 
-/// `diagonal!(x, offset = 0, dim1 = 0, dim2 = 1)`: a diagonal of two axes, which becomes the last axis.
+/// `diagonal!(x, offset = 0, dim1 = 0, dim2 = 1)`: takes a diagonal of two axes, which becomes the last axis.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -108,9 +110,9 @@ macro_rules! diagonal {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate diagonal $($input)* } };
 }
 
-/// `constant_pad_nd!(x, [before, after, ..], value = 0)`: a tensor padded with a number.
+/// `constant_pad_nd!(x, [before, after, ..], value = 0)`: pads a tensor with `value`.
 ///
-/// The pairs of amounts start at the last axis. A negative amount crops.
+/// The first pair of amounts is for the last axis, the next for the axis before it, and so on. A negative amount crops.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -121,8 +123,7 @@ macro_rules! constant_pad_nd {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate constant_pad_nd $($input)* } };
 }
 
-/// Part of a tensor, to read with `slice!(x[..])`, or to write with `slice!(x[..] = value)` or `+=`, `-=`, `*=` and
-/// `/=`.
+/// Slices a tensor. Read with `slice!(x[..])`, and write with `slice!(x[..] = value)`, `+=`, `-=`, `*=` or `/=`.
 ///
 /// | Write | Python | The axis |
 /// |---|---|---|
@@ -131,12 +132,12 @@ macro_rules! constant_pad_nd {
 /// | `1..3`, `1..=2`, `-3..`, `..{ N }` | `1:3`, `-3:`, `:N` | has the computed size |
 /// | `..seq` | `:seq` | has the type of `seq` |
 /// | `start..end`, `range` | `start:end` | is a `usize` |
-/// | `..;2` | `::2` | keeps every second place |
-/// | `None` | `None` | is added, with the size 1 |
-/// | `...` | `...` | stands for all those not named |
+/// | `..;2` | `::2` | keeps every second element |
+/// | `None` | `None` | is added, with size 1 |
+/// | `...` | `...` | stands for all the axes that have no index |
 ///
-/// As with Rust's slices, a range must lie within its axis. A literal that does not is a compile error. A write changes
-/// only the tensor that it names, never a clone or an earlier slice.
+/// As with Rust's slices, a range must lie within its axis. A literal that is out of range is a compile error. A write
+/// changes only `x`, never a clone of it or an earlier slice.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -151,10 +152,11 @@ macro_rules! slice {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate slice $($input)* } };
 }
 
-/// `cat!([a, b], dim = 0)`: tensors joined along an axis.
+/// `cat!([a, b], dim = 0)`: concatenates tensors along an axis.
 ///
-/// Fixed sizes add up. Along any other axis the size is a `usize`, which [`with_shape`](crate::Tensor::with_shape) can
-/// name again. So it is for a `Vec` or slice of tensors, which can stand for the list.
+/// If the sizes along `dim` are all fixed, the result's size is their sum. Otherwise it is a `usize`, which
+/// [`with_shape`](crate::Tensor::with_shape) can turn back into a name. A `Vec` or slice of tensors can be passed in
+/// place of the list, and also gives a `usize`.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -169,9 +171,9 @@ macro_rules! cat {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate cat $($input)* } };
 }
 
-/// `stack!([a, b], dim = 0)`: tensors of one shape, joined along a new axis.
+/// `stack!([a, b], dim = 0)`: joins tensors of the same shape along a new axis.
 ///
-/// A `Vec` or slice of tensors can stand for the list. The new size is then a `usize`.
+/// A `Vec` or slice of tensors can be passed in place of the list. The new size is then a `usize`.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -182,7 +184,7 @@ macro_rules! stack {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate stack $($input)* } };
 }
 
-/// A tensor cut along an axis.
+/// Splits a tensor along an axis.
 ///
 /// - `split!(x, [1, 3], dim = 0)` gives a tuple of pieces with these sizes.
 /// - `split!(x, 2, dim = 0)` gives a `Vec` of pieces of this size. If the last may be shorter, their size is a `usize`.
@@ -197,9 +199,9 @@ macro_rules! split {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate split $($input)* } };
 }
 
-/// `chunk!(x, count, dim = 0)`: a tensor cut into an array of pieces, or a `Vec` if the count is a variable.
+/// `chunk!(x, count, dim = 0)`: splits a tensor into an array of `count` chunks, or a `Vec` if `count` is a variable.
 ///
-/// A fixed size must divide evenly. If the types cannot tell that it does, the pieces' size is a `usize`.
+/// A fixed size must be divisible by `count`. If the types do not show whether it is, the chunks' size is a `usize`.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -211,9 +213,9 @@ macro_rules! chunk {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate chunk $($input)* } };
 }
 
-/// Products and sums over axes, in Einstein's notation, checked at compile time.
+/// Einstein summation, with the equation checked against the shapes at compile time.
 ///
-/// Each axis is a letter, or a word if the words have spaces between them. `...` stands for any number of axes, and an
+/// Each axis is a letter, or a word if the names are separated by spaces. `...` stands for any number of axes, and an
 /// index may repeat within an operand. Without `->`, the result has the indices that appear once, in alphabetical
 /// order.
 ///
@@ -231,8 +233,8 @@ macro_rules! einsum {
 
 /// Splits, reorders and merges axes, in the notation of einops, checked at compile time.
 ///
-/// Parentheses group several axes into one, `1` is an axis of that size, and `...` stands for any number of axes. Where
-/// an axis is split, the sizes of all its parts but one follow the pattern.
+/// Parentheses group several axes into one, `1` is an axis of size 1, and `...` stands for any number of axes. To split
+/// an axis, give the sizes of all its parts but one after the pattern, as in `h = 12`.
 ///
 /// ```
 /// # use tenshape::prelude::*;

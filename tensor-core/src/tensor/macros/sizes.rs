@@ -1,4 +1,4 @@
-//! The macros that spell sizes, shapes and axes.
+//! The macros for writing sizes, shapes and axes.
 
 /// A shape, as a type.
 ///
@@ -7,7 +7,7 @@
 /// | `768` | a fixed size |
 /// | `{ HIDDEN }`, `{ 4 * HIDDEN }` | a fixed size from constants, but not from const parameters |
 /// | `Batch` | a name from [`dims!`](crate::dims), or a parameter `Batch: Dim` |
-/// | `Batch * Seq`, `2 * Seq` | a product, which is one type in any order |
+/// | `Batch * Seq`, `2 * Seq` | a product; the order of the factors does not affect the type |
 /// | `usize` | any size, checked at run time |
 /// | `..S` | all the sizes of the shape `S` |
 ///
@@ -25,7 +25,8 @@ macro_rules! shape {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate shape $($input)* } };
 }
 
-/// One size: as a type, any that [`shape!`](crate::shape) takes, and as a value, any that [`size!`](crate::size) does.
+/// One size. As a type it takes any size that [`shape!`](crate::shape) does, and as a value, any that
+/// [`size!`](crate::size) does.
 ///
 /// A constant needs braces, as in `dim![{ HIDDEN }]`. A variable's name must start with a lower-case letter, and a
 /// type's must not.
@@ -45,7 +46,7 @@ macro_rules! dim {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate dim $($input)* } };
 }
 
-/// A shape, as a value. Every macro that takes sizes writes them this way.
+/// A shape, as a value. Every macro that takes sizes uses this syntax.
 ///
 /// | Write | For |
 /// |---|---|
@@ -69,9 +70,10 @@ macro_rules! size {
 
 /// Declares names for sizes that are known only at run time. Each is a tuple struct around a `usize`.
 ///
-/// Names are told apart at compile time, so a `Batch` cannot stand in for a `Seq`. At run time, wherever two values of
-/// one name meet they must be equal: a name never stretches, even when it is 1. A name may have attributes, and is
-/// `pub` unless it has a visibility.
+/// Each name is a distinct type, so passing a `Batch` for a `Seq` is a compile error. At run time, all the values of
+/// one name in an op must be equal. A named size never broadcasts, even when it is 1.
+///
+/// A name may have attributes, and is `pub` unless you give it another visibility.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -88,7 +90,7 @@ macro_rules! dims {
 /// A list of axes, for the reductions such as [`sum_dims`](crate::Tensor::sum_dims) and for
 /// [`flip`](crate::Tensor::flip).
 ///
-/// With `; keepdim` after the list, a reduction keeps each axis, with the size 1.
+/// With `; keepdim` after the list, a reduction keeps each axis with size 1.
 ///
 /// ```
 /// # use tenshape::prelude::*;

@@ -9,11 +9,11 @@ use crate::{
     shape::{Attend, BroadcastInto, Kind, Shape, Weigh},
     tensor::{
         Tensor,
-        claim::{Claim, OrPanic, check_broadcast, check_operands},
+        shape_check::{OrPanic, TypedSizes, check_broadcast, check_operands},
     },
 };
 
-/// A tensor of bools or of `T` that broadcasts to attention scores of the shape `Scores`. The trait is sealed.
+/// An attention mask: a tensor of bools or of `T` that broadcasts to the shape `Scores`. The trait is sealed.
 ///
 /// Ops take an `Option<&dyn AttentionMask<..>>`, so that both `None` and `Some(&mask)` need no annotation.
 #[diagnostic::on_unimplemented(
@@ -33,7 +33,7 @@ impl<S: Shape + BroadcastInto<Scores>, U: Masks<T>, Scores, T> AttentionMask<Sco
     }
 }
 
-/// A mask of this dtype suits scores of `T`.
+/// A mask of this dtype can be applied to scores of `T`.
 pub trait Masks<T> {}
 impl<T> Masks<T> for bool {}
 impl<T: Float> Masks<T> for T {}
@@ -41,10 +41,10 @@ impl<T: Float> Masks<T> for T {}
 #[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
     /// `softmax(self @ key^T * scale + mask) @ value`, for queries `[.., queries, width]`, keys `[.., keys, width]` and
-    /// values `[.., keys, any]`. A mask of bools lets a query attend where it is true.
+    /// values `[.., keys, any]`. In a bool mask, true means that the query may attend to the key.
     ///
-    /// A name has one value within an op, so where a cache holds more keys than there are queries, its length is a
-    /// `usize` or has a name of its own.
+    /// All values of one name in an op must be equal. So if a KV cache has more keys than there are queries, its length
+    /// must be a `usize` or have a different name.
     ///
     /// ```
     /// # use tenshape::{nn::AttentionOptions, prelude::*};
@@ -71,8 +71,9 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         check_operands!(check_broadcast(OP, S: self.size(), K: key.size(), V: value.size(); 2));
         let mask = attn_mask.map(|mask| mask.untyped(Seal));
         if let Some((mask, kinds)) = mask {
-            let claims = [self.claim(), key.claim(), value.claim(), Claim::new(kinds, mask.size())];
-            check_broadcast(OP, &claims, 2).or_panic();
+            let shapes =
+                [self.typed_sizes(), key.typed_sizes(), value.typed_sizes(), TypedSizes::new(kinds, mask.size())];
+            check_broadcast(OP, &shapes, 2).or_panic();
         }
         let mask = mask.map(|(mask, _)| mask);
         Tensor::from_op(self.untyped.scaled_dot_product_attention(&key.untyped, &value.untyped, mask, options))

@@ -1,11 +1,11 @@
-//! Linear maps, lookups and dropout.
+//! `linear`, `embedding`, `one_hot` and `dropout`.
 
 use tenshape_macros::brief_bounds;
 
 use crate::{
     Element, Float,
     shape::{Dim, Embed, Project, Shape},
-    tensor::{IndexElement, Tensor, claim::check_operands},
+    tensor::{IndexElement, Tensor, shape_check::check_operands},
 };
 
 #[brief_bounds]
@@ -30,7 +30,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::from_op(self.untyped.linear(&weight.untyped, bias.map(Tensor::as_dyn)))
     }
 
-    /// The rows of `weight` that these indices name. The row `padding_idx` gets no gradient.
+    /// Looks up the rows of `weight` at these indices. The row `padding_idx` gets no gradient.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -50,7 +50,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::verified("embedding", self.untyped.embedding(&weight.untyped, padding_idx))
     }
 
-    /// For each of these labels, a row of `num_classes` zeros with a one at the label.
+    /// Encodes each label as a row of `num_classes` zeros, with a one at the label's index.
     ///
     /// ```
     /// # use tenshape::prelude::*;

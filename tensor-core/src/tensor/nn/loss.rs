@@ -1,4 +1,4 @@
-//! The losses over classes. A reduction decides the result's shape, so the forms with none have methods of their own.
+//! Classification losses. The unreduced form of each is a separate method, since its result has a different shape.
 
 use tenshape_macros::brief_bounds;
 
@@ -10,7 +10,7 @@ use crate::{
     shape::{Ask, BroadcastInto, Classify, Decide, Dim, Labels, Probabilities, Rule, SameShape, Shape},
     tensor::{
         Accepts, IndexElement, Tensor,
-        claim::{OrPanic, check_operands},
+        shape_check::{OrPanic, check_operands},
     },
 };
 
@@ -42,7 +42,7 @@ impl<T: Float> Rule for Targeting<T, T> {
     type Out = Probabilities;
 }
 
-/// A tensor of `T` that broadcasts to losses of the shape `Losses`. The trait is sealed.
+/// A weight for a loss: a tensor of `T` that broadcasts to the shape `Losses`. The trait is sealed.
 ///
 /// Ops take an `Option<&dyn LossWeight<..>>`, so that both `None` and `Some(&weight)` need no annotation.
 #[diagnostic::on_unimplemented(
@@ -61,7 +61,8 @@ impl<S: Shape + BroadcastInto<Losses>, U: Accepts<T>, Losses, T> LossWeight<Loss
     }
 }
 
-/// The three forms of a loss over classes. `$kind` is what a target of `U` holds, and `$bounds` say so.
+/// Declares the three forms of a classification loss. `$kind` is the kind of target, and `$bounds` constrain its dtype
+/// `U`.
 macro_rules! class_losses {
     ($(
         $(#[$doc:meta])* $name:ident, $using:ident, $unreduced:ident: [$($extra:ident)?] [$($bounds:tt)*] $kind:ty;
@@ -81,7 +82,7 @@ macro_rules! class_losses {
             }
 
             #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), with a weight for each class")]
-            /// and with options. Their reduction is the mean or the sum.
+            /// and with options. The reduction must be the mean or the sum.
             #[track_caller]
             pub fn $using<R: Shape, U: Element, Classes: Dim, $($extra)?>(
                 &self,
@@ -99,7 +100,7 @@ macro_rules! class_losses {
             }
 
             #[doc = concat!("The losses that [`", stringify!($using), "`](Self::", stringify!($using), ") reduces,")]
-            /// whatever reduction the options name.
+            /// ignoring the reduction in `options`.
             #[track_caller]
             pub fn $unreduced<R: Shape, U: Element, Classes: Dim, Out: Shape, $($extra)?>(
                 &self,
@@ -121,9 +122,9 @@ macro_rules! class_losses {
 }
 
 class_losses! {
-    /// The mean cross-entropy of logits `[batch, classes, ..]` with labels `[batch, ..]`, or with probabilities of the
-    /// logits' own shape. The label -100 is ignored. An ignored row, or a class whose probability or weight is 0, adds
-    /// nothing to the loss, even if its logits are -∞.
+    /// The mean cross-entropy between logits `[batch, classes, ..]` and either labels `[batch, ..]` or probabilities of
+    /// the same shape as the logits. The label -100 is ignored. An ignored row, or a class whose probability or weight
+    /// is 0, adds nothing to the loss, even if its logits are -∞.
     ///
     /// ```
     /// # use tenshape::{nn::LossOptions, prelude::*};
@@ -135,8 +136,8 @@ class_losses! {
     /// ```
     cross_entropy, cross_entropy_using, cross_entropy_unreduced: [Kind] [U: ClassTarget<T, Kind = Kind>] Kind;
 
-    /// The mean of minus the log-probabilities `[batch, classes, ..]` at the labels `[batch, ..]`. The label -100 is
-    /// ignored.
+    /// The mean negative log-likelihood, given log-probabilities `[batch, classes, ..]` and labels `[batch, ..]`. The
+    /// label -100 is ignored.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -147,7 +148,7 @@ class_losses! {
 
 #[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
-    /// The mean cross-entropy of the sigmoids of these logits with the probabilities `target`.
+    /// The mean binary cross-entropy between the sigmoid of these logits and the probabilities `target`.
     ///
     /// ```
     /// # use tenshape::{nn::Reduction, prelude::*};
@@ -168,7 +169,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     }
 
     /// [`binary_cross_entropy_with_logits`](Self::binary_cross_entropy_with_logits), reduced to the mean or the sum.
-    /// `weight` scales each loss, and `pos_weight` the part of it that is due to a positive target.
+    /// `weight` scales each loss, and `pos_weight` scales its term for the positive class.
     #[track_caller]
     pub fn binary_cross_entropy_with_logits_using<R: Shape, Out>(
         &self,

@@ -10,7 +10,8 @@ use crate::{
 
 #[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
-    /// Gives the last axes, of the sizes `normalized_shape`, a mean of 0 and a variance of 1, then scales and shifts.
+    /// Normalises the trailing axes, whose sizes are `normalized_shape`, to mean 0 and variance 1. Then scales by
+    /// `weight` and shifts by `bias`.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -32,7 +33,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Self::from_op(self.untyped.layer_norm(normalized_shape.to_array().as_ref(), weight, bias, eps))
     }
 
-    /// Divides the last axes, whose sizes are `normalized_shape`, by their root mean square, then scales.
+    /// Divides the trailing axes, whose sizes are `normalized_shape`, by their root mean square. Then scales by
+    /// `weight`.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -47,8 +49,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Self::from_op(self.untyped.rms_norm(normalized_shape.to_array().as_ref(), weight.map(Tensor::as_dyn), eps))
     }
 
-    /// Cuts the channels, along axis 1, into `num_groups`, and gives each group of each sample a mean of 0 and a
-    /// variance of 1. Then it scales and shifts each channel.
+    /// Splits the channels, which are axis 1, into `num_groups`, and normalises each group of each sample to mean 0 and
+    /// variance 1. Then scales and shifts each channel.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -71,8 +73,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
 
     /// Normalises each channel, along axis 1, then scales and shifts it.
     ///
-    /// If `training`, it uses the batch's mean and variance, and moves the `running` ones towards them by `momentum`.
-    /// If not, it uses the `running` ones.
+    /// If `training`, it uses the batch's mean and variance, and updates the `running` mean and variance with
+    /// `momentum`. Otherwise it uses the `running` ones.
     ///
     /// ```
     /// # use tenshape::prelude::*;

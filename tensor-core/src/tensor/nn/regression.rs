@@ -1,4 +1,4 @@
-//! The losses of an element's difference from its target.
+//! Regression losses.
 
 use tenshape_macros::brief_bounds;
 
@@ -12,7 +12,7 @@ use crate::{
     tensor::Tensor,
 };
 
-/// The three forms of each loss. Two of them take its setting, if it has one.
+/// Declares the three forms of each loss. The `_using` and `_unreduced` forms take its `$setting`, if it has one.
 macro_rules! regression_losses {
     ($($(#[$doc:meta])* $name:ident, $using:ident, $unreduced:ident $(, $setting:ident)?;)*) => {
         #[brief_bounds]
@@ -24,7 +24,7 @@ macro_rules! regression_losses {
                 S: SameShape<R>,
                 T: Float,
             {
-                Tensor::from_op(unbroadcast(stringify!($name), &self.untyped, &target.untyped, DynTensor::$name))
+                Tensor::from_op(without_broadcast(stringify!($name), &self.untyped, &target.untyped, DynTensor::$name))
             }
 
             #[doc = concat!(
@@ -38,7 +38,7 @@ macro_rules! regression_losses {
                 T: Float,
             {
                 let loss = |input: &DynTensor, target: &DynTensor| input.$using(target, reduction $(, $setting)?);
-                reduced(stringify!($name), unbroadcast(stringify!($name), &self.untyped, &target.untyped, loss))
+                reduced(stringify!($name), without_broadcast(stringify!($name), &self.untyped, &target.untyped, loss))
             }
 
             #[doc = concat!("The losses that [`", stringify!($using), "`](Self::", stringify!($using), ") reduces.")]
@@ -49,14 +49,15 @@ macro_rules! regression_losses {
                 T: Float,
             {
                 let losses = |input: &DynTensor, target: &DynTensor| input.$using(target, Reduction::None $(, $setting)?);
-                Tensor::verified(stringify!($name), unbroadcast(stringify!($name), &self.untyped, &target.untyped, losses))
+                let losses = without_broadcast(stringify!($name), &self.untyped, &target.untyped, losses);
+                Tensor::verified(stringify!($name), losses)
             }
         )*}
     };
 }
 
 regression_losses! {
-    /// The mean squared difference. The shapes must be the same, where PyTorch would broadcast them with a warning.
+    /// The mean squared error. The shapes must be the same, whereas PyTorch broadcasts them with a warning.
     ///
     /// ```
     /// # use tenshape::{nn::Reduction, prelude::*};
@@ -67,7 +68,7 @@ regression_losses! {
     /// ```
     mse_loss, mse_loss_using, mse_loss_unreduced;
 
-    /// The mean absolute difference. The shapes must be the same.
+    /// The mean absolute error. The shapes must be the same.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -75,8 +76,8 @@ regression_losses! {
     /// ```
     l1_loss, l1_loss_using, l1_loss_unreduced;
 
-    /// The mean of half the squared difference, which from a difference of `delta` goes on in a straight line. Here
-    /// `delta` is 1. The shapes must be the same.
+    /// The mean Huber loss, which is quadratic for errors up to `delta` and linear beyond. This form uses `delta = 1`.
+    /// The shapes must be the same.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -85,8 +86,8 @@ regression_losses! {
     /// ```
     huber_loss, huber_loss_using, huber_loss_unreduced, delta;
 
-    /// [`huber_loss`](Self::huber_loss) with `beta` for `delta`, divided by `beta`, so that its line has the slope 1.
-    /// Here `beta` is 1. The shapes must be the same.
+    /// The mean smooth L1 loss: the [`huber_loss`](Self::huber_loss) with `delta = beta`, divided by `beta`. This form
+    /// uses `beta = 1`. The shapes must be the same.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -95,8 +96,8 @@ regression_losses! {
     smooth_l1_loss, smooth_l1_loss_using, smooth_l1_loss_unreduced, beta;
 }
 
-/// The untyped ops broadcast, which a `usize` of 1 would slip through to.
-fn unbroadcast(
+/// Calls `loss` after checking that the shapes are equal. Otherwise the untyped op would broadcast a `usize` size of 1.
+fn without_broadcast(
     op: &'static str,
     input: &DynTensor,
     target: &DynTensor,

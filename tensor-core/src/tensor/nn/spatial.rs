@@ -10,7 +10,7 @@ use crate::{
     ops::nn::ConvOptions,
     seal::Seal,
     shape::{Convolve, Dim, PoolTo, SameShape, Shape, Slides},
-    tensor::{Tensor, claim::OrPanic},
+    tensor::{Tensor, shape_check::OrPanic},
 };
 
 #[brief_bounds]
@@ -66,7 +66,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::verified("conv2d", self.untyped.conv2d(&weight.untyped, bias.map(Tensor::as_dyn), options))
     }
 
-    /// The largest element in each place of the window.
+    /// Max pooling over the last two axes.
     ///
     /// ```
     /// # use tenshape::{nn::Window, prelude::*};
@@ -81,7 +81,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::from_op(self.untyped.max_pool2d(window.untyped(Seal)))
     }
 
-    /// The mean of each place of the window.
+    /// Average pooling over the last two axes.
     ///
     /// ```
     /// # use tenshape::{nn::Window, prelude::*};
@@ -96,7 +96,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::from_op(self.untyped.avg_pool2d(window.untyped(Seal)))
     }
 
-    /// The means of windows that cover the last two axes, and number `output_size`.
+    /// Average pooling over the last two axes, with windows chosen to give `output_size`.
     ///
     /// ```
     /// # use tenshape::prelude::*;
@@ -113,7 +113,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     }
 }
 
-/// The options, if the weight has the kernel that the output's sizes were computed for. A `usize` may not.
+/// Returns `options`, after checking that `weight` has the window's kernel size. A `usize` size could differ.
 fn checked_options<const AXES: usize>(
     op: &'static str,
     weight: &DynTensor,

@@ -1,4 +1,4 @@
-//! The ways to tell convolution and pooling how to slide: in types, or in values.
+//! The window arguments of convolution and pooling, given either as types or as run-time values.
 
 use crate::{
     ops::nn::{ConvOptions, PoolOptions},
@@ -6,10 +6,10 @@ use crate::{
     shape::{Fixed, Unknown, Window},
 };
 
-/// How a convolution slides along its `AXES` axes. The trait is sealed.
+/// The stride, padding and dilation of a convolution over `AXES` axes. The trait is sealed.
 ///
-/// A [`Window`], or a tuple with one for each axis, gives output sizes at compile time. [`ConvOptions`] holds run-time
-/// values, and groups, and gives `usize`s.
+/// With a [`Window`], or a tuple of one for each axis, the output sizes are known at compile time. [`ConvOptions`]
+/// holds run-time values and supports groups, and gives `usize` output sizes.
 #[diagnostic::on_unimplemented(
     message = "cannot use `{Self}` as the window of a convolution over {AXES} axes",
     label = "expected a `Window::<KERNEL, STRIDE, PADDING>`, a tuple with one for each axis, or `ConvOptions`"
@@ -21,18 +21,18 @@ pub trait ConvWindow<const AXES: usize>: Copy {
     /// The kernel's sizes.
     #[doc(hidden)]
     type Kernel;
-    /// The channels that a weight for `In` of them takes, which run-time groups leave unknown.
+    /// The input channels for a weight with `In` channels. They are unknown if the groups are set at run time.
     #[doc(hidden)]
     type Channels<In>;
-    /// The options, and the kernel's sizes if the type tells them.
+    /// The options, and the kernel's sizes if the type has them.
     #[doc(hidden)]
     fn untyped(self, _: Seal) -> (ConvOptions<AXES>, Option<[usize; AXES]>);
 }
 
-/// How a pooling slides along the height and the width. The trait is sealed.
+/// The kernel size, stride, padding and dilation of a 2-D pool. The trait is sealed.
 ///
-/// A [`Window`], or a pair of them, gives output sizes at compile time. [`PoolOptions`] holds run-time values, and
-/// gives `usize`s.
+/// With a [`Window`], or a pair of them, the output sizes are known at compile time. [`PoolOptions`] holds run-time
+/// values, and gives `usize` output sizes.
 #[diagnostic::on_unimplemented(
     message = "cannot use `{Self}` as the window of a pooling",
     label = "expected a `Window::<KERNEL, STRIDE, PADDING>`, a pair with one ceil mode, or `PoolOptions`"
@@ -45,7 +45,7 @@ pub trait PoolWindow: Copy {
     fn untyped(self, _: Seal) -> PoolOptions;
 }
 
-/// Implements `ConvWindow` for one number of axes, each with the names of its window's numbers.
+/// Implements `ConvWindow` for each number of axes. The brackets name each axis's const parameters.
 macro_rules! conv_windows {
     ($($axes:literal: $([$k:ident $s:ident $p:ident $d:ident] $same:ty, $unknown:ty, $any:ty),+;)*) => {$(
         #[diagnostic::do_not_recommend]

@@ -1,4 +1,4 @@
-//! What the macros that make tensors of given sizes call, and the options of all that make one.
+//! The functions behind the macros that create tensors, and the options that those macros share.
 
 use std::marker::PhantomData;
 
@@ -8,8 +8,8 @@ use crate::{
     DType, Device, DynTensor, Element, Float, Generator, Numeric, Result, Scalar, Tensor,
     shape::{Ask, Broadcast, Decide, Dim, Rule, Shape},
     tensor::{
-        claim::check_operands,
         operand::{CommonDType, Operand, Seal},
+        shape_check::check_operands,
     },
 };
 
@@ -52,7 +52,7 @@ pub fn factory_like<S: Shape, T: Element>(tensor: &Tensor<S, T>) -> Factory<'sta
     factory().device(tensor.device())
 }
 
-/// An [`Element`], for a dtype that the user wrote. One that is none leaves `Out` uninferred.
+/// An [`Element`] that the user wrote as a dtype. If the type is not an `Element`, `Out` is left uninferred.
 #[diagnostic::on_unimplemented(
     message = "cannot make a tensor of `{Self}`",
     label = "the dtypes are f32, f64, f16, bf16, i64, i32, u8 and bool: pick one with `dtype = ..`"
@@ -152,7 +152,7 @@ pub fn full<S: Shape, T: Element>(shape: S, value: Scalar, factory: Factory<'_, 
     factory.make("full", &|dtype, device| DynTensor::full(shape.to_array().as_ref(), value, dtype, device))
 }
 
-/// As [`full`], with the dtype of the value.
+/// Like [`full`], but takes the dtype from `value`.
 #[track_caller]
 pub fn full_of<S: Shape, V: DTypeArgument<Out = T>, T: Element>(
     shape: S,

@@ -1,4 +1,4 @@
-//! What the macros with several operands, or several results, call.
+//! The functions behind the macros that have several operands or several results.
 
 use std::{marker::PhantomData, vec};
 
@@ -8,28 +8,28 @@ use crate::{
     ops::pattern::{einsum::Equation, token::Axis},
     shape::{Dim, Shape},
     tensor::{
-        claim::{Claim, OrPanic, check_names, check_rigid, in_op},
         operand::Accepts,
+        shape_check::{OrPanic, TypedSizes, check_name_not_broadcast, check_names, in_op},
     },
 };
 
-/// A tensor of `T`, with its shape as a value, so that tensors of different shapes fit in one slice.
-pub struct Part<'a, T> {
+/// A tensor of `T` whose shape is a value rather than a type, so that tensors of different shapes fit in one slice.
+pub struct JoinOperand<'a, T> {
     untyped: &'a DynTensor,
-    claim: Claim<'a>,
+    shape: TypedSizes<'a>,
     dtype: PhantomData<T>,
 }
 
-pub fn part<'a, S: Shape, U: Element, First, T: Accepts<U>>(
+pub fn join_operand<'a, S: Shape, U: Element, First, T: Accepts<U>>(
     x: &'a Tensor<S, U>,
     _first: &Tensor<First, T>,
-) -> Part<'a, T> {
-    Part { untyped: &x.untyped, claim: x.claim(), dtype: PhantomData }
+) -> JoinOperand<'a, T> {
+    JoinOperand { untyped: &x.untyped, shape: x.typed_sizes(), dtype: PhantomData }
 }
 
-/// Tensors of one shape `S`, as many as run time says.
+/// Tensors of the shape `S`, whose number is known only at run time.
 pub struct List<'a, S, T> {
-    pub parts: Vec<Part<'a, T>>,
+    pub operands: Vec<JoinOperand<'a, T>>,
     shape: PhantomData<S>,
 }
 
@@ -64,77 +64,87 @@ impl<S: Shape, T: Element> ListItem for &Tensor<S, T> {
 }
 
 pub fn list<I: ListItem<Shape = S, DType = T>, S: Shape, T: Element>(items: &[I]) -> List<'_, S, T> {
-    List { parts: items.iter().map(|item| part(item.tensor(), item.tensor())).collect(), shape: PhantomData }
+    List { operands: items.iter().map(|item| join_operand(item.tensor(), item.tensor())).collect(), shape: PhantomData }
 }
 
 pub fn shape_in<S, T>(_list: &List<'_, S, T>) -> S {
     super::never()
 }
 
-fn unzip<'a, T>(parts: &[Part<'a, T>]) -> (Vec<&'a DynTensor>, Vec<Claim<'a>>) {
-    parts.iter().map(|part| (part.untyped, part.claim)).unzip()
+fn unzip<'a, T>(operands: &[JoinOperand<'a, T>]) -> (Vec<&'a DynTensor>, Vec<TypedSizes<'a>>) {
+    operands.iter().map(|operand| (operand.untyped, operand.shape)).unzip()
 }
 
 #[track_caller]
-pub fn cat<T: Element, Out: Shape>(parts: &[Part<'_, T>], dim: isize, _: PhantomData<Out>) -> Tensor<Out, T> {
-    let (tensors, mut claims) = unzip(parts);
-    claims.iter_mut().for_each(|claim| *claim = claim.exempting(dim));
-    check_names("cat", &claims).or_panic();
+pub fn cat<T: Element, Out: Shape>(operands: &[JoinOperand<'_, T>], dim: isize, _: PhantomData<Out>) -> Tensor<Out, T> {
+    let (tensors, mut shapes) = unzip(operands);
+    shapes.iter_mut().for_each(|shape| *shape = shape.exempting(dim));
+    check_names("cat", &shapes).or_panic();
     Tensor::verified("cat", DynTensor::cat(&tensors, dim))
 }
 
 #[track_caller]
-pub fn stack<T: Element, Out: Shape>(parts: &[Part<'_, T>], dim: isize, _: PhantomData<Out>) -> Tensor<Out, T> {
-    let (tensors, claims) = unzip(parts);
-    check_names("stack", &claims).or_panic();
+pub fn stack<T: Element, Out: Shape>(
+    operands: &[JoinOperand<'_, T>],
+    dim: isize,
+    _: PhantomData<Out>,
+) -> Tensor<Out, T> {
+    let (tensors, shapes) = unzip(operands);
+    check_names("stack", &shapes).or_panic();
     Tensor::verified("stack", DynTensor::stack(&tensors, dim))
 }
 
 #[track_caller]
-pub fn einsum<T: Numeric, Out: Shape>(equation: &str, parts: &[Part<'_, T>], _: PhantomData<Out>) -> Tensor<Out, T> {
-    einsum_as(equation, parts)
+pub fn einsum<T: Numeric, Out: Shape>(
+    equation: &str,
+    operands: &[JoinOperand<'_, T>],
+    _: PhantomData<Out>,
+) -> Tensor<Out, T> {
+    einsum_as(equation, operands)
 }
 
-/// For an equation that only sums.
+/// [`einsum`] for an equation that only sums, where integers give `i64`.
 #[track_caller]
 pub fn einsum_sum<T: Numeric, Out: Shape>(
     equation: &str,
-    parts: &[Part<'_, T>],
+    operands: &[JoinOperand<'_, T>],
     _: PhantomData<Out>,
 ) -> Tensor<Out, T::Sum> {
-    einsum_as(equation, parts)
+    einsum_as(equation, operands)
 }
 
 #[track_caller]
-fn einsum_as<T: Numeric, U: Numeric, Out: Shape>(equation: &str, parts: &[Part<'_, T>]) -> Tensor<Out, U> {
-    let (tensors, claims) = unzip(parts);
-    check_names("einsum", &claims).or_panic();
-    in_op("einsum", &claims, check_no_name_stretches(equation, &claims)).or_panic();
+fn einsum_as<T: Numeric, U: Numeric, Out: Shape>(equation: &str, operands: &[JoinOperand<'_, T>]) -> Tensor<Out, U> {
+    let (tensors, shapes) = unzip(operands);
+    check_names("einsum", &shapes).or_panic();
+    in_op("einsum", &shapes, check_no_name_broadcasts(equation, &shapes)).or_panic();
     Tensor::verified("einsum", DynTensor::einsum(equation, &tensors))
 }
 
-fn check_no_name_stretches(equation: &str, claims: &[Claim<'_>]) -> Result<()> {
-    if !claims.iter().flat_map(|claim| claim.axes()).any(|(kind, size)| kind.is_named() && size == 1) {
+fn check_no_name_broadcasts(equation: &str, shapes: &[TypedSizes<'_>]) -> Result<()> {
+    if !shapes.iter().flat_map(|shape| shape.axes()).any(|(kind, size)| kind.is_named() && size == 1) {
         return Ok(());
     }
-    // The macro has parsed the equation, and matched its terms to the shapes.
+    // The macro has already parsed the equation and checked it against the shapes.
     let Ok(Equation { inputs, .. }) = Equation::parse(equation) else { return Ok(()) };
     let mut axes = Vec::new();
-    for (term, claim) in inputs.iter().zip(claims) {
-        // The axes under `...` are told apart by their distance from its end.
-        let hidden = claim.axes().count() + 1 - term.len();
+    for (term, shape) in inputs.iter().zip(shapes) {
+        // Each axis that `...` covers is identified by its distance from the end of the `...`.
+        let hidden = shape.axes().count() + 1 - term.len();
         let labels = term.iter().flat_map(|axis| {
             (0..if *axis == Axis::Ellipsis { hidden } else { 1 }).rev().map(move |place| (axis, place))
         });
-        axes.extend(labels.zip(claim.axes()));
+        axes.extend(labels.zip(shape.axes()));
     }
     let pairs = axes.iter().flat_map(|axis| axes.iter().map(move |other| (axis, other)));
-    pairs.filter(|(axis, other)| axis.0 == other.0).try_for_each(|(axis, other)| check_rigid(axis.1, other.1.1))
+    pairs
+        .filter(|(axis, other)| axis.0 == other.0)
+        .try_for_each(|(axis, other)| check_name_not_broadcast(axis.1, other.1.1))
 }
 
 #[track_caller]
 fn each_verified<S: Shape, T: Element>(op: &'static str, pieces: Result<Vec<DynTensor>>) -> Vec<Tensor<S, T>> {
-    // A loop, since a panic in a closure would not point at the user's line.
+    // Use a loop, since a panic inside a closure would not point at the user's line.
     let mut typed = Vec::new();
     for piece in pieces.or_panic() {
         typed.push(Tensor::verified(op, Ok(piece)));
@@ -152,15 +162,15 @@ pub fn split<S: Shape, T: Element, Out: Shape>(
     each_verified("split", x.untyped.split(size.size(), dim))
 }
 
-/// The pieces of a `split!`, which take their types one by one.
-pub struct Pieces<T>(vec::IntoIter<DynTensor>, PhantomData<T>);
+/// The results of a `split!`. The macro takes them one by one, each with its own type.
+pub struct SplitResults<T>(vec::IntoIter<DynTensor>, PhantomData<T>);
 
 #[track_caller]
-pub fn split_with_sizes<S: Shape, T: Element>(x: &Tensor<S, T>, sizes: &[usize], dim: isize) -> Pieces<T> {
-    Pieces(x.untyped.split_with_sizes(sizes, dim).or_panic().into_iter(), PhantomData)
+pub fn split_with_sizes<S: Shape, T: Element>(x: &Tensor<S, T>, sizes: &[usize], dim: isize) -> SplitResults<T> {
+    SplitResults(x.untyped.split_with_sizes(sizes, dim).or_panic().into_iter(), PhantomData)
 }
 
-impl<T: Element> Pieces<T> {
+impl<T: Element> SplitResults<T> {
     #[track_caller]
     pub fn take<Out: Shape>(&mut self, _: PhantomData<Out>) -> Tensor<Out, T> {
         Tensor::verified("split", Ok(self.0.next().expect("there is a piece for each size")))
@@ -184,7 +194,7 @@ pub fn chunk<const N: usize, S: Shape, T: Element, Out: Shape>(
     shape: PhantomData<Out>,
 ) -> [Tensor<Out, T>; N] {
     let too_few = |pieces: Vec<_>| {
-        error!(Shape, "dim {dim} makes {} chunks, not {N}", pieces.len()).in_op("chunk", [x.claim().to_string()])
+        error!(Shape, "dim {dim} makes {} chunks, not {N}", pieces.len()).in_op("chunk", [x.typed_sizes().to_string()])
     };
     chunks(x, N, dim, shape).try_into().map_err(too_few).or_panic()
 }

@@ -1,9 +1,9 @@
-//! What `tensor!` calls.
+//! The functions behind `tensor!`.
 
 use super::create::{DTypeArgument, Factory};
 use crate::{DType, DynTensor, Element, Float, Result, Scalar, Tensor, shape::Shape};
 
-/// A tensor of listed numbers, converted to the factory's dtype.
+/// Makes a tensor from `values`, converted to the factory's dtype.
 #[track_caller]
 pub fn converted<N: Copy + Into<Scalar>, S: Shape, T: Element>(
     shape: S,
@@ -15,7 +15,7 @@ pub fn converted<N: Copy + Into<Scalar>, S: Shape, T: Element>(
 }
 
 fn from_scalars(values: &[Scalar], sizes: &[usize], dtype: DType) -> Result<DynTensor> {
-    // As in PyTorch, listed floats are data, which rounds to an infinity as it does in `to_dtype`.
+    // As in PyTorch, a float that is too large for the dtype becomes infinite, as it does in `to_dtype`.
     let checked = |value: Scalar| if dtype.is_floating_point() { Ok(value) } else { value.stored_as(dtype) };
     crate::dtype::with_element!(dtype, T => {
         let stored = values.iter().map(|&value| Ok(checked(value)?.to::<T>())).collect::<Result<Vec<T>>>();
@@ -23,22 +23,22 @@ fn from_scalars(values: &[Scalar], sizes: &[usize], dtype: DType) -> Result<DynT
     })
 }
 
-/// An element of a list in which some have the type `V`, and the literals take it.
+/// An element of a list that mixes values of type `V` with untyped literals, which are converted to `V`.
 #[derive(Clone, Copy)]
-pub enum Entry<V> {
+pub enum ListElement<V> {
     Typed(V),
     Literal(Scalar),
 }
 
-pub fn typed_entry<V>(value: V) -> Entry<V> {
-    Entry::Typed(value)
+pub fn typed_element<V>(value: V) -> ListElement<V> {
+    ListElement::Typed(value)
 }
 
-pub fn literal_entry<V>(value: impl Into<Scalar>) -> Entry<V> {
-    Entry::Literal(value.into())
+pub fn literal_element<V>(value: impl Into<Scalar>) -> ListElement<V> {
+    ListElement::Literal(value.into())
 }
 
-/// A [`DTypeArgument`], with advice for one that stands in a list.
+/// A [`DTypeArgument`] with an error message that suits an element of `tensor!`.
 #[diagnostic::on_unimplemented(
     message = "cannot make a tensor of `{Self}`",
     label = "for an array or a `Vec`, use `Tensor::from`; for tensors, `stack!`; for other numbers, add `dtype = ..`"
@@ -58,22 +58,26 @@ impl<V: DTypeArgument<Out = Out>, Out: Element> ListedElement for V {
 }
 
 #[track_caller]
-pub fn listed<S: Shape, V, T: Element>(shape: S, entries: &[Entry<V>], factory: Factory<'_, T>) -> Tensor<S, T>
+pub fn listed<S: Shape, V, T: Element>(shape: S, elements: &[ListElement<V>], factory: Factory<'_, T>) -> Tensor<S, T>
 where
     V: ListedElement<Out = T>,
 {
-    let scalar = |&entry| match entry {
-        Entry::Typed(value) => V::to_scalar(value),
-        Entry::Literal(value) => value,
+    let scalar = |&element| match element {
+        ListElement::Typed(value) => V::to_scalar(value),
+        ListElement::Literal(value) => value,
     };
-    converted(shape, &Vec::from_iter(entries.iter().map(scalar)), factory)
+    converted(shape, &Vec::from_iter(elements.iter().map(scalar)), factory)
 }
 
-/// As [`listed`], where a literal has a fraction to lose.
+/// Like [`listed`], for a list with a float literal. It requires a float dtype, so that no fraction is lost.
 #[track_caller]
-pub fn listed_floats<S: Shape, V, T: Float>(shape: S, entries: &[Entry<V>], factory: Factory<'_, T>) -> Tensor<S, T>
+pub fn listed_floats<S: Shape, V, T: Float>(
+    shape: S,
+    elements: &[ListElement<V>],
+    factory: Factory<'_, T>,
+) -> Tensor<S, T>
 where
     V: ListedElement<Out = T>,
 {
-    listed(shape, entries, factory)
+    listed(shape, elements, factory)
 }

@@ -25,8 +25,9 @@ pub use self::{
 pub use crate::{
     Index,
     shape::{
-        Axis, Billions, Both, Concat, Constant, Difference, Digits, Divides, Equality, Expands, Fixed, Holds, Inferred,
-        Keepdim, Least, Matches, Millions, Name, ProductOf, RankIs, RankReaches, Ratio, Reducing, Retained, Same,
-        Steps, Sum, Surplus, Thousands, Together, Trillions, Undefined, group, groups,
+        Axis, Billions, Both, Broadcastable, BroadcastsTo, CeilRatio, Concat, Constant, Difference, Digits, Divides,
+        EqualShapes, Equality, Fixed, Inferred, IsDefined, KeepSourceSizes, Keepdim, Matches, Millions, Minimum, Name,
+        ProductOf, RankAtLeast, RankIs, Ratio, Reducing, SaturatingDifference, Sum, Thousands, Trillions, Undefined,
+        group, groups,
     },
 };

@@ -1,22 +1,22 @@
-//! Evaluates a formula where its sizes are concrete, and leaves it open in generic code.
+//! Evaluates a size expression if its sizes are concrete, and leaves it to type inference in generic code.
 //!
-//! No bound can say that a size is *not* concrete, but method lookup can pass over a method whose impl does not apply.
+//! No bound can say that a size is *not* concrete. But method lookup skips a method whose impl does not apply.
 
 use std::ops::Deref;
 
 use super::never;
-use crate::shape::{Count, DefaultSize, Open, OrUnknown, Unknown, Value};
+use crate::shape::{Count, DefaultSize, OrUnknown, Uninferred, Unknown, Value};
 
-/// A formula about to be evaluated.
+/// A size expression that is about to be evaluated.
 ///
-/// Method lookup tries [`Probe::evaluate`] first. If the formula holds a type parameter, which has no `Count`, it
-/// goes on through `Deref` to [`Generic::evaluate`].
+/// Method lookup tries [`Probe::evaluate`] first. If the expression contains a type parameter, which is not a `Count`,
+/// lookup continues through `Deref` to [`Generic::evaluate`].
 pub struct Probe<F>(F);
 
 pub struct Generic;
 
-pub fn probe<F>(formula: F) -> Probe<F> {
-    Probe(formula)
+pub fn probe<F>(size_expr: F) -> Probe<F> {
+    Probe(size_expr)
 }
 
 impl<F: Count> Probe<F> {
@@ -33,16 +33,16 @@ impl<F> Deref for Probe<F> {
     }
 }
 
-/// A formula over some sizes of the shape `S`, which an earlier macro may have left open.
+/// A size expression over sizes of the shape `S`, which an earlier macro may have left to type inference.
 ///
-/// Lookup takes an open size for a concrete one. So if the shape is generic, and the formula may hold a `usize`, it
-/// stops at [`Unsure::evaluate`], and the result is open too.
+/// Method lookup mistakes such a size for a concrete one. So if the shape is generic and the expression may contain a
+/// `usize`, lookup stops at [`Unsure::evaluate`], which leaves the result to type inference too.
 pub struct ProbeIn<S, F>(S, Unsure<F>);
 
 pub struct Unsure<F>(Probe<F>);
 
-pub fn probe_in<S, F>(shape: S, formula: F) -> ProbeIn<S, F> {
-    ProbeIn(shape, Unsure(Probe(formula)))
+pub fn probe_in<S, F>(shape: S, size_expr: F) -> ProbeIn<S, F> {
+    ProbeIn(shape, Unsure(Probe(size_expr)))
 }
 
 impl<S: Count, F: Count> ProbeIn<S, F> {
@@ -60,7 +60,7 @@ impl<S, F> Deref for ProbeIn<S, F> {
 }
 
 impl<F: Count<Names = Unknown>> Unsure<F> {
-    pub fn evaluate<Literal: DefaultSize<D>, D>(&self, _literal: Literal) -> Open<D> {
+    pub fn evaluate<Literal: DefaultSize<D>, D>(&self, _literal: Literal) -> Uninferred<D> {
         never()
     }
 }
@@ -74,12 +74,12 @@ impl<F> Deref for Unsure<F> {
 }
 
 impl Generic {
-    pub fn evaluate<Literal: DefaultSize<D>, D>(&self, _literal: Literal) -> Open<D> {
+    pub fn evaluate<Literal: DefaultSize<D>, D>(&self, _literal: Literal) -> Uninferred<D> {
         never()
     }
 }
 
-/// A formula that can be computed. Method lookup would compute a return type twice, so that is left to [`value`].
+/// An expression that can be computed. [`value`] computes it, since method lookup would compute a return type twice.
 pub struct Exact<F>(F);
 
 pub trait Evaluation {
@@ -90,7 +90,7 @@ impl<F: Count> Evaluation for Exact<F> {
     type Value = Value<F>;
 }
 
-impl<D> Evaluation for Open<D> {
+impl<D> Evaluation for Uninferred<D> {
     type Value = Self;
 }
 

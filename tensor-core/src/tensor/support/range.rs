@@ -1,4 +1,4 @@
-//! What `arange!` calls.
+//! The functions behind `arange!`.
 
 use std::marker::PhantomData;
 
@@ -10,7 +10,7 @@ use crate::{
     shape::{Ask, Decide, Dim, IsSize, Shape},
 };
 
-/// An argument of `arange!`. `D` is the length of the range from 0 up to it, and `T` the dtype that it calls for.
+/// An argument of `arange!`. `D` is the length of the range from 0 to it, and `T` is the dtype that it implies.
 #[derive(Clone, Copy)]
 pub struct Bound<D, T> {
     pub value: Scalar,
@@ -65,12 +65,12 @@ pub fn length_of<D, T>(_end: Bound<D, T>) -> D {
     super::never()
 }
 
-/// The length of a range of constants. One that the runtime refuses gets any length.
+/// The length of a range of constants. For an invalid range the length does not matter, since the runtime rejects it.
 pub const fn range_length(start: usize, end: usize, step: usize) -> usize {
     if step == 0 { 0 } else { end.saturating_sub(start).div_ceil(step) }
 }
 
-/// As in PyTorch, a range is of `f32` if any of its arguments is a float.
+/// As in PyTorch, a range has dtype `f32` if any of its arguments is a float.
 pub trait RangeDType {
     type With<Other>;
 }

@@ -1,7 +1,7 @@
-//! What the macros require of their arguments, each in the words that tell the user when it fails.
+//! The error messages of the macros: one trait for each requirement that a macro puts on its arguments.
 //!
-//! All these traits are alike. `Self` is a question, whose answer the trait passes on, and the parameters are there
-//! only to be shown in the message.
+//! All these traits work alike. `Self` is a shape rule, and `Out` is its result. The other parameters exist only to
+//! appear in the message.
 
 use super::never;
 use crate::shape::{Ask, Decide};
@@ -20,8 +20,8 @@ macro_rules! requirements {
         pub trait $name<$(const $value: isize,)* $(const $letter: char,)? $($shown),*>: Sized {
             type Out;
 
-            /// The question comes last, so that all there is to show is known by the time it fails.
-            fn answer($(_: Int<$value>,)* $(_: Letter<$letter>,)? $(_: $shown,)* _: Self) -> Self::Out {
+            /// The rule is the last argument, so that every type in the message has been inferred when it fails.
+            fn check($(_: Int<$value>,)* $(_: Letter<$letter>,)? $(_: $shown,)* _: Self) -> Self::Out {
                 never()
             }
         }

@@ -8,10 +8,10 @@ pub fn never() -> ! {
     unreachable!("the rules of a macro are never run")
 }
 
-/// Hands the type of a result to the op.
-pub fn settle<S>(_result: PhantomData<S>, _value: S) {}
+/// Infers the type of `_result`, which the op receives, from `_value`.
+pub fn set_result_type<S>(_result: PhantomData<S>, _value: S) {}
 
-/// `value`, once `gate` is known.
+/// Returns `_value`, but only once the type of `_gate` is inferred.
 pub fn after<Gate: Known, V>(_gate: Gate, _value: V) -> Gate::Then<V> {
     never()
 }
@@ -21,13 +21,19 @@ pub fn only<S: HasAxis<0>>(_shape: S) -> S::Size {
     never()
 }
 
-/// The shape, if it has an axis `DIM` to cut or join along.
-pub fn cut<const DIM: isize, S: CutAxis<DIM, Slice = Gate>, Gate: Known>(_: Axis<DIM>, _shape: S) -> Gate::Then<S> {
+/// Returns the shape, if it has the axis `DIM`.
+pub fn require_axis<const DIM: isize, S: CutAxis<DIM, Slice = Gate>, Gate: Known>(
+    _: Axis<DIM>,
+    _shape: S,
+) -> Gate::Then<S> {
     never()
 }
 
-/// The shape, if it has an axis `DIM` to work along.
-pub fn along<const DIM: isize, S: HasAxis<DIM, Kept = Gate>, Gate: Known>(_: Axis<DIM>, _shape: S) -> Gate::Then<S> {
+/// Returns the shape, if it has the axis `DIM`. A scalar counts as having the axes 0 and -1.
+pub fn require_axis_or_scalar<const DIM: isize, S: HasAxis<DIM, Kept = Gate>, Gate: Known>(
+    _: Axis<DIM>,
+    _shape: S,
+) -> Gate::Then<S> {
     never()
 }
 
@@ -51,11 +57,11 @@ pub fn inserted<const DIM: isize, S: NewAxis<DIM, Inserted<D> = Out>, D: Dim, Ou
     never()
 }
 
-pub fn before<const DIM: isize, S: Around<DIM>>(_shape: S) -> S::Before {
+pub fn sizes_before<const DIM: isize, S: Around<DIM>>(_shape: S) -> S::Before {
     never()
 }
 
-pub fn behind<const DIM: isize, S: Around<DIM>>(_shape: S) -> S::After {
+pub fn sizes_after<const DIM: isize, S: Around<DIM>>(_shape: S) -> S::After {
     never()
 }
 
@@ -63,7 +69,7 @@ pub fn broadcast<S: Broadcast<R>, R>(_left: S, _right: R) -> S::Out {
     never()
 }
 
-/// The shape so far of a `cat!`, and the size that the next operand adds.
+/// For `cat!`: returns the shape so far, and the size that the next operand adds to the axis.
 pub fn joined<const DIM: isize, S, R, Out, Added>(_: Axis<DIM>, _next: R, _so_far: S) -> (Out, Added)
 where
     S: Cat<R, DIM, Out = Out, Added = Added>,
@@ -71,7 +77,7 @@ where
     never()
 }
 
-/// `sizes` with `size` for their `-1`.
+/// Replaces the `-1` in `_sizes` with `_size`.
 pub fn filled<To: Sizes<List: Fill<D, Out = List>>, D, List: AsTuple>(_sizes: To, _size: D) -> List::Tuple {
     never()
 }

@@ -1,4 +1,4 @@
-//! What the macros that reshape one tensor call. Each takes the shape of its result from the macro's rules.
+//! The functions behind the macros that reshape one tensor. Each gets its result's shape from the macro's rules.
 
 use std::marker::PhantomData;
 
@@ -8,8 +8,8 @@ use crate::{
     shape::{AxisList, Dim, Kind, Permute, Shape, Sizes},
     tensor::assertions::assert_counts,
     tensor::{
-        claim::{Claim, OrPanic, check_names, check_operands},
-        reduce::Ranked,
+        reduce::WithIndices,
+        shape_check::{OrPanic, TypedSizes, check_names, check_operands},
     },
 };
 
@@ -93,7 +93,7 @@ pub fn topk<S: Shape, T: Element, Out: Shape>(
     dim: isize,
     largest: bool,
     _: PhantomData<Out>,
-) -> Ranked<Out, T> {
+) -> WithIndices<Out, T> {
     let (values, indices) = x.untyped.topk(k.size(), dim, largest).or_panic();
     (Tensor::verified("topk", Ok(values)), Tensor::trusted(indices))
 }
@@ -134,8 +134,8 @@ pub fn rearrange<S: Shape, T: Element, Out: Shape>(
     _: PhantomData<Out>,
 ) -> Tensor<Out, T> {
     const { assert_counts("rearrange", S::KINDS, Out::KINDS) };
-    let claims = given.iter().map(|Given(_, kind, size)| Claim::new(kind, size));
-    check_names("rearrange", &Vec::from_iter([x.claim()].into_iter().chain(claims))).or_panic();
+    let shapes = given.iter().map(|Given(_, kind, size)| TypedSizes::new(kind, size));
+    check_names("rearrange", &Vec::from_iter([x.typed_sizes()].into_iter().chain(shapes))).or_panic();
     let sizes = Vec::from_iter(given.iter().map(|&Given(axis, _, [size])| (axis, size)));
     Tensor::verified("rearrange", x.untyped.rearrange(pattern, &sizes))
 }

@@ -1,6 +1,6 @@
 //! Turns the arguments of macros into tensors, sizes and positions.
 //!
-//! An argument of the wrong type is reported here, once. Its result is then left uninferred, so nothing else fails.
+//! An argument of the wrong type is reported here, once. The result is then left uninferred, to avoid further errors.
 
 use std::marker::PhantomData;
 
@@ -10,10 +10,10 @@ use crate::{
     layout::{MAX_RANK, PerAxis},
     shape::{Ask, Concat, Decide, Dim, IsShape, IsSize, Kind, Shape, Sizes},
     tensor::assertions::assert_counts,
-    tensor::claim::{Claim, OrPanic},
+    tensor::shape_check::{OrPanic, TypedSizes},
 };
 
-/// A tensor, through any references or smart pointers.
+/// Dereferences any references or smart pointers to get a tensor.
 pub fn tensor<S, T>(tensor: &Tensor<S, T>) -> &Tensor<S, T> {
     tensor
 }
@@ -93,22 +93,22 @@ pub fn product<L: Dim, R: Dim, D: Dim>((left, right): (L, R), _: PhantomData<D>)
     const { assert_counts("multiply", &[L::KIND, R::KIND], &[D::KIND]) };
     let (left, right) = (left.size(), right.size());
     let size = left.checked_mul(right).ok_or_else(|| error!(Shape, "the size {left} * {right} overflows")).or_panic();
-    Claim::of::<(D,)>(&[size]).verify("size").or_panic();
+    TypedSizes::of::<(D,)>(&[size]).verify("size").or_panic();
     D::from_usize(size)
 }
 
-/// Sizes as the runtime takes them where a `-1` is allowed.
+/// Converts `sizes` to the signed form that the runtime takes, with -1 for an inferred size.
 pub(super) fn requested<To: Sizes>(sizes: &To::Array) -> PerAxis<isize> {
     let request = |(kind, size)| if kind == Kind::Inferred { -1 } else { saturate(size) };
-    Claim::of::<To>(sizes.as_ref()).axes().map(request).collect()
+    TypedSizes::of::<To>(sizes.as_ref()).axes().map(request).collect()
 }
 
-/// No axis is as long as `isize::MAX`, so the runtime refuses that as it would the true value.
+/// Saturating is safe: no axis is as long as `isize::MAX`, so the runtime rejects that as it would the true value.
 fn saturate<N: TryInto<isize>>(number: N) -> isize {
     number.try_into().unwrap_or(isize::MAX)
 }
 
-/// A place along an axis. `D` is the size of the range from the start of the axis up to it.
+/// A position along an axis. `D` is the size of the range from the start of the axis to that position.
 #[derive(Clone, Copy)]
 pub struct Position<D> {
     pub offset: isize,

@@ -1,4 +1,4 @@
-//! What `slice!` calls.
+//! The functions behind `slice!`.
 
 use std::{marker::PhantomData, ops, panic::Location};
 
@@ -7,8 +7,8 @@ use crate::{
     Element, Index, Tensor,
     shape::{AllAssignTo, Shape, Sizes},
     tensor::{
-        claim::{OrPanic, check_operands},
         operand::{Accepts, Operand, Seal},
+        shape_check::{OrPanic, check_operands},
     },
 };
 
@@ -21,31 +21,31 @@ pub fn range(start: Option<isize>, end: Option<isize>, inclusive: bool, step: us
     Index::Range { start, end, step }
 }
 
-/// An index that was not written as a literal or a range. `Effect` is what it does to its axis.
+/// An index that was not written as a literal or a range. `K` is its [`IndexKind`].
 #[derive(Clone, Copy)]
-pub struct Item<Effect> {
+pub struct TypedIndex<K> {
     pub index: Index,
-    effect: PhantomData<Effect>,
+    kind: PhantomData<K>,
 }
 
-pub trait Effect {
-    /// What is left of an axis of the size `D`, as a shape.
+pub trait IndexKind {
+    /// What the index leaves of an axis of size `D`, as a shape.
     type On<D>;
 }
 
-pub struct Removes;
-pub struct Keeps;
-pub struct Shortens;
+pub struct SinglePosition;
+pub struct FullRange;
+pub struct PartialRange;
 
-impl Effect for Removes {
+impl IndexKind for SinglePosition {
     type On<D> = ();
 }
 
-impl Effect for Keeps {
+impl IndexKind for FullRange {
     type On<D> = (D,);
 }
 
-impl Effect for Shortens {
+impl IndexKind for PartialRange {
     type On<D> = (usize,);
 }
 
@@ -54,27 +54,27 @@ impl Effect for Shortens {
     label = "expected an integer or a range; for a tensor of indices, use `index_select` or `gather`",
     note = "for a mask of rows, give `index_select` its `nonzero` positions; for one of elements, use `masked_select`"
 )]
-pub trait ItemArgument {
-    type Effect;
+pub trait IndexArgument {
+    type Kind;
     fn index(self) -> Index;
 }
 
 #[diagnostic::do_not_recommend]
-impl<P: PositionArgument> ItemArgument for P {
-    type Effect = Removes;
+impl<P: PositionArgument> IndexArgument for P {
+    type Kind = SinglePosition;
 
     fn index(self) -> Index {
         Index::At(self.offset())
     }
 }
 
-macro_rules! range_items {
+macro_rules! range_indices {
     ($(
-        $type:ident$(<$position:ident>)?: $effect:ty = |$range:pat_param| $start:expr, $end:expr, $inclusive:literal;
+        $type:ident$(<$position:ident>)?: $kind:ty = |$range:pat_param| $start:expr, $end:expr, $inclusive:literal;
     )*) => {$(
         #[diagnostic::do_not_recommend]
-        impl$(<$position: PositionArgument + Copy>)? ItemArgument for ops::$type$(<$position>)? {
-            type Effect = $effect;
+        impl$(<$position: PositionArgument + Copy>)? IndexArgument for ops::$type$(<$position>)? {
+            type Kind = $kind;
 
             fn index(self) -> Index {
                 let $range = self;
@@ -84,20 +84,20 @@ macro_rules! range_items {
     )*};
 }
 
-range_items! {
-    RangeFull: Keeps = |_| None, None, false;
-    Range<P>: Shortens = |bounds| Some(bounds.start.offset()), Some(bounds.end.offset()), false;
-    RangeFrom<P>: Shortens = |bounds| Some(bounds.start.offset()), None, false;
-    RangeTo<P>: Shortens = |bounds| None, Some(bounds.end.offset()), false;
-    RangeInclusive<P>: Shortens = |bounds| Some(bounds.start().offset()), Some(bounds.end().offset()), true;
-    RangeToInclusive<P>: Shortens = |bounds| None, Some(bounds.end.offset()), true;
+range_indices! {
+    RangeFull: FullRange = |_| None, None, false;
+    Range<P>: PartialRange = |bounds| Some(bounds.start.offset()), Some(bounds.end.offset()), false;
+    RangeFrom<P>: PartialRange = |bounds| Some(bounds.start.offset()), None, false;
+    RangeTo<P>: PartialRange = |bounds| None, Some(bounds.end.offset()), false;
+    RangeInclusive<P>: PartialRange = |bounds| Some(bounds.start().offset()), Some(bounds.end().offset()), true;
+    RangeToInclusive<P>: PartialRange = |bounds| None, Some(bounds.end.offset()), true;
 }
 
-pub fn item<I: ItemArgument<Effect = E>, E>(item: I) -> Item<E> {
-    Item { index: item.index(), effect: PhantomData }
+pub fn typed_index<I: IndexArgument<Kind = K>, K>(index: I) -> TypedIndex<K> {
+    TypedIndex { index: index.index(), kind: PhantomData }
 }
 
-pub fn indexed<E: Effect, D>(_item: Item<E>, _size: D) -> E::On<D> {
+pub fn indexed<K: IndexKind, D>(_index: TypedIndex<K>, _size: D) -> K::On<D> {
     super::never()
 }
 
@@ -110,7 +110,7 @@ pub fn slice<S: Shape, T: Element, Out: Shape>(
     Tensor::verified("slice", x.untyped.slice(indices))
 }
 
-/// Borrows a tensor to write to, from wherever a method call can reach it.
+/// Borrows a tensor mutably. It is a method so that it dereferences references and smart pointers.
 pub trait Writable {
     fn writable(&mut self) -> &mut Self {
         self
@@ -153,7 +153,7 @@ pub fn update<S: Shape, T: Element, Out: Shape>(
     shape: PhantomData<Out>,
     change: impl FnOnce(Tensor<Out, T>) -> Tensor<Out, T>,
 ) {
-    // Taking the slice is a part of this write, and no read of the target.
+    // Taking the slice is part of this write, so it must not count as a read of the target.
     let viewed_at = x.untyped.array.unread_view();
     let changed = change(slice(x, indices, shape));
     x.untyped.slice_assign(indices, changed.untyped).or_panic();

@@ -20,7 +20,7 @@ impl Cell {
         }
     }
 
-    /// How many blocks of rows each weight has.
+    /// The number of gates. Each weight has one block of rows for each gate.
     pub(super) fn gates(self) -> usize {
         match self {
             Self::Tanh | Self::Relu => 1,
@@ -29,7 +29,8 @@ impl Cell {
         }
     }
 
-    /// Advances a state, whose first part is the output, given the projections of the input and of that output.
+    /// Advances `state` by one time step. `state[0]` is the output, and `input` and `hidden` are the projections of the
+    /// input and of the previous output.
     pub(super) fn step(self, state: &mut [DynTensor], input: &DynTensor, hidden: &DynTensor) -> Result<()> {
         let gates = |all: &DynTensor| all.chunk(self.gates(), 1);
         match self {
@@ -46,9 +47,9 @@ impl Cell {
             }
             Self::Lstm => {
                 let gates = gates(&input.add(hidden)?)?;
-                let (admit, forget, new, emit) = (&gates[0], &gates[1], &gates[2], &gates[3]);
-                state[1] = fuse!(forget.sigmoid() * state[1] + admit.sigmoid() * new.tanh())?;
-                state[0] = fuse!(emit.sigmoid() * state[1].tanh())?;
+                let (input_gate, forget_gate, new, output_gate) = (&gates[0], &gates[1], &gates[2], &gates[3]);
+                state[1] = fuse!(forget_gate.sigmoid() * state[1] + input_gate.sigmoid() * new.tanh())?;
+                state[0] = fuse!(output_gate.sigmoid() * state[1].tanh())?;
             }
         }
         Ok(())

@@ -14,30 +14,30 @@ use crate::{Dim, DynTensor, Float, Tensor, nn::Module, tensor::OrPanic};
 /// One vector for each layer and each sequence of a batch.
 type Layered<B, Hidden, T> = Tensor<(usize, B, Hidden), T>;
 
-/// A state of one tensor or of two, as the parts that a [`Stack`] takes and gives.
-trait State<const PARTS: usize> {
-    fn parts(&self) -> [&DynTensor; PARTS];
+/// A state of one or two tensors, converted to and from the untyped array that a [`Stack`] uses.
+trait State<const N: usize> {
+    fn tensors(&self) -> [&DynTensor; N];
 
     #[track_caller]
-    fn from_parts(op: &'static str, parts: [DynTensor; PARTS]) -> Self;
+    fn from_tensors(op: &'static str, tensors: [DynTensor; N]) -> Self;
 }
 
 impl<B: Dim, Hidden: Dim, T: Float> State<1> for Layered<B, Hidden, T> {
-    fn parts(&self) -> [&DynTensor; 1] {
+    fn tensors(&self) -> [&DynTensor; 1] {
         [self.as_dyn()]
     }
 
-    fn from_parts(op: &'static str, [hidden]: [DynTensor; 1]) -> Self {
+    fn from_tensors(op: &'static str, [hidden]: [DynTensor; 1]) -> Self {
         Self::verified(op, Ok(hidden))
     }
 }
 
 impl<B: Dim, Hidden: Dim, T: Float> State<2> for (Layered<B, Hidden, T>, Layered<B, Hidden, T>) {
-    fn parts(&self) -> [&DynTensor; 2] {
+    fn tensors(&self) -> [&DynTensor; 2] {
         [self.0.as_dyn(), self.1.as_dyn()]
     }
 
-    fn from_parts(op: &'static str, [hidden, cell]: [DynTensor; 2]) -> Self {
+    fn from_tensors(op: &'static str, [hidden, cell]: [DynTensor; 2]) -> Self {
         (Tensor::verified(op, Ok(hidden)), Tensor::verified(op, Ok(cell)))
     }
 }
@@ -46,8 +46,8 @@ macro_rules! recurrent_layers {
     ($($(#[$doc:meta])* $name:ident: $cell:ident, $state:ty;)*) => {$(
         $(#[$doc])*
         ///
-        /// It takes `[batch, length, In]`, as PyTorch's does with `batch_first=True`, and reads in one direction. Its
-        /// parameters have PyTorch's names, such as `weight_hh_l0`; reach them with
+        /// The input is `[batch, length, In]`, as with PyTorch's `batch_first=True`, and the layer is unidirectional.
+        /// Its parameters have PyTorch's names, such as `weight_hh_l0`. Access them with
         /// [`named_parameters_mut`](Module::named_parameters_mut).
         #[derive(Clone, Debug, Module)]
         #[module(crate = crate, layer)]
@@ -60,13 +60,13 @@ macro_rules! recurrent_layers {
         #[brief_bounds]
         #[allow(clippy::type_complexity, reason = "an alias would hide the shapes from the docs")]
         impl<In: Dim, Hidden: Dim, T: Float> $name<In, Hidden, T> {
-            /// One layer, whose weights and biases are uniform within `1 / sqrt(hidden_size)` of zero.
+            /// One layer, whose weights and biases are uniform in `±1 / sqrt(hidden_size)`.
             #[track_caller]
             pub fn new(input_size: In, hidden_size: Hidden) -> Self {
                 Self::stacked(input_size, hidden_size, 1)
             }
 
-            /// Several such layers, each of which reads the outputs of the one before.
+            /// `num_layers` layers, each of which takes the outputs of the one before.
             #[track_caller]
             pub fn stacked(input_size: In, hidden_size: Hidden, num_layers: usize) -> Self {
                 let stack = Stack::new(Cell::$cell, input_size.size(), hidden_size.size(), num_layers, T::DTYPE);
@@ -81,36 +81,36 @@ macro_rules! recurrent_layers {
                 self
             }
 
-            /// These layers with no biases.
+            /// Removes the biases.
             #[must_use]
             pub fn without_bias(mut self) -> Self {
                 self.stack.remove_biases();
                 self
             }
 
-            /// The last layer's output at each step, and every layer's state after the last step, whose tensors are
-            /// `[layers, batch, Hidden]`. The state starts as zeros.
+            /// Returns the last layer's output at each step, and the final state of every layer. The state's tensors
+            /// are `[layers, batch, Hidden]`, and start as zeros.
             #[track_caller]
             pub fn forward<B: Dim, L: Dim>(&self, x: &Tensor<(B, L, In), T>) -> (Tensor<(B, L, Hidden), T>, $state) {
                 self.forward_using(x, None)
             }
 
-            /// As [`forward`](Self::forward), going on from an earlier `state` if there is one.
+            /// Like [`forward`](Self::forward), but starts from `state` if it is given.
             #[track_caller]
             pub fn forward_using<B: Dim, L: Dim>(
                 &self,
                 x: &Tensor<(B, L, In), T>,
                 state: Option<&$state>,
             ) -> (Tensor<(B, L, Hidden), T>, $state) {
-                let (outputs, parts) = self.stack.run(x.as_dyn(), state.map(State::parts)).or_panic();
-                (Tensor::verified(stringify!($name), Ok(outputs)), State::from_parts(stringify!($name), parts))
+                let (outputs, tensors) = self.stack.run(x.as_dyn(), state.map(State::tensors)).or_panic();
+                (Tensor::verified(stringify!($name), Ok(outputs)), State::from_tensors(stringify!($name), tensors))
             }
         }
     )*};
 }
 
 recurrent_layers! {
-    /// Elman's recurrent layer: the `tanh` of an affine map of the input and the previous output.
+    /// An Elman RNN: each output is the `tanh` of an affine map of the input and the previous output.
     ///
     /// ```
     /// use tenshape::{nn::Rnn, prelude::*};
@@ -132,7 +132,7 @@ recurrent_layers! {
     #[doc(alias = "GRU")]
     Gru: Gru, Tensor<(usize, B, Hidden), T>;
 
-    /// A long short-term memory. Its state is a pair: the outputs and the cells.
+    /// A long short-term memory. Its state is the pair `(h, c)` of the hidden state and the cell state.
     ///
     /// ```
     /// use tenshape::{nn::Lstm, prelude::*};
@@ -147,7 +147,7 @@ recurrent_layers! {
 }
 
 impl<In: Dim, Hidden: Dim, T: Float> Rnn<In, Hidden, T> {
-    /// These layers with `relu` in place of `tanh`.
+    /// Uses `relu` instead of `tanh`.
     #[must_use]
     pub fn with_relu(mut self) -> Self {
         self.stack.cell = Cell::Relu;

@@ -1,4 +1,4 @@
-//! Recurrent layers one above the other, in a form that is not generic.
+//! A stack of recurrent layers, with untyped parameters.
 
 use super::cell::Cell;
 use crate::{
@@ -7,8 +7,8 @@ use crate::{
     error::ensure,
     nn::{
         Dropout,
+        default_init::Init,
         part::{Found, Item, ItemMut, Part, Walker},
-        start::Init,
     },
 };
 
@@ -41,31 +41,31 @@ impl Stack {
         self.layers.iter_mut().for_each(|layer| layer.truncate(2));
     }
 
-    /// The last layer's output at each step of `x`, and the state after them. No `start` stands for zeros.
-    pub(super) fn run<const PARTS: usize>(
+    /// Returns the last layer's output at each step of `x`, and the final state. If `start` is `None`, it is zeros.
+    pub(super) fn run<const N: usize>(
         &self,
         x: &DynTensor,
-        start: Option<[&DynTensor; PARTS]>,
-    ) -> Result<(DynTensor, [DynTensor; PARTS])> {
+        start: Option<[&DynTensor; N]>,
+    ) -> Result<(DynTensor, [DynTensor; N])> {
         let operands = Vec::from_iter([x].into_iter().chain(start.into_iter().flatten()));
         attempt(self.cell.layer(), &operands, || {
             let (inputs, hidden) = (self.layers[0][0].size()[1], self.layers[0][1].size()[1]);
             ensure!(x.size()[2] == inputs, Shape, "the layer takes {inputs} features");
             ensure!(x.size()[1] > 0, Shape, "the sequence has no steps");
             let sizes = [self.layers.len(), x.size()[0], hidden];
-            let is_fit = start.iter().flatten().all(|part| part.size() == sizes);
-            ensure!(is_fit, Shape, "the state must have shape {sizes:?}: layers, batch and hidden size");
+            let has_right_shape = start.iter().flatten().all(|tensor| tensor.size() == sizes);
+            ensure!(has_right_shape, Shape, "the state must have shape {sizes:?}: layers, batch and hidden size");
             let zeros = x.new_zeros(&sizes)?;
-            let start = start.unwrap_or([&zeros; PARTS]);
+            let start = start.unwrap_or([&zeros; N]);
 
-            let (mut sequence, mut ends) = (x.alias(), [const { Vec::new() }; PARTS]);
+            let (mut sequence, mut ends) = (x.alias(), [const { Vec::new() }; N]);
             for (number, layer) in (0..).zip(&self.layers) {
                 if number > 0 {
                     sequence = sequence.dropout(self.dropout.p(), self.dropout.is_training())?;
                 }
-                let mut state = start.iter().map(|part| part.select(0, number)).collect::<Result<Vec<_>>>()?;
+                let mut state = start.iter().map(|tensor| tensor.select(0, number)).collect::<Result<Vec<_>>>()?;
                 sequence = self.run_layer(layer, &sequence, &mut state)?;
-                ends.iter_mut().zip(state).for_each(|(end, part)| end.push(part));
+                ends.iter_mut().zip(state).for_each(|(end, tensor)| end.push(tensor));
             }
             let ends = ends.iter().map(|end| DynTensor::stack(end, 0)).collect::<Result<Vec<_>>>()?;
             Ok((sequence, ends.try_into().expect("one for each part")))
@@ -74,7 +74,7 @@ impl Stack {
 
     fn run_layer(&self, parameters: &[DynTensor], sequence: &DynTensor, state: &mut [DynTensor]) -> Result<DynTensor> {
         let mut outputs = Vec::new();
-        // No step's input waits for another step, so one product serves them all.
+        // The input projections do not depend on the state, so one matrix product computes them for all steps.
         for input in sequence.linear(&parameters[0], parameters.get(2))?.unbind(1)? {
             let hidden = state[0].linear(&parameters[1], parameters.get(3))?;
             self.cell.step(state, &input, &hidden)?;

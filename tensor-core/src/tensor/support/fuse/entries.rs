@@ -1,8 +1,8 @@
-//! Each entry of the op table under the name of its method: a type for the rules, and a constant for the runtime.
+//! Each op of the table under its method's name, both as a type for the shape rules and as a constant for the runtime.
 
 #![allow(non_camel_case_types, non_upper_case_globals)]
 
-use super::{Entry, Fusable, classes, results};
+use super::{Fusable, NamedOp, classes, results};
 use crate::{ops::elementwise::table, scalar::table::op_table};
 use std::marker::PhantomData;
 
@@ -11,7 +11,7 @@ macro_rules! entries {
        ($($operand:ident),*) $definition:tt)*) => {$(
         pub struct $name {}
 
-        pub const $name: Entry<$name> = Entry(Some(&table::$Op), PhantomData);
+        pub const $name: NamedOp<$name> = NamedOp(Some(&table::$Op), PhantomData);
 
         #[diagnostic::do_not_recommend]
         impl Fusable<{ [$(stringify!($operand)),*].len() }> for $name {

@@ -16,15 +16,15 @@ use crate::{
     shape::{Kind, Shape},
     tensor::{
         ScalarOf,
-        claim::{Claim, OrPanic, check_broadcast},
+        shape_check::{OrPanic, TypedSizes, check_broadcast},
     },
 };
 
-/// An op of the table, under the name `Name`.
-pub struct Entry<Name>(Option<&'static TableEntry>, PhantomData<Name>);
+/// An op of the table, identified by the type `Name`.
+pub struct NamedOp<Name>(Option<&'static TableEntry>, PhantomData<Name>);
 
-impl<Name> Entry<Name> {
-    /// What a name that is not in the table stands for. The rules refuse it.
+impl<Name> NamedOp<Name> {
+    /// The placeholder for a name that is not in the table. The rules reject it at compile time.
     pub const MISSING: Self = Self(None, PhantomData);
 
     #[inline]
@@ -42,36 +42,36 @@ impl Step<'_> {
     }
 }
 
-/// A tensor or a number in a formula, with what its type says about its sizes.
-pub struct Leaf<'a> {
+/// A tensor or a number that a formula reads, with what its type says about its sizes.
+pub struct FormulaInput<'a> {
     arg: Arg<'a>,
     kinds: &'static [Kind],
     is_widened: bool,
 }
 
-impl<'a> Leaf<'a> {
+impl<'a> FormulaInput<'a> {
     #[inline]
     fn new(arg: Arg<'a>, kinds: &'static [Kind]) -> Self {
         Self { arg, kinds, is_widened: false }
     }
 }
 
-/// The macro calls these as methods, so that they see through any references and smart pointers.
+/// The macro uses method calls for these traits, so that references and smart pointers are dereferenced.
 pub trait Input {
     type Term;
-    fn fuse_input(&self) -> (Leaf<'_>, PhantomData<Self::Term>);
+    fn fuse_input(&self) -> (FormulaInput<'_>, PhantomData<Self::Term>);
 }
 
 pub trait Target: Input {
-    fn fuse_target(&mut self) -> (Leaf<'_>, PhantomData<Self::Term>);
+    fn fuse_target(&mut self) -> (FormulaInput<'_>, PhantomData<Self::Term>);
 }
 
 impl<N: Into<Scalar> + Copy> Input for N {
     type Term = Term<(), ScalarOf<N>>;
 
     #[inline]
-    fn fuse_input(&self) -> (Leaf<'_>, PhantomData<Self::Term>) {
-        (Leaf::new(Arg::Number((*self).into()), &[]), PhantomData)
+    fn fuse_input(&self) -> (FormulaInput<'_>, PhantomData<Self::Term>) {
+        (FormulaInput::new(Arg::Number((*self).into()), &[]), PhantomData)
     }
 }
 
@@ -81,15 +81,15 @@ macro_rules! tensors {
             type Term = $term;
 
             #[inline]
-            fn fuse_input(&self) -> (Leaf<'_>, PhantomData<$term>) {
-                (Leaf::new(Arg::Borrowed(&(*self)$(.$field)?), $kinds), PhantomData)
+            fn fuse_input(&self) -> (FormulaInput<'_>, PhantomData<$term>) {
+                (FormulaInput::new(Arg::Borrowed(&(*self)$(.$field)?), $kinds), PhantomData)
             }
         }
 
         impl<$($generics)*> Target for $type {
             #[inline]
-            fn fuse_target(&mut self) -> (Leaf<'_>, PhantomData<$term>) {
-                (Leaf::new(Arg::Donated(&mut (*self)$(.$field)?), $kinds), PhantomData)
+            fn fuse_target(&mut self) -> (FormulaInput<'_>, PhantomData<$term>) {
+                (FormulaInput::new(Arg::Donated(&mut (*self)$(.$field)?), $kinds), PhantomData)
             }
         }
     )*};
@@ -99,19 +99,19 @@ tensors! {
     [] DynTensor: Term<(), Untyped>, &[], self;
 }
 
-/// An untracked operand of an assignment, whose halves count as `f32`. They are converted as they are read.
+/// An untracked operand of an assignment. If it is `f16` or `bf16`, it is converted to `f32` as it is read.
 pub(crate) struct Widened(pub(crate) DynTensor);
 
 impl Input for Widened {
     type Term = Term<(), Untyped>;
 
-    fn fuse_input(&self) -> (Leaf<'_>, PhantomData<Self::Term>) {
-        (Leaf { is_widened: true, ..Leaf::new(Arg::Borrowed(&self.0), &[]) }, PhantomData)
+    fn fuse_input(&self) -> (FormulaInput<'_>, PhantomData<Self::Term>) {
+        (FormulaInput { is_widened: true, ..FormulaInput::new(Arg::Borrowed(&self.0), &[]) }, PhantomData)
     }
 }
 
-/// The shape and dtype of a formula's result, which say how it is returned.
-pub trait Outcome {
+/// Converts a formula's result to its return type: a `Tensor`, or a `Result` for untyped operands.
+pub trait IntoReturn {
     type Value;
     type Done;
     #[track_caller]
@@ -120,7 +120,7 @@ pub trait Outcome {
     fn done(result: Result<()>) -> Self::Done;
 }
 
-impl<S: Shape, T: Element> Outcome for Term<S, Typed<T>> {
+impl<S: Shape, T: Element> IntoReturn for Term<S, Typed<T>> {
     type Value = Tensor<S, T>;
     type Done = ();
 
@@ -133,7 +133,7 @@ impl<S: Shape, T: Element> Outcome for Term<S, Typed<T>> {
     }
 }
 
-impl Outcome for Term<(), Untyped> {
+impl IntoReturn for Term<(), Untyped> {
     type Value = Result<DynTensor>;
     type Done = Result<()>;
 
@@ -148,33 +148,35 @@ impl Outcome for Term<(), Untyped> {
 
 #[inline]
 #[track_caller]
-pub fn evaluate<R: Outcome>(
-    leaves: &mut [Leaf<'_>],
+pub fn evaluate<R: IntoReturn>(
+    inputs: &mut [FormulaInput<'_>],
     steps: &[Step<'_>],
     (result, closing): (usize, Closing),
     _: PhantomData<R>,
 ) -> R::Value {
-    R::value(run(leaves, steps, &|args, steps| fusion::evaluate(args, steps, result, closing)))
+    R::value(run(inputs, steps, &|args, steps| fusion::evaluate(args, steps, result, closing)))
 }
 
 #[inline]
 #[track_caller]
-pub fn assign<R: Outcome>(leaves: &mut [Leaf<'_>], steps: &[Step<'_>], _: PhantomData<R>) -> R::Done {
-    let widened = leaves.iter().position(|leaf| leaf.is_widened);
-    R::done(run(leaves, steps, &|args, steps| fusion::assign(args, widened, steps)))
+pub fn assign<R: IntoReturn>(inputs: &mut [FormulaInput<'_>], steps: &[Step<'_>], _: PhantomData<R>) -> R::Done {
+    let widened = inputs.iter().position(|input| input.is_widened);
+    R::done(run(inputs, steps, &|args, steps| fusion::assign(args, widened, steps)))
 }
 
 type Runner<'a, V> = &'a dyn Fn(&mut [Arg<'_>], &[fusion::Step<'_>]) -> Result<V>;
 
-/// Checks the named sizes, and hands the formula to the runtime.
-fn run<V>(leaves: &mut [Leaf<'_>], steps: &[Step<'_>], runner: Runner<'_, V>) -> Result<V> {
+/// Checks the named sizes, and then runs the formula.
+fn run<V>(inputs: &mut [FormulaInput<'_>], steps: &[Step<'_>], runner: Runner<'_, V>) -> Result<V> {
     use crate::ops::operand::sealed::Sealed;
     use smallvec::SmallVec;
 
-    if leaves.iter().flat_map(|leaf| leaf.kinds).any(|kind| kind.is_named()) {
-        let claims = leaves.iter().filter_map(|Leaf { arg, kinds, .. }| Some(Claim::new(kinds, arg.tensor()?.size())));
-        check_broadcast("fuse", &claims.collect::<SmallVec<[_; 8]>>(), 0)?;
+    if inputs.iter().flat_map(|input| input.kinds).any(|kind| kind.is_named()) {
+        let shapes = inputs
+            .iter()
+            .filter_map(|FormulaInput { arg, kinds, .. }| Some(TypedSizes::new(kinds, arg.tensor()?.size())));
+        check_broadcast("fuse", &shapes.collect::<SmallVec<[_; 8]>>(), 0)?;
     }
-    let mut args: SmallVec<[Arg<'_>; 8]> = leaves.iter_mut().map(|leaf| leaf.arg.arg()).collect();
+    let mut args: SmallVec<[Arg<'_>; 8]> = inputs.iter_mut().map(|input| input.arg.arg()).collect();
     runner(&mut args, &steps.iter().map(|step| step.0).collect::<SmallVec<[_; 16]>>())
 }

@@ -1,10 +1,10 @@
-//! The shapes and dtypes of the values in a formula. They follow the bounds of the ordinary methods.
+//! The shape and dtype rules for the values in a formula. They mirror the bounds of the ordinary methods.
 
 use std::marker::PhantomData;
 
 use tenshape_macros::brief_bounds;
 
-use super::Entry;
+use super::NamedOp;
 use crate::{
     Element, Float, Numeric, Scalar,
     shape::{Broadcast, BroadcastInto, Shape},
@@ -25,7 +25,7 @@ pub struct Untyped;
     label = "expected an elementwise op with all its operands; compute anything else first, or inside `{{ }}`"
 )]
 pub trait Fusable<const OPERANDS: usize> {
-    /// A class of dtypes, and a kind of result.
+    /// The dtypes that the op accepts, from [`classes`], and the dtype that it returns, from [`results`].
     type Signature;
 }
 
@@ -33,12 +33,12 @@ pub struct Elements;
 pub struct Numerics;
 pub struct Floats;
 
-/// The dtypes that an op takes, under the names that the table has for them.
+/// The sets of dtypes that an op can accept, under their names in the op table.
 pub mod classes {
     pub use super::{Elements as Element, Floats as Float, Numerics as Numeric};
 }
 
-/// The dtype that an op gives.
+/// The dtypes that an op can return.
 pub mod results {
     pub struct Same;
     pub struct Bool;
@@ -57,36 +57,36 @@ impl<T: Numeric> Within<Numerics> for T {}
 #[diagnostic::do_not_recommend]
 impl<T: Float> Within<Floats> for T {}
 
-// The next traits only look types up. `Checked` is what a rule puts its bound on, so that an error is about dtypes
-// and not about these traits. Where run time does the checking, it is a type that meets the bound.
+// The next traits only look up types. A rule puts its bound on `Checked`, so that errors are about dtypes and not about
+// these traits. For operands that are checked at run time, `Checked` is any type that meets the bound.
 
-/// What an op that `Yields` gives for such operands.
-pub trait Gives<Yields> {
+/// The dtype of an op's result, for operands of this dtype. `Returns` is one of [`results`].
+pub trait ResultDType<Returns> {
     type Out;
     type Checked;
 }
 
-/// Two values can be operands of one op.
+/// The two values can be operands of the same op.
 #[diagnostic::on_unimplemented(
     message = "cannot fuse a `Tensor` with a `DynTensor`",
     label = "convert one of them, with `typed` or `into_dyn`"
 )]
-pub trait Mixes<Other> {
+pub trait CombinesWith<Other> {
     type Out;
     type Checked;
 }
 
-/// Such a value can be the condition that chooses among `Values`.
+/// This value can be the condition that selects between `Values`.
 #[diagnostic::on_unimplemented(
     message = "cannot tell the dtype of this choice",
     label = "one branch must be a tensor, of the same kind as the mask"
 )]
-pub trait Chooses<Values> {
+pub trait Selects<Values> {
     type Out;
     type Checked;
 }
 
-macro_rules! answers {
+macro_rules! lookups {
     ($([$($generics:tt)*] $type:ty: $rule:path => $out:ty, $checked:ty;)*) => {$(
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> $rule for $type {
@@ -95,25 +95,25 @@ macro_rules! answers {
         }
     )*};
 }
-answers! {
-    [T] Typed<T>: Gives<results::Same> => Self, T;
-    [T] Typed<T>: Gives<results::Bool> => Typed<bool>, T;
-    [T: Element] Typed<T>: Gives<results::Sum> => Typed<T::Sum>, T;
-    [Yields] Untyped: Gives<Yields> => Self, f32;
-    [Yields, N] ScalarOf<N>: Gives<Yields> => ScalarOf<Scalar>, f32;
+lookups! {
+    [T] Typed<T>: ResultDType<results::Same> => Self, T;
+    [T] Typed<T>: ResultDType<results::Bool> => Typed<bool>, T;
+    [T: Element] Typed<T>: ResultDType<results::Sum> => Typed<T::Sum>, T;
+    [Returns] Untyped: ResultDType<Returns> => Self, f32;
+    [Returns, N] ScalarOf<N>: ResultDType<Returns> => ScalarOf<Scalar>, f32;
 
-    [T, U] Typed<T>: Mixes<Typed<U>> => Self, (T, U);
-    [T, N] Typed<T>: Mixes<ScalarOf<N>> => Self, (T, ScalarOf<N>);
-    [T, N] ScalarOf<N>: Mixes<Typed<T>> => Typed<T>, (T, Self);
-    [N, M] ScalarOf<N>: Mixes<ScalarOf<M>> => ScalarOf<Scalar>, (f32, f32);
-    [] Untyped: Mixes<Untyped> => Self, (f32, f32);
-    [N] Untyped: Mixes<ScalarOf<N>> => Self, (f32, f32);
-    [N] ScalarOf<N>: Mixes<Untyped> => Untyped, (f32, f32);
+    [T, U] Typed<T>: CombinesWith<Typed<U>> => Self, (T, U);
+    [T, N] Typed<T>: CombinesWith<ScalarOf<N>> => Self, (T, ScalarOf<N>);
+    [T, N] ScalarOf<N>: CombinesWith<Typed<T>> => Typed<T>, (T, Self);
+    [N, M] ScalarOf<N>: CombinesWith<ScalarOf<M>> => ScalarOf<Scalar>, (f32, f32);
+    [] Untyped: CombinesWith<Untyped> => Self, (f32, f32);
+    [N] Untyped: CombinesWith<ScalarOf<N>> => Self, (f32, f32);
+    [N] ScalarOf<N>: CombinesWith<Untyped> => Untyped, (f32, f32);
 
-    [M, T] Typed<M>: Chooses<Typed<T>> => Typed<T>, M;
-    [] Untyped: Chooses<Untyped> => Self, bool;
-    [N] Untyped: Chooses<ScalarOf<N>> => Self, bool;
-    [N, Values] ScalarOf<N>: Chooses<Values> => Values, bool;
+    [M, T] Typed<M>: Selects<Typed<T>> => Typed<T>, M;
+    [] Untyped: Selects<Untyped> => Self, bool;
+    [N] Untyped: Selects<ScalarOf<N>> => Self, bool;
+    [N, Values] ScalarOf<N>: Selects<Values> => Values, bool;
 }
 
 #[diagnostic::on_unimplemented(message = "cannot fuse a formula of plain numbers", label = "this depends on no tensor")]
@@ -127,35 +127,35 @@ pub fn term<T>(_: PhantomData<T>) -> T {
     never()
 }
 
-/// The shape and dtype that two operands have between them.
+/// The common shape and dtype of two operands.
 #[brief_bounds]
-pub fn meet<S, R, Out: Shape, D, E, F, T: Accepts<U>, U>(_: Term<S, D>, _: Term<R, E>) -> Term<Out, F>
+pub fn combine<S, R, Out: Shape, D, E, F, T: Accepts<U>, U>(_: Term<S, D>, _: Term<R, E>) -> Term<Out, F>
 where
     S: Broadcast<R, Out = Out>,
-    D: Mixes<E, Out = F, Checked = (T, U)>,
+    D: CombinesWith<E, Out = F, Checked = (T, U)>,
 {
     never()
 }
 
 #[brief_bounds]
-pub fn choose<S, R, Out: Shape, D, E, F, M: MaskElement>(_mask: Term<S, D>, _values: Term<R, E>) -> Term<Out, F>
+pub fn select<S, R, Out: Shape, D, E, F, M: MaskElement>(_mask: Term<S, D>, _values: Term<R, E>) -> Term<Out, F>
 where
     S: Broadcast<R, Out = Out>,
-    D: Chooses<E, Out = F, Checked = M>,
+    D: Selects<E, Out = F, Checked = M>,
 {
     never()
 }
 
-/// The dtypes that the op `Name` takes and gives, if it has `N` operands.
+/// Looks up the dtypes that the op `Name` accepts and returns, and checks that it takes `N` operands.
 #[brief_bounds]
-pub fn signature<Name: Fusable<N, Signature = Out>, Out, const N: usize>(_: Entry<Name>, _: [(); N]) -> Out {
+pub fn signature<Name: Fusable<N, Signature = Out>, Out, const N: usize>(_: NamedOp<Name>, _: [(); N]) -> Out {
     never()
 }
 
 #[brief_bounds]
-pub fn apply<Class, Yields, S, D, T: Within<Class>>(_: (Class, Yields), _: Term<S, D>) -> Term<S, D::Out>
+pub fn apply<Class, Returns, S, D, T: Within<Class>>(_: (Class, Returns), _: Term<S, D>) -> Term<S, D::Out>
 where
-    D: Gives<Yields, Checked = T>,
+    D: ResultDType<Returns, Checked = T>,
 {
     never()
 }
@@ -166,19 +166,19 @@ pub fn keep<S, D: IsTensor>(_: Term<S, D>) -> Term<S, D> {
 }
 
 #[brief_bounds]
-pub fn sum<S, D: Gives<results::Sum>>(_: Term<S, D>) -> Term<(), D::Out> {
+pub fn sum<S, D: ResultDType<results::Sum>>(_: Term<S, D>) -> Term<(), D::Out> {
     never()
 }
 
 #[brief_bounds]
-pub fn mean<S, D: Gives<results::Same, Checked = T>, T: Float>(_: Term<S, D>) -> Term<(), D> {
+pub fn mean<S, D: ResultDType<results::Same, Checked = T>, T: Float>(_: Term<S, D>) -> Term<(), D> {
     never()
 }
 
 #[brief_bounds]
 pub fn store<S, R: BroadcastInto<S>, D, E, T: Accepts<U>, U>(_target: Term<S, D>, _value: Term<R, E>) -> Term<S, D>
 where
-    D: Mixes<E, Checked = (T, U)>,
+    D: CombinesWith<E, Checked = (T, U)>,
 {
     never()
 }

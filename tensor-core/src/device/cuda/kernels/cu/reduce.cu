@@ -51,7 +51,8 @@ KERNEL {
             const Index worker = chunk * p.threads.size() + thread_rank, workers = chunks * p.threads.size();
             const Index tail_start = length / STEP * STEP;
             for (Index term = worker * STEP; term < tail_start;) {
-                const Index limit = term + workers * STEP * VECS_PER_SUBTOTAL, end = limit < tail_start ? limit : tail_start;
+                const Index limit = term + workers * STEP * VECS_PER_SUBTOTAL;
+                const Index end = limit < tail_start ? limit : tail_start;
                 Totals subtotals;
                 clear(subtotals);
 #pragma unroll 4

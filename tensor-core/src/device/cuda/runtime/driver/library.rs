@@ -88,7 +88,8 @@ impl Library {
         ensure!(
             (OLDEST_CUDA..=driver_major).contains(&major),
             Device,
-            "{self} is version {major}.{minor}, but the driver serves CUDA {driver_major}; install that of CUDA {driver_major}"
+            "{self} is version {major}.{minor}, but the driver serves CUDA {driver_major}; install that of CUDA \
+             {driver_major}"
         );
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The values that layers give their parameters at first.
+//! The default initialisation of layers' parameters, and `skip_init`.
 
 use std::cell::Cell;
 
@@ -8,13 +8,14 @@ thread_local! {
     static SKIPPING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs `build` without drawing the weights of the layers that it makes on this thread, for a model about to be loaded.
+/// Runs `build` without initialising the weights of the layers that it makes on this thread. Use it for a model that is
+/// about to be loaded from a checkpoint.
 ///
-/// Such weights read as zeros and hold no memory, so the model and its checkpoint together cost no more than the
-/// checkpoint. The generator is left as it is.
+/// Such weights read as zeros and use no memory, so the model and its checkpoint together need only the checkpoint's
+/// memory. The random generator is not advanced.
 ///
-/// Build outside it any layer that the checkpoint will not hold, such as one under `#[module(skip)]`. On a rayon
-/// worker, keep parallel calls out of `build`, as for [`no_grad`](crate::no_grad).
+/// Build any layer that is not in the checkpoint, such as one under `#[module(skip)]`, outside this call. On a rayon
+/// worker, make no parallel calls inside `build`, as with [`no_grad`](crate::no_grad).
 ///
 /// ```
 /// use tenshape::{nn::{self, Linear, Module}, prelude::*};
@@ -30,17 +31,17 @@ pub fn skip_init<M>(build: impl FnOnce() -> M) -> M {
     with_flag(&SKIPPING, true, build)
 }
 
-/// How a parameter starts.
+/// How a parameter is initialised.
 #[derive(Clone, Copy)]
 pub(super) enum Init {
     Constant(f64),
-    /// Between minus this bound and the bound.
+    /// Uniform in `±bound`.
     Uniform(f64),
     Normal,
 }
 
 impl Init {
-    /// PyTorch's start for the weights and biases of linear and convolutional layers.
+    /// PyTorch's default for the weights and biases of linear and convolutional layers.
     pub(super) fn for_fan_in(fan_in: usize) -> Self {
         Self::Uniform(if fan_in == 0 { 0.0 } else { (fan_in as f64).sqrt().recip() })
     }

@@ -1,4 +1,4 @@
-//! The run-time half of the shape checks: do the numbers keep the promises of their types?
+//! The run-time half of the shape checks: that a tensor's actual sizes agree with its type.
 
 use std::fmt;
 
@@ -9,16 +9,16 @@ use crate::{
     shape::{Kind, Sizes},
 };
 
-/// Some sizes, and what their types say about them.
+/// A tensor's sizes, together with what its shape type says about each.
 #[derive(Clone, Copy)]
-pub struct Claim<'a> {
+pub struct TypedSizes<'a> {
     kinds: &'a [Kind],
     sizes: &'a [usize],
-    /// An axis whose name may differ in value from its other uses, as the one that `cat!` joins along does.
+    /// An axis that is left out of the checks of names, such as the axis that `cat!` joins along.
     exempt: Option<usize>,
 }
 
-impl<'a> Claim<'a> {
+impl<'a> TypedSizes<'a> {
     #[inline]
     pub fn of<S: Sizes>(sizes: &'a [usize]) -> Self {
         Self::new(S::KINDS, sizes)
@@ -33,7 +33,7 @@ impl<'a> Claim<'a> {
         Self { exempt: Some(if dim < 0 { self.sizes.len().wrapping_add_signed(dim) } else { dim as usize }), ..self }
     }
 
-    /// Each axis, from the left.
+    /// The kind and the size of each axis, from the left.
     pub fn axes(self) -> impl DoubleEndedIterator<Item = (Kind, usize)> + use<'a> {
         self.kinds.iter().copied().zip(self.sizes.iter().copied())
     }
@@ -47,7 +47,7 @@ impl<'a> Claim<'a> {
         self.kinds.len() == self.sizes.len() && self.axes().all(|(kind, size)| kind.fixed().is_none_or(|n| n == size))
     }
 
-    /// Checks every promise.
+    /// Checks the fixed sizes and the names.
     pub fn verify(self, op: &'static str) -> Result<()> {
         if !self.has_its_fixed_sizes() {
             let expected = Vec::from_iter(self.kinds.iter().map(Kind::to_string)).join(", ");
@@ -58,7 +58,7 @@ impl<'a> Claim<'a> {
 }
 
 /// Prints as `[Batch(2), 768]`.
-impl fmt::Display for Claim<'_> {
+impl fmt::Display for TypedSizes<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let axes = self.axes().map(|(kind, size)| match kind {
             Kind::Name(..) => format!("{kind}({size})"),
@@ -70,13 +70,13 @@ impl fmt::Display for Claim<'_> {
     }
 }
 
-pub fn in_op(op: &'static str, claims: &[Claim<'_>], outcome: Result<()>) -> Result<()> {
-    outcome.map_err(|error| error.in_op(op, claims.iter().map(Claim::to_string)))
+pub fn in_op(op: &'static str, shapes: &[TypedSizes<'_>], outcome: Result<()>) -> Result<()> {
+    outcome.map_err(|error| error.in_op(op, shapes.iter().map(TypedSizes::to_string)))
 }
 
-/// Checks that each name has one value across all the shapes, and that each product fits its factors.
-pub fn check_names(op: &'static str, claims: &[Claim<'_>]) -> Result<()> {
-    let named = || claims.iter().flat_map(|claim| claim.named());
+/// Checks that each name has one value across all the shapes, and that each product is consistent with its factors.
+pub fn check_names(op: &'static str, shapes: &[TypedSizes<'_>]) -> Result<()> {
+    let named = || shapes.iter().flat_map(|shape| shape.named());
     let first_value = |wanted: Kind| named().find(|&(kind, _)| kind == wanted).map(|(_, size)| size);
     let outcome = named().try_for_each(|(kind, size)| {
         let first = first_value(kind).unwrap_or(size);
@@ -88,7 +88,7 @@ pub fn check_names(op: &'static str, claims: &[Claim<'_>]) -> Result<()> {
         }
         Ok(())
     });
-    in_op(op, claims, outcome)
+    in_op(op, shapes, outcome)
 }
 
 /// The product of the factors whose values are known, and whether that is all of them.
@@ -100,8 +100,8 @@ fn known_factor(kind: Kind, value_of: &dyn Fn(Kind) -> Option<usize>) -> (usize,
     kind.fixed().or_else(|| value_of(kind)).map_or((1, false), |size| (size, true))
 }
 
-/// Checks that a name whose value is 1 is not about to stretch, as plain broadcasting would let it.
-pub fn check_rigid((kind, size): (Kind, usize), other: usize) -> Result<()> {
+/// Rejects broadcasting a named size of 1 to `other`, which the runtime alone would allow.
+pub fn check_name_not_broadcast((kind, size): (Kind, usize), other: usize) -> Result<()> {
     ensure!(
         !kind.is_named() || size != 1 || other == 1,
         Shape,
@@ -110,20 +110,20 @@ pub fn check_rigid((kind, size): (Kind, usize), other: usize) -> Result<()> {
     Ok(())
 }
 
-/// As [`check_names`], for shapes that broadcast in all but their last `skipped` axes.
-pub fn check_broadcast(op: &'static str, claims: &[Claim<'_>], skipped: usize) -> Result<()> {
-    check_names(op, claims)?;
-    let pairs = claims.iter().flat_map(|claim| claims.iter().map(move |other| (claim, other)));
-    let mut meetings = pairs.flat_map(|(claim, other)| claim.axes().rev().zip(other.sizes.iter().rev()).skip(skipped));
-    in_op(op, claims, meetings.try_for_each(|(axis, &other)| check_rigid(axis, other)))
+/// Like [`check_names`], and also checks that no named size broadcasts. The last `skipped` axes do not broadcast.
+pub fn check_broadcast(op: &'static str, shapes: &[TypedSizes<'_>], skipped: usize) -> Result<()> {
+    check_names(op, shapes)?;
+    let pairs = shapes.iter().flat_map(|shape| shapes.iter().map(move |other| (shape, other)));
+    let mut aligned = pairs.flat_map(|(shape, other)| shape.axes().rev().zip(other.sizes.iter().rev()).skip(skipped));
+    in_op(op, shapes, aligned.try_for_each(|(axis, &other)| check_name_not_broadcast(axis, other)))
 }
 
-/// Panics unless the named sizes of some operands fit together. It costs nothing where no type holds a name.
+/// Panics unless the named sizes of the operands agree. It compiles to nothing if no shape has a name.
 macro_rules! check_operands {
     ($check:ident($op:expr, $($shape:ty: $sizes:expr),+ $(; $argument:expr)?)) => {
         if $(<$shape as $crate::shape::Sizes>::NAMED)||+ {
-            use $crate::tensor::claim;
-            claim::OrPanic::or_panic(claim::$check($op, &[$(claim::Claim::of::<$shape>($sizes)),+] $(, $argument)?));
+            use $crate::tensor::shape_check::{OrPanic, TypedSizes, $check};
+            OrPanic::or_panic($check($op, &[$(TypedSizes::of::<$shape>($sizes)),+] $(, $argument)?));
         }
     };
 }

@@ -1,0 +1,151 @@
+//! Size expressions: type-level arithmetic that macros use to check their arguments and compute their result shapes.
+//!
+//! An expression is a [`Count`], so it always has a [`Value`], though that may be [`Undefined`]. A separate rule then
+//! checks the value. This way rustc does the arithmetic once, and errors never show a typenum number in binary.
+//!
+//! Products and ratios keep names. The other expressions are exact for fixed sizes, and give `usize` otherwise.
+
+use typenum::U0;
+
+use super::{
+    count::{Count, Scale},
+    names::Names,
+    number::{CeilDiv, Equal, ExactDiv, Minus, Number, Plus, SaturatingMinus, Undefined},
+    rule::Rule,
+};
+
+/// The value of the expression `F`. Zero has no names, and any `usize` factor makes the value [`Dynamic`].
+pub type Value<F> = <<F as Count>::Number as Number>::Case<
+    <<F as Count>::Names as Names>::Case<Static<<F as Count>::Number, <F as Count>::Names>, Dynamic, Undefined>,
+    Static<U0, ()>,
+    <<F as Count>::Names as Names>::Case<Undefined, Dynamic, Undefined>,
+>;
+
+/// A value that is known at compile time: the number `N` times the names `M`.
+pub struct Static<N, M>(N, M);
+
+/// A value that is known only at run time.
+pub struct Dynamic;
+
+/// A value in generic code, which cannot be computed. Its size `D` is left to type inference.
+pub struct Uninferred<D>(D);
+
+/// The rule that a value is not [`Undefined`].
+pub struct IsDefined<V>(pub V);
+
+impl<N, M> Rule for IsDefined<Static<N, M>> {
+    type Out = ();
+}
+
+impl Rule for IsDefined<Dynamic> {
+    type Out = ();
+}
+
+impl<D> Rule for IsDefined<Uninferred<D>> {
+    type Out = ();
+}
+
+/// Makes the size `D` of an [`Uninferred`] value default to `usize`. `Self` is the type of an integer literal.
+///
+/// Stable Rust has only one fallback for inferred types: an integer literal becomes `i32`. If an annotation gives `D`,
+/// the literal must be a `u8`. Otherwise it falls back to `i32`, which makes `D` a `usize`.
+pub trait DefaultSize<D> {}
+impl DefaultSize<usize> for i32 {}
+impl<D> DefaultSize<D> for u8 {}
+
+type Quotient<L, R> = <<R as Count>::Names as Names>::Divides<<L as Count>::Names>;
+
+/// `L / R`, which is undefined unless the division is exact.
+pub struct Ratio<L, R>(pub L, pub R);
+
+impl<L: Count, R: Count> Count for Ratio<L, R> {
+    type Number = ExactDiv<L::Number, R::Number>;
+    type Names = Quotient<L, R>;
+}
+
+/// Defined if `L` equals `R`.
+pub struct Equality<L, R>(pub L, pub R);
+
+impl<L: Count, R: Count> Count for Equality<L, R> {
+    type Number = Equal<L::Number, R::Number>;
+    type Names = <Quotient<L, R> as Names>::Cancelled;
+}
+
+/// The smaller of `L` and `R`. It is known if both are fixed, or if they have the same names.
+pub struct Minimum<L, R>(pub L, pub R);
+
+impl<L: Count, R: Count> Count for Minimum<L, R> {
+    type Number = <Quotient<L, R> as Names>::NumberIfEmpty<Minus<L::Number, SaturatingMinus<L::Number, R::Number>>>;
+    type Names = <Quotient<L, R> as Names>::NamesIfEmpty<L::Names>;
+}
+
+macro_rules! lenient_checks {
+    ($($(#[$doc:meta])* $name:ident = $number:ident;)*) => {$(
+        $(#[$doc])*
+        pub struct $name<L, R>(pub L, pub R);
+
+        impl<L: Count, R: Count> Count for $name<L, R> {
+            type Number = <Quotient<L, R> as Names>::NumberIfEmpty<$number<L::Number, R::Number>>;
+            type Names = <Quotient<L, R> as Names>::NamesIfEmpty<()>;
+        }
+    )*};
+}
+
+lenient_checks! {
+    /// Defined if `R` divides `L`. If their names differ it is also defined, and the check is left to run time.
+    Divides = ExactDiv;
+    /// Defined if `L` equals `R`. If their names differ it is also defined, and the check is left to run time.
+    Matches = Equal;
+}
+
+/// Defined if both expressions are.
+pub struct Both<L, R>(pub L, pub R);
+
+impl<L: Count, R: Count> Count for Both<L, R> {
+    type Number = Plus<L::Number, R::Number>;
+    type Names = ();
+}
+
+macro_rules! fixed_size_exprs {
+    ($($(#[$doc:meta])* $name:ident = $number:ident;)*) => {$(
+        $(#[$doc])*
+        pub struct $name<L, R>(pub L, pub R);
+
+        impl<L: Count, R: Count> Count for $name<L, R> {
+            type Number = <<(L, R) as Count>::Names as Names>::NumberIfEmpty<$number<L::Number, R::Number>>;
+            type Names = <<(L, R) as Count>::Names as Names>::NamesIfEmpty<()>;
+        }
+    )*};
+}
+
+fixed_size_exprs! {
+    /// `L + R`
+    Sum = Plus;
+    /// `L - R`, which is undefined below zero.
+    Difference = Minus;
+    /// `L - R`, or zero if that is negative.
+    SaturatingDifference = SaturatingMinus;
+    /// `L / R`, rounded up.
+    CeilRatio = CeilDiv;
+}
+
+/// Converts a value to a size type, which is `usize` if the value is not known.
+pub trait OrUnknown {
+    type Size;
+}
+
+impl OrUnknown for Undefined {
+    type Size = usize;
+}
+
+impl OrUnknown for Dynamic {
+    type Size = usize;
+}
+
+impl<N, M: Scale<N>> OrUnknown for Static<N, M> {
+    type Size = M::Size;
+}
+
+impl<D> OrUnknown for Uninferred<D> {
+    type Size = D;
+}
