@@ -210,7 +210,7 @@ fn hyperbolic_functions_have_their_derivatives_at_zero_and_near_overflow() -> Re
 }
 
 #[test]
-fn halves_convert_as_single_values_do() -> Result<()> {
+fn halves_convert_as_single_values_do() {
     // Every half, the ties between neighbours, and the floats on either side of those.
     let around = |bits: u32, dropped: u32| [0, 1, 2].map(|step| f32::from_bits(bits + (1 << (dropped - 1)) + step - 1));
     let (halves, brains) = ((0..=u16::MAX).map(f16::from_bits), (0..=u16::MAX).map(bf16::from_bits));
@@ -219,11 +219,13 @@ fn halves_convert_as_single_values_do() -> Result<()> {
     macro_rules! check {
         ($($type:ty, $all:expr;)*) => {$(
             let narrowed = vector(&Vec::from_iter(singles.iter().map(|&single| <$type>::from_f32(single))));
-            assert!(bits(&vector(&singles).to_dtype(narrowed.dtype())?) == bits(&narrowed));
             let widened = vector(&Vec::from_iter($all.clone().map(<$type>::to_f32)));
-            assert!(bits(&vector(&Vec::from_iter($all)).to_dtype(DType::F32)?) == bits(&widened));
+            let (floats, all) = (vector(&singles), vector(&Vec::from_iter($all)));
+            on_each_instruction_set(|set| {
+                assert!(bits(&floats.to_dtype(narrowed.dtype()).unwrap()) == bits(&narrowed), "{set:?}");
+                assert!(bits(&all.to_dtype(DType::F32).unwrap()) == bits(&widened), "{set:?}");
+            });
         )*};
     }
     check!(f16, halves; bf16, brains;);
-    Ok(())
 }

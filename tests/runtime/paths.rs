@@ -272,6 +272,26 @@ fn a_product_of_halves_is_that_of_their_f32s_in_any_batch_and_layout() -> Result
 }
 
 #[test]
+fn casts_between_all_dtypes_agree_with_a_plain_loop() {
+    // Longer than the buffer of a cast that goes through `f32`, and no whole number of vectors.
+    const LENGTH: usize = 2 * 1024 + 3;
+    let number = |i: usize| (i * i % 251) as f64 / 2.0;
+    let cast = |value: f64, dtype: DType| match dtype {
+        DType::I64 | DType::I32 | DType::U8 => value.trunc(),
+        _ => stored(value, dtype),
+    };
+    on_each_instruction_set(|set| {
+        for &from in ALL {
+            let x = shaped(&list(LENGTH, number), &[LENGTH], from, CPU);
+            for &to in ALL {
+                let expected = list(LENGTH, |i| cast(cast(number(i), from), to));
+                assert!(identical(&values(&x.to_dtype(to).unwrap()), &expected), "{from} to {to} with {set:?}");
+            }
+        }
+    });
+}
+
+#[test]
 fn a_sum_of_halves_is_that_of_their_f32s() {
     manual_seed(12);
     on_each_instruction_set(|set| {

@@ -24,10 +24,10 @@ pub(crate) unsafe fn join_short_rows(parts: &[&Array], axis: usize, out: &Array)
     let at_once = (4096 / width).max(32);
     threads::split(rows.div_ceil(at_once), at_once * width, &|blocks| {
         for first in blocks.map(|block| block * at_once) {
-            let mut to = Tile::packed(out.start(), dtype, width).row(first);
+            let mut to = Tile::contiguous(out.start(), dtype, width).row(first);
             for part in parts.iter().filter(|part| part.numel() > 0) {
                 let columns = part.numel() / rows;
-                let from = Tile::packed(part.start(), dtype, columns).row(first);
+                let from = Tile::contiguous(part.start(), dtype, columns).row(first);
                 // SAFETY: the caller's promise, and each block has rows of its own.
                 unsafe { transfer(from, to, [at_once.min(rows - first), columns]) };
                 to = to.offset(columns as isize);

@@ -117,7 +117,7 @@ unsafe fn scatter_part(write: Write, out: &Array, axis: usize, index: &Array, so
     }
 }
 
-/// Pairs each element of a plain array with the element of an indexed array that an index picks.
+/// Bf16Pairs each element of a plain array with the element of an indexed array that an index picks.
 struct Walk<'a> {
     /// Over the plain array, the index, and the indexed array without its indexed axis.
     plan: Plan,

@@ -1,18 +1,20 @@
-//! Hints to the processor's caches, for kernels whose data does not fit in them. They change no result.
+//! Prefetching and non-temporal stores, and when each pays. They change no result.
+//!
+//! The thresholds were measured on x86-64. Other processors prefetch as Intel's do.
 
 use super::simd::InstructionSet;
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-/// A cache line, and the widest vector.
+/// The bytes of a cache line, and of the widest vector.
 pub(crate) const LINE: usize = 64;
-/// A kernel that touches no more than this many bytes is likely to find them in its cores' own caches.
-pub(crate) const WITHIN_CORE: usize = 1 << 20;
-/// A kernel that touches this many bytes finds little of them in its cores' own caches.
-pub(crate) const BEYOND_CORE: usize = 4 << 20;
-/// A kernel that touches this many bytes pushes its own first results out of the shared cache too.
-pub(crate) const BEYOND_CACHE: usize = 32 << 20;
+/// A kernel that touches at most this many bytes is likely to find them in L2.
+pub(crate) const FITS_L2: usize = 1 << 20;
+/// A kernel that touches this many bytes finds few of them in L2.
+pub(crate) const EXCEEDS_L2: usize = 4 << 20;
+/// A kernel that touches this many bytes evicts its own first results even from L3.
+pub(crate) const EXCEEDS_L3: usize = 32 << 20;
 
 /// Prefetches the line at `address`, which need not be valid, into L1 if `L1` and otherwise into L2.
 #[inline(always)]
@@ -35,11 +37,11 @@ pub(crate) fn prefetch<const L1: bool>(address: *const u8) {
     let _ = address;
 }
 
-/// What one call of [`prefetch_burst`] covers. A processor can wait for only a few lines at once, so short bursts
-/// overlap with arithmetic where long ones would stall it.
+/// The bytes that [`prefetch_burst`] asks for at once. A core can have only a few cache misses in flight, so a short
+/// burst overlaps with arithmetic, and a long one would stall it.
 pub(crate) const BURST: usize = 4 * LINE;
 
-/// As [`prefetch`], for [`BURST`] bytes from `start` on.
+/// Prefetches [`BURST`] bytes from `start` on.
 #[inline(always)]
 pub(crate) fn prefetch_burst<const L1: bool>(start: *const u8) {
     // Unoptimised loops gain nothing, and would each compile their own copy.
@@ -52,54 +54,54 @@ pub(crate) fn prefetch_burst<const L1: bool>(start: *const u8) {
     prefetch::<L1>(start.wrapping_add(3 * LINE));
 }
 
-/// How a loop over long runs prefetches.
+/// How far ahead a loop over contiguous memory prefetches, and into which cache.
 #[derive(Clone, Copy)]
 pub(crate) struct Lookahead {
     pub(crate) bytes: usize,
-    /// As for [`prefetch`].
-    pub(crate) is_near: bool,
+    /// Otherwise into L2.
+    pub(crate) into_l1: bool,
 }
 
 impl Lookahead {
-    /// On Zen 4, a fused formula takes a third less time with the second-level cache.
+    /// On Zen 4, a fused formula takes a third less time if it prefetches into L2.
     pub(crate) fn best() -> Self {
-        if is_amd() { Self { bytes: 4096, is_near: false } } else { Self { bytes: 1536, is_near: true } }
+        if is_amd() { Self { bytes: 4096, into_l1: false } } else { Self { bytes: 1536, into_l1: true } }
     }
 
     /// Prefetches a burst for a loop that has reached `address`.
     #[inline(always)]
     pub(crate) fn prefetch(self, address: *const u8) {
         let ahead = address.wrapping_add(self.bytes);
-        if self.is_near { prefetch_burst::<true>(ahead) } else { prefetch_burst::<false>(ahead) }
+        if self.into_l1 { prefetch_burst::<true>(ahead) } else { prefetch_burst::<false>(ahead) }
     }
 }
 
-/// The bytes from which a kernel of long loops gains by prefetching. AMD's shared cache is quick enough for the
-/// processor's own prefetcher, and Intel's is not.
-pub(crate) fn beyond_prefetcher() -> usize {
-    if is_amd() { BEYOND_CACHE } else { WITHIN_CORE }
+/// The fewest bytes that a kernel must touch for software prefetching to pay. From AMD's L3 the hardware prefetcher
+/// keeps up, and from Intel's it does not.
+pub(crate) fn min_bytes_to_prefetch() -> usize {
+    if is_amd() { EXCEEDS_L3 } else { FITS_L2 }
 }
 
-/// Whether a loop that only reads one long run gains by prefetching it. On Zen 4 it loses up to a quarter.
-pub(crate) fn prefetches_reads() -> bool {
+/// Whether a loop that only reads one contiguous array gains by prefetching it. On Zen 4 it loses up to a quarter.
+pub(crate) fn should_prefetch_reads() -> bool {
     !is_amd()
 }
 
-/// The widest set for a loop of plain arithmetic that writes this many bytes. On Zen 4, one that waits on the shared
-/// cache takes a twentieth less time with 256 bits. `None` if any will do.
+/// The widest instruction set to use for plain arithmetic that writes this many bytes, or `None` for no limit. On
+/// Zen 4, a loop that is bound by L3 takes 5% less time with 256-bit vectors.
 pub(crate) fn widest_for_arithmetic(bytes: usize) -> Option<InstructionSet> {
-    ((WITHIN_CORE..BEYOND_CACHE).contains(&bytes) && is_amd()).then_some(InstructionSet::Avx2)
+    ((FITS_L2..EXCEEDS_L3).contains(&bytes) && is_amd()).then_some(InstructionSet::Avx2)
 }
 
 /// Whether to [`stream`] the contiguous results of a kernel that touches this many bytes. A large add takes a third
-/// less time that way on Zen 4 and a fifth less on Ice Lake, but a sixth more on Skylake. The short rows of a tile that
-/// `is_transposed` gain on Zen 4 and Emerald Rapids, but not on Ice Lake. Tests take the path on any processor.
-pub(crate) fn streams_runs(bytes: usize, is_transposed: bool) -> bool {
+/// less time that way on Zen 4 and a fifth less on Ice Lake, but a sixth more on Skylake. The short rows of a transposed
+/// tile gain on Zen 4 and Emerald Rapids, but not on Ice Lake. Debug builds always stream, so that tests reach the path.
+pub(crate) fn should_stream(bytes: usize, is_transposed: bool) -> bool {
     let gains = || is_amd() || if is_transposed { is_sapphire_rapids_or_later() } else { !is_skylake_server() };
-    bytes >= BEYOND_CACHE && ((cfg!(target_arch = "x86_64") && gains()) || cfg!(debug_assertions))
+    bytes >= EXCEEDS_L3 && ((cfg!(target_arch = "x86_64") && gains()) || cfg!(debug_assertions))
 }
 
-/// Only that family has AVX-512 without its byte permutes.
+/// Only that family has AVX-512 without VBMI.
 fn is_skylake_server() -> bool {
     #[cfg(target_arch = "x86_64")]
     return is_x86_feature_detected!("avx512f") && !is_x86_feature_detected!("avx512vbmi");
@@ -160,7 +162,7 @@ pub(crate) unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
     }
 }
 
-/// Makes what this thread has streamed as visible as its other writes are.
+/// A store fence. Without it, other threads may not see this thread's non-temporal stores, even after synchronising.
 #[inline]
 pub(crate) fn finish_streaming() {
     // SAFETY: every x86-64 processor has this instruction.

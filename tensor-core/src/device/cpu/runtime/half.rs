@@ -155,13 +155,13 @@ impl Half for f16 {
 ///
 /// # Safety
 /// As for [`Vector`].
-pub(crate) trait Stored<T>: Copy {
+pub(crate) trait LoadAs<T>: Copy {
     unsafe fn load<V: Vector<Element = T>>(from: *const Self) -> V;
     /// Reads only the first `lanes`. The others are 0.
     unsafe fn load_first<V: Vector<Element = T>>(from: *const Self, lanes: usize) -> V;
 }
 
-impl<T: Lane> Stored<T> for T {
+impl<T: Lane> LoadAs<T> for T {
     #[inline(always)]
     unsafe fn load<V: Vector<Element = T>>(from: *const T) -> V {
         // SAFETY: the caller's promise.
@@ -175,9 +175,9 @@ impl<T: Lane> Stored<T> for T {
     }
 }
 
-macro_rules! stored_halves {
+macro_rules! load_halves_as_f32 {
     ($($Half:ty),*) => {$(
-        impl Stored<f32> for $Half {
+        impl LoadAs<f32> for $Half {
             #[inline(always)]
             unsafe fn load<V: Vector<Element = f32>>(from: *const Self) -> V {
                 // SAFETY: the caller's promise.
@@ -196,4 +196,4 @@ macro_rules! stored_halves {
         }
     )*};
 }
-stored_halves!(f16, bf16);
+load_halves_as_f32!(f16, bf16);

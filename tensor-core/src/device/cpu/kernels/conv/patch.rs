@@ -1,7 +1,8 @@
 //! The part of an image that one tile of a convolution's output reads, laid out for the cache.
 //!
-//! A patch has its padding written out, and a strided axis is dealt into phases. What one tap reads for the whole tile
-//! is then a single run, in which the tile's rows lie [`pitch`](Tiling::pitch) apart.
+//! A patch includes the zero padding. A strided axis is split into phases, as in a polyphase filter: with a stride of
+//! 2, the even inputs and the odd ones. So one tap reads one contiguous range for the whole tile, in which the tile's
+//! rows are [`row_stride`](Tiling::row_stride) apart.
 
 use crate::{
     device::{
@@ -17,12 +18,12 @@ use crate::{
     error::Result,
 };
 
-/// A patch of this size stays in the second-level cache, beside the weights that pass by.
+/// A patch of this size stays in L2, with room left for the weights.
 const PATCH_BYTES: usize = 384 << 10;
 /// The fewest and the most outputs of a tile, where the image has as many.
 const TILE_OUTPUTS: [usize; 2] = [192, 4096];
 
-/// The most outputs across a tile whose runs would be largely gaps if taps shared them.
+/// In a tile this narrow each tap gets its own copy of the input, since a shared one would be mostly gaps.
 const NARROW: usize = 5;
 
 /// One axis of a patch.
@@ -61,14 +62,15 @@ impl Axis {
 /// How a convolution's output plane is cut into tiles. It depends on the shapes alone.
 pub(super) struct Tiling([Axis; 2]);
 
+/// A rectangle of the output plane.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Tile {
+pub(super) struct OutputTile {
     pub(super) origin: [usize; 2],
     pub(super) extent: [usize; 2],
 }
 
-impl Tile {
-    /// How many contiguous runs it makes in a plane of this `width`, and their length.
+impl OutputTile {
+    /// The number and length of the contiguous ranges that it covers in an output plane of this `width`.
     pub(super) fn lines(self, width: usize) -> [usize; 2] {
         if self.extent[1] == width { [1, self.extent[0] * width] } else { self.extent }
     }
@@ -88,19 +90,25 @@ impl Tiling {
         self.0[0].tiles() * self.0[1].tiles()
     }
 
-    pub(super) fn tile(&self, number: usize) -> Tile {
+    pub(super) fn tile(&self, number: usize) -> OutputTile {
         let [down, across] = self.0;
         let origin = [number / across.tiles() * down.extent, number % across.tiles() * across.extent];
-        Tile { origin, extent: [0, 1].map(|axis| self.0[axis].extent.min(self.0[axis].sliding.outputs - origin[axis])) }
+        OutputTile {
+            origin,
+            extent: [0, 1].map(|axis| self.0[axis].extent.min(self.0[axis].sliding.outputs - origin[axis])),
+        }
     }
 
-    pub(super) fn pitch(&self) -> usize {
+    pub(super) fn row_stride(&self) -> usize {
         self.0[1].length
     }
 
-    /// How far into a run each output of a tile is, row by row.
-    pub(super) fn corners(&self, Tile { extent: [rows, columns], .. }: Tile) -> impl Iterator<Item = usize> {
-        (0..rows).flat_map(move |row| row * self.pitch()..row * self.pitch() + columns)
+    /// The offset of each output's window from the start of the patch, row by row.
+    pub(super) fn window_offsets(
+        &self,
+        OutputTile { extent: [rows, columns], .. }: OutputTile,
+    ) -> impl Iterator<Item = usize> {
+        (0..rows).flat_map(move |row| row * self.row_stride()..row * self.row_stride() + columns)
     }
 
     /// The elements of one phase of one channel.
@@ -112,14 +120,14 @@ impl Tiling {
         self.0[0].phases * self.0[1].phases * self.plane()
     }
 
-    /// Where the run of a tap starts in the patch. Taps are numbered as in a filter: by channel, row and column.
-    pub(super) fn run(&self, tap: usize) -> usize {
+    /// The offset of a tap from the start of a window. Taps are numbered as in a filter: by channel, row and column.
+    pub(super) fn tap_offset(&self, tap: usize) -> usize {
         let [down, across] = self.0;
         let (line, column) = (tap / across.sliding.taps, tap % across.sliding.taps);
         let (channel, row) = (line / down.sliding.taps, line % down.sliding.taps);
         channel * self.channel()
             + (row % down.phases * across.phases + column % across.phases) * self.plane()
-            + row / down.phases * down.shift * self.pitch()
+            + row / down.phases * down.shift * self.row_stride()
             + column / across.phases * across.shift
     }
 }
@@ -128,7 +136,7 @@ pub(super) struct Patch<'a> {
     tiling: &'a Tiling,
     buffer: Array,
     /// The tile whose padding the buffer holds.
-    padded_for: Option<Tile>,
+    padded_for: Option<OutputTile>,
 }
 
 impl<'a> Patch<'a> {
@@ -140,7 +148,13 @@ impl<'a> Patch<'a> {
     ///
     /// # Safety
     /// `x` is contiguous, holds `T`s and has those planes, and the patch was made for as many channels or more.
-    pub(super) unsafe fn load<T>(&mut self, x: &Array, first_plane: usize, channels: usize, tile: Tile) -> *const T {
+    pub(super) unsafe fn load<T>(
+        &mut self,
+        x: &Array,
+        first_plane: usize,
+        channels: usize,
+        tile: OutputTile,
+    ) -> *const T {
         let (tiling, [down, across]) = (self.tiling, self.tiling.0);
         let (height, width) = (x.sizes()[2], x.sizes()[3]);
         let (source, patch) = (Shared::<T>::start_of(x), Shared::<T>::start_of(&self.buffer));
@@ -159,14 +173,14 @@ impl<'a> Patch<'a> {
             }
             let line = (first_plane * height + rows.start * row_step) as isize + top;
             let from = source.at(line * width as isize + left + (columns.start * step) as isize);
-            let to = patch.at((phase * tiling.plane() + rows.start * tiling.pitch() + columns.start) as isize);
+            let to = patch.at((phase * tiling.plane() + rows.start * tiling.row_stride() + columns.start) as isize);
             let strides = [height * width, row_step.saturating_mul(width), step];
             // SAFETY: these rows and columns are inside both the image and the phase.
             unsafe {
                 copy_planes(
                     x.dtype(),
                     (from, strides),
-                    (to, [tiling.channel(), tiling.pitch(), 1]),
+                    (to, [tiling.channel(), tiling.row_stride(), 1]),
                     [channels, rows.len(), columns.len()],
                 );
             }
@@ -175,7 +189,7 @@ impl<'a> Patch<'a> {
     }
 }
 
-/// Copies planes of rows of elements, between places that are given by their start and their three strides.
+/// Copies planes of rows of elements, between two places, each given by its start and three strides.
 ///
 /// # Safety
 /// As for [`transfer`].

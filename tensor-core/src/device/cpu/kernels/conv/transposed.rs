@@ -31,8 +31,8 @@ pub(crate) fn input_gradient(
     }
 }
 
-/// Inputs that lie a stride apart are read by the same taps. So each such phase of the input gets its gradient from a
-/// convolution of `gradient` with those taps, reversed. That pads `gradient` with zeros, so the taps must be finite.
+/// Inputs that are a stride apart form a phase, and are read by the same taps. So a phase's gradient is a convolution
+/// of `gradient` with those taps, reversed. That pads `gradient` with zeros, so the weights must be finite.
 fn by_phases(Conv2d { groups, axes }: Conv2d, weight: &Array, gradient: &Array, sizes: Sizes) -> Result<Array> {
     let (filters, channels) = (weight.sizes()[0] / groups, weight.sizes()[1]);
     let weight = weight.reshape(Sizes::from_iter([groups, filters, channels, axes[0].taps, axes[1].taps]))?;
@@ -87,7 +87,7 @@ impl Phase {
     }
 }
 
-/// Adds each tap's share to just the inputs that it read. This is slow, and serves any weight.
+/// Scatters each tap's gradient to just the inputs that it read. It is slow, but right for infinite and NaN weights.
 fn by_taps<T: FloatLane>(convolution: Conv2d, weight: &Array, gradient: &Array, sizes: Sizes) -> Result<Array> {
     let Conv2d { groups, axes: [down, across] } = convolution;
     let (all_filters, channels, height, width) = (weight.sizes()[0], weight.sizes()[1], sizes[2], sizes[3]);

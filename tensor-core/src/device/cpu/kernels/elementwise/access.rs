@@ -49,13 +49,13 @@ impl AccessPattern {
     /// Has the loop prefetch an operand, or the [`RESULT`].
     pub(crate) fn look_ahead(&mut self, operand: usize) {
         (self.stint, self.prefetch_mask) = (1, usize::MAX);
-        Lookahead { bytes: self.lookaheads[operand], is_near: self.prefetches_near } = Lookahead::best();
+        Lookahead { bytes: self.lookaheads[operand], into_l1: self.prefetches_near } = Lookahead::best();
     }
 
     /// Prefetches a burst for an operand that has reached `address`.
     #[inline(always)]
     pub(crate) fn prefetch(&self, operand: usize, address: *const u8) {
-        Lookahead { bytes: self.lookaheads[operand], is_near: self.prefetches_near }.prefetch(address);
+        Lookahead { bytes: self.lookaheads[operand], into_l1: self.prefetches_near }.prefetch(address);
     }
 
     /// Has the loop read the first burst of an operand's row again and again, so that one number need not fill it.

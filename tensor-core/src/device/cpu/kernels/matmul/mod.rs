@@ -1,34 +1,36 @@
-//! Matrix products: shares the work between threads, and picks a kernel for each share.
+//! Matrix products: picks a kernel by shape, and splits the work between threads.
 //!
-//! Threads split the output and never the inner axis, so each element is summed in the same order on any number.
+//! The left operand is `m` by `k` and the right is `k` by `n`. Threads split `m`, `n` or the batch, and never `k`, so
+//! each element is summed in the same order on any number of threads.
 
-pub(super) mod band;
-pub(super) mod block;
-mod halves;
-mod library;
-mod narrow;
-mod packed;
 #[cfg(all(target_arch = "x86_64", not(unoptimized)))]
-mod pairs;
-pub(super) mod panel;
+mod bf16_dot;
+mod fallback;
+mod gemv;
+mod halves;
+pub(super) mod indirect;
+pub(super) mod macro_kernel;
+pub(super) mod micro_tile;
+mod packed;
+mod parallel;
 mod product;
+mod skinny;
 mod skipping;
-mod vectors;
 
 pub(crate) use skipping::redo_skipping_zeros;
 
-use super::{Shared, try_build};
 use crate::{
     device::{
         Array,
-        cpu::runtime::{cache::WITHIN_CORE, simd::InstructionSet, threads},
+        cpu::runtime::{cache::FITS_L2, simd::InstructionSet},
     },
     dtype::DType,
     error::Result,
-    layout::{Plan, Sizes},
+    layout::Sizes,
     scalar::with_lane,
 };
-use band::Strips;
+use macro_kernel::Packing;
+use parallel::{Products, parallelize};
 use product::{Matrix, Product};
 
 /// See [`Backend::matmul`](crate::device::Backend::matmul). The result may be `f32` where a half type is `wanted`.
@@ -39,25 +41,27 @@ pub(crate) fn matmul(left: &Array, right: &Array, wanted: DType) -> Result<Array
         return halves::matmul(left, right, wanted);
     }
     let (left, right) = (&with_unit_stride(left)?, &with_unit_stride(right)?);
-    // The choice rests on the whole product, so that it is the same however threads share that.
+    // The kernel is chosen from the whole product, so the choice does not depend on how threads split it.
     let [m, k, n] = matrix_sizes(left, right);
-    // SAFETY: `share` hands out valid products, whose outputs have contiguous rows.
+    // SAFETY: `parallelize` hands out valid products, whose outputs have contiguous rows.
     unsafe {
-        if !dtype.is_floating_point() || vectors::suits([m, k, n], matrix_strides(left), matrix_strides(right)) {
-            return with_lane!(dtype, T => share::<T, T, T>(left, right, dtype, &|all| each(all, |one| vectors::multiply(one))));
+        if !dtype.is_floating_point() || gemv::suits([m, k, n], matrix_strides(left), matrix_strides(right)) {
+            return with_lane!(dtype, T => parallelize::<T, T, T>(left, right, dtype, &|all| {
+                each(all, |one| gemv::multiply(one))
+            }));
         }
-        with_lane!(dtype, float T => match narrow::Method::suiting([m, k, n], matrix_strides(right), dtype) {
-            Some(method) => share::<T, T, T>(left, right, dtype, &|all| {
-                method.multiply(all);
+        with_lane!(dtype, float T => match skinny::SmallOperand::choose([m, k, n], matrix_strides(right), dtype) {
+            Some(small) => parallelize::<T, T, T>(left, right, dtype, &|all| {
+                small.multiply(all);
                 Ok(())
             }),
             None if InstructionSet::current() == InstructionSet::Portable => {
-                share::<T, T, T>(left, right, dtype, &|all| each(all, |one| library::multiply(one)))
+                parallelize::<T, T, T>(left, right, dtype, &|all| each(all, |one| fallback::multiply(one)))
             }
             None => {
-                let (strips, prefetches) = (Strips(InstructionSet::current()), is_distant(left, right));
-                share::<T, T, T>(left, right, dtype, &|all| {
-                    packed::multiply(all, strips, prefetches, None, |band| strips.multiply(band))
+                let (packing, prefetches) = (Packing(InstructionSet::current()), exceeds_l2(left, right));
+                parallelize::<T, T, T>(left, right, dtype, &|all| {
+                    packed::multiply(all, packing, prefetches, None, |kernel| packing.multiply(kernel))
                 })
             }
         })
@@ -69,20 +73,16 @@ fn matrix_sizes(left: &Array, right: &Array) -> [usize; 3] {
     [m, k, n]
 }
 
-/// Whether the operands and the result are too large for the cores' own caches.
-fn is_distant(left: &Array, right: &Array) -> bool {
+/// Whether the operands and the result are too large for L2, so that prefetching pays.
+fn exceeds_l2(left: &Array, right: &Array) -> bool {
     let [_, k, n] = matrix_sizes(left, right);
-    (left.numel() + right.numel() + left.numel() / k * n) * left.dtype().itemsize() > WITHIN_CORE
+    (left.numel() + right.numel() + left.numel() / k * n) * left.dtype().itemsize() > FITS_L2
 }
 
 fn each<T, Right>(products: Products<'_, T, Right>, multiply: impl Fn(Product<T, Right>)) -> Result<()> {
     products.for_each(multiply);
     Ok(())
 }
-
-/// The products that fall to one thread. They have the same strides and the same `k`.
-type Products<'a, T, Right = T, Out = T> = &'a mut dyn Iterator<Item = Product<T, Right, Out>>;
-type Multiply<'a, T, Right, Out> = dyn Fn(Products<'_, T, Right, Out>) -> Result<()> + Sync + 'a;
 
 /// The last two strides, where an axis of size 1 counts as contiguous unless the other one is.
 fn matrix_strides(x: &Array) -> [isize; 2] {
@@ -95,71 +95,21 @@ fn matrix_strides(x: &Array) -> [isize; 2] {
     }
 }
 
+/// `x`, or a copy if neither its rows nor its columns are contiguous.
 fn with_unit_stride(x: &Array) -> Result<Array> {
     if matches!(matrix_strides(x), [1, 1..=isize::MAX] | [1..=isize::MAX, 1]) {
         Ok(x.clone())
     } else {
-        each_matrix(x, Array::contiguous)
+        map_matrices(x, Array::contiguous)
     }
 }
 
 /// Applies `change` to a batch of matrices, and only once to a matrix that is broadcast.
-fn each_matrix(x: &Array, change: impl FnOnce(&Array) -> Result<Array>) -> Result<Array> {
+fn map_matrices(x: &Array, change: impl FnOnce(&Array) -> Result<Array>) -> Result<Array> {
     let batch = &x.sizes()[..x.sizes().len() - 2];
     let repeated = (0..batch.len()).filter(|&axis| x.layout().strides()[axis] == 0);
     let distinct = repeated.fold(x.clone(), |x, axis| x.view(|layout| layout.narrow(axis, 0, 1, 1)));
     let changed = change(&distinct)?;
     let sizes: Sizes = batch.iter().chain(&changed.sizes()[batch.len()..]).copied().collect();
     Ok(changed.view(|layout| layout.expand(sizes)))
-}
-
-fn share<T: Copy, Right: Copy, Out: Copy>(
-    left: &Array,
-    right: &Array,
-    dtype: DType,
-    multiply: &Multiply<'_, T, Right, Out>,
-) -> Result<Array> {
-    /// Shares are multiples of this wide, which is a multiple of every kernel's block.
-    const BAND: usize = 16;
-    let batch_rank = left.sizes().len() - 2;
-    let (batch, m, k, n) = (
-        &left.sizes()[..batch_rank],
-        left.sizes()[batch_rank],
-        left.sizes()[batch_rank + 1],
-        right.sizes()[batch_rank + 1],
-    );
-    assert!(*batch == right.sizes()[..batch_rank] && k == right.sizes()[batch_rank]);
-    assert!(
-        [left.dtype(), right.dtype(), dtype].map(DType::itemsize)
-            == [size_of::<T>(), size_of::<Right>(), size_of::<Out>()]
-    );
-    let mut sizes = *left.sizes();
-    sizes[batch_rank + 1] = n;
-
-    let out_layout = crate::layout::Layout::contiguous(sizes);
-    let plan = Plan::new(batch, &[*out_layout.strides(), *left.layout().strides(), *right.layout().strides()]);
-    let matrices: usize = batch.iter().product();
-    // Each share packs its own copy of the operand that is not split, so there are no more than the threads need.
-    let by_rows = m > n;
-    let bands = m.max(n).div_ceil(BAND);
-    // A multiply-add is much cheaper than an element of an elementwise op, unless it has to be fetched from memory.
-    let cost = (m * n).saturating_mul(k) / 32 + (m * k + k * n + m * n) / 2 + 64;
-    let shares = if cost < 2 * threads::GRAIN { 1 } else { (threads::get_num_threads() / matrices).clamp(1, bands) };
-
-    let (starts, strides) =
-        ((Shared::<T>::start_of(left), Shared::<Right>::start_of(right)), [left, right].map(matrix_strides));
-    // SAFETY: the shares cover each output matrix once, and lie inside the operands.
-    unsafe {
-        try_build::<Out>(sizes, dtype, (matrices * shares, (cost / shares).max(1)), |units, out| {
-            let mut offsets = [0; 3];
-            multiply(&mut units.map(|unit| {
-                plan.locate(plan.sizes.len(), unit / shares, &mut offsets);
-                let left = Matrix::with_strides(starts.0.at(offsets[1]), strides[0]);
-                let right = Matrix::with_strides(starts.1.at(offsets[2]), strides[1]);
-                let whole = Product { m, k, n, left, right, out: Matrix::with_width(out.at(offsets[0]), n) };
-                let [first, end] = [0, 1].map(|side| (bands * (unit % shares + side) / shares * BAND).min(m.max(n)));
-                if by_rows { whole.rows(first..end) } else { whole.columns(first..end) }
-            }))
-        })
-    }
 }

@@ -1,11 +1,11 @@
-//! Products of two wide matrices.
+//! Large matrix products, blocked for the cache as in BLIS.
 //!
-//! The right operand is packed a slab at a time, which stays in the second-level cache while the rows of the left one
-//! pass by in [`Band`]s. Each band prefetches the operands of the next, so that arithmetic hides the wait for memory.
+//! The right operand is packed one `kc` by `nc` block at a time. That block stays in L2 while a [`MacroKernel`]
+//! multiplies it by [`MC`] rows of the left operand at a time, and prefetches the operands of its next call.
 
 use super::{
     Matrix, Product, Products,
-    band::{Band, HEIGHT, Left, Strips, even_part},
+    macro_kernel::{LeftOperand, MR, MacroKernel, Packing, balanced_size},
 };
 use crate::{
     device::cpu::{
@@ -16,71 +16,73 @@ use crate::{
     error::Result,
 };
 
-/// The rows of a band.
-const BAND: usize = 8 * HEIGHT;
+/// The rows of the left operand in one call of the macro-kernel.
+const MC: usize = 8 * MR;
 
-/// The most rows of a slab. It takes 512 KiB where there is AVX-512, and so a second-level cache of 1 MiB or more.
-/// Elsewhere, half that.
-pub(super) fn deepest(strips: Strips) -> usize {
-    if strips.0 == InstructionSet::Avx512 { 512 } else { 256 }
+/// The most rows of a packed block. A block takes 256 KiB, or 512 KiB with AVX-512, where L2 has 1 MiB or more.
+pub(super) fn max_kc(packing: Packing) -> usize {
+    if packing.0 == InstructionSet::Avx512 { 512 } else { 256 }
 }
 
-/// An output of another type is made by `round`, band by band, so its product must be no deeper than one slab.
+/// If `Out` is not `T`, `round` converts each result as it is made, so `k` must be at most [`max_kc`].
 ///
 /// # Safety
-/// Each product describes valid memory, and has an output whose rows are contiguous. `multiply_band` suits the `strips`.
+/// Each product describes valid memory, and its output has contiguous rows. `macro_kernel` expects this `packing`.
 pub(super) unsafe fn multiply<T: Element, Out: Element>(
     products: Products<'_, T, T, Out>,
-    strips: Strips,
+    packing: Packing,
     prefetches: bool,
     round: Option<RunCopy>,
-    multiply_band: impl Fn(&Band<'_, T, Matrix<T>>),
+    macro_kernel: impl Fn(&MacroKernel<'_, T, Matrix<T>>),
 ) -> Result<()> {
-    let (deepest, widest, rounds) = (deepest(strips), 1024 / size_of::<T>(), round.is_some());
+    let (max_kc, max_nc, rounds) = (max_kc(packing), 1024 / size_of::<T>(), round.is_some());
     assert_eq!(rounds, Out::DTYPE != T::DTYPE);
-    let room = workspace(&[deepest + if rounds { BAND } else { 0 }, BAND + widest], T::DTYPE)?;
-    let [turned, packed, unrounded] =
-        [0, deepest * BAND, deepest * (BAND + widest)].map(|offset| room.start().cast::<T>().wrapping_add(offset));
-    // The depth rests on `k` alone, so sums have one order however threads share the work.
+    let buffer = workspace(&[max_kc + if rounds { MC } else { 0 }, MC + max_nc], T::DTYPE)?;
+    let [left_copy, packed, unrounded] =
+        [0, max_kc * MC, max_kc * (MC + max_nc)].map(|offset| buffer.start().cast::<T>().wrapping_add(offset));
+    // `kc` depends on `k` alone, so the order of each sum does not depend on how threads split the work.
     let cut = |all: Product<T, T, Out>| {
-        slabs(all, even_part(all.k, deepest, 16), even_part(all.n, widest, strips.width::<T>()))
+        blocks(all, balanced_size(all.k, max_kc, 16), balanced_size(all.n, max_nc, packing.width::<T>()))
     };
-    let mut slabs = products.flat_map(cut).peekable();
-    let mut wanted = Vec::new();
-    while let Some((slab, accumulates)) = slabs.next() {
-        let (next_slab, bands) = (slabs.peek().map(|&(slab, _)| slab), slab.m.div_ceil(BAND));
-        // SAFETY: the caller's promise, and there is room for a slab.
-        unsafe { strips.pack(slab.right.tile(), [slab.k, slab.n], packed) };
-        for number in 0..bands {
-            wanted.clear();
-            if let Some(Product { k, n, right, .. }) = next_slab.filter(|_| prefetches) {
-                right.tile().list_bursts([k, n], [number, bands], &mut wanted);
+    let mut blocks = products.flat_map(cut).peekable();
+    let mut to_prefetch = Vec::new();
+    while let Some((block, accumulates)) = blocks.next() {
+        let (next_block, row_blocks) = (blocks.peek().map(|&(block, _)| block), block.m.div_ceil(MC));
+        // SAFETY: the caller's promise, and the buffer has room for a block.
+        unsafe { packing.pack(block.right.tile(), [block.k, block.n], packed) };
+        for number in 0..row_blocks {
+            to_prefetch.clear();
+            if let Some(Product { k, n, right, .. }) = next_block.filter(|_| prefetches) {
+                right.tile().list_bursts([k, n], [number, row_blocks], &mut to_prefetch);
             }
-            let next =
-                if number + 1 < bands { Some(band(slab, number + 1)) } else { next_slab.map(|slab| band(slab, 0)) };
+            let next = if number + 1 < row_blocks {
+                Some(row_block(block, number + 1))
+            } else {
+                next_block.map(|block| row_block(block, 0))
+            };
             if let Some(Product { m, k, n, left, out, .. }) = next.filter(|_| prefetches) {
-                left.tile().list_bursts([m, k], [0, 1], &mut wanted);
-                out.tile().list_bursts([m, n], [0, 1], &mut wanted);
+                left.tile().list_bursts([m, k], [0, 1], &mut to_prefetch);
+                out.tile().list_bursts([m, n], [0, 1], &mut to_prefetch);
             }
-            let Product { m, k, n, left, out, .. } = band(slab, number);
-            // SAFETY: the caller's promise, and there is room for a band.
+            let Product { m, k, n, left, out, .. } = row_block(block, number);
+            // SAFETY: the caller's promise, and the buffer has room for `MC` rows.
             unsafe {
-                multiply_band(&Band {
+                macro_kernel(&MacroKernel {
                     rows: m,
                     depth: k,
                     columns: n,
-                    left: left.with_rows([m, k], || turned),
+                    left: left.row_major([m, k], || left_copy),
                     right: packed,
                     out: if rounds { unrounded } else { out.start.cast() },
                     out_stride: if rounds { n } else { out.row_stride as usize },
                     accumulates,
-                    wanted: &wanted,
+                    to_prefetch: &to_prefetch,
                 });
                 if let Some(round) = round {
                     assert!(!accumulates);
-                    let at_once = if out.row_stride == n as isize { m } else { 1 };
-                    for row in (0..m).step_by(at_once) {
-                        round(unrounded.add(row * n).cast(), out.at(row, 0).cast(), at_once * n);
+                    let rows_at_once = if out.row_stride == n as isize { m } else { 1 };
+                    for row in (0..m).step_by(rows_at_once) {
+                        round(unrounded.add(row * n).cast(), out.at(row, 0).cast(), rows_at_once * n);
                     }
                 }
             }
@@ -89,8 +91,8 @@ pub(super) unsafe fn multiply<T: Element, Out: Element>(
     Ok(())
 }
 
-/// The part of the product that each slab takes part in, and whether an earlier slab has written its output.
-fn slabs<T: Copy, Out: Copy>(
+/// Splits a product by blocks of its right operand. The flag is set where an earlier block has written the same output.
+fn blocks<T: Copy, Out: Copy>(
     product: Product<T, T, Out>,
     depth: usize,
     width: usize,
@@ -99,18 +101,18 @@ fn slabs<T: Copy, Out: Copy>(
     (0..n).step_by(width).flat_map(move |column| {
         (0..k).step_by(depth).map(move |first| {
             let (left, right) = (left.starting_at(0, first), right.starting_at(first, 0));
-            let deep = Product { k: depth.min(k - first), left, right, ..product };
-            (deep.columns(column..n.min(column + width)), first > 0)
+            let slice = Product { k: depth.min(k - first), left, right, ..product };
+            (slice.columns(column..n.min(column + width)), first > 0)
         })
     })
 }
 
-fn band<T: Copy, Out: Copy>(slab: Product<T, T, Out>, number: usize) -> Product<T, T, Out> {
-    slab.rows(number * BAND..slab.m.min((number + 1) * BAND))
+fn row_block<T: Copy, Out: Copy>(block: Product<T, T, Out>, number: usize) -> Product<T, T, Out> {
+    block.rows(number * MC..block.m.min((number + 1) * MC))
 }
 
 /// For a matrix whose rows are contiguous.
-impl<T> Left<T> for Matrix<T> {
+impl<T> LeftOperand<T> for Matrix<T> {
     #[inline(always)]
     unsafe fn row(&self, row: usize) -> *const T {
         self.start.wrapping_offset(row as isize * self.row_stride)

@@ -18,7 +18,7 @@ impl<T> Matrix<T> {
         Self { start, row_stride, column_stride }
     }
 
-    /// Rows of `width` elements with no gaps.
+    /// A contiguous row-major matrix with `width` columns.
     pub(super) fn with_width(start: *mut T, width: usize) -> Self {
         Self { start, row_stride: width as isize, column_stride: 1 }
     }
@@ -32,6 +32,10 @@ impl<T> Matrix<T> {
         Self { start: self.at(row, column), ..self }
     }
 
+    fn cast<U>(self) -> Matrix<U> {
+        Matrix { start: self.start.cast(), row_stride: self.row_stride, column_stride: self.column_stride }
+    }
+
     pub(super) fn transposed(self) -> Self {
         Self { row_stride: self.column_stride, column_stride: self.row_stride, ..self }
     }
@@ -42,15 +46,15 @@ impl<T: Element> Matrix<T> {
         Tile { start: self.start.cast(), dtype: T::DTYPE, strides: [self.row_stride, self.column_stride] }
     }
 
-    /// The matrix if its rows are contiguous, and otherwise such a copy at the address that `room` gives.
+    /// This matrix if its rows are contiguous, and otherwise a row-major copy at the address that `allocate` returns.
     ///
     /// # Safety
-    /// The matrix has this `extent`, and the room can hold it.
-    pub(super) unsafe fn with_rows(self, extent: [usize; 2], room: impl FnOnce() -> *mut T) -> Self {
+    /// The matrix has this `extent`, and the allocation can hold it.
+    pub(super) unsafe fn row_major(self, extent: [usize; 2], allocate: impl FnOnce() -> *mut T) -> Self {
         if self.column_stride == 1 {
             return self;
         }
-        let copy = Self::with_width(room(), extent[1]);
+        let copy = Self::with_width(allocate(), extent[1]);
         // SAFETY: the caller's promise.
         unsafe { transfer(self.tile(), copy.tile(), extent) };
         copy
@@ -74,6 +78,14 @@ impl<T> Product<T> {
     pub(super) fn transposed(self) -> Self {
         let Self { m, k, n, left, right, out } = self;
         Self { m: n, k, n: m, left: right.transposed(), right: left.transposed(), out: out.transposed() }
+    }
+}
+
+impl Product<u8> {
+    /// The same addresses and strides, with other element types.
+    pub(super) fn cast<T, Right, Out>(self) -> Product<T, Right, Out> {
+        let Self { m, k, n, left, right, out } = self;
+        Product { m, k, n, left: left.cast(), right: right.cast(), out: out.cast() }
     }
 }
 

@@ -196,7 +196,7 @@ pub(super) unsafe fn deviations_of_rows<T: FloatLane>(
     let from = Tile { start: start.cast(), dtype, strides: [1, length as isize] };
     let turned = &mut turned[..length];
     // SAFETY: the caller's promise, and `turned` has room.
-    unsafe { transfer(from, Tile::packed(turned.as_mut_ptr().cast(), dtype, BATCH), [length, rows]) };
+    unsafe { transfer(from, Tile::contiguous(turned.as_mut_ptr().cast(), dtype, BATCH), [length, rows]) };
 
     let (mut roughs, mut offsets, mut squares, share) = (zeros, zeros, zeros, (length as f64).recip());
     for values in &*turned {

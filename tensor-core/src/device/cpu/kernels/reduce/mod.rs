@@ -124,14 +124,14 @@ impl Pass<'_> {
     /// The range is inside the input, and is no longer than a [`RUN`].
     #[inline(never)]
     unsafe fn convert(&self, start: usize, length: usize, scratch: &mut Scratch) {
-        let run = Tile::packed(self.x.start(), self.x.dtype(), length).offset(start as isize);
+        let run = Tile::contiguous(self.x.start(), self.x.dtype(), length).offset(start as isize);
         // SAFETY: the input is contiguous, and the scratch holds a run of any type.
-        unsafe { transfer(run, Tile::packed(scratch.start(), self.compute, length), [1, length]) }
+        unsafe { transfer(run, Tile::contiguous(scratch.start(), self.compute, length), [1, length]) }
     }
 
     unsafe fn fold_runs<T: Lane, F: Fold>(&self, units: Range<usize>, out: &Shared<T>) {
         const AHEAD: usize = 4 << 10;
-        let prefetches = cache::prefetches_reads();
+        let prefetches = cache::should_prefetch_reads();
         let mut scratch = Scratch::new();
         let (mut unit, itemsize) = (units.start, self.x.dtype().itemsize());
         while unit < units.end {
@@ -148,7 +148,7 @@ impl Pass<'_> {
                 let (runs, totals) = (self.x.start().wrapping_add(start * itemsize), scratch.start());
                 // SAFETY: the runs are inside the input, `T` is `f32`, and the scratch has room for their totals.
                 unsafe {
-                    half_sums::add_up(self.x.dtype(), runs, [count, length], totals.cast());
+                    half_sums::partial_sums(self.x.dtype(), runs, [count, length], totals.cast());
                     Shared(totals.cast()).read(0, count * staged)
                 }
             } else {

@@ -7,12 +7,13 @@ use crate::{
         runtime::{
             half::Half,
             simd::vectorized,
-            vector::{Packed, Vector, VectorKernel},
+            vector::{Vector, VectorKernel, Vectorizable},
         },
     },
     dtype::{DType, Element, Scalar, with_element},
 };
 use half::{bf16, f16};
+use std::mem::MaybeUninit;
 
 /// # Safety
 /// As for [`transfer`].
@@ -21,7 +22,7 @@ pub(super) unsafe fn convert_tile(from: Tile, to: Tile, extent @ [rows, columns]
     let convert = converter(from.dtype, to.dtype);
     // SAFETY: the caller's promise. Each half of the scratch holds `MAX_CONVERTED` elements of the widest dtype.
     unsafe {
-        if from.is_packed(extent) && to.is_packed(extent) {
+        if from.is_contiguous(extent) && to.is_contiguous(extent) {
             return convert(from.start, to.start, rows * columns);
         }
         if from.strides[1] == 1 && to.strides[1] == 1 && columns >= SHORT_ROW {
@@ -29,27 +30,56 @@ pub(super) unsafe fn convert_tile(from: Tile, to: Tile, extent @ [rows, columns]
         }
         assert!(rows * columns <= MAX_CONVERTED);
         let mut scratch = Scratch::new();
-        let gathered = Tile::packed(scratch.start(), from.dtype, columns);
-        let converted = Tile::packed(gathered.start.add(Scratch::BYTES / 2), to.dtype, columns);
+        let gathered = Tile::contiguous(scratch.start(), from.dtype, columns);
+        let converted = Tile::contiguous(gathered.start.add(Scratch::BYTES / 2), to.dtype, columns);
         transfer(from, gathered, extent);
         convert(gathered.start, converted.start, rows * columns);
         transfer(converted, to, extent);
     }
 }
 
+/// The copy between two different dtypes.
 pub(super) fn converter(from: DType, to: DType) -> RunCopy {
-    macro_rules! each {
-        ($convert:expr) => {
-            // SAFETY: the contract of `RunCopy`, and the function takes and gives the types of these dtypes.
-            (|from, to, length| unsafe { each(from, to, length, $convert) }) as RunCopy
-        };
+    // SAFETY: the contract of `RunCopy`, and each function takes and gives the types of its dtypes.
+    unsafe {
+        match (from, to) {
+            (DType::F16, DType::F32) => convert_f16::<true>,
+            (DType::F32, DType::F16) => convert_f16::<false>,
+            (DType::BF16, DType::F32) => |from, to, length| each(from, to, length, bf16::widened),
+            (DType::F32, DType::BF16) => |from, to, length| each(from, to, length, bf16::rounded),
+            _ => with_element!(from, S => with_element!(to, D => convert::<S, D>)),
+        }
     }
-    match (from, to) {
-        (DType::F16, DType::F32) => convert_f16::<true>,
-        (DType::F32, DType::F16) => convert_f16::<false>,
-        (DType::BF16, DType::F32) => each!(bf16::widened),
-        (DType::F32, DType::BF16) => each!(bf16::rounded),
-        _ => with_element!(from, S => with_element!(to, D => each!(cast::<S, D>))),
+}
+
+/// The [`RunCopy`] from `S` to `D`. The conditions are constants, so a pair compiles a loop only if it needs its own.
+unsafe fn convert<S: Element, D: Element>(from: *mut u8, to: *mut u8, length: usize) {
+    // SAFETY: the contract of `RunCopy`.
+    unsafe {
+        if const { S::DTYPE as u8 == D::DTYPE as u8 } {
+            unreachable!("the dtypes differ");
+        } else if const { matches!(S::DTYPE, DType::F16 | DType::BF16) || matches!(D::DTYPE, DType::F16 | DType::BF16) }
+        {
+            convert_through_f32((from, S::DTYPE), (to, D::DTYPE), length);
+        } else {
+            each(from, to, length, cast::<S, D>);
+        }
+    }
+}
+
+/// Converts to or from a half type in two steps. That is how such a cast is defined, so the result is the same.
+#[inline(never)]
+unsafe fn convert_through_f32((from, source): (*mut u8, DType), (to, target): (*mut u8, DType), length: usize) {
+    const CHUNK: usize = 1024;
+    let (to_f32, from_f32) = (converter(source, DType::F32), converter(DType::F32, target));
+    let mut floats = MaybeUninit::<[f32; CHUNK]>::uninit();
+    for start in (0..length).step_by(CHUNK) {
+        let (floats, count) = (floats.as_mut_ptr().cast(), CHUNK.min(length - start));
+        // SAFETY: the contract of `RunCopy`, and the buffer holds a chunk.
+        unsafe {
+            to_f32(from.add(start * source.itemsize()), floats, count);
+            from_f32(floats, to.add(start * target.itemsize()), count);
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Rows and columns of plain words, and the copy that suits any strides.
+//! A tile seen as unsigned integers (words) of its elements' size, and the copy that works for any strides.
 
 use std::ops::Range;
 
@@ -23,7 +23,12 @@ impl<W: Copy> Grid<W> {
 
 /// # Safety
 /// As for [`super::transfer`].
-pub(super) unsafe fn one_by_one<W: Copy>(source: Grid<W>, target: Grid<W>, rows: Range<usize>, columns: Range<usize>) {
+pub(super) unsafe fn copy_strided<W: Copy>(
+    source: Grid<W>,
+    target: Grid<W>,
+    rows: Range<usize>,
+    columns: Range<usize>,
+) {
     let (source, target) =
         (source.starting_at(rows.start, columns.start), target.starting_at(rows.start, columns.start));
     // The longer side goes innermost.

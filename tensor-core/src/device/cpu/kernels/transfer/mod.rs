@@ -1,8 +1,8 @@
-//! Moves elements between layouts and dtypes, a tile at a time.
+//! Copies elements between layouts and dtypes, one 2-D tile at a time.
 
 mod convert;
 mod grid;
-mod relocate;
+mod same_dtype;
 mod transpose;
 
 use super::{Scratch, Shared, tiles::Tiles};
@@ -15,10 +15,10 @@ use crate::{
     layout::{Layout, Strides},
 };
 use convert::{convert_tile, converter};
-use relocate::relocate;
+use same_dtype::copy_words;
 use std::mem::MaybeUninit;
 
-/// Where the rows and columns of a tile lie in memory.
+/// A 2-D strided view of memory. Its extent, the number of rows and columns, is passed beside it.
 #[derive(Clone, Copy)]
 pub(crate) struct Tile {
     pub(super) start: *mut u8,
@@ -31,9 +31,9 @@ pub(crate) struct Tile {
 unsafe impl Sync for Tile {}
 
 impl Tile {
-    /// Rows of `columns` elements with no gaps.
+    /// A row-major tile with no gaps between its rows.
     #[inline]
-    pub(super) fn packed(start: *mut u8, dtype: DType, columns: usize) -> Self {
+    pub(super) fn contiguous(start: *mut u8, dtype: DType, columns: usize) -> Self {
         Self { start, dtype, strides: [columns as isize, 1] }
     }
 
@@ -57,13 +57,13 @@ impl Tile {
         Self { strides: [self.strides[1], self.strides[0]], ..self }
     }
 
-    /// Whether a part of this `extent` is one contiguous run.
+    /// Whether so many rows and columns are one contiguous range.
     #[inline]
-    pub(super) fn is_packed(&self, [rows, columns]: [usize; 2]) -> bool {
+    pub(super) fn is_contiguous(&self, [rows, columns]: [usize; 2]) -> bool {
         (columns == 1 || self.strides[1] == 1) && (rows == 1 || self.strides[0] == columns as isize)
     }
 
-    /// Starts to load a part whose rows are contiguous. Those may all compete for one set of the first-level cache.
+    /// Prefetches so many rows and columns into L2, since in L1 the rows might evict each other. Rows must be contiguous.
     #[inline]
     pub(super) fn prefetch(self, [rows, columns]: [usize; 2]) {
         let bytes = columns * self.dtype.itemsize();
@@ -72,19 +72,15 @@ impl Tile {
         }
     }
 
-    /// Lists where the bursts start in one `share` of so many `shares` of a part whose rows or columns are contiguous.
-    pub(super) fn list_bursts(
-        self,
-        [rows, columns]: [usize; 2],
-        [share, shares]: [usize; 2],
-        list: &mut Vec<*const u8>,
-    ) {
+    /// Appends the addresses for [`cache::prefetch_burst`] that cover one `part` of the tile, cut into so many `parts`.
+    /// Its rows or its columns must be contiguous.
+    pub(super) fn list_bursts(self, [rows, columns]: [usize; 2], [part, parts]: [usize; 2], list: &mut Vec<*const u8>) {
         if self.strides[1] != 1 && self.strides[0] == 1 {
-            return self.transposed().list_bursts([columns, rows], [share, shares], list);
+            return self.transposed().list_bursts([columns, rows], [part, parts], list);
         }
-        let (first, end) = (rows * share / shares, rows * (share + 1) / shares);
+        let (first, end) = (rows * part / parts, rows * (part + 1) / parts);
         let [runs, length] =
-            if self.is_packed([rows, columns]) { [1, (end - first) * columns] } else { [end - first, columns] };
+            if self.is_contiguous([rows, columns]) { [1, (end - first) * columns] } else { [end - first, columns] };
         let bursts = (length * self.dtype.itemsize()).div_ceil(cache::BURST);
         let starts = (first..first + runs).map(|row| self.row(row).start.cast_const());
         if bursts == 1 {
@@ -96,10 +92,10 @@ impl Tile {
 
 /// Room for one element of any dtype, so that a scalar can be read as a broadcast array is.
 #[derive(Default)]
-struct Cell(u64);
+struct ScalarSlot(u64);
 
-impl Cell {
-    /// Where `input` starts and its dtype, after storing it here as `dtype` if it is a scalar.
+impl ScalarSlot {
+    /// The address and dtype of `input`. A scalar is first stored in this slot, as `dtype`.
     #[inline]
     fn locate(&mut self, input: Input<'_>, dtype: DType) -> (*mut u8, DType) {
         match input {
@@ -114,7 +110,7 @@ impl Cell {
     }
 }
 
-/// Repeats a number, or the first element of an array of `dtype`.
+/// Fills `to` with a scalar, or with the first element of an array of `dtype`.
 ///
 /// # Safety
 /// `to` has room for `length` elements of `dtype`.
@@ -143,16 +139,16 @@ pub(crate) unsafe fn copy(source: Input<'_>, out: &Array, window: &Layout) {
     if window.numel() == 0 {
         return;
     }
-    let mut cell = Cell::default();
-    let (start, dtype) = cell.locate(source, out.dtype());
+    let mut slot = ScalarSlot::default();
+    let (start, dtype) = slot.locate(source, out.dtype());
     let mut tiles = Tiles::new(window.sizes(), &[*window.strides(), strides_of(source, window.sizes())]);
     let to = Tile { start: out.start_of(window), dtype: out.dtype(), strides: tiles.strides(0) };
     let from = Tile { start, dtype, strides: tiles.strides(1) };
-    if from.dtype != to.dtype && !(from.is_packed(tiles.extent) && to.is_packed(tiles.extent)) {
+    if from.dtype != to.dtype && !(from.is_contiguous(tiles.extent) && to.is_contiguous(tiles.extent)) {
         tiles.limit_to(MAX_CONVERTED);
     }
     let bytes = (window.numel() + out.numel()) * to.dtype.itemsize();
-    let streams = if tiles.is_transposed { bytes >= cache::BEYOND_CACHE } else { cache::streams_runs(bytes, false) };
+    let streams = if tiles.is_transposed { bytes >= cache::EXCEEDS_L3 } else { cache::should_stream(bytes, false) };
     let (count, cost) = tiles.workload();
     let (from, to, copy) = (&from, &to, if streams { stream } else { transfer });
     threads::split(count, cost, &|range| {
@@ -164,10 +160,10 @@ pub(crate) unsafe fn copy(source: Input<'_>, out: &Array, window: &Layout) {
     });
 }
 
-/// Copies so many contiguous elements to a run that does not overlap them.
+/// Copies a run of `length` contiguous elements. The source and the target must be valid and must not overlap.
 pub(crate) type RunCopy = unsafe fn(from: *mut u8, to: *mut u8, length: usize);
 
-/// The [`RunCopy`] between two dtypes, for callers with so many short runs that choosing it each time would show.
+/// The [`RunCopy`] between two dtypes, for callers that copy many short runs and so choose it once.
 /// If it `streams`, the contract of [`cache::stream`] holds too.
 pub(crate) fn run_copy(from: DType, to: DType, streams: bool) -> RunCopy {
     // SAFETY: the contract of `RunCopy`.
@@ -180,21 +176,21 @@ pub(crate) fn run_copy(from: DType, to: DType, streams: bool) -> RunCopy {
     })
 }
 
-/// The most elements of a tile that changes dtype and has gaps.
+/// The most elements of a tile that changes dtype and is not contiguous, since that is staged on the stack.
 pub(crate) const MAX_CONVERTED: usize = Scratch::BYTES / 16;
 
 /// Copies a tile, converting its elements.
 ///
 /// # Safety
-/// `from` is readable and `to` is writable, and they do not overlap. If the dtypes differ and one has gaps, the
-/// tile has at most [`MAX_CONVERTED`] elements.
+/// `from` is readable and `to` is writable, and they do not overlap. If the dtypes differ and one is not contiguous,
+/// the tile has at most [`MAX_CONVERTED`] elements.
 #[inline]
 pub(crate) unsafe fn transfer(from: Tile, to: Tile, extent: [usize; 2]) {
     // SAFETY: the caller's promise.
     unsafe { copy_tile(from, to, extent, false) }
 }
 
-/// As [`transfer`], bypassing the cache where it can.
+/// [`transfer`] with non-temporal stores where they are possible.
 ///
 /// # Safety
 /// As for [`transfer`] and [`cache::stream`].
@@ -202,7 +198,7 @@ pub(crate) unsafe fn transfer(from: Tile, to: Tile, extent: [usize; 2]) {
 pub(crate) unsafe fn stream(from: Tile, to: Tile, extent @ [rows, columns]: [usize; 2]) {
     // SAFETY: the caller's promise.
     unsafe {
-        if from.dtype == to.dtype && from.is_packed(extent) && to.is_packed(extent) {
+        if from.dtype == to.dtype && from.is_contiguous(extent) && to.is_contiguous(extent) {
             cache::stream(from.start, to.start, rows * columns * to.dtype.itemsize());
         } else {
             copy_tile(from, to, extent, true);
@@ -216,10 +212,10 @@ unsafe fn copy_tile(from: Tile, to: Tile, extent: [usize; 2], streams: bool) {
     unsafe {
         match (from.dtype == to.dtype, to.dtype.itemsize()) {
             (false, _) => convert_tile(from, to, extent),
-            (true, 1) => relocate::<u8, 16>(from, to, extent, streams),
-            (true, 2) => relocate::<u16, 8>(from, to, extent, streams),
-            (true, 4) => relocate::<u32, 4>(from, to, extent, streams),
-            (true, _) => relocate::<u64, 2>(from, to, extent, streams),
+            (true, 1) => copy_words::<u8, 16>(from, to, extent, streams),
+            (true, 2) => copy_words::<u16, 8>(from, to, extent, streams),
+            (true, 4) => copy_words::<u32, 4>(from, to, extent, streams),
+            (true, _) => copy_words::<u64, 2>(from, to, extent, streams),
         }
     }
 }

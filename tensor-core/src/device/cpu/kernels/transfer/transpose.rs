@@ -1,14 +1,14 @@
 //! Copies from contiguous columns to contiguous rows.
 
-use super::grid::{Grid, VECTOR, one_by_one};
+use super::grid::{Grid, VECTOR, copy_strided};
 use crate::device::cpu::runtime::{
     cache::{self, LINE},
     simd::InstructionSet,
 };
 use std::mem::MaybeUninit;
 
-/// It goes in squares whose sides are cache lines, so that each line is touched once. With a power of two for a
-/// stride, a column's lines would otherwise evict each other.
+/// Transposes in squares one cache line wide, so that each line is touched once. Otherwise, with a stride that is a
+/// power of two, a column's lines would evict each other. A vector holds `N` words.
 ///
 /// # Safety
 /// As for [`super::transfer`], and for [`cache::stream`] if it `streams`.
@@ -20,7 +20,7 @@ pub(super) unsafe fn transpose<W: Copy, const N: usize>(
 ) {
     let (side, [rows, columns]) = (LINE / size_of::<W>(), extent.map(|length| length - length % N));
     let streams = streams && (target.0.addr() | (target.1[0].unsigned_abs() * size_of::<W>())).is_multiple_of(LINE);
-    let is_wide = size_of::<W>() >= 4 && InstructionSet::current() == InstructionSet::Avx512;
+    let has_avx512 = size_of::<W>() >= 4 && InstructionSet::current() == InstructionSet::Avx512;
     let mut lines = MaybeUninit::<[[u64; LINE / 8]; LINE]>::uninit();
     let square = Grid(lines.as_mut_ptr().cast::<W>(), [side as isize, 1]);
     // SAFETY: the caller's promise, and `lines` holds a square of the narrowest words.
@@ -32,16 +32,16 @@ pub(super) unsafe fn transpose<W: Copy, const N: usize>(
                     transpose_blocks::<W, N>(from, to, [side.min(rows - row), side.min(columns - column)]);
                     continue;
                 }
-                // The processor's own prefetcher does not follow such jumps.
+                // The hardware prefetcher does not follow such large strides.
                 for step in 0..side {
                     cache::prefetch::<false>(from.at(0, side + step).cast());
                     if !streams {
                         cache::prefetch::<false>(to.at(step, side).cast());
                     }
                 }
-                if is_wide {
+                if has_avx512 {
                     #[cfg(target_arch = "x86_64")]
-                    transpose_wide(from, to, streams);
+                    transpose_avx512(from, to, streams);
                     continue;
                 }
                 transpose_blocks::<W, N>(from, square, [side; 2]);
@@ -52,17 +52,17 @@ pub(super) unsafe fn transpose<W: Copy, const N: usize>(
             }
         }
         if [rows, columns] != extent {
-            one_by_one(source, target, 0..rows, columns..extent[1]);
-            one_by_one(source, target, rows..extent[0], 0..extent[1]);
+            copy_strided(source, target, 0..rows, columns..extent[1]);
+            copy_strided(source, target, rows..extent[0], 0..extent[1]);
         }
     }
 }
 
-/// As [`transpose`], for one square of words of 4 or 8 bytes, with a vector for each line.
+/// [`transpose`] for one square of words of 4 or 8 bytes, with a vector for each line.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f")]
 #[allow(clippy::needless_range_loop, reason = "the loops must unroll completely")]
-unsafe fn transpose_wide<W: Copy>(source: Grid<W>, target: Grid<W>, streams: bool) {
+unsafe fn transpose_avx512<W: Copy>(source: Grid<W>, target: Grid<W>, streams: bool) {
     use std::arch::x86_64::*;
     let side = (LINE / size_of::<W>()).min(16);
     // What `interleave` takes from the first halves, as lanes of 4 bytes in two vectors.
@@ -91,7 +91,7 @@ unsafe fn transpose_wide<W: Copy>(source: Grid<W>, target: Grid<W>, streams: boo
     }
 }
 
-/// As [`transpose`], for sides that are multiples of `N`.
+/// [`transpose`] by `N` by `N` blocks in registers. Both sides must be multiples of `N`.
 #[inline(always)]
 unsafe fn transpose_blocks<W: Copy, const N: usize>(source: Grid<W>, target: Grid<W>, [rows, columns]: [usize; 2]) {
     let (source, target) = (Grid(source.0, [1, source.1[1]]), Grid(target.0, [target.1[0], 1]));
@@ -112,7 +112,7 @@ unsafe fn transpose_blocks<W: Copy, const N: usize>(source: Grid<W>, target: Gri
     }
 }
 
-/// Words of `left` and `right` in turn, from the first `half` (0) or the second (1) of each.
+/// Alternates words of `left` and `right`, from the low `half` (0) or the high one (1) of each.
 #[inline(always)]
 fn interleave<W: Copy, const N: usize>(left: [W; N], right: [W; N], half: usize) -> [W; N] {
     const { assert!(N * size_of::<W>() == VECTOR) };

@@ -6,7 +6,7 @@ mod neon;
 mod x86;
 
 #[cfg(all(target_arch = "x86_64", not(unoptimized)))]
-pub(crate) use x86::Pairs;
+pub(crate) use x86::Bf16Pairs;
 
 use super::simd::InstructionSet;
 use crate::scalar::Lane;
@@ -19,7 +19,7 @@ pub(crate) trait VectorKernel<T> {
 }
 
 /// An element type that [`VectorKernel`]s can run on.
-pub(crate) trait Packed: Lane {
+pub(crate) trait Vectorizable: Lane {
     /// Runs `kernel` with the widest vectors of the current instruction set.
     ///
     /// # Safety
@@ -44,13 +44,13 @@ unsafe fn portable<T: Lane>(kernel: &impl VectorKernel<T>) {
     unsafe { kernel.run::<[T; 4]>() }
 }
 
-impl Packed for Wrapping<i64> {}
-impl Packed for Wrapping<i32> {}
-impl Packed for Wrapping<u8> {}
+impl Vectorizable for Wrapping<i64> {}
+impl Vectorizable for Wrapping<i32> {}
+impl Vectorizable for Wrapping<u8> {}
 
-macro_rules! packed_floats {
+macro_rules! vectorizable_floats {
     ($($type:ty: $avx512:ident, $avx2:ident, $neon:ident;)*) => {$(
-        impl Packed for $type {
+        impl Vectorizable for $type {
             #[cfg(target_arch = "x86_64")]
             #[inline]
             unsafe fn run_on(set: InstructionSet, kernel: &impl VectorKernel<Self>) {
@@ -88,7 +88,7 @@ macro_rules! packed_floats {
         }
     )*};
 }
-packed_floats! {
+vectorizable_floats! {
     f32: __m512, __m256, float32x4_t;
     f64: __m512d, __m256d, float64x2_t;
 }

@@ -19,13 +19,13 @@ vector! {
     fn mul_add(self, factor: Self, term: Self) -> Self = _mm512_fmadd_ps(self, factor, term);
 }
 
-/// As `__m512`, but each lane of a factor in `mul_add` is two `bf16`, and both products are added.
+/// An `__m512` whose `mul_add` is a dot product: each lane of its factors holds two `bf16`, and both products are added.
 #[derive(Clone, Copy)]
 #[cfg_attr(unoptimized, allow(dead_code))]
-pub(crate) struct Pairs(__m512);
+pub(crate) struct Bf16Pairs(__m512);
 
 vector! {
-    [] Avx512 Pairs: 16 x f32, u16;
+    [] Avx512 Bf16Pairs: 16 x f32, u16;
     fn mask(lanes: usize) -> u16 = __m512::mask(lanes);
     fn splat(value: f32) -> Self = Self(Vector::splat(value));
     fn load(from: *const f32) -> Self = Self(Vector::load(from));

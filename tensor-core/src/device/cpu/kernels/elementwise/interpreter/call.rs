@@ -119,7 +119,7 @@ impl Call {
     /// As [`run`](Self::run), for a whole strip in which any value may have gaps between its rows.
     #[inline(never)]
     pub(super) unsafe fn run_rows(&self, values: &[Tile], rows: usize, columns: usize) {
-        let is_one_call = matches!(*self, Self::Apply { result, .. } if values[result].is_packed([rows, columns]));
+        let is_one_call = matches!(*self, Self::Apply { result, .. } if values[result].is_contiguous([rows, columns]));
         let at_once = if is_one_call { rows } else { 1 };
         // SAFETY: the caller's promise.
         (0..rows).step_by(at_once).for_each(|first| unsafe { self.run(values, first, at_once, columns) });

@@ -12,7 +12,7 @@ use crate::{
             kernels::transfer::Tile,
             runtime::{
                 cache::{BURST, Lookahead},
-                vector::{self, Packed, Vector},
+                vector::{self, Vector, Vectorizable},
             },
         },
     },

@@ -9,7 +9,7 @@ use crate::{
                 tiles::{SHORT_ROW, Tiles},
                 transfer::Tile,
             },
-            runtime::cache::{self, BEYOND_CORE},
+            runtime::cache::{self, EXCEEDS_L2},
         },
     },
     dtype::DType,
@@ -80,7 +80,7 @@ pub(super) fn open(
     // With a gap between rows, every step starts afresh on each row.
     let short_row = SHORT_ROW * (kernel.steps.len() - reads).clamp(1, 4);
     let bytes: usize = arrays.iter().map(|(_, array)| array.layout().span().len() * array.dtype().itemsize()).sum();
-    let prefetch_from = if tiles.is_transposed { BEYOND_CORE } else { cache::beyond_prefetcher() };
+    let prefetch_from = if tiles.is_transposed { EXCEEDS_L2 } else { cache::min_bytes_to_prefetch() };
     // A formula on its own may read one column where it lies.
     let mut holds_column = match kernel.steps {
         [first, second, last] if let Action::Apply(formula, operands) = last.action => {
@@ -95,11 +95,11 @@ pub(super) fn open(
         let dtype = if is_read && array.dtype() == DType::Bool { DType::U8 } else { array.dtype() };
         let strides @ [down, across] = tiles.strides(1 + position);
         let is_long = columns >= if down == 0 { SHORT_REPEATED_ROW } else { short_row };
-        let is_packed = rows == 1 || down == columns as isize;
-        let is_run = across == 1 && (is_long || is_packed) && dtype == step.dtype;
+        let is_contiguous = rows == 1 || down == columns as isize;
+        let is_run = across == 1 && (is_long || is_contiguous) && dtype == step.dtype;
         let others = if is_read { &arrays[reads..] } else { &arrays[..reads] };
         let is_updated = others.iter().any(|(_, other)| other.start() == array.start());
-        let streams = !is_read && is_run && !is_updated && cache::streams_runs(bytes, tiles.is_transposed);
+        let streams = !is_read && is_run && !is_updated && cache::should_stream(bytes, tiles.is_transposed);
         let is_summed = kernel.sums.iter().any(|sum| sum.0 == value);
         let is_column = across == 0 && columns >= SHORT_ROW / 2 && dtype == step.dtype && !tiles.is_transposed;
         let is_held = is_read && is_column && std::mem::take(&mut holds_column);
@@ -118,7 +118,7 @@ pub(super) fn open(
             }
             (false, _) => Route::Store,
         };
-        let is_distant = bytes >= prefetch_from && !streams && across == 1 && (is_packed || (down != 0 && is_long));
+        let is_distant = bytes >= prefetch_from && !streams && across == 1 && (is_contiguous || (down != 0 && is_long));
         ports.push(Port { value, tile: Tile { start: array.start(), dtype, strides }, route, streams, is_distant });
     }
     ports

@@ -108,7 +108,7 @@ impl Registers {
                 true if rows > 1 && ports.any(|port| port.tile.strides[0] != 0) => BURST / step.dtype.itemsize(),
                 true => 0,
             };
-            Tile::packed(std::ptr::null_mut(), step.dtype, width)
+            Tile::contiguous(std::ptr::null_mut(), step.dtype, width)
         };
         kernel.steps.iter().enumerate().map(lay_out).collect()
     }

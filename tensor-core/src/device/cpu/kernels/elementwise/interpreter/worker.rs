@@ -54,9 +54,9 @@ pub(super) unsafe fn run_tiles(interpreter: &Interpreter<'_>, range: Range<usize
     let follows_on = |(value, tile): (_, &Tile)| {
         tile.strides == [if registers.is_repeated(value) { 0 } else { strip[1] as isize }, 1]
     };
-    let is_packed = values.iter().enumerate().all(follows_on) || strip[0] == 1;
+    let is_contiguous = values.iter().enumerate().all(follows_on) || strip[0] == 1;
     let mut worker =
-        Worker { interpreter, values: &mut values, cursors: &mut cursors, stagings: &mut stagings, is_packed };
+        Worker { interpreter, values: &mut values, cursors: &mut cursors, stagings: &mut stagings, is_contiguous };
 
     let (mut number, mut totals) = (range.start, PerArray::new());
     tiles.visit(range, |offsets, extent @ [rows, columns]| {
@@ -110,7 +110,7 @@ struct Worker<'a> {
     cursors: &'a mut [Cursor],
     stagings: &'a mut [Staging],
     /// Whether the rows of a whole strip follow each other in every value.
-    is_packed: bool,
+    is_contiguous: bool,
 }
 
 impl Worker<'_> {
@@ -130,7 +130,7 @@ impl Worker<'_> {
             }
             let Interpreter { calls, chained, strip, .. } = *self.interpreter;
             let calls = |length: usize| if length.is_multiple_of(BLOCK) { chained } else { calls };
-            if rows == 1 || (self.is_packed && columns == strip[1]) {
+            if rows == 1 || (self.is_contiguous && columns == strip[1]) {
                 calls(rows * columns).iter().for_each(|call| call.run(self.values, 0, 1, rows * columns));
             } else {
                 calls(columns).iter().for_each(|call| call.run_rows(self.values, rows, columns));
@@ -165,7 +165,7 @@ impl Worker<'_> {
                     let is_column = register.strides[0] != 0;
                     let [rows, columns] = if is_column { [rows, columns] } else { [1, strip[0] * strip[1]] };
                     transfer(tile(cursor.at), *register, [rows, columns.min(burst)]);
-                } else if port.tile.is_packed(extent) && register.is_packed(extent) {
+                } else if port.tile.is_contiguous(extent) && register.is_contiguous(extent) {
                     (staging.copy)(cursor.at, register.start, rows * columns);
                 } else {
                     transfer(tile(cursor.at), *register, extent);
@@ -183,7 +183,7 @@ impl Worker<'_> {
             unsafe {
                 match port.route {
                     Route::Direct | Route::Load => {}
-                    _ if port.tile.is_packed(extent) && register.is_packed(extent) => {
+                    _ if port.tile.is_contiguous(extent) && register.is_contiguous(extent) => {
                         (staging.copy)(register.start, start, rows * columns);
                     }
                     Route::Store if port.streams => stream(*register, Tile { start, ..port.tile }, extent),

@@ -1,14 +1,13 @@
-//! Wide products of `bf16`, by the instruction that adds two terms at once.
+//! Large products of `bf16`, by AVX-512's dot-product instruction, which takes two steps along `k` at once.
 //!
-//! Two neighbours along the inner axis pass as the bits of one `f32`, so all but the multiplication is shared with that
-//! type. The instructions take subnormal numbers for 0, as they do in PyTorch.
+//! Each pair of neighbours along `k` is passed as the bits of one `f32`, so packing and blocking are those of `f32`.
+//! The instructions take subnormal numbers for 0, as they do in PyTorch.
 
 use super::{
-    Matrix,
-    band::{Band, Strips},
-    each_matrix,
+    Matrix, exceeds_l2,
     halves::transposed,
-    is_distant, matrix_sizes, matrix_strides, packed, share,
+    macro_kernel::{MacroKernel, Packing},
+    map_matrices, matrix_sizes, matrix_strides, packed, parallelize,
 };
 use crate::{
     device::{
@@ -18,7 +17,7 @@ use crate::{
             runtime::{
                 cache,
                 simd::{InstructionSet, vectorized},
-                vector::{Pairs, VectorKernel},
+                vector::{Bf16Pairs, VectorKernel},
             },
         },
     },
@@ -28,26 +27,27 @@ use crate::{
 use half::bf16;
 use std::{arch::x86_64::*, mem::transmute};
 
-/// The product, if this is the quickest way to it. On Intel's processors the instruction is slower than two plain ones.
+/// The product, or `None` if another kernel is faster. On Intel's processors the instruction is slower than two FMAs.
 pub(super) fn matmul(left: &Array, right: &Array, wanted: DType) -> Option<Result<Array>> {
     let [m, k, n] = matrix_sizes(left, right);
-    let is_quick = cache::is_amd()
+    let is_fast = cache::is_amd()
         && InstructionSet::current() == InstructionSet::Avx512
         && std::arch::is_x86_feature_detected!("avx512bf16");
-    (is_quick && left.dtype() == DType::BF16 && m >= 12 && k >= 32 && n >= 32).then(|| {
-        let (left, right) = (&transposed(&each_matrix(&transposed(left), paired)?), &each_matrix(right, paired)?);
-        let (strips, prefetches) = (Strips(InstructionSet::Avx512), is_distant(left, right));
+    (is_fast && left.dtype() == DType::BF16 && m >= 12 && k >= 32 && n >= 32).then(|| {
+        let (left, right) =
+            (&transposed(&map_matrices(&transposed(left), pair_rows)?), &map_matrices(right, pair_rows)?);
+        let (packing, prefetches) = (Packing(InstructionSet::Avx512), exceeds_l2(left, right));
         // SAFETY: the processor has the instruction.
-        let multiply = |band: &Band<'_, _, _>| unsafe { multiply(band) };
-        // SAFETY: `share` hands out valid products.
+        let multiply = |kernel: &MacroKernel<'_, _, _>| unsafe { multiply(kernel) };
+        // SAFETY: `parallelize` hands out valid products.
         unsafe {
-            if wanted == DType::BF16 && k.div_ceil(2) <= packed::deepest(strips) {
-                share::<_, _, bf16>(left, right, wanted, &|all| {
-                    packed::multiply(all, strips, prefetches, Some(round), multiply)
+            if wanted == DType::BF16 && k.div_ceil(2) <= packed::max_kc(packing) {
+                parallelize::<_, _, bf16>(left, right, wanted, &|all| {
+                    packed::multiply(all, packing, prefetches, Some(round), multiply)
                 })
             } else {
-                share::<_, _, f32>(left, right, DType::F32, &|all| {
-                    packed::multiply(all, strips, prefetches, None, multiply)
+                parallelize::<_, _, f32>(left, right, DType::F32, &|all| {
+                    packed::multiply(all, packing, prefetches, None, multiply)
                 })
             }
         }
@@ -55,9 +55,9 @@ pub(super) fn matmul(left: &Array, right: &Array, wanted: DType) -> Option<Resul
 }
 
 #[target_feature(enable = "avx512f,avx512dq,avx512bf16")]
-unsafe fn multiply(band: &Band<'_, f32, Matrix<f32>>) {
+unsafe fn multiply(kernel: &MacroKernel<'_, f32, Matrix<f32>>) {
     // SAFETY: the caller's promise.
-    unsafe { band.run::<Pairs>() }
+    unsafe { kernel.run::<Bf16Pairs>() }
 }
 
 /// A [`RunCopy`](crate::device::cpu::kernels::transfer::RunCopy) from `f32`, by one instruction where an exact cast takes six.
@@ -73,13 +73,13 @@ unsafe fn round(from: *mut u8, to: *mut u8, length: usize) {
     }
 }
 
-/// Joins the rows of `[.., k, n]` two by two, where the last may be joined to zeros.
-fn paired(x: &Array) -> Result<Array> {
-    let lies_along = matrix_strides(x)[0] == 1;
-    let x = if lies_along { transposed(x).contiguous()? } else { x.contiguous()? };
+/// Interleaves the rows of `[.., k, n]` in pairs, as `f32`s of shape `[.., k / 2, n]`. An odd row gets zeros.
+fn pair_rows(x: &Array) -> Result<Array> {
+    let is_k_contiguous = matrix_strides(x)[0] == 1;
+    let x = if is_k_contiguous { transposed(x).contiguous()? } else { x.contiguous()? };
     let (mut sizes, source) = (*x.sizes(), Shared::<u16>::start_of(&x));
     let (rank, [rows, columns]) = (sizes.len(), *sizes.last_chunk().expect("a matrix"));
-    let inner = rank - if lies_along { 1 } else { 2 };
+    let inner = rank - if is_k_contiguous { 1 } else { 2 };
     sizes[inner] = sizes[inner].div_ceil(2);
     let (height, width) = (sizes[rank - 2], sizes[rank - 1]);
     let workload = (sizes.iter().product::<usize>() / width, width);
@@ -88,7 +88,7 @@ fn paired(x: &Array) -> Result<Array> {
         build::<u32>(sizes, DType::F32, workload, |lines, out| {
             for line in lines {
                 let to = out.write(line * width, width);
-                if lies_along {
+                if is_k_contiguous {
                     to[width - 1].write(0);
                     to.as_mut_ptr()
                         .cast::<u16>()
@@ -105,5 +105,5 @@ fn paired(x: &Array) -> Result<Array> {
             }
         })?
     };
-    Ok(if lies_along { transposed(&out) } else { out })
+    Ok(if is_k_contiguous { transposed(&out) } else { out })
 }

@@ -1,25 +1,25 @@
-//! Products taken one row at a time: those with a vector, where packing would cost more than it saves, and those
-//! of integers.
+//! Matrix-vector products, and products that are computed as several of them: those with very few rows or columns,
+//! and those of integers. Nothing is packed.
 
 use super::{Matrix, Product};
 use crate::{
     device::cpu::runtime::{
         cache::prefetch,
-        half::Stored,
-        vector::{Packed, Vector, VectorKernel},
+        half::LoadAs,
+        vector::{Vector, VectorKernel, Vectorizable},
     },
     scalar::Lane,
 };
 use std::mem::MaybeUninit;
 
 /// Terms are added in blocks of this many, and then the blocks pairwise, so that long sums keep their precision.
-const BLOCK: usize = 4096;
-/// The columns whose totals are kept at once.
-const STRIP: usize = 2048;
+const SUM_BLOCK: usize = 4096;
+/// The most output columns that are accumulated at once, on the stack.
+const MAX_COLUMNS: usize = 2048;
 /// The rows of a matrix that are read at once. Memory delivers several streams faster than one.
 const STREAMS: usize = 4;
 
-/// Whether a product of floats belongs here: one with a vector, or with a few of them that lie along the inner axis.
+/// Whether to use this module for a float product: one operand is a vector, or a few vectors and `k` is contiguous.
 pub(super) fn suits([m, k, n]: [usize; 3], left_strides: [isize; 2], right_strides: [isize; 2]) -> bool {
     let few = m.min(n);
     few == 1 || (few <= 12 && k >= 32 * few.max(4) && left_strides[1] == 1 && right_strides[0] == 1)
@@ -27,19 +27,19 @@ pub(super) fn suits([m, k, n]: [usize; 3], left_strides: [isize; 2], right_strid
 
 /// # Safety
 /// `product` describes valid memory.
-pub(super) unsafe fn multiply<T: Packed>(product: Product<T>) {
-    // The choice rests on strides alone, which every thread's share has in common.
+pub(super) unsafe fn multiply<T: Vectorizable>(product: Product<T>) {
+    // The order of each sum depends on the strides alone, which are the same however threads split the work.
     let Product { m, n, left, right, .. } = product;
-    let turns = match lies_along(&product) {
+    let transposes = match is_k_contiguous(&product) {
         true => m > n,
         false => left.row_stride == 1 && (right.column_stride != 1 || n == 1),
     };
     // SAFETY: the caller's promise.
-    unsafe { by_rows(if turns { product.transposed() } else { product }) }
+    unsafe { by_rows(if transposes { product.transposed() } else { product }) }
 }
 
-/// Whether both operands lie along the inner axis.
-fn lies_along<T, Right>(product: &Product<T, Right>) -> bool {
+/// Whether `k` is the contiguous axis of both operands, so that each output is a dot product of two slices.
+fn is_k_contiguous<T, Right>(product: &Product<T, Right>) -> bool {
     product.k > 1 && product.left.column_stride == 1 && product.right.row_stride == 1
 }
 
@@ -47,19 +47,19 @@ fn lies_along<T, Right>(product: &Product<T, Right>) -> bool {
 ///
 /// # Safety
 /// `product` describes valid memory.
-pub(super) unsafe fn by_rows<T: Packed, Right: Stored<T>>(product: Product<T, Right>) {
-    if lies_along(&product) {
+pub(super) unsafe fn by_rows<T: Vectorizable, Right: LoadAs<T>>(product: Product<T, Right>) {
+    if is_k_contiguous(&product) {
         // SAFETY: the caller's promise.
         return unsafe { by_dots(product) };
     }
     let Product { m, k, n, left, right, out } = product;
     assert!(right.column_stride == 1 || n == 1 || k == 1);
     for row in 0..m {
-        for column in (0..n).step_by(STRIP) {
-            let mut totals = [MaybeUninit::uninit(); STRIP];
-            let totals = &mut totals[..STRIP.min(n - column)];
+        for column in (0..n).step_by(MAX_COLUMNS) {
+            let mut totals = [MaybeUninit::uninit(); MAX_COLUMNS];
+            let totals = &mut totals[..MAX_COLUMNS.min(n - column)];
             totals.fill(MaybeUninit::new(T::of(0.0)));
-            // SAFETY: the totals were just written, and the strip is inside the matrices.
+            // SAFETY: the totals were just written, and these columns are inside the matrices.
             unsafe {
                 let totals = totals.assume_init_mut();
                 add_scaled_rows(
@@ -79,10 +79,10 @@ pub(super) unsafe fn by_rows<T: Packed, Right: Stored<T>>(product: Product<T, Ri
     }
 }
 
-/// A product whose operands both lie along the inner axis. `right` passes through the cache once.
+/// A product in which `k` is contiguous, as dot products. `right` is read from memory once.
 struct Dots<T, Right>(Product<T, Right>);
 
-impl<T: Lane, Right: Stored<T>> VectorKernel<T> for Dots<T, Right> {
+impl<T: Lane, Right: LoadAs<T>> VectorKernel<T> for Dots<T, Right> {
     #[inline(always)]
     unsafe fn run<V: Vector<Element = T>>(&self) {
         let Product { m, n, .. } = self.0;
@@ -105,42 +105,38 @@ impl<T: Lane, Right: Stored<T>> VectorKernel<T> for Dots<T, Right> {
     }
 }
 
-impl<T: Lane, Right: Stored<T>> Dots<T, Right> {
+impl<T: Lane, Right: LoadAs<T>> Dots<T, Right> {
     /// Computes `columns` of the rows from `top` on, and returns how many rows that was.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "the loops index several arrays, and must unroll completely")]
-    unsafe fn block<V: Vector<Element = T>, const HEIGHT: usize>(
-        &self,
-        top: usize,
-        columns: [usize; STREAMS],
-    ) -> usize {
+    unsafe fn block<V: Vector<Element = T>, const ROWS: usize>(&self, top: usize, columns: [usize; STREAMS]) -> usize {
         let Product { k, left, right, out, .. } = self.0;
         let (streams, whole) = (columns.map(|column| right.at(0, column)), k - k % V::LANES);
         // SAFETY: each row and column is contiguous, and every position is inside it.
         unsafe {
-            let zeros = [[V::splat(T::of(0.0)); STREAMS]; HEIGHT];
+            let zeros = [[V::splat(T::of(0.0)); STREAMS]; ROWS];
             // Blocks are summed apart, so that long sums keep their precision.
             let mut totals = zeros;
-            for block in (0..whole).step_by(BLOCK) {
+            for block in (0..whole).step_by(SUM_BLOCK) {
                 let (mut sums, mut start) = (zeros, block);
-                while start < whole.min(block + BLOCK) {
+                while start < whole.min(block + SUM_BLOCK) {
                     for stream in 0..STREAMS {
                         prefetch::<true>(streams[stream].add(start).cast::<u8>().wrapping_add(1024));
                         let values: V = Right::load(streams[stream].add(start));
-                        for row in 0..HEIGHT {
+                        for row in 0..ROWS {
                             sums[row][stream] =
                                 V::load(left.at(top + row, 0).add(start)).mul_add(values, sums[row][stream]);
                         }
                     }
                     start += V::LANES;
                 }
-                for row in 0..HEIGHT {
+                for row in 0..ROWS {
                     for stream in 0..STREAMS {
                         totals[row][stream] = totals[row][stream].add(sums[row][stream]);
                     }
                 }
             }
-            for row in 0..HEIGHT {
+            for row in 0..ROWS {
                 for stream in 0..STREAMS {
                     let mut total = totals[row][stream];
                     if whole < k {
@@ -152,16 +148,16 @@ impl<T: Lane, Right: Stored<T>> Dots<T, Right> {
                 }
             }
         }
-        HEIGHT
+        ROWS
     }
 }
 
-/// Cuts a very long inner axis in halves, whose results are added.
-unsafe fn by_dots<T: Packed, Right: Stored<T>>(product: Product<T, Right>) {
+/// Runs [`Dots`]. A very long `k` is summed pairwise, by halves.
+unsafe fn by_dots<T: Vectorizable, Right: LoadAs<T>>(product: Product<T, Right>) {
     let Product { m, k, n, left, right, out } = product;
     // SAFETY: the caller's promise, and `second` holds an output.
     unsafe {
-        if k <= BLOCK * 256 {
+        if k <= SUM_BLOCK * 256 {
             return T::run(&Dots(product));
         }
         let (half, mut second) = (k.next_power_of_two() / 2, vec![T::of(0.0); m * n]);
@@ -183,11 +179,11 @@ unsafe fn by_dots<T: Packed, Right: Stored<T>>(product: Product<T, Right>) {
 }
 
 /// Adds each row of `right`, times its element of the one row of `left`, to `totals`.
-unsafe fn add_scaled_rows<T: Packed, Right: Stored<T>>(product: Product<T, Right>, totals: &mut [T]) {
+unsafe fn add_scaled_rows<T: Vectorizable, Right: LoadAs<T>>(product: Product<T, Right>, totals: &mut [T]) {
     let Product { k, n, left, right, .. } = product;
     // SAFETY: every position is inside the matrices.
     unsafe {
-        if k > BLOCK {
+        if k > SUM_BLOCK {
             let half = k.next_power_of_two() / 2;
             let mut second = vec![T::of(0.0); n];
             add_scaled_rows(Product { k: half, ..product }, totals);
@@ -203,7 +199,7 @@ unsafe fn add_scaled_rows<T: Packed, Right: Stored<T>>(product: Product<T, Right
 /// The loop of [`add_scaled_rows`].
 struct ScaledRows<T, Right>(Product<T, Right>, *mut T);
 
-impl<T: Lane, Right: Stored<T>> VectorKernel<T> for ScaledRows<T, Right> {
+impl<T: Lane, Right: LoadAs<T>> VectorKernel<T> for ScaledRows<T, Right> {
     #[inline(always)]
     unsafe fn run<V: Vector<Element = T>>(&self) {
         let (k, spacing) = (self.0.k, self.0.k / STREAMS);
@@ -219,7 +215,7 @@ impl<T: Lane, Right: Stored<T>> VectorKernel<T> for ScaledRows<T, Right> {
     }
 }
 
-impl<T: Lane, Right: Stored<T>> ScaledRows<T, Right> {
+impl<T: Lane, Right: LoadAs<T>> ScaledRows<T, Right> {
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "the loops index several arrays, and must unroll completely")]
     unsafe fn add<V: Vector<Element = T>, const N: usize>(&self, rows: [usize; N]) {
@@ -235,7 +231,7 @@ impl<T: Lane, Right: Stored<T>> ScaledRows<T, Right> {
             for column in (0..whole).step_by(V::LANES) {
                 let mut total = V::load(totals.add(column));
                 for stream in 0..N {
-                    // A thread reads only a part of each row, and the processor does not foresee the jump to the next.
+                    // A thread reads only part of each row, and the hardware prefetcher misses the jump to the next.
                     let ahead = if column + AHEAD < n {
                         AHEAD as isize
                     } else {

@@ -1,4 +1,4 @@
-//! Products of wide float matrices from `matrixmultiply`, on one thread, for processors with neither AVX2 nor NEON.
+//! Large float products by the crate `matrixmultiply`, for processors with neither AVX2 nor NEON.
 
 use super::Product;
 use crate::dtype::{DType, Element};

@@ -2,7 +2,7 @@
 
 use super::{
     Tile,
-    grid::{Grid, VECTOR, one_by_one},
+    grid::{Grid, VECTOR, copy_strided},
     transpose::transpose,
 };
 use crate::device::cpu::runtime::{
@@ -13,18 +13,18 @@ use crate::device::cpu::runtime::{
 /// Rows of at most this many bytes are not worth a call to `memcpy` each.
 const SHORT_COPY: usize = 8 * LINE;
 
-/// Copies a tile of words, of which a vector holds `N`. With `streams`, it bypasses the cache where it can.
+/// Copies a tile of words, of which a vector holds `N`. `streams` asks for non-temporal stores.
 ///
 /// # Safety
 /// As for [`super::transfer`], and for [`cache::stream`] if it `streams`.
-pub(super) unsafe fn relocate<W: Copy, const N: usize>(from: Tile, to: Tile, extent: [usize; 2], streams: bool) {
+pub(super) unsafe fn copy_words<W: Copy, const N: usize>(from: Tile, to: Tile, extent: [usize; 2], streams: bool) {
     let (source, target) = (Grid(from.start.cast::<W>(), from.strides), Grid(to.start.cast::<W>(), to.strides));
     let ([rows, columns], bytes) = (extent, extent[1] * size_of::<W>());
     // SAFETY: the caller's promise; every position below is inside the tile.
     unsafe {
         match (from.strides, to.strides[1]) {
             ([1, across], 1) if !matches!(across, 0 | 1) => transpose::<W, N>(source, target, extent, streams),
-            _ if columns < N.max(4) => one_by_one(source, target, 0..rows, 0..columns),
+            _ if columns < N.max(4) => copy_strided(source, target, 0..rows, 0..columns),
             ([_, 1], 1) if streams => {
                 (0..rows).for_each(|row| cache::stream(source.at(row, 0).cast(), target.at(row, 0).cast(), bytes))
             }
@@ -33,7 +33,7 @@ pub(super) unsafe fn relocate<W: Copy, const N: usize>(from: Tile, to: Tile, ext
             }
             ([_, 0 | 1], 1) if bytes < LINE => by_vectors::<W, N, 1>(source, target, extent),
             ([_, 0 | 1], 1) => by_vectors::<W, N, { LINE / VECTOR }>(source, target, extent),
-            _ => one_by_one(source, target, 0..rows, 0..columns),
+            _ => copy_strided(source, target, 0..rows, 0..columns),
         }
     }
 }
@@ -46,7 +46,7 @@ unsafe fn by_vectors<W: Copy, const N: usize, const VECTORS: usize>(
 ) {
     // The last group overlaps the one before it, which is quicker than finishing word by word.
     let (last, repeats) = (columns - N * VECTORS, source.1[1] == 0);
-    // SAFETY: as for `relocate`.
+    // SAFETY: as for `copy_words`.
     vectorized!(unsafe {
         for row in 0..rows {
             let (from, to, mut column) = (source.at(row, 0), target.at(row, 0), 0);
