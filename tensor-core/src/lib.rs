@@ -82,9 +82,9 @@ mod unlisted {
 /// For the project's own tests. It is not part of the API.
 #[doc(hidden)]
 pub mod __testing {
-    pub use crate::device::cpu::runtime::simd::InstructionSet;
     #[cfg(target_os = "linux")]
     pub use crate::device::cpu::runtime::system::mock_cgroups;
+    pub use crate::device::{cpu::runtime::simd::InstructionSet, with_fast_paths};
     #[cfg(feature = "ndarray")]
     pub use crate::interop::foreign_tensor;
 }

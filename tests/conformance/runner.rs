@@ -13,7 +13,7 @@ use std::{
     panic,
     path::{Path, PathBuf},
 };
-use tenshape::{Device, autograd::GradOptions, cuda, empty_cache};
+use tenshape::{__testing::with_fast_paths, Device, autograd::GradOptions, cuda, empty_cache};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Report {
@@ -75,7 +75,7 @@ pub fn run_file(file: &Path) -> Report {
     };
     let run_line = |(number, line): (usize, &str)| {
         let outcome = match serde_json::from_str::<Case>(line) {
-            Ok(case) => panic::catch_unwind(|| run_case(&case))
+            Ok(case) => panic::catch_unwind(|| run_case(&case).and_then(|()| run_with_defaults(&case)))
                 .unwrap_or_else(|_| Err("panicked".into()))
                 .map_err(|why| format!("{}: {why}", case.id)),
             Err(error) => Err(format!("{} line {}: {error}", file.display(), number + 1)),
@@ -84,6 +84,14 @@ pub fn run_file(file: &Path) -> Report {
     };
     let most = env::var("CASES_PER_OP").map_or(usize::MAX, |count| count.parse().expect("CASES_PER_OP is a count"));
     text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).take(most).map(run_line).sum()
+}
+
+/// A default that a fast path hides must give PyTorch's results too. Defaults know no device, so the CPU's run is enough.
+fn run_with_defaults(case: &Case) -> Result<(), String> {
+    match device() {
+        Device::Cpu => with_fast_paths(false, || run_case(case)).0.map_err(|why| format!("with no fast path, {why}")),
+        _ => Ok(()),
+    }
 }
 
 /// Runs one pass of a case, forward or backward, and fails it if it may have gone through the CPU.

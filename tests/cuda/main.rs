@@ -46,6 +46,8 @@ mod child;
 mod broadcast_products;
 #[path = "../runtime/extreme_magnitudes.rs"]
 mod extreme_magnitudes;
+#[path = "../runtime/fast_paths.rs"]
+mod fast_paths;
 #[path = "../runtime/non_finite.rs"]
 mod non_finite;
 #[path = "../runtime/out_of_range_numbers.rs"]
@@ -57,3 +59,9 @@ mod support;
 #[expect(dead_code, reason = "parts serve only the CPU's tests")]
 #[path = "../runtime/table.rs"]
 mod table;
+
+#[test]
+#[ignore = "needs a GPU"]
+fn every_fast_path_agrees_with_its_default() {
+    fast_paths::agree_with_their_defaults(harness::GPU).unwrap();
+}

@@ -9,6 +9,13 @@ macro_rules! device_tests {
                 super::$name(crate::support::CPU).unwrap();
             }
         )*}
+
+        mod with_no_fast_path {$(
+            #[test]
+            fn $name() {
+                tenshape::__testing::with_fast_paths(false, || super::$name(crate::support::CPU)).0.unwrap();
+            }
+        )*}
     };
 }
 
@@ -21,6 +28,7 @@ mod catching;
 mod comparing;
 mod copies;
 mod extreme_magnitudes;
+mod fast_paths;
 mod faults;
 mod fusion;
 mod gradients;
@@ -39,3 +47,8 @@ mod spoiled_cases;
 mod support;
 mod table;
 mod thread_exit;
+
+#[test]
+fn every_fast_path_agrees_with_its_default() {
+    fast_paths::agree_with_their_defaults(support::CPU).unwrap();
+}

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
-use super::{Tracking, graph::Role, leaf::Lineage, mode::with_flag};
-use crate::{catch::OrPanic, dyn_tensor::DynTensor};
+use super::{Arg, Op, Sink, Tracking, graph::Role, leaf::Lineage, mode::with_flag, tensors};
+use crate::{catch::OrPanic, device::Array, dyn_tensor::DynTensor, error::Result};
 
 thread_local! {
     static IS_DEEP: Cell<bool> = const { Cell::new(false) };
@@ -22,17 +22,17 @@ pub(crate) fn deep_clone<V: Clone>(value: &V) -> V {
 impl Clone for DynTensor {
     #[inline]
     fn clone(&self) -> Self {
-        let array = self.array.independent().or_panic();
         match &self.tracking {
-            None => Self::untracked(array),
+            None => Self::untracked(self.array.independent().or_panic()),
             Some(tracking) if tracking.role == Role::Tracked && !IS_DEEP.get() => {
-                let mut clone = self.derive("CloneBackward0", array, &[], |gradient, _| Ok(gradient));
+                let mut clone = CloneOp.of([self]).or_panic();
                 if let Some(own) = &mut clone.tracking {
                     own.is_clone_of_leaf = tracking.is_clone_of_leaf || self.is_leaf();
                 }
                 clone
             }
             Some(tracking) => {
+                let array = self.array.independent().or_panic();
                 let lineage = if IS_DEEP.get() { Lineage::new() } else { tracking.lineage_of_copy() };
                 Self { tracking: Some(Tracking::leaf(&array, tracking.role, lineage)), array }
             }
@@ -45,5 +45,23 @@ impl DynTensor {
     /// leaf with no gradient, even under [`no_grad`](crate::no_grad).
     pub fn deep_clone(&self) -> Self {
         deep_clone(self)
+    }
+}
+
+/// The op that `clone` records.
+struct CloneOp;
+
+impl Op for CloneOp {
+    fn grad_fn(&self) -> &'static str {
+        "CloneBackward0"
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = tensors(inputs);
+        x.array.independent()
+    }
+
+    fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        sink.give(0, g)
     }
 }

@@ -1,15 +1,16 @@
 //! The backward walk. It knows nothing of particular ops.
 
 use super::{
-    graph::{Edge, Gradients, Node},
+    graph::{Edge, Gradients, Node, Output},
     leaf::Tick,
     mode::with_grad_enabled,
 };
 use crate::{
+    device::{Array, Device},
+    dtype::DType,
     dyn_tensor::DynTensor,
     error::{Result, bail, ensure},
-    layout::Layout,
-    ops::elementwise,
+    layout::Sizes,
 };
 use smallvec::SmallVec;
 use std::{
@@ -99,7 +100,7 @@ impl Frontier {
                     "needs one element, not {}: reduce it first, or pass a gradient",
                     output.numel()
                 );
-                output.filled_like(1)?
+                DynTensor::untracked(Array::full(1, output.sizes(), output.dtype(), output.device())?)
             }
         };
         with_grad_enabled(options.create_graph, || accumulate(self.slot(edge), gradient))
@@ -176,7 +177,7 @@ impl Frontier {
                 }
                 if !node.is_leaf() && scope.is_none_or(|scope| scope.on_the_way.contains(&sequence)) {
                     let saved = node.unpack(retain, options.create_graph)?;
-                    node.rule.backward(gradients, &saved, &mut Sink { node: &node, scope, frontier: &mut self })?;
+                    node.op.backward(gradients, &saved, &mut Sink { node: &node, scope, frontier: &mut self })?;
                 }
             }
             Ok(results)
@@ -184,10 +185,19 @@ impl Frontier {
     }
 }
 
+/// The two ops that the walk itself needs. `ops` implements them, so that this module need not use that one.
+pub(crate) trait Accumulate: Sized {
+    /// `left + right`, which may overwrite either.
+    fn add_gradients(left: &mut Self, right: &mut Self) -> Result<Self>;
+
+    /// Sums over the axes along which a tensor of `sizes` was broadcast.
+    fn sum_to(self, sizes: &Sizes) -> Result<Self>;
+}
+
 #[inline]
 fn accumulate(slot: &mut Option<DynTensor>, mut gradient: DynTensor) -> Result<()> {
     *slot = Some(match slot {
-        Some(total) => elementwise::sum_of(total, &mut gradient)?,
+        Some(total) => DynTensor::add_gradients(total, &mut gradient)?,
         None if gradient.array.is_foreign() => gradient.snapshot(),
         None => gradient,
     });
@@ -225,7 +235,7 @@ impl Scope {
     }
 }
 
-/// Where a rule puts the gradients of its op's inputs.
+/// Where an op's `backward` puts the gradients of its inputs.
 pub(crate) struct Sink<'a> {
     node: &'a Node,
     scope: Option<&'a Scope>,
@@ -235,6 +245,23 @@ pub(crate) struct Sink<'a> {
 impl<'a> Sink<'a> {
     fn edge(&self, input: usize) -> Option<&'a Edge> {
         self.node.inputs[input].as_ref().filter(|edge| self.scope.is_none_or(|scope| scope.includes(edge)))
+    }
+
+    fn tracked(&self, input: usize) -> &'a Output {
+        self.node.inputs[input].as_ref().expect("this input needs a gradient").target()
+    }
+
+    /// The sizes of an input that needs a gradient.
+    pub(crate) fn sizes(&self, input: usize) -> Sizes {
+        self.tracked(input).sizes
+    }
+
+    pub(crate) fn dtype(&self, input: usize) -> DType {
+        self.tracked(input).dtype
+    }
+
+    pub(crate) fn device(&self, input: usize) -> Device {
+        self.tracked(input).device
     }
 
     /// Whether this input's gradient is worth computing.
@@ -262,13 +289,13 @@ impl<'a> Sink<'a> {
         if self.wants(input) { self.give(input, gradient()?) } else { Ok(()) }
     }
 
-    /// Adds to a part of an input's gradient, at the cost of that part. So `n` slices cost `n`, and not `n²`.
-    pub(crate) fn give_window(&mut self, input: usize, window: &Layout, gradient: &DynTensor) -> Result<()> {
-        let Some(edge) = self.edge(input) else { return Ok(()) };
-        let total = match self.frontier.slot(edge) {
+    /// The gradient of an input so far, for an op that adds to a part of it. Then `n` slices cost `n`, and not `n²`.
+    pub(crate) fn total(&mut self, input: usize) -> Result<&mut DynTensor> {
+        let edge = self.edge(input).expect("this input needs a gradient");
+        let Output { sizes, dtype, device, .. } = *edge.target();
+        Ok(match self.frontier.slot(edge) {
             Some(total) => total,
-            slot => slot.insert(DynTensor::zeros(&edge.target().sizes, gradient.dtype(), gradient.device())?),
-        };
-        total.add_into_window(window, gradient)
+            slot => slot.insert(DynTensor::untracked(Array::full(0, sizes, dtype, device)?)),
+        })
     }
 }

@@ -3,14 +3,14 @@
 use std::{any::Any, cell::RefCell, mem::ManuallyDrop};
 
 use super::{
-    Recording, Sink, Tensors,
-    graph::{Gradients, Rule},
-    no_grad,
+    Arg, Gradients, Op, Outputs, Saver, Sink, Tensors, apply,
     tensors::{list, replace},
 };
 use crate::{
+    device::Array,
     dyn_tensor::DynTensor,
     error::{Result, ensure},
+    layout::Sizes,
 };
 
 /// An op with its own gradient: PyTorch's `autograd.Function`. Call it with [`apply`](Self::apply).
@@ -54,23 +54,21 @@ pub trait Function<Inputs: Tensors<Owned = Inputs> + Send + Sync + 'static>: Siz
     fn backward(&self, inputs: &Inputs, outputs: &Self::Outputs, gradients: Self::Outputs) -> Result<Inputs>;
 
     /// Runs `forward`, and records it as one op.
-    fn apply(mut self, inputs: impl Tensors<Owned = Inputs>) -> Result<Self::Outputs> {
+    fn apply(self, inputs: impl Tensors<Owned = Inputs>) -> Result<Self::Outputs> {
         let listed = list(&inputs);
-        let outputs = no_grad(|| self.forward(&replace(&inputs, listed.iter().map(|input| input.detach()))))?;
-        let mut results: Vec<DynTensor> = list(&outputs).into_iter().map(DynTensor::detach).collect();
-        if let Some(mut recording) = Recording::start(listed.iter().copied().map(Some)) {
-            listed.iter().for_each(|input| recording.save(input));
-            results.iter().enumerate().for_each(|(output, result)| recording.save_output(output, result));
-            let rule = Custom { function: Some(self), inputs: hollow(&inputs)?, outputs: hollow(&outputs)? };
-            recording.finish_many(short_name::<Self>(), &mut results, rule);
-        }
+        let detached = replace(&inputs, listed.iter().map(|input| input.detach()));
+        let op = Custom { function: Some(self), inputs: detached, outputs: None, is_recorded: false };
+        let (outputs, results) = apply(op, &mut Vec::from_iter(listed.into_iter().map(Arg::Borrowed)))?;
         Ok(replace(&outputs, results))
     }
 }
 
 /// The same structure and shapes over one element each, so that it does not keep the values alive.
 fn hollow<T: Tensors>(tensors: &T) -> Result<T::Owned> {
-    let repeated = |like: &DynTensor| DynTensor::zeros(&[], like.dtype(), like.device())?.expand_to(like.sizes());
+    let repeated = |like: &DynTensor| {
+        let zero = Array::full(0, Sizes::new(), like.dtype(), like.device())?;
+        Ok(DynTensor::untracked(zero.view(|layout| layout.expand(like.sizes()))))
+    };
     Ok(replace(tensors, list(tensors).into_iter().map(repeated).collect::<Result<Vec<_>>>()?))
 }
 
@@ -81,10 +79,35 @@ fn short_name<T>() -> &'static str {
     path.rsplit_once("::").map_or(path, |(_, name)| name)
 }
 
+/// A [`Function`] as an op.
 struct Custom<F: 'static, I, O> {
     function: Option<F>,
+    /// Once the op has run, this and `outputs` are [`hollow`].
     inputs: I,
-    outputs: O,
+    outputs: Option<O>,
+    is_recorded: bool,
+}
+
+/// What [`Function::forward`] returned.
+struct Returned<O>(O);
+
+impl<O: Tensors + 'static> Outputs for Returned<O> {
+    /// The structure, and the tensors to put in it.
+    type Tensors = (O, Vec<DynTensor>);
+    type Gradients = Gradients;
+
+    fn into_tensors(self) -> Self::Tensors {
+        let results = list(&self.0).into_iter().map(DynTensor::detach).collect();
+        (self.0, results)
+    }
+
+    fn split((_, results): &mut Self::Tensors) -> (&mut [DynTensor], Option<&DynTensor>) {
+        (results, None)
+    }
+
+    fn gradients(of_results: Gradients) -> Option<Gradients> {
+        Some(of_results)
+    }
 }
 
 /// A function may hold a tracked tensor, whose graph holds another function, and so on without end.
@@ -124,17 +147,38 @@ fn drop_without_recursion(value: Box<dyn Any>) {
     }
 }
 
-impl<F: Function<I>, I: Tensors<Owned = I> + Send + Sync + 'static> Rule for Custom<F, I, F::Outputs> {
+impl<F: Function<I>, I: Tensors<Owned = I> + Send + Sync + 'static> Op<Returned<F::Outputs>>
+    for Custom<F, I, F::Outputs>
+{
+    fn grad_fn(&self) -> &'static str {
+        short_name::<F>()
+    }
+
+    fn forward(&mut self, _: &mut [Arg<'_>]) -> Result<Returned<F::Outputs>> {
+        let outputs = self.function.as_mut().expect("only `drop` takes it").forward(&self.inputs)?;
+        if self.is_recorded {
+            (self.inputs, self.outputs) = (hollow(&self.inputs)?, Some(hollow(&outputs)?));
+        }
+        Ok(Returned(outputs))
+    }
+
+    fn save(&mut self, saver: &mut Saver<'_>) {
+        self.is_recorded = true;
+        (0..saver.inputs.len()).for_each(|input| saver.save_input(input));
+        saver.save_results();
+    }
+
     fn backward(&self, gradients: Gradients, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         let (inputs, outputs) = saved.split_at(saved.len() - gradients.len());
+        let hollow_outputs = self.outputs.as_ref().expect("the op was recorded");
         let gradients = gradients
             .into_iter()
-            .zip(list(&self.outputs))
+            .zip(list(hollow_outputs))
             .map(|(gradient, zeros)| gradient.unwrap_or_else(|| zeros.alias()));
         let results = self.function.as_ref().expect("only `drop` takes it").backward(
             &replace(&self.inputs, inputs.iter().map(DynTensor::alias)),
-            &replace(&self.outputs, outputs.iter().map(DynTensor::alias)),
-            replace(&self.outputs, gradients),
+            &replace(hollow_outputs, outputs.iter().map(DynTensor::alias)),
+            replace(hollow_outputs, gradients),
         )?;
 
         let (name, results) = (short_name::<F>(), list(&results));

@@ -6,6 +6,7 @@ use super::{
     tensors::{list, replace},
 };
 use crate::{
+    device::Array,
     dyn_tensor::{DynTensor, attempt},
     error::{Result, bail, ensure, error},
 };
@@ -70,7 +71,10 @@ fn gradients(
         let found = frontier.differentiate(&edges, options)?;
         let gradient = |position: usize| match found.get(&edges[position].key()) {
             Some(gradient) => Ok(gradient.snapshot()),
-            None if options.allow_unused => inputs[position].filled_like(0),
+            None if options.allow_unused => {
+                let input = inputs[position];
+                Array::full(0, input.sizes(), input.dtype(), input.device()).map(DynTensor::untracked)
+            }
             None => {
                 bail!(Autograd, "no output depends on input {position}; `GradOptions::allow_unused` gives zeros for it")
             }

@@ -5,6 +5,7 @@ use super::{
     tensors::{list, replace},
 };
 use crate::{
+    device::Array,
     dtype::DType,
     dyn_tensor::{DynTensor, attempt},
     error::{Result, ensure},
@@ -116,11 +117,11 @@ fn check(
             let mut moved_by = |step: f64| {
                 let (mut values, mut inputs) = (values.clone(), Vec::from_iter(inputs.iter().map(DynTensor::alias)));
                 values[element] += step;
-                inputs[input] = DynTensor::from_vec(values, given[input].size())?.to(given[input].device())?;
+                inputs[input] = with_values(given[input], values)?;
                 inputs[input].requires_grad_(true)?;
                 function(&inputs)?
                     .iter()
-                    .map(|output| output.to_dtype(DType::F64)?.to_vec::<f64>())
+                    .map(|output| DynTensor::untracked(output.array.cast(DType::F64)?).to_vec::<f64>())
                     .collect::<Result<Vec<_>>>()
             };
             let (above, below) = (moved_by(eps)?, moved_by(-eps)?);
@@ -155,8 +156,13 @@ fn check(
 fn jacobian(outputs: &[DynTensor], input: &DynTensor) -> Result<Vec<Vec<Vec<f64>>>> {
     let options = GradOptions::new().retain_graph(true).allow_unused(true);
     let row = |output: &DynTensor, position: usize| {
-        let element = output.reshape(&[-1])?.select(0, position as isize)?;
-        grad_using(&element, input, None, options)?.to_vec::<f64>()
+        let one_hot = with_values(output, (0..output.numel()).map(|other| f64::from(other == position)).collect())?;
+        grad_using(output, input, Some(&one_hot), options)?.to_vec::<f64>()
     };
     outputs.iter().map(|output| (0..output.numel()).map(|position| row(output, position)).collect()).collect()
+}
+
+/// An untracked tensor of these `values`, with the shape, dtype and device of `like`.
+fn with_values(like: &DynTensor, values: Vec<f64>) -> Result<DynTensor> {
+    Ok(DynTensor::untracked(Array::from_vec(values, like.sizes()).cast(like.dtype())?.to(like.device())?))
 }

@@ -19,21 +19,30 @@ use std::{
 };
 
 /// The gradient of each output of a node, where one has arrived.
-pub(super) type Gradients = SmallVec<[Option<DynTensor>; 1]>;
+pub(crate) type Gradients = SmallVec<[Option<DynTensor>; 1]>;
 
-/// How an op turns the gradients of its outputs into those of its inputs, given the tensors that it saved.
-pub(super) trait Rule: Send + Sync + 'static {
+/// The part of an [`Op`](super::Op) that the backward pass calls, as a trait object.
+pub(super) trait Backward: Send + Sync + 'static {
     fn backward(&self, gradients: Gradients, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()>;
 }
 
-/// The rule of an op with one output.
-impl<F: Fn(DynTensor, &[DynTensor], &mut Sink<'_>) -> Result<()> + Send + Sync + 'static> Rule for F {
-    fn backward(&self, mut gradients: Gradients, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        gradients[0].take().map_or(Ok(()), |gradient| self(gradient, saved, sink))
+/// A leaf has no op, and no input to pass a gradient to.
+impl Backward for () {
+    fn backward(&self, _: Gradients, _: &[DynTensor], _: &mut Sink<'_>) -> Result<()> {
+        Ok(())
     }
 }
 
-pub(super) struct Node<R: ?Sized = dyn Rule> {
+impl Backward for Box<dyn Backward> {
+    fn backward(&self, gradients: Gradients, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        (**self).backward(gradients, saved, sink)
+    }
+}
+
+/// The size of a node's allocation, without its op.
+pub(crate) const NODE_BYTES: usize = size_of::<Node<()>>() + 2 * size_of::<usize>();
+
+pub(super) struct Node<O: ?Sized = dyn Backward> {
     pub(super) name: &'static str,
     /// Counts up as nodes are made, so every node has a higher one than its inputs.
     pub(super) sequence: u64,
@@ -42,12 +51,12 @@ pub(super) struct Node<R: ?Sized = dyn Rule> {
     pub(super) outputs: SmallVec<[Output; 1]>,
     /// `None` if the op needs no values. The inner `None` once backward has released them.
     pub(super) saved: Option<Mutex<Option<SavedValues>>>,
-    pub(super) rule: R,
+    pub(super) op: O,
 }
 
-// A rule is only ever called through `&self`, so a panic cannot leave a node half changed.
-impl<R: ?Sized> RefUnwindSafe for Node<R> {}
-impl<R: ?Sized> UnwindSafe for Node<R> {}
+// An op is only ever called through `&self`, so a panic cannot leave a node half changed.
+impl<O: ?Sized> RefUnwindSafe for Node<O> {}
+impl<O: ?Sized> UnwindSafe for Node<O> {}
 
 /// One result of a node, and the slot for its gradient.
 pub(super) struct Output {
@@ -202,21 +211,26 @@ impl Node {
     }
 }
 
-/// With a loop, since dropping a long chain by recursion would overflow the stack.
-impl<R: ?Sized> Drop for Node<R> {
+impl<O: ?Sized> Drop for Node<O> {
+    #[inline]
     fn drop(&mut self) {
-        if self.inputs.iter().all(Option::is_none) {
-            return;
-        }
-        let mut orphans = SmallVec::<[Edge; 8]>::new();
-        let adopt = |orphans: &mut SmallVec<_>, inputs: &mut [Option<Edge>]| {
-            inputs.iter_mut().filter_map(Option::take).for_each(|edge| orphans.push(edge));
-        };
-        adopt(&mut orphans, &mut self.inputs);
-        while let Some(mut edge) = orphans.pop() {
-            if let Some(node) = Arc::get_mut(&mut edge.node) {
-                adopt(&mut orphans, &mut node.inputs);
-            }
+        drop_edges(&mut self.inputs);
+    }
+}
+
+/// Drops the nodes that only `edges` keep alive. It uses a loop, since recursion would overflow the stack.
+fn drop_edges(edges: &mut [Option<Edge>]) {
+    if edges.iter().all(Option::is_none) {
+        return;
+    }
+    let mut orphans = SmallVec::<[Edge; 8]>::new();
+    let adopt = |orphans: &mut SmallVec<_>, edges: &mut [Option<Edge>]| {
+        edges.iter_mut().filter_map(Option::take).for_each(|edge| orphans.push(edge));
+    };
+    adopt(&mut orphans, edges);
+    while let Some(mut edge) = orphans.pop() {
+        if let Some(node) = Arc::get_mut(&mut edge.node) {
+            adopt(&mut orphans, &mut node.inputs);
         }
     }
 }

@@ -1,100 +1,138 @@
 //! How an op adds its node to the graph.
 
 use super::{
-    Sink,
-    graph::{Edge, Node, Origin, Output, Role, Rule, SavedValues, Tracking},
+    Arg,
+    graph::{Backward, Edge, Node, Origin, Output, Role, SavedValues, Tracking},
     is_grad_enabled,
     leaf::{Leaf, Lineage},
 };
-use crate::{device::Array, dyn_tensor::DynTensor, error::Result};
+use crate::{device::Array, dyn_tensor::DynTensor};
 use smallvec::{SmallVec, smallvec};
 use std::sync::{
     Arc, Mutex,
     atomic::{AtomicU64, Ordering},
 };
 
-/// A node in the making. It starts before the op runs, since an op may overwrite an operand that is not saved.
-pub(crate) struct Recording {
+/// A node whose op has not run yet.
+#[derive(Default)]
+pub(super) struct Recording {
     inputs: SmallVec<[Option<Edge>; 2]>,
     saved: Option<SavedValues>,
+    saves_results: bool,
+    saves_by_product: bool,
 }
 
 impl Recording {
-    /// The size of a node's allocation, without what its rule holds.
-    pub(crate) const NODE_BYTES: usize = size_of::<Node<()>>() + 2 * size_of::<usize>();
-
-    /// `None` if the op needs no node. A `None` among the inputs stands for a plain number.
+    /// `None` if no gradient can flow to an input, so that the op needs no node.
     #[inline]
-    pub(crate) fn start<'a>(inputs: impl Iterator<Item = Option<&'a DynTensor>> + Clone) -> Option<Self> {
-        let edges = inputs.map(|input| input?.edge());
-        if !(edges.clone().any(|edge| edge.is_some()) && is_grad_enabled()) {
+    pub(super) fn start(inputs: &[Arg<'_>], is_differentiable: impl Fn(usize) -> bool) -> Option<Self> {
+        let edge = |input: usize| inputs[input].tensor()?.edge().filter(|_| is_differentiable(input));
+        if !((0..inputs.len()).any(|input| edge(input).is_some()) && is_grad_enabled()) {
             return None;
         }
         // Pushing is inlined, and `collect` is not.
-        let mut recording = Self { inputs: SmallVec::new(), saved: None };
-        edges.for_each(|edge| recording.inputs.push(edge.cloned()));
+        let mut recording = Self::default();
+        for input in 0..inputs.len() {
+            recording.inputs.push(edge(input).cloned());
+        }
         Some(recording)
     }
 
+    /// Makes the node, and puts the `results` that are floats in the graph.
+    #[inline]
+    pub(super) fn finish(
+        mut self,
+        name: &'static str,
+        (results, by_product): (&mut [DynTensor], Option<&DynTensor>),
+        op: impl Backward,
+    ) {
+        if self.saves_results || self.saves_by_product {
+            self.save_outputs(results, by_product);
+        }
+        if let [result] = results
+            && result.dtype().is_floating_point()
+        {
+            let node = self.into_node(name, smallvec![Output::of(&result.array)], op);
+            result.tracking = Some(Tracking::new(Edge { node, output: 0 }));
+        } else {
+            self.finish_many(name, results, Box::new(op));
+        }
+    }
+
+    /// It is not generic, so that it is compiled once and not for every op.
+    fn finish_many(self, name: &'static str, results: &mut [DynTensor], op: Box<dyn Backward>) {
+        let node = self.into_node(name, results.iter().map(|result| Output::of(&result.array)).collect(), op);
+        for (output, result) in results.iter_mut().enumerate() {
+            let is_float = result.dtype().is_floating_point();
+            result.tracking = is_float.then(|| Tracking::new(Edge { node: node.clone(), output }));
+        }
+    }
+
+    fn save_outputs(&mut self, results: &[DynTensor], by_product: Option<&DynTensor>) {
+        let saved = self.saved.get_or_insert_default();
+        for (output, result) in results.iter().enumerate().filter(|_| self.saves_results) {
+            let origin = if result.dtype().is_floating_point() { Origin::Output(output) } else { Origin::Constant };
+            saved.push((result.array.snapshot_or_panic(), origin));
+        }
+        if let Some(by_product) = by_product.filter(|_| self.saves_by_product) {
+            saved.push((by_product.array.clone(), Origin::Constant));
+        }
+    }
+
+    #[inline]
+    fn into_node(self, name: &'static str, outputs: SmallVec<[Output; 1]>, op: impl Backward) -> Arc<Node> {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let (sequence, saved) =
+            (MADE.fetch_add(1, Ordering::Relaxed), self.saved.map(|values| Mutex::new(Some(values))));
+        Arc::new(Node { name, sequence, inputs: self.inputs, outputs, saved, op })
+    }
+}
+
+/// Takes the tensors that an op saves for its backward pass, as PyTorch's `save_for_backward` does.
+pub(crate) struct Saver<'a> {
+    pub(crate) inputs: &'a [Arg<'a>],
+    pub(super) recording: &'a mut Recording,
+}
+
+impl Saver<'_> {
+    /// Whether this input needs a gradient.
+    #[inline]
     pub(crate) fn wants(&self, input: usize) -> bool {
-        self.inputs[input].is_some()
+        self.recording.inputs[input].is_some()
     }
 
-    /// Has backward free this node, as it does any that saved something. Returns the next saved value's position.
-    pub(crate) fn saves(&mut self) -> usize {
-        self.saved.get_or_insert_default().len()
+    /// The position that the next saved tensor will have.
+    #[inline]
+    pub(crate) fn next_position(&self) -> usize {
+        self.recording.saved.as_ref().map_or(0, SmallVec::len)
     }
 
-    /// Saves one of the inputs, or a tensor that needs no gradient.
-    pub(crate) fn save(&mut self, tensor: &DynTensor) {
-        let key = tensor.edge().map(Edge::key);
-        let input = key.and_then(|key| self.inputs.iter().position(|edge| edge.as_ref().map(Edge::key) == Some(key)));
-        debug_assert_eq!(input.is_some(), key.is_some(), "a saved tensor in the graph must be an input");
-        let origin = input.map_or(Origin::Constant, Origin::Input);
-        self.saved.get_or_insert_default().push((tensor.array.snapshot_or_panic(), origin));
+    /// Saves an input. A number takes no position, but as in PyTorch, backward then frees the node.
+    pub(crate) fn save_input(&mut self, input: usize) {
+        let origin = if self.wants(input) { Origin::Input(input) } else { Origin::Constant };
+        let saved = self.recording.saved.get_or_insert_default();
+        if let Some(tensor) = self.inputs[input].tensor() {
+            saved.push((tensor.array.snapshot_or_panic(), origin));
+        }
     }
 
-    /// For a product of inputs 0 and 1, where each one's gradient needs the other: the first saved tensor is then
-    /// `right` if input 0 wants a gradient, and the last is `left` if input 1 does.
-    pub(crate) fn save_factors(&mut self, left: &DynTensor, right: &DynTensor) {
-        for (input, other) in [right, left].into_iter().enumerate() {
+    /// For a product of inputs 0 and 1, where the gradient of each needs only the other. If input 0 needs a gradient,
+    /// the first saved tensor is input 1. If input 1 needs one, the last is input 0.
+    pub(crate) fn save_factors(&mut self) {
+        for (input, other) in [(0, 1), (1, 0)] {
             if self.wants(input) {
-                self.save(other);
+                self.save_input(other);
             }
         }
     }
 
-    pub(crate) fn save_output(&mut self, output: usize, tensor: &DynTensor) {
-        let origin = if tensor.dtype().is_floating_point() { Origin::Output(output) } else { Origin::Constant };
-        self.saved.get_or_insert_default().push((tensor.array.snapshot_or_panic(), origin));
-    }
-
-    /// Makes `out` the result of this node. `rule` gets the gradient of `out` and the saved tensors.
     #[inline]
-    pub(crate) fn finish(
-        self,
-        name: &'static str,
-        out: &mut DynTensor,
-        rule: impl Fn(DynTensor, &[DynTensor], &mut Sink<'_>) -> Result<()> + Send + Sync + 'static,
-    ) {
-        let node = self.into_node(name, smallvec![Output::of(&out.array)], rule);
-        out.tracking = Some(Tracking::new(Edge { node, output: 0 }));
+    pub(crate) fn save_results(&mut self) {
+        self.recording.saves_results = true;
     }
 
-    /// As [`finish`](Self::finish), for any number of results. Only floats join the graph.
-    pub(super) fn finish_many(self, name: &'static str, outs: &mut [DynTensor], rule: impl Rule) {
-        let node = self.into_node(name, outs.iter().map(|out| Output::of(&out.array)).collect(), rule);
-        for (output, out) in outs.iter_mut().enumerate() {
-            out.tracking = out.dtype().is_floating_point().then(|| Tracking::new(Edge { node: node.clone(), output }));
-        }
-    }
-
-    #[inline]
-    fn into_node(self, name: &'static str, outputs: SmallVec<[Output; 1]>, rule: impl Rule) -> Arc<Node> {
-        static MADE: AtomicU64 = AtomicU64::new(0);
-        let (sequence, saved) =
-            (MADE.fetch_add(1, Ordering::Relaxed), self.saved.map(|values| Mutex::new(Some(values))));
-        Arc::new(Node { name, sequence, inputs: self.inputs, outputs, saved, rule })
+    pub(crate) fn save_by_product(&mut self) {
+        self.recording.saves_by_product = true;
     }
 }
 
@@ -104,10 +142,8 @@ impl Tracking {
         let mut output = Output::of(array);
         output.leaf = Some(Box::new(Leaf::new(lineage)));
         *output.retains_grad.get_mut() = true;
-        let rule = |_: DynTensor, _: &[DynTensor], _: &mut Sink<'_>| Ok(());
-        let recording = Recording { inputs: SmallVec::new(), saved: None };
-        let mut tracking =
-            Self::new(Edge { node: recording.into_node("AccumulateGrad", smallvec![output], rule), output: 0 });
+        let node = Recording::default().into_node("AccumulateGrad", smallvec![output], ());
+        let mut tracking = Self::new(Edge { node, output: 0 });
         tracking.set_role(role);
         tracking
     }
@@ -121,37 +157,7 @@ impl Tracking {
     }
 }
 
-/// What an op of one input saves for its gradient.
-#[derive(Clone, Copy)]
-pub(crate) enum Keep<'a> {
-    Tensor(&'a DynTensor),
-    Result,
-}
-
 impl DynTensor {
-    /// The result `array` of an op whose only differentiable input is `self`. `gradient` maps the result's gradient
-    /// and the tensors to `keep` to the gradient of `self`.
-    #[inline]
-    pub(crate) fn derive(
-        &self,
-        name: &'static str,
-        array: Array,
-        keep: &[Keep<'_>],
-        gradient: impl Fn(Self, &[Self]) -> Result<Self> + Send + Sync + 'static,
-    ) -> Self {
-        let mut out = Self::untracked(array);
-        if let Some(mut recording) = Recording::start([Some(self)].into_iter()) {
-            for kept in keep {
-                match kept {
-                    Keep::Tensor(tensor) => recording.save(tensor),
-                    Keep::Result => recording.save_output(0, &out),
-                }
-            }
-            recording.finish(name, &mut out, move |g, saved, sink| sink.give(0, gradient(g, saved)?));
-        }
-        out
-    }
-
     /// Names the newest node after the op that the user called, where that op is composed of others.
     pub(crate) fn named(mut self, name: &'static str) -> Self {
         if let Some(node) = self.tracking.as_mut().and_then(|tracking| Arc::get_mut(&mut tracking.edge.node)) {

@@ -1,25 +1,50 @@
 //! Devices: their memory, the arrays that share it, and the kernels that run on them.
 //!
 //! [`cpu`] and [`cuda`] each have a `runtime`, which knows no op and no array, and `kernels`, which implement
-//! [`Backend`].
+//! the primitives of
+//! [`Backend`] and any of the [`FastPaths`].
 
 mod array;
 mod backend;
+mod canonical;
 pub(crate) mod cpu;
 pub(crate) mod cuda;
 mod epilogue;
+mod fast_paths;
 mod formula;
 mod fused;
 mod id;
+mod parameters;
 mod windows;
 
 #[cfg(any(feature = "ndarray", feature = "python"))]
 pub(crate) use array::Access;
 pub(crate) use array::Array;
-pub(crate) use backend::*;
-pub use cpu::runtime::allocator::empty_cache;
+pub(crate) use backend::Backend;
 pub(crate) use epilogue::Epilogue;
+pub use fast_paths::with_fast_paths;
+pub(crate) use fast_paths::{FastPaths, Offer, fast_path};
 pub(crate) use formula::Formula;
 pub(crate) use fused::{Action, FusedKernel, FusedValue, MAX_FORMULA_OPERANDS, Operands};
 pub use id::Device;
-pub(crate) use windows::{Conv2d, PoolOp, Sliding, Windows};
+pub(crate) use parameters::{Affine, Distribution, Input, MOMENTS, Norm, Reduction, Sequence, SoftmaxKind, Write};
+pub(crate) use windows::{Conv, Conv2d, PerSpatialAxis, PoolOp, Sliding, Windows};
+
+/// Returns the memory of freed tensors to the system.
+///
+/// Buffers above 32 KiB are kept for reuse when their tensors are dropped, since fresh memory costs more than the op
+/// that fills it. They never hold more than 512 MiB in all, nor on Linux more than a quarter of the memory that
+/// tensors leave to the machine or the container. They are also given up if an allocation fails. A large tensor
+/// may reuse a buffer of up to four times its size, while that leaves at most 128 MiB spare in all.
+///
+/// A GPU keeps all freed memory until then, or until this is called.
+///
+/// ```
+/// # use tenshape::prelude::*;
+/// drop(zeros![1000, 1000]);
+/// tenshape::empty_cache();
+/// ```
+pub fn empty_cache() {
+    cpu::runtime::allocator::empty_cache();
+    cuda::runtime::Gpu::trim_pools();
+}

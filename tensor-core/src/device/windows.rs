@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-/// Output `i` reads the inputs at `start + i * stride + tap * dilation`. Those outside the axis are padding.
-#[derive(Clone, Copy)]
+/// The windows along one axis. The kernel has `taps` elements, and output `i` reads the inputs at
+/// `start + i * stride + tap * dilation`. Those outside the axis are padding.
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Sliding {
     pub(crate) outputs: usize,
     pub(crate) taps: usize,
@@ -13,7 +14,7 @@ pub(crate) struct Sliding {
 }
 
 impl Sliding {
-    /// Taps that are this far apart read the same inputs, from outputs that are the second number apart.
+    /// Returns `(taps, outputs)`: moving forward by that many taps and back by that many outputs reaches the same input.
     pub(crate) fn period(&self) -> (usize, usize) {
         let (mut divisor, mut rest) = (self.stride, self.dilation);
         while rest > 0 {
@@ -29,7 +30,17 @@ pub(super) fn steps_inside(start: isize, step: usize, count: usize, size: usize)
     first_from(0)..first_from(size as isize)
 }
 
-/// Of `[batch, channels, height, width]` with a weight of `[filters, channels / groups, taps down, taps across]`.
+/// One value for each of one to three spatial axes.
+pub(crate) type PerSpatialAxis<T> = tinyvec::ArrayVec<[T; 3]>;
+
+/// A convolution of `[batch, channels, ..]` with a weight of `[filters, channels / groups, ..]`.
+#[derive(Clone, Copy)]
+pub(crate) struct Conv {
+    pub(crate) groups: usize,
+    pub(crate) axes: PerSpatialAxis<Sliding>,
+}
+
+/// A convolution of `[batch, channels, height, width]` with a weight of `[filters, channels / groups, taps down, taps across]`.
 #[derive(Clone, Copy)]
 pub(crate) struct Conv2d {
     pub(crate) groups: usize,
@@ -40,8 +51,14 @@ pub(crate) struct Conv2d {
 #[derive(Clone, Copy)]
 pub(crate) enum Windows {
     Sliding(Sliding),
-    /// This many, spread evenly.
+    /// This many windows, spread evenly over the axis.
     Adaptive(usize),
+}
+
+impl Default for Windows {
+    fn default() -> Self {
+        Self::Adaptive(1)
+    }
 }
 
 impl Windows {
@@ -73,6 +90,7 @@ impl Windows {
     }
 }
 
+/// What a pooling kernel computes for each window.
 #[derive(Clone, Copy)]
 pub(crate) enum PoolOp {
     /// The `i64` position in its plane of each window's first largest element or last NaN. An empty window gives 0.

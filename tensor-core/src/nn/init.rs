@@ -79,7 +79,7 @@ pub fn constant_(part: &mut dyn Part, value: f64) {
 /// ```
 #[track_caller]
 pub fn zeros_(part: &mut dyn Part) {
-    set("zeros_", part, &|like| like.filled_like(0));
+    set("zeros_", part, &|like| like.new_full(like.size(), 0));
 }
 
 /// Sets every element to 1.
@@ -92,7 +92,7 @@ pub fn zeros_(part: &mut dyn Part) {
 /// ```
 #[track_caller]
 pub fn ones_(part: &mut dyn Part) {
-    set("ones_", part, &|like| like.filled_like(1));
+    set("ones_", part, &|like| like.new_full(like.size(), 1));
 }
 
 /// Draws each element uniformly between `low` and `high`.

@@ -1,7 +1,8 @@
 //! The same values in another dtype, device or order in memory.
 
 use crate::{
-    device::Device,
+    autograd::{Arg, Op, Sink, tensors},
+    device::{Array, Device},
     dtype::DType,
     dyn_tensor::{DynTensor, attempt},
     error::Result,
@@ -11,26 +12,19 @@ impl DynTensor {
     /// The tensor on `device`. If it is there already, nothing is copied.
     #[track_caller]
     pub fn to(&self, device: Device) -> Result<Self> {
-        let source = self.device();
-        if device == source {
+        if device == self.device() {
             return Ok(self.alias().into_view());
         }
-        let array = attempt("to", &[self], || self.array.to(device))?;
-        Ok(self.derive("ToCopyBackward0", array, &[], move |g, _| g.to(source)))
+        attempt("to", &[self], || ToDevice(device).of([self]))
     }
 
     /// The values as `dtype`. Floats become integers by dropping the fraction, and integers wrap.
     #[track_caller]
     pub fn to_dtype(&self, dtype: DType) -> Result<Self> {
-        let source = self.dtype();
-        if dtype == source {
+        if dtype == self.dtype() {
             return Ok(self.alias().into_view());
         }
-        let array = attempt("to_dtype", &[self], || self.array.cast(dtype))?;
-        if !dtype.is_floating_point() {
-            return Ok(Self::untracked(array));
-        }
-        Ok(self.derive("ToCopyBackward0", array, &[], move |g, _| g.to_dtype(source)))
+        attempt("to_dtype", &[self], || Cast(dtype).of([self]))
     }
 
     /// The tensor in row-major order with no gaps, copied only if it is not so already.
@@ -39,11 +33,10 @@ impl DynTensor {
         if self.is_contiguous() {
             return Ok(self.alias().into_view());
         }
-        let array = attempt("contiguous", &[self], || self.array.contiguous())?;
-        Ok(self.derive("CloneBackward0", array, &[], |g, _| Ok(g)))
+        attempt("contiguous", &[self], || Contiguous.of([self]))
     }
 
-    /// As [`to_dtype`](Self::to_dtype), but it leaves no second reference to the newest node, which can then be named.
+    /// As [`to_dtype`](Self::to_dtype), but consumes the tensor, so that `named` can still rename its node.
     pub(super) fn into_dtype(self, dtype: DType) -> Result<Self> {
         if dtype == self.dtype() { Ok(self) } else { self.to_dtype(dtype) }
     }
@@ -51,5 +44,60 @@ impl DynTensor {
     /// Halves as `f32`, so that an op composed of several others rounds only once.
     pub(super) fn widened(&self) -> Result<Self> {
         self.alias().into_dtype(if self.dtype().is_floating_point() { self.dtype().compute() } else { self.dtype() })
+    }
+}
+
+struct ToDevice(Device);
+
+impl Op for ToDevice {
+    fn grad_fn(&self) -> &'static str {
+        "ToCopyBackward0"
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = tensors(inputs);
+        x.array.to(self.0)
+    }
+
+    fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        sink.give(0, g.to(sink.device(0))?)
+    }
+}
+
+struct Cast(DType);
+
+impl Op for Cast {
+    fn grad_fn(&self) -> &'static str {
+        "ToCopyBackward0"
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = tensors(inputs);
+        x.array.cast(self.0)
+    }
+
+    fn is_differentiable(&self, _: usize) -> bool {
+        self.0.is_floating_point()
+    }
+
+    fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        sink.give(0, g.into_dtype(sink.dtype(0))?)
+    }
+}
+
+struct Contiguous;
+
+impl Op for Contiguous {
+    fn grad_fn(&self) -> &'static str {
+        "CloneBackward0"
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = tensors(inputs);
+        x.array.contiguous()
+    }
+
+    fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        sink.give(0, g)
     }
 }

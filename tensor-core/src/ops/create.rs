@@ -1,6 +1,7 @@
 //! Tensors from values, constants and ranges.
 
 use crate::{
+    autograd::{Arg, Op, no_gradient},
     device::{Array, Device, Input, Sequence},
     dtype::{Class, DType, Element, Scalar},
     dyn_tensor::{DynTensor, attempt},
@@ -44,10 +45,6 @@ impl DynTensor {
     /// A tensor with `value` everywhere. A finite value outside the dtype's range is an error.
     pub fn full(sizes: &[usize], value: impl Into<Scalar>, dtype: DType, device: Device) -> Result<Self> {
         filled("full", sizes, value.into(), dtype, device)
-    }
-
-    pub(crate) fn filled_like(&self, value: i64) -> Result<Self> {
-        Self::full(self.size(), value, self.dtype(), self.device())
     }
 
     /// As [`empty`](Self::empty), with this tensor's dtype and device.
@@ -104,7 +101,7 @@ impl DynTensor {
         attempt("linspace", &[], || linspace([start.into(), end.into()], steps, dtype, device))
     }
 
-    /// Runs a generating kernel in the type nearest to `dtype` that it supports.
+    /// Computes `sequence` in the type `compute`, and converts it to `dtype`.
     pub(super) fn generate(
         sequence: Sequence,
         sizes: &[usize],
@@ -113,8 +110,39 @@ impl DynTensor {
         device: Device,
     ) -> Result<Self> {
         device.check_available()?;
-        Ok(Self::untracked(device.backend().generate(sequence, checked_sizes(sizes)?, compute)?.cast(dtype)?))
+        Generate { sequence, sizes: checked_sizes(sizes)?, compute, dtype, device }.of([])
     }
+}
+
+struct Generate {
+    sequence: Sequence,
+    sizes: Sizes,
+    compute: DType,
+    dtype: DType,
+    device: Device,
+}
+
+impl Op for Generate {
+    fn forward(&mut self, _: &mut [Arg<'_>]) -> Result<Array> {
+        self.device.backend().generate(self.sequence, self.sizes, self.compute)?.cast(self.dtype)
+    }
+
+    no_gradient!();
+}
+
+struct Full {
+    value: Scalar,
+    sizes: Sizes,
+    dtype: DType,
+    device: Device,
+}
+
+impl Op for Full {
+    fn forward(&mut self, _: &mut [Arg<'_>]) -> Result<Array> {
+        Array::filled(Input::Scalar(self.value), Layout::contiguous(self.sizes), self.dtype, self.device)
+    }
+
+    no_gradient!();
 }
 
 fn sizes_holding(count: usize, sizes: &[usize]) -> Result<Sizes> {
@@ -125,10 +153,7 @@ fn sizes_holding(count: usize, sizes: &[usize]) -> Result<Sizes> {
 }
 
 fn filled(name: &'static str, sizes: &[usize], value: Scalar, dtype: DType, device: Device) -> Result<DynTensor> {
-    attempt(name, &[], || {
-        let (value, layout) = (value.stored_as(dtype)?, Layout::contiguous(checked_sizes(sizes)?));
-        Array::filled(Input::Scalar(value), layout, dtype, device).map(DynTensor::untracked)
-    })
+    attempt(name, &[], || Full { value: value.stored_as(dtype)?, sizes: checked_sizes(sizes)?, dtype, device }.of([]))
 }
 
 fn arange(range @ [first, last, by]: [Scalar; 3], dtype: DType, device: Device) -> Result<DynTensor> {

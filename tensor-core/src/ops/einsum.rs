@@ -105,7 +105,7 @@ fn evaluate(equation: &Equation, operands: &[&DynTensor]) -> Result<DynTensor> {
         let (summed, batch): (Vec<_>, Vec<_>) = shared.iter().partition(|label| uses[label] == 1);
         terms.insert(first, left.contract(&right, &batch, &summed, &sizes)?);
     }
-    Ok(terms[0].arranged(&output))
+    terms[0].arranged(&output)
 }
 
 /// The greedy choice: among terms that share a label, the pair whose product grows the data least, and then the
@@ -158,7 +158,7 @@ impl<'a> Term<'a> {
     }
 
     /// With its dims in this order.
-    fn arranged(&self, order: &[Label<'_>]) -> DynTensor {
+    fn arranged(&self, order: &[Label<'_>]) -> Result<DynTensor> {
         self.tensor.permute_axes(
             order.iter().filter_map(|wanted| self.labels.iter().position(|label| label == wanted)).collect(),
         )
@@ -179,7 +179,7 @@ impl<'a> Term<'a> {
         let result_sizes = checked_sizes(&labels.iter().map(|label| sizes[label]).collect::<Vec<_>>())?;
         let matrices = |term: &Self, groups: [&[Label<'a>]; 3]| {
             let merged: Sizes = groups.iter().map(|group| group.iter().map(|label| sizes[label]).product()).collect();
-            term.arranged(&groups.concat()).reshape_to(merged)
+            term.arranged(&groups.concat())?.reshape_to(merged)
         };
         let (left, right) = (matrices(self, [batch, &rows, summed])?, matrices(other, [batch, summed, &columns])?);
         // Summing has made a term of small integers `i64`. Either way they wrap to the same result.

@@ -1,26 +1,14 @@
-//! Reads and writes at the positions that a tensor of indices gives.
+//! Reads at the positions that a tensor of indices gives, and the checks of such indices.
 
-use super::{Arg, DynOperand, operand::blame};
+use super::scatter::Scatter;
 use crate::{
-    autograd::{Keep, Recording},
-    device::{Array, Device, Write},
-    dtype::{DType, Scalar},
+    autograd::{Arg, Op, Saver, Sink, tensors},
+    device::{Array, Device},
+    dtype::DType,
     dyn_tensor::{DynTensor, attempt},
     error::{Result, bail, ensure},
-    layout::{Sizes, checked_sizes, scalar_axis},
+    layout::{checked_sizes, scalar_axis},
 };
-
-/// Beyond this many terms in one place, an `f32` total could lose digits or stall, so it is kept in `f64`.
-const MAX_F32_TERMS: usize = 1 << 16;
-
-/// A checked write: an index that is in range, and a source of the same sizes. Both have at least one dim.
-struct Scatter {
-    write: Write,
-    axis: usize,
-    index: DynTensor,
-    source: DynTensor,
-    grad_fn: &'static str,
-}
 
 impl DynTensor {
     /// Picks along `dim`: for dim 0, `out[i][j] = self[index[i][j]][j]`. The result has the shape of `index`.
@@ -46,97 +34,8 @@ impl DynTensor {
         })
     }
 
-    /// The reverse of [`gather`](Self::gather): for dim 0, `out[index[i][j]][j] = source[i][j]`. Of several
-    /// writes to one place, the last stays.
-    pub fn scatter(&self, dim: isize, index: &Self, mut source: impl DynOperand) -> Result<Self> {
-        self.scattered("scatter", index, source.arg(), |x, source| x.plan_scatter(Write::Replace, dim, index, source))
-    }
-
-    /// [`scatter`](Self::scatter) in place. After an error, the tensor is unchanged.
-    #[track_caller]
-    pub fn scatter_(&mut self, dim: isize, index: &Self, mut source: impl DynOperand) -> Result<&mut Self> {
-        self.scatter_in_place("scatter_", index, source.arg(), |x, source| {
-            x.plan_scatter(Write::Replace, dim, index, source)
-        })
-    }
-
-    /// As [`scatter`](Self::scatter), but it adds, so every write to one place counts.
-    pub fn scatter_add(&self, dim: isize, index: &Self, source: &Self) -> Result<Self> {
-        self.scattered("scatter_add", index, Arg::Borrowed(source), |x, source| {
-            x.plan_scatter(Write::Add, dim, index, source)
-        })
-    }
-
-    /// [`scatter_add`](Self::scatter_add) in place. After an error, the tensor is unchanged.
-    #[track_caller]
-    pub fn scatter_add_(&mut self, dim: isize, index: &Self, source: &Self) -> Result<&mut Self> {
-        let plan = |x: &Self, source: &Arg<'_>| x.plan_scatter(Write::Add, dim, index, source);
-        self.scatter_in_place("scatter_add_", index, Arg::Borrowed(source), plan)
-    }
-
-    /// Adds each slice of `source` along `dim` to the slice at its position in `index`.
-    pub fn index_add(&self, dim: isize, index: &Self, source: &Self) -> Result<Self> {
-        self.scattered("index_add", index, Arg::Borrowed(source), |x, _| x.plan_index_add(dim, index, source, 1.into()))
-    }
-
-    /// [`index_add`](Self::index_add) in place. After an error, the tensor is unchanged.
-    #[track_caller]
-    pub fn index_add_(&mut self, dim: isize, index: &Self, source: &Self) -> Result<&mut Self> {
-        let plan = |x: &Self, _: &Arg<'_>| x.plan_index_add(dim, index, source, 1.into());
-        self.scatter_in_place("index_add_", index, Arg::Borrowed(source), plan)
-    }
-
-    /// As [`index_add`](Self::index_add), with `alpha` times `source`.
-    pub fn index_add_scaled(&self, dim: isize, index: &Self, source: &Self, alpha: impl Into<Scalar>) -> Result<Self> {
-        self.scattered("index_add_scaled", index, Arg::Borrowed(source), |x, _| {
-            x.plan_index_add(dim, index, source, alpha.into())
-        })
-    }
-
-    /// [`index_add_scaled`](Self::index_add_scaled) in place. After an error, the tensor is unchanged.
-    #[track_caller]
-    pub fn index_add_scaled_(
-        &mut self,
-        dim: isize,
-        index: &Self,
-        source: &Self,
-        alpha: impl Into<Scalar>,
-    ) -> Result<&mut Self> {
-        let plan = |x: &Self, _: &Arg<'_>| x.plan_index_add(dim, index, source, alpha.into());
-        self.scatter_in_place("index_add_scaled_", index, Arg::Borrowed(source), plan)
-    }
-
-    fn scattered(
-        &self,
-        name: &'static str,
-        index: &Self,
-        source: Arg<'_>,
-        plan: impl FnOnce(&Self, &Arg<'_>) -> Result<Scatter>,
-    ) -> Result<Self> {
-        let result = plan(self, &source).and_then(|scatter| scatter.run(&mut self.snapshot()));
-        result.map_err(|error| blame(error, name, &[Arg::Borrowed(self), Arg::Borrowed(index), source]))
-    }
-
-    #[track_caller]
-    fn scatter_in_place(
-        &mut self,
-        name: &'static str,
-        index: &Self,
-        source: Arg<'_>,
-        plan: impl FnOnce(&Self, &Arg<'_>) -> Result<Scatter>,
-    ) -> Result<&mut Self> {
-        let written = source.tensor().map_or(0, Self::numel).max(index.numel());
-        self.in_part(written, |x| {
-            let result = x.check_writable().and_then(|()| plan(x, &source)).and_then(|scatter| scatter.run(x));
-            let result =
-                result.map_err(|error| blame(error, name, &[Arg::Borrowed(x), Arg::Borrowed(index), source]))?;
-            x.become_result(result);
-            Ok(())
-        })
-    }
-
     /// Checks that `index` has this rank and is no larger, except along `axis`. An empty index always passes.
-    fn check_covers(&self, index: &Self, axis: Option<usize>, role: &str) -> Result<()> {
+    pub(super) fn check_covers(&self, index: &Self, axis: Option<usize>, role: &str) -> Result<()> {
         if index.numel() == 0 {
             return Ok(());
         }
@@ -151,7 +50,7 @@ impl DynTensor {
     }
 
     /// `index` as `i64`, if all of it lies inside `axis`.
-    fn checked_index(&self, axis: usize, index: &Self) -> Result<Self> {
+    pub(super) fn checked_index(&self, axis: usize, index: &Self) -> Result<Self> {
         self.check_same_device(index)?;
         index.check_is_no_mask()?;
         ensure!(
@@ -182,109 +81,43 @@ impl DynTensor {
     }
 
     /// Checks a list of positions along `axis`, and repeats it over the other dims.
-    fn spread_index(&self, axis: usize, index: &Self) -> Result<Self> {
+    pub(super) fn spread_index(&self, axis: usize, index: &Self) -> Result<Self> {
         ensure!(index.ndim() <= 1, Shape, "the index must have one dim, not {}", index.ndim());
         ensure!(self.ndim() > 0 || index.numel() == 1, Shape, "a tensor of rank 0 takes exactly one index");
         let mut sizes = self.at_least_1d()?.sizes();
         sizes[axis] = index.numel();
-        let column: Sizes = (axis..sizes.len()).map(|other| if other == axis { index.numel() } else { 1 }).collect();
-        self.checked_index(axis, index)?.reshape_to(column)?.expand_to(checked_sizes(&sizes)?)
+        self.checked_index(axis, index)?.laid_along(axis, sizes.len())?.expand_to(checked_sizes(&sizes)?)
     }
 
+    /// As [`gather`](Self::gather), for an `index` of `i64`s that are known to be in range.
     pub(super) fn gather_checked(&self, axis: usize, index: &Self) -> Result<Self> {
-        let array = match index.numel() {
-            0 => Self::empty(index.size(), self.dtype(), self.device())?.array,
-            _ => self.device().backend().gather(&self.array, axis, &index.array)?,
-        };
-        let sizes = self.sizes();
-        Ok(self.derive("GatherBackward0", array, &[Keep::Tensor(index)], move |g, saved| {
-            let mut zeros = Self::zeros(&sizes, g.dtype(), g.device())?;
-            Scatter { write: Write::Add, axis, index: saved[0].alias(), source: g, grad_fn: "ScatterAddBackward0" }
-                .run(&mut zeros)
-        }))
-    }
-
-    fn plan_scatter(&self, write: Write, dim: isize, index: &Self, source: &Arg<'_>) -> Result<Scatter> {
-        let axis = scalar_axis(dim, self.ndim())?;
-        self.check_covers(index, Some(axis), "tensor")?;
-        source.tensor().map_or(Ok(()), |source| source.check_covers(index, None, "source"))?;
-        let index = self.checked_index(axis, index)?.at_least_1d()?;
-        let values = source.to_tensor_like(self)?;
-        let source = if source.number().is_some() {
-            values.expand_to(index.sizes())?
-        } else if index.numel() == 0 {
-            values.flatten(0, -1)?.narrow(0, 0, 0)?.reshape_to(index.sizes())?
-        } else {
-            let corner = |part: Self, (dim, &size)| {
-                if part.size()[dim as usize] == size { Ok(part) } else { part.narrow(dim, 0, size) }
-            };
-            (0..).zip(index.size()).try_fold(values.at_least_1d()?, corner)?
-        };
-        let grad_fn = if write == Write::Add { "ScatterAddBackward0" } else { "ScatterBackward0" };
-        Ok(Scatter { write, axis, index, source, grad_fn })
-    }
-
-    fn plan_index_add(&self, dim: isize, index: &Self, source: &Self, alpha: Scalar) -> Result<Scatter> {
-        let axis = scalar_axis(dim, self.ndim())?;
-        self.check_compatible(source)?;
-        let index = self.spread_index(axis, index)?;
-        let wanted = &index.size()[..self.ndim()];
-        ensure!(source.size() == wanted, Shape, "the source must have shape {wanted:?}: one slice for each index");
-        let source = source.at_least_1d()?;
-        let source = if alpha.to::<f64>() == 1.0 {
-            source
-        } else {
-            source.widened()?.mul(if self.dtype() == DType::Bool { alpha.cast(DType::Bool) } else { alpha })?
-        };
-        Ok(Scatter { write: Write::Add, axis, index, source, grad_fn: "IndexAddBackward0" })
+        Gather { axis }.of([self, index])
     }
 }
 
-impl Scatter {
-    /// The result of writing to `target`, whose memory it may have once nothing can fail any more.
-    fn run(self, target: &mut DynTensor) -> Result<DynTensor> {
-        let recording = Recording::start([Some(&*target), Some(&self.source)].into_iter());
-        let mut result = DynTensor::untracked(self.write_to(&mut target.array)?);
-        let source_dtype = self.source.dtype();
-        let Self { write, axis, index, grad_fn, .. } = self;
-        if let Some(mut recording) = recording {
-            recording.save(&index);
-            recording.finish(grad_fn, &mut result, move |mut g, saved, sink| {
-                let index = saved[0].alias();
-                sink.give_with(1, || g.at_least_1d()?.gather_checked(axis, &index)?.to_dtype(source_dtype))?;
-                sink.give_with(0, || match write {
-                    Write::Add => Ok(g),
-                    Write::Replace => {
-                        let source = DynTensor::zeros(&[], g.dtype(), g.device())?.expand_to(index.sizes())?;
-                        Self { write, axis, index, source, grad_fn }.run(&mut g)
-                    }
-                })
-            });
-        }
-        Ok(result)
+struct Gather {
+    axis: usize,
+}
+
+impl Op for Gather {
+    fn grad_fn(&self) -> &'static str {
+        "GatherBackward0"
     }
 
-    fn write_to(&self, target: &mut Array) -> Result<Array> {
-        if self.index.numel() == 0 {
-            return Ok(target.clone());
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x, index] = tensors(inputs);
+        if index.numel() == 0 {
+            return Array::full(0, index.sizes(), x.dtype(), x.device());
         }
-        let dtype = target.dtype();
-        let compute = match (self.write, dtype.compute()) {
-            (Write::Replace, _) => dtype,
-            (_, DType::F32) if self.index.size()[self.axis] > MAX_F32_TERMS => DType::F64,
-            _ if dtype == DType::Bool => DType::I64,
-            (_, compute) => compute,
-        };
-        let source = self.source.array.cast(compute)?;
-        let write = |target: &mut Array| {
-            target.make_writable()?;
-            let out =
-                if target.sizes().is_empty() { target.view(|layout| layout.unsqueeze(0)) } else { target.clone() };
-            // SAFETY: the buffer is dense and unshared, and `target` is borrowed mutably until the kernel ends.
-            unsafe { out.device().backend().scatter(self.write, &out, self.axis, &self.index.array, &source)? };
-            target.cast(dtype)
-        };
-        // A clone never writes through, so shared memory changes only once the whole result stands.
-        if compute == dtype && !target.is_foreign() { write(target) } else { write(&mut target.cast(compute)?) }
+        x.device().backend().gather(&x.array, self.axis, &index.array)
+    }
+
+    fn save(&mut self, saver: &mut Saver<'_>) {
+        saver.save_input(1);
+    }
+
+    fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        let mut zeros = g.new_zeros(&sink.sizes(0))?;
+        sink.give(0, Scatter::adding(self.axis).onto(&mut zeros, &saved[0], &g)?)
     }
 }

@@ -1,11 +1,13 @@
 //! Ops that choose elements by a `bool` tensor.
 
 use super::{
-    Arg, DynOperand,
+    DynOperand,
     elementwise::table,
     operand::{blame, sealed::Sealed},
 };
 use crate::{
+    autograd::{Arg, Op, no_gradient, tensors},
+    device::Array,
     dtype::DType,
     dyn_tensor::{DynTensor, attempt},
     error::{Result, ensure},
@@ -50,7 +52,7 @@ impl DynTensor {
             self.check_same_device(mask)?;
             let mut sizes = self.sizes();
             broadcast_into(&mut sizes, mask.size())?;
-            let positions = mask.expand_to(sizes)?.true_positions()?;
+            let positions = Nonzero.of([&mask.expand_to(sizes)?])?;
             Ok(self.expand_to(sizes)?.flatten(0, -1)?.index_select(0, &positions)?.named("MaskedSelectBackward0"))
         })
     }
@@ -62,7 +64,7 @@ impl DynTensor {
             let strides =
                 per_dim(Layout::contiguous(self.sizes()).strides().iter().map(|&stride| stride as i64).collect())?;
             let sizes = per_dim(self.size().iter().map(|&size| size as i64).collect())?;
-            let mut indices = self.to_dtype(DType::Bool)?.true_positions()?.unsqueeze(1)?.div_trunc(&strides)?;
+            let mut indices = Nonzero.of([&self.to_dtype(DType::Bool)?])?.unsqueeze(1)?.div_trunc(&strides)?;
             indices.remainder_(&sizes)?;
             Ok(indices)
         })
@@ -115,8 +117,16 @@ impl DynTensor {
         );
         Ok(())
     }
+}
 
-    fn true_positions(&self) -> Result<Self> {
-        self.device().backend().positions(&self.array.contiguous()?).map(Self::untracked)
+/// The row-major positions at which a mask is true.
+struct Nonzero;
+
+impl Op for Nonzero {
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [mask] = tensors(inputs);
+        mask.device().backend().nonzero(&mask.array)
     }
+
+    no_gradient!();
 }

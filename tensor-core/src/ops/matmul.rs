@@ -1,8 +1,8 @@
 //! Matrix and vector products.
 
 use crate::{
-    autograd::Recording,
-    device::Array,
+    autograd::{Arg, Op, Saver, Sink, tensors},
+    device::{Array, Offer, fast_path},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, attempt},
     error::{Result, ensure},
@@ -112,30 +112,12 @@ impl DynTensor {
 
     /// The product of operands of at least two dims, whose inner sizes agree.
     fn product(&self, other: &Self, dtype: DType, zeros: Zeros) -> Result<Self> {
-        let mut result = Self::untracked(multiply(&self.array, &other.array, dtype, zeros)?);
-        let Some(mut recording) = Recording::start([Some(self), Some(other)].into_iter()) else { return Ok(result) };
-        recording.save_factors(self, other);
-        let is_transposed = [self, other].map(|x| x.stride()[x.ndim() - 2] == 1 && !x.is_contiguous());
-        let name = if result.ndim() == 2 { "MmBackward0" } else { "BmmBackward0" };
-        let (dtype, sizes) = (self.dtype(), [self, other].map(Self::sizes));
-        let zeros = if zeros == Zeros::Multiplied { zeros } else { Zeros::Skipped };
-        recording.finish(name, &mut result, move |g, saved, sink| {
-            let g = g.into_dtype(dtype)?;
-            // A transposed operand gets a transposed gradient, which is contiguous once that view is undone.
-            let product = |operand: usize, left: &Self, right: &Self| match is_transposed[operand] {
-                true => (right.transpose(-2, -1)?)
-                    .summed_product(&left.transpose(-2, -1)?, &sizes[operand], zeros)?
-                    .transpose(-2, -1),
-                false => left.summed_product(right, &sizes[operand], zeros),
-            };
-            sink.give_with(0, || product(0, &g, &saved[0].transpose(-2, -1)?))?;
-            sink.give_with(1, || product(1, &saved[saved.len() - 1].transpose(-2, -1)?, &g))
-        });
-        Ok(result)
+        Matmul { dtype, zeros, is_batched: self.ndim().max(other.ndim()) > 2, is_transposed: [false; 2] }
+            .of([self, other])
     }
 
     /// The product, summed over the batch dims along which an operand of the sizes `target` was broadcast. Those dims
-    /// join the inner one, so the matrices that they stand for are never held one beside another.
+    /// are merged into the inner dim, so the full batch of products is never stored.
     fn summed_product(&self, other: &Self, target: &Sizes, zeros: Zeros) -> Result<Self> {
         let rank = self.ndim().max(other.ndim());
         let padded = |sizes: &[usize]| Sizes::from_iter(repeat_n(1, rank - sizes.len()).chain(sizes.iter().copied()));
@@ -152,7 +134,7 @@ impl DynTensor {
             let sizes = padded(x.size());
             let order = Sizes::from_iter(kept.iter().chain(order.into_iter().flatten()).copied());
             x.reshape_to(sizes)?
-                .permute_axes(order)
+                .permute_axes(order)?
                 .reshape_to(kept.iter().map(|&axis| sizes[axis]).chain(matrix).collect())
         };
         let matrix = [own[rank - 2], other.size()[other.ndim() - 1]];
@@ -163,7 +145,71 @@ impl DynTensor {
     }
 }
 
-fn multiply(left: &Array, right: &Array, dtype: DType, zeros: Zeros) -> Result<Array> {
+/// The product of `[.., m, k]` and `[.., k, n]`, whose leading dims broadcast.
+struct Matmul {
+    /// That of the result.
+    dtype: DType,
+    zeros: Zeros,
+    is_batched: bool,
+    /// For each input, whether it is a transposed view. It is filled in if the op is recorded.
+    is_transposed: [bool; 2],
+}
+
+impl Matmul {
+    /// `None` unless the forward pass skips zeros, and otherwise whether it does so in both operands.
+    fn skips_on_both_sides(&self) -> Option<bool> {
+        matches!(self.zeros, Zeros::SkippedOnLeft | Zeros::Skipped).then_some(self.zeros == Zeros::Skipped)
+    }
+}
+
+impl Op for Matmul {
+    fn grad_fn(&self) -> &'static str {
+        if self.is_batched { "BmmBackward0" } else { "MmBackward0" }
+    }
+
+    fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
+        let (Some(on_both_sides), [left, right]) = (self.skips_on_both_sides(), tensors(inputs)) else {
+            return Ok(None);
+        };
+        let (_, Some([left, right])) = broadcast_batches(&left.array, &right.array)? else { return Ok(None) };
+        fast_path!(left.device(), matmul_skipping_zeros(&left, &right, on_both_sides))
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [left, right] = tensors(inputs);
+        match (broadcast_batches(&left.array, &right.array)?, self.skips_on_both_sides()) {
+            ((sizes, None), _) => Array::full(0, sizes, self.dtype, left.device()),
+            ((_, Some([left, right])), None) => left.device().backend().matmul(&left, &right, self.dtype),
+            (_, Some(on_both_sides)) => Ok(product_skipping_zeros(left, right, on_both_sides)?.array),
+        }
+    }
+
+    fn save(&mut self, saver: &mut Saver<'_>) {
+        saver.save_factors();
+        self.is_transposed = tensors(saver.inputs).map(|x| x.stride()[x.ndim() - 2] == 1 && !x.is_contiguous());
+    }
+
+    fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        let (g, transposed) = (g.into_dtype(saved[0].dtype())?, |x: &DynTensor| x.transpose(-2, -1));
+        let zeros = if self.zeros == Zeros::Multiplied { self.zeros } else { Zeros::Skipped };
+        // A transposed operand gets a transposed gradient, which is contiguous once that view is undone.
+        let product = |input: usize, sizes: Sizes, left: &DynTensor, right: &DynTensor| match self.is_transposed[input]
+        {
+            true => transposed(&transposed(right)?.summed_product(&transposed(left)?, &sizes, zeros)?),
+            false => left.summed_product(right, &sizes, zeros),
+        };
+        if sink.wants(0) {
+            sink.give(0, product(0, sink.sizes(0), &g, &transposed(&saved[0])?)?)?;
+        }
+        if sink.wants(1) {
+            sink.give(1, product(1, sink.sizes(1), &transposed(&saved[saved.len() - 1])?, &g)?)?;
+        }
+        Ok(())
+    }
+}
+
+/// The sizes of the product, and the operands with their leading dims broadcast. Those are `None` if a size is 0.
+fn broadcast_batches(left: &Array, right: &Array) -> Result<(Sizes, Option<[Array; 2]>)> {
     let (left_batch, &[m, k]) = left.sizes().split_last_chunk().expect("a matrix");
     let (right_batch, &[_, n]) = right.sizes().split_last_chunk().expect("a matrix");
     let mut batch: Sizes = left_batch.iter().copied().collect();
@@ -171,19 +217,34 @@ fn multiply(left: &Array, right: &Array, dtype: DType, zeros: Zeros) -> Result<A
     ensure!(broadcasts, Shape, "the batch shapes {left_batch:?} and {right_batch:?} do not broadcast");
     let batched = |matrix: [usize; 2]| checked_sizes(&batch.into_iter().chain(matrix).collect::<Sizes>());
 
-    let (sizes, backend) = (batched([m, n])?, left.device().backend());
+    let sizes = batched([m, n])?;
     if k == 0 || sizes.contains(&0) {
-        return Ok(DynTensor::zeros(&sizes, dtype, left.device())?.array);
+        return Ok((sizes, None));
     }
-    let prepared = |x: &Array, matrix| {
+    let expanded = |x: &Array, matrix| {
         let sizes = batched(matrix)?;
         Ok(if *x.sizes() == sizes { x.clone() } else { x.view(|layout| layout.expand(sizes)) })
     };
-    let (left, right) = (prepared(left, [m, k])?, prepared(right, [k, n])?);
-    let product = backend.matmul(&left, &right, dtype)?;
-    if matches!(zeros, Zeros::SkippedOnLeft | Zeros::Skipped) {
-        // SAFETY: the product is new and contiguous.
-        unsafe { backend.redo_skipping_zeros(&left, &right, zeros == Zeros::Skipped, &product)? };
+    Ok((sizes, Some([expanded(left, [m, k])?, expanded(right, [k, n])?])))
+}
+
+/// A product in which a 0 of `left`, or with `on_both_sides` of either operand, cancels even an infinity or NaN.
+///
+/// It multiplies the finite elements, and finds the sums that have an infinite or NaN term with products of masks.
+fn product_skipping_zeros(left: &DynTensor, right: &DynTensor, on_both_sides: bool) -> Result<DynTensor> {
+    let finite = |x: &DynTensor| x.abs()?.lt(f64::INFINITY)?.where_cond(x, 0);
+    let meet = |in_left: Result<DynTensor>, in_right: Result<DynTensor>| {
+        in_left?.to_dtype(DType::F32)?.matmul(&in_right?.to_dtype(DType::F32)?)?.gt(0)
+    };
+    let mut product = finite(left)?.matmul(&finite(right)?)?;
+    for (left_sign, right_sign) in [(1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)] {
+        let (x, y) = (left.mul(left_sign)?, right.mul(right_sign)?);
+        let is_infinite = meet(x.eq(f64::INFINITY), y.gt(0))?.logical_or(meet(x.gt(0), y.eq(f64::INFINITY))?)?;
+        product = is_infinite.where_cond(product.add(left_sign * right_sign * f64::INFINITY)?, &product)?;
     }
-    Ok(product)
+    let mut is_nan = meet(left.isnan(), right.ne(0))?.logical_or(meet(left.ne(0), right.isnan())?)?;
+    if !on_both_sides {
+        is_nan = is_nan.logical_or(meet(left.isnan()?.logical_or(left.isinf()?), right.eq(0))?)?;
+    }
+    product.masked_fill(&is_nan, f64::NAN)
 }

@@ -1,6 +1,7 @@
 //! What an op can take where PyTorch takes a tensor or a number.
 
 use crate::{
+    autograd::Arg,
     device::Input,
     dtype::Scalar,
     dyn_tensor::DynTensor,
@@ -26,20 +27,12 @@ pub trait DynOperand: sealed::Sealed {}
 impl<T: sealed::Sealed> DynOperand for T {}
 
 pub(crate) mod sealed {
-    use super::{DynTensor, Scalar};
-
-    pub enum Arg<'a> {
-        Borrowed(&'a DynTensor),
-        /// The op may overwrite it, once nothing can fail any more.
-        Donated(&'a mut DynTensor),
-        Number(Scalar),
-    }
+    use super::Arg;
 
     pub trait Sealed {
         fn arg(&mut self) -> Arg<'_>;
     }
 }
-pub(crate) use sealed::Arg;
 
 impl sealed::Sealed for &DynTensor {
     #[inline]
@@ -75,29 +68,6 @@ impl<T: Into<Scalar> + Copy> sealed::Sealed for T {
 }
 
 impl Arg<'_> {
-    #[inline]
-    pub(crate) fn tensor(&self) -> Option<&DynTensor> {
-        match self {
-            Self::Borrowed(tensor) => Some(tensor),
-            Self::Donated(tensor) => Some(tensor),
-            Self::Number(_) => None,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn number(&self) -> Option<Scalar> {
-        if let Self::Number(number) = self { Some(*number) } else { None }
-    }
-
-    #[inline]
-    pub(crate) fn input(&self) -> Input<'_> {
-        match self {
-            Self::Borrowed(tensor) => Input::Array(&tensor.array),
-            Self::Donated(tensor) => Input::Array(&tensor.array),
-            Self::Number(number) => Input::Scalar(*number),
-        }
-    }
-
     /// As a tensor to store in `target`. A number becomes one of rank 0.
     pub(crate) fn to_tensor_like(&self, target: &DynTensor) -> Result<DynTensor> {
         match (self.tensor(), self.number()) {

@@ -87,8 +87,8 @@ impl DynTensor {
         let order = order.iter().filter(|&&factor| sizes[factor] != 1);
         if layout.len() <= MAX_RANK {
             let split = self.reshape_to(layout.iter().map(|&factor| sizes[factor]).collect())?;
-            return Ok(split
-                .permute_axes(order.filter_map(|factor| layout.iter().position(|other| other == factor)).collect()));
+            return split
+                .permute_axes(order.filter_map(|factor| layout.iter().position(|other| other == factor)).collect());
         }
         // Too many to view at once, so each in turn moves to the back.
         let mut x = self.alias();

@@ -1,12 +1,12 @@
-//! Sums, products, extremes and truth over any dims.
+//! Sums, means, products, `all` and `any`, over any dims.
 
 use crate::{
-    autograd::Keep,
+    autograd::{Arg, Op, Saver, Sink, no_gradient, tensors},
     device::{Array, Epilogue, Reduction},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, attempt},
-    error::{Result, ensure},
-    layout::{AxisSet, Sizes},
+    error::Result,
+    layout::AxisSet,
 };
 
 /// The four public forms of each reduction, around one private method that takes axes and `keepdim`.
@@ -45,130 +45,155 @@ reduction_forms! {
     /// The mean of all elements, which is NaN if there are none.
     mean, mean_dim, mean_keepdim, mean_dims => Self::mean_axes;
     /// The product of all elements. Integers and bools give `i64`.
-    prod, prod_dim, prod_keepdim => Self::prod_axes;
-    /// The largest element, or NaN if there is one. Ties share the gradient evenly, and a NaN makes all of it NaN.
-    amax, amax_dim, amax_keepdim, amax_dims => |x: &Self, axes, keepdim| {
-        x.extreme_with(NanGradient::Spread, Reduction::Max, axes, keepdim)
-    };
-    /// The smallest element, or NaN if there is one. Ties share the gradient evenly, and a NaN makes all of it NaN.
-    amin, amin_dim, amin_keepdim, amin_dims => |x: &Self, axes, keepdim| {
-        x.extreme_with(NanGradient::Spread, Reduction::Min, axes, keepdim)
-    };
+    prod, prod_dim, prod_keepdim => |x, axes, keepdim| Prod { axes, keepdim }.of([x]);
     /// Whether no element is 0 or false. The result is `bool`, except that `u8` stays `u8`.
-    all, all_dim, all_keepdim, all_dims => |x: &Self, axes, keepdim| x.truth(Reduction::Min, axes, keepdim);
+    all, all_dim, all_keepdim, all_dims => |x, axes, keepdim| AllOrAny { reduction: Reduction::Min, axes, keepdim }.of([x]);
     /// Whether some element is not 0 or false. The result is `bool`, except that `u8` stays `u8`.
-    any, any_dim, any_keepdim, any_dims => |x: &Self, axes, keepdim| x.truth(Reduction::Max, axes, keepdim);
-}
-
-/// The gradient of an extreme that is NaN, in which PyTorch's `max` and `amax` differ.
-#[derive(Clone, Copy, PartialEq)]
-enum NanGradient {
-    /// It goes to the elements that are NaN.
-    Picked,
-    /// It is NaN for all the elements that were compared.
-    Spread,
+    any, any_dim, any_keepdim, any_dims => |x, axes, keepdim| AllOrAny { reduction: Reduction::Max, axes, keepdim }.of([x]);
 }
 
 impl DynTensor {
-    /// Folds in the type `compute`, which the result has. An empty fold gives `empty`.
-    fn fold(
-        &self,
-        reduction: Reduction,
-        axes: AxisSet,
-        keepdim: bool,
-        epilogue: Epilogue,
-        empty: i64,
-    ) -> Result<Array> {
-        let sizes = axes.reduce(self.size(), keepdim);
-        if self.numel() == 0 {
-            return epilogue.of_no_terms(empty, sizes, self.device());
-        }
-        self.device().backend().reduce(reduction, &self.array, axes, sizes, epilogue)
+    pub(super) fn sum_axes(&self, axes: AxisSet, keepdim: bool) -> Result<Self> {
+        Sum { axes, keepdim }.of([self])
     }
 
-    /// Gives a reduction's result, or its gradient, back the dims that it lost from `sizes`, so that it broadcasts.
-    pub(super) fn restore(&self, axes: AxisSet, sizes: &[usize]) -> Result<Self> {
+    pub(super) fn mean_axes(&self, axes: AxisSet, keepdim: bool) -> Result<Self> {
+        Mean { axes, keepdim }.of([self])
+    }
+
+    /// The result of a reduction of `sizes` over `axes`, or its gradient, in the shape that `keepdim` gives.
+    pub(super) fn with_kept_dims(&self, axes: AxisSet, sizes: &[usize]) -> Result<Self> {
         if self.ndim() == 0 || self.ndim() == sizes.len() {
             Ok(self.alias())
         } else {
             self.reshape_to(axes.reduce(sizes, true))
         }
     }
+}
 
-    pub(super) fn sum_axes(&self, axes: AxisSet, keepdim: bool) -> Result<Self> {
-        let (dtype, sizes) = (self.dtype().sum(), self.sizes());
-        let sum = self.fold(Reduction::Sum, axes, keepdim, Epilogue::total(dtype), 0)?;
-        Ok(self.derive("SumBackward0", sum, &[], move |g, _| g.restore(axes, &sizes)?.expand_to(sizes)))
+/// Calls the device's kernel, unless `x` is empty.
+pub(super) fn reduce(
+    reduction: Reduction,
+    x: &Array,
+    axes: AxisSet,
+    keepdim: bool,
+    epilogue: Epilogue,
+) -> Result<Array> {
+    let sizes = axes.reduce(x.sizes(), keepdim);
+    if x.numel() == 0 {
+        // The only minimum that is taken of nothing is that of `all`.
+        let identity = matches!(reduction, Reduction::Product | Reduction::Min).into();
+        return epilogue.of_no_terms(identity, sizes, x.device());
+    }
+    x.device().backend().reduce(reduction, x, axes, sizes, epilogue)
+}
+
+struct Sum {
+    axes: AxisSet,
+    keepdim: bool,
+}
+
+impl Op for Sum {
+    fn grad_fn(&self) -> &'static str {
+        "SumBackward0"
     }
 
-    /// Undoes a broadcast from `sizes`.
-    #[inline]
-    pub(crate) fn sum_to(self, sizes: &Sizes) -> Result<Self> {
-        let added = self.ndim() - sizes.len();
-        let repeated = (0..self.ndim()).filter(|&axis| axis < added || sizes[axis - added] != self.size()[axis]);
-        let sum = self.sum_axes(repeated.collect(), added == 0)?;
-        if sum.array.sizes() == sizes { Ok(sum) } else { sum.reshape_to(*sizes) }
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = tensors(inputs);
+        reduce(Reduction::Sum, &x.array, self.axes, self.keepdim, Epilogue::total(x.dtype().sum()))
     }
 
-    pub(super) fn mean_axes(&self, axes: AxisSet, keepdim: bool) -> Result<Self> {
-        Class::Float.check(self.dtype())?;
-        let (sizes, count) = (self.sizes(), axes.count(self.size()));
-        let mean = self.fold(Reduction::Sum, axes, keepdim, Epilogue { dtype: self.dtype(), divisor: count }, 0)?;
-        Ok(self.derive("MeanBackward0", mean, &[], move |g, _| (g / count)?.restore(axes, &sizes)?.expand_to(sizes)))
+    fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        let sizes = sink.sizes(0);
+        sink.give(0, g.with_kept_dims(self.axes, &sizes)?.expand_to(sizes)?)
+    }
+}
+
+struct Mean {
+    axes: AxisSet,
+    keepdim: bool,
+}
+
+impl Op for Mean {
+    fn grad_fn(&self) -> &'static str {
+        "MeanBackward0"
     }
 
-    fn prod_axes(&self, axes: AxisSet, keepdim: bool) -> Result<Self> {
-        let dtype = self.dtype().sum();
-        let product = self.fold(Reduction::Product, axes, keepdim, Epilogue::total(dtype), 1)?;
-        Ok(self.derive("ProdBackward0", product, &[Keep::Tensor(self)], move |g, saved| {
-            let x = saved[0].widened()?;
-            let others = match (0..x.ndim()).find(|&axis| axes.contains(axis)) {
-                Some(axis) if axes != AxisSet::ALL => x.product_of_others(axis as isize)?,
-                _ => x.flatten(0, -1)?.product_of_others(0)?.reshape_to(x.sizes())?,
-            };
-            (others * g.widened()?.restore(axes, x.size())?)?.to_dtype(g.dtype())
-        }))
+    fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
+        let [x] = tensors(inputs);
+        Class::Float.check(x.dtype())
     }
 
-    /// For each element, the product of the others along `dim`. It halves the problem and never divides, so zeros
-    /// need no special case, in derivatives of any order.
-    fn product_of_others(&self, dim: isize) -> Result<Self> {
-        let length = self.size()[dim as usize];
-        if length <= 1 {
-            return self.filled_like(1);
-        }
-        let half = length / 2;
-        let [left, right, odd] = [(0, half), (half, half), (2 * half, length % 2)]
-            .map(|(start, length)| self.narrow(dim, start as isize, length));
-        let (left, right) = (left?, right?);
-        let outside = Self::cat(&[left.mul(&right)?, odd?], dim)?.product_of_others(dim)?;
-        let (of_pairs, of_odd) = (outside.narrow(dim, 0, half)?, outside.narrow(dim, half as isize, length % 2)?);
-        Self::cat(&[of_pairs.mul(&right)?, of_pairs.mul(&left)?, of_odd], dim)
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = tensors(inputs);
+        let epilogue = Epilogue { dtype: x.dtype(), divisor: self.axes.count(x.size()) };
+        reduce(Reduction::Sum, &x.array, self.axes, self.keepdim, epilogue)
     }
 
-    pub(super) fn extreme(&self, reduction: Reduction, axes: AxisSet, keepdim: bool) -> Result<Self> {
-        self.extreme_with(NanGradient::Picked, reduction, axes, keepdim)
+    fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        let sizes = sink.sizes(0);
+        sink.give(0, (g / self.axes.count(&sizes))?.with_kept_dims(self.axes, &sizes)?.expand_to(sizes)?)
+    }
+}
+
+struct Prod {
+    axes: AxisSet,
+    keepdim: bool,
+}
+
+impl Op for Prod {
+    fn grad_fn(&self) -> &'static str {
+        "ProdBackward0"
     }
 
-    fn extreme_with(&self, of_nan: NanGradient, reduction: Reduction, axes: AxisSet, keepdim: bool) -> Result<Self> {
-        ensure!(axes.count(self.size()) > 0, Shape, "there are no elements to choose from");
-        let extreme = self.fold(reduction, axes, keepdim, Epilogue::total(self.dtype()), 0)?;
-        let name = if reduction == Reduction::Max { "AmaxBackward0" } else { "AminBackward0" };
-        Ok(self.derive(name, extreme, &[Keep::Tensor(self), Keep::Result], move |g, saved| {
-            let (x, extreme) = (saved[0].detach(), saved[1].detach().restore(axes, saved[0].size())?);
-            let is_chosen =
-                x.eq(&extreme)?.logical_or(if of_nan == NanGradient::Picked { &x } else { &extreme }.isnan()?)?;
-            let share = g.widened()?.restore(axes, x.size())?;
-            let share = share.div(is_chosen.sum_axes(axes, true)?.to_dtype(share.dtype())?)?;
-            let share =
-                if of_nan == NanGradient::Spread { share.masked_fill(&extreme.isnan()?, f64::NAN)? } else { share };
-            is_chosen.where_cond(share, 0)?.to_dtype(g.dtype())
-        }))
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = tensors(inputs);
+        reduce(Reduction::Product, &x.array, self.axes, self.keepdim, Epilogue::total(x.dtype().sum()))
     }
 
-    fn truth(&self, reduction: Reduction, axes: AxisSet, keepdim: bool) -> Result<Self> {
-        let empty = (reduction == Reduction::Min).into();
-        let epilogue = Epilogue::total(if self.dtype() == DType::U8 { DType::U8 } else { DType::Bool });
-        self.to_dtype(DType::Bool)?.fold(reduction, axes, keepdim, epilogue, empty).map(Self::untracked)
+    fn save(&mut self, saver: &mut Saver<'_>) {
+        saver.save_input(0);
     }
+
+    fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        let (x, axes) = (saved[0].widened()?, self.axes);
+        let others = match (0..x.ndim()).find(|&axis| axes.contains(axis)) {
+            Some(axis) if axes != AxisSet::ALL => product_of_others(&x, axis as isize)?,
+            _ => product_of_others(&x.flatten(0, -1)?, 0)?.reshape_to(x.sizes())?,
+        };
+        sink.give(0, (others * g.widened()?.with_kept_dims(axes, x.size())?)?.into_dtype(g.dtype())?)
+    }
+}
+
+/// For each element, the product of the others along `dim`. It halves the problem and never divides, so zeros need no
+/// special case, in derivatives of any order.
+fn product_of_others(x: &DynTensor, dim: isize) -> Result<DynTensor> {
+    let length = x.size()[dim as usize];
+    if length <= 1 {
+        return x.new_ones(x.size());
+    }
+    let half = length / 2;
+    let [left, right, odd] =
+        [(0, half), (half, half), (2 * half, length % 2)].map(|(start, length)| x.narrow(dim, start as isize, length));
+    let (left, right) = (left?, right?);
+    let outside = product_of_others(&DynTensor::cat(&[left.mul(&right)?, odd?], dim)?, dim)?;
+    let (of_pairs, of_odd) = (outside.narrow(dim, 0, half)?, outside.narrow(dim, half as isize, length % 2)?);
+    DynTensor::cat(&[of_pairs.mul(&right)?, of_pairs.mul(&left)?, of_odd], dim)
+}
+
+/// `all` is the minimum of bools, and `any` the maximum.
+struct AllOrAny {
+    reduction: Reduction,
+    axes: AxisSet,
+    keepdim: bool,
+}
+
+impl Op for AllOrAny {
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = tensors(inputs);
+        let epilogue = Epilogue::total(if x.dtype() == DType::U8 { DType::U8 } else { DType::Bool });
+        reduce(self.reduction, &x.array.cast(DType::Bool)?, self.axes, self.keepdim, epilogue)
+    }
+
+    no_gradient!();
 }

@@ -1,9 +1,11 @@
-//! Views that keep every element: new sizes, a new order of dims, and repeats.
+//! Views of the same elements under new sizes.
 
 use crate::{
-    dyn_tensor::{DynTensor, attempt, attempt_view},
+    autograd::{Arg, Op, Sink, tensors},
+    device::Array,
+    dyn_tensor::{DynTensor, attempt_view},
     error::{Result, bail, ensure},
-    layout::{AxisSet, MAX_RANK, Sizes, axis, checked_sizes, infer_sizes, inverse_order, scalar_axis},
+    layout::{AxisSet, MAX_RANK, Sizes, axis, checked_sizes, infer_sizes, scalar_axis},
 };
 
 impl DynTensor {
@@ -19,10 +21,9 @@ impl DynTensor {
         attempt_view("reshape", self, || self.view(sizes))
     }
 
-    /// `sizes` are checked, and hold as many elements as the tensor.
+    /// `sizes` must have passed `checked_sizes`, and hold as many elements as the tensor.
     pub(crate) fn reshape_to(&self, sizes: Sizes) -> Result<Self> {
-        let before = self.sizes();
-        Ok(self.derive("ViewBackward0", self.array.reshape(sizes)?, &[], move |g, _| g.reshape_to(before)))
+        Reshape(sizes).of([self])
     }
 
     /// A tensor of rank 0 as one of rank 1, for the ops that let it pass as that.
@@ -80,12 +81,7 @@ impl DynTensor {
     /// Inserts a dim of size 1, which becomes `dim` of the result.
     #[track_caller]
     pub fn unsqueeze(&self, dim: isize) -> Result<Self> {
-        attempt_view("unsqueeze", self, || {
-            let axis = axis(dim, self.ndim() + 1)?;
-            ensure!(self.ndim() < MAX_RANK, Shape, "rank {} is above the limit of {MAX_RANK}", MAX_RANK + 1);
-            let array = self.array.view(|layout| layout.unsqueeze(axis));
-            Ok(self.derive("UnsqueezeBackward0", array, &[], move |g, _| g.squeeze(axis as isize)))
-        })
+        attempt_view("unsqueeze", self, || Unsqueeze { axis: axis(dim, self.ndim() + 1)? }.of([self]))
     }
 
     /// Repeats dims of size 1, and adds leading ones, without copying. A size of -1 keeps a dim as it is.
@@ -103,80 +99,80 @@ impl DynTensor {
         })
     }
 
-    /// `sizes` are checked.
+    /// `sizes` must have passed `checked_sizes`.
     pub(crate) fn expand_to(&self, sizes: Sizes) -> Result<Self> {
-        let fits = self.array.layout().stretches_to(&sizes);
-        ensure!(fits, Shape, "only sizes of 1 can stretch, so it cannot become {:?}", sizes.as_slice());
-        Ok(self.derive("ExpandBackward0", self.array.view(|layout| layout.expand(sizes)), &[], |g, _| Ok(g)))
+        Expand(sizes).of([self])
     }
 
-    /// Reorders the dims: dim `i` of the result is `dims[i]` of this tensor.
-    #[track_caller]
-    pub fn permute(&self, dims: &[isize]) -> Result<Self> {
-        attempt_view("permute", self, || {
-            ensure!(dims.len() == self.ndim(), Shape, "{dims:?} must name each of the {} dims once", self.ndim());
-            Ok(self.permute_axes(self.distinct_axes(dims)?))
-        })
+    /// This vector, shaped to lie along `axis` when it is broadcast to `rank` dims.
+    pub(super) fn laid_along(&self, axis: usize, rank: usize) -> Result<Self> {
+        self.reshape_to((axis..rank).map(|other| if other == axis { self.numel() } else { 1 }).collect())
+    }
+}
+
+struct Reshape(Sizes);
+
+impl Op for Reshape {
+    fn grad_fn(&self) -> &'static str {
+        "ViewBackward0"
     }
 
-    fn distinct_axes(&self, dims: &[isize]) -> Result<Sizes> {
-        AxisSet::parse(dims, self.ndim())?;
-        dims.iter().map(|&dim| scalar_axis(dim, self.ndim())).collect()
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = tensors(inputs);
+        x.array.reshape(self.0)
     }
 
-    pub(super) fn permute_axes(&self, order: Sizes) -> Self {
-        let array = self.array.view(|layout| layout.permute(&order));
-        self.derive("PermuteBackward0", array, &[], move |g, _| Ok(g.permute_axes(inverse_order(&order))))
+    fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        sink.give(0, g.reshape_to(sink.sizes(0))?)
+    }
+}
+
+struct Unsqueeze {
+    axis: usize,
+}
+
+impl Op for Unsqueeze {
+    fn grad_fn(&self) -> &'static str {
+        "UnsqueezeBackward0"
     }
 
-    /// Swaps two dims.
-    #[track_caller]
-    pub fn transpose(&self, dim0: isize, dim1: isize) -> Result<Self> {
-        attempt_view("transpose", self, || {
-            let (first, second) = (scalar_axis(dim0, self.ndim())?, scalar_axis(dim1, self.ndim())?);
-            let swapped = |axis| {
-                if axis == first {
-                    second
-                } else if axis == second {
-                    first
-                } else {
-                    axis
-                }
-            };
-            Ok(self.permute_axes((0..self.ndim()).map(swapped).collect()).named("TransposeBackward0"))
-        })
+    fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
+        let [x] = tensors(inputs);
+        ensure!(x.ndim() < MAX_RANK, Shape, "rank {} is above the limit of {MAX_RANK}", MAX_RANK + 1);
+        Ok(())
     }
 
-    /// Transposes a matrix. A tensor of rank 0 or 1 stays as it is.
-    #[track_caller]
-    pub fn t(&self) -> Result<Self> {
-        attempt_view("t", self, || {
-            ensure!(self.ndim() <= 2, Shape, "needs at most 2 dims; use `transpose` or `permute`");
-            Ok(self.transpose(0, -1)?.named("TBackward0"))
-        })
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = tensors(inputs);
+        Ok(x.array.view(|layout| layout.unsqueeze(self.axis)))
     }
 
-    /// Moves each dim of `source` to its place in `destination`. The others keep their order.
-    #[track_caller]
-    pub fn movedim(&self, source: &[isize], destination: &[isize]) -> Result<Self> {
-        attempt_view("movedim", self, || {
-            ensure!(source.len() == destination.len(), Shape, "{source:?} and {destination:?} differ in length");
-            let (from, to) = (self.distinct_axes(source)?, self.distinct_axes(destination)?);
-            let mut others = (0..self.ndim()).filter(|axis| !from.contains(axis));
-            let moved_to = |place| to.iter().position(|&axis| axis == place).map(|position| from[position]);
-            Ok(self
-                .permute_axes((0..self.ndim()).filter_map(|place| moved_to(place).or_else(|| others.next())).collect()))
-        })
+    fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        sink.give(0, g.squeeze(self.axis as isize)?)
+    }
+}
+
+struct Expand(Sizes);
+
+impl Op for Expand {
+    fn grad_fn(&self) -> &'static str {
+        "ExpandBackward0"
     }
 
-    /// Reverses the order along each of `dims`, without copying.
-    pub fn flip(&self, dims: &[isize]) -> Result<Self> {
-        attempt("flip", &[self], || Ok(self.flip_axes(AxisSet::parse(dims, self.ndim())?)))
+    fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
+        let [x] = tensors(inputs);
+        let fits = x.array.layout().stretches_to(&self.0);
+        ensure!(fits, Shape, "only sizes of 1 can stretch, so it cannot become {:?}", self.0.as_slice());
+        Ok(())
     }
 
-    fn flip_axes(&self, axes: AxisSet) -> Self {
-        let flipped = (0..self.ndim()).filter(|&axis| axes.contains(axis));
-        let array = self.array.view(|layout| flipped.fold(*layout, |layout, axis| layout.flip(axis)));
-        self.derive("FlipBackward0", array, &[], move |g, _| Ok(g.flip_axes(axes)))
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = tensors(inputs);
+        Ok(x.array.view(|layout| layout.expand(self.0)))
+    }
+
+    fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        // The sink sums over the repeats.
+        sink.give(0, g)
     }
 }

@@ -1,7 +1,8 @@
 //! Reductions that are composed of simpler ones, and get their gradients from them.
 
-use super::{Arg, elementwise::table, reduce::reduction_forms};
+use super::{elementwise::table, reduce::reduction_forms};
 use crate::{
+    autograd::Arg,
     device::Reduction,
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, attempt},
@@ -35,7 +36,8 @@ impl DynTensor {
         let variance = match self.unit_for_squares(axes, keepdim)? {
             Some(unit) => {
                 let unit = unit.clamp(SMALLEST_UNIT, 1)?;
-                (self.mul(unit.restore(axes, self.size())?)?.variance(axes, correction, keepdim)? / unit.square()?)?
+                (self.mul(unit.with_kept_dims(axes, self.size())?)?.variance(axes, correction, keepdim)?
+                    / unit.square()?)?
             }
             None => self.variance(axes, correction, keepdim)?,
         };
@@ -45,7 +47,7 @@ impl DynTensor {
     fn std_axes(&self, axes: AxisSet, correction: f64, keepdim: bool) -> Result<Self> {
         let root = |x: &Self| table::Deviation.apply(&mut [Arg::Borrowed(&x.variance(axes, correction, keepdim)?)]);
         let deviation = match self.unit_for_squares(axes, keepdim)? {
-            Some(unit) => (root(&self.mul(unit.restore(axes, self.size())?)?)? / unit)?,
+            Some(unit) => (root(&self.mul(unit.with_kept_dims(axes, self.size())?)?)? / unit)?,
             None => root(self)?,
         };
         Ok(deviation.into_dtype(self.dtype())?.named("StdBackward0"))

@@ -1,14 +1,15 @@
 //! Writes that replace elements: all of them, or a slice.
 
-use super::{Arg, DynOperand, Index, operand::blame, slice::sliced};
+use super::{DynOperand, Index, operand::blame, region::Region, slice::Slice};
 use crate::{
-    autograd::{Recording, Sink},
+    autograd::{Arg, Op, Sink, apply, tensors},
     device::{Array, Input},
     dtype::Scalar,
     dyn_tensor::{DynTensor, attempt},
     error::Result,
     layout::Layout,
 };
+use smallvec::SmallVec;
 
 impl DynTensor {
     /// Replaces the values with those of `source`, broadcast to this shape.
@@ -63,51 +64,93 @@ impl DynTensor {
         indices: &[Index],
         value: Arg<'_>,
     ) -> Result<&mut Self> {
-        let view = |layout: &Layout| sliced(layout, indices);
-        self.in_part(view(self.array.layout()).map_or(0, |window| window.numel()), |x| {
-            let outcome = x.check_writable().and_then(|()| x.write_part(grad_fn, &value, view));
+        let region = Region::Indexed(SmallVec::from_slice(indices));
+        self.in_part(region.within(self.array.layout()).map_or(0, |view| view.numel()), |x| {
+            let outcome = x.check_writable().and_then(|()| x.write_region(grad_fn, region, &value));
             outcome.map_err(|error| blame(error, name, &[Arg::Borrowed(x), value]))
         })
     }
 
-    /// Writes to a view that repeats no element, and records that. Whether `view` fails depends on the sizes alone.
-    pub(super) fn write_part(
-        &mut self,
-        grad_fn: &'static str,
-        value: &Arg<'_>,
-        view: impl Fn(&Layout) -> Result<Layout>,
-    ) -> Result<()> {
-        let window = view(&Layout::contiguous(self.sizes()))?;
+    /// Replaces `region` with `value`, broadcast.
+    pub(super) fn write_region(&mut self, grad_fn: &'static str, region: Region, value: &Arg<'_>) -> Result<()> {
+        let view = region.within(self.array.layout())?;
         let mut value = value.to_tensor_like(self)?;
         // As in PyTorch, a value may have more dims than the target if the extra ones are of size 1.
-        while value.ndim() > window.rank() && value.size()[0] == 1 {
+        while value.ndim() > view.rank() && value.size()[0] == 1 {
             value = value.squeeze(0)?;
         }
-        Arg::Borrowed(&value).check_fits(window.sizes())?;
-
-        let recording = Recording::start([Some(&*self), Some(&value)].into_iter());
-        self.array.write(|layout| view(layout).expect("it accepted these sizes"), Input::Array(&value.array))?;
-        let recorded = recording.map(|recording| {
-            let mut result = Self::untracked(self.array.clone());
-            recording.finish(grad_fn, &mut result, move |g, _, sink| write_backward(&window, g, sink));
-            result.tracking.expect("just recorded")
-        });
+        Arg::Borrowed(&value).check_fits(view.sizes())?;
+        let recorded = apply(SetRegion { region, grad_fn }, &mut [Arg::Donated(self), Arg::Borrowed(&value)])?.tracking;
         self.track_write(recorded);
+        Ok(())
+    }
+
+    /// Adds `values` to `region`, in place.
+    pub(super) fn add_to_region(&mut self, region: &Region, values: &Self) -> Result<()> {
+        let recorded = apply(AddToRegion(region.clone()), &mut [Arg::Donated(self), Arg::Borrowed(values)])?.tracking;
+        self.tracking = recorded.or(self.tracking.take());
         Ok(())
     }
 }
 
-fn write_backward(window: &Layout, mut g: DynTensor, sink: &mut Sink<'_>) -> Result<()> {
-    g = g.contiguous()?;
-    // A copy, not a view, so that `g` stays unshared and a chain of n small writes does not cost n².
-    sink.give_with(1, || {
-        let part = g.window(window)?;
-        let copy =
-            Array::filled(Input::Array(&part.array), Layout::contiguous(part.sizes()), part.dtype(), part.device())?;
-        Ok(DynTensor { array: copy, ..part })
-    })?;
-    sink.give_with(0, || {
-        g.write_part("CopySlices", &Arg::Number(0.into()), |layout| Ok(window.shifted(layout.offset())))?;
-        Ok(g)
-    })
+/// Writes `values` to `region` of `target`, and returns the whole.
+fn write(target: &mut DynTensor, region: &Region, values: &DynTensor) -> Result<Array> {
+    let view = |layout: &Layout| region.within(layout).expect("the region fits these sizes");
+    target.array.write(view, Input::Array(&values.array))?;
+    Ok(target.array.clone())
+}
+
+/// Writes input 1 to a region of input 0, which is donated.
+struct SetRegion {
+    region: Region,
+    grad_fn: &'static str,
+}
+
+impl Op for SetRegion {
+    fn grad_fn(&self) -> &'static str {
+        self.grad_fn
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [target, value] = inputs else { unreachable!("there are two inputs") };
+        write(target.donated(), &self.region, value.tensor().expect("the value is a tensor"))
+    }
+
+    fn backward(&self, mut g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        // A copy, not a view, so that `g` stays unshared and a chain of n small writes does not cost n².
+        sink.give_with(1, || {
+            let part = Slice::new(&self.region).of([&g])?;
+            let copy = Array::filled(
+                Input::Array(&part.array),
+                Layout::contiguous(part.sizes()),
+                part.dtype(),
+                part.device(),
+            )?;
+            Ok(DynTensor { array: copy, ..part })
+        })?;
+        sink.give_with(0, || {
+            g.write_region("CopySlices", self.region.clone(), &Arg::Number(0.into()))?;
+            Ok(g)
+        })
+    }
+}
+
+/// Adds input 1 to a region of input 0, which is donated. It is the gradient of a slice.
+struct AddToRegion(Region);
+
+impl Op for AddToRegion {
+    fn grad_fn(&self) -> &'static str {
+        "SliceBackwardBackward0"
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [total, values] = tensors(inputs);
+        let sum = Slice::new(&self.0).of([total])?.add(values)?;
+        write(inputs[0].donated(), &self.0, &sum)
+    }
+
+    fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        sink.give_with(1, || Slice::new(&self.0).of([&g]))?;
+        sink.give(0, g)
+    }
 }

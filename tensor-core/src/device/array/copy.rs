@@ -2,7 +2,7 @@
 
 use crate::{
     catch::OrPanic,
-    device::{Array, Backend, Device, Input},
+    device::{Array, Device, Input},
     dtype::DType,
     error::Result,
     layout::{Layout, Sizes},
@@ -19,16 +19,9 @@ impl Array {
         }
     }
 
-    /// Concatenates `parts`, which have one dtype, along `axis`. `sizes` are the sizes of the result.
-    pub(crate) fn concatenate(parts: &[&Self], axis: usize, sizes: Sizes) -> Result<Self> {
-        assert_eq!(parts.iter().map(|part| part.sizes()[axis]).sum::<usize>(), sizes[axis]);
-        let device = parts[0].device();
-        // SAFETY: the array is new, and the windows cover it, as just checked.
-        unsafe {
-            let out = Self::uninit(Layout::contiguous(sizes), parts[0].dtype(), device)?;
-            device.backend().concatenate(parts, axis, &out)?;
-            Ok(out)
-        }
+    /// A new contiguous array with `value` everywhere.
+    pub(crate) fn full(value: i64, sizes: Sizes, dtype: DType, device: Device) -> Result<Self> {
+        Self::filled(Input::Scalar(value.into()), Layout::contiguous(sizes), dtype, device)
     }
 
     /// Returns the array as contiguous `dtype`, copying it only if needed.
@@ -161,21 +154,4 @@ impl Array {
         let copy = Self::filled(Input::Array(&distinct), distinct.layout().packed(), self.dtype(), self.device())?;
         Ok(if copy.sizes() == self.sizes() { copy } else { copy.view(|layout| layout.expand(*self.sizes())) })
     }
-}
-
-/// [`Backend::concatenate`], as one copy for each part.
-pub(crate) unsafe fn copy_parts(
-    backend: &(impl Backend + ?Sized),
-    parts: &[&Array],
-    axis: usize,
-    out: &Array,
-) -> Result<()> {
-    let mut start = 0;
-    for part in parts {
-        let length = part.sizes()[axis];
-        // SAFETY: the caller's promise.
-        unsafe { backend.copy(Input::Array(part), out, &out.layout().narrow(axis, start, length, 1))? };
-        start += length;
-    }
-    Ok(())
 }

@@ -1,6 +1,6 @@
 //! `Array`: a layout over a reference-counted buffer, with no autograd.
 
-pub(super) mod copy;
+mod copy;
 mod foreign;
 mod lost_write;
 mod on_gpu;

@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     device::{
-        Array, Backend, Conv2d, Epilogue, Formula, FusedKernel, Input, Norm, PoolOp, Reduction, RowOp, Sequence,
-        Softmax, Windows, Write,
+        Array, Backend, Conv, Epilogue, FastPaths, Formula, FusedKernel, Input, Norm, Offer, Reduction, Sequence,
+        SoftmaxKind, Windows, Write, canonical,
     },
     dtype::DType,
     error::Result,
@@ -41,68 +41,17 @@ impl Backend for Gpu {
         elementwise::reduce(self, reduction, x, axes, sizes, epilogue)
     }
 
-    fn rows(&self, op: RowOp, x: &Array) -> Result<Array> {
-        rows::rows(self, op, x)
+    fn scan(&self, reduction: Reduction, x: &Array, axis: usize) -> Result<Array> {
+        let dtype = x.dtype().sum();
+        canonical::along_last_axis(x, axis, dtype.compute(), &|x| rows::scan(self, reduction, x)?.cast(dtype))
     }
 
-    fn operand_type(&self, dtype: DType) -> DType {
-        dtype
-    }
-
-    fn softmax(&self, kind: Softmax, x: &Array) -> Result<Array> {
-        norm::softmax(self, kind, x)
+    fn argsort(&self, x: &Array, axis: usize, count: usize, descending: bool) -> Result<Array> {
+        canonical::along_last_axis(x, axis, x.dtype(), &|x| rows::argsort(self, x, count, descending))
     }
 
     fn matmul(&self, left: &Array, right: &Array, dtype: DType) -> Result<Array> {
         matmul::matmul(self, left, right, dtype)
-    }
-
-    unsafe fn redo_skipping_zeros(
-        &self,
-        left: &Array,
-        right: &Array,
-        on_both_sides: bool,
-        product: &Array,
-    ) -> Result<()> {
-        // SAFETY: the contracts are the same.
-        unsafe { matmul::redo_skipping_zeros(self, left, right, on_both_sides, product) }
-    }
-
-    fn convolve(&self, convolution: Conv2d, x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array> {
-        conv::convolve(self, convolution, x, weight, bias)
-    }
-
-    fn weight_gradient(&self, convolution: Conv2d, x: &Array, gradient: &Array) -> Result<Array> {
-        conv::weight_gradient(self, convolution, x, gradient)
-    }
-
-    fn input_gradient(
-        &self,
-        convolution: Conv2d,
-        weight: &Array,
-        gradient: &Array,
-        plane: [usize; 2],
-    ) -> Result<Array> {
-        conv::input_gradient(self, convolution, weight, gradient, plane)
-    }
-
-    fn pool(&self, op: PoolOp, x: &Array, windows: [Windows; 2]) -> Result<Array> {
-        pool::pool(self, op, x, windows)
-    }
-
-    fn normalize(&self, norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Result<[Array; 2]> {
-        norm::normalize(self, norm, x, weight, bias)
-    }
-
-    fn normalize_gradients(
-        &self,
-        norm: Norm,
-        x: &Array,
-        weight: &Array,
-        moments: &Array,
-        g: &Array,
-    ) -> Result<[Array; 2]> {
-        norm::gradients(self, norm, x, weight, moments, g)
     }
 
     fn find_out_of_range(&self, index: &Array, size: usize) -> Result<Option<i64>> {
@@ -118,11 +67,74 @@ impl Backend for Gpu {
         unsafe { index::scatter(self, write, out, axis, index, source) }
     }
 
-    fn positions(&self, mask: &Array) -> Result<Array> {
-        index::positions(self, mask)
+    fn nonzero(&self, mask: &Array) -> Result<Array> {
+        index::positions(self, &mask.contiguous()?)
     }
 
     fn generate(&self, sequence: Sequence, sizes: Sizes, dtype: DType) -> Result<Array> {
         generate::generate(self, sequence, sizes, dtype)
+    }
+}
+
+impl FastPaths for Gpu {
+    fn softmax(&self, kind: SoftmaxKind, x: &Array, axis: usize) -> Offer {
+        canonical::along_middle_axis(x, axis, x.dtype(), &|x| norm::softmax(self, kind, x))
+    }
+
+    fn arg_extreme(&self, reduction: Reduction, x: &Array, axis: usize) -> Offer {
+        if x.sizes().is_empty() || x.numel() == 0 {
+            return Ok(None);
+        }
+        canonical::along_last_axis(x, axis, x.dtype().compute(), &|x| rows::arg_extreme(self, reduction, x)).map(Some)
+    }
+
+    fn matmul_skipping_zeros(&self, left: &Array, right: &Array, on_both_sides: bool) -> Offer {
+        let product = self.matmul(left, right, left.dtype())?;
+        // SAFETY: the product is new and contiguous.
+        unsafe { matmul::redo_skipping_zeros(self, left, right, on_both_sides, &product)? };
+        Ok(Some(product))
+    }
+
+    fn conv(&self, conv: &Conv, x: &Array, weight: &Array, bias: Option<&Array>) -> Offer {
+        let bias = bias.map(canonical::conv_operand).transpose()?;
+        canonical::conv(conv, [x, weight], &|conv, x, weight| conv::convolve(self, conv, x, weight, bias.as_ref()))
+    }
+
+    fn conv_weight_gradient(&self, conv: &Conv, x: &Array, g: &Array) -> Offer {
+        canonical::conv(conv, [x, g], &|conv, x, g| conv::weight_gradient(self, conv, x, g))
+    }
+
+    fn conv_input_gradient(&self, conv: &Conv, g: &Array, weight: &Array, sizes: Sizes) -> Offer {
+        let plane = canonical::conv_plane(sizes);
+        canonical::conv(conv, [g, weight], &|conv, g, weight| conv::input_gradient(self, conv, weight, g, plane))
+    }
+
+    fn max_pool(&self, x: &Array, windows: &[Windows], with_positions: bool) -> Offer<(Array, Option<Array>)> {
+        canonical::max_pool(x, windows, with_positions, &|op, x, windows| pool::pool(self, op, x, windows))
+    }
+
+    fn sum_pool(&self, x: &Array, windows: &[Windows]) -> Offer {
+        canonical::sum_pool(x, windows, &|op, x, windows| pool::pool(self, op, x, windows))
+    }
+
+    fn sum_pool_gradient(&self, g: &Array, windows: &[Windows], sizes: Sizes) -> Offer {
+        canonical::sum_pool_gradient(g, windows, sizes, &|op, x, windows| pool::pool(self, op, x, windows))
+    }
+
+    fn norm(&self, norm: Norm, x: &Array, weight: Option<&Array>, bias: Option<&Array>) -> Offer<[Array; 2]> {
+        canonical::norm(norm, x, [weight, bias], &|x, weight, bias| norm::normalize(self, norm, x, weight, bias))
+    }
+
+    fn norm_gradients(
+        &self,
+        norm: Norm,
+        g: &Array,
+        x: &Array,
+        weight: Option<&Array>,
+        moments: &Array,
+    ) -> Offer<[Array; 2]> {
+        canonical::norm_gradients(norm, [g, x], weight, &|g, x, weight| {
+            norm::gradients(self, norm, x, weight, moments, g)
+        })
     }
 }

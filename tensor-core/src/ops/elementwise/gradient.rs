@@ -5,12 +5,12 @@
 
 use super::{MAX_ARITY, TableEntry, evaluate, table};
 use crate::{
-    autograd::{Recording, Sink, is_grad_enabled},
+    autograd::{Arg, Saver, Sink, is_grad_enabled},
     device::{Device, Formula},
     dtype::{DType, Scalar},
     dyn_tensor::DynTensor,
     error::Result,
-    ops::{Arg, operand::broadcast_sizes},
+    ops::operand::broadcast_sizes,
     scalar::{Instruction, Primitive},
 };
 use smallvec::SmallVec;
@@ -34,78 +34,68 @@ enum Kept {
     Nothing,
     Number(Scalar),
     /// Its position among the node's saved tensors.
-    Saved(usize),
+    Tensor(usize),
 }
 
-/// The recording of a table entry, which saves only what the wanted gradients read.
-pub(super) struct Tape {
-    op: &'static TableEntry,
-    recording: Recording,
-    kept: [Kept; OPERANDS + MAX_ARITY],
-}
+/// Where each value that a gradient formula can read is kept, numbered as in [`Gradient::Formula`].
+pub(super) struct Saved([Kept; OPERANDS + MAX_ARITY]);
 
-impl Tape {
-    pub(super) fn new(op: &'static TableEntry, mut recording: Recording, args: &[Arg<'_>]) -> Self {
+impl Saved {
+    pub(super) const NOTHING: Self = Self([Kept::Nothing; OPERANDS + MAX_ARITY]);
+
+    /// Saves only what the needed gradients read.
+    pub(super) fn record(&mut self, entry: &TableEntry, saver: &mut Saver<'_>) {
         let mut is_read = [false; OPERANDS + MAX_ARITY];
-        for (operand, gradient) in op.gradients.iter().enumerate() {
+        for (operand, gradient) in entry.gradients.iter().enumerate() {
             if let Gradient::Formula { reads, .. } = gradient
-                && recording.wants(operand)
+                && saver.wants(operand)
             {
                 reads.iter().for_each(|&value| is_read[value] = true);
             }
         }
-        let mut kept = [Kept::Nothing; OPERANDS + MAX_ARITY];
-        for (operand, arg) in args.iter().enumerate().filter(|(operand, _)| is_read[OPERANDS + operand]) {
-            let position = recording.saves();
-            arg.tensor().inspect(|tensor| recording.save(tensor));
-            kept[OPERANDS + operand] = arg.number().map_or(Kept::Saved(position), Kept::Number);
+        for operand in (0..entry.arity).filter(|operand| is_read[OPERANDS + operand]) {
+            let number = saver.inputs[operand].number();
+            self.0[OPERANDS + operand] = number.map_or(Kept::Tensor(saver.next_position()), Kept::Number);
+            saver.save_input(operand);
         }
         if is_read[RESULT] {
-            kept[RESULT] = Kept::Saved(recording.saves());
+            self.0[RESULT] = Kept::Tensor(saver.next_position());
+            saver.save_results();
         }
-        Self { op, recording, kept }
     }
 
-    pub(super) fn finish(self, name: &'static str, result: &mut DynTensor) {
-        let Self { op, mut recording, kept } = self;
-        if let Kept::Saved(_) = kept[RESULT] {
-            recording.save_output(0, result);
+    pub(super) fn backward(
+        &self,
+        op: &TableEntry,
+        incoming: DynTensor,
+        saved: &[DynTensor],
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
+        let gradient_of = |operand: usize, mut incoming: DynTensor| {
+            let Gradient::Formula { reads, formula } = &op.gradients[operand] else { return Ok(incoming) };
+            let (dtype, device) = (incoming.dtype(), incoming.device());
+            debug_assert_eq!(reads[0], INCOMING);
+            let mut args: SmallVec<[Arg<'_>; MAX_ARITY + 1]> = SmallVec::new();
+            args.push(Arg::Donated(&mut incoming));
+            args.extend(reads[1..].iter().map(|&value| match self.0[value] {
+                Kept::Number(number) => Arg::Number(number),
+                Kept::Tensor(position) => Arg::Borrowed(&saved[position]),
+                Kept::Nothing => unreachable!("what a wanted gradient reads is kept"),
+            }));
+            if is_grad_enabled() && args.iter().filter_map(Arg::tensor).any(DynTensor::requires_grad) {
+                return replay(formula, &args, dtype.compute(), device)?
+                    .expand_to(broadcast_sizes(&args)?)?
+                    .to_dtype(dtype);
+            }
+            evaluate(formula, dtype.compute(), &mut args, None, (dtype, device)).map(DynTensor::untracked)
+        };
+        // The last one to be computed may have the incoming gradient's memory.
+        let Some(last) = (0..op.gradients.len()).rfind(|&operand| sink.wants(operand)) else { return Ok(()) };
+        for operand in 0..last {
+            sink.give_with(operand, || gradient_of(operand, incoming.alias()))?;
         }
-        recording.finish(name, result, move |incoming, saved, sink| backward(op, &kept, incoming, saved, sink));
+        sink.give(last, gradient_of(last, incoming)?)
     }
-}
-
-fn backward(
-    op: &TableEntry,
-    kept: &[Kept],
-    incoming: DynTensor,
-    saved: &[DynTensor],
-    sink: &mut Sink<'_>,
-) -> Result<()> {
-    let gradient_of = |operand: usize, mut incoming: DynTensor| {
-        let Gradient::Formula { reads, formula } = &op.gradients[operand] else { return Ok(incoming) };
-        let (dtype, device) = (incoming.dtype(), incoming.device());
-        debug_assert_eq!(reads[0], INCOMING);
-        let mut args: SmallVec<[Arg<'_>; MAX_ARITY + 1]> = SmallVec::new();
-        args.push(Arg::Donated(&mut incoming));
-        args.extend(reads[1..].iter().map(|&value| match kept[value] {
-            Kept::Number(number) => Arg::Number(number),
-            Kept::Saved(position) => Arg::Borrowed(&saved[position]),
-            Kept::Nothing => unreachable!("what a wanted gradient reads is kept"),
-        }));
-        if is_grad_enabled() && args.iter().filter_map(Arg::tensor).any(DynTensor::requires_grad) {
-            return replay(formula, &args, dtype.compute(), device)?
-                .expand_to(broadcast_sizes(&args)?)?
-                .to_dtype(dtype);
-        }
-        evaluate(formula, dtype.compute(), &mut args, None, (dtype, device))
-    };
-    // The last one to be computed may have the incoming gradient's memory.
-    let Some(last) = (0..op.gradients.len()).rfind(|&operand| sink.wants(operand)) else { return Ok(()) };
-    for operand in 0..last {
-        sink.give_with(operand, || gradient_of(operand, incoming.alias()))?;
-    }
-    sink.give(last, gradient_of(last, incoming)?)
 }
 
 /// Computes `formula` in `dtype`, with an op for each of its steps.

@@ -7,9 +7,9 @@ mod gradient;
 mod operators;
 mod rules;
 
-use super::operand::{Arg, blame, broadcast_sizes};
+use super::operand::{blame, broadcast_sizes, sealed::Sealed};
 use crate::{
-    autograd::Recording,
+    autograd::{Arg, Op, Saver, Sink, apply},
     device::{Array, Device, Formula, Input},
     dtype::{Class, DType, Scalar},
     dyn_tensor::DynTensor,
@@ -17,7 +17,8 @@ use crate::{
     layout::Layout,
 };
 pub(crate) use entries::table;
-use gradient::{Gradient, Tape};
+use gradient::{Gradient, Saved};
+use smallvec::SmallVec;
 
 /// The most operands of a table entry.
 const MAX_ARITY: usize = 3;
@@ -35,11 +36,6 @@ pub(crate) struct TableEntry {
     refine: Option<rules::Refinement>,
 }
 
-/// `left + right`, in the memory of either if it can be had.
-pub(crate) fn sum_of(left: &mut DynTensor, right: &mut DynTensor) -> Result<DynTensor> {
-    table::Add.apply(&mut [Arg::Donated(left), Arg::Donated(right)])
-}
-
 impl TableEntry {
     #[inline]
     pub(crate) fn apply(&'static self, args: &mut [Arg<'_>]) -> Result<DynTensor> {
@@ -50,7 +46,8 @@ impl TableEntry {
         result.map_err(|error| blame(error, self.name, args))
     }
 
-    /// The first operand, if there is nothing to refine, broadcast, reuse or record, as in most small ops.
+    /// Returns the first operand if there is nothing to refine, broadcast, reuse or record, as in most small ops. Such a
+    /// call goes straight to the kernel, since [`apply`] would be a large part of its cost.
     #[inline]
     fn plain_operand<'a>(&self, args: &[Arg<'a>]) -> Option<&'a Array> {
         let untracked = |arg: &Arg<'a>| match *arg {
@@ -88,7 +85,7 @@ impl TableEntry {
             // Foreign memory is never donated, so it takes the result as `out` does.
             let mut shared = target.array.writer().filter(|_| !self.yields_bool).map(DynTensor::untracked);
             let result = self.run(args, shared.as_mut())?;
-            let Arg::Donated(target) = &mut args[0] else { unreachable!("the target is donated") };
+            let target = args[0].donated();
             if self.yields_bool {
                 return target.copy_(result.to_dtype(target.dtype())?).map(drop);
             }
@@ -107,22 +104,13 @@ impl TableEntry {
     }
 
     fn run(&'static self, args: &mut [Arg<'_>], out: Option<&mut DynTensor>) -> Result<DynTensor> {
-        let (op, dtype, device) = self.resolve(args)?;
-        let args = &mut args[..op.arity];
-        if let Some(out) = &out {
-            let sizes = broadcast_sizes(args)?;
-            let fits = out.size() == sizes.as_slice() && out.dtype() == dtype && out.device() == device;
-            ensure!(fits, Shape, "the result is {dtype} {:?}, but `out` is {}", sizes.as_slice(), out.array);
-        }
-
-        let recording = if op.gradients.is_empty() { None } else { Recording::start(args.iter().map(Arg::tensor)) };
-        let tape = recording.map(|recording| Tape::new(op, recording, args));
-        let result_dtype = if op.yields_bool { DType::Bool } else { dtype };
-        let mut result = evaluate(&op.formula, dtype.compute(), args, out, (result_dtype, device))?;
-        if let Some(tape) = tape {
-            tape.finish(self.grad_fn, &mut result);
-        }
-        Ok(result)
+        let (entry, dtype, device) = self.resolve(args)?;
+        let args = &mut args[..entry.arity];
+        let op = Elementwise { entry, grad_fn: self.grad_fn, dtype, device, saved: Saved::NOTHING };
+        let Some(out) = out else { return apply(op, args) };
+        let mut inputs: SmallVec<[_; MAX_ARITY + 1]> = args.iter_mut().map(Sealed::arg).collect();
+        inputs.push(Arg::Donated(out));
+        apply(op, &mut inputs)
     }
 
     /// Checks all but the shapes. Returns the op to run in this one's place, and the operands' dtype and device.
@@ -183,6 +171,52 @@ impl TableEntry {
     }
 }
 
+/// A table entry whose operands have been resolved. A donated input after those is the `out` to write to.
+struct Elementwise {
+    entry: &'static TableEntry,
+    /// The name of the entry that the user called, where a refinement has picked another.
+    grad_fn: &'static str,
+    /// That of the operands.
+    dtype: DType,
+    device: Device,
+    saved: Saved,
+}
+
+impl Op for Elementwise {
+    fn grad_fn(&self) -> &'static str {
+        self.grad_fn
+    }
+
+    #[inline]
+    fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
+        if let (args, [out]) = inputs.split_at(self.entry.arity) {
+            let (out, sizes, dtype) = (out.tensor().expect("`out` is a tensor"), broadcast_sizes(args)?, self.dtype);
+            let fits = out.size() == sizes.as_slice() && out.dtype() == dtype && out.device() == self.device;
+            ensure!(fits, Shape, "the result is {dtype} {:?}, but `out` is {}", sizes.as_slice(), out.array);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let (args, out) = inputs.split_at_mut(self.entry.arity);
+        let result = (if self.entry.yields_bool { DType::Bool } else { self.dtype }, self.device);
+        evaluate(&self.entry.formula, self.dtype.compute(), args, out.first_mut().map(Arg::donated), result)
+    }
+
+    fn is_differentiable(&self, input: usize) -> bool {
+        input < self.entry.arity && !self.entry.gradients.is_empty()
+    }
+
+    fn save(&mut self, saver: &mut Saver<'_>) {
+        self.saved.record(self.entry, saver);
+    }
+
+    fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        self.saved.backward(self.entry, g, saved, sink)
+    }
+}
+
 /// The layout of the first operand that has the result's shape, if one has.
 #[inline]
 fn widest<'a>(args: &'a [Arg<'_>]) -> Option<&'a Layout> {
@@ -205,7 +239,7 @@ fn evaluate(
     args: &mut [Arg<'_>],
     out: Option<&mut DynTensor>,
     (dtype, device): (DType, Device),
-) -> Result<DynTensor> {
+) -> Result<Array> {
     let reused = match out {
         Some(DynTensor { array, .. }) => (array.is_writable()
             || array.can_take_result_of(args.iter().filter_map(Arg::tensor).map(|x| &x.array)))
@@ -224,7 +258,7 @@ fn evaluate(
         let mut inputs = [Input::Scalar(Scalar::Int(0)); MAX_ARITY + 1];
         inputs.iter_mut().zip(&*args).for_each(|(input, arg)| *input = arg.input());
         device.backend().map(formula, compute, &inputs[..args.len()], &result)?;
-        Ok(DynTensor::untracked(result))
+        Ok(result)
     }
 }
 

@@ -2,13 +2,13 @@
 
 use super::{attempt_with, check_probability};
 use crate::{
-    autograd::is_grad_enabled,
-    device::{Device, Softmax},
+    autograd::{Arg, Op, is_grad_enabled},
+    device::{Device, SoftmaxKind},
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
     error::{Result, ensure},
     layout::{Sizes, broadcast_into, checked_sizes},
-    ops::{Arg, Index, elementwise::table, matmul::Zeros},
+    ops::{Index, elementwise::table, matmul::Zeros, softmax::Softmax},
 };
 
 /// When no gradient is needed, queries are taken in blocks that have about this many scores, which fit in the cache.
@@ -110,7 +110,8 @@ impl DynTensor {
                         scores.slice_assign(&latest, masked)?;
                     }
                 }
-                let weights = scores.softmax_as(Softmax::Masked, -1)?.dropout(options.dropout, true)?;
+                let weights =
+                    Softmax { kind: SoftmaxKind::Masked, dim: -1 }.of([&scores])?.dropout(options.dropout, true)?;
                 weights.matmul_with(&value.span(-2, 0, seen)?, in_mix)
             };
             let most_scores = if self.device() == Device::Cpu { BLOCK_SCORES } else { GPU_BLOCK_SCORES };

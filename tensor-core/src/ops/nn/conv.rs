@@ -1,80 +1,14 @@
-//! Convolutions. Each of a convolution and its two gradients has the other two as its own gradients.
+//! Convolution and its two gradients. The gradients of each of the three ops are the other two.
 
-use super::{attempt_with, windows::Axis};
+use super::{ConvOptions, attempt_with, unfold::Unfold};
 use crate::{
-    autograd::Recording,
-    device::{Conv2d, Sliding},
-    dtype::{Class, DType},
+    autograd::{Arg, Op, Saver, Sink, apply, tensors},
+    device::{Array, Conv, Device, Offer, PerSpatialAxis, Sliding, Windows, fast_path},
+    dtype::Class,
     dyn_tensor::DynTensor,
     error::{Result, ensure},
-    layout::checked_sizes,
+    layout::{Sizes, checked_sizes},
 };
-
-/// The options of a convolution over `N` dims. They start as PyTorch's defaults.
-///
-/// ```
-/// use tenshape::{nn::ConvOptions, prelude::*};
-///
-/// let (x, weight) = (ones![1, 3, 8, 8].into_dyn(), ones![5, 3, 3, 3].into_dyn());
-/// let y = x.conv2d(&weight, None, ConvOptions::new().stride([2, 2]).padding([1, 1]))?;
-/// assert_eq!(y.size(), [1, 5, 4, 4]);
-/// # Ok::<(), tenshape::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[must_use]
-pub struct ConvOptions<const N: usize> {
-    stride: [usize; N],
-    /// `None` for whatever keeps the size.
-    padding: Option<[usize; N]>,
-    dilation: [usize; N],
-    groups: usize,
-}
-
-impl<const N: usize> Default for ConvOptions<N> {
-    fn default() -> Self {
-        Self { stride: [1; N], padding: Some([0; N]), dilation: [1; N], groups: 1 }
-    }
-}
-
-impl<const N: usize> ConvOptions<N> {
-    /// A stride and dilation of 1, no padding, and one group.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// How far the kernel moves from one output to the next.
-    pub fn stride(self, stride: [usize; N]) -> Self {
-        Self { stride, ..self }
-    }
-
-    /// The zeros to add at both ends of each dim.
-    pub fn padding(self, padding: [usize; N]) -> Self {
-        Self { padding: Some(padding), ..self }
-    }
-
-    /// Pads so that the output is as large as the input: PyTorch's `padding="same"`. The stride must be 1.
-    pub fn same_padding(self) -> Self {
-        Self { padding: None, ..self }
-    }
-
-    /// How far apart the inputs under the kernel are.
-    pub fn dilation(self, dilation: [usize; N]) -> Self {
-        Self { dilation, ..self }
-    }
-
-    /// Splits the channels into this many groups, each of which has its own share of the filters.
-    pub fn groups(self, groups: usize) -> Self {
-        Self { groups, ..self }
-    }
-
-    fn axis(&self, dim: usize, taps: usize) -> Result<Axis> {
-        let (stride, dilation) = (self.stride[dim], self.dilation[dim]);
-        ensure!(self.padding.is_some() || stride == 1, Value, "same padding needs a stride of 1, not {stride}");
-        let overhang = dilation.saturating_mul(taps.saturating_sub(1));
-        let padding = self.padding.map_or([overhang / 2, overhang.div_ceil(2)], |padding| [padding[dim]; 2]);
-        Ok(Axis { taps, stride, dilation, padding })
-    }
-}
 
 impl DynTensor {
     /// Convolves `[batch, channels, length]` with a weight of `[filters, channels / groups, kernel]`, and adds a bias
@@ -90,102 +24,175 @@ impl DynTensor {
     }
 
     fn conv<const N: usize>(&self, weight: &Self, bias: Option<&Self>, options: ConvOptions<N>) -> Result<Self> {
-        self.check_compatible(weight)?;
-        Class::Numeric.check(self.dtype())?;
-        let (rank, groups) = (N + 2, options.groups);
+        let rank = N + 2;
         ensure!(weight.ndim() == rank, Shape, "the weight must have {rank} dims, not {}", weight.ndim());
         ensure!((N + 1..=rank).contains(&self.ndim()), Shape, "the input must have {} or {rank} dims", N + 1);
-        let (channels, lengths) = self.size()[self.ndim() - N - 1..].split_first().expect("a dim of channels");
-        let (filters, per_group) = (weight.size()[0], weight.size()[1]);
-        ensure!(
-            filters > 0 && filters.is_multiple_of(groups),
-            Shape,
-            "the weight's {filters} filters do not split into {groups} groups"
-        );
-        let expected = per_group * groups;
-        ensure!(*channels == expected, Shape, "the weight takes {expected} channels, but the input has {channels}");
-        self.check_parameter("bias", bias, &[filters])?;
-
-        // One dim is two, of which the first has size 1.
-        let mut axes = [Sliding { outputs: 1, taps: 1, start: 0, stride: 1, dilation: 1 }; 2];
-        for (dim, &length) in lengths.iter().enumerate() {
-            ensure!(length > 0, Shape, "only the batch and the channels can be empty");
-            axes[2 - N + dim] = options.axis(dim, weight.size()[2 + dim])?.over(length, false)?;
+        let conv = options.over(&self.size()[self.ndim() - N..], &weight.size()[2..])?;
+        if self.ndim() == rank {
+            return convolve(conv, self, weight, bias);
         }
-        let compute = if self.dtype().is_floating_point() { self.dtype().compute() } else { DType::I64 };
-        let prepared = |x: &Self| {
-            let x = if x.ndim() < rank { x.unsqueeze(0)? } else { x.alias() };
-            if N == 1 { x.unsqueeze(2)? } else { x }.to_dtype(compute)
-        };
-        let bias = bias.map(|bias| bias.to_dtype(compute)).transpose()?;
-        let out = Conv2d { groups, axes }.apply(&prepared(self)?, &prepared(weight)?, bias.as_ref())?;
-        let out = if N == 1 { out.squeeze(2)? } else { out };
-        let out = if self.ndim() < rank { out.squeeze(0)? } else { out };
-        Ok(out.into_dtype(self.dtype())?.named("ConvolutionBackward0"))
+        Ok(convolve(conv, &self.unsqueeze(0)?, weight, bias)?.squeeze(0)?.named(conv.grad_fn()))
     }
 }
 
-impl Conv2d {
-    fn apply(self, x: &DynTensor, weight: &DynTensor, bias: Option<&DynTensor>) -> Result<DynTensor> {
-        let sizes = checked_sizes(&[x.size()[0], weight.size()[0], self.axes[0].outputs, self.axes[1].outputs])?;
-        let mut out = if x.numel() == 0 || weight.numel() == 0 {
-            let zeros = DynTensor::zeros(&sizes, x.dtype(), x.device())?;
-            match bias {
-                Some(bias) => (zeros + bias.detach().unsqueeze(1)?.unsqueeze(2)?)?,
-                None => zeros,
-            }
-        } else {
-            let (x, weight) = (x.array.contiguous()?, weight.array.contiguous()?);
-            let bias = bias.map(|bias| bias.array.contiguous()).transpose()?;
-            DynTensor::untracked(x.device().backend().convolve(self, &x, &weight, bias.as_ref())?)
-        };
-        if let Some(mut recording) = Recording::start([Some(x), Some(weight), bias].into_iter()) {
-            recording.save_factors(x, weight);
-            let plane = [x.size()[2], x.size()[3]];
-            recording.finish("ConvolutionBackward0", &mut out, move |g, saved, sink| {
-                let g = g.contiguous()?;
-                sink.give_with(2, || g.sum_dims(&[0, 2, 3], false))?;
-                sink.give_with(1, || self.weight_gradient(&saved[saved.len() - 1], &g))?;
-                sink.give_with(0, || self.input_gradient(&g, &saved[0], plane))
-            });
-        }
-        Ok(out)
+fn convolve(conv: Conv, x: &DynTensor, weight: &DynTensor, bias: Option<&DynTensor>) -> Result<DynTensor> {
+    apply(conv, &mut [Arg::Borrowed(x), Arg::Borrowed(weight), Arg::optional(bias, 0)])
+}
+
+/// The inputs are `x`, the weight and the bias.
+impl Op for Conv {
+    fn grad_fn(&self) -> &'static str {
+        "ConvolutionBackward0"
     }
 
-    fn weight_gradient(self, x: &DynTensor, g: &DynTensor) -> Result<DynTensor> {
-        let mut out = if x.numel() == 0 || g.numel() == 0 {
-            let sizes = [g.size()[1], x.size()[1] / self.groups, self.axes[0].taps, self.axes[1].taps];
-            DynTensor::zeros(&sizes, x.dtype(), x.device())?
-        } else {
-            let (x, g) = (x.array.contiguous()?, g.array.contiguous()?);
-            DynTensor::untracked(x.device().backend().weight_gradient(self, &x, &g)?)
-        };
-        if let Some(mut recording) = Recording::start([Some(x), Some(g)].into_iter()) {
-            recording.save_factors(x, g);
-            let plane = [x.size()[2], x.size()[3]];
-            recording.finish("ConvolutionBackwardBackward0", &mut out, move |weight, saved, sink| {
-                sink.give_with(0, || self.input_gradient(&saved[0], &weight, plane))?;
-                sink.give_with(1, || self.apply(&saved[saved.len() - 1], &weight, None))
-            });
-        }
-        Ok(out)
+    fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
+        let ([x, weight], groups) = (tensors(inputs), self.groups);
+        x.check_compatible(weight)?;
+        Class::Numeric.check(x.dtype())?;
+        let (channels, filters) = (x.size()[1], weight.size()[0]);
+        let splits = filters > 0 && filters.is_multiple_of(groups);
+        ensure!(splits, Shape, "the weight's {filters} filters do not split into {groups} groups");
+        let expected = weight.size()[1] * groups;
+        ensure!(channels == expected, Shape, "the weight takes {expected} channels, but the input has {channels}");
+        x.check_parameter("bias", inputs[2].tensor(), &[filters])?;
+        self.sizes([x.size()[0], filters], |axis| axis.outputs).map(drop)
     }
 
-    /// `plane` is the height and width of the input.
-    fn input_gradient(self, g: &DynTensor, weight: &DynTensor, plane: [usize; 2]) -> Result<DynTensor> {
-        let mut out = if g.numel() == 0 || weight.numel() == 0 {
-            DynTensor::zeros(&[g.size()[0], self.groups * weight.size()[1], plane[0], plane[1]], g.dtype(), g.device())?
-        } else {
-            let (g, weight) = (g.array.contiguous()?, weight.array.contiguous()?);
-            DynTensor::untracked(g.device().backend().input_gradient(self, &weight, &g, plane)?)
-        };
-        if let Some(mut recording) = Recording::start([Some(g), Some(weight)].into_iter()) {
-            recording.save_factors(g, weight);
-            recording.finish("ConvolutionBackwardBackward0", &mut out, move |x, saved, sink| {
-                sink.give_with(0, || self.apply(&x, &saved[0], None))?;
-                sink.give_with(1, || self.weight_gradient(&x, &saved[saved.len() - 1]))
-            });
-        }
-        Ok(out)
+    fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
+        let ([x, weight], bias) = (tensors(inputs), inputs[2].tensor());
+        fast_path!(x.device(), conv(self, &x.array, &weight.array, bias.map(|bias| &bias.array)))
     }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x, weight] = tensors(inputs);
+        let sizes = self.sizes([x.size()[0], weight.size()[0]], |axis| axis.outputs)?;
+        let mut out = match x.numel() {
+            0 => DynTensor::zeros(&sizes, x.dtype().sum().compute(), x.device())?,
+            _ => self.filter_matrices(weight)?.matmul(&self.columns(x)?)?.reshape_to(sizes)?,
+        };
+        if let Some(bias) = inputs[2].tensor() {
+            out.add_(widened(bias)?.laid_along(1, sizes.len())?)?;
+        }
+        out.array.cast(x.dtype())
+    }
+
+    fn save(&mut self, saver: &mut Saver<'_>) {
+        saver.save_factors();
+    }
+
+    fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        // Both kernels would otherwise make a copy of their own.
+        let g = g.contiguous()?;
+        sink.give_with(2, || g.sum_axes((0..g.ndim()).filter(|&axis| axis != 1).collect(), false))?;
+        sink.give_with(1, || WeightGradient(*self).of([&saved[saved.len() - 1], &g]))?;
+        if sink.wants(0) {
+            sink.give(0, InputGradient(*self, sink.sizes(0)).of([&g, &saved[0]])?)?;
+        }
+        Ok(())
+    }
+}
+
+/// The gradient of the weight, from `x` and the gradient of the output.
+struct WeightGradient(Conv);
+
+impl Op for WeightGradient {
+    fn grad_fn(&self) -> &'static str {
+        "ConvolutionBackwardBackward0"
+    }
+
+    fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
+        let [x, g] = tensors(inputs);
+        fast_path!(x.device(), conv_weight_gradient(&self.0, &x.array, &g.array))
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let ([x, g], conv) = (tensors(inputs), self.0);
+        let sizes = conv.sizes([g.size()[1], x.size()[1] / conv.groups], |axis| axis.taps)?;
+        if x.numel() == 0 {
+            return Array::full(0, sizes, x.dtype(), x.device());
+        }
+        // With the batch moved into the inner dim, the product sums over it.
+        let g = conv.output_matrices(g)?.permute(&[1, 2, 0, 3])?.flatten(2, 3)?;
+        let columns = conv.columns(x)?.permute(&[1, 0, 3, 2])?.flatten(1, 2)?;
+        g.matmul(&columns)?.reshape_to(sizes)?.array.cast(x.dtype())
+    }
+
+    fn save(&mut self, saver: &mut Saver<'_>) {
+        saver.save_factors();
+    }
+
+    fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        if sink.wants(0) {
+            sink.give(0, InputGradient(self.0, sink.sizes(0)).of([&saved[0], &g])?)?;
+        }
+        sink.give_with(1, || convolve(self.0, &saved[saved.len() - 1], &g, None))
+    }
+}
+
+/// The gradient of an `x` of these sizes, from the gradient of the output and the weight. An element of the weight
+/// that is infinite or NaN reaches only the inputs that it multiplied.
+#[derive(Clone, Copy)]
+struct InputGradient(Conv, Sizes);
+
+impl Op for InputGradient {
+    fn grad_fn(&self) -> &'static str {
+        "ConvolutionBackwardBackward0"
+    }
+
+    fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
+        let [g, weight] = tensors(inputs);
+        fast_path!(g.device(), conv_input_gradient(&self.0, &g.array, &weight.array, self.1))
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let ([g, weight], Self(conv, sizes)) = (tensors(inputs), *self);
+        if sizes.contains(&0) {
+            return Array::full(0, sizes, g.dtype(), g.device());
+        }
+        let columns = conv.filter_matrices(weight)?.transpose(1, 2)?.matmul(&conv.output_matrices(g)?)?;
+        let columns = columns.unflatten(2, &[weight.size()[1] as isize, -1])?.transpose(3, 4)?;
+        conv.unfold(&sizes, g.device())?.summed(&columns, sizes)?.array.cast(g.dtype())
+    }
+
+    fn save(&mut self, saver: &mut Saver<'_>) {
+        saver.save_factors();
+    }
+
+    fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        sink.give_with(0, || convolve(self.0, &g, &saved[0], None))?;
+        sink.give_with(1, || WeightGradient(self.0).of([&g, &saved[saved.len() - 1]]))
+    }
+}
+
+/// The defaults treat a convolution as one matrix product for each group.
+impl Conv {
+    /// The `leading` sizes, and then one for each spatial axis.
+    fn sizes(&self, leading: [usize; 2], spatial: fn(&Sliding) -> usize) -> Result<Sizes> {
+        checked_sizes(&leading.into_iter().chain(self.axes.iter().map(spatial)).collect::<Sizes>())
+    }
+
+    fn unfold(&self, sizes: &[usize], device: Device) -> Result<Unfold> {
+        Unfold::new(&self.axes.into_iter().map(Windows::Sliding).collect::<PerSpatialAxis<_>>(), sizes, device)
+    }
+
+    /// `x` as `[batch, groups, channels of a group * taps, outputs]`.
+    fn columns(&self, x: &DynTensor) -> Result<DynTensor> {
+        let columns = self.unfold(x.size(), x.device())?.columns(&widened(x)?, 0.into())?;
+        columns.transpose(1, 2)?.reshape(&[x.size()[0] as isize, self.groups as isize, -1, columns.size()[1] as isize])
+    }
+
+    /// The weight as `[groups, filters of a group, channels of a group * taps]`.
+    fn filter_matrices(&self, weight: &DynTensor) -> Result<DynTensor> {
+        widened(weight)?.flatten(1, -1)?.unflatten(0, &[self.groups as isize, -1])
+    }
+
+    /// An output as `[batch, groups, filters of a group, outputs]`.
+    fn output_matrices(&self, out: &DynTensor) -> Result<DynTensor> {
+        widened(out)?.flatten(2, -1)?.unflatten(1, &[self.groups as isize, -1])
+    }
+}
+
+/// Halves as `f32`, and integers as `i64`.
+fn widened(x: &DynTensor) -> Result<DynTensor> {
+    x.to_dtype(x.dtype().sum().compute())
 }

@@ -2,12 +2,12 @@
 
 use super::{attempt_with, check_probability};
 use crate::{
-    autograd::Keep,
+    autograd::{Arg, Op, Saver, Sink, tensors},
+    device::Array,
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, attempt},
     error::{Result, bail, ensure},
     layout::{Sizes, checked_sizes},
-    ops::Arg,
 };
 
 impl DynTensor {
@@ -40,13 +40,7 @@ impl DynTensor {
                 let is_inside = (-(rows as isize)..rows as isize).contains(&row);
                 ensure!(is_inside, Index, "the padding index {row} is out of range for {rows} rows");
                 let is_padding = index.eq(row.rem_euclid(rows as isize))?;
-                let without_padding = |g: Self, saved: &[Self]| g.masked_fill(&saved[0], 0);
-                picked = picked.derive(
-                    "EmbeddingBackward0",
-                    picked.array.clone(),
-                    &[Keep::Tensor(&is_padding)],
-                    without_padding,
-                );
+                picked = StopGradientWhere.of([&picked, &is_padding])?;
             }
             Ok(picked.reshape_to(sizes)?.named("EmbeddingBackward0"))
         })
@@ -91,5 +85,27 @@ impl DynTensor {
             bail!(Index, "{item} {position} is out of range for {count} {things}; each must be in 0..{count}");
         }
         Ok(positions)
+    }
+}
+
+/// Returns input 0 as it is, but passes no gradient back where the mask in input 1 is true.
+struct StopGradientWhere;
+
+impl Op for StopGradientWhere {
+    fn grad_fn(&self) -> &'static str {
+        "EmbeddingBackward0"
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = tensors(inputs);
+        Ok(x.array.clone())
+    }
+
+    fn save(&mut self, saver: &mut Saver<'_>) {
+        saver.save_input(1);
+    }
+
+    fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        sink.give(0, g.masked_fill(&saved[0], 0)?)
     }
 }

@@ -24,12 +24,11 @@ impl DynTensor {
             let width = channels / num_groups * self.size()[2..].iter().product::<usize>();
             let groups = self.widened()?.reshape_to(Sizes::from_iter([batch, num_groups, width]))?;
             let mut out = groups.layer_norm(&[width], None, None, eps)?.reshape_to(self.sizes())?;
-            let column: Sizes = (1..self.ndim()).map(|dim| if dim == 1 { channels } else { 1 }).collect();
             if let Some(weight) = weight {
-                out = (out * weight.widened()?.reshape_to(column)?)?;
+                out = (out * weight.widened()?.laid_along(1, self.ndim())?)?;
             }
             if let Some(bias) = bias {
-                out = (out + bias.widened()?.reshape_to(column)?)?;
+                out = (out + bias.widened()?.laid_along(1, self.ndim())?)?;
             }
             Ok(out.into_dtype(self.dtype())?.named("NativeGroupNormBackward0"))
         })

@@ -2,11 +2,10 @@
 
 use super::{attempt_with, check_probability};
 use crate::{
+    autograd::Arg,
     dtype::Class,
     dyn_tensor::DynTensor,
     error::{Result, ensure},
-    layout::Sizes,
-    ops::Arg,
 };
 
 /// What becomes of the losses of single elements.
@@ -226,9 +225,6 @@ impl DynTensor {
     }
 
     fn weighted_classes(&self, dim: isize, weight: Option<Self>) -> Result<Self> {
-        let column: Sizes = (dim as usize..self.ndim())
-            .map(|other| if other == dim as usize { self.size()[other] } else { 1 })
-            .collect();
-        self.alias().weighted(weight.map(|weight| weight.reshape_to(column)).transpose()?.as_ref())
+        self.alias().weighted(weight.map(|weight| weight.laid_along(dim as usize, self.ndim())).transpose()?.as_ref())
     }
 }

@@ -1,19 +1,23 @@
 //! The ops that layers are made of: those of PyTorch's `nn.functional` that are not in the op table.
 
 mod attention;
+mod avg_pool;
 mod conv;
+mod conv_options;
 mod dense;
 mod group_norm;
 mod loss;
+mod max_pool;
 mod norm;
-mod pool;
+mod pool_options;
 mod regression;
+mod unfold;
 mod windows;
 
 pub use attention::AttentionOptions;
-pub use conv::ConvOptions;
+pub use conv_options::ConvOptions;
 pub use loss::{LossOptions, Reduction};
-pub use pool::PoolOptions;
+pub use pool_options::PoolOptions;
 
 use crate::{
     dyn_tensor::{DynTensor, attempt},

@@ -2,24 +2,21 @@
 
 use super::attempt_with;
 use crate::{
-    autograd::{Recording, is_grad_enabled, no_grad},
-    device::{Affine, Norm},
-    dtype::Class,
+    autograd::{Arg, Op, Saver, Sink, WithByProduct, apply, is_grad_enabled, no_grad, tensors},
+    device::{Affine, MOMENTS, Norm, Offer, fast_path},
+    dtype::{Class, DType},
     dyn_tensor::DynTensor,
     error::{Result, bail, ensure},
     layout::Sizes,
+    scalar::Rescaling,
 };
-
-/// Runs shorter than this are gathered first, since the kernel would spend its time between them.
-const SHORTEST_RUN: usize = 32;
 
 impl DynTensor {
     /// Gives the last dims, whose sizes are `shape`, mean 0 and variance 1, and then applies a weight and a bias of
     /// that shape. In PyTorch `eps` is 1e-5 unless given.
     pub fn layer_norm(&self, shape: &[usize], weight: Option<&Self>, bias: Option<&Self>, eps: f64) -> Result<Self> {
         attempt_with("layer_norm", &[Some(self), weight, bias], || {
-            let norm = Norm { is_centred: true, affine: Affine::PerPosition, eps };
-            Ok(self.normalize_last(norm, shape, weight, bias)?.named("NativeLayerNormBackward0"))
+            Ok(self.normalize_last(true, shape, [weight, bias], eps)?.named("NativeLayerNormBackward0"))
         })
     }
 
@@ -27,8 +24,7 @@ impl DynTensor {
     /// shape.
     pub fn rms_norm(&self, shape: &[usize], weight: Option<&Self>, eps: f64) -> Result<Self> {
         attempt_with("rms_norm", &[Some(self), weight], || {
-            let norm = Norm { is_centred: false, affine: Affine::PerPosition, eps };
-            Ok(self.normalize_last(norm, shape, weight, None)?.named("RmsNormBackward0"))
+            Ok(self.normalize_last(false, shape, [weight, None], eps)?.named("RmsNormBackward0"))
         })
     }
 
@@ -58,16 +54,17 @@ impl DynTensor {
             }
             let is_tracked = [mean, variance].into_iter().flatten().any(Self::requires_grad);
             ensure!(!is_tracked, Autograd, "the running statistics cannot have gradients; `detach` them");
-            let (weight, bias) = (self.parameter_or(1, weight, channels[0])?, self.parameter_or(0, bias, channels[0])?);
 
             let out = match running {
-                running if training => self.widened()?.normalize_batch(running, &weight, &bias, momentum, eps)?,
+                running if training => self.normalize_batch(running, [weight, bias], momentum, eps)?,
                 Some((mean, variance)) => {
-                    let scale = (weight / (variance.widened()? + eps)?.sqrt()?)?;
-                    let per_channel: Sizes =
-                        (1..self.ndim()).map(|dim| if dim == 1 { channels[0] } else { 1 }).collect();
-                    let shift = bias.sub_scaled(mean.widened()?, &scale)?.reshape_to(per_channel)?;
-                    shift.add_scaled(self.widened()?, scale.reshape_to(per_channel)?)?
+                    let or = |parameter: Option<&Self>, absent: i64| match parameter {
+                        Some(parameter) => parameter.widened(),
+                        None => Self::full(channels, absent, self.dtype().compute(), self.device()),
+                    };
+                    let scale = (or(weight, 1)? / (variance.widened()? + eps)?.sqrt()?)?;
+                    let shift = or(bias, 0)?.sub_scaled(mean.widened()?, &scale)?.laid_along(1, self.ndim())?;
+                    shift.add_scaled(self.widened()?, scale.laid_along(1, self.ndim())?)?
                 }
                 None => bail!(Value, "needs running statistics, unless it is training"),
             };
@@ -75,36 +72,35 @@ impl DynTensor {
         })
     }
 
-    fn normalize_last(&self, norm: Norm, shape: &[usize], weight: Option<&Self>, bias: Option<&Self>) -> Result<Self> {
+    fn normalize_last(
+        &self,
+        is_centred: bool,
+        shape: &[usize],
+        [weight, bias]: [Option<&Self>; 2],
+        eps: f64,
+    ) -> Result<Self> {
         Class::Float.check(self.dtype())?;
         ensure!(!shape.is_empty(), Shape, "needs at least one dim to normalise");
         ensure!(self.size().ends_with(shape), Shape, "the input's shape must end with {shape:?}");
         self.check_parameter("weight", weight, shape)?;
         self.check_parameter("bias", bias, shape)?;
         let (rows, width) = (self.size()[..self.ndim() - shape.len()].iter().product(), shape.iter().product());
-        let (weight, bias) = (self.parameter_or(1, weight, width)?, self.parameter_or(0, bias, width)?);
-        let (out, _) = norm.apply(&self.widened()?, [1, rows, width], &weight, &bias)?;
-        out.into_dtype(self.dtype())
+        let norm = Norm { is_centred, affine: Affine::PerPosition, eps, grouped: [1, rows, width] };
+        Ok(self.normalize(norm, [weight, bias])?.0)
     }
 
     fn normalize_batch(
         &self,
         running: Option<(&mut Self, &mut Self)>,
-        weight: &Self,
-        bias: &Self,
+        parameters: [Option<&Self>; 2],
         momentum: f64,
         eps: f64,
     ) -> Result<Self> {
-        let (batch, channels, inner) = (self.size()[0], self.size()[1], self.size()[2..].iter().product::<usize>());
-        let (count, norm) = (batch * inner, Norm { is_centred: true, affine: Affine::PerGroup, eps });
+        let grouped @ [batch, _, inner] = [self.size()[0], self.size()[1], self.size()[2..].iter().product()];
+        let count = batch * inner;
         ensure!(count != 1, Shape, "training needs more than one value for each channel");
-        let (out, moments) = if inner < SHORTEST_RUN {
-            let (out, moments) =
-                norm.apply(&self.transpose(0, 1)?.contiguous()?, [1, channels, count], weight, bias)?;
-            (out.transpose(0, 1)?.contiguous()?, moments)
-        } else {
-            norm.apply(self, [batch, channels, inner], weight, bias)?
-        };
+        let norm = Norm { is_centred: true, affine: Affine::PerGroup, eps, grouped };
+        let (out, moments) = self.normalize(norm, parameters)?;
         if let (Some((mean, variance)), Some(moments)) = (running, moments) {
             let blended = |old: &Self, new: Self| {
                 (old.to_dtype(new.dtype())? * (1.0 - momentum))?.add_scaled(new, momentum)?.to_dtype(old.dtype())
@@ -116,84 +112,136 @@ impl DynTensor {
         Ok(out)
     }
 
-    /// A parameter as a vector in the type that this tensor is computed in, or `absent` repeated.
-    fn parameter_or(&self, absent: i64, parameter: Option<&Self>, length: usize) -> Result<Self> {
-        match parameter {
-            Some(parameter) if parameter.ndim() == 1 => parameter.widened(),
-            Some(parameter) => parameter.flatten(0, -1)?.widened(),
-            None => Self::full(&[length], absent, self.dtype().compute(), self.device()),
-        }
+    fn normalize(&self, norm: Norm, [weight, bias]: [Option<&Self>; 2]) -> Result<(Self, Option<Self>)> {
+        apply(norm, &mut [Arg::Borrowed(self), Arg::optional(weight, 1), Arg::optional(bias, 0)])
     }
 }
 
-impl Norm {
-    /// Normalises `x` as `[outer, groups, inner]`. Also gives each group's `MOMENTS`, if there are elements.
-    fn apply(
-        self,
-        x: &DynTensor,
-        sizes: [usize; 3],
-        weight: &DynTensor,
-        bias: &DynTensor,
-    ) -> Result<(DynTensor, Option<DynTensor>)> {
-        let sizes: Sizes = sizes.into_iter().collect();
+/// The inputs are `x`, the weight and the bias. The by-product is `[groups, MOMENTS]`, unless `x` is empty.
+impl Op<WithByProduct> for Norm {
+    fn grad_fn(&self) -> &'static str {
+        "NormBackward0"
+    }
+
+    fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer<WithByProduct> {
+        let [x] = tensors(inputs);
+        let [weight, bias] = [1, 2].map(|input| inputs[input].tensor().map(|parameter| &parameter.array));
+        let outputs = fast_path!(x.device(), norm(*self, &x.array, weight, bias))?;
+        Ok(outputs.map(|[result, moments]| (result, Some(moments))))
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<WithByProduct> {
+        let [x] = tensors(inputs);
         if x.numel() == 0 {
-            let out = self.spread(bias)?.add_scaled(x.reshape_to(sizes)?, self.spread(weight)?)?;
-            return Ok((out.reshape_to(x.sizes())?, None));
+            return Ok((x.array.clone(), None));
         }
-        let grouped = move |x: &DynTensor| x.array.contiguous()?.reshape(sizes);
-        let backend = x.device().backend();
-        let [out, moments] =
-            backend.normalize(self, &grouped(x)?, &weight.array.contiguous()?, &bias.array.contiguous()?)?;
-        let (mut out, moments) = (DynTensor::untracked(out.reshape(x.sizes())?), DynTensor::untracked(moments));
-        if let Some(mut recording) = Recording::start([Some(x), Some(weight), Some(bias)].into_iter()) {
-            [x, weight, &moments].into_iter().for_each(|tensor| recording.save(tensor));
-            recording.finish("NormBackward0", &mut out, move |g, saved, sink| {
-                let [x, weight, moments] = saved else { unreachable!("three were saved") };
-                let [of_x, of_parameters] = if is_grad_enabled() {
-                    self.recorded_gradients(&x.reshape_to(sizes)?, weight, moments, &g.reshape_to(sizes)?)?
-                } else {
-                    let (backend, weight) = (x.device().backend(), weight.array.contiguous()?);
-                    let both =
-                        backend.normalize_gradients(self, &grouped(x)?, &weight, &moments.array, &grouped(&g)?)?;
-                    both.map(DynTensor::untracked)
-                };
-                sink.give_with(0, || of_x.reshape_to(x.sizes()))?;
-                sink.give_with(1, || of_parameters.select(0, 0))?;
-                sink.give_with(2, || of_parameters.select(0, 1))
-            });
+        let (wide, rescaling) = (self.group(x, DType::F64)?, Rescaling::of(x.dtype().compute()));
+        let unit_of = |x: &DynTensor| (group_mean(&x.square()?)? + self.eps.abs())?.rescaling_factor(rescaling);
+        let centre_of =
+            |x: &DynTensor| if self.is_centred { group_mean(x) } else { x.new_zeros(&[1, self.grouped[1], 1]) };
+        // The sum of the values can overflow too. A second pass removes most of the mean's rounding error.
+        let unit = unit_of(&wide)?;
+        let scaled = wide.mul(&unit)?;
+        let rough = centre_of(&scaled)?;
+        let mean = ((centre_of(&scaled.sub(&rough)?)? + rough)? / unit)?;
+
+        let unit = unit_of(&wide.sub(&mean)?)?;
+        let deviations = (wide.mul(&unit)? - mean.mul(&unit)?)?;
+        let deviations = deviations.sub(centre_of(&deviations)?)?;
+        let variance = group_mean(&deviations.square()?)?;
+        let scale = (unit.mul(self.eps)?.mul(&unit)? + &variance)?.rsqrt()?;
+        let mut out = (deviations * &scale)?;
+        if let Some(weight) = inputs[1].tensor() {
+            out.mul_(self.broadcastable(weight, DType::F64)?)?;
         }
-        Ok((out, Some(moments)))
+        if let Some(bias) = inputs[2].tensor() {
+            out.add_(self.broadcastable(bias, DType::F64)?)?;
+        }
+        let moments: [_; MOMENTS] = [mean, variance.div(&unit)?.div(&unit)?, unit, scale];
+        Ok((out.array.cast(x.dtype())?.reshape(x.sizes())?, Some(DynTensor::cat(&moments, 2)?.squeeze(0)?.array)))
     }
 
-    /// A parameter in the shape that broadcasts over `[outer, groups, inner]`.
-    fn spread(self, parameter: &DynTensor) -> Result<DynTensor> {
-        parameter.unsqueeze(if self.affine == Affine::PerGroup { 1 } else { 0 })
+    fn save(&mut self, saver: &mut Saver<'_>) {
+        saver.save_input(0);
+        saver.save_input(1);
+        saver.save_by_product();
     }
 
-    /// What the kernel for gradients gives, from ops that can be differentiated again.
-    fn recorded_gradients(
+    fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        let (x, weight, moments) = match saved {
+            [x, moments] if g.numel() > 0 => (x, None, moments),
+            [x, weight, moments] => (x, Some(weight), moments),
+            _ => {
+                return (0..3).try_for_each(|input| match sink.wants(input) {
+                    true => sink.give(input, g.new_zeros(&sink.sizes(input))?),
+                    false => Ok(()),
+                });
+            }
+        };
+        // A kernel records nothing, so a pass that will be differentiated again takes the default.
+        let fast = if is_grad_enabled() {
+            None
+        } else {
+            let weight = weight.map(|weight| &weight.array);
+            fast_path!(x.device(), norm_gradients(*self, &g.array, &x.array, weight, &moments.array))?
+        };
+        let [of_x, of_parameters] = match fast {
+            Some(gradients) => gradients.map(DynTensor::untracked),
+            None => self.gradients(&g, x, weight, moments)?,
+        };
+        for (input, row) in [(1, 0), (2, 1)] {
+            if sink.wants(input) {
+                sink.give(input, of_parameters.select(0, row)?.reshape_to(sink.sizes(input))?)?;
+            }
+        }
+        sink.give(0, of_x)
+    }
+}
+
+fn group_mean(x: &DynTensor) -> Result<DynTensor> {
+    x.mean_dims(&[0, 2], true)
+}
+
+impl Norm {
+    /// `x` as `[outer, groups, inner]`.
+    fn group(self, x: &DynTensor, dtype: DType) -> Result<DynTensor> {
+        x.to_dtype(dtype)?.reshape_to(Sizes::from_iter(self.grouped))
+    }
+
+    /// A weight or a bias, in the shape that broadcasts over `[outer, groups, inner]`.
+    fn broadcastable(self, parameter: &DynTensor, dtype: DType) -> Result<DynTensor> {
+        parameter.to_dtype(dtype)?.laid_along(if self.affine == Affine::PerGroup { 1 } else { 2 }, 3)
+    }
+
+    /// The gradient of `input`, and those of the weight and the bias as the two rows of a matrix.
+    fn gradients(
         self,
-        x: &DynTensor,
-        weight: &DynTensor,
-        moments: &DynTensor,
         g: &DynTensor,
+        input: &DynTensor,
+        weight: Option<&DynTensor>,
+        moments: &DynTensor,
     ) -> Result<[DynTensor; 2]> {
-        let mean = |x: &DynTensor| x.mean_dims(&[0, 2], true);
-        let centred = |x: &DynTensor| if self.is_centred { x.sub(mean(x)?) } else { Ok(x.alias()) };
+        let compute = input.dtype().compute();
+        let (g, x) = (self.group(g, compute)?, self.group(input, compute)?);
+        let centred = |x: &DynTensor| if self.is_centred { x.sub(group_mean(x)?) } else { Ok(x.alias()) };
         // Shifting and scaling by constants changes no derivative, and brings the deviations near 1, where their powers
         // neither overflow nor underflow.
         let moment = |column: isize| moments.narrow(1, column, 1);
         let (centre, unit, scale) = (moment(0)?, moment(2)?, moment(3)?);
-        let eps = (unit.mul(&scale)? * self.eps.abs().sqrt())?.square()?.mul(self.eps.signum())?.to_dtype(x.dtype())?;
-        let centre = centre.mul(&unit)?.to_dtype(x.dtype())?;
-        let (unit, scale) = (unit.to_dtype(x.dtype())?, scale.to_dtype(x.dtype())?);
+        let eps = (unit.mul(&scale)? * self.eps.abs().sqrt())?.square()?.mul(self.eps.signum())?.to_dtype(compute)?;
+        let centre = centre.mul(&unit)?.to_dtype(compute)?;
+        let (unit, scale) = (unit.to_dtype(compute)?, scale.to_dtype(compute)?);
         let deviations = centred(&((x.mul(&unit)? - centre)? * &scale)?)?;
-        let correction = (mean(&deviations.square()?)? + eps)?.rsqrt()?;
-        let (normalized, weighted) = (deviations.mul(&correction)?, g.mul(self.spread(weight)?)?);
-        let of_x = centred(&weighted)?.sub_scaled(&normalized, mean(&weighted.mul(&normalized)?)?)?;
+        let correction = (group_mean(&deviations.square()?)? + eps)?.rsqrt()?;
+        let normalized = deviations.mul(&correction)?;
+        let weighted = weight.map_or(Ok(g.alias()), |weight| g.mul(self.broadcastable(weight, compute)?))?;
+        let of_x = centred(&weighted)?.sub_scaled(&normalized, group_mean(&weighted.mul(&normalized)?)?)?;
         let of_x = (((of_x * correction)? * scale)? * unit)?;
         let shared = if self.affine == Affine::PerGroup { [0, 2] } else { [0, 1] };
         let of_parameters = [g.mul(&normalized)?.sum_dims(&shared, false)?, g.sum_dims(&shared, false)?];
-        Ok([of_x, DynTensor::stack(&of_parameters, 0)?])
+        Ok([
+            of_x.into_dtype(input.dtype())?.reshape_to(input.sizes())?,
+            DynTensor::stack(&of_parameters, 0)?.into_dtype(input.dtype())?,
+        ])
     }
 }

@@ -66,7 +66,7 @@ impl Window {
     }
 }
 
-/// See [`Backend::pool`](crate::device::Backend::pool).
+/// Runs `op` on each plane of `[planes, height, width]`, which is contiguous and not empty.
 pub(crate) fn pool(op: PoolOp, x: &Array, windows: [Windows; 2]) -> Result<Array> {
     assert!(x.layout().is_contiguous() && x.numel() > 0);
     let (dtype, outputs) = (x.dtype(), windows.map(|axis| axis.outputs()));

@@ -1,4 +1,4 @@
-//! Kernels that need a whole row at once: running sums, and the positions of extremes and of a sort.
+//! Kernels that need a whole row at once: scans, argmax and argmin, and sorting.
 
 use super::{
     Shared,
@@ -6,32 +6,52 @@ use super::{
     try_build,
 };
 use crate::{
-    device::{Array, RowOp, cpu::runtime::simd::vectorized},
+    device::{Array, Reduction, cpu::runtime::simd::vectorized},
     dtype::{DType, Element, Scalar, with_element},
     error::{Result, try_with_capacity},
     scalar::{Lane, with_lane},
 };
-use std::mem::MaybeUninit;
+use std::{
+    mem::MaybeUninit,
+    num::Wrapping,
+    ops::{Add, Mul},
+};
 
-/// See [`Backend::rows`](crate::device::Backend::rows).
-pub(crate) fn rows(op: RowOp, x: &Array) -> Result<Array> {
-    assert!(x.layout().is_contiguous() && x.numel() > 0);
+/// The running sums or products along the last axis.
+pub(crate) fn scan(reduction: Reduction, x: &Array) -> Result<Array> {
     let (dtype, length) = (x.dtype(), x.sizes()[x.sizes().len() - 1]);
-    // SAFETY: each kernel writes all of its output row, with the types that the dtypes beside it name.
+    // SAFETY: each kernel writes all of its output row, in the type that `dtype` names.
     unsafe {
-        match op {
-            RowOp::Cumsum if dtype == DType::F32 => each_row(x, dtype, length, 2, cumsum_f32),
-            RowOp::Cumsum => with_lane!(dtype, T => each_row(x, dtype, length, 2, cumsum::<T>)),
-            RowOp::Extreme { largest: true } => {
-                with_lane!(dtype, T => each_row(x, DType::I64, 1, 1, extreme::<T, Max>))
+        match (reduction, dtype) {
+            (Reduction::Sum, DType::F32) => each_row(x, dtype, length, 2, |row, out| scan_f32(row, out, 0.0, f64::add)),
+            (Reduction::Product, DType::F32) => {
+                each_row(x, dtype, length, 2, |row, out| scan_f32(row, out, 1.0, f64::mul))
             }
-            RowOp::Extreme { largest: false } => {
-                with_lane!(dtype, T => each_row(x, DType::I64, 1, 1, extreme::<T, Min>))
-            }
-            RowOp::Order { count, descending } => with_element!(dtype, T => {
-                each_row(x, DType::I64, count, 32, |row: &[T], out| order(row.iter().map(sort_key), descending, out))
-            }),
+            (_, DType::F64) => each_row(x, dtype, length, 2, |row, out| scan_row::<f64>(reduction, row, out)),
+            (_, DType::I64) => each_row(x, dtype, length, 2, |row, out| scan_row::<Wrapping<i64>>(reduction, row, out)),
+            _ => unreachable!("no scan computes in {dtype}"),
         }
+    }
+}
+
+/// The position of the first maximum or minimum along the last axis, or of the first NaN.
+pub(crate) fn arg_extreme(reduction: Reduction, x: &Array) -> Result<Array> {
+    // SAFETY: the kernel writes its one `i64`, and `T` is the element type.
+    unsafe {
+        with_lane!(x.dtype(), T => match reduction {
+            Reduction::Max => each_row(x, DType::I64, 1, 1, extreme::<T, Max>),
+            _ => each_row(x, DType::I64, 1, 1, extreme::<T, Min>),
+        })
+    }
+}
+
+/// The positions of the first `count` elements of a stable sort along the last axis.
+pub(crate) fn argsort(x: &Array, count: usize, descending: bool) -> Result<Array> {
+    // SAFETY: the kernel writes all of its `i64`s, and `T` is the element type.
+    unsafe {
+        with_element!(x.dtype(), T => {
+            each_row(x, DType::I64, count, 32, |row: &[T], out| order(row.iter().map(sort_key), descending, out))
+        })
     }
 }
 
@@ -46,6 +66,7 @@ unsafe fn each_row<T, U>(
     cost: usize,
     kernel: impl Fn(&[T], &mut [MaybeUninit<U>]) -> Result<()> + Sync,
 ) -> Result<Array> {
+    assert!(x.layout().is_contiguous() && x.numel() > 0);
     let mut sizes = *x.sizes();
     let length = std::mem::replace(&mut sizes[x.sizes().len() - 1], width);
     let input = Shared::start_of(x);
@@ -57,19 +78,24 @@ unsafe fn each_row<T, U>(
     }
 }
 
-fn cumsum<T: Lane>(row: &[T], out: &mut [MaybeUninit<T>]) -> Result<()> {
-    let mut total = T::of(0.0);
+fn scan_row<T: Lane>(reduction: Reduction, row: &[T], out: &mut [MaybeUninit<T>]) -> Result<()> {
+    let is_sum = reduction == Reduction::Sum;
+    let mut total = T::of(if is_sum { 0.0 } else { 1.0 });
     for (slot, &value) in out.iter_mut().zip(row) {
-        total = *slot.write(total + value);
+        total = *slot.write(if is_sum { total + value } else { total * value });
     }
     Ok(())
 }
 
-/// The total is kept in `f64`, or it would stall at 2^24.
-fn cumsum_f32(row: &[f32], out: &mut [MaybeUninit<f32>]) -> Result<()> {
-    let mut total = 0.0;
+/// The total is kept in `f64`, as in PyTorch. An `f32` sum would stall at 2^24.
+fn scan_f32(
+    row: &[f32],
+    out: &mut [MaybeUninit<f32>],
+    mut total: f64,
+    combine: impl Fn(f64, f64) -> f64,
+) -> Result<()> {
     for (slot, &value) in out.iter_mut().zip(row) {
-        total += f64::from(value);
+        total = combine(total, value.into());
         slot.write(total as f32);
     }
     Ok(())

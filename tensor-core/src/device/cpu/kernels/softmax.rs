@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     device::{
-        Array, Softmax,
+        Array, SoftmaxKind,
         cpu::runtime::{cache::prefetch_burst, simd::vectorized},
     },
     error::Result,
@@ -25,8 +25,8 @@ const SHORT: usize = 48;
 /// The columns that are taken at once.
 const STRIP: usize = 128;
 
-/// See [`Backend::softmax`](crate::device::Backend::softmax).
-pub(crate) fn softmax(kind: Softmax, x: &Array) -> Result<Array> {
+/// Softmax along the middle axis of `[outer, length, inner]`, which is contiguous and not empty.
+pub(crate) fn softmax(kind: SoftmaxKind, x: &Array) -> Result<Array> {
     assert!(x.layout().is_contiguous() && x.numel() > 0);
     match x.sizes()[..] {
         // Too few columns for a vector, so they become rows.
@@ -39,7 +39,7 @@ pub(crate) fn softmax(kind: Softmax, x: &Array) -> Result<Array> {
     }
 }
 
-fn run<T: FloatLane>(kind: Softmax, x: &Array) -> Result<Array> {
+fn run<T: FloatLane>(kind: SoftmaxKind, x: &Array) -> Result<Array> {
     let [outer, length, inner] = x.sizes()[..].try_into().expect("three axes");
     let (input, strips) = (Shared::<T>::start_of(x), inner.div_ceil(STRIP));
     // SAFETY: each unit reads and writes its own row or strip, and together they cover the arrays.
@@ -63,17 +63,17 @@ fn run<T: FloatLane>(kind: Softmax, x: &Array) -> Result<Array> {
 
 /// What to subtract before the exponential. In a masked line of nothing but -∞, anything finite gives zeros.
 #[inline(always)]
-fn offset<T: FloatLane>(kind: Softmax, largest: T) -> T {
-    T::select((kind == Softmax::Masked) & largest.equals(T::of(f64::NEG_INFINITY)), T::of(0.0), largest)
+fn offset<T: FloatLane>(kind: SoftmaxKind, largest: T) -> T {
+    T::select((kind == SoftmaxKind::Masked) & largest.equals(T::of(f64::NEG_INFINITY)), T::of(0.0), largest)
 }
 
 /// What to do with each exponential, given their `total`: subtract this for a logarithm, or else multiply by it.
 #[inline(always)]
-fn correction<T: FloatLane>(kind: Softmax, total: T) -> T {
-    if kind == Softmax::Log { total.log() } else { (T::of(1.0) / total).only_if(!total.is_zero()) }
+fn correction<T: FloatLane>(kind: SoftmaxKind, total: T) -> T {
+    if kind == SoftmaxKind::Log { total.log() } else { (T::of(1.0) / total).only_if(!total.is_zero()) }
 }
 
-fn row<T: FloatLane>(kind: Softmax, row: &[T], out: &mut [MaybeUninit<T>]) {
+fn row<T: FloatLane>(kind: SoftmaxKind, row: &[T], out: &mut [MaybeUninit<T>]) {
     assert!(row.len() == out.len());
     let ahead = row.len().min(RUN);
     vectorized!(writing out, {
@@ -102,13 +102,13 @@ fn row<T: FloatLane>(kind: Softmax, row: &[T], out: &mut [MaybeUninit<T>]) {
         }
         let correction = correction(kind, T::of(total));
         for (slot, &value) in out.iter_mut().zip(row) {
-            *slot = if kind == Softmax::Log { value - largest - correction } else { *slot * correction };
+            *slot = if kind == SoftmaxKind::Log { value - largest - correction } else { *slot * correction };
         }
     });
 }
 
 unsafe fn short_rows<T: FloatLane>(
-    kind: Softmax,
+    kind: SoftmaxKind,
     input: &Shared<T>,
     out: &Shared<T>,
     rows: Range<usize>,
@@ -138,7 +138,13 @@ unsafe fn short_rows<T: FloatLane>(
 
 /// Down each of `width` columns, whose rows lie `stride` apart in both the input and the output.
 #[allow(clippy::needless_range_loop, reason = "the loops index several arrays")]
-unsafe fn columns<T: FloatLane>(kind: Softmax, from: *mut T, to: *mut T, [length, width]: [usize; 2], stride: usize) {
+unsafe fn columns<T: FloatLane>(
+    kind: SoftmaxKind,
+    from: *mut T,
+    to: *mut T,
+    [length, width]: [usize; 2],
+    stride: usize,
+) {
     // SAFETY: the caller's promise, and a row of the output is read only after it is written.
     vectorized!(unsafe {
         let (mut largest, mut totals) = ([T::of(f64::NEG_INFINITY); STRIP], [0.0; STRIP]);
@@ -166,7 +172,7 @@ unsafe fn columns<T: FloatLane>(kind: Softmax, from: *mut T, to: *mut T, [length
             let (values, slots) = (Shared(from).read(row * stride, width), Shared(to).write(row * stride, width));
             for column in 0..width {
                 let (slot, correction) = (slots[column].assume_init_mut(), corrections[column]);
-                *slot = if kind == Softmax::Log {
+                *slot = if kind == SoftmaxKind::Log {
                     values[column] - largest[column] - correction
                 } else {
                     *slot * correction

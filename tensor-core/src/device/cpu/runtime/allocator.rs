@@ -74,23 +74,9 @@ fn cache_capacity(in_use: usize) -> usize {
     CACHE_BYTES.min(system::memory_limit().saturating_sub(in_use) / 4)
 }
 
-/// Returns the memory of freed tensors to the system.
-///
-/// Buffers above 32 KiB are kept for reuse when their tensors are dropped, since fresh memory costs more than the op
-/// that fills it. They never hold more than 512 MiB in all, nor on Linux more than a quarter of the memory that
-/// tensors leave to the machine or the container. They are also given up if an allocation fails. A large tensor
-/// may reuse a buffer of up to four times its size, while that leaves at most 128 MiB spare in all.
-///
-/// A GPU keeps all freed memory until then, or until this is called.
-///
-/// ```
-/// # use tenshape::prelude::*;
-/// drop(zeros![1000, 1000]);
-/// tenshape::empty_cache();
-/// ```
-pub fn empty_cache() {
+/// Frees all the cached blocks.
+pub(crate) fn empty_cache() {
     cache().shrink_to(0);
-    crate::device::cuda::runtime::Gpu::trim_pools();
 }
 
 impl Block {

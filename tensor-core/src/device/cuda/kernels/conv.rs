@@ -105,7 +105,7 @@ fn grouped(x: &Array, groups: usize, rows: usize) -> Result<Array> {
     x.reshape(Sizes::from_iter([groups, rows, x.numel() / groups / rows]))
 }
 
-/// See [`Backend::convolve`](crate::device::Backend::convolve).
+/// The operands are contiguous and not empty, and are `f32`, `f64` or `i64`.
 pub(crate) fn convolve(
     gpu: &Gpu,
     convolution: Conv2d,
@@ -133,7 +133,7 @@ pub(crate) fn convolve(
     Ok(out)
 }
 
-/// See [`Backend::weight_gradient`](crate::device::Backend::weight_gradient).
+/// The gradient of the weight, from the input and the gradient of the output.
 pub(crate) fn weight_gradient(gpu: &Gpu, convolution: Conv2d, x: &Array, gradient: &Array) -> Result<Array> {
     let (Conv2d { groups, axes: [down, across] }, filters) = (convolution, gradient.sizes()[1]);
     let mut partials = Chunk::all(convolution, x).map(|chunk| {
@@ -153,7 +153,8 @@ pub(crate) fn weight_gradient(gpu: &Gpu, convolution: Conv2d, x: &Array, gradien
     total.reshape(Sizes::from_iter([filters, x.sizes()[1] / groups, down.taps, across.taps]))
 }
 
-/// See [`Backend::input_gradient`](crate::device::Backend::input_gradient).
+/// The gradient of the input, given its height and width. An infinite or NaN weight reaches only the inputs that it
+/// multiplied.
 pub(crate) fn input_gradient(
     gpu: &Gpu,
     convolution: Conv2d,

@@ -5,10 +5,10 @@ use super::{
     launch::{Launch, source},
     offset_calculator::OffsetCalculator,
     opaque_dtype, output,
-    rows::{rows, running_sums},
+    rows::{argsort, scan_into},
 };
 use crate::{
-    device::{Array, Device, Input, Reduction, RowOp, Write, cuda::runtime::Gpu},
+    device::{Array, Device, Input, Reduction, Write, cuda::runtime::Gpu},
     dtype::DType,
     error::Result,
     layout::{AxisSet, Layout, Sizes, Strides},
@@ -33,13 +33,13 @@ pub(crate) fn find_out_of_range(gpu: &Gpu, index: &Array, size: usize) -> Result
     Ok([largest, -1 - mirrored].into_iter().find(|&position| position as u64 >= size as u64))
 }
 
-/// See [`Backend::positions`](crate::device::Backend::positions). It synchronises to read the size of the result.
+/// See [`Backend::nonzero`](crate::device::Backend::nonzero). It synchronises to read the size of the result.
 pub(crate) fn positions(gpu: &Gpu, mask: &Array) -> Result<Array> {
     let (count, sums) = (mask.numel(), output(gpu, &[mask.numel()], DType::I64)?);
     if count == 0 {
         return Ok(sums);
     }
-    running_sums(gpu, mask, count, &sums)?;
+    scan_into(gpu, Reduction::Sum, mask, count, &sums)?;
     let found: i64 = sums.view(|layout| layout.select(0, count - 1)).to(Device::Cpu)?.as_slice()[0];
     let out = output(gpu, &[found as usize], DType::I64)?;
     let mut launch = Launch::new(gpu, source!(=> "nonzero.cu"));
@@ -123,6 +123,6 @@ fn argsort_if_few_rows(gpu: &Gpu, index: &Array, axis: usize) -> Result<Option<A
     }
     let axis_last: Sizes = (0..sizes.len()).filter(|&other| other != axis).chain([axis]).collect();
     let index_rows = index.view(|_| distinct.permute(&axis_last)).contiguous()?;
-    let order = rows(gpu, RowOp::Order { count: length, descending: false }, &index_rows)?;
+    let order = argsort(gpu, &index_rows, length, false)?;
     Ok(Some(order.view(|layout| layout.unpermute(&axis_last).expand(*index.sizes()))))
 }

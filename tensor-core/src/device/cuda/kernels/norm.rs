@@ -9,29 +9,29 @@ use super::{
     vector_size,
 };
 use crate::{
-    device::{Affine, Array, Input, MOMENTS, Norm, Reduction, Softmax, cuda::runtime::Gpu},
+    device::{Affine, Array, Input, MOMENTS, Norm, Reduction, SoftmaxKind, cuda::runtime::Gpu},
     dtype::DType,
     error::Result,
     layout::{Sizes, Strides},
     scalar::{Primitive, Rescaling},
 };
 
-/// See [`Backend::softmax`](crate::device::Backend::softmax).
-pub(crate) fn softmax(gpu: &Gpu, kind: Softmax, x: &Array) -> Result<Array> {
+/// Softmax along the middle axis of `[outer, length, inner]`, which is contiguous and not empty.
+pub(crate) fn softmax(gpu: &Gpu, kind: SoftmaxKind, x: &Array) -> Result<Array> {
     let [outer, length, inner] = x.sizes()[..].try_into().expect("three axes");
     let out = output(gpu, x.sizes(), x.dtype())?;
     let vec_size = if inner == 1 { vector_size(x.dtype(), length, &[x]) } else { 1 };
     let threads =
         if inner == 1 { ThreadGroup::contiguous(length / vec_size) } else { ThreadGroup::interleaved(inner, length) };
     let mut launch = Launch::new(gpu, source!("thread_group.cuh" => "softmax.cu"));
-    launch.element("T", x.dtype()).constant("VEC_SIZE", vec_size).constant("IS_LOG", kind == Softmax::Log);
-    launch.input("x", x).output("out", &out).thread_group(threads).count("is_masked", kind == Softmax::Masked);
+    launch.element("T", x.dtype()).constant("VEC_SIZE", vec_size).constant("IS_LOG", kind == SoftmaxKind::Log);
+    launch.input("x", x).output("out", &out).thread_group(threads).count("is_masked", kind == SoftmaxKind::Masked);
     launch.count("rows", outer * inner).count("length", length).count("inner", inner);
     // SAFETY: the rows cover both arrays, and `out` is new.
     unsafe { launch.run(threads.blocks(outer * inner)) }.map(|()| out)
 }
 
-/// See [`Backend::normalize`](crate::device::Backend::normalize).
+/// Normalises each group of a contiguous `[outer, groups, inner]`. Also returns the statistics, `[groups, MOMENTS]`.
 pub(crate) fn normalize(gpu: &Gpu, norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Result<[Array; 2]> {
     let (out, moments) = (output(gpu, x.sizes(), x.dtype())?, output(gpu, &[x.sizes()[1], MOMENTS], DType::F64)?);
     let source = source!("offset_calculator.cuh", "thread_group.cuh" => "norm.cuh", "normalize.cu");
@@ -43,7 +43,7 @@ pub(crate) fn normalize(gpu: &Gpu, norm: Norm, x: &Array, weight: &Array, bias: 
     unsafe { launch.run(blocks) }.map(|()| [out, moments])
 }
 
-/// See [`Backend::normalize_gradients`](crate::device::Backend::normalize_gradients).
+/// Returns the gradient of `x`, and those of the weight and the bias as the two rows of a matrix.
 pub(crate) fn gradients(
     gpu: &Gpu,
     norm: Norm,

@@ -12,7 +12,7 @@ use crate::{
     layout::Strides,
 };
 
-/// See [`Backend::pool`](crate::device::Backend::pool).
+/// Runs `op` on each plane of `[planes, height, width]`, which is contiguous and not empty.
 pub(crate) fn pool(gpu: &Gpu, op: PoolOp, x: &Array, windows: [Windows; 2]) -> Result<Array> {
     let [planes, height, width] = x.sizes()[..].try_into().expect("three axes");
     let (inputs, [rows, columns]) = match op {

@@ -1,4 +1,4 @@
-//! Kernels that need a whole row at once: cumsum, argmax and argmin, and argsort.
+//! Kernels that need a whole row at once: scans, argmax and argmin, and argsort.
 
 use super::{
     launch::{Launch, source},
@@ -6,21 +6,32 @@ use super::{
     thread_group::ThreadGroup,
 };
 use crate::{
-    device::{Array, RowOp, cuda::runtime::Gpu},
+    device::{Array, Reduction, cuda::runtime::Gpu},
     dtype::DType,
     error::Result,
 };
 
-/// See [`Backend::rows`](crate::device::Backend::rows).
-pub(crate) fn rows(gpu: &Gpu, op: RowOp, x: &Array) -> Result<Array> {
+/// The running sums or products along the last axis.
+pub(crate) fn scan(gpu: &Gpu, reduction: Reduction, x: &Array) -> Result<Array> {
+    let out = output(gpu, x.sizes(), x.dtype())?;
+    scan_into(gpu, reduction, x, x.sizes()[x.sizes().len() - 1], &out).map(|()| out)
+}
+
+/// The position of the first maximum or minimum along the last axis, or of the first NaN.
+pub(crate) fn arg_extreme(gpu: &Gpu, reduction: Reduction, x: &Array) -> Result<Array> {
+    positions(gpu, x, 1, &|length, out| arg_reduce(gpu, x, length, reduction == Reduction::Max, out))
+}
+
+/// The positions of the first `count` elements of a stable sort along the last axis.
+pub(crate) fn argsort(gpu: &Gpu, x: &Array, count: usize, descending: bool) -> Result<Array> {
+    positions(gpu, x, count, &|length, out| order(gpu, x, [length, count], descending, out))
+}
+
+/// Returns `count` positions for each row of `x`. `fill` gets the length of a row and the array to write them to.
+fn positions(gpu: &Gpu, x: &Array, count: usize, fill: &dyn Fn(usize, &Array) -> Result<()>) -> Result<Array> {
     let (leading, &[length]) = x.sizes().split_last_chunk().expect("an axis");
-    let sizes = [leading, &[op.width(length)]].concat();
-    let out = output(gpu, &sizes, if let RowOp::Cumsum = op { x.dtype() } else { DType::I64 })?;
-    match op {
-        RowOp::Cumsum => return running_sums(gpu, x, length, &out).map(|()| out),
-        RowOp::Extreme { largest } => arg_reduce(gpu, x, length, largest, &out)?,
-        RowOp::Order { count, descending } => order(gpu, x, [length, count], descending, &out)?,
-    }
+    let out = output(gpu, &[leading, &[count]].concat(), DType::I64)?;
+    fill(length, &out)?;
     // SAFETY: each is a position in a row.
     unsafe { out.note_bounds(Some(0..=length as i64 - 1)) };
     Ok(out)
@@ -58,14 +69,15 @@ impl Chunks {
     }
 }
 
-/// Fills the new array `out`. Floats are added in `f64`, or an `f32` total would stall at 2^24.
-pub(crate) fn running_sums(gpu: &Gpu, x: &Array, length: usize, out: &Array) -> Result<()> {
+/// Fills the new array `out`. Floats are accumulated in `f64`, since an `f32` sum would stall at 2^24.
+pub(crate) fn scan_into(gpu: &Gpu, reduction: Reduction, x: &Array, length: usize, out: &Array) -> Result<()> {
     const ITEMS_PER_THREAD: usize = 4;
     let chunks = Chunks::split(x.numel() / length, length, ITEMS_PER_THREAD);
     let total = if x.dtype().is_floating_point() { DType::F64 } else { DType::I64 };
     let scan = |out: &Array, only_totals: bool, carries: Option<&Array>| {
         let mut launch = Launch::new(gpu, source!("thread_group.cuh" => "scan.cu"));
         launch.element("Total", total).element("Out", out.dtype());
+        launch.alias("Op", if reduction == Reduction::Sum { "Sum" } else { "Product" });
         launch.constant("ITEMS_PER_THREAD", ITEMS_PER_THREAD).constant("ONLY_TOTALS", only_totals);
         launch.input("x", x).input_as("carries", carries, total).output("out", out).count("length", length);
         // SAFETY: the chunks cover `x`, and `out` is new, with room for each element or each chunk.
@@ -77,7 +89,7 @@ pub(crate) fn running_sums(gpu: &Gpu, x: &Array, length: usize, out: &Array) -> 
     let per_chunk = || output(gpu, &[chunks.rows, chunks.per_row], total);
     let (totals, carries) = (per_chunk()?, per_chunk()?);
     scan(&totals, true, None)?;
-    running_sums(gpu, &totals, chunks.per_row, &carries)?;
+    scan_into(gpu, reduction, &totals, chunks.per_row, &carries)?;
     scan(out, false, Some(&carries))
 }
 

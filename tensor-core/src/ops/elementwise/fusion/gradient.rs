@@ -6,9 +6,10 @@ use super::{
     Closing, Few,
     graph::{Graph, Kind, Node, PerNode},
     lowering::Output,
+    op::Fused,
 };
 use crate::{
-    autograd::{Recording, Sink, is_grad_enabled},
+    autograd::{Sink, is_grad_enabled},
     dyn_tensor::DynTensor,
     error::Result,
     ops::elementwise::{
@@ -18,44 +19,20 @@ use crate::{
 };
 use smallvec::smallvec;
 
-/// The recording of one result of a formula.
-pub(super) struct Tape {
-    recording: Recording,
-    rule: Backward,
-}
-
-struct Backward {
-    graph: Graph,
-    root: usize,
-    closing: Closing,
-}
-
-impl Tape {
-    /// `None` if no gradient can flow from `root` to an input.
-    pub(super) fn start(graph: &Graph, inputs: &[&DynTensor], root: usize, closing: Closing) -> Option<Self> {
-        if !is_grad_enabled() || !inputs.iter().any(|input| input.requires_grad()) {
-            return None;
-        }
-        let mut is_reached: PerNode<bool> = smallvec![false; graph.nodes.len()];
-        let mut tracked: Few<Option<&DynTensor>> = smallvec![None; inputs.len()];
+impl Graph {
+    /// For each of `count` inputs, whether a gradient can flow to it from `root`.
+    pub(super) fn differentiable_inputs(&self, root: usize, count: usize) -> Few<bool> {
+        let mut is_reached: PerNode<bool> = smallvec![false; self.nodes.len()];
+        let mut inputs: Few<bool> = smallvec![false; count];
         is_reached[root] = true;
-        for (position, node) in graph.nodes.iter().enumerate().rev() {
+        for (position, node) in self.nodes.iter().enumerate().rev() {
             match node.kind {
                 _ if !is_reached[position] => {}
-                Kind::Input(input) => tracked[input] = Some(inputs[input]),
+                Kind::Input(input) => inputs[input] = true,
                 _ => differentiable(node).for_each(|(operand, _)| is_reached[operand] = true),
             }
         }
-        let mut recording = Recording::start(tracked.iter().copied())?;
-        for (input, tracked) in inputs.iter().zip(tracked) {
-            if tracked.is_some() { recording.save(input) } else { recording.save(&input.detach()) }
-        }
-        Some(Self { recording, rule: Backward { graph: graph.clone(), root, closing } })
-    }
-
-    pub(super) fn finish(self, result: &mut DynTensor) {
-        let Self { recording, rule } = self;
-        recording.finish("FusedBackward0", result, move |incoming, saved, sink| rule.run(incoming, saved, sink));
+        inputs
     }
 }
 
@@ -65,8 +42,13 @@ fn differentiable(node: &Node) -> impl Iterator<Item = (usize, &'static Gradient
     node.operands.into_iter().zip(gradients)
 }
 
-impl Backward {
-    fn run(&self, mut incoming: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+impl Fused {
+    pub(super) fn give_gradients(
+        &self,
+        mut incoming: DynTensor,
+        saved: &[DynTensor],
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
         let Node { dtype, sizes, .. } = self.graph.nodes[self.root];
         let is_recorded = is_grad_enabled() && saved.iter().chain([&incoming]).any(DynTensor::requires_grad);
         if self.closing == Closing::Mean {

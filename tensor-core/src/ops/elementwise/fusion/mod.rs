@@ -7,19 +7,18 @@ mod checker;
 mod gradient;
 mod graph;
 mod lowering;
+mod op;
 
 use super::TableEntry;
 use crate::{
+    autograd::{Arg, apply, is_grad_enabled},
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
     error::Result,
-    layout::Sizes,
-    ops::Arg,
 };
 use checker::Checker;
-use gradient::Tape;
 use graph::Graph;
-use lowering::Output;
+use op::{Fused, FusedUpdate};
 use smallvec::SmallVec;
 
 type Few<T> = SmallVec<[T; 4]>;
@@ -64,17 +63,8 @@ pub(crate) fn evaluate(args: &[Arg<'_>], steps: &[Step<'_>], result: usize, clos
                 Closing::Mean => value.mean(),
             };
         }
-        let tape = Tape::start(&graph, &inputs, root, closing);
-        let output = match closing {
-            Closing::Keep => Output::new(root, dtype, sizes),
-            Closing::Sum => Output::new(root, dtype.sum(), Sizes::new()),
-            Closing::Mean => Output::mean(root, dtype, sizes.iter().product()),
-        };
-        let mut result = DynTensor::untracked(graph.run_fused(&inputs, &sizes, &[output])?.remove(0));
-        if let Some(tape) = tape {
-            tape.finish(&mut result);
-        }
-        Ok(result)
+        let dtype = if closing == Closing::Sum { dtype.sum() } else { dtype };
+        Fused::run(graph, &inputs, root, dtype, closing)
     };
     compute().map_err(|error| super::blame(error, "fuse", args))
 }
@@ -93,53 +83,31 @@ pub(crate) fn assign(args: &mut [Arg<'_>], widened: Option<usize>, steps: &[Step
             targets.push((target, nodes[args.len() + position]));
         }
     }
-    let results = new_values(&graph, args, &targets).map_err(|error| super::blame(error, "fuse", args))?;
+    let results = new_values(graph, args, &targets).map_err(|error| super::blame(error, "fuse", args))?;
     for (&(target, _), result) in targets.iter().zip(results) {
-        donated(&mut args[target]).overwrite_with(result);
+        args[target].donated().overwrite_with(result);
     }
     Ok(())
 }
 
-fn donated<'a>(arg: &'a mut Arg<'_>) -> &'a mut DynTensor {
-    let Arg::Donated(target) = arg else { unreachable!("a target is donated") };
-    target
-}
-
-/// The value for each target, in its own memory if that can be had.
-fn new_values(graph: &Graph, args: &mut [Arg<'_>], targets: &[(usize, usize)]) -> Result<Few<DynTensor>> {
-    let mut outputs = Few::new();
-    for &(target, root) in targets {
-        let target = donated(&mut args[target]);
-        target.check_writable()?;
-        outputs.push(Output::new(root, target.dtype(), target.sizes()));
-    }
+/// The value for each target, in the target's own memory if that can be overwritten.
+fn new_values(graph: Graph, args: &mut [Arg<'_>], targets: &[(usize, usize)]) -> Result<Few<DynTensor>> {
+    targets.iter().try_for_each(|&(target, _)| args[target].donated().check_writable())?;
     let inputs: Few<&DynTensor> = args.iter().filter_map(Arg::tensor).collect();
+    let tensor = |target: usize| args[target].tensor().expect("a target is a tensor");
     if !graph.can_fuse {
         let values = graph.run_unfused(&inputs, &targets.iter().map(|target| target.1).collect::<Few<_>>())?;
-        return values.iter().zip(&outputs).map(|(value, output)| value.expand_to(output.sizes)).collect();
+        return values.iter().zip(targets).map(|(value, target)| value.expand_to(tensor(target.0).sizes())).collect();
     }
-    // A tape shares the inputs that it saves, which keeps them from being overwritten below.
-    let tapes: Few<_> = targets.iter().map(|&(_, root)| Tape::start(graph, &inputs, root, Closing::Keep)).collect();
-
-    let sizes = outputs[0].sizes;
-    let arrays = if outputs.iter().all(|output| output.sizes == sizes) {
-        drop(inputs);
-        for (output, &(target, _)) in outputs.iter_mut().zip(targets) {
-            let array = &mut donated(&mut args[target]).array;
-            output.reused = array.is_writable().then(|| array.clone());
-        }
-        graph.run_fused(&args.iter().filter_map(Arg::tensor).collect::<Few<_>>(), &sizes, &outputs)?
-    } else {
+    // Targets share a kernel if they have one shape. When recording, each needs a node, and so a kernel, of its own.
+    let is_recorded = is_grad_enabled() && inputs.iter().any(|input| input.requires_grad());
+    if is_recorded || targets.iter().any(|target| tensor(target.0).size() != tensor(targets[0].0).size()) {
         let alone =
-            |output: &Output| Ok(graph.run_fused(&inputs, &output.sizes, std::slice::from_ref(output))?.remove(0));
-        outputs.iter().map(alone).collect::<Result<_>>()?
-    };
-    let record = |(array, tape): (_, Option<Tape>)| {
-        let mut result = DynTensor::untracked(array);
-        tape.into_iter().for_each(|tape| tape.finish(&mut result));
-        result
-    };
-    Ok(arrays.into_iter().zip(tapes).map(record).collect())
+            |&(target, root): &_| Fused::run(graph.clone(), &inputs, root, tensor(target).dtype(), Closing::Keep);
+        return targets.iter().map(alone).collect();
+    }
+    drop(inputs);
+    apply(FusedUpdate { graph, targets: Few::from_slice(targets) }, args)
 }
 
 /// The type that a value of `dtype` is added up in.

@@ -65,7 +65,7 @@ fn split_range(count: usize, index: usize, splits: usize) -> Range<usize> {
     count * index / splits..count * (index + 1) / splits
 }
 
-/// See [`Backend::convolve`](crate::device::Backend::convolve).
+/// The operands are contiguous and not empty, and are `f32`, `f64` or `i64`.
 pub(crate) fn convolve(convolution: Conv2d, x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array> {
     let problem = Problem::new(convolution, x, weight.sizes()[0]);
     assert!(weight.numel() == problem.groups * problem.filters * problem.channels * problem.taps);
@@ -129,7 +129,7 @@ fn forward<T: Vectorizable>(problem: &Problem<'_>, weight: &Array, bias: Option<
     }
 }
 
-/// See [`Backend::weight_gradient`](crate::device::Backend::weight_gradient).
+/// The gradient of the weight, from the input and the gradient of the output.
 pub(crate) fn weight_gradient(convolution: Conv2d, x: &Array, gradient: &Array) -> Result<Array> {
     let problem = Problem::new(convolution, x, gradient.sizes()[1]);
     assert!(gradient.layout().is_contiguous() && gradient.dtype() == x.dtype());

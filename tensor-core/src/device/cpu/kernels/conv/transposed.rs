@@ -13,7 +13,8 @@ use crate::{
 };
 use std::mem::MaybeUninit;
 
-/// See [`Backend::input_gradient`](crate::device::Backend::input_gradient).
+/// The gradient of the input, given its height and width. An infinite or NaN weight reaches only the inputs that it
+/// multiplied.
 pub(crate) fn input_gradient(
     convolution: Conv2d,
     weight: &Array,

@@ -14,7 +14,11 @@ use crate::{
     scalar::{FloatLane, with_lane},
 };
 
-/// See [`Backend::redo_skipping_zeros`](crate::device::Backend::redo_skipping_zeros).
+/// Recomputes each NaN of `product` without the terms that have a 0 from `left`, or with `on_both_sides`, from either
+/// operand. All three arrays are `f32`, or all are `f64`.
+///
+/// # Safety
+/// `product` is contiguous and has the sizes of the operands' product, and nothing else uses its buffer.
 pub(crate) unsafe fn redo_skipping_zeros(
     left: &Array,
     right: &Array,

@@ -15,7 +15,7 @@ use crate::{
 };
 use statistics::{BATCH, Groups, SHORT, Spread, deviations_of_rows};
 
-/// See [`Backend::normalize`](crate::device::Backend::normalize).
+/// Normalises each group of a contiguous `[outer, groups, inner]`. Also returns the statistics, `[groups, MOMENTS]`.
 pub(crate) fn normalize(norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Result<[Array; 2]> {
     assert!(bias.layout().is_contiguous() && bias.numel() == weight.numel() && bias.dtype() == x.dtype());
     with_lane!(x.dtype(), float T => forward::<T>(norm, x, weight, bias))
@@ -69,7 +69,7 @@ fn forward<T: FloatLane>(norm: Norm, x: &Array, weight: &Array, bias: &Array) ->
     Ok([out, all_moments])
 }
 
-/// See [`Backend::normalize_gradients`](crate::device::Backend::normalize_gradients).
+/// Returns the gradient of `x`, and those of the weight and the bias as the two rows of a matrix.
 pub(crate) fn gradients(norm: Norm, x: &Array, weight: &Array, moments: &Array, g: &Array) -> Result<[Array; 2]> {
     assert!(g.layout().is_contiguous() && g.sizes() == x.sizes() && g.dtype() == x.dtype());
     assert!(moments.layout().is_contiguous() && moments.sizes()[..] == [x.sizes()[1], MOMENTS]);

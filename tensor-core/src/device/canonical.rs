@@ -1,0 +1,186 @@
+//! Runs kernels that take their operands in one canonical form: contiguous, not empty, of a fixed rank, and with
+//! halves widened to `f32`. Each function converts the operands, calls the device's `kernel`, and converts back.
+//!
+//! A device whose kernel can read the operands as they are has no need of these.
+
+use super::{Affine, Array, Conv, Conv2d, Norm, Offer, PoolOp, Sliding, Windows};
+use crate::{
+    dtype::DType,
+    error::Result,
+    layout::{Sizes, checked_sizes},
+};
+
+/// Runs a kernel along the last axis of `x`, as `compute`, with `axis` moved there.
+pub(super) fn along_last_axis(
+    x: &Array,
+    axis: usize,
+    compute: DType,
+    kernel: &dyn Fn(&Array) -> Result<Array>,
+) -> Result<Array> {
+    let rank = x.sizes().len();
+    if axis + 1 == rank {
+        return kernel(&x.contiguous_as(compute)?);
+    }
+    let order: Sizes = (0..rank).filter(|&other| other != axis).chain([axis]).collect();
+    let result = kernel(&x.view(|layout| layout.permute(&order)).contiguous_as(compute)?)?;
+    Ok(result.view(|layout| layout.unpermute(&order)))
+}
+
+/// Runs a kernel that keeps the shape on `x` as `[outer, length of axis, inner]`, in `compute`.
+pub(super) fn along_middle_axis(
+    x: &Array,
+    axis: usize,
+    compute: DType,
+    kernel: &dyn Fn(&Array) -> Result<Array>,
+) -> Offer {
+    if x.numel() == 0 {
+        return Ok(None);
+    }
+    let (outer, length) = (x.sizes()[..axis].iter().product(), x.sizes().get(axis).copied().unwrap_or(1));
+    let lines = x.contiguous_as(compute)?.reshape(Sizes::from_iter([outer, length, x.numel() / outer / length]))?;
+    kernel(&lines)?.cast(x.dtype())?.reshape(*x.sizes()).map(Some)
+}
+
+/// The one window of an axis of size 1, which makes a second spatial axis for an input that has only one.
+const UNIT_AXIS: Sliding = Sliding { outputs: 1, taps: 1, start: 0, stride: 1, dilation: 1 };
+
+/// `x` in the type that convolutions compute in.
+pub(super) fn conv_operand(x: &Array) -> Result<Array> {
+    x.contiguous_as(x.dtype().sum().compute())
+}
+
+/// Runs a kernel of two-dimensional convolution, or of one of its gradients. It declines three spatial axes.
+pub(super) fn conv(
+    conv: &Conv,
+    operands: [&Array; 2],
+    kernel: &dyn Fn(Conv2d, &Array, &Array) -> Result<Array>,
+) -> Offer {
+    let axes = match conv.axes[..] {
+        _ if operands.iter().any(|operand| operand.numel() == 0) => return Ok(None),
+        [across] => [UNIT_AXIS, across],
+        [down, across] => [down, across],
+        _ => return Ok(None),
+    };
+    let is_1d = conv.axes.len() == 1;
+    let planar = |x: &Array| conv_operand(&if is_1d { x.view(|layout| layout.unsqueeze(2)) } else { x.clone() });
+    let result = kernel(Conv2d { groups: conv.groups, axes }, &planar(operands[0])?, &planar(operands[1])?)?;
+    let result = if is_1d { result.view(|layout| layout.select(2, 0)) } else { result };
+    result.cast(operands[0].dtype()).map(Some)
+}
+
+/// The height and width of a convolution's input of `sizes`, as the kernel of [`conv`] sees it.
+pub(super) fn conv_plane(sizes: Sizes) -> [usize; 2] {
+    [if sizes.len() == 3 { 1 } else { sizes[2] }, sizes[sizes.len() - 1]]
+}
+
+/// A kernel that pools `[planes, height, width]`.
+pub(super) type PoolKernel<'a> = &'a dyn Fn(PoolOp, &Array, [Windows; 2]) -> Result<Array>;
+
+pub(super) fn max_pool(
+    x: &Array,
+    windows: &[Windows],
+    with_positions: bool,
+    kernel: PoolKernel<'_>,
+) -> Offer<(Array, Option<Array>)> {
+    let op = if with_positions { PoolOp::Locate } else { PoolOp::Max };
+    let Some(result) = pool(op, x, windows, x.dtype().compute(), kernel)? else { return Ok(None) };
+    if !with_positions {
+        return Ok(Some((result.cast(x.dtype())?, None)));
+    }
+    let maxima = x.device().backend().gather(&flat_planes(x)?, 1, &flat_planes(&result)?)?;
+    Ok(Some((maxima.reshape(*result.sizes())?, Some(result))))
+}
+
+fn flat_planes(x: &Array) -> Result<Array> {
+    let plane: usize = x.sizes().iter().rev().take(2).product();
+    x.reshape(Sizes::from_iter([x.numel() / plane, plane]))
+}
+
+pub(super) fn sum_pool(x: &Array, windows: &[Windows], kernel: PoolKernel<'_>) -> Offer {
+    pool(PoolOp::Sum, x, windows, x.dtype().sum().compute(), kernel)
+}
+
+pub(super) fn sum_pool_gradient(g: &Array, windows: &[Windows], sizes: Sizes, kernel: PoolKernel<'_>) -> Offer {
+    let Some(&plane) = sizes.last_chunk() else { return Ok(None) };
+    pool(PoolOp::Spread(plane), g, windows, g.dtype(), kernel)
+}
+
+/// Runs `op` on each plane of `x`, in `compute`. It declines all but two spatial axes.
+fn pool(op: PoolOp, x: &Array, windows: &[Windows], compute: DType, kernel: PoolKernel<'_>) -> Offer {
+    let (Ok(windows), Some((leading, &[height, width]))) = (<[_; 2]>::try_from(windows), x.sizes().split_last_chunk())
+    else {
+        return Ok(None);
+    };
+    let plane = if let PoolOp::Spread(plane) = op { plane } else { windows.map(|axis: Windows| axis.outputs()) };
+    let sizes = checked_sizes(&leading.iter().copied().chain(plane).collect::<Sizes>())?;
+    if x.numel() == 0 || sizes.contains(&0) {
+        return Ok(None);
+    }
+    Array::check_room(&sizes, if let PoolOp::Locate = op { DType::I64 } else { compute }, x.device())?;
+    let planes = x.contiguous_as(compute)?.reshape(Sizes::from_iter([leading.iter().product(), height, width]))?;
+    kernel(op, &planes, windows)?.reshape(sizes).map(Some)
+}
+
+type NormKernel<'a> = &'a dyn Fn(&Array, &Array, &Array) -> Result<[Array; 2]>;
+
+/// Runs a kernel that takes `[outer, groups, inner]`, a weight and a bias.
+pub(super) fn norm(
+    norm: Norm,
+    x: &Array,
+    [weight, bias]: [Option<&Array>; 2],
+    kernel: NormKernel<'_>,
+) -> Offer<[Array; 2]> {
+    if x.numel() == 0 {
+        return Ok(None);
+    }
+    let [result, moments] =
+        kernel(&norm.grouped_operand(x)?, &norm.parameter(weight, 1, x)?, &norm.parameter(bias, 0, x)?)?;
+    Ok(Some([norm.ungroup(result, x)?, moments]))
+}
+
+/// Runs a kernel that takes the gradient and the input as `[outer, groups, inner]`, and a weight.
+pub(super) fn norm_gradients(
+    norm: Norm,
+    [g, x]: [&Array; 2],
+    weight: Option<&Array>,
+    kernel: NormKernel<'_>,
+) -> Offer<[Array; 2]> {
+    let [of_x, of_parameters] =
+        kernel(&norm.grouped_operand(g)?, &norm.grouped_operand(x)?, &norm.parameter(weight, 1, x)?)?;
+    Ok(Some([norm.ungroup(of_x, x)?, of_parameters.cast(x.dtype())?]))
+}
+
+impl Norm {
+    /// Whether a group's contiguous runs are so short that copying it into one run saves time.
+    fn has_short_runs(self) -> bool {
+        self.grouped[0] > 1 && self.grouped[2] < 32
+    }
+
+    fn grouped_operand(self, x: &Array) -> Result<Array> {
+        let ([outer, groups, inner], compute) = (self.grouped, x.dtype().compute());
+        if !self.has_short_runs() {
+            return x.contiguous_as(compute)?.reshape(Sizes::from_iter(self.grouped));
+        }
+        let by_group = x.reshape(Sizes::from_iter(self.grouped))?.view(|layout| layout.permute(&[1, 0, 2]));
+        by_group.contiguous_as(compute)?.reshape(Sizes::from_iter([1, groups, outer * inner]))
+    }
+
+    /// Undoes [`grouped_operand`](Self::grouped_operand), for a `result` with the shape and dtype of `x`.
+    fn ungroup(self, mut result: Array, x: &Array) -> Result<Array> {
+        let [outer, groups, inner] = self.grouped;
+        if self.has_short_runs() {
+            result =
+                result.reshape(Sizes::from_iter([groups, outer, inner]))?.view(|layout| layout.permute(&[1, 0, 2]));
+        }
+        result.contiguous_as(x.dtype())?.reshape(*x.sizes())
+    }
+
+    /// A weight or a bias as a vector, which is filled with `absent` if there is none.
+    fn parameter(self, parameter: Option<&Array>, absent: i64, x: &Array) -> Result<Array> {
+        let sizes = Sizes::from_iter([self.grouped[if self.affine == Affine::PerGroup { 1 } else { 2 }]]);
+        match parameter {
+            Some(parameter) => parameter.contiguous_as(x.dtype().compute())?.reshape(sizes),
+            None => Array::full(absent, sizes, x.dtype().compute(), x.device()),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The fast paths: kernels for single ops, which a device may have and may decline to use.
+
+use super::{Array, Conv, Device, Norm, Reduction, SoftmaxKind, Windows};
+use crate::{error::Result, layout::Sizes};
+use std::cell::Cell;
+
+/// A fast path's result, or `None` if it declines. The op then runs its default.
+pub(crate) type Offer<T = Array> = Result<Option<T>>;
+
+/// Each method gets its operands as the user gave them: in any dtype that the op takes, with any strides, and perhaps
+/// empty. It must give the default's result, up to rounding. The op of the same name says what that is.
+#[allow(unused_variables)]
+pub(crate) trait FastPaths {
+    fn softmax(&self, kind: SoftmaxKind, x: &Array, axis: usize) -> Offer {
+        Ok(None)
+    }
+
+    fn arg_extreme(&self, reduction: Reduction, x: &Array, axis: usize) -> Offer {
+        Ok(None)
+    }
+
+    /// The result has `sizes`.
+    fn cat(&self, parts: &[&Array], axis: usize, sizes: Sizes) -> Offer {
+        Ok(None)
+    }
+
+    /// A product without the terms that have a 0 from `left`, or with `on_both_sides`, from either operand. The
+    /// operands are `f32` or `f64`, with the sizes that [`Backend::matmul`](super::Backend::matmul) takes.
+    fn matmul_skipping_zeros(&self, left: &Array, right: &Array, on_both_sides: bool) -> Offer {
+        Ok(None)
+    }
+
+    fn conv(&self, conv: &Conv, x: &Array, weight: &Array, bias: Option<&Array>) -> Offer {
+        Ok(None)
+    }
+
+    fn conv_weight_gradient(&self, conv: &Conv, x: &Array, g: &Array) -> Offer {
+        Ok(None)
+    }
+
+    /// The input has `sizes`.
+    fn conv_input_gradient(&self, conv: &Conv, g: &Array, weight: &Array, sizes: Sizes) -> Offer {
+        Ok(None)
+    }
+
+    /// Returns the maxima, and their positions if asked.
+    fn max_pool(&self, x: &Array, windows: &[Windows], with_positions: bool) -> Offer<(Array, Option<Array>)> {
+        Ok(None)
+    }
+
+    fn sum_pool(&self, x: &Array, windows: &[Windows]) -> Offer {
+        Ok(None)
+    }
+
+    /// The input has `sizes`.
+    fn sum_pool_gradient(&self, g: &Array, windows: &[Windows], sizes: Sizes) -> Offer {
+        Ok(None)
+    }
+
+    /// Returns the result, and the statistics as `[groups, MOMENTS]`.
+    fn norm(&self, norm: Norm, x: &Array, weight: Option<&Array>, bias: Option<&Array>) -> Offer<[Array; 2]> {
+        Ok(None)
+    }
+
+    /// Returns the gradient of `x`, and those of the weight and the bias as the two rows of a matrix.
+    fn norm_gradients(
+        &self,
+        norm: Norm,
+        g: &Array,
+        x: &Array,
+        weight: Option<&Array>,
+        moments: &Array,
+    ) -> Offer<[Array; 2]> {
+        Ok(None)
+    }
+}
+
+/// Calls a method of [`FastPaths`] on a device: `fast_path!(x.device(), softmax(kind, &x.array, axis))`.
+macro_rules! fast_path {
+    ($device:expr, $name:ident($($argument:expr),* $(,)?)) => {
+        $device.offer(stringify!($name), |paths| paths.$name($($argument),*))
+    };
+}
+pub(crate) use fast_path;
+
+/// What the tests can do with this thread's fast paths.
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Normal,
+    Disabled,
+    Logged,
+}
+
+thread_local! {
+    static MODE: Cell<Mode> = const { Cell::new(Mode::Normal) };
+    static LOG: Cell<Vec<&'static str>> = const { Cell::new(Vec::new()) };
+}
+
+impl Device {
+    #[inline]
+    pub(crate) fn offer<T>(self, name: &'static str, call: impl FnOnce(&dyn FastPaths) -> Offer<T>) -> Offer<T> {
+        if MODE.get() == Mode::Disabled {
+            return Ok(None);
+        }
+        let result = call(self.backend())?;
+        if MODE.get() == Mode::Logged && result.is_some() {
+            log(name);
+        }
+        Ok(result)
+    }
+}
+
+#[cold]
+fn log(name: &'static str) {
+    let mut names = LOG.take();
+    names.push(name);
+    LOG.set(names);
+}
+
+/// Runs `body` with this thread's fast paths enabled or not. Also returns the names of those that ran.
+pub fn with_fast_paths<R>(enabled: bool, body: impl FnOnce() -> R) -> (R, Vec<&'static str>) {
+    /// Restores the mode after a panic too.
+    struct Restore(Mode);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            MODE.set(self.0);
+        }
+    }
+    let _restore = Restore(MODE.replace(if enabled { Mode::Logged } else { Mode::Disabled }));
+    (body(), LOG.take())
+}

@@ -1,0 +1,94 @@
+//! The parameters that ops hand to kernels. They stand below both, so that neither needs the other.
+
+use super::Array;
+use crate::dtype::{DType, Scalar};
+
+/// An operand of an elementwise kernel.
+#[derive(Clone, Copy)]
+pub(crate) enum Input<'a> {
+    Array(&'a Array),
+    Scalar(Scalar),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reduction {
+    Sum,
+    Product,
+    Max,
+    Min,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SoftmaxKind {
+    Plain,
+    /// For attention: a row of nothing but -∞ gives zeros, and not NaN. The axis must be the last.
+    Masked,
+    Log,
+}
+
+/// `(x - mean) / sqrt(variance + eps) * weight + bias`.
+#[derive(Clone, Copy)]
+pub(crate) struct Norm {
+    /// If not, the mean is taken to be 0.
+    pub(crate) is_centred: bool,
+    pub(crate) affine: Affine,
+    pub(crate) eps: f64,
+    /// The input as `[outer, groups, inner]`. Each group has a mean and a variance of its own.
+    pub(crate) grouped: [usize; 3],
+}
+
+/// The number of statistics that a [`Norm`] saves for each group, as `f64`s: the mean, the variance, `unit` and `scale`.
+///
+/// The normalised values are `(x * unit - mean * unit) * scale`. `unit` is 1, unless the squares of the values would
+/// overflow or underflow. Then it is the power of two that [`Rescaling`](crate::scalar::Rescaling) gives.
+pub(crate) const MOMENTS: usize = 4;
+
+/// Which elements of `[outer, groups, inner]` share a weight and a bias.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Affine {
+    /// Those of a group, as in batch norm.
+    PerGroup,
+    /// Those at one position of `inner`, as in layer norm. `outer` must be 1.
+    PerPosition,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Write {
+    Replace,
+    Add,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Sequence {
+    /// `start + i * step`, exactly, as `i64`.
+    Integers { start: i64, step: i64 },
+    /// `start + i * step` before position `turn`, and counted back from `end` after it, so that both ends are exact.
+    Floats { start: f64, step: f64, turn: usize, end: f64 },
+    /// Draws from the Philox stream `seed`, from the block `counter` on.
+    Random { distribution: Distribution, seed: u64, counter: u64 },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Distribution {
+    /// In `0..1`. An `f32` has only `bits` bits, so that it can be narrowed without reaching 1.
+    Uniform {
+        bits: u32,
+    },
+    Normal,
+    /// An `i64` in `low..low + span`.
+    Integers {
+        low: i64,
+        span: u64,
+    },
+}
+
+impl Distribution {
+    /// How many elements one Philox block gives.
+    pub(crate) fn draws_per_block(dtype: DType) -> usize {
+        match dtype {
+            DType::F32 => 4,
+            DType::F64 => 2,
+            _ => 1,
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Joining tensors.
+
+use crate::{
+    autograd::{Arg, Op, Saver, Sink, apply, tensors},
+    device::{Array, Input, Offer, fast_path},
+    dyn_tensor::{DynTensor, attempt},
+    error::{Result, bail, ensure},
+    layout::{Layout, Sizes, axis, checked_sizes},
+};
+use std::borrow::Borrow;
+
+impl DynTensor {
+    /// Joins tensors along `dim`. Their other sizes are equal, except that a tensor of shape `[0]` is skipped.
+    pub fn cat(tensors: &[impl Borrow<Self>], dim: isize) -> Result<Self> {
+        let parts: Vec<&Self> = tensors.iter().map(Borrow::borrow).collect();
+        attempt("cat", &parts, || cat(&parts, dim))
+    }
+
+    /// Joins tensors of one shape along a new `dim`.
+    pub fn stack(tensors: &[impl Borrow<Self>], dim: isize) -> Result<Self> {
+        let parts: Vec<&Self> = tensors.iter().map(Borrow::borrow).collect();
+        attempt("stack", &parts, || stack(&parts, dim))
+    }
+}
+
+fn cat(parts: &[&DynTensor], dim: isize) -> Result<DynTensor> {
+    ensure!(!parts.is_empty(), Value, "needs at least one tensor");
+    let model = parts.iter().position(|part| !is_skipped(part.size()));
+    let axis = model.map_or(Ok(0), |model| axis(dim, parts[model].ndim()))?;
+    let op = Cat { dim, axis, model: model.unwrap_or(0), lengths: Vec::new() };
+    apply(op, &mut Vec::from_iter(parts.iter().copied().map(Arg::Borrowed)))
+}
+
+fn stack(parts: &[&DynTensor], dim: isize) -> Result<DynTensor> {
+    if let Some(position) = parts.iter().position(|part| part.size() != parts[0].size()) {
+        bail!(
+            Shape,
+            "tensor {position} has shape {:?}, but tensor 0 has {:?}",
+            parts[position].size(),
+            parts[0].size()
+        );
+    }
+    let slices = parts.iter().map(|part| part.unsqueeze(dim)).collect::<Result<Vec<_>>>()?;
+    Ok(DynTensor::cat(&slices, dim)?.named("StackBackward0"))
+}
+
+/// As in PyTorch, a tensor of shape `[0]` can be joined to any other.
+fn is_skipped(sizes: &[usize]) -> bool {
+    sizes == [0]
+}
+
+struct Cat {
+    /// As the caller wrote it, for messages.
+    dim: isize,
+    axis: usize,
+    /// The input whose shape the others must match.
+    model: usize,
+    /// The size of each input along the axis. It is filled in if the op is recorded.
+    lengths: Vec<usize>,
+}
+
+impl Cat {
+    /// The inputs that are not skipped, and the sizes of the result.
+    fn parts<'a>(&self, inputs: &'a [Arg<'_>]) -> Result<(Vec<&'a Array>, Sizes)> {
+        let arrays = inputs.iter().filter_map(Arg::tensor).map(|part| &part.array);
+        let parts: Vec<&Array> = arrays.filter(|part| !is_skipped(part.sizes())).collect();
+        let mut sizes = tensors::<1>(&inputs[self.model..])[0].sizes();
+        sizes[self.axis] = parts.iter().fold(0, |total, part| part.sizes()[self.axis].saturating_add(total));
+        Ok((parts, checked_sizes(&sizes)?))
+    }
+}
+
+impl Op for Cat {
+    fn grad_fn(&self) -> &'static str {
+        "CatBackward0"
+    }
+
+    fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
+        let ([first], [model]) = (tensors(inputs), tensors(&inputs[self.model..]));
+        let parts = || inputs.iter().filter_map(Arg::tensor);
+        parts().try_for_each(|part| first.check_compatible(part))?;
+        for (position, part) in parts().enumerate().filter(|(_, part)| !is_skipped(part.size())) {
+            let (dim, own, wanted) = (self.dim, part.size(), model.size());
+            let fits =
+                own.len() == wanted.len() && (0..own.len()).all(|axis| axis == self.axis || own[axis] == wanted[axis]);
+            ensure!(fits, Shape, "tensor {position} has shape {own:?}, but only dim {dim} may differ from {wanted:?}");
+        }
+        Ok(())
+    }
+
+    fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
+        let ([first], (parts, sizes)) = (tensors(inputs), self.parts(inputs)?);
+        fast_path!(first.device(), cat(&parts, self.axis, sizes))
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let ([first], (parts, sizes)) = (tensors(inputs), self.parts(inputs)?);
+        let mut start = 0;
+        // SAFETY: the array is new, and the parts cover it.
+        unsafe {
+            let out = Array::uninit(Layout::contiguous(sizes), first.dtype(), first.device())?;
+            for part in parts {
+                let length = part.sizes()[self.axis];
+                let window = out.layout().narrow(self.axis, start, length, 1);
+                out.device().backend().copy(Input::Array(part), &out, &window)?;
+                start += length;
+            }
+            Ok(out)
+        }
+    }
+
+    fn save(&mut self, saver: &mut Saver<'_>) {
+        let length = |part: &DynTensor| if is_skipped(part.size()) { 0 } else { part.size()[self.axis] };
+        self.lengths = saver.inputs.iter().filter_map(Arg::tensor).map(length).collect();
+    }
+
+    fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        let mut start = 0;
+        for (input, &length) in self.lengths.iter().enumerate() {
+            if sink.wants(input) {
+                let is_skipped = is_skipped(&sink.sizes(input));
+                sink.give(
+                    input,
+                    if is_skipped { g.new_zeros(&[0])? } else { g.narrow(self.axis as isize, start as isize, length)? },
+                )?;
+            }
+            start += length;
+        }
+        Ok(())
+    }
+}

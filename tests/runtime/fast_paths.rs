@@ -1,0 +1,196 @@
+//! Every fast path of a device gives what its op's default gives, forward and backward.
+
+use crate::support::*;
+use std::collections::BTreeSet;
+use tenshape::{
+    __testing::with_fast_paths,
+    DType, Device, DynTensor, Generator, Index, Result,
+    autograd::{GradOptions, grad_using},
+    nn::{AttentionOptions, ConvOptions, PoolOptions},
+};
+
+type Sizes = &'static [&'static [usize]];
+
+/// A call that reaches fast paths, with the sizes of its operands.
+struct Case {
+    name: &'static str,
+    dtypes: &'static [DType],
+    call: fn(&[DynTensor]) -> Result<DynTensor>,
+    /// These run in every dtype and layout. At least one has no elements.
+    small: &'static [Sizes],
+    /// Enough elements for the CPU's threads, and for several blocks on a GPU.
+    large: Sizes,
+}
+
+const ROWS: &[Sizes] = &[&[&[3, 5, 67]], &[&[2, 70, 3]], &[&[4, 1, 20]], &[&[0, 3, 4]]];
+const IMAGES: &[Sizes] = &[&[&[2, 3, 9, 7]], &[&[2, 3, 4]], &[&[0, 2, 5, 5]]];
+const LARGE_ROWS: Sizes = &[&[24, 50, 130]];
+const LARGE_IMAGES: Sizes = &[&[4, 8, 70, 66]];
+
+#[rustfmt::skip]
+const CASES: &[Case] = &[
+    Case { name: "softmax of rows", dtypes: FLOATS, call: |x| x[0].softmax(-1), small: ROWS, large: LARGE_ROWS },
+    Case { name: "log_softmax of columns", dtypes: FLOATS, call: |x| x[0].log_softmax(1), small: ROWS, large: LARGE_ROWS },
+    Case { name: "argmax of rows", dtypes: ALL, call: |x| x[0].argmax_dim(-1), small: ROWS, large: LARGE_ROWS },
+    Case { name: "argmin of columns", dtypes: ALL, call: |x| x[0].argmin_keepdim(1), small: ROWS, large: LARGE_ROWS },
+    Case {
+        name: "cat", dtypes: ALL, call: |x| DynTensor::cat(x, 1),
+        small: &[&[&[3, 2], &[3, 0], &[3, 5]], &[&[0, 2], &[0, 1]]], large: &[&[9000, 3], &[9000, 0], &[9000, 14]],
+    },
+    Case {
+        name: "causal attention", dtypes: FLOATS,
+        call: |x| x[0].scaled_dot_product_attention(&x[1], &x[2], None, AttentionOptions::new().is_causal(true)),
+        small: &[&[&[2, 9, 4], &[1, 11, 4], &[2, 11, 3]], &[&[0, 3, 2], &[0, 3, 2], &[0, 3, 2]]],
+        large: &[&[4, 150, 8], &[4, 150, 8], &[4, 150, 8]],
+    },
+    Case {
+        name: "conv1d", dtypes: NUMBERS, call: |x| x[0].conv1d(&x[1], None, ConvOptions::new().stride([3]).padding([4])),
+        small: &[&[&[2, 3, 20], &[5, 3, 4]], &[&[2, 0, 6], &[3, 0, 2]]], large: &[&[4, 8, 2000], &[20, 8, 5]],
+    },
+    Case {
+        name: "conv2d in groups", dtypes: NUMBERS,
+        call: |x| x[0].conv2d(&x[1], Some(&x[2]), ConvOptions::new().stride([2, 1]).padding([1, 2]).dilation([1, 2]).groups(2)),
+        small: &[&[&[2, 4, 9, 8], &[6, 2, 3, 2], &[6]], &[&[0, 2, 5, 5], &[2, 1, 3, 3], &[2]]],
+        large: &[&[4, 8, 40, 36], &[40, 4, 3, 3], &[40]],
+    },
+    Case {
+        name: "max_pool2d", dtypes: NUMBERS, small: IMAGES, large: LARGE_IMAGES,
+        call: |x| x[0].max_pool2d(PoolOptions::new([3, 2]).stride([2, 1]).padding([1, 1]).dilation([1, 2]).ceil_mode(true)),
+    },
+    Case {
+        name: "avg_pool2d", dtypes: NUMBERS, small: IMAGES, large: LARGE_IMAGES,
+        call: |x| x[0].avg_pool2d(PoolOptions::new([3, 2]).stride([2, 2]).padding([1, 0]).ceil_mode(true)),
+    },
+    Case { name: "adaptive_avg_pool2d", dtypes: FLOATS, call: |x| x[0].adaptive_avg_pool2d([4, 5]), small: IMAGES, large: LARGE_IMAGES },
+    Case {
+        name: "layer_norm", dtypes: FLOATS, call: |x| x[0].layer_norm(x[1].size(), Some(&x[1]), Some(&x[2]), 0.01),
+        small: &[&[&[7, 3, 23], &[3, 23], &[3, 23]], &[&[40, 5], &[5], &[5]], &[&[0, 4], &[4], &[4]]],
+        large: &[&[300, 500], &[500], &[500]],
+    },
+    Case { name: "rms_norm", dtypes: FLOATS, call: |x| x[0].rms_norm(&x[0].size()[2..], None, 0.01), small: ROWS, large: LARGE_ROWS },
+    Case {
+        name: "batch_norm", dtypes: FLOATS, call: batch_norm_and_its_statistics,
+        small: &[&[&[3, 4, 40], &[4], &[4]], &[&[9, 4, 2], &[4], &[4]], &[&[9, 4], &[4], &[4]], &[&[0, 4], &[4], &[4]]],
+        large: &[&[8, 20, 900], &[20], &[20]],
+    },
+];
+
+fn batch_norm_and_its_statistics(x: &[DynTensor]) -> Result<DynTensor> {
+    let (mut mean, mut variance) = (x[1].new_zeros(x[1].size())?, x[1].new_ones(x[1].size())?);
+    let out = x[0].batch_norm(Some((&mut mean, &mut variance)), Some(&x[1]), Some(&x[2]), true, 0.5, 0.01)?;
+    DynTensor::cat(&[out.flatten(0, -1)?, mean, variance], 0)
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Layout {
+    Contiguous,
+    Offset,
+    Transposed,
+    /// Every other element of the last dim, backwards.
+    Stepped,
+    /// One slice, repeated along the first dim.
+    Broadcast,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Values {
+    Smooth,
+    /// A few small integers, so that there are ties and zeros.
+    Tied,
+    /// About one in a hundred is NaN or infinite.
+    NonFinite,
+}
+
+fn draw(sizes: &[usize], dtype: DType, values: Values, layout: Layout, device: Device) -> Result<DynTensor> {
+    let mut x = match (values, dtype.is_floating_point()) {
+        (Values::Tied, _) | (_, false) => DynTensor::randint(0, 4, sizes, DType::I64, CPU)?,
+        _ => DynTensor::randn(sizes, DType::F64, CPU)?,
+    };
+    if values == Values::NonFinite {
+        for special in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {
+            x.masked_fill_(&DynTensor::rand(sizes, DType::F32, CPU)?.lt(0.003)?, special)?;
+        }
+    }
+    let x = x.to_dtype(dtype)?.to(device)?;
+    let every_other = Index::Range { start: None, end: None, step: 2 };
+    match layout {
+        _ if x.numel() == 0 => Ok(x),
+        Layout::Contiguous => Ok(x),
+        Layout::Offset => {
+            let sizes = Vec::from_iter(sizes.iter().map(|&size| size as isize));
+            x.flatten(0, -1)?.constant_pad_nd(&[1, 0], 0)?.narrow(0, 1, x.numel())?.view(&sizes)
+        }
+        Layout::Transposed => x.transpose(0, -1)?.contiguous()?.transpose(0, -1),
+        Layout::Stepped => {
+            DynTensor::stack(&[&x, &x], -1)?.flatten(-2, -1)?.slice(&[Index::Ellipsis, every_other])?.flip(&[-1])
+        }
+        Layout::Broadcast => x.narrow(0, 0, 1)?.expand(&Vec::from_iter(sizes.iter().map(|&size| size as isize))),
+    }
+}
+
+/// The result without tracking, and for floats also the result with tracking and each operand's gradient.
+fn results(case: &Case, operands: &[DynTensor], layout: Layout) -> Result<Vec<DynTensor>> {
+    let mut results = vec![(case.call)(operands)?];
+    if results[0].dtype().is_floating_point() {
+        let leaves = Vec::from_iter(operands.iter().map(|operand| tracked(operand.detach())));
+        let out = (case.call)(&leaves)?;
+        let g = Generator::new(1).scope(|| draw(out.size(), out.dtype(), Values::Smooth, layout, out.device()))?;
+        results.extend(grad_using(&out, &leaves, Some(&g), GradOptions::new())?);
+        results.push(out);
+    }
+    Ok(results)
+}
+
+/// Floats may differ by a few roundings of the largest element. Infinities, NaNs and integers must be the same.
+#[track_caller]
+fn assert_agree(fast: &DynTensor, default: &DynTensor, what: &str) {
+    assert_eq!((fast.size(), fast.dtype()), (default.size(), default.dtype()), "{what}");
+    let (dtype, expected) = (default.dtype(), values(default));
+    let summed_in = if epsilon(dtype) > epsilon(DType::F32) { DType::F32 } else { dtype };
+    let largest = expected.iter().filter(|x| x.is_finite()).fold(1.0, |largest, x| x.abs().max(largest));
+    let tolerance = (2.0 * epsilon(dtype) + 16.0 * epsilon(summed_in)) * largest;
+    for (position, (found, expected)) in values(fast).into_iter().zip(expected).enumerate() {
+        let agrees =
+            (found - expected).abs() <= tolerance || found == expected || (found.is_nan() && expected.is_nan());
+        assert!(agrees, "{what}: element {position} is {found}, but the default gives {expected}");
+    }
+}
+
+/// The methods in the device's `impl FastPaths`.
+fn implemented(device: Device) -> BTreeSet<&'static str> {
+    let source = match device {
+        Device::Cpu => include_str!("../../tensor-core/src/device/cpu/backend.rs"),
+        _ => include_str!("../../tensor-core/src/device/cuda/backend.rs"),
+    };
+    let methods = source.split_once("impl FastPaths").expect("the device has fast paths").1;
+    methods.split("\n    fn ").skip(1).map(|method| method.split('(').next().unwrap()).collect()
+}
+
+pub fn agree_with_their_defaults(device: Device) -> Result<()> {
+    use {Layout::*, Values::*};
+    let (mut generator, mut reached) = (Generator::new(0), BTreeSet::new());
+    let _settings = kernel_settings();
+    tenshape::set_num_threads(3);
+    for case in CASES {
+        let mut runs = vec![(case.large, DType::F32, Smooth, Contiguous), (case.large, DType::F32, Tied, Transposed)];
+        for &sizes in case.small {
+            runs.extend([Offset, Transposed, Stepped, Broadcast].map(|layout| (sizes, DType::F32, Smooth, layout)));
+            runs.extend([Tied, NonFinite].map(|values| (sizes, DType::F32, values, Contiguous)));
+            runs.extend(case.dtypes.iter().map(|&dtype| (sizes, dtype, Smooth, Contiguous)));
+        }
+        runs.extend(case.dtypes.iter().map(|&dtype| (case.small[0], dtype, Tied, Stepped)));
+        for (sizes, dtype, values, layout) in runs {
+            let operands = sizes.iter().map(|sizes| generator.scope(|| draw(sizes, dtype, values, layout, device)));
+            let operands = operands.collect::<Result<Vec<_>>>()?;
+            let (fast, used) = with_fast_paths(true, || results(case, &operands, layout));
+            let (default, _) = with_fast_paths(false, || results(case, &operands, layout));
+            for (number, (fast, default)) in fast?.iter().zip(&default?).enumerate() {
+                let what = format!("result {number} of {} for {dtype} {sizes:?}, {values:?}, {layout:?}", case.name);
+                assert_agree(fast, default, &what);
+            }
+            reached.extend(used);
+        }
+    }
+    assert_eq!(reached, implemented(device), "every fast path needs a case that reaches it");
+    Ok(())
+}
