@@ -112,8 +112,7 @@ impl Layout {
         reaches.fold(self.offset..self.offset + 1, |span, reach| span.start + reach.min(0)..span.end + reach.max(0))
     }
 
-    /// Whether each stride exceeds the extent of all the axes with smaller strides, which proves that no two elements
-    /// overlap.
+    /// Whether each stride exceeds the extent of the axes with smaller strides, so that no two elements overlap.
     #[cfg(any(feature = "ndarray", feature = "python"))]
     pub(crate) fn is_non_overlapping(&self) -> bool {
         let mut axes = self.memory_order().into_iter().rev().filter(|&axis| self.sizes[axis] > 1);

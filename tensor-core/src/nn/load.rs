@@ -65,8 +65,7 @@ impl<'a> Replacement<'a> {
         pairs.into_iter().map(convert).collect::<Result<_>>().map(Self)
     }
 
-    /// Calls `values_for` on each parameter of `model` that `selects` accepts. An error names `op` and the parameter's
-    /// shape.
+    /// Calls `values_for` on each parameter that `selects` accepts. An error names `op` and the parameter's shape.
     pub(super) fn computed(
         op: &'static str,
         model: &'a mut (impl Part + ?Sized),

@@ -149,8 +149,7 @@ pub trait Module: Part {
         deep_clone(self)
     }
 
-    /// Moves every parameter, gradient and buffer to `device`. The parameters stay leaves. After an error, none has
-    /// moved.
+    /// Moves every parameter, gradient and buffer to `device`. Parameters stay leaves. On an error, nothing moves.
     ///
     /// Unlike a tensor's `to`, this changes the module in place.
     fn to(&mut self, device: Device) -> Result<()> {

@@ -45,8 +45,7 @@ pub fn save_checkpoint(path: impl AsRef<Path>, model: &dyn Part, optimizer: &dyn
     io::save_safetensors(path, tensors).map_err(|error| error.in_op("save_checkpoint", []))
 }
 
-/// Restores the model, the optimiser and the generator that [`save_checkpoint`] saved. After an error, none has
-/// changed.
+/// Restores the model, optimiser and generator that [`save_checkpoint`] saved. On an error, nothing changes.
 ///
 /// It does not change which parameters are frozen, or whether the model is in training mode.
 pub fn load_checkpoint(path: impl AsRef<Path>, model: &mut dyn Part, optimizer: &mut dyn Optimizer) -> Result<()> {

@@ -10,11 +10,9 @@ use crate::{
 pub(super) struct State {
     /// How often the parameter has been updated.
     pub(super) step: i64,
-    /// In the order of [`Algorithm::moments`](super::base::Method::moments). They are `f32` for a half-precision
-    /// parameter.
+    /// In the order of [`Algorithm::moments`](super::base::Algorithm::moments). Their precision is at least `f32`.
     pub(super) moments: Vec<DynTensor>,
-    /// The `f32` master copy of a half-precision parameter. It accumulates updates that are too small for the
-    /// parameter.
+    /// The `f32` master copy of a half-precision parameter, in which small updates accumulate.
     pub(super) master: Option<DynTensor>,
     /// Identifies the parameter as of its last update. It is `None` for loaded state, which is matched by name alone
     /// until its first update.

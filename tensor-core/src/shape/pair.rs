@@ -1,7 +1,6 @@
 //! Rules on a pair of sizes.
 //!
-//! Trait impls cannot say "not equal", so each rule has separate impls for a left side of 1, `usize`, and anything
-//! else.
+//! An impl cannot say "not equal", so each rule has one impl each for a left side of 1, `usize`, and anything else.
 
 use typenum::{UInt, UTerm};
 

@@ -92,8 +92,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Self::trusted(result.or_panic())
     }
 
-    /// Wraps the result of an op after checking it against `S`. Use it where `S` has new names or comes from an
-    /// annotation.
+    /// Wraps the result of an op after checking it against `S`, which may have new names or come from an annotation.
     #[track_caller]
     pub(crate) fn verified(op: &'static str, result: Result<DynTensor>) -> Self {
         let untyped = result.or_panic();

@@ -7,8 +7,7 @@ use super::token::{Axis, PatternError, Token, mistake, tokenize};
 pub(crate) enum Item {
     /// A bare `...`: any number of the tensor's axes.
     Ellipsis,
-    /// One axis of the tensor, whose size is the product of these. A bare name is a group of one; `1` and `()` are
-    /// empty.
+    /// One axis of the tensor, which is the product of these. A bare name is a group of one; `1` and `()` are empty.
     Group(Vec<Axis>),
 }
 

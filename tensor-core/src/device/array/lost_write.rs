@@ -49,8 +49,7 @@ impl Array {
         *self.own_provenance() = Provenance { viewed_at: Some(site), is_written: false, is_unread: true.into() };
     }
 
-    /// Records a write by the call at `site`. `viewed_at` is the value of [`unread_view`](Self::unread_view) before the
-    /// write.
+    /// Records a write by the call at `site`. `viewed_at` is what [`unread_view`](Self::unread_view) returned earlier.
     #[inline]
     pub(crate) fn mark_as_written(&mut self, viewed_at: Option<CallSite>, site: CallSite) {
         if viewed_at.is_some_and(|viewed_at| is_one_statement(viewed_at, site)) && self.numel() > 0 {

@@ -9,8 +9,7 @@ use std::sync::atomic::Ordering;
 
 pub use crate::device::cuda::runtime::{Activity, MemoryStats};
 
-/// Whether a GPU and the libraries that it needs are available. To learn why not, move a tensor to the GPU and read the
-/// error.
+/// Whether a GPU and its libraries are available. If not, moving a tensor to the GPU gives an error that says why.
 ///
 /// ```
 /// use tenshape::prelude::*;

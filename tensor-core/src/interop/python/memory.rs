@@ -31,8 +31,7 @@ impl Keeper {
         Ok(Self { object: Py::new(py, MemoryOwner { _owner: Box::new(owner) })?.into_any(), writable })
     }
 
-    /// The keeper for an exported `array`. It holds a reference, so other tensors that share the buffer copy it on a
-    /// write.
+    /// The keeper for an exported `array`. It holds a reference, so a tensor that shares the buffer copies on write.
     pub(super) fn of(py: Python<'_>, mut array: Array) -> PyResult<Self> {
         let is_distinct = array.layout().is_non_overlapping();
         if let Some(shared @ Shared { keeper: Self { object, writable }, .. }) = array.keeper() {

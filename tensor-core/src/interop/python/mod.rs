@@ -73,8 +73,7 @@ impl Request {
         Ok(Tensor::checked(self.op, tensor)?)
     }
 
-    /// Imports through DLPack, except that a NumPy array is imported directly, so that rust-numpy's borrow flags cover
-    /// it.
+    /// Imports through DLPack. A NumPy array is imported directly instead, so that rust-numpy's flags cover it.
     fn import_dlpack(self, object: &Bound<'_, PyAny>) -> PyResult<DynTensor> {
         if numpy::is_array(object)? { numpy::import(object, self) } else { dlpack::import(object, self) }
     }
@@ -224,8 +223,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
 
     /// Like [`from_numpy`](Self::from_numpy), for a DLPack capsule or any object with `__dlpack__`, in host memory.
     ///
-    /// An object whose `__dlpack__` predates DLPack 1.0 is treated as read-only, as in NumPy, so passing one is an
-    /// error.
+    /// An object whose `__dlpack__` predates DLPack 1.0 is read-only, as in NumPy, so passing one is an error.
     ///
     /// ```
     /// # use pyo3::prelude::*;

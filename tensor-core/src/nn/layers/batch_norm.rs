@@ -32,8 +32,7 @@ pub type BatchNorm2d<C, T = f32> = BatchNorm<C, 2, T>;
 /// Normalises each of the `C` channels of a batch, then scales and shifts it. Write it as [`BatchNorm1d`] or
 /// [`BatchNorm2d`].
 ///
-/// In training it uses the batch's statistics, and updates their running averages. In evaluation it uses those
-/// averages.
+/// In training it uses the batch's statistics and updates their running averages, which evaluation then uses.
 ///
 /// ```
 /// use tenshape::{nn::BatchNorm1d, prelude::*};

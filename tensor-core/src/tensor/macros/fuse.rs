@@ -12,8 +12,7 @@
 /// assert_eq!(w.grad().unwrap().size(), [70]);
 /// ```
 ///
-/// Tensors are borrowed automatically, so they need no `&`. Shapes and dtypes are checked as they are outside the
-/// macro.
+/// The macro borrows its tensors, so they need no `&`. Shapes and dtypes are checked as they are outside it.
 ///
 /// | In a formula | Means |
 /// |---|---|

@@ -61,8 +61,7 @@ impl<S: Shape + BroadcastInto<Losses>, U: Accepts<T>, Losses, T> LossWeight<Loss
     }
 }
 
-/// Declares the three forms of a classification loss. `$kind` is the kind of target, and `$bounds` constrain its dtype
-/// `U`.
+/// Declares the three forms of a classification loss. `$kind` is the kind of target, and `$bounds` are on its dtype.
 macro_rules! class_losses {
     ($(
         $(#[$doc:meta])* $name:ident, $using:ident, $unreduced:ident: [$($extra:ident)?] [$($bounds:tt)*] $kind:ty;

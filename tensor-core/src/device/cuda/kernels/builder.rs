@@ -140,10 +140,10 @@ impl<'a> KernelBuilder<'a> {
             reduced.specialize();
         }
         let rows_per_group = if is_column_reduction { vec_size } else { 1 };
-        let (groups, steps) = (rows / rows_per_group, length.div_ceil(vec_size / rows_per_group));
+        let (groups, loads) = (rows / rows_per_group, length.div_ceil(vec_size / rows_per_group));
         let threads =
-            if is_column_reduction { ThreadGroup::interleaved(groups, steps) } else { ThreadGroup::contiguous(steps) };
-        let (tiles, chunks) = (threads.blocks(groups), threads.chunks(groups, steps));
+            if is_column_reduction { ThreadGroup::interleaved(groups, loads) } else { ThreadGroup::contiguous(loads) };
+        let (tiles, chunks) = (threads.blocks(groups), threads.chunks(groups, loads));
         let partials = (chunks > 1).then(|| output(self.gpu, &[chunks, terms.len(), rows], total)).transpose()?;
 
         let op = match reduction {
@@ -157,10 +157,8 @@ impl<'a> KernelBuilder<'a> {
         launch.constant("TOTALS", terms.len()).constant("ARRAYS", self.arrays.len());
         launch.constant("VEC_SIZE", vec_size).constant("ROWS", rows_per_group);
         launch.constant("HAS_TAIL", vec_size > rows_per_group && reduced.rank() == 1);
-        launch
-            .count("rows", rows)
-            .count("length", length)
-            .offset_calculators(&[("kept", &kept), ("reduced", &reduced)]);
+        launch.count("rows", rows).count("length", length);
+        launch.offset_calculators(&[("kept", &kept), ("reduced", &reduced)]);
         launch.thread_group(threads).count("tiles", tiles).count("chunks", chunks).float("divisor", divisor as f64);
         launch.output_as("partials", partials.as_ref(), total).field("semaphores", "u32*", &[self.gpu.semaphores()]);
         launch.outputs("results", results);
@@ -192,11 +190,9 @@ impl<'a> KernelBuilder<'a> {
         if !(divides || (may_have_tail && inner.rank() == 1)) || !not_broadcast().all(is_aligned) {
             return 1;
         }
-        self.body
-            .arrays
-            .iter_mut()
-            .enumerate()
-            .for_each(|(number, array)| array.is_broadcast = inner_stride(number) == 0);
+        for (number, array) in self.body.arrays.iter_mut().enumerate() {
+            array.is_broadcast = inner_stride(number) == 0;
+        }
         vec_size
     }
 

@@ -26,19 +26,18 @@ use std::{
     sync::{LazyLock, PoisonError, RwLock},
 };
 
-/// The source of a kernel. The generated declarations go between `headers` and `body`.
+/// The source of a kernel. The generated declarations go between `headers` and `main`.
 pub(super) struct Source {
     pub(super) headers: &'static [&'static str],
-    pub(super) body: &'static [&'static str],
+    pub(super) main: &'static [&'static str],
 }
 
-/// Makes a [`Source`] from files in `cu/`, as `headers => body`. `prelude.cuh` and `primitives.cuh` are always
-/// included.
+/// Makes a [`Source`] from files in `cu/`, as `headers => main`. It always has `prelude.cuh` and `primitives.cuh`.
 macro_rules! source {
-    ($($header:literal),* => $($body:literal),+) => {{
+    ($($header:literal),* => $($main:literal),+) => {{
         static SOURCE: $crate::device::cuda::kernels::launch::Source = $crate::device::cuda::kernels::launch::Source {
             headers: &[$(include_str!(concat!("cu/", $header))),*],
-            body: &[$(include_str!(concat!("cu/", $body))),+],
+            main: &[$(include_str!(concat!("cu/", $main))),+],
         };
         &SOURCE
     }};
@@ -138,8 +137,7 @@ impl<'a> Launch<'a> {
         self.field("threads", "ThreadGroup", &threads.words())
     }
 
-    /// Adds `calculators` as parameters, and declares `Index` as the narrowest type that holds their indices and
-    /// offsets.
+    /// Adds `calculators` as parameters, and declares `Index` as the narrowest type that holds their offsets.
     pub(super) fn offset_calculators(&mut self, calculators: &[(&'static str, &OffsetCalculator)]) -> &mut Self {
         for &(name, calculator) in calculators {
             self.declare(
@@ -254,6 +252,6 @@ impl Variant {
         }
         let (own_fields, functions) =
             self.body.as_ref().map(|body| (codegen::fields(body), codegen::functions(body))).unwrap_or_default();
-        format!("{text}\nstruct Parameters {{\n{fields}{own_fields}}};\n\n{functions}{}", self.source.body.concat())
+        format!("{text}\nstruct Parameters {{\n{fields}{own_fields}}};\n\n{functions}{}", self.source.main.concat())
     }
 }

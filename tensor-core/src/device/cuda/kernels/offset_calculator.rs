@@ -11,8 +11,7 @@ pub(super) struct OffsetCalculator {
 }
 
 impl OffsetCalculator {
-    /// Iterates over `sizes`, with the axis of the smallest stride in `order` innermost. `arrays` are each array's
-    /// strides.
+    /// Iterates over `sizes`, from the smallest stride in `order` to the largest. `arrays` are each array's strides.
     pub(super) fn new(sizes: &[usize], order: &Strides, arrays: impl IntoIterator<Item = Strides>) -> Self {
         /// Most shapes coalesce to at most this many axes, and they all share one compiled kernel.
         const USUAL_RANK: usize = 4;
@@ -72,8 +71,7 @@ impl OffsetCalculator {
     pub(super) fn write(&self, words: &mut impl Extend<u64>) {
         words.extend([self.rank as u64]);
         for (axis, size) in (0..self.plan.sizes.len()).rev().zip(self.sizes()) {
-            // For n below 2^31, n / size is (n + the high half of n * multiplier) >> shift. 64-bit indices use a
-            // division.
+            // For n below 2^31, n / size is (n + the high half of n * multiplier) >> shift. 64-bit indices divide.
             let size = size as u64;
             let shift = size.next_power_of_two().ilog2();
             let multiplier = if shift > 31 { 0 } else { (((1 << shift) - size) << 32) / size + 1 };

@@ -15,8 +15,7 @@ pub(super) struct Library {
 }
 
 impl Library {
-    /// Loads each copy of `component` in turn, until `accept` succeeds. `driver_major` is the driver's major CUDA
-    /// version.
+    /// Loads each copy of `component` until `accept` succeeds. `driver_major` is the driver's major CUDA version.
     pub(super) fn find<T>(component: &Component, driver_major: i32, accept: impl Fn(Self) -> Result<T>) -> Result<T> {
         let search = Search {
             component,
@@ -25,8 +24,7 @@ impl Library {
             own_file: file_holding(search::variable as *const c_void).or_else(|| env::current_exe().ok()),
             variable: &search::variable,
         };
-        // Prefer a copy that PyTorch has already loaded, since a second copy would be linked to the first one's
-        // dependencies.
+        // Prefer a copy that PyTorch has loaded, since a second copy would link to the first one's dependencies.
         let loaded = search.names().into_iter().take(search.majors.len()).filter_map(|[name, _]| {
             let handle = already_loaded(&name)?;
             Some(Ok(Self { title: component.title, file: name.into(), handle, _dependencies: Vec::new() }))

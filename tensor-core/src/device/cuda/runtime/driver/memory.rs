@@ -51,8 +51,7 @@ impl Pool {
         }
     }
 
-    /// Creates a private pool. The default pool is shared with other libraries, so we must not tune, trim or measure
-    /// it.
+    /// Creates a private pool. Other libraries share the default pool, so we must not tune, trim or measure that.
     fn create(device: sys::CUdevice) -> Result<sys::CUmemoryPool, DriverError> {
         let properties = sys::CUmemPoolProps {
             allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -111,8 +110,7 @@ impl Allocation {
         self.bytes
     }
 
-    /// A range that contains every integer in the buffer, if the host knows one. With it, an index check need not
-    /// synchronise.
+    /// A range that contains every integer in the buffer, if the host knows one. It lets index checks skip a wait.
     pub(crate) fn bounds(&self) -> Option<RangeInclusive<i64>> {
         self.bounds.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
@@ -141,8 +139,7 @@ impl Gpu {
     /// How many counters there are at [`semaphores`](Self::semaphores).
     pub(crate) const SEMAPHORES: usize = 1024;
 
-    /// The address of zeroed `u32` counters, with which a kernel's blocks count arrivals. The kernel must reset them to
-    /// 0.
+    /// The address of zeroed `u32` counters, for a kernel's blocks to count arrivals. It must reset them to 0.
     pub(crate) fn semaphores(&self) -> u64 {
         self.pool.semaphores
     }

@@ -18,8 +18,7 @@ pub(super) struct Libraries {
     pub(super) cublas: Cublas,
 }
 
-/// Loads the libraries and counts the GPUs, at least one of which is usable. An error says what is wrong and how to fix
-/// it.
+/// Loads the libraries and counts the GPUs. If no GPU is usable, the error says why and how to fix it.
 pub(super) fn start() -> Result<(Libraries, usize)> {
     // SAFETY: it loads NVIDIA's driver, whose initialisers are sound.
     let has_driver = unsafe { sys::is_culib_present() };
