@@ -152,3 +152,11 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Self::from_op(self.untyped.triu(diagonal))
     }
 }
+
+/// This file's row of the table on `Tensor`'s page.
+macro_rules! along_links {
+    () => {
+        links!(softmax log_softmax cumsum sort argsort)
+    };
+}
+pub(super) use along_links;

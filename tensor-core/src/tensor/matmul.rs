@@ -87,3 +87,11 @@ products! {
     /// ```
     cdist: Cdist, Float;
 }
+
+/// This file's row of the table on `Tensor`'s page.
+macro_rules! product_links {
+    () => {
+        links!(matmul mm bmm mv dot outer cdist)
+    };
+}
+pub(super) use product_links;

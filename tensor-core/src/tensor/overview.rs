@@ -41,9 +41,9 @@ macro_rules! overview {
             "Arithmetic": family!(arithmetic), family!(rounding), links!(! fuse);
             "Functions": family!(analytic), family!(trigonometry);
             "Comparing": family!(logic);
-            "Reductions": links!(sum prod mean var std norm logsumexp max min amax amin argmax argmin all any);
-            "Along an axis": links!(softmax log_softmax cumsum sort argsort), links!(! topk);
-            "Products": links!(matmul mm bmm mv dot outer cdist), links!(! einsum);
+            "Reductions": reduce::reduction_links!();
+            "Along an axis": along::along_links!(), links!(! topk);
+            "Products": matmul::product_links!(), links!(! einsum);
             "Activations": family!(activation);
             "Layers": links!(linear embedding one_hot dropout conv1d conv2d max_pool2d avg_pool2d adaptive_avg_pool2d),
                 links!(layer_norm rms_norm group_norm batch_norm scaled_dot_product_attention);

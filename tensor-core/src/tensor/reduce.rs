@@ -186,3 +186,11 @@ extremes! {
     "The smallest value":
         min = "1", min_dim = "(tensor![1, 2], tensor![0, 1])", min_keepdim = "(tensor![[1, 2]], tensor![[0, 1]])";
 }
+
+/// This file's row of the table on `Tensor`'s page.
+macro_rules! reduction_links {
+    () => {
+        links!(sum prod mean var std norm logsumexp max min amax amin argmax argmin all any)
+    };
+}
+pub(super) use reduction_links;

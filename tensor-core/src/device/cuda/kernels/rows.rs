@@ -72,13 +72,19 @@ impl Chunks {
 /// Fills the new array `out`. Floats are accumulated in `f64`, since an `f32` sum would stall at 2^24.
 pub(crate) fn scan_into(gpu: &Gpu, reduction: Reduction, x: &Array, length: usize, out: &Array) -> Result<()> {
     const ITEMS_PER_THREAD: usize = 4;
-    let chunks = Chunks::split(x.numel() / length, length, ITEMS_PER_THREAD);
+    // The product of a later part of a row can overflow where the running product does not, as after a 0. So one
+    // thread multiplies all of a row of floats in order, one element at a time.
+    let (rows, is_sequential) = (x.numel() / length, reduction == Reduction::Product && x.dtype().is_floating_point());
+    let (items_per_thread, chunks) = match is_sequential {
+        true => (1, Chunks { threads: ThreadGroup::contiguous(1), rows, per_row: 1, span: length }),
+        false => (ITEMS_PER_THREAD, Chunks::split(rows, length, ITEMS_PER_THREAD)),
+    };
     let total = if x.dtype().is_floating_point() { DType::F64 } else { DType::I64 };
     let scan = |out: &Array, only_totals: bool, carries: Option<&Array>| {
         let mut launch = Launch::new(gpu, source!("thread_group.cuh" => "scan.cu"));
         launch.element("Total", total).element("Out", out.dtype());
         launch.alias("Op", if reduction == Reduction::Sum { "Sum" } else { "Product" });
-        launch.constant("ITEMS_PER_THREAD", ITEMS_PER_THREAD).constant("ONLY_TOTALS", only_totals);
+        launch.constant("ITEMS_PER_THREAD", items_per_thread).constant("ONLY_TOTALS", only_totals);
         launch.input("x", x).input_as("carries", carries, total).output("out", out).count("length", length);
         // SAFETY: the chunks cover `x`, and `out` is new, with room for each element or each chunk.
         unsafe { chunks.run(&mut launch) }
