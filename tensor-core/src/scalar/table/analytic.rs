@@ -91,6 +91,26 @@ macro_rules! entries {
                 x: |g, x| g / (x * V::of(std::f64::consts::LN_2));
             }
 
+            /// The logarithm of each element to base 10.
+            ///
+            /// It is within 3 ULPs of the true value, and exact at the powers of 10.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// assert_eq!(tensor![0.01, 1000.0].log10(), tensor![-2.0, 3.0]);
+            /// ```
+            Log10: Float -> Same, [log10, log10_] (x) {
+                {
+                    // `log10(e)` is split in two, so that its own rounding adds no error.
+                    let log = x.log();
+                    let estimate = log.mul_add(V::of(0.43359375), log * V::of(7.007319032518277e-4));
+                    // Within one ULP of an integer, the result is that integer.
+                    let integer = estimate.round();
+                    V::select((estimate - integer).mul_add(V::of(0.4), integer).equals(integer), integer, estimate)
+                };
+                x: |g, x| g * V::of(std::f64::consts::LOG10_E) / x;
+            }
+
             /// The logistic function, `1 / (1 + exp(-x))`.
             ///
             /// It is within 3 ULPs of the true value in `f32`, and 4 in `f64`.
