@@ -1,8 +1,9 @@
 //! Running totals along a dim.
 
 use crate::{
-    autograd::{Arg, Op, Sink, tensors},
+    autograd::{Arg, Op, Saver, Sink, tensors},
     device::{Array, Reduction},
+    dtype::DType,
     dyn_tensor::{DynTensor, attempt},
     error::Result,
     layout::{axis, scalar_axis},
@@ -12,6 +13,11 @@ impl DynTensor {
     /// The running sum along `dim`. Integers and bools give `i64`.
     pub fn cumsum(&self, dim: isize) -> Result<Self> {
         attempt("cumsum", &[self], || Cumsum { dim }.of([self]))
+    }
+
+    /// The running product along `dim`. Integers and bools give `i64`.
+    pub fn cumprod(&self, dim: isize) -> Result<Self> {
+        attempt("cumprod", &[self], || Cumprod { dim }.of([self]))
     }
 }
 
@@ -38,6 +44,64 @@ impl Op for Cumsum {
         let dim = self.dim;
         sink.give(0, g.flip(&[dim])?.cumsum(dim)?.flip(&[dim])?)
     }
+}
+
+struct Cumprod {
+    dim: isize,
+}
+
+impl Op for Cumprod {
+    fn grad_fn(&self) -> &'static str {
+        "CumprodBackward0"
+    }
+
+    fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
+        let [x] = tensors(inputs);
+        scalar_axis(self.dim, x.ndim()).map(drop)
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = tensors(inputs);
+        scan(Reduction::Product, x, self.dim)
+    }
+
+    fn save(&mut self, saver: &mut Saver<'_>) {
+        saver.save_input(0);
+    }
+
+    /// The gradient of `x[i]` is the product before `i`, times `g[i] + x[i + 1] * (g[i + 1] + x[i + 2] * (..))`.
+    /// Nothing is divided, so zeros need no special case, in derivatives of any order.
+    fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        if g.numel() == 0 || g.length(self.dim)? == 1 {
+            return sink.give(0, g);
+        }
+        // Partial products need the range of `f64`, even where the gradient fits a narrower type.
+        let as_rows = |x: &DynTensor| x.to_dtype(DType::F64)?.transpose(self.dim, -1);
+        let x = as_rows(&saved[0])?;
+        let before = x.constant_pad_nd(&[1, -1], 1)?.cumprod(-1)?;
+        let after = horner_from_each(&as_rows(&g)?, &x.constant_pad_nd(&[-1, 1], 0)?)?;
+        sink.give(0, before.mul_or_zero(after)?.transpose(self.dim, -1)?.into_dtype(g.dtype())?)
+    }
+}
+
+/// Solves `s[i] = terms[i] + factors[i] * s[i + 1]` along the last dim, with `s` being 0 past the end. Each level of the
+/// recursion merges neighbours in pairs, so the work is linear and the number of ops logarithmic.
+fn horner_from_each(terms: &DynTensor, factors: &DynTensor) -> Result<DynTensor> {
+    let length = terms.length(-1)?;
+    if length == 1 {
+        return Ok(terms.alias());
+    }
+    let in_pairs = |x: &DynTensor| {
+        let padded = x.constant_pad_nd(&[0, length as isize % 2], 0)?.reshape(&[-1, length.div_ceil(2) as isize, 2])?;
+        Ok((padded.select(2, 0)?, padded.select(2, 1)?))
+    };
+    let ((even_terms, odd_terms), (even_factors, odd_factors)) = (in_pairs(terms)?, in_pairs(factors)?);
+    // A product of factors can overflow, and a 0 must still cancel it.
+    let times = |left: &DynTensor, right: &DynTensor| left.alias().mul_or_zero(right);
+    let merged_terms = (times(&even_factors, &odd_terms)? + even_terms)?;
+    let even = horner_from_each(&merged_terms, &times(&even_factors, &odd_factors)?)?;
+    let odd = (times(&odd_factors, &even.constant_pad_nd(&[-1, 1], 0)?)? + odd_terms)?;
+    DynTensor::stack(&[even, odd], 2)?.flatten(1, 2)?.narrow(1, 0, length)?.reshape_to(terms.sizes())
 }
 
 fn scan(reduction: Reduction, x: &DynTensor, dim: isize) -> Result<Array> {

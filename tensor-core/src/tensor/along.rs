@@ -27,6 +27,20 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::from_op(self.untyped.cumsum(DIM))
     }
 
+    /// The running product along the axis `DIM`, in `i64` for integers and bools.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![2, 3, 4].cumprod::<0>(), tensor![2, 6, 24]);
+    /// ```
+    #[track_caller]
+    pub fn cumprod<const DIM: isize>(&self) -> Tensor<S, T::Sum>
+    where
+        S: HasAxis<DIM>,
+    {
+        Tensor::from_op(self.untyped.cumprod(DIM))
+    }
+
     /// The exponentials, scaled to add up to 1 along the axis `DIM`.
     ///
     /// ```
@@ -156,7 +170,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
 /// This file's row of the table on `Tensor`'s page.
 macro_rules! along_links {
     () => {
-        links!(softmax log_softmax cumsum sort argsort)
+        links!(softmax log_softmax cumsum cumprod sort argsort)
     };
 }
 pub(super) use along_links;
