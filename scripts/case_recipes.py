@@ -220,7 +220,7 @@ def checked_index_add(x: torch.Tensor, dim: int, index: torch.Tensor, source: to
     return x.index_add(dim, index, source, alpha=alpha)
 
 
-add("reciprocal sqrt rsqrt exp expm1 log log1p log2 sin cos tan tanh sigmoid erf", FLOATS, nothing)
+add("reciprocal sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan tanh sigmoid erf", FLOATS, nothing)
 add("neg abs square floor ceil round trunc", NUMBERS, nothing)
 add("sign logical_not isnan isinf isfinite t nonzero", ALL, nothing)
 add("add", ALL, lambda d, s: {"other": d.operand(s), "alpha": d.number()}, lambda x, y, a: x.add(y, alpha=a))
@@ -256,7 +256,7 @@ for name in ["var", "std"]:
         lambda d, s: {**reduced(d, s), "correction": d.rng.choice([0.0, 1.0, 1.5])},
         lambda x, dim, keepdim, n, op=name: getattr(torch, op)(x, dim, correction=n, keepdim=keepdim),
     )
-add("cumsum unsqueeze unbind", ALL, one_dim)
+add("cumsum cumprod unsqueeze unbind", ALL, one_dim)
 add("softmax log_softmax", FLOATS, one_dim)
 for name in ["sort", "argsort"]:
     add(

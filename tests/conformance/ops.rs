@@ -41,7 +41,7 @@ fn elementwise(op: &str, args: &Args<'_>) -> Option<Result<DynTensor>> {
         };
     }
     by_name! {
-        neg abs sign reciprocal sqrt rsqrt square exp expm1 log log1p log2 sin cos tan tanh sigmoid erf
+        neg abs sign reciprocal sqrt rsqrt square exp expm1 log log1p log2 log10 sin cos tan tanh sigmoid erf
         floor ceil round trunc logical_not isnan isinf isfinite;
         remainder maximum minimum atan2 logical_and logical_or logical_xor eq ne lt le gt ge
     }
@@ -106,6 +106,7 @@ fn reduction(op: &str, args: &Args<'_>) -> Option<Result<DynTensor>> {
         "argmin" => along(DynTensor::argmin, DynTensor::argmin_dim, DynTensor::argmin_keepdim),
         "max" if args.get::<Option<isize>>("dim").is_none() => x().max(),
         "min" if args.get::<Option<isize>>("dim").is_none() => x().min(),
+        "cumprod" => x().cumprod(args.get("dim")),
         "cumsum" => x().cumsum(args.get("dim")),
         "softmax" => x().softmax(args.get("dim")),
         "log_softmax" => x().log_softmax(args.get("dim")),

@@ -1,4 +1,4 @@
-//! Norms of values whose powers overflow or underflow. Each is compared with the same op on values near 1.
+//! Ops on values whose powers or products overflow or underflow. Most are compared with the same op on values near 1.
 
 use crate::support::*;
 use tenshape::{
@@ -14,6 +14,9 @@ device_tests! {
     a_high_power_does_not_overflow,
     a_variance_that_fits_does_not_overflow,
     distances_between_small_rows_survive_a_huge_one,
+    log10_is_exact_at_the_powers_of_ten,
+    a_running_product_stays_zero_whatever_follows,
+    the_gradient_of_a_long_running_product_is_its_closed_form,
 }
 
 /// Powers of two, which scale without rounding.
@@ -137,5 +140,37 @@ fn distances_between_small_rows_survive_a_huge_one(device: Device) -> Result<()>
         let expected = scales[position / 32] + scales[position % 32];
         assert!((found - expected).abs() <= 1e-6 * expected, "{found} is not {expected}");
     }
+    Ok(())
+}
+
+fn log10_is_exact_at_the_powers_of_ten(device: Device) -> Result<()> {
+    for (dtype, limit) in [(DType::F32, 37), (DType::F64, 307)] {
+        let exponents = Vec::from_iter((-limit..=limit).map(f64::from));
+        let powers = Vec::from_iter(exponents.iter().map(|exponent| format!("1e{exponent}").parse().unwrap()));
+        assert_eq!(values(&shaped(&powers, &[powers.len()], dtype, device).log10()?), exponents, "{dtype}");
+    }
+    Ok(())
+}
+
+/// The product of the elements after the 0 overflows even `f64`.
+fn a_running_product_stays_zero_whatever_follows(device: Device) -> Result<()> {
+    let factors = list(3000, |i| [2.0, 0.0, 1e30][i.min(2)]);
+    for dtype in [DType::F32, DType::F64] {
+        let x = tracked(shaped(&factors, &[factors.len()], dtype, device));
+        let products = x.cumprod(0)?;
+        assert_eq!(values(&products), list(3000, |i| if i == 0 { 2.0 } else { 0.0 }));
+        products.sum()?.backward()?;
+        assert_eq!(grad(&x), list(3000, |i| [1.0, f64::INFINITY, 0.0][i.min(2)]));
+    }
+    Ok(())
+}
+
+/// Without zeros, the gradient of `x[i]` is the sum of the products from `i` on, divided by `x[i]`.
+fn the_gradient_of_a_long_running_product_is_its_closed_form(device: Device) -> Result<()> {
+    let x = tracked((eighths(&[1001, 3], DType::F64, device) * 0.125)?.add(1)?);
+    let products = x.cumprod(0)?;
+    products.sum()?.backward()?;
+    let expected = products.detach().flip(&[0])?.cumsum(0)?.flip(&[0])?.div(x.detach())?;
+    assert_close(&grad(&x), &values(&expected), 1e-12, "cumprod");
     Ok(())
 }
