@@ -32,8 +32,20 @@ fn reads_what_numpy_saves() {
 fn reads_what_other_writers_save() {
     let scratch = Scratch::new("x.npy");
     let reordered = with_header(r#"{"shape":(2,1),"fortran_order":False,"descr":"|u1"}"#, &[7, 8]);
-    for bytes in [with_shape("(2L, 1L)", &[7, 8]), with_shape("(2, 1)", &[7, 8, 9]), reordered] {
+    let more_keys =
+        with_shape(r"(9,), 'note': 'it\'s {a, (b)}\\', 'x': -1.5e3, 'y': None, 'shape' : ( 2 , 1 , )", &[7, 8]);
+    for bytes in [with_shape("(2L, 1L)", &[7, 8]), with_shape("(2, 1)", &[7, 8, 9]), reordered, more_keys] {
         assert_eq!(Tensor::<shape![2, 1], u8>::load_npy(scratch.holding(&bytes)).unwrap().to_vec(), [7, 8]);
+    }
+}
+
+#[test]
+fn writes_version_1_with_aligned_elements() {
+    let scratch = Scratch::new("x.npy");
+    for (sizes, shape) in [(&[][..], "()"), (&[1], "(1, )"), (&[1, 1, 1], "(1, 1, 1, )")] {
+        DynTensor::from_vec(vec![7_u8], sizes).unwrap().save_npy(&scratch.path).unwrap();
+        let dict = format!("{{'descr': '|u1', 'fortran_order': False, 'shape': {shape}, }}");
+        assert_eq!(std::fs::read(&scratch.path).unwrap(), with_header(&format!("{dict:117}\n"), &[7]), "{shape}");
     }
 }
 
@@ -130,6 +142,13 @@ fn a_header_is_not_trusted() {
         (with_shape("(0xffffffffff, 0xffffffffff)", &[]), "damaged"),
         (with_shape("(99999999999999999999999,)", &[]), "damaged"),
         (with_shape("(-1,)", &[]), "damaged"),
+        (with_shape("(1)", &[1]), "no valid shape"),
+        (with_shape("(1,,)", &[1]), "no valid shape"),
+        (with_shape("1", &[1]), "does not describe an array"),
+        (with_shape("(1,), 'fortran_order': 0", &[1]), "does not describe an array"),
+        (with_shape("(1,) 'x': 1", &[1]), "not a Python dict"),
+        (with_shape("(1,), 'x': 'é", &[1]), "not a Python dict"),
+        (with_shape("(1,), 'x': é", &[1]), "not a Python dict"),
         (with_shape(&"(".repeat(9000), &[]), "damaged"),
         (with_shape(&format!("(1,), 'x': {}{}", "[".repeat(60), "]".repeat(60)), &[1]), "damaged"),
         (with_header("{'descr': '|u1', 'shape': (1,)}", &[1]), "fortran_order"),

@@ -58,6 +58,9 @@ pub(super) fn parse(descr: &str) -> Result<(Stored, bool)> {
         (Some('O'), _) => bail!(DType, "it is an object array, of pickled Python values; save it as numbers"),
         (Some('c'), _) => bail!(DType, "tensors cannot hold complex numbers (dtype '{descr}')"),
         (Some('S' | 'U' | 'a'), _) => bail!(DType, "tensors cannot hold strings (dtype '{descr}')"),
+        (Some('M' | 'm'), _) => {
+            bail!(DType, "tensors cannot hold dates or durations; convert them with `astype` before saving")
+        }
         _ => bail!(DType, "tensors cannot hold the dtype '{descr}'; convert it with `astype` before saving"),
     };
     Ok((stored, big_endian))

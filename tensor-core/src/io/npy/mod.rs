@@ -1,7 +1,7 @@
-//! NumPy's format for one array. `py_literal` parses the header and `npyz` writes it. The elements bypass both, for
-//! speed.
+//! NumPy's format for one array: a magic number, a version, the length of a header, the header, and the elements.
 
 mod descr;
+mod header;
 
 use super::{
     elements::{self, Contents, Wanted},
@@ -10,11 +10,10 @@ use super::{
 };
 use crate::{
     DType, DynTensor, Element, Shape, Tensor,
-    error::{Result, bail, ensure, error},
-    layout::{Sizes, checked_sizes},
+    error::{Result, bail, ensure},
+    layout::checked_sizes,
 };
-use npyz::{WriteOptions, WriterBuilder};
-use py_literal::Value;
+use header::Header;
 use std::{
     io::{Read, Write},
     path::Path,
@@ -22,6 +21,9 @@ use std::{
 
 /// NumPy's own limit.
 const MAX_HEADER_BYTES: usize = 10_000;
+const VERSION_WRITTEN: [u8; 2] = [1, 0];
+/// The elements start at a multiple of this many bytes.
+const ALIGNMENT: usize = 64;
 
 impl DynTensor {
     /// Reads a file that `numpy.save` wrote, in any version, order and byte order.
@@ -101,21 +103,8 @@ fn save(tensor: &DynTensor, path: &Path) -> Result<()> {
 pub(super) fn read(source: &mut dyn Fill, length: u64, wanted: Wanted) -> Result<DynTensor> {
     let (bytes, text_start) = read_header(source)?;
     let text = String::from_utf8_lossy(&bytes[text_start..]);
-    let sizes = screen(&text)?;
-    let Ok(Value::Dict(entries)) = text.trim().parse() else {
-        bail!(Format, "the header is damaged: it is not a Python dict");
-    };
-    let entry = |name: &str| {
-        let found = entries.iter().rfind(|(key, _)| key.as_string().is_some_and(|key| key == name));
-        found.map(|(_, value)| value).ok_or_else(|| error!(Format, "the header is damaged: it has no '{name}'"))
-    };
-    // `screen` let only one tuple through, so this shape is the one that it read.
-    let (Value::String(descr), &Value::Boolean(column_major), Value::Tuple(shape)) =
-        (entry("descr")?, entry("fortran_order")?, entry("shape")?)
-    else {
-        bail!(Format, "the header is damaged: it does not describe an array");
-    };
-    ensure!(shape.len() == sizes.len(), Format, "the header is damaged: it has no valid shape");
+    let Header { descr, fortran_order: column_major, shape } = Header::parse(&text)?;
+    let sizes = checked_sizes(&shape)?;
     let (stored, big_endian) = descr::parse(descr)?;
     let available = length.saturating_sub(bytes.len() as u64);
     Contents { stored, big_endian, sizes, column_major }.read(source, available, wanted)
@@ -147,27 +136,7 @@ fn read_header(source: &mut dyn Read) -> Result<(Vec<u8>, usize)> {
         "the header claims {length} bytes, above the limit of {MAX_HEADER_BYTES}"
     );
     read_more(&mut bytes, length)?;
-    // Python 2 wrote sizes as `3L`, and NumPy still reads them.
-    for position in text_start + 1..bytes.len() {
-        if bytes[position] == b'L' && bytes[position - 1].is_ascii_digit() {
-            bytes[position] = b' ';
-        }
-    }
     Ok((bytes, text_start))
-}
-
-/// The sizes in a header that is safe to give to `py_literal`, which takes exponential time on nested brackets.
-/// An array of numbers has one dict and one tuple, so nothing more gets through.
-fn screen(text: &str) -> Result<Sizes> {
-    let is_structured = text.split_once("'descr':").is_some_and(|(_, descr)| descr.trim_start().starts_with('['));
-    ensure!(!is_structured, DType, "it is a structured array; save each field as an array of its own");
-    let is_time = text.contains("M8[") || text.contains("m8[");
-    ensure!(!is_time, DType, "tensors cannot hold dates or durations; convert them with `astype` before saving");
-    let malformed = || error!(Format, "the header is damaged: it has no valid shape");
-    let is_flat = text.matches(['{', '(', '[']).eq(["{", "("]);
-    let tuple = text.split(['(', ')']).nth(1).filter(|_| is_flat).ok_or_else(malformed)?;
-    let sizes = tuple.trim().split_terminator(',').map(|size| size.trim().parse().map_err(|_| malformed()));
-    checked_sizes(&sizes.collect::<Result<Vec<usize>>>()?)
 }
 
 pub(super) fn write(tensor: &DynTensor, out: &mut dyn Write) -> Result<()> {
@@ -181,8 +150,12 @@ pub(super) fn write(tensor: &DynTensor, out: &mut dyn Write) -> Result<()> {
         DType::Bool => "|b1",
         DType::BF16 => bail!(DType, "NumPy has no bf16; convert with `to_dtype`, or save as safetensors"),
     };
-    let dtype = npyz::DType::Plain(descr.parse().expect("a valid type string"));
-    let shape: Vec<u64> = tensor.size().iter().map(|&size| size as u64).collect();
-    WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(&mut *out).write_header_only().map_err(failed)?;
+    let text = Header { descr, fortran_order: false, shape: tensor.size().to_vec() }.text();
+    // Spaces and a newline end the header, so that the elements are aligned.
+    let text_start = MAGIC.len() + VERSION_WRITTEN.len() + size_of::<u16>();
+    let width = (text_start + text.len() + 1).next_multiple_of(ALIGNMENT) - text_start - 1;
+    let text = format!("{text:width$}\n");
+    let length = u16::try_from(text.len()).expect("a tensor has few axes");
+    out.write_all(&[MAGIC, &VERSION_WRITTEN, &length.to_le_bytes(), text.as_bytes()].concat()).map_err(failed)?;
     elements::write(tensor, out)
 }
