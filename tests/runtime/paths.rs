@@ -88,6 +88,27 @@ fn large_broadcasts_agree_with_a_plain_loop_however_threads_share_them() -> Resu
     Ok(())
 }
 
+/// Only the loops of `#[hot]` float formulas prefetch. The others are then called a few hundred bytes at a time.
+#[test]
+fn ops_too_large_for_the_cache_agree_with_their_parts() -> Result<()> {
+    manual_seed(13);
+    let (rows, columns) = (3000, 1501);
+    for dtype in [DType::F32, DType::I64] {
+        let draw = |sizes: &[usize]| DynTensor::randint(-1000, 1000, sizes, dtype, CPU);
+        let (whole, wider) = (draw(&[rows, columns])?, draw(&[rows, columns + 3])?);
+        let others = [draw(&[rows, columns])?, draw(&[1, columns])?, draw(&[rows, 1])?, draw(&[1, 1])?];
+        for (x, other) in [whole, wider.narrow(1, 2, columns)?].iter().flat_map(|x| others.iter().map(move |y| (x, y)))
+        {
+            let (found, expanded) = (x.minimum(other)?, other.expand(&[rows as isize, columns as isize])?);
+            for first in (0..rows as isize).step_by(10) {
+                let [x, other, found] = [x, &expanded, &found].map(|x| x.narrow(0, first, 10).unwrap());
+                assert!(found == x.minimum(&other)?, "{dtype} at row {first}, with strides {:?}", other.stride());
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Loops read such an operand from one short buffer, again and again.
 #[test]
 fn a_column_or_one_element_gives_the_bits_of_its_expanded_copy() {

@@ -38,7 +38,7 @@ impl Epilogue {
                 total / count
             }
         }
-        static QUOTIENT: Formula = Formula::of_reals::<Quotient, 2>();
+        static QUOTIENT: Formula = Formula::of_reals::<Quotient, 2>(false);
         if self.divisor != 1 {
             totals.make_writable()?;
             let operands = [Input::Array(&totals), Input::Scalar(self.divisor.into())];

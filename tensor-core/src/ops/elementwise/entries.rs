@@ -1,4 +1,4 @@
-//! Expands the op table into an [`TableEntry`] and `DynTensor` methods for each entry.
+//! Expands the op table into a [`TableEntry`] and `DynTensor` methods for each entry.
 
 use crate::{
     dyn_tensor::DynTensor,
@@ -7,18 +7,19 @@ use crate::{
     scalar::table::op_table,
 };
 
-/// Compiles `$body`, over the named operands, for the dtypes of `$class`. Without a shortcut, it gets the `$extra` forms.
+/// Compiles `$body`, over the named operands, for the dtypes of `$class`. The call in brackets adds extra loops, unless
+/// the formula has a quick form.
 macro_rules! formula {
     (Float, $($rest:tt)*) => { formula!(@ RealFormula, Real, of_reals, $($rest)*) };
     ($class:ident, $($rest:tt)*) => { formula!(@ NumberFormula, Number, of_numbers, $($rest)*) };
-    (@ $Formula:ident, $Maths:ident, $compile:ident, [$($extra:ident)?] $operands:tt $body:expr) => {{
+    (@ $Formula:ident, $Maths:ident, $compile:ident, $is_hot:expr, [$($extra:ident $arguments:tt)?] $operands:tt $body:expr) => {{
         formula!(struct Body: $Formula, $Maths, $operands $body);
-        Formula::$compile::<Body, _>()$(.$extra::<Body, _>())?
+        Formula::$compile::<Body, _>($is_hot)$(.$extra::<Body, _> $arguments)?
     }};
-    (@ $Formula:ident, $Maths:ident, $compile:ident, $extra:tt $operands:tt $quick:expr => $body:expr) => {{
+    (@ $Formula:ident, $Maths:ident, $compile:ident, $is_hot:expr, $extra:tt $operands:tt $quick:expr => $body:expr) => {{
         formula!(struct Quick: $Formula, $Maths, $operands $quick);
         formula!(struct Body: $Formula, $Maths, $operands $body);
-        Formula::$compile::<Body, _>().with_shortcut::<Quick, Body, _>()
+        Formula::$compile::<Body, _>($is_hot).with_shortcut::<Quick, Body, _>()
     }};
     (struct $Name:ident: $Formula:ident, $Maths:ident, ($($operand:ident),*) $body:expr) => {
         struct $Name;
@@ -34,14 +35,23 @@ macro_rules! formula {
 /// Collects the gradients of an entry, and then its rule.
 macro_rules! gradients {
     ([$($done:expr,)*] $operand:ident: pass; $($rest:tt)*) => { gradients!([$($done,)* Gradient::Pass,] $($rest)*) };
-    ([$($done:expr,)*] $operand:ident: |$($read:ident),*| $body:expr $(=> $exact:expr)?; $($rest:tt)*) => {
+    ([$($done:expr,)*] $operand:ident: $(#[$hot:ident])? |$($read:ident),*| $body:expr $(=> $exact:expr)?; $($rest:tt)*) => {
         gradients!(
-            [$($done,)* Gradient::Formula { reads: &[$(Value::$read as usize),*], formula: &formula!(Float, [] ($($read),*) $body $(=> $exact)?) },]
+            [$($done,)* Gradient::Formula { reads: &[$(Value::$read as usize),*], formula: &formula!(Float, is_hot!($($hot)?), [] ($($read),*) $body $(=> $exact)?) },]
             $($rest)*
         )
     };
     ([$($done:expr,)*] #[refine($rule:ident)]) => { (&[$($done),*], Some(rules::$rule)) };
     ([$($done:expr,)*]) => { (&[$($done),*], None) };
+}
+
+macro_rules! is_hot {
+    (hot) => {
+        true
+    };
+    () => {
+        false
+    };
 }
 
 macro_rules! yields_bool {
@@ -55,7 +65,17 @@ macro_rules! yields_bool {
 
 macro_rules! define_ops {
     ($($(#[$doc:meta])* $Op:ident: $class:ident -> $output:ident, [$name:ident $(, $other_names:ident)*]
-       ($($operand:ident),*) { $body:expr $(=> $exact:expr)?; $($gradients:tt)* })*) => {$(
+       $operands:tt $definition:tt)*) => {
+        $(define_op!($Op: $class -> $output, $name $operands $definition);)*
+    };
+}
+
+macro_rules! define_op {
+    ($Op:ident: $class:ident -> $output:ident, $name:ident $operands:tt { #[hot] $($definition:tt)* }) => {
+        define_op!($Op: $class -> $output, $name $operands hot { $($definition)* });
+    };
+    ($Op:ident: $class:ident -> $output:ident, $name:ident ($($operand:ident),*) $($hot:ident)?
+     { $body:expr $(=> $exact:expr)?; $($gradients:tt)* }) => {
         pub(crate) static $Op: TableEntry = {
             /// What a gradient can read, numbered as `Gradient::Formula` expects.
             #[allow(non_camel_case_types, dead_code)]
@@ -67,15 +87,15 @@ macro_rules! define_ops {
                 class: Class::$class,
                 yields_bool: yields_bool!($output),
                 arity: [$(stringify!($operand)),*].len(),
-                formula: formula!($class, [with_extra_loops] ($($operand),*) $body $(=> $exact)?),
+                formula: formula!($class, is_hot!($($hot)?), [with_extra_loops(yields_bool!($output))] ($($operand),*) $body $(=> $exact)?),
                 gradients: REST.0,
                 refine: REST.1,
             }
         };
-    )*};
+    };
 }
 
-/// An [`TableEntry`](super::TableEntry) for each entry, under the entry's name.
+/// A [`TableEntry`](super::TableEntry) for each entry, under the entry's name.
 #[allow(non_upper_case_globals)]
 pub(crate) mod table {
     use super::super::{Gradient, TableEntry, rules};

@@ -25,8 +25,8 @@ macro_rules! entries {
             /// assert_eq!(tensor![-1.0, 2.0].relu(), tensor![0.0, 2.0]);
             /// ```
             Relu: Numeric -> Same, [relu, relu_] (x) {
-                x.only_if(!x.less(V::of(0.0)));
-                x: |g, out| g.only_if(!out.at_most(V::of(0.0)));
+                #[hot] x.only_if(!x.less(V::of(0.0)));
+                x: #[hot] |g, out| g.only_if(!out.at_most(V::of(0.0)));
             }
 
             /// Multiplies negative elements by `slope`, which in PyTorch is 0.01 unless given.
@@ -63,8 +63,8 @@ macro_rules! entries {
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].silu(), tensor![0.0, 0.7311], epsilon = 1e-4);
             /// ```
             Silu: Float -> Same, [silu, silu_] (x) {
-                x / (V::of(1.0) + (-x).exp());
-                x: |g, x| {
+                #[hot] x / (V::of(1.0) + (-x).exp());
+                x: #[hot] |g, x| {
                     let gate = $crate::scalar::table::activation::logistic(x);
                     g * gate * x.mul_add(V::of(1.0) - gate, V::of(1.0))
                 };
@@ -77,8 +77,8 @@ macro_rules! entries {
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].gelu(), tensor![0.0, 0.84134], epsilon = 1e-5);
             /// ```
             Gelu: Float -> Same, [gelu, gelu_] (x) {
-                x * x.normal_cdf();
-                x: |g, x| {
+                #[hot] x * x.normal_cdf();
+                x: #[hot] |g, x| {
                     let peak = V::of(0.5 * std::f64::consts::FRAC_1_SQRT_2 * std::f64::consts::FRAC_2_SQRT_PI);
                     let density = peak * (V::of(-0.5) * x * x).exp();
                     g * x.mul_add(density, x.normal_cdf())
@@ -92,11 +92,11 @@ macro_rules! entries {
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].gelu_tanh(), tensor![0.0, 0.84119], epsilon = 1e-5);
             /// ```
             GeluTanh: Float -> Same, [gelu_tanh, gelu_tanh_] (x) {
-                {
+                #[hot] {
                     use $crate::scalar::table::activation::{GELU_CUBIC, GELU_LINEAR};
                     x / (V::of(1.0) + (-x * (x * x).mul_add(V::of(GELU_CUBIC), V::of(GELU_LINEAR))).exp())
                 };
-                x: |g, x| {
+                x: #[hot] |g, x| {
                     use $crate::scalar::table::activation::{GELU_CUBIC, GELU_LINEAR, logistic};
                     let gate = logistic(x * (x * x).mul_add(V::of(GELU_CUBIC), V::of(GELU_LINEAR)));
                     let slope = (x * x).mul_add(V::of(3.0 * GELU_CUBIC), V::of(GELU_LINEAR));

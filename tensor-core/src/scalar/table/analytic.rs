@@ -11,7 +11,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![4.0, 9.0].sqrt(), tensor![2.0, 3.0]);
             /// ```
             Sqrt: Float -> Same, [sqrt, sqrt_] (x) {
-                x.sqrt();
+                #[hot] x.sqrt();
                 x: |g, out| g / (out + out);
             }
 
@@ -35,7 +35,7 @@ macro_rules! entries {
             /// approx::assert_abs_diff_eq!(tensor![0.0, 2.0].exp(), tensor![1.0, 7.3891], epsilon = 1e-4);
             /// ```
             Exp: Float -> Same, [exp, exp_] (x) {
-                x.quick_exp() => x.exp();
+                #[hot] x.quick_exp() => x.exp();
                 x: |g, out| g * out;
             }
 
@@ -48,7 +48,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![0.0, 1e-20].expm1(), tensor![0.0, 1e-20]);
             /// ```
             Expm1: Float -> Same, [expm1, expm1_] (x) {
-                x.expm1();
+                #[hot] x.expm1();
                 x: |g, out| g * (out + V::of(1.0));
             }
 
@@ -61,7 +61,7 @@ macro_rules! entries {
             /// approx::assert_abs_diff_eq!(tensor![1.0, 3.0].log(), tensor![0.0, 1.0986], epsilon = 1e-4);
             /// ```
             Log: Float -> Same, [log, log_] (x) {
-                x.quick_log() => x.log();
+                #[hot] x.quick_log() => x.log();
                 x: |g, x| g / x;
             }
 
@@ -74,7 +74,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![0.0, 1e-20].log1p(), tensor![0.0, 1e-20]);
             /// ```
             Log1p: Float -> Same, [log1p, log1p_] (x) {
-                x.log1p();
+                #[hot] x.log1p();
                 x: |g, x| g / (x + V::of(1.0));
             }
 
@@ -87,7 +87,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![0.5, 8.0].log2(), tensor![-1.0, 3.0]);
             /// ```
             Log2: Float -> Same, [log2, log2_] (x) {
-                x.log2();
+                #[hot] x.log2();
                 x: |g, x| g / (x * V::of(std::f64::consts::LN_2));
             }
 
@@ -120,8 +120,8 @@ macro_rules! entries {
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].sigmoid(), tensor![0.5, 0.7311], epsilon = 1e-4);
             /// ```
             Sigmoid: Float -> Same, [sigmoid, sigmoid_] (x) {
-                $crate::scalar::table::activation::logistic(x);
-                x: |g, out| g * (V::of(1.0) - out) * out;
+                #[hot] $crate::scalar::table::activation::logistic(x);
+                x: #[hot] |g, out| g * (V::of(1.0) - out) * out;
             }
 
             /// The error function of each element.
@@ -133,7 +133,7 @@ macro_rules! entries {
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].erf(), tensor![0.0, 0.8427], epsilon = 1e-4);
             /// ```
             Erf: Float -> Same, [erf, erf_] (x) {
-                x.erf();
+                #[hot] x.erf();
                 x: |g, x| g * V::of(std::f64::consts::FRAC_2_SQRT_PI) * (-(x * x)).exp();
             }
         }

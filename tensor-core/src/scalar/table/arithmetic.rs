@@ -13,7 +13,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![[1, 2], [3, 4]].add(&tensor![10, 20]), tensor![[11, 22], [13, 24]]);
             /// ```
             Add: Element -> Same, [add, add_, add_out] (x, other) {
-                x + other;
+                #[hot] x + other;
                 x: pass;
                 other: pass;
             }
@@ -25,9 +25,9 @@ macro_rules! entries {
             /// assert_eq!(tensor![5, 7].sub(2), tensor![3, 5]);
             /// ```
             Sub: Numeric -> Same, [sub, sub_, sub_out] (x, other) {
-                x - other;
+                #[hot] x - other;
                 x: pass;
-                other: |g| -g;
+                other: #[hot] |g| -g;
             }
 
             /// Multiplies by a tensor or a number, with broadcasting. The same as `*`.
@@ -37,9 +37,9 @@ macro_rules! entries {
             /// assert_eq!(tensor![2, 3].mul(&tensor![4, 5]), tensor![8, 15]);
             /// ```
             Mul: Element -> Same, [mul, mul_, mul_out] (x, other) {
-                x * other;
-                x: |g, other| g * other;
-                other: |g, x| g * x;
+                #[hot] x * other;
+                x: #[hot] |g, other| g * other;
+                other: #[hot] |g, x| g * x;
             }
 
             /// Divides by a tensor or a number, with broadcasting. The same as `/`.
@@ -51,7 +51,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![1.0, 3.0].div(2.0), tensor![0.5, 1.5]);
             /// ```
             Div: Float -> Same, [div, div_, div_out] (x, other) {
-                x / other;
+                #[hot] x / other;
                 x: |g, other| g / other;
                 other: |g, x, other| -g * (x / other / other);
                 #[refine(true_division)]
@@ -77,7 +77,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![1.0, 2.0].sub_scaled(&tensor![1.0, 3.0], 0.5), tensor![0.5, 0.5]);
             /// ```
             SubScaled: Numeric -> Same, [sub_scaled, sub_scaled_] (x, other, alpha) {
-                other.mul_add(-alpha, x);
+                #[hot] other.mul_add(-alpha, x);
                 x: pass;
                 other: |g, alpha| -g * alpha;
                 alpha: |g, other| -g * other;
@@ -116,7 +116,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![7, -7].remainder(3), tensor![1, 2]);
             /// ```
             Remainder: Numeric -> Same, [remainder, remainder_, remainder_out] (x, other) {
-                x.quick_remainder(other) => x.remainder(other);
+                #[hot] x.quick_remainder(other) => x.remainder(other);
                 x: pass;
                 other: |g, x, other| -g * x.div_floor(other);
                 #[refine(nonzero_divisor)]
@@ -129,7 +129,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![2.0, 3.0].pow(2.0), tensor![4.0, 9.0]);
             /// ```
             Pow: Numeric -> Same, [pow, pow_, pow_out] (x, exponent) {
-                x.pow(exponent);
+                #[hot] x.pow(exponent);
                 x: |g, x, exponent| (g * (exponent * x.pow(exponent - V::of(1.0)))).only_if(!exponent.is_zero());
                 exponent: |g, x, exponent, out| {
                     g * (out * x.log()).only_if(!(x.is_zero() & V::of(0.0).at_most(exponent)))
@@ -144,7 +144,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![1, 5].maximum(&tensor![3, 2]), tensor![3, 5]);
             /// ```
             Maximum: Element -> Same, [maximum, maximum_, maximum_out] (x, other) {
-                x.maximum(other);
+                #[hot] x.maximum(other);
                 x: |g, x, other| g.halved_if(x.equals(other)).only_if(!x.less(other));
                 other: |g, x, other| g.halved_if(x.equals(other)).only_if(!other.less(x));
                 #[refine(lower_bound)]
@@ -216,7 +216,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![0.0, 2.0].lerp(&tensor![4.0, 4.0], 0.25), tensor![1.0, 2.5]);
             /// ```
             Lerp: Float -> Same, [lerp, lerp_] (x, end, weight) {
-                {
+                #[hot] {
                     let near_start = weight.abs().less(V::of(0.5));
                     V::select(near_start, weight, weight - V::of(1.0)).mul_add(end - x, V::select(near_start, x, end))
                 };
@@ -265,8 +265,8 @@ macro_rules! entries {
             /// assert_eq!(tensor![2, -3].square(), tensor![4, 9]);
             /// ```
             Square: Numeric -> Same, [square, square_] (x) {
-                x * x;
-                x: |g, x| g * (x + x);
+                #[hot] x * x;
+                x: #[hot] |g, x| g * (x + x);
             }
 
             /// One over each element.

@@ -42,7 +42,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1, 2, 3].gt(2), tensor![false, false, true]);
             /// ```
-            Gt: Element -> Bool, [gt, gt_] (x, other) { V::flag(other.less(x)); }
+            Gt: Element -> Bool, [gt, gt_] (x, other) { #[hot] V::flag(other.less(x)); }
 
             /// Whether each element is at least `other`.
             ///

@@ -19,6 +19,9 @@
 //!   for which the first gives NaN.
 //! - Each operand of a differentiable op has a gradient. Its parameters are the incoming gradient `g`, and any of the
 //!   operands and the result `out`; backward saves exactly those. `pass` hands `g` on untouched.
+//! - A formula or gradient is compiled to a small vectorised loop for each dtype and instruction set. `#[hot]` before
+//!   it asks for loops that are tuned for large tensors and broadcast operands, at several times the compile time.
+//!   That is for what the benchmarks or common models spend their time in.
 //! - A closing `#[refine(rule)]` names a function of `ops::elementwise::rules`, which sees the operands first, and
 //!   may refuse them or pick one of the [`variants`].
 

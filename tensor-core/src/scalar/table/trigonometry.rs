@@ -51,7 +51,7 @@ macro_rules! entries {
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].sin(), tensor![0.0, 0.8415], epsilon = 1e-4);
             /// ```
             Sin: Float -> Same, [sin, sin_] (x) {
-                x.quick_sin() => x.sin();
+                #[hot] x.quick_sin() => x.sin();
                 x: |g, x| g * x.quick_cos() => g * x.cos();
             }
 
@@ -64,7 +64,7 @@ macro_rules! entries {
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].cos(), tensor![1.0, 0.5403], epsilon = 1e-4);
             /// ```
             Cos: Float -> Same, [cos, cos_] (x) {
-                x.quick_cos() => x.cos();
+                #[hot] x.quick_cos() => x.cos();
                 x: |g, x| -g * x.quick_sin() => -g * x.sin();
             }
 
@@ -77,7 +77,7 @@ macro_rules! entries {
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].tan(), tensor![0.0, 1.5574], epsilon = 1e-4);
             /// ```
             Tan: Float -> Same, [tan, tan_] (x) {
-                x.quick_tan() => x.tan();
+                #[hot] x.quick_tan() => x.tan();
                 x: |g, out| g * (V::of(1.0) + out * out);
             }
 
@@ -129,7 +129,7 @@ macro_rules! entries {
             /// approx::assert_abs_diff_eq!(tensor![0.0, 2.0].atan2(&tensor![1.0, 1.0]), tensor![0.0, 1.1071], epsilon = 1e-4);
             /// ```
             Atan2: Float -> Same, [atan2, atan2_, atan2_out] (y, other) {
-                y.atan2(other);
+                #[hot] y.atan2(other);
                 y: |g, y, other| g * other * (y * y + other * other).reciprocal_or_zero();
                 other: |g, y, other| -g * y * (y * y + other * other).reciprocal_or_zero();
             }
@@ -169,8 +169,8 @@ macro_rules! entries {
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].tanh(), tensor![0.0, 0.7616], epsilon = 1e-4);
             /// ```
             Tanh: Float -> Same, [tanh, tanh_] (x) {
-                x.tanh();
-                x: |g, out| g * (-out).mul_add(out, V::of(1.0));
+                #[hot] x.tanh();
+                x: #[hot] |g, out| g * (-out).mul_add(out, V::of(1.0));
             }
 
             /// The inverse hyperbolic sine of each element.

@@ -5,7 +5,7 @@ macro_rules! entries {
         $callback! {
             /// `x` where `condition` is true, and `other` elsewhere.
             Where: Element -> Same, [where_cond] (condition, x, other) {
-                V::select(condition.is_zero(), other, x);
+                #[hot] V::select(condition.is_zero(), other, x);
                 condition: pass;
                 x: |g, condition| g.only_if(!condition.is_zero());
                 other: |g, condition| g.only_if(condition.is_zero());
@@ -70,7 +70,7 @@ macro_rules! entries {
             /// The gradient of the input of `log_softmax`, from that of its result `logs` and the `total` of that over
             /// each row. A row that gets no gradient passes none on, even if it is NaN.
             LogSoftmaxGradient: Float -> Same, [log_softmax] (incoming, logs, total) {
-                {
+                #[hot] {
                     let probability = logs.exp();
                     V::select(probability.is_nan() & total.is_zero(), incoming, probability.mul_add(-total, incoming))
                 };

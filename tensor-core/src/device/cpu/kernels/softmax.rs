@@ -79,7 +79,7 @@ fn row<T: FloatLane>(kind: SoftmaxKind, row: &[T], out: &mut [MaybeUninit<T>]) {
     vectorized!(writing out, {
         let largest = offset(kind, fold::<T, MaxOfNumbers>(row));
         let (from, to) = (row.as_ptr(), out.as_mut_ptr().cast::<T>());
-        AccessPattern::PREFETCHING.walk::<T, _>(
+        AccessPattern::PREFETCHING.walk::<T, _, true>(
             row.len(),
             0,
             // The next row arrives while the exponentials keep the core busy.

@@ -1,5 +1,6 @@
-//! The walk along contiguous runs that elementwise loops share.
+//! How elementwise loops step through their operands and prefetch them.
 
+use super::loops::Loop;
 use crate::{
     device::{
         MAX_FORMULA_OPERANDS,
@@ -7,25 +8,27 @@ use crate::{
     },
     scalar::Lane,
 };
+use std::mem::MaybeUninit;
 
-/// Stands for the result, where operands are numbered.
+/// The result's index, in arrays that have an entry for each operand and for the result.
 pub(crate) const RESULT: usize = MAX_FORMULA_OPERANDS;
-/// In place of the operand that a loop holds.
+/// Stands for no operand, in a loop that broadcasts none.
 pub(crate) const NONE: usize = usize::MAX;
 
+/// The address of each operand's first element.
 pub(crate) type Starts = [*mut u8; MAX_FORMULA_OPERANDS];
 
 /// How a loop moves through its operands. All of it is data, so that one compiled loop serves every case.
 #[derive(Clone, Copy)]
 pub(crate) struct AccessPattern {
-    /// The most bursts to take at once.
-    stint: usize,
-    /// All ones if the loop prefetches. The compiler would copy the loop for each value of a flag.
+    /// The longest chunk of a row that is taken at once: 1 burst, or else no limit.
+    max_bursts: usize,
+    /// All ones if the loop prefetches, and otherwise 0. With a `bool`, the compiler would emit the loop twice.
     prefetch_mask: usize,
-    prefetches_near: bool,
-    /// For each operand and the result, how many bytes ahead. 0 costs next to nothing.
+    into_l1: bool,
+    /// For each operand and the result, how many bytes ahead to prefetch. A distance of 0 costs almost nothing.
     lookaheads: [usize; RESULT + 1],
-    /// For each operand, all ones unless it is repeated.
+    /// For each operand, 0 if the loop stays on its first burst (see [`repeat`](Self::repeat)), and otherwise all ones.
     step_masks: [usize; MAX_FORMULA_OPERANDS],
     /// For each operand, the bytes from one row to the next.
     pub(crate) row_steps: [isize; MAX_FORMULA_OPERANDS],
@@ -35,33 +38,37 @@ pub(crate) struct AccessPattern {
 
 impl AccessPattern {
     pub(crate) const PLAIN: Self = Self {
-        stint: usize::MAX,
+        max_bursts: usize::MAX,
         prefetch_mask: 0,
-        prefetches_near: true,
+        into_l1: true,
         lookaheads: [0; _],
         step_masks: [usize::MAX; _],
         row_steps: [0; _],
         numbers: [false; _],
     };
-    /// Has a [`walk`](Self::walk) prefetch before every burst.
-    pub(crate) const PREFETCHING: Self = Self { stint: 1, prefetch_mask: usize::MAX, ..Self::PLAIN };
+    /// Makes a tuned [`walk`](Self::walk) prefetch before every burst.
+    pub(crate) const PREFETCHING: Self = Self { max_bursts: 1, prefetch_mask: usize::MAX, ..Self::PLAIN };
 
-    /// Has the loop prefetch an operand, or the [`RESULT`].
+    /// Makes the loop prefetch an operand, or the [`RESULT`].
     pub(crate) fn look_ahead(&mut self, operand: usize) {
-        (self.stint, self.prefetch_mask) = (1, usize::MAX);
-        Lookahead { bytes: self.lookaheads[operand], into_l1: self.prefetches_near } = Lookahead::best();
+        (self.max_bursts, self.prefetch_mask) = (1, usize::MAX);
+        Lookahead { bytes: self.lookaheads[operand], into_l1: self.into_l1 } = Lookahead::best();
     }
 
     /// Prefetches a burst for an operand that has reached `address`.
     #[inline(always)]
     pub(crate) fn prefetch(&self, operand: usize, address: *const u8) {
-        Lookahead { bytes: self.lookaheads[operand], into_l1: self.prefetches_near }.prefetch(address);
+        Lookahead { bytes: self.lookaheads[operand], into_l1: self.into_l1 }.prefetch(address);
     }
 
-    /// Has the loop read the first burst of an operand's row again and again, so that one number need not fill it.
+    /// Makes the loop reread the first burst of an operand's row, so that a broadcast number need fill only that burst.
     #[inline]
     pub(crate) fn repeat(&mut self, operand: usize) {
-        (self.stint, self.step_masks[operand]) = (1, 0);
+        (self.max_bursts, self.step_masks[operand]) = (1, 0);
+    }
+
+    pub(crate) fn prefetches(&self) -> bool {
+        self.prefetch_mask != 0
     }
 
     /// How far an operand moves while the result moves by `bytes`, which are whole bursts.
@@ -70,12 +77,13 @@ impl AccessPattern {
         bytes & self.step_masks[operand]
     }
 
-    /// Cuts a run of `T`s into stints, and calls `work` on each position in each. Before a stint it may `prefetch` a
-    /// [`BURST`], and after it has the `cursor` `advance` by so many elements.
+    /// Calls `work` on each position of a run of `T`s, a chunk at a time. After each chunk, it calls `advance` with
+    /// the chunk's length to move the `cursor` on.
     ///
-    /// Whole bursts are whole vectors, so the main loop is compiled with no code for a remainder.
+    /// Only a `TUNED` walk calls `prefetch`, before each [`BURST`]. It also compiles `work` twice: for whole bursts,
+    /// which are whole vectors, and for the remainder.
     #[inline(always)]
-    pub(crate) fn walk<T, C>(
+    pub(crate) fn walk<T, C, const TUNED: bool>(
         &self,
         length: usize,
         mut cursor: C,
@@ -83,18 +91,61 @@ impl AccessPattern {
         mut work: impl FnMut(&C, usize),
         advance: impl Fn(&mut C, usize),
     ) {
-        let (burst, Self { stint, prefetch_mask, .. }) = (BURST / size_of::<T>(), *self);
-        let mut bursts = length / burst;
-        let taken = stint.min(bursts).max(1);
-        while bursts != 0 {
-            if bursts & prefetch_mask != 0 {
-                prefetch(&cursor);
+        let (burst, Self { max_bursts, prefetch_mask, .. }) = (BURST / size_of::<T>(), *self);
+        if TUNED {
+            let mut bursts = length / burst;
+            let taken = max_bursts.min(bursts).max(1);
+            while bursts != 0 {
+                if bursts & prefetch_mask != 0 {
+                    prefetch(&cursor);
+                }
+                repeat(&cursor, taken * burst, &mut work);
+                advance(&mut cursor, taken * burst);
+                bursts -= taken;
             }
-            repeat(&cursor, taken * burst, &mut work);
-            advance(&mut cursor, taken * burst);
-            bursts -= taken;
+            repeat(&cursor, length % burst, &mut work);
+        } else {
+            // `usize::MAX` bursts wrap to a number that is still longer than any run.
+            let (max_chunk, mut left) = (max_bursts.wrapping_mul(burst), length);
+            while left != 0 {
+                let chunk = if left < max_chunk { left } else { max_chunk };
+                repeat(&cursor, chunk, &mut work);
+                advance(&mut cursor, chunk);
+                left -= chunk;
+            }
         }
-        repeat(&cursor, length % burst, &mut work);
+    }
+
+    /// Runs a loop that does not prefetch, a few bursts at a time, and prefetches for it in between.
+    ///
+    /// # Safety
+    /// As for [`Loop`], whose elements take `itemsize` bytes.
+    #[inline(never)]
+    pub(crate) unsafe fn run_prefetching(
+        &self,
+        body: Loop,
+        out: &mut [MaybeUninit<u8>],
+        operands: &Starts,
+        columns: usize,
+        itemsize: usize,
+    ) {
+        /// Fewer would leave the calls a large share of a cheap formula's time.
+        const BURSTS: usize = 2;
+        for (row, out) in out.chunks_exact_mut(columns * itemsize).enumerate() {
+            let mut cursor = Cursor::<u8, MAX_FORMULA_OPERANDS>::at_row(operands, row, out.as_mut_ptr().cast(), self);
+            for chunk in out.chunks_mut(BURSTS * BURST) {
+                let [a, b, c, d] = cursor.operands;
+                for (operand, start) in [a, b, c, d, cursor.out].into_iter().enumerate() {
+                    if self.lookaheads[operand] != 0 {
+                        (0..BURSTS).for_each(|burst| self.prefetch(operand, start.wrapping_add(burst * BURST)));
+                    }
+                }
+                let bytes = chunk.len();
+                // SAFETY: the caller's promise, and the cursor is at this chunk of this row.
+                unsafe { body(chunk, &cursor.operands, bytes >> itemsize.trailing_zeros(), self) };
+                cursor.advance(bytes, self, NONE);
+            }
+        }
     }
 }
 
@@ -108,7 +159,7 @@ fn repeat<C>(cursor: &C, count: usize, work: &mut impl FnMut(&C, usize)) {
     }
 }
 
-/// Where a loop has got to.
+/// A loop's current address in each operand and in the result.
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor<T, const N: usize> {
     pub(crate) operands: [*mut T; N],
@@ -116,8 +167,8 @@ pub(crate) struct Cursor<T, const N: usize> {
 }
 
 impl<T, const N: usize> Cursor<T, N> {
-    /// It reads `starts` one by one. A wider load would span two of the caller's stores, and so wait for every store
-    /// of the loop before.
+    /// Reads `starts` one by one. A vector load would span two of the caller's stores, which defeats store forwarding
+    /// and waits for all the stores of the previous loop.
     #[inline(always)]
     pub(crate) fn at_row(starts: &Starts, row: usize, out: *mut T, pattern: &AccessPattern) -> Self {
         let (mut operands, mut operand) = ([out; N], 0);
@@ -129,10 +180,10 @@ impl<T, const N: usize> Cursor<T, N> {
     }
 
     #[inline(always)]
-    pub(crate) fn advance(&mut self, taken: usize, pattern: &AccessPattern, held: usize) {
+    pub(crate) fn advance(&mut self, taken: usize, pattern: &AccessPattern, broadcast: usize) {
         let mut operand = 0;
         while operand < N {
-            let step = if operand == held { 0 } else { pattern.step(operand, taken * size_of::<T>()) };
+            let step = if operand == broadcast { 0 } else { pattern.step(operand, taken * size_of::<T>()) };
             self.operands[operand] = self.operands[operand].wrapping_byte_add(step);
             operand += 1;
         }
@@ -150,14 +201,14 @@ impl<T, const N: usize> Cursor<T, N> {
     }
 
     #[inline(always)]
-    pub(crate) unsafe fn values(&self, position: usize, held: usize) -> [T; N]
+    pub(crate) unsafe fn values(&self, position: usize, broadcast: usize) -> [T; N]
     where
         T: Lane,
     {
         let (mut values, mut operand) = ([T::of(0.0); N], 0);
         while operand < N {
             // SAFETY: the caller's promise that the position is inside the runs.
-            values[operand] = unsafe { *self.operands[operand].add(if operand == held { 0 } else { position }) };
+            values[operand] = unsafe { *self.operands[operand].add(if operand == broadcast { 0 } else { position }) };
             operand += 1;
         }
         values

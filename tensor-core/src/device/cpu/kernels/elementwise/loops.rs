@@ -1,4 +1,16 @@
-//! The loops that an elementwise formula is compiled to: one for each type and instruction set.
+//! The loops that an elementwise formula is compiled to: one for each dtype and instruction set.
+//!
+//! There are over a thousand, so their size decides how long an optimised build takes. They come in three kinds,
+//! which give the same bits.
+//!
+//! | Kind | Code | Used for |
+//! |---|---|---|
+//! | Tuned | Vectorised, with its own prefetching and a separate remainder loop | Floats, in `#[hot]` formulas |
+//! | Compact | One vectorised loop, which compiles in a third of the time. Its caller prefetches | Everything else |
+//! | Scalar | One call for each element, from a loop that all formulas share | See below |
+//!
+//! An unoptimised build has only scalar loops. On x86-64, a processor without AVX2 is too rare to repay much compile
+//! time, so it gets compact loops for hot formulas and scalar ones for the rest.
 
 use super::access::{AccessPattern, Cursor, NONE, Starts};
 use crate::{
@@ -7,77 +19,82 @@ use crate::{
         simd::{InstructionSet, for_each_set},
     },
     dtype::DType,
-    scalar::{FloatLane, Lane, NumberFormula, RealFormula},
+    scalar::{Lane, NumberFormula, RealFormula},
 };
 use std::{marker::PhantomData, mem::MaybeUninit, num::Wrapping};
 
-/// Fills `out` with rows of `columns` elements, which is not 0. It reads contiguous rows from as many of the operands
-/// as it has, as the pattern says.
+/// Fills `out` with rows of `columns` elements. `columns` must not be 0. Each operand's rows are contiguous, and
+/// `pattern` says how to step through them.
 ///
-/// A fused formula calls several for every few vectors, so each is entered directly and takes only registers.
+/// A fused formula makes such a call for every few vectors, so all the arguments fit in registers.
 pub(crate) type Loop =
     unsafe fn(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pattern: &AccessPattern);
 
-/// In the order of [`InstructionSet`].
+/// Indexed by [`InstructionSet::index`].
 type PerSet = [Loop; 3];
 
-/// A formula's loops, for each type that it can be computed in.
+/// A formula's loops, for each dtype that it can be computed in.
 pub(crate) struct Loops {
+    is_hot: bool,
     f32: PerSet,
     f64: PerSet,
     /// For `i64`, `i32` and `u8`.
     integers: Option<[PerSet; 3]>,
-    /// For `f32` and `f64`, and then for each of two operands.
-    holding: Option<[[PerSet; 2]; 2]>,
+    /// For `f32` and `f64`, and then for each of two operands. See [`Loops::broadcasting`].
+    broadcasting: Option<[[PerSet; 2]; 2]>,
     /// For `f16` and `bf16`, with AVX-512.
     halves: Option<[Loop; 2]>,
 }
 
 impl Loops {
-    pub(crate) const fn of_reals<F: RealFormula<N>, const N: usize>() -> Self {
+    pub(crate) const fn of_reals<F: RealFormula<N>, const N: usize>(is_hot: bool) -> Self {
         Self {
-            f32: compile::<OfReals<f32, F, N>>(),
-            f64: compile::<OfReals<f64, F, N>>(),
+            is_hot,
+            f32: compile_floats::<Plain<f32, F, N>>(is_hot),
+            f64: compile_floats::<Plain<f64, F, N>>(is_hot),
             integers: None,
-            holding: None,
+            broadcasting: None,
             halves: None,
         }
     }
 
-    pub(crate) const fn of_numbers<F: NumberFormula<N>, const N: usize>() -> Self {
+    pub(crate) const fn of_numbers<F: NumberFormula<N>, const N: usize>(is_hot: bool) -> Self {
         let integers = [
-            compile::<OfNumbers<Wrapping<i64>, F, N>>(),
-            compile::<OfNumbers<Wrapping<i32>, F, N>>(),
-            compile::<OfNumbers<Wrapping<u8>, F, N>>(),
+            compile::<Plain<Wrapping<i64>, F, N>>(is_hot),
+            compile::<Plain<Wrapping<i32>, F, N>>(is_hot),
+            compile::<Plain<Wrapping<u8>, F, N>>(is_hot),
         ];
-        Self { integers: Some(integers), ..Self::of_reals::<F, N>() }
+        Self { integers: Some(integers), ..Self::of_reals::<F, N>(is_hot) }
     }
 
-    /// Adds the loops for [`holding`](Self::holding) if the formula has two operands, and for halves if it has no more.
-    pub(crate) const fn with_extra_loops<F: RealFormula<N>, const N: usize>(self) -> Self {
+    /// Adds the loops for halves, if the formula has at most two operands and gives numbers. Adds the
+    /// [`broadcasting`](Self::broadcasting) loops if it is hot and has exactly two.
+    pub(crate) const fn with_extra_loops<F: RealFormula<N>, const N: usize>(mut self, yields_bool: bool) -> Self {
         if N > 2 || cfg!(unoptimized) {
             return self;
         }
-        let halves = compile_for_halves::<F, N>();
-        if N != 2 {
-            return Self { halves, ..self };
+        if !yields_bool {
+            self.halves = if self.is_hot { compile_halves::<F, N, true>() } else { compile_halves::<F, N, false>() };
         }
-        let holding = [
-            [compile::<OfReals<f32, F, N, 0>>(), compile::<OfReals<f32, F, N, 1>>()],
-            [compile::<OfReals<f64, F, N, 0>>(), compile::<OfReals<f64, F, N, 1>>()],
-        ];
-        Self { holding: Some(holding), halves, ..self }
+        if N == 2 && self.is_hot {
+            self.broadcasting = Some([
+                [compile_floats::<Plain<f32, F, N, 0>>(true), compile_floats::<Plain<f32, F, N, 1>>(true)],
+                [compile_floats::<Plain<f64, F, N, 0>>(true), compile_floats::<Plain<f64, F, N, 1>>(true)],
+            ]);
+        }
+        self
     }
 
-    /// Has floats computed by `Quick`, and by `Exact` only where that gives NaN.
+    /// Computes floats with `Quick`, and with `Exact` only where that gives NaN.
     pub(crate) const fn with_shortcut<Quick: RealFormula<N>, Exact: RealFormula<N>, const N: usize>(self) -> Self {
         Self {
-            f32: compile::<Shortcut<f32, Quick, Exact, N>>(),
-            f64: compile::<Shortcut<f64, Quick, Exact, N>>(),
+            f32: compile_floats::<Shortcut<f32, Quick, Exact, N>>(self.is_hot),
+            f64: compile_floats::<Shortcut<f64, Quick, Exact, N>>(self.is_hot),
             ..self
         }
     }
 
+    /// The loop for `dtype` and the current instruction set.
     #[inline]
     pub(crate) fn computing_in(&self, dtype: DType) -> Loop {
         self.no_wider_than(InstructionSet::Avx512, dtype)
@@ -95,7 +112,12 @@ impl Loops {
             (DType::BF16, _, Some(loops)) => return loops[1],
             _ => unreachable!("this formula does not compute in {dtype}"),
         };
-        for_set(loops, InstructionSet::current().min(widest))
+        loops[InstructionSet::current().min(widest).index()]
+    }
+
+    /// Whether prefetching is left to the loops for `dtype`.
+    pub(crate) fn are_tuned(&self, dtype: DType) -> bool {
+        self.is_hot && dtype.is_floating_point()
     }
 
     /// Whether [`computing_in`](Self::computing_in) may be asked for a half type.
@@ -104,152 +126,167 @@ impl Loops {
         self.halves.is_some() && InstructionSet::current() == InstructionSet::Avx512
     }
 
-    /// A loop that reads only the first element of each row of an `operand`, and holds that in a vector.
+    /// A loop that reads only the first element of each row of `operand`, and broadcasts it across a vector register.
     #[inline]
-    pub(crate) fn holding(&self, dtype: DType, operand: usize) -> Option<Loop> {
+    pub(crate) fn broadcasting(&self, dtype: DType, operand: usize) -> Option<Loop> {
         let position = [DType::F32, DType::F64].iter().position(|&float| float == dtype)?;
-        Some(for_set(&self.holding.as_ref()?[position][operand], InstructionSet::current()))
+        Some(self.broadcasting.as_ref()?[position][operand][InstructionSet::current().index()])
     }
 }
 
-#[inline]
-fn for_set(loops: &PerSet, set: InstructionSet) -> Loop {
-    loops[set.index()]
-}
-
-/// A [`Loop`] that is always inlined, and so takes the instruction set of its caller.
+/// The code of a [`Loop`].
 trait Body {
-    unsafe fn run(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pattern: &AccessPattern);
+    /// The tuned or the compact loop. It is always inlined, and so takes the instruction set of its caller.
+    unsafe fn vector<const TUNED: bool>(
+        out: &mut [MaybeUninit<u8>],
+        operands: &Starts,
+        columns: usize,
+        pattern: &AccessPattern,
+    );
+
+    unsafe fn scalar(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pattern: &AccessPattern);
 }
 
-const fn compile<B: Body>() -> PerSet {
-    for_each_set!(<B: Body> |out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pattern: &AccessPattern| B::run)
+const fn compact<B: Body>() -> PerSet {
+    for_each_set!(<B: Body> |out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pattern: &AccessPattern| B::vector::<false>)
 }
 
-const fn compile_for_halves<F: RealFormula<N>, const N: usize>() -> Option<[Loop; 2]> {
+const fn tuned<B: Body>() -> PerSet {
+    for_each_set!(<B: Body> |out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pattern: &AccessPattern| B::vector::<true>)
+}
+
+/// Chooses among loops that are not tuned. This runs at compile time, and a loop that is not chosen is never compiled.
+const fn compile<B: Body>(is_hot: bool) -> PerSet {
+    match compact::<B>() {
+        _ if cfg!(unoptimized) => [B::scalar; _],
+        [_, avx2, avx512] if cfg!(target_arch = "x86_64") && !is_hot => [B::scalar, avx2, avx512],
+        loops => loops,
+    }
+}
+
+const fn compile_floats<B: Body>(is_hot: bool) -> PerSet {
+    match tuned::<B>() {
+        _ if cfg!(unoptimized) || !is_hot => compile::<B>(is_hot),
+        [_, avx2, avx512] if cfg!(target_arch = "x86_64") => [compact::<B>()[0], avx2, avx512],
+        loops => loops,
+    }
+}
+
+const fn compile_halves<F: RealFormula<N>, const N: usize, const TUNED: bool>() -> Option<[Loop; 2]> {
     cfg_select! {
         target_arch = "x86_64" => {
             use super::half_loops::fill_rows;
-            Some([fill_rows::<half::f16, F, N>, fill_rows::<half::bf16, F, N>])
+            Some([fill_rows::<half::f16, F, N, TUNED>, fill_rows::<half::bf16, F, N, TUNED>])
         }
         _ => { None }
     }
 }
 
-struct OfReals<T, F, const N: usize, const HELD: usize = NONE>(PhantomData<(T, F)>);
-struct OfNumbers<T, F, const N: usize>(PhantomData<(T, F)>);
-struct Shortcut<T, Quick, Exact, const N: usize>(PhantomData<(T, Quick, Exact)>);
-
-/// A formula at one type.
+/// A formula at the type `T`.
 trait Typed<T, const N: usize> {
-    const HELD: usize = NONE;
-
-    fn apply(values: [T; N]) -> T;
+    fn at(values: [T; N]) -> T;
 }
 
-impl<T: FloatLane, F: RealFormula<N>, const N: usize, const HELD: usize> Typed<T, N> for OfReals<T, F, N, HELD> {
-    const HELD: usize = HELD;
-
-    #[inline(always)]
-    fn apply(values: [T; N]) -> T {
-        F::apply(values)
-    }
-}
-
-impl<T: Lane, F: NumberFormula<N>, const N: usize> Typed<T, N> for OfNumbers<T, F, N> {
-    #[inline(always)]
-    fn apply(values: [T; N]) -> T {
-        <F as NumberFormula<N>>::apply(values)
-    }
-}
-
-impl<T: FloatLane, F: RealFormula<N>, const N: usize, const HELD: usize> Body for OfReals<T, F, N, HELD> {
-    #[inline(always)]
-    unsafe fn run(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pattern: &AccessPattern) {
-        // SAFETY: the contract of `Loop`.
-        unsafe { fill_rows::<T, Self, N, false>(out, operands, columns, pattern) };
-    }
-}
-
-impl<T: Lane, F: NumberFormula<N>, const N: usize> Body for OfNumbers<T, F, N> {
-    #[inline(always)]
-    unsafe fn run(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pattern: &AccessPattern) {
-        // SAFETY: the contract of `Loop`.
-        unsafe { fill_rows::<T, Self, N, false>(out, operands, columns, pattern) };
-    }
-}
-
-impl<T: FloatLane, Quick: RealFormula<N>, Exact: RealFormula<N>, const N: usize> Body for Shortcut<T, Quick, Exact, N> {
-    #[inline(always)]
-    unsafe fn run(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pattern: &AccessPattern) {
-        // SAFETY: the contract of `Loop`, and `fill_rows` initialises the results.
-        unsafe {
-            if !fill_rows::<T, OfReals<T, Quick, N>, N, true>(out, operands, columns, pattern) {
-                return;
-            }
-            let results = std::slice::from_raw_parts_mut(out.as_mut_ptr().cast::<T>(), out.len() / size_of::<T>());
-            for (row, results) in results.chunks_exact_mut(columns).enumerate() {
-                let mut cursor = Cursor::<T, N>::at_row(operands, row, results.as_mut_ptr(), pattern);
-                for results in results.chunks_mut(BURST / size_of::<T>()) {
-                    for (position, result) in results.iter_mut().enumerate() {
-                        let values = cursor.values(position, NONE);
-                        *result = if result.is_nan() { Exact::apply(values) } else { *result };
-                    }
-                    cursor.advance(results.len(), pattern, NONE);
-                }
+macro_rules! typed {
+    ($Formula:ident: $($T:ty),*) => {$(
+        impl<F: $Formula<N>, const N: usize> Typed<$T, N> for F {
+            #[inline(always)]
+            fn at(values: [$T; N]) -> $T {
+                <F as $Formula<N>>::apply(values)
             }
         }
-    }
+    )*};
+}
+typed!(RealFormula: f32, f64);
+typed!(NumberFormula: Wrapping<i64>, Wrapping<i32>, Wrapping<u8>);
+
+/// `$function` as a closure that is always inlined. A call would stop the loop around it from being vectorised.
+macro_rules! inlined {
+    ($function:path) => {
+        std::convert::identity(
+            #[inline(always)]
+            |values| $function(values),
+        )
+    };
 }
 
-/// A [`Loop`]. If it `WATCHES`, it says whether any result is NaN.
-#[inline(always)]
-unsafe fn fill_rows<T: Lane, F: Typed<T, N>, const N: usize, const WATCHES: bool>(
-    out: &mut [MaybeUninit<u8>],
-    operands: &Starts,
-    columns: usize,
-    pattern: &AccessPattern,
-) -> bool {
-    /// Unoptimised, a call for each element costs little, and all formulas can share the rest.
-    unsafe fn shared<T: Lane, const N: usize, const WATCHES: bool>(
+/// Applies `F` to each element. The operand numbered `BROADCAST`, if any, has one element for each row.
+struct Plain<T, F, const N: usize, const BROADCAST: usize = NONE>(PhantomData<(T, F)>);
+
+impl<T: Lane, F: Typed<T, N>, const N: usize, const BROADCAST: usize> Body for Plain<T, F, N, BROADCAST> {
+    #[inline(always)]
+    unsafe fn vector<const TUNED: bool>(
         out: &mut [MaybeUninit<u8>],
         operands: &Starts,
         columns: usize,
         pattern: &AccessPattern,
-        formula: fn([T; N]) -> T,
-    ) -> bool {
+    ) {
         // SAFETY: the contract of `Loop`.
-        unsafe { walk_rows::<T, N, WATCHES>(out, operands, columns, pattern, NONE, formula) }
+        unsafe { fill_rows::<T, N, TUNED, false>(out, operands, columns, pattern, BROADCAST, inlined!(F::at)) };
     }
-    // SAFETY: the contract of `Loop`.
-    unsafe {
-        if cfg!(unoptimized) {
-            return shared::<T, N, WATCHES>(out, operands, columns, pattern, F::apply);
-        }
-        walk_rows::<T, N, WATCHES>(
-            out,
-            operands,
-            columns,
-            pattern,
-            F::HELD,
-            #[inline(always)]
-            |values| F::apply(values),
-        )
+
+    unsafe fn scalar(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pattern: &AccessPattern) {
+        // SAFETY: the contract of `Loop`.
+        unsafe { fill_by_calls::<T, N, false>(out, operands, columns, pattern, BROADCAST, F::at) };
     }
 }
 
-#[inline(always)]
-unsafe fn walk_rows<T: Lane, const N: usize, const WATCHES: bool>(
+/// Applies `Quick` to each element, and then `Exact` where the result is NaN.
+struct Shortcut<T, Quick, Exact, const N: usize>(PhantomData<(T, Quick, Exact)>);
+
+impl<T: Lane, Quick: Typed<T, N>, Exact: Typed<T, N>, const N: usize> Body for Shortcut<T, Quick, Exact, N> {
+    #[inline(always)]
+    unsafe fn vector<const TUNED: bool>(
+        out: &mut [MaybeUninit<u8>],
+        operands: &Starts,
+        columns: usize,
+        pattern: &AccessPattern,
+    ) {
+        // SAFETY: the contract of `Loop`, and `fill_rows` initialises the results.
+        unsafe {
+            if fill_rows::<T, N, TUNED, true>(out, operands, columns, pattern, NONE, inlined!(Quick::at)) {
+                replace_nans(out, operands, columns, pattern, inlined!(Exact::at));
+            }
+        }
+    }
+
+    unsafe fn scalar(out: &mut [MaybeUninit<u8>], operands: &Starts, columns: usize, pattern: &AccessPattern) {
+        // SAFETY: as for `vector`.
+        unsafe {
+            if fill_by_calls::<T, N, true>(out, operands, columns, pattern, NONE, Quick::at) {
+                replace_nans(out, operands, columns, pattern, Exact::at as fn(_) -> _);
+            }
+        }
+    }
+}
+
+/// [`fill_rows`] with a function pointer, so that all formulas of one type and arity share this code.
+#[inline(never)]
+unsafe fn fill_by_calls<T: Lane, const N: usize, const FINDS_NAN: bool>(
     out: &mut [MaybeUninit<u8>],
     operands: &Starts,
     columns: usize,
     pattern: &AccessPattern,
-    held: usize,
+    broadcast: usize,
+    formula: fn([T; N]) -> T,
+) -> bool {
+    // SAFETY: the contract of `Loop`.
+    unsafe { fill_rows::<T, N, false, FINDS_NAN>(out, operands, columns, pattern, broadcast, formula) }
+}
+
+/// A [`Loop`] of `formula`. If it `FINDS_NAN`, it returns whether any result is NaN.
+#[inline(always)]
+unsafe fn fill_rows<T: Lane, const N: usize, const TUNED: bool, const FINDS_NAN: bool>(
+    out: &mut [MaybeUninit<u8>],
+    operands: &Starts,
+    columns: usize,
+    pattern: &AccessPattern,
+    broadcast: usize,
     formula: impl Fn([T; N]) -> T,
 ) -> bool {
     let (mut has_nan, mut row, mut first) = (false, 0, 0);
     while first < out.len() / size_of::<T>() {
-        pattern.walk::<T, _>(
+        pattern.walk::<T, _, TUNED>(
             columns,
             Cursor::<T, N>::at_row(operands, row, out.as_mut_ptr().cast::<T>().wrapping_add(first), pattern),
             #[inline(always)]
@@ -257,14 +294,42 @@ unsafe fn walk_rows<T: Lane, const N: usize, const WATCHES: bool>(
             // SAFETY: the contract of `Loop`.
             #[inline(always)]
             |cursor, position| unsafe {
-                let result = formula(cursor.values(position, held));
+                let result = formula(cursor.values(position, broadcast));
                 *cursor.out.add(position) = result;
-                has_nan |= WATCHES && result.is_nan();
+                has_nan |= FINDS_NAN && result.is_nan();
             },
             #[inline(always)]
-            |cursor, taken| cursor.advance(taken, pattern, held),
+            |cursor, taken| cursor.advance(taken, pattern, broadcast),
         );
         (row, first) = (row + 1, first + columns);
     }
     has_nan
+}
+
+/// Computes each NaN in `out` again with `formula`.
+///
+/// # Safety
+/// As for [`Loop`], and `out` is initialised.
+#[cfg_attr(not(unoptimized), inline(always))]
+unsafe fn replace_nans<T: Lane, const N: usize>(
+    out: &mut [MaybeUninit<u8>],
+    operands: &Starts,
+    columns: usize,
+    pattern: &AccessPattern,
+    formula: impl Fn([T; N]) -> T,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let results = std::slice::from_raw_parts_mut(out.as_mut_ptr().cast::<T>(), out.len() / size_of::<T>());
+        for (row, results) in results.chunks_exact_mut(columns).enumerate() {
+            let mut cursor = Cursor::<T, N>::at_row(operands, row, results.as_mut_ptr(), pattern);
+            for results in results.chunks_mut(BURST / size_of::<T>()) {
+                for (position, result) in results.iter_mut().enumerate() {
+                    let values = cursor.values(position, NONE);
+                    *result = if result.is_nan() { formula(values) } else { *result };
+                }
+                cursor.advance(results.len(), pattern, NONE);
+            }
+        }
+    }
 }

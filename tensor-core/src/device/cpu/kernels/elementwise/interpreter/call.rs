@@ -30,6 +30,8 @@ pub(super) enum Call {
         result: usize,
         itemsize: usize,
         pattern: AccessPattern,
+        /// Whether `pattern` asks for prefetching that `body` does not do itself.
+        needs_prefetching: bool,
     },
     Convert {
         body: RunCopy,
@@ -58,16 +60,16 @@ impl Call {
             match step.action {
                 Action::Read(_) => {}
                 Action::Apply(formula, given) => {
-                    // A column that is read where it lies must be held, and a repeated value may be.
+                    // A column that is read in place needs the broadcasting loop. A repeated value may use it too.
                     let column = given.iter().position(|&value| values[value].strides[1] == 0);
-                    let held = column.or_else(|| given.iter().position(|&value| registers.is_repeated(value)));
-                    let holding = held.and_then(|operand| formula.cpu.holding(step.dtype, operand));
+                    let broadcast = column.or_else(|| given.iter().position(|&value| registers.is_repeated(value)));
+                    let broadcasting = broadcast.and_then(|operand| formula.cpu.broadcasting(step.dtype, operand));
                     let (mut operands, mut pattern) = ([0; _], AccessPattern::PLAIN);
                     for (operand, value) in given.into_iter().enumerate() {
                         operands[operand] = value;
                         pattern.numbers[operand] = matches!(kernel.steps[value].action, Action::Read(Input::Scalar(_)));
                         pattern.row_steps[operand] = values[value].strides[0] * step.dtype.itemsize() as isize;
-                        if registers.is_repeated(value) && !(holding.is_some() && held == Some(operand)) {
+                        if registers.is_repeated(value) && !(broadcasting.is_some() && broadcast == Some(operand)) {
                             pattern.repeat(operand);
                         }
                     }
@@ -78,11 +80,13 @@ impl Call {
                     }
                     let widest =
                         cache::widest_for_arithmetic(kernel.order.numel().saturating_mul(step.dtype.itemsize()));
-                    let body = holding.unwrap_or_else(|| match widest.filter(|_| is_plain_arithmetic(step)) {
+                    let body = broadcasting.unwrap_or_else(|| match widest.filter(|_| is_plain_arithmetic(step)) {
                         Some(widest) => formula.cpu.no_wider_than(widest, step.dtype),
                         None => formula.cpu.computing_in(step.dtype),
                     });
-                    calls.push(Self::Apply { body, operands, result, itemsize: step.dtype.itemsize(), pattern });
+                    let needs_prefetching = pattern.prefetches() && !formula.cpu.are_tuned(step.dtype);
+                    let itemsize = step.dtype.itemsize();
+                    calls.push(Self::Apply { body, operands, result, itemsize, pattern, needs_prefetching });
                 }
                 Action::Convert(operand) => {
                     calls.push(Self::Convert {
@@ -106,9 +110,14 @@ impl Call {
         unsafe {
             let start = |value: usize| values.get_unchecked(value).row(first).start;
             match *self {
-                Self::Apply { body, operands: [a, b, c, d], result, itemsize, ref pattern } => {
+                Self::Apply { body, operands: [a, b, c, d], result, itemsize, ref pattern, needs_prefetching } => {
                     let out = Shared(start(result)).write(0, rows * columns * itemsize);
-                    body(out, &[start(a), start(b), start(c), start(d)], columns, pattern);
+                    let operands = &[start(a), start(b), start(c), start(d)];
+                    if needs_prefetching {
+                        pattern.run_prefetching(body, out, operands, columns, itemsize);
+                    } else {
+                        body(out, operands, columns, pattern);
+                    }
                 }
                 Self::Convert { body, operand, result } => body(start(operand), start(result), columns),
                 Self::Chain(ref chain) => chain.run(values, first, columns),

@@ -82,10 +82,10 @@ pub(super) fn open(
     let bytes: usize = arrays.iter().map(|(_, array)| array.layout().span().len() * array.dtype().itemsize()).sum();
     let prefetch_from = if tiles.is_transposed { EXCEEDS_L2 } else { cache::min_bytes_to_prefetch() };
     // A formula on its own may read one column where it lies.
-    let mut holds_column = match kernel.steps {
+    let mut takes_column = match kernel.steps {
         [first, second, last] if let Action::Apply(formula, operands) = last.action => {
             let is_alone = operands[..] == [0, 1] && first.operands().is_empty() && second.operands().is_empty();
-            is_alone && kernel.results().all(|value| value == 2) && formula.cpu.holding(last.dtype, 0).is_some()
+            is_alone && kernel.results().all(|value| value == 2) && formula.cpu.broadcasting(last.dtype, 0).is_some()
         }
         _ => false,
     };
@@ -102,8 +102,8 @@ pub(super) fn open(
         let streams = !is_read && is_run && !is_updated && cache::should_stream(bytes, tiles.is_transposed);
         let is_summed = kernel.sums.iter().any(|sum| sum.0 == value);
         let is_column = across == 0 && columns >= SHORT_ROW / 2 && dtype == step.dtype && !tiles.is_transposed;
-        let is_held = is_read && is_column && std::mem::take(&mut holds_column);
-        let route = match (is_read, is_run || is_held) {
+        let is_broadcast = is_read && is_column && std::mem::take(&mut takes_column);
+        let route = match (is_read, is_run || is_broadcast) {
             // The compiler vectorises a loop only if its output overlaps no input.
             (true, true) if !is_updated => Route::Direct,
             (true, _) => Route::Load,
