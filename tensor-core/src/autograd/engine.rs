@@ -157,7 +157,11 @@ impl Frontier {
         options: GradOptions,
     ) -> Result<BTreeMap<(u64, usize), DynTensor>> {
         let scope = Scope::new(&self, inputs);
-        Ok(self.walk(Some(&scope), options)?.into_iter().map(|(edge, gradient)| (edge.key(), gradient)).collect())
+        let mut gradients = BTreeMap::new();
+        for (edge, gradient) in self.walk(Some(&scope), options)? {
+            gradients.insert(edge.key(), gradient);
+        }
+        Ok(gradients)
     }
 
     fn walk(mut self, scope: Option<&Scope>, options: GradOptions) -> Result<SmallVec<[(Edge, DynTensor); 4]>> {
@@ -212,7 +216,8 @@ struct Scope {
 
 impl Scope {
     fn new(start: &Frontier, inputs: &[&Edge]) -> Self {
-        let mut scope = Self { inputs: inputs.iter().map(|edge| edge.key()).collect(), on_the_way: BTreeSet::new() };
+        let mut scope = Self { inputs: BTreeSet::new(), on_the_way: BTreeSet::new() };
+        scope.inputs.extend(inputs.iter().map(|edge| edge.key()));
         let oldest = scope.inputs.first().map_or(u64::MAX, |&(sequence, _)| sequence);
         let mut reached = BTreeMap::new();
         let mut unvisited: Vec<&Node> =

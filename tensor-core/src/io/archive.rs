@@ -119,9 +119,14 @@ impl Archive {
         attempt_on("load_all", &self.path, || {
             self.reader().0.check_limits(&Vec::from_iter(0..self.positions.len()))?;
             // In the file's own order, which a disk reads fastest.
-            let mut names = Vec::from_iter(self.positions.keys());
-            names.sort_by_key(|name| self.positions[*name]);
-            names.into_iter().map(|name| Ok((name.clone(), self.read(name, Wanted::ANY)?))).collect()
+            let (mut names, mut tensors) = (vec![""; self.positions.len()], BTreeMap::new());
+            for (name, &position) in &self.positions {
+                names[position] = name;
+            }
+            for name in names {
+                tensors.insert(name.to_owned(), self.read(name, Wanted::ANY)?);
+            }
+            Ok(tensors)
         })
     }
 

@@ -100,7 +100,9 @@ impl Source for Safetensors {
     }
 
     fn metadata(&self) -> BTreeMap<String, String> {
-        self.header.metadata().clone().into_iter().flatten().collect()
+        let mut sorted = BTreeMap::new();
+        sorted.extend(self.header.metadata().clone().unwrap_or_default());
+        sorted
     }
 
     fn end(&self, position: usize) -> u64 {

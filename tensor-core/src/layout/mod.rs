@@ -92,7 +92,7 @@ impl Layout {
     pub(crate) fn memory_order(&self) -> Sizes {
         let mut order: Sizes = (0..self.rank()).collect();
         if !self.contiguous {
-            order.sort_by_key(|&axis| std::cmp::Reverse(self.strides[axis].unsigned_abs()));
+            sort_by_stride(&mut order, &self.strides);
         }
         order
     }
@@ -259,4 +259,9 @@ pub(crate) fn inverse_order(order: &[usize]) -> Sizes {
         inverse[axis] = position;
     }
     inverse
+}
+
+/// Sorts axes from the longest stride to the shortest, keeping the order of ties.
+fn sort_by_stride(axes: &mut [usize], strides: &[isize]) {
+    axes.sort_by_key(|&axis| std::cmp::Reverse(strides[axis].unsigned_abs()));
 }

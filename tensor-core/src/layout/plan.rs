@@ -1,8 +1,7 @@
 //! Reorders and coalesces the axes of several operands, so that kernels run the fewest and longest inner loops.
 
-use super::{Sizes, Strides};
+use super::{Sizes, Strides, sort_by_stride};
 use smallvec::SmallVec;
-use std::cmp::Reverse;
 
 /// A loop nest, outermost loop first, that visits each element of some operands once.
 ///
@@ -19,7 +18,7 @@ pub(crate) struct Plan {
 impl Plan {
     pub(crate) fn new(sizes: &[usize], operands: &[Strides]) -> Self {
         let mut order: Sizes = (0..sizes.len()).filter(|&axis| sizes[axis] != 1).collect();
-        order.sort_by_key(|&axis| Reverse(operands[0][axis].unsigned_abs()));
+        sort_by_stride(&mut order, &operands[0]);
 
         let mut plan = Self { sizes: Sizes::new(), strides: operands.iter().map(|_| Strides::new()).collect() };
         for axis in order {

@@ -70,5 +70,7 @@ fn restore(mut tensors: StateDict, model: &mut dyn Part, optimizer: &mut dyn Opt
 /// Removes the tensors whose names start with `prefix`, and returns them with the prefix stripped.
 fn take_prefixed(tensors: &mut StateDict, prefix: &str) -> StateDict {
     let taken = tensors.extract_if(.., |name, _| name.starts_with(prefix));
-    taken.map(|(name, tensor)| (name[prefix.len()..].to_owned(), tensor)).collect()
+    let mut renamed = StateDict::new();
+    renamed.extend(taken.map(|(name, tensor)| (name[prefix.len()..].to_owned(), tensor)));
+    renamed
 }

@@ -64,8 +64,9 @@ impl<A: Algorithm> OptimizerBase<A> {
         }
         let steps = take_count(&mut mismatches, &mut tensors, "steps")?;
         let owner = |key: &String| Some(key.strip_prefix("state.")?.rsplit_once('.')?.0.to_owned());
-        let mut states = BTreeMap::new();
-        for parameter in BTreeSet::from_iter(tensors.keys().filter_map(owner)) {
+        let (mut states, mut parameters) = (BTreeMap::new(), BTreeSet::new());
+        parameters.extend(tensors.keys().filter_map(owner));
+        for parameter in parameters {
             let step = take_count(&mut mismatches, &mut tensors, &format!("state.{parameter}.step"))?;
             let master = format!("state.{parameter}.{MASTER}");
             let has_master = version >= 2 && tensors.contains_key(&master);

@@ -79,7 +79,7 @@ impl<A: Algorithm> OptimizerBase<A> {
             self.latest = LatestStep { began_at: Tick::now(), parameters: identities };
         } else {
             self.latest.parameters.extend(identities);
-            self.latest.parameters.sort();
+            self.latest.parameters.sort_unstable();
         }
         Ok(())
     }
@@ -120,7 +120,8 @@ impl<A: Algorithm> OptimizerBase<A> {
     /// The name of some loaded state that matches no parameter of `model`.
     fn unclaimed_state(&self, model: &dyn Part) -> Option<String> {
         let loaded = self.states.iter().filter(|(_, state)| state.owner.is_none() && state.tensors().next().is_some());
-        let mut unclaimed = BTreeSet::from_iter(loaded.map(|(name, _)| &name[..]));
+        let mut unclaimed = BTreeSet::new();
+        unclaimed.extend(loaded.map(|(name, _)| &name[..]));
         if !unclaimed.is_empty() {
             walk(model, |name, found| {
                 if let Found::Parameter(_) = found {

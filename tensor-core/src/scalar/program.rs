@@ -34,7 +34,12 @@ thread_local! {
 
 impl Program {
     pub(crate) fn record<F: RealFormula<N>, const N: usize>() -> Self {
-        let Symbol(result) = F::apply(Symbol::operands());
+        Self::finish(F::apply(Symbol::operands()))
+    }
+
+    /// Takes the recorded steps. It is not generic, so it is compiled once and not for every formula.
+    #[inline(never)]
+    fn finish(Symbol(result): Symbol) -> Self {
         Self { instructions: RECORDED.with_borrow_mut(|recorded| mem::take(&mut **recorded)), result }
     }
 }
@@ -45,10 +50,12 @@ struct Symbol(usize);
 
 impl Symbol {
     /// Apart from `record`, so that it is not compiled again for every formula.
+    #[inline(never)]
     fn operands<const N: usize>() -> [Self; N] {
         std::array::from_fn(|position| Self::push(Instruction::Operand(position)))
     }
 
+    #[inline(never)]
     fn push(instruction: Instruction) -> Self {
         RECORDED.with_borrow_mut(|recorded| {
             recorded.push(instruction);

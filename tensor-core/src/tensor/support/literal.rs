@@ -17,9 +17,13 @@ pub fn converted<N: Copy + Into<Scalar>, S: Shape, T: Element>(
 fn from_scalars(values: &[Scalar], sizes: &[usize], dtype: DType) -> Result<DynTensor> {
     // As in PyTorch, a float that is too large for the dtype becomes infinite, as it does in `to_dtype`.
     let checked = |value: Scalar| if dtype.is_floating_point() { Ok(value) } else { value.stored_as(dtype) };
+    let in_op = |error: crate::Error| error.in_op("tensor", []);
     crate::dtype::with_element!(dtype, T => {
-        let stored = values.iter().map(|&value| Ok(checked(value)?.to::<T>())).collect::<Result<Vec<T>>>();
-        DynTensor::from_vec(stored.map_err(|error| error.in_op("tensor", []))?, sizes)
+        let mut stored = Vec::<T>::with_capacity(values.len());
+        for &value in values {
+            stored.push(checked(value).map_err(in_op)?.to());
+        }
+        DynTensor::from_vec(stored, sizes)
     })
 }
 

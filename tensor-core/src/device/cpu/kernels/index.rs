@@ -140,6 +140,12 @@ impl<'a> Walk<'a> {
         Self { plan, arrays: [plain, index, indexed], size: indexed.sizes()[axis], stride }
     }
 
+    /// The three arrays' strides along one axis of the plan.
+    #[inline]
+    fn strides(&self, axis: usize) -> [isize; 3] {
+        [0, 1, 2].map(|operand| self.plan.strides[operand][axis])
+    }
+
     fn columns(&self) -> usize {
         self.plan.sizes[self.plan.sizes.len() - 1]
     }
@@ -155,7 +161,7 @@ impl<'a> Walk<'a> {
         let (plain, index, indexed) =
             (Shared::<T>::start_of(plain), Shared::<i64>::start_of(index), Shared::<T>::start_of(indexed));
         let (last, columns) = (self.plan.sizes.len() - 1, self.columns());
-        let steps = [0, 1, 2].map(|operand| self.plan.strides[operand][last]);
+        let (steps, downs) = (self.strides(last), self.strides(last - 1));
         let picked = |offset| {
             // SAFETY: the plan keeps offsets inside the index.
             let position = unsafe { *index.at(offset) };
@@ -163,8 +169,7 @@ impl<'a> Walk<'a> {
             position as isize * self.stride
         };
         let (mut offsets, mut waiting, mut rows_left) = ([0; 3], None, 0);
-        let (height, downs) =
-            (self.plan.sizes[last - 1], [0, 1, 2].map(|operand| self.plan.strides[operand][last - 1]));
+        let height = self.plan.sizes[last - 1];
         for row in rows {
             if rows_left == 0 {
                 let mut first = [0; 3];

@@ -21,7 +21,7 @@ use crate::{
     scalar::{Lane, with_lane},
 };
 use fold::{Fold, Max, Min, Product, Sum, fold_prefetching};
-use std::{mem::MaybeUninit, ops::Range};
+use std::{mem::MaybeUninit, num::Wrapping, ops::Range};
 
 /// The longest contiguous run that is folded at once. It fits the scratch in the widest type.
 pub(crate) const RUN: usize = Scratch::BYTES / 8;
@@ -61,12 +61,15 @@ pub(crate) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, result: Siz
 
     let sums_halves = matches!((reduction, x.dtype(), compute), (Reduction::Sum, DType::F16 | DType::BF16, DType::F32));
     let pass = Pass { x, compute, outer, length, chunks, inner, abreast, sums_halves };
-    let out = with_lane!(compute, T => match reduction {
-        Reduction::Sum => pass.run::<T, Sum>(folded),
-        Reduction::Product => pass.run::<T, Product>(folded),
-        Reduction::Max => pass.run::<T, Max>(folded),
-        Reduction::Min => pass.run::<T, Min>(folded),
-    })?;
+    let out = match reduction {
+        // Integers are added and multiplied as `i64`.
+        Reduction::Sum => with_lane!(compute, T => pass.run::<T, Sum>(folded); F32 f32, F64 f64, I64 Wrapping<i64>),
+        Reduction::Product => {
+            with_lane!(compute, T => pass.run::<T, Product>(folded); F32 f32, F64 f64, I64 Wrapping<i64>)
+        }
+        Reduction::Max => with_lane!(compute, T => pass.run::<T, Max>(folded)),
+        Reduction::Min => with_lane!(compute, T => pass.run::<T, Min>(folded)),
+    }?;
     if is_last_pass { Ok(out) } else { reduce(reduction, &out, axes, result, compute) }
 }
 
