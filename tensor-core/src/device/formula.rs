@@ -24,7 +24,7 @@ impl Formula {
         Self { cpu: self.cpu.with_extra_loops::<F, N>(yields_bool), ..self }
     }
 
-    /// Adds a form of the formula `Exact` that vectorises, and that gives NaN for operands which it cannot serve.
+    /// Adds a form of the formula `Exact` that vectorises, and that gives NaN for operands which it cannot handle.
     pub(crate) const fn with_shortcut<Quick: RealFormula<N>, Exact: RealFormula<N>, const N: usize>(self) -> Self {
         Self { cpu: self.cpu.with_shortcut::<Quick, Exact, N>(), ..self }
     }

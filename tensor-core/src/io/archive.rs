@@ -1,10 +1,10 @@
 //! What the formats with several named tensors have in common.
 
 use super::{
-    elements::Wanted,
+    elements::Expected,
     file::{self, attempt_on},
     kind::{self, FileKind},
-    watch::Watch,
+    watch::ChangeDetector,
 };
 use crate::{
     DynTensor, Element, Shape, Tensor,
@@ -47,7 +47,7 @@ pub struct Archive {
     positions: BTreeMap<String, usize>,
     metadata: BTreeMap<String, String>,
     /// One lock for both, since they share the file's position.
-    reader: Mutex<(Box<dyn Source>, Watch)>,
+    reader: Mutex<(Box<dyn Source>, ChangeDetector)>,
 }
 
 /// One format's reader.
@@ -72,7 +72,7 @@ pub(super) trait Source: Send {
         Ok(())
     }
 
-    fn read(&mut self, position: usize, wanted: Wanted) -> Result<DynTensor>;
+    fn read(&mut self, position: usize, wanted: Expected) -> Result<DynTensor>;
 }
 
 impl Archive {
@@ -85,7 +85,7 @@ impl Archive {
     ) -> Result<Self> {
         attempt_on(op, path, || {
             let (file, length) = file::open(path)?;
-            let watch = Watch::new(&file)?;
+            let watch = ChangeDetector::new(&file)?;
             let source = kind::expecting(path, expected, accepted, || index(file, length))?;
             let names = source.names();
             check_distinct(names.iter().map(String::as_str))?;
@@ -106,12 +106,12 @@ impl Archive {
 
     /// Reads one tensor. Another shape or dtype is an error, found before the elements are read.
     pub fn load<S: Shape, T: Element>(&self, name: &str) -> Result<Tensor<S, T>> {
-        attempt_on("load", &self.path, || self.read(name, Wanted::of::<S, T>())).map(Tensor::trusted)
+        attempt_on("load", &self.path, || self.read(name, Expected::of::<S, T>())).map(Tensor::trusted)
     }
 
     /// Reads one tensor, whatever its shape and dtype.
     pub fn load_dyn(&self, name: &str) -> Result<DynTensor> {
-        attempt_on("load_dyn", &self.path, || self.read(name, Wanted::ANY))
+        attempt_on("load_dyn", &self.path, || self.read(name, Expected::ANY))
     }
 
     /// Reads every tensor.
@@ -124,18 +124,18 @@ impl Archive {
                 names[position] = name;
             }
             for name in names {
-                tensors.insert(name.to_owned(), self.read(name, Wanted::ANY)?);
+                tensors.insert(name.to_owned(), self.read(name, Expected::ANY)?);
             }
             Ok(tensors)
         })
     }
 
-    fn reader(&self) -> MutexGuard<'_, (Box<dyn Source>, Watch)> {
-        // Every read seeks first, so a panic in one leaves nothing for the next to trip over.
+    fn reader(&self) -> MutexGuard<'_, (Box<dyn Source>, ChangeDetector)> {
+        // Every read seeks first, so a panic in one cannot affect the next.
         self.reader.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn read(&self, name: &str, wanted: Wanted) -> Result<DynTensor> {
+    fn read(&self, name: &str, wanted: Expected) -> Result<DynTensor> {
         const MAX_LISTED: usize = 8;
         let (source, watch) = &mut *self.reader();
         let &position = self.positions.get(name).ok_or_else(|| {
@@ -159,7 +159,7 @@ impl fmt::Debug for Archive {
     }
 }
 
-/// Has an error name the tensor that it is about.
+/// Adds the tensor's name to an error.
 pub(super) fn for_tensor<T>(name: &str, outcome: Result<T>) -> Result<T> {
     outcome.map_err(|error| error.about(format_args!("tensor {name:?}")))
 }

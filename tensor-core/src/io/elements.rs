@@ -1,6 +1,6 @@
 //! Elements as files store them. They stream in and out, so a tensor is never held twice.
 
-use super::file::{Fill, failed, zeroed};
+use super::file::{ReadUninit, failed, zeroed};
 use crate::{
     DType, DynTensor, Element, Shape, Tensor,
     device::{Array, Device},
@@ -16,7 +16,7 @@ const WRITE_BYTES: usize = 8 << 20;
 
 /// The type of a file's elements: one of ours, or an integer type that we lack.
 #[derive(Clone, Copy)]
-pub(super) enum Stored {
+pub(super) enum StoredType {
     As(DType),
     I8,
     I16,
@@ -25,7 +25,7 @@ pub(super) enum Stored {
     U64,
 }
 
-impl Stored {
+impl StoredType {
     fn itemsize(self) -> usize {
         match self {
             Self::As(dtype) => dtype.itemsize(),
@@ -48,12 +48,12 @@ impl Stored {
 
 /// What the caller's type asks of a tensor, so that a wrong file is refused before its elements are read.
 #[derive(Clone, Copy)]
-pub(super) struct Wanted {
+pub(super) struct Expected {
     dtype: Option<DType>,
     check: fn(&[usize], DType) -> Result<()>,
 }
 
-impl Wanted {
+impl Expected {
     pub(super) const ANY: Self = Self { dtype: None, check: |_, _| Ok(()) };
 
     pub(super) fn of<S: Shape, T: Element>() -> Self {
@@ -63,7 +63,7 @@ impl Wanted {
 
 /// What a header says about the elements of one tensor.
 pub(super) struct Contents {
-    pub(super) stored: Stored,
+    pub(super) stored: StoredType,
     pub(super) big_endian: bool,
     pub(super) sizes: Sizes,
     pub(super) column_major: bool,
@@ -71,7 +71,7 @@ pub(super) struct Contents {
 
 impl Contents {
     /// Reads the elements from a source that has `available` bytes left.
-    pub(super) fn read(&self, source: &mut dyn Fill, available: u64, wanted: Wanted) -> Result<DynTensor> {
+    pub(super) fn read(&self, source: &mut dyn ReadUninit, available: u64, wanted: Expected) -> Result<DynTensor> {
         let (dtype, layout) = (self.stored.dtype(wanted.dtype), self.layout());
         (wanted.check)(&self.sizes, dtype)?;
         let needed = layout.numel() as u128 * self.stored.itemsize() as u128;
@@ -84,10 +84,10 @@ impl Contents {
         // SAFETY: the loop below writes every element, or the array is dropped unread.
         let array = unsafe { Array::uninit(layout, dtype, Device::Cpu)? };
         // SAFETY: this is the new array's buffer, which nothing else can see.
-        let room = unsafe { slice::from_raw_parts_mut(array.start().cast(), array.numel() * dtype.itemsize()) };
+        let buffer = unsafe { slice::from_raw_parts_mut(array.start().cast(), array.numel() * dtype.itemsize()) };
         let mut narrow = Vec::new();
-        for piece in room.chunks_mut(READ_BYTES) {
-            if let Stored::As(_) = self.stored {
+        for piece in buffer.chunks_mut(READ_BYTES) {
+            if let StoredType::As(_) = self.stored {
                 self.normalize(source.fill(piece).map_err(failed)?);
             } else {
                 narrow.resize(piece.len() / dtype.itemsize() * self.stored.itemsize(), 0);
@@ -112,7 +112,7 @@ impl Contents {
         if self.big_endian != cfg!(target_endian = "big") {
             swap_bytes(piece, self.stored.itemsize());
         }
-        if let Stored::As(DType::Bool) = self.stored {
+        if let StoredType::As(DType::Bool) = self.stored {
             // NumPy takes any other byte for true, but in Rust it would be undefined behaviour.
             piece.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
         }
@@ -132,7 +132,7 @@ fn swap_bytes(bytes: &mut [u8], itemsize: usize) {
 }
 
 /// Converts integers of a type that we lack to `dtype`, which is `i32` or `i64`.
-fn widen(stored: Stored, from: &[u8], dtype: DType, to: &mut [u8]) -> Result<()> {
+fn widen(stored: StoredType, from: &[u8], dtype: DType, to: &mut [u8]) -> Result<()> {
     fn each<const N: usize>(from: &[u8], dtype: DType, to: &mut [u8], value: impl Fn([u8; N]) -> i64) {
         let values = from.as_chunks().0.iter().map(|&bytes| value(bytes));
         if dtype == DType::I32 {
@@ -142,18 +142,18 @@ fn widen(stored: Stored, from: &[u8], dtype: DType, to: &mut [u8]) -> Result<()>
         }
     }
     match stored {
-        Stored::I8 => each(from, dtype, to, |bytes| i8::from_ne_bytes(bytes).into()),
-        Stored::I16 => each(from, dtype, to, |bytes| i16::from_ne_bytes(bytes).into()),
-        Stored::U16 => each(from, dtype, to, |bytes| u16::from_ne_bytes(bytes).into()),
-        Stored::U32 => each(from, dtype, to, |bytes| u32::from_ne_bytes(bytes).into()),
-        Stored::U64 => {
+        StoredType::I8 => each(from, dtype, to, |bytes| i8::from_ne_bytes(bytes).into()),
+        StoredType::I16 => each(from, dtype, to, |bytes| i16::from_ne_bytes(bytes).into()),
+        StoredType::U16 => each(from, dtype, to, |bytes| u16::from_ne_bytes(bytes).into()),
+        StoredType::U32 => each(from, dtype, to, |bytes| u32::from_ne_bytes(bytes).into()),
+        StoredType::U64 => {
             let mut values = from.as_chunks().0.iter().map(|&bytes| u64::from_ne_bytes(bytes));
             if let Some(value) = values.find(|&value| i64::try_from(value).is_err()) {
                 return Err(error!(DType, "the u64 value {value} does not fit in i64, the widest integer dtype"));
             }
             to.copy_from_slice(from);
         }
-        Stored::As(_) => unreachable!("it needs no widening"),
+        StoredType::As(_) => unreachable!("it needs no widening"),
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// Runs the body of the op `name`, and has any error from it name that op and the file.
+/// Runs the body of the op `name`, and adds that name and the path to any error.
 pub(super) fn attempt_on<T>(name: &'static str, path: &Path, body: impl FnOnce() -> Result<T>) -> Result<T> {
     body().map_err(|error| error.about(path.display()).in_op(name, []))
 }
@@ -34,23 +34,23 @@ pub(super) fn open(path: &Path) -> Result<(File, u64)> {
     Ok((file, length))
 }
 
-/// A reader that can fill a tensor's new buffer.
-pub(super) trait Fill: Read {
+/// A reader that can fill uninitialised memory, such as a tensor's new buffer.
+pub(super) trait ReadUninit: Read {
     /// As `read_exact`, which may only be given initialised bytes.
-    fn fill<'a>(&mut self, room: &'a mut [MaybeUninit<u8>]) -> io::Result<&'a mut [u8]> {
-        let bytes = zeroed(room);
+    fn fill<'a>(&mut self, buffer: &'a mut [MaybeUninit<u8>]) -> io::Result<&'a mut [u8]> {
+        let bytes = zeroed(buffer);
         self.read_exact(bytes).map(|()| bytes)
     }
 }
 
-impl<R: Read> Fill for io::Take<R> {}
+impl<R: Read> ReadUninit for io::Take<R> {}
 
-impl Fill for File {
+impl ReadUninit for File {
     /// Clearing the bytes first would make a load a third slower.
     #[cfg(unix)]
-    fn fill<'a>(&mut self, room: &'a mut [MaybeUninit<u8>]) -> io::Result<&'a mut [u8]> {
+    fn fill<'a>(&mut self, buffer: &'a mut [MaybeUninit<u8>]) -> io::Result<&'a mut [u8]> {
         use std::os::fd::AsRawFd;
-        let mut rest = &mut room[..];
+        let mut rest = &mut buffer[..];
         while !rest.is_empty() {
             // SAFETY: the file is open, and the system writes to `rest` alone.
             match usize::try_from(unsafe { libc::read(self.as_raw_fd(), rest.as_mut_ptr().cast(), rest.len()) }) {
@@ -63,15 +63,15 @@ impl Fill for File {
             }
         }
         // SAFETY: the reads have covered all of it.
-        Ok(unsafe { room.assume_init_mut() })
+        Ok(unsafe { buffer.assume_init_mut() })
     }
 }
 
-pub(super) fn zeroed(room: &mut [MaybeUninit<u8>]) -> &mut [u8] {
+pub(super) fn zeroed(buffer: &mut [MaybeUninit<u8>]) -> &mut [u8] {
     // SAFETY: every byte is written before the slice is taken to be initialised.
     unsafe {
-        room.as_mut_ptr().write_bytes(0, room.len());
-        room.assume_init_mut()
+        buffer.as_mut_ptr().write_bytes(0, buffer.len());
+        buffer.assume_init_mut()
     }
 }
 

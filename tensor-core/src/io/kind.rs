@@ -18,7 +18,7 @@ const DOWNLOAD_AGAIN: &str = "a download may have failed, so fetch it again";
 const UNPACK: &str = "unpack it first";
 const CONVERT: &str = "convert it first";
 
-/// The formats that fixed bytes at a fixed offset give away.
+/// The formats that have a magic number, and its offset.
 const SIGNATURES: &[(usize, &[u8], FileKind)] = &[
     (0, NPY_MAGIC, FileKind::NPY),
     (0, b"GGUF", FileKind::new("a GGUF file", "fetch the model's safetensors files")),

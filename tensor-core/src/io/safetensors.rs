@@ -5,7 +5,7 @@
 use super::{
     Archive,
     archive::{Named, Source, check_distinct, for_tensor, named},
-    elements::{self, Contents, Stored, Wanted},
+    elements::{self, Contents, Expected, StoredType},
     file::{self, attempt_on, failed},
     kind::FileKind,
 };
@@ -109,16 +109,16 @@ impl Source for Safetensors {
         self.data_start + self.info(position).data_offsets.1 as u64
     }
 
-    fn read(&mut self, position: usize, wanted: Wanted) -> Result<DynTensor> {
+    fn read(&mut self, position: usize, wanted: Expected) -> Result<DynTensor> {
         let &TensorInfo { dtype, ref shape, data_offsets: (start, end) } = self.info(position);
         let stored = match dtype {
-            Dtype::I8 => Stored::I8,
-            Dtype::I16 => Stored::I16,
-            Dtype::U16 => Stored::U16,
-            Dtype::U32 => Stored::U32,
-            Dtype::U64 => Stored::U64,
+            Dtype::I8 => StoredType::I8,
+            Dtype::I16 => StoredType::I16,
+            Dtype::U16 => StoredType::U16,
+            Dtype::U32 => StoredType::U32,
+            Dtype::U64 => StoredType::U64,
             other => match DTYPES.iter().find(|(_, theirs)| *theirs == other) {
-                Some(&(ours, _)) => Stored::As(ours),
+                Some(&(ours, _)) => StoredType::As(ours),
                 None => bail!(DType, "tensors cannot hold the dtype {other}"),
             },
         };

@@ -16,7 +16,7 @@ const HEAD_BYTES: u64 = 4096;
 const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// A file as it was when it was opened.
-pub(super) struct Watch {
+pub(super) struct ChangeDetector {
     file: File,
     stamp: Stamp,
     head: Vec<u8>,
@@ -34,7 +34,7 @@ impl Stamp {
     }
 }
 
-impl Watch {
+impl ChangeDetector {
     pub(super) fn new(file: &File) -> Result<Self> {
         let stamp = Stamp::of(file).map_err(failed)?;
         // A second write within the tick of the last one would leave the time as it is.

@@ -25,7 +25,7 @@ pub(crate) enum Instruction {
 }
 
 thread_local! {
-    /// A symbol must be `Copy` and a constant comes from nowhere, so neither can carry the list.
+    /// The steps recorded so far. A symbol cannot hold them: it is `Copy`, and `Number::of` makes one from nothing.
     ///
     /// It has no destructor, so that ops can run while a thread drops its other thread-locals. Nothing leaks, since
     /// each recording takes the list away.
@@ -80,7 +80,7 @@ macro_rules! primitives {
 
         #[cfg(feature = "cuda")]
         impl Primitive {
-            /// That of its method.
+            /// The name of its method.
             pub(crate) fn name(self) -> &'static str {
                 match self {
                     Self::Select => "select",

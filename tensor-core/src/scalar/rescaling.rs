@@ -2,8 +2,8 @@
 
 use crate::dtype::DType;
 
-/// A sum of squares from `1 / limit` to `limit` is precise. One below that is taken again of the values times `boost`,
-/// and one above it of the values divided by `boost`. Both numbers are powers of two, so this rounds nothing.
+/// A sum of squares from `1 / limit` to `limit` is precise. A smaller one is computed again from the values times
+/// `boost`, and a larger one from the values divided by `boost`. Both are powers of two, so scaling is exact.
 #[derive(Clone, Copy)]
 pub(crate) struct Rescaling {
     pub(crate) limit: f64,

@@ -3,7 +3,7 @@
 use crate::{
     DType,
     error::{Result, bail},
-    io::elements::Stored,
+    io::elements::StoredType,
 };
 use std::ffi::c_long;
 
@@ -35,7 +35,7 @@ const ALIASES: &[(&[&str], char, usize)] = &[
 ];
 
 /// The type of the elements, and whether they are big-endian.
-pub(super) fn parse(descr: &str) -> Result<(Stored, bool)> {
+pub(super) fn parse(descr: &str) -> Result<(StoredType, bool)> {
     let big_endian = descr.starts_with('>') || (cfg!(target_endian = "big") && !descr.starts_with('<'));
     let code = descr.strip_prefix(['<', '>', '=', '|']).unwrap_or(descr);
     let (kind, size) = match ALIASES.iter().find(|(names, ..)| names.contains(&code)) {
@@ -43,18 +43,18 @@ pub(super) fn parse(descr: &str) -> Result<(Stored, bool)> {
         None => (code.chars().next(), code.get(1..).and_then(|size| size.trim_start().parse().ok())),
     };
     let stored = match (kind, size) {
-        (Some('b'), Some(1)) => Stored::As(DType::Bool),
-        (Some('f'), Some(2)) => Stored::As(DType::F16),
-        (Some('f'), Some(4)) => Stored::As(DType::F32),
-        (Some('f'), Some(8)) => Stored::As(DType::F64),
-        (Some('i'), Some(1)) => Stored::I8,
-        (Some('i'), Some(2)) => Stored::I16,
-        (Some('i'), Some(4)) => Stored::As(DType::I32),
-        (Some('i'), Some(8)) => Stored::As(DType::I64),
-        (Some('u'), Some(1)) => Stored::As(DType::U8),
-        (Some('u'), Some(2)) => Stored::U16,
-        (Some('u'), Some(4)) => Stored::U32,
-        (Some('u'), Some(8)) => Stored::U64,
+        (Some('b'), Some(1)) => StoredType::As(DType::Bool),
+        (Some('f'), Some(2)) => StoredType::As(DType::F16),
+        (Some('f'), Some(4)) => StoredType::As(DType::F32),
+        (Some('f'), Some(8)) => StoredType::As(DType::F64),
+        (Some('i'), Some(1)) => StoredType::I8,
+        (Some('i'), Some(2)) => StoredType::I16,
+        (Some('i'), Some(4)) => StoredType::As(DType::I32),
+        (Some('i'), Some(8)) => StoredType::As(DType::I64),
+        (Some('u'), Some(1)) => StoredType::As(DType::U8),
+        (Some('u'), Some(2)) => StoredType::U16,
+        (Some('u'), Some(4)) => StoredType::U32,
+        (Some('u'), Some(8)) => StoredType::U64,
         (Some('O'), _) => bail!(DType, "it is an object array, of pickled Python values; save it as numbers"),
         (Some('c'), _) => bail!(DType, "tensors cannot hold complex numbers (dtype '{descr}')"),
         (Some('S' | 'U' | 'a'), _) => bail!(DType, "tensors cannot hold strings (dtype '{descr}')"),

@@ -4,8 +4,8 @@ mod descr;
 mod header;
 
 use super::{
-    elements::{self, Contents, Wanted},
-    file::{self, Fill, attempt_on, failed},
+    elements::{self, Contents, Expected},
+    file::{self, ReadUninit, attempt_on, failed},
     kind::{self, FileKind, NPY_MAGIC as MAGIC},
 };
 use crate::{
@@ -37,7 +37,7 @@ impl DynTensor {
     /// assert!(error.to_string().starts_with("load_npy: no/such.npy: "));
     /// ```
     pub fn load_npy(path: impl AsRef<Path>) -> Result<Self> {
-        load(path.as_ref(), Wanted::ANY)
+        load(path.as_ref(), Expected::ANY)
     }
 
     /// Writes a file that `numpy.load` reads. NumPy has no `bf16`, so that dtype is an error.
@@ -71,7 +71,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn load_npy(path: impl AsRef<Path>) -> Result<Self> {
-        load(path.as_ref(), Wanted::of::<S, T>()).map(Self::trusted)
+        load(path.as_ref(), Expected::of::<S, T>()).map(Self::trusted)
     }
 
     /// As [`DynTensor::save_npy`].
@@ -87,7 +87,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     }
 }
 
-fn load(path: &Path, wanted: Wanted) -> Result<DynTensor> {
+fn load(path: &Path, wanted: Expected) -> Result<DynTensor> {
     attempt_on("load_npy", path, || {
         let (mut file, length) = file::open(path)?;
         let expected = "an npy file (its magic number is wrong)";
@@ -100,7 +100,7 @@ fn save(tensor: &DynTensor, path: &Path) -> Result<()> {
 }
 
 /// Reads an array from a source of `length` bytes.
-pub(super) fn read(source: &mut dyn Fill, length: u64, wanted: Wanted) -> Result<DynTensor> {
+pub(super) fn read(source: &mut dyn ReadUninit, length: u64, wanted: Expected) -> Result<DynTensor> {
     let (bytes, text_start) = read_header(source)?;
     let text = String::from_utf8_lossy(&bytes[text_start..]);
     let Header { descr, fortran_order: column_major, shape } = Header::parse(&text)?;

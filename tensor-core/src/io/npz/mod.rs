@@ -5,7 +5,7 @@ mod sink;
 use super::{
     Archive,
     archive::{Named, Source, check_distinct, for_tensor, named},
-    elements::Wanted,
+    elements::Expected,
     file::{self, attempt_on, failed},
     kind::{FileKind, NPY_MAGIC},
     npy,
@@ -164,7 +164,7 @@ impl Source for Npz {
         Ok(())
     }
 
-    fn read(&mut self, position: usize, wanted: Wanted) -> Result<DynTensor> {
+    fn read(&mut self, position: usize, wanted: Expected) -> Result<DynTensor> {
         let Member { index, bytes, .. } = self.members[position];
         let mut member = self.zip.by_index(index).map_err(zip_failed)?.take(bytes.saturating_add(1));
         let tensor = npy::read(&mut member, bytes, wanted)?;

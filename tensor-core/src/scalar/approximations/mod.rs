@@ -2,7 +2,7 @@
 //!
 //! Each polynomial is a minimax fit on the interval that its comment gives. Every step is a correctly rounded
 //! operation, so all instruction sets give the same bits. A `quick_` function gives NaN for the rare arguments that
-//! it cannot serve.
+//! it cannot handle.
 
 /// Evaluates a polynomial, given from its constant term up, by Horner's rule.
 macro_rules! polynomial {

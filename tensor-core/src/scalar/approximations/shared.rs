@@ -1,4 +1,4 @@
-//! The steps that are the same in both precisions: reducing an argument, and the edges of each function.
+//! The steps that are the same in both precisions: reducing an argument, and each function's special cases.
 
 /// Defines the functions for `$float`, whose bits are a `$bits` or a `$signed`. The module supplies the polynomials.
 macro_rules! shared_functions {
@@ -47,7 +47,7 @@ macro_rules! shared_functions {
             scaled(exp_near_zero(r), exponent)
         }
 
-        /// Serves the arguments whose results one power of two can scale.
+        /// Handles the arguments for which a single power of two can scale the result.
         #[inline(always)]
         pub(in crate::scalar) fn quick_exp(x: $float) -> $float {
             let (r, exponent) = split_for_exp(x, BIAS);
@@ -100,7 +100,7 @@ macro_rules! shared_functions {
             with_log_edges(x, exponent.mul_add(LN_2, rest))
         }
 
-        /// Serves positive normal numbers.
+        /// Handles positive normal numbers.
         #[inline(always)]
         pub(in crate::scalar) fn quick_log(x: $float) -> $float {
             const NORMAL: std::ops::Range<$bits> = $float::MIN_POSITIVE.to_bits()..$float::INFINITY.to_bits();

@@ -15,7 +15,7 @@
 //! - The methods come next, the second and third being optional, and then the operands, `self` first.
 //! - The formula is written over any `V` that implements [`Number`](super::Number), or [`Real`](super::Real) for a
 //!   `Float` op and for gradients.
-//! - A formula or gradient `quick => exact` has two forms. The first is faster, and the second serves the elements
+//! - A formula or gradient `quick => exact` has two forms. The first is faster, and the second computes the elements
 //!   for which the first gives NaN.
 //! - Each operand of a differentiable op has a gradient. Its parameters are the incoming gradient `g`, and any of the
 //!   operands and the result `out`; backward saves exactly those. `pass` hands `g` on untouched.

@@ -1,4 +1,4 @@
-//! Reads and writes at positions that a tensor of indices gives.
+//! Gather, scatter, `nonzero`, and the check of indices.
 
 use super::{Shared, build};
 use crate::{
@@ -50,12 +50,12 @@ pub(crate) fn positions(mask: &Array) -> Result<Array> {
 
 /// See [`Backend::gather`](crate::device::Backend::gather).
 pub(crate) fn gather(x: &Array, axis: usize, index: &Array) -> Result<Array> {
-    // SAFETY: the walk visits every element of the new array once, and pairs it with one inside `x`.
+    // SAFETY: `pairs` visits every element of the new array once, and pairs it with one inside `x`.
     unsafe {
         let out = Array::uninit(Layout::contiguous(*index.sizes()), x.dtype(), x.device())?;
-        let walk = &Walk::new(&out, index, x, axis);
-        with_word!(x.dtype(), W => threads::split(walk.rows(), walk.columns(), &|rows| {
-            vectorized!(walk.visit::<W>(rows, #[inline(always)] |plain, indexed, length| copy(indexed, plain, length)))
+        let pairs = &IndexPairs::new(&out, index, x, axis);
+        with_word!(x.dtype(), W => threads::split(pairs.rows(), pairs.columns(), &|rows| {
+            vectorized!(pairs.visit::<W>(rows, #[inline(always)] |plain, indexed, length| copy(indexed, plain, length)))
         }));
         Ok(out)
     }
@@ -65,7 +65,7 @@ pub(crate) fn gather(x: &Array, axis: usize, index: &Array) -> Result<Array> {
 #[inline(always)]
 unsafe fn copy<W>(from: *const W, to: *mut W, length: usize) {
     let line = LINE / size_of::<W>();
-    // SAFETY: the walk gives runs of `length` elements, and the last line ends where they do.
+    // SAFETY: `visit` gives runs of `length` elements, and the last line ends where they do.
     unsafe {
         if length < line {
             return to.copy_from_nonoverlapping(from, length);
@@ -97,37 +97,40 @@ unsafe fn scatter_part(write: Write, out: &Array, axis: usize, index: &Array, so
     #[inline(always)]
     unsafe fn add<T: Lane>(from: *mut T, to: *mut T, length: usize) {
         for step in 0..length {
-            // SAFETY: the walk gives runs of `length` elements.
+            // SAFETY: `visit` gives runs of `length` elements.
             unsafe { *to.add(step) = *to.add(step) + *from.add(step) };
         }
     }
     assert_eq!(source.dtype(), out.dtype());
-    let walk = Walk::new(source, index, out, axis);
-    let (walk, rows) = (&walk, 0..walk.rows());
-    // SAFETY: the walk stays inside both arrays, and the caller promises that `out` is unshared.
+    let pairs = IndexPairs::new(source, index, out, axis);
+    let (pairs, rows) = (&pairs, 0..pairs.rows());
+    // SAFETY: `pairs` stays inside both arrays, and the caller promises that `out` is unshared.
     unsafe {
         match write {
             Write::Replace => with_word!(out.dtype(), W => {
-                walk.visit::<W>(rows, |plain, indexed, length| indexed.copy_from_nonoverlapping(plain, length));
+                pairs.visit::<W>(rows, |plain, indexed, length| indexed.copy_from_nonoverlapping(plain, length));
             }),
             Write::Add => {
-                with_lane!(out.dtype(), T => vectorized!(walk.visit::<T>(rows, |plain, indexed, length| add(plain, indexed, length))))
+                with_lane!(out.dtype(), T => {
+                    vectorized!(pairs.visit::<T>(rows, |plain, indexed, length| add(plain, indexed, length)))
+                })
             }
         }
     }
 }
 
-/// Bf16Pairs each element of a plain array with the element of an indexed array that an index picks.
-struct Walk<'a> {
+/// Bf16Pairs each element of a plain array with the element of an indexed array that an index picks. The plain array is
+/// the output of a gather or the source of a scatter, and has the index's shape.
+struct IndexPairs<'a> {
     /// Over the plain array, the index, and the indexed array without its indexed axis.
     plan: Plan,
     arrays: [&'a Array; 3],
-    /// Of the indexed axis.
+    /// The size and stride of the indexed axis.
     size: usize,
     stride: isize,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> IndexPairs<'a> {
     fn new(plain: &'a Array, index: &'a Array, indexed: &'a Array, axis: usize) -> Self {
         let sizes = index.sizes();
         assert!(plain.sizes() == sizes && indexed.sizes().len() == sizes.len() && index.dtype() == DType::I64);
@@ -161,14 +164,14 @@ impl<'a> Walk<'a> {
         let (plain, index, indexed) =
             (Shared::<T>::start_of(plain), Shared::<i64>::start_of(index), Shared::<T>::start_of(indexed));
         let (last, columns) = (self.plan.sizes.len() - 1, self.columns());
-        let (steps, downs) = (self.strides(last), self.strides(last - 1));
+        let (steps, row_steps) = (self.strides(last), self.strides(last - 1));
         let picked = |offset| {
             // SAFETY: the plan keeps offsets inside the index.
             let position = unsafe { *index.at(offset) };
             assert!((position as u64) < self.size as u64, "ops check indices first");
             position as isize * self.stride
         };
-        let (mut offsets, mut waiting, mut rows_left) = ([0; 3], None, 0);
+        let (mut offsets, mut previous, mut rows_left) = ([0; 3], None, 0);
         let height = self.plan.sizes[last - 1];
         for row in rows {
             if rows_left == 0 {
@@ -177,7 +180,8 @@ impl<'a> Walk<'a> {
                 (offsets, rows_left) = (first, height - row % height);
             }
             let [plain_at, index_at, indexed_at] = offsets;
-            (offsets, rows_left) = ([plain_at + downs[0], index_at + downs[1], indexed_at + downs[2]], rows_left - 1);
+            (offsets, rows_left) =
+                ([plain_at + row_steps[0], index_at + row_steps[1], indexed_at + row_steps[2]], rows_left - 1);
             if steps != [1, 0, 1] {
                 for column in 0..columns as isize {
                     let position = indexed_at + column * steps[2] + picked(index_at + column * steps[1]);
@@ -185,23 +189,23 @@ impl<'a> Walk<'a> {
                 }
                 continue;
             }
-            // One index for a whole contiguous row, as in an embedding lookup. Each row waits a turn, to be fetched
-            // a burst at a time while the one before is served.
-            let coming = (plain.at(plain_at), indexed.at(indexed_at + picked(index_at)));
-            let Some((plain, indexed)) = waiting.replace(coming) else { continue };
+            // One index for a whole contiguous row, as in an embedding lookup. Each row is prefetched, a burst
+            // at a time, while the previous one is copied.
+            let next = (plain.at(plain_at), indexed.at(indexed_at + picked(index_at)));
+            let Some((plain, indexed)) = previous.replace(next) else { continue };
             let (burst, mut column) = (BURST / size_of::<T>(), 0);
             while column + burst <= columns {
-                prefetch_burst::<true>(coming.0.wrapping_add(column).cast());
-                prefetch_burst::<true>(coming.1.wrapping_add(column).cast());
+                prefetch_burst::<true>(next.0.wrapping_add(column).cast());
+                prefetch_burst::<true>(next.1.wrapping_add(column).cast());
                 pair(plain.wrapping_add(column), indexed.wrapping_add(column), burst);
                 column += burst;
             }
             if column < columns {
-                prefetch::<true>(coming.1.wrapping_add(column).cast());
+                prefetch::<true>(next.1.wrapping_add(column).cast());
                 pair(plain.wrapping_add(column), indexed.wrapping_add(column), columns - column);
             }
         }
-        if let Some((plain, indexed)) = waiting {
+        if let Some((plain, indexed)) = previous {
             pair(plain, indexed, columns);
         }
     }

@@ -1,7 +1,7 @@
-//! The CPU's kernels, and how they share out their output.
+//! The CPU's kernels, and the helpers with which their threads fill an output.
 //!
 //! Inner loops see only contiguous runs of one type, and are compiled once for each instruction set ([`simd`](super::runtime::simd)).
-//! [`tiles`] cuts other layouts into pieces that fit the cache, and [`transfer`] stages those pieces.
+//! [`tiles`] cuts other layouts into pieces that fit the cache, and [`transfer`] copies them into contiguous buffers.
 
 pub(super) mod cat;
 pub(super) mod conv;
@@ -58,7 +58,8 @@ impl<T> Shared<T> {
     }
 }
 
-/// A new contiguous array, whose `units` pieces `fill` writes on as many threads as their `cost` is worth.
+/// Allocates a contiguous array and fills it in parallel. `workload` is the number of work units and the cost of
+/// each, as [`threads::split`] takes them, and `fill` writes the output of a range of units.
 ///
 /// # Safety
 /// `T` is the size of `dtype`, and for the ranges that it is given, `fill` writes every element once.
@@ -98,7 +99,7 @@ unsafe fn try_build<T>(
     failure.into_inner().map_or(out, Err)
 }
 
-/// Uninitialised room from the cache of buffers, which a kernel reaches through pointers alone.
+/// An uninitialised temporary array from the caching allocator. Kernels access it only through pointers.
 fn workspace(sizes: &[usize], dtype: DType) -> Result<Array> {
     // SAFETY: kernels write each element of it before they read that element or hand the array on.
     unsafe { Array::uninit(Layout::contiguous(checked_sizes(sizes)?), dtype, Device::Cpu) }

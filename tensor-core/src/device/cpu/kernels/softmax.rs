@@ -1,6 +1,6 @@
-//! Softmax and its logarithm. There is a loop for each way that the exponentials can fill whole vectors.
+//! Softmax and its logarithm. Long rows are vectorised along the row, and all other shapes across columns.
 //!
-//! The search for the largest element may pass over a NaN, since that spoils the sum anyway.
+//! The search for the largest element may skip a NaN, since the sum will be NaN anyway.
 
 use super::{
     Shared, build,
@@ -20,7 +20,7 @@ use crate::{
 };
 use std::{mem::MaybeUninit, ops::Range};
 
-/// Lines shorter than this are turned into columns, a strip at a time.
+/// Rows shorter than this are transposed into columns, a block at a time.
 const SHORT: usize = 48;
 /// The columns that are taken at once.
 const STRIP: usize = 128;
@@ -31,9 +31,9 @@ pub(crate) fn softmax(kind: SoftmaxKind, x: &Array) -> Result<Array> {
     match x.sizes()[..] {
         // Too few columns for a vector, so they become rows.
         [outer, length, inner @ 2..16] => {
-            let turned = |x: &Array| x.view(|layout| layout.permute(&[0, 2, 1]));
-            let rows = turned(x).contiguous()?.reshape([outer * inner, length, 1].into_iter().collect())?;
-            Ok(turned(&softmax(kind, &rows)?.reshape([outer, inner, length].into_iter().collect())?))
+            let transposed = |x: &Array| x.view(|layout| layout.permute(&[0, 2, 1]));
+            let rows = transposed(x).contiguous()?.reshape([outer * inner, length, 1].into_iter().collect())?;
+            Ok(transposed(&softmax(kind, &rows)?.reshape([outer, inner, length].into_iter().collect())?))
         }
         _ => with_lane!(x.dtype(), float T => run::<T>(kind, x)),
     }
@@ -61,7 +61,7 @@ fn run<T: FloatLane>(kind: SoftmaxKind, x: &Array) -> Result<Array> {
     }
 }
 
-/// What to subtract before the exponential. In a masked line of nothing but -∞, anything finite gives zeros.
+/// What to subtract before the exponential. In a masked row of nothing but -∞, anything finite gives zeros.
 #[inline(always)]
 fn offset<T: FloatLane>(kind: SoftmaxKind, largest: T) -> T {
     T::select((kind == SoftmaxKind::Masked) & largest.equals(T::of(f64::NEG_INFINITY)), T::of(0.0), largest)
@@ -116,18 +116,22 @@ unsafe fn short_rows<T: FloatLane>(
 ) {
     const AT_ONCE: usize = 64;
     let mut scratch = MaybeUninit::<[[T; SHORT * AT_ONCE]; 2]>::uninit();
-    let turned = scratch.as_mut_ptr().cast::<T>();
+    let transposed = scratch.as_mut_ptr().cast::<T>();
     for first in rows.clone().step_by(AT_ONCE) {
         let count = AT_ONCE.min(rows.end - first);
         // SAFETY: these rows are this call's, and each half of the scratch holds them.
         unsafe {
-            let (from, to, results) =
-                (input.at((first * length) as isize), out.at((first * length) as isize), turned.add(SHORT * AT_ONCE));
+            let (from, to, results) = (
+                input.at((first * length) as isize),
+                out.at((first * length) as isize),
+                transposed.add(SHORT * AT_ONCE),
+            );
             for row in 0..count {
-                (0..length)
-                    .for_each(|position| *turned.add(position * AT_ONCE + row) = *from.add(row * length + position));
+                (0..length).for_each(|position| {
+                    *transposed.add(position * AT_ONCE + row) = *from.add(row * length + position)
+                });
             }
-            columns(kind, turned, results, [length, count], AT_ONCE);
+            columns(kind, transposed, results, [length, count], AT_ONCE);
             for row in 0..count {
                 (0..length)
                     .for_each(|position| *to.add(row * length + position) = *results.add(position * AT_ONCE + row));
@@ -136,7 +140,7 @@ unsafe fn short_rows<T: FloatLane>(
     }
 }
 
-/// Down each of `width` columns, whose rows lie `stride` apart in both the input and the output.
+/// Softmax down each of `width` columns, whose rows lie `stride` apart in both the input and the output.
 #[allow(clippy::needless_range_loop, reason = "the loops index several arrays")]
 unsafe fn columns<T: FloatLane>(
     kind: SoftmaxKind,

@@ -9,21 +9,22 @@ use std::ops::Range;
 
 /// Rows shorter than this are not worth a call each.
 pub(crate) const SHORT_ROW: usize = 32;
-/// The rows of a tile that some operand runs down. A copy reads far down each column, and writes whole lines.
-const TALL: usize = 256;
-/// The same where other operands run along the rows: just enough to use whole lines of the one that runs down.
-const WIDE: usize = 32;
+/// The rows of a transposed tile in a copy, which reads far down each column and writes whole cache lines.
+const COPY_ROWS: usize = 256;
+/// The rows of a transposed tile in an elementwise op: just enough to read whole cache lines of the transposed operand.
+const MAP_ROWS: usize = 32;
 
 pub(crate) struct Tiles {
     plan: Plan,
     /// The rows and columns of a whole tile.
     pub(crate) extent: [usize; 2],
+    /// Whether some operand is contiguous down the columns, and not along the rows.
     pub(crate) is_transposed: bool,
     is_joined: bool,
 }
 
 impl Tiles {
-    /// Plans the visit to a shape that is not empty. The first operand is the one written.
+    /// Tiles a shape, which must not be empty. The first operand is the output.
     pub(crate) fn new(sizes: &[usize], operands: &[Strides]) -> Self {
         let mut plan = Plan::new(sizes, operands);
         let last = plan.sizes.len() - 1;
@@ -41,18 +42,18 @@ impl Tiles {
 
     /// Makes tiles as large as they can be with at most `elements` elements.
     pub(crate) fn limit_to(&mut self, elements: usize) {
-        self.extent = self.cut(self.plane(), elements, TALL);
+        self.extent = self.cut(self.plane(), elements, COPY_ROWS);
     }
 
-    /// Suits transposed tiles to the operands that run along the rows.
+    /// Makes transposed tiles short and wide, which suits the operands that are contiguous along the rows.
     pub(crate) fn widen(&mut self) {
         if self.is_transposed {
-            self.extent = self.cut(self.plane(), threads::GRAIN / 2, WIDE);
+            self.extent = self.cut(self.plane(), threads::GRAIN / 2, MAP_ROWS);
         }
     }
 
-    /// Has [`visit`](Self::visit) take neighbouring tiles as one, unless they are transposed. A tile pushes the plan out
-    /// of the first-level cache, so moving to the next costs a twentieth of an add.
+    /// Makes [`visit`](Self::visit) merge neighbouring tiles, unless they are transposed. Each tile evicts the plan
+    /// from the L1 cache, so moving to the next tile costs 5% of an add.
     pub(crate) fn join(&mut self) {
         self.is_joined = !self.is_transposed;
     }
@@ -69,7 +70,7 @@ impl Tiles {
 
     /// The largest piece of the [`reach`](Self::reach) with at most `elements` elements.
     pub(crate) fn strip(&self, elements: usize) -> [usize; 2] {
-        self.cut(self.reach(), elements, WIDE)
+        self.cut(self.reach(), elements, MAP_ROWS)
     }
 
     fn cut(&self, [rows, columns]: [usize; 2], elements: usize, transposed_rows: usize) -> [usize; 2] {
@@ -88,7 +89,7 @@ impl Tiles {
         [rows.min(1 << (elements / columns).ilog2()), columns]
     }
 
-    /// Gives tiles enough rows that adding them up leaves far fewer.
+    /// Gives tiles at least 32 rows, so that a sum over rows has few partial results.
     pub(crate) fn deepen(&mut self) {
         const ROWS: usize = 32;
         const COLUMNS: usize = 2048;
@@ -97,7 +98,7 @@ impl Tiles {
         }
     }
 
-    /// The sizes of the two innermost loops.
+    /// The rows and columns that are tiled: the sizes of the plan's two innermost axes.
     pub(crate) fn plane(&self) -> [usize; 2] {
         *self.plan.sizes.last_chunk().expect("a plan has two axes")
     }

@@ -1,6 +1,6 @@
-//! Large blocks of main memory, and the cache that reuses them.
+//! A caching allocator for large blocks of main memory.
 //!
-//! The system allocator hands such blocks back to the kernel, and the page faults on fresh ones cost several
+//! The system allocator hands such blocks back to the operating system, and the page faults on fresh ones cost several
 //! times as much as the op that fills them.
 
 use super::system;
@@ -20,7 +20,7 @@ use std::{
 const CACHE_BYTES: usize = 512 << 20;
 /// Keeps the search through the cache short.
 const CACHE_BLOCKS: usize = 256;
-/// The most that blocks in use may be larger, in all, than what was asked of them.
+/// The limit on the total by which blocks in use exceed their requested sizes.
 const MAX_SPARE_BYTES: usize = 128 << 20;
 /// A cache line, and the widest vector.
 pub(crate) const ALIGNMENT: usize = 64;
@@ -68,8 +68,8 @@ fn cache() -> MutexGuard<'static, Cache> {
     cache.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// How much the cache may hold beside `in_use` bytes. Past its limit a process is killed, and no allocation fails to
-/// warn it, so the cache takes only a small share of what is left.
+/// How much the cache may hold beside `in_use` bytes. A process that exceeds its memory limit is killed with no
+/// failed allocation first, so the cache takes only a small share of what is left.
 fn cache_capacity(in_use: usize) -> usize {
     CACHE_BYTES.min(system::memory_limit().saturating_sub(in_use) / 4)
 }
@@ -83,7 +83,7 @@ impl Block {
     /// A block of at least `bytes`, which is not 0, for elements aligned to `align`, and its address. `None` if the
     /// system cannot supply it.
     pub(crate) fn new(bytes: usize, align: usize) -> Option<(Self, NonNull<u8>)> {
-        // Eight sizes to each doubling, so that near sizes share blocks and at most an eighth is wasted.
+        // Eight size classes for each power of two, so that similar sizes share blocks and at most an eighth is wasted.
         let bytes = bytes.checked_next_multiple_of(1 << bytes.ilog2().saturating_sub(3))?;
         let reused = cache().take(bytes, align);
         let allocation = reused.or_else(|| Allocation::new(bytes, align)).or_else(|| {
@@ -178,7 +178,7 @@ impl Allocation {
     }
 }
 
-/// How far into its first huge page a block starts. If all started alike, the elements that an op uses together
+/// How far into its first huge page a block starts. With equal offsets, the elements that an op uses together
 /// would compete for the same sets of every cache.
 fn next_stagger() -> usize {
     static MADE: AtomicUsize = AtomicUsize::new(0);

@@ -18,9 +18,10 @@ pub(super) fn memory_limit() -> usize {
     }
 }
 
-/// Linux may promise more memory than it can give, and kill the process when it is touched.
+/// Whether `bytes` fit in memory and swap. Linux overcommits: a larger allocation can succeed, and then get the
+/// process killed when it is touched.
 pub(super) fn could_hold(bytes: usize) -> bool {
-    // A container's limit can be raised while it runs, so a refusal rests on a new measurement.
+    // A container's limit can be raised while it runs, so measure again before refusing.
     bytes <= MEMORY_AND_SWAP.load(Ordering::Relaxed) || bytes <= measure()[1]
 }
 

@@ -1,4 +1,4 @@
-//! Loops that read and write halves directly. Converting a tile to `f32` and back takes longer than a cheap formula does.
+//! Loops that read and write halves directly, since converting a tile to `f32` and back outlasts a cheap formula.
 //!
 //! They need AVX-512. With narrower vectors, the compiler leaves long formulas scalar, which is slower still.
 

@@ -39,7 +39,7 @@ fn read_as(operand: Input<'_>, dtype: DType) -> DType {
     if matches!((operand, dtype), (Input::Scalar(_), DType::F16 | DType::BF16)) { DType::F32 } else { dtype }
 }
 
-/// Serves small contiguous operands and single numbers, for which planning would cost more than the loop.
+/// The fast path for small contiguous operands and single numbers, for which planning would cost more than the loop.
 /// Returns false, having written nothing, for any others.
 #[inline]
 unsafe fn map_small(body: Loop, compute: DType, operands: &[Input<'_>], out: &Array) -> bool {
@@ -82,7 +82,7 @@ unsafe fn map_small(body: Loop, compute: DType, operands: &[Input<'_>], out: &Ar
     true
 }
 
-/// Runs the formula as a kernel of one step.
+/// Runs the formula as a fused kernel of one step.
 #[inline(never)]
 unsafe fn map_tiles(formula: &Formula, dtype: DType, operands: &[Input<'_>], out: &Array) {
     let apply = FusedValue { action: Action::Apply(formula, (0..operands.len()).collect()), dtype };

@@ -1,4 +1,4 @@
-//! The means that normalisation takes over each group.
+//! The mean and variance of each group, for the normalisation kernels.
 
 use crate::{
     device::{
@@ -23,7 +23,7 @@ pub(super) const SHORT: usize = 48;
 /// How many short rows are taken at once.
 pub(super) const BATCH: usize = 32;
 
-/// The sums that a long row is spread over.
+/// How many independent accumulators a long row uses.
 const LANES: usize = 32;
 
 /// A group's rough mean, and the means of the deviations from that and of their squares. Deviations are small, so
@@ -38,7 +38,7 @@ pub(super) struct Spread<T> {
     pub(super) offset: f64,
     pub(super) variance: f64,
     pub(super) unit: f64,
-    /// What gives the deviations variance 1.
+    /// `1 / sqrt(variance + eps)`, PyTorch's `rstd`.
     pub(super) scale: f64,
 }
 
@@ -82,13 +82,13 @@ impl Groups {
         ((outer * self.0[1] + group) * self.0[2]) as isize
     }
 
-    /// The means over a group of some terms, which take the start of a run and a position in it.
-    /// Meanwhile it prefetches the same group of the array at `wanted`.
+    /// The mean of each of `terms` over a group. `terms` takes the start of a run and a position in it.
+    /// Meanwhile it prefetches the same group of the array at `prefetch_at`.
     #[inline(always)]
     pub(super) fn means<T: FloatLane, const N: usize>(
         self,
         group: usize,
-        wanted: *const T,
+        prefetch_at: *const T,
         terms: impl Fn(isize, usize) -> [T; N],
     ) -> [f64; N] {
         let mut totals = [0.0; N];
@@ -97,7 +97,7 @@ impl Groups {
             add_sums(
                 &mut totals,
                 self.0[2],
-                wanted.wrapping_offset(run),
+                prefetch_at.wrapping_offset(run),
                 #[inline(always)]
                 |position| terms(run, position),
             );
@@ -105,7 +105,7 @@ impl Groups {
         totals.map(|total| total * self.count().recip())
     }
 
-    /// Those of one group. Meanwhile it prefetches the input that follows, and the group's place in `out`
+    /// The [`Deviations`] of one group. Meanwhile it prefetches the input that follows, and the group's place in `out`
     /// if the cache can hold that.
     ///
     /// # Safety
@@ -179,7 +179,7 @@ impl Groups {
     }
 }
 
-/// For up to [`BATCH`] groups that are [`SHORT`] rows. They are turned into columns, so that each has a lane.
+/// The [`Deviations`] of up to [`BATCH`] groups that are [`SHORT`] rows. They are transposed, so that each has a lane.
 ///
 /// # Safety
 /// `start` is that of the rows, which are packed and hold `T`s of `dtype`.
@@ -192,20 +192,20 @@ pub(super) unsafe fn deviations_of_rows<T: FloatLane>(
     [rows, length]: [usize; 2],
 ) -> [Deviations<T>; BATCH] {
     let zeros = [T::of(0.0); BATCH];
-    let mut turned = [zeros; SHORT];
+    let mut transposed = [zeros; SHORT];
     let from = Tile { start: start.cast(), dtype, strides: [1, length as isize] };
-    let turned = &mut turned[..length];
-    // SAFETY: the caller's promise, and `turned` has room.
-    unsafe { transfer(from, Tile::contiguous(turned.as_mut_ptr().cast(), dtype, BATCH), [length, rows]) };
+    let transposed = &mut transposed[..length];
+    // SAFETY: the caller's promise, and `transposed` has room.
+    unsafe { transfer(from, Tile::contiguous(transposed.as_mut_ptr().cast(), dtype, BATCH), [length, rows]) };
 
     let (mut roughs, mut offsets, mut squares, share) = (zeros, zeros, zeros, (length as f64).recip());
-    for values in &*turned {
+    for values in &*transposed {
         for row in 0..BATCH {
             roughs[row] = roughs[row] + values[row];
         }
     }
     let roughs = roughs.map(|total| (total * T::of(share)).only_if(norm.is_centred));
-    for values in &*turned {
+    for values in &*transposed {
         for row in 0..BATCH {
             let deviation = values[row] - roughs[row];
             offsets[row] = offsets[row] + deviation;
@@ -216,13 +216,13 @@ pub(super) unsafe fn deviations_of_rows<T: FloatLane>(
 }
 
 /// Adds the sums of `N` series of `length` terms to `totals`: in lanes over a run, and in `f64` from run to run.
-/// Meanwhile it prefetches as many elements from `wanted` on.
+/// Meanwhile it prefetches as many elements from `prefetch_at` on.
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "the loops index several arrays")]
 fn add_sums<T: FloatLane, const N: usize>(
     totals: &mut [f64; N],
     length: usize,
-    wanted: *const T,
+    prefetch_at: *const T,
     terms: impl Fn(usize) -> [T; N],
 ) {
     const LATER_HALF: &[u8] = [[0; LANES], [1; LANES]].as_flattened();
@@ -238,7 +238,7 @@ fn add_sums<T: FloatLane, const N: usize>(
         let (end, mut lanes) = (length.min(start + RUN), [[T::of(0.0); LANES]; N]);
         while start + LANES <= end {
             for line in 0..LANES * size_of::<T>() / LINE {
-                prefetch::<true>(wanted.wrapping_add(start).cast::<u8>().wrapping_add(line * LINE));
+                prefetch::<true>(prefetch_at.wrapping_add(start).cast::<u8>().wrapping_add(line * LINE));
             }
             add_terms(
                 &mut lanes,

@@ -1,4 +1,4 @@
-//! The ways to fold numbers, and the loop that folds one contiguous run in a fixed order.
+//! The binary operators of reductions, and the loop that reduces a contiguous run in a fixed order.
 
 use crate::{
     device::cpu::runtime::cache::{BURST, prefetch, prefetch_burst},
@@ -23,34 +23,34 @@ macro_rules! folds {
 folds! {
     Sum: |left, right| left + right;
     Product: |left, right| left * right;
-    // As one choice, a total in memory would be updated by a masked store, which takes many times as long on AMD.
+    // With a single `select`, the compiler would update a total in memory by a masked store, which is slow on AMD.
     Max: |left, right| T::select(right.is_nan(), left + right, MaxOfNumbers::combine(left, right));
     Min: |left, right| T::select(right.is_nan(), left + right, T::select(right.less(left), right, left));
     MaxOfNumbers: |left, right| T::select(left.less(right), right, left);
 }
 
-/// Folds a run that is not empty, in independent lanes where it is long enough.
+/// Reduces `values`, which must not be empty. A long run uses several independent accumulators.
 #[inline(always)]
 pub(crate) fn fold<T: Lane, F: Fold>(values: &[T]) -> T {
     fold_prefetching::<T, F>(values, None)
 }
 
-/// As [`fold`], and meanwhile prefetches as many bytes from `wanted` on.
+/// As [`fold`], and meanwhile prefetches as many bytes from `prefetch_at` on.
 #[inline(always)]
-pub(crate) fn fold_prefetching<T: Lane, F: Fold>(values: &[T], mut wanted: Option<*mut u8>) -> T {
+pub(crate) fn fold_prefetching<T: Lane, F: Fold>(values: &[T], mut prefetch_at: Option<*mut u8>) -> T {
     let (wide, rest) = values.as_chunks::<64>();
     let (narrow, rest) = rest.as_chunks::<8>();
     let (mut lanes, narrow) = match (wide, narrow) {
         ([], []) => return one_by_one::<T, F>(rest[0], &rest[1..]),
         ([], [first, others @ ..]) => {
-            wanted.inspect(|&start| prefetch::<true>(start));
+            prefetch_at.inspect(|&start| prefetch::<true>(start));
             (*first, others)
         }
         ([first, others @ ..], _) => {
             let mut lanes = *first;
-            prefetch_group::<T>(&mut wanted);
+            prefetch_group::<T>(&mut prefetch_at);
             for group in others {
-                prefetch_group::<T>(&mut wanted);
+                prefetch_group::<T>(&mut prefetch_at);
                 lanes = lanewise::<T, F, 64>(&lanes, group);
             }
             (quartered::<T, F>(&halved::<T, F, 32>(&lanes)), narrow)
@@ -66,7 +66,7 @@ pub(crate) fn fold_prefetching<T: Lane, F: Fold>(values: &[T], mut wanted: Optio
 /// Folds 32 lanes to 8.
 #[inline(always)]
 pub(crate) fn quartered<T: Lane, F: Fold>(lanes: &[T; 32]) -> [T; 8] {
-    // Asking for these in memory keeps the compiler from working them out in the narrow vectors of the last steps.
+    // `black_box` stops the compiler from using the narrow vectors of the last steps for these steps too.
     std::hint::black_box(halved::<T, F, 8>(&halved::<T, F, 16>(lanes)))
 }
 
@@ -96,8 +96,8 @@ fn one_by_one<T: Lane, F: Fold>(mut result: T, values: &[T]) -> T {
 }
 
 #[inline(always)]
-fn prefetch_group<T>(wanted: &mut Option<*mut u8>) {
-    let Some(start) = wanted else { return };
+fn prefetch_group<T>(prefetch_at: &mut Option<*mut u8>) {
+    let Some(start) = prefetch_at else { return };
     let mut offset = 0;
     while offset < size_of::<[T; 64]>() {
         prefetch_burst::<true>(start.wrapping_add(offset));

@@ -1,6 +1,6 @@
 //! Sums, products and extremes over any set of axes.
 //!
-//! Elements are folded in chunks of a fixed size, and then the chunks' results are, until one is left. So a long
+//! Each pass reduces chunks of a fixed size, and the next pass reduces their results, until one is left. So a long
 //! sum keeps its precision, and the order of operations is the same on any number of threads.
 
 pub(super) mod fold;
@@ -26,9 +26,9 @@ use std::{mem::MaybeUninit, num::Wrapping, ops::Range};
 /// The longest contiguous run that is folded at once. It fits the scratch in the widest type.
 pub(crate) const RUN: usize = Scratch::BYTES / 8;
 /// The most rows that are folded one after another.
-const ROWS: usize = 128;
-/// Narrow rows are folded side by side, as if they were rows about this wide.
-const WIDE: usize = 128;
+const CHUNK_ROWS: usize = 128;
+/// Narrow rows are grouped into rows about this wide, to fill the vectors.
+const GROUPED_WIDTH: usize = 128;
 
 /// See [`Backend::reduce`](crate::device::Backend::reduce).
 pub(crate) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, result: Sizes, compute: DType) -> Result<Array> {
@@ -43,12 +43,12 @@ pub(crate) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, result: Siz
     let Some(last) = (0..sizes.len()).rfind(|&axis| axes.contains(axis) && sizes[axis] > 1) else {
         return x.cast(compute)?.snapshot()?.reshape(result);
     };
-    // Neighbouring axes fold as one.
+    // Adjacent reduced axes are merged into one.
     let first = (0..last).rfind(|&axis| !axes.contains(axis) && sizes[axis] > 1).map_or(0, |kept| kept + 1);
     let [outer, length, inner] =
         [&sizes[..first], &sizes[first..=last], &sizes[last + 1..]].map(|part| part.iter().product::<usize>());
-    let abreast = (WIDE / inner).min(length / 8).max(1);
-    let chunks = length.div_ceil(if inner == 1 { RUN } else { ROWS * abreast });
+    let grouped = (GROUPED_WIDTH / inner).min(length / 8).max(1);
+    let chunks = length.div_ceil(if inner == 1 { RUN } else { CHUNK_ROWS * grouped });
     let is_last_pass = outer * chunks * inner == result.iter().product::<usize>();
     let folded = if is_last_pass {
         result
@@ -60,7 +60,7 @@ pub(crate) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, result: Siz
     };
 
     let sums_halves = matches!((reduction, x.dtype(), compute), (Reduction::Sum, DType::F16 | DType::BF16, DType::F32));
-    let pass = Pass { x, compute, outer, length, chunks, inner, abreast, sums_halves };
+    let pass = Pass { x, compute, outer, length, chunks, inner, grouped, sums_halves };
     let out = match reduction {
         // Integers are added and multiplied as `i64`.
         Reduction::Sum => with_lane!(compute, T => pass.run::<T, Sum>(folded); F32 f32, F64 f64, I64 Wrapping<i64>),
@@ -73,13 +73,13 @@ pub(crate) fn reduce(reduction: Reduction, x: &Array, axes: AxisSet, result: Siz
     if is_last_pass { Ok(out) } else { reduce(reduction, &out, axes, result, compute) }
 }
 
-/// A quick test of `f32`s or `f64`s, of which there are some. If it holds, they are all finite.
+/// If this is true, every element is finite. `x` must be `f32` or `f64`, and must not be empty.
 pub(crate) fn has_finite_sum(x: &Array) -> Result<bool> {
     let sum = reduce(Reduction::Sum, x, AxisSet::ALL, Sizes::new(), x.dtype())?;
     Ok(with_lane!(x.dtype(), float T => sum.as_slice::<T>()[0].is_finite()))
 }
 
-/// Folds `[outer, length, inner]` to `[outer, chunks, inner]`.
+/// One pass of a reduction, from `[outer, length, inner]` to `[outer, chunks, inner]`.
 struct Pass<'a> {
     x: &'a Array,
     compute: DType,
@@ -87,8 +87,8 @@ struct Pass<'a> {
     length: usize,
     chunks: usize,
     inner: usize,
-    /// How many rows are folded side by side.
-    abreast: usize,
+    /// How many narrow rows are treated as one wide row.
+    grouped: usize,
     sums_halves: bool,
 }
 
@@ -101,8 +101,8 @@ impl Pass<'_> {
         // SAFETY: each unit writes its own part of the output, and together they write all of it.
         unsafe {
             build::<T>(sizes, self.compute, (units, cost), |range, out| match self.inner {
-                1 => self.fold_runs::<T, F>(range, out),
-                _ => self.fold_strips::<T, F>(range, strips, out),
+                1 => self.reduce_rows::<T, F>(range, out),
+                _ => self.reduce_columns::<T, F>(range, strips, out),
             })
         }
     }
@@ -132,7 +132,8 @@ impl Pass<'_> {
         unsafe { transfer(run, Tile::contiguous(scratch.start(), self.compute, length), [1, length]) }
     }
 
-    unsafe fn fold_runs<T: Lane, F: Fold>(&self, units: Range<usize>, out: &Shared<T>) {
+    /// Reduces contiguous runs, which is the case `inner == 1`.
+    unsafe fn reduce_rows<T: Lane, F: Fold>(&self, units: Range<usize>, out: &Shared<T>) {
         const AHEAD: usize = 4 << 10;
         let prefetches = cache::should_prefetch_reads();
         let mut scratch = Scratch::new();
@@ -144,12 +145,12 @@ impl Pass<'_> {
             let alike = if self.chunks == 1 { usize::MAX } else { (self.length - offset) / length };
             let is_added_up = self.sums_halves && length.is_multiple_of(half_sums::LANES);
             let staged = if is_added_up { half_sums::LANES } else { length };
-            let room = if self.x.dtype() == self.compute { usize::MAX } else { RUN / staged };
-            let count = alike.min(room).min(units.end - unit);
+            let capacity = if self.x.dtype() == self.compute { usize::MAX } else { RUN / staged };
+            let count = alike.min(capacity).min(units.end - unit);
             let start = row * self.length + offset;
             let values = if is_added_up {
                 let (runs, totals) = (self.x.start().wrapping_add(start * itemsize), scratch.start());
-                // SAFETY: the runs are inside the input, `T` is `f32`, and the scratch has room for their totals.
+                // SAFETY: the runs are inside the input, `T` is `f32`, and the scratch has capacity for their totals.
                 unsafe {
                     half_sums::partial_sums(self.x.dtype(), runs, [count, length], totals.cast());
                     Shared(totals.cast()).read(0, count * staged)
@@ -157,36 +158,37 @@ impl Pass<'_> {
             } else {
                 self.read::<T>(start, count * length, &mut scratch)
             };
-            let mut wanted = self.x.start().wrapping_add(start * itemsize + AHEAD);
+            let mut prefetch_at = self.x.start().wrapping_add(start * itemsize + AHEAD);
             // SAFETY: these units are this call's.
             let results = unsafe { out.write(unit, count) };
             vectorized!(read_only for (result, run) in results.iter_mut().zip(values.chunks_exact(staged)) {
-                result.write(fold_prefetching::<T, F>(run, prefetches.then_some(wanted)));
-                wanted = wanted.wrapping_add(length * itemsize);
+                result.write(fold_prefetching::<T, F>(run, prefetches.then_some(prefetch_at)));
+                prefetch_at = prefetch_at.wrapping_add(length * itemsize);
             });
             unit += count;
         }
     }
 
-    unsafe fn fold_strips<T: Lane, F: Fold>(&self, units: Range<usize>, strips: usize, out: &Shared<T>) {
+    /// Reduces down the columns, in `strips` of at most [`RUN`] columns.
+    unsafe fn reduce_columns<T: Lane, F: Fold>(&self, units: Range<usize>, strips: usize, out: &Shared<T>) {
         let mut scratch = [const { Scratch::new() }; 4];
         let [a, b, c, d] = &mut scratch;
-        let &Self { length, chunks, inner, abreast, .. } = self;
+        let &Self { length, chunks, inner, grouped, .. } = self;
         let mut totals = [MaybeUninit::<T>::uninit(); RUN];
         let totals = &mut totals;
         vectorized!(read_only for unit in units {
             let (line, column) = if strips == 1 { (unit, 0) } else { (unit / strips, unit % strips * RUN) };
             let (plane, first_row) =
-                if chunks == 1 { (line, 0) } else { (line / chunks, line % chunks * ROWS * abreast) };
-            let (width, rows) = ((inner - column).min(RUN), (length - first_row).min(ROWS * abreast));
+                if chunks == 1 { (line, 0) } else { (line / chunks, line % chunks * CHUNK_ROWS * grouped) };
+            let (width, rows) = ((inner - column).min(RUN), (length - first_row).min(CHUNK_ROWS * grouped));
             let start = (plane * length + first_row) * inner + column;
-            let (abreast, at) = (abreast.min(rows), |row: usize| start + row * inner);
-            let (totals, wide) = (&mut totals[..abreast * width], abreast * width);
+            let (grouped, at) = (grouped.min(rows), |row: usize| start + row * inner);
+            let (totals, wide) = (&mut totals[..grouped * width], grouped * width);
             let totals = totals.write_copy_of_slice(self.read(start, wide, a));
 
             // Four rows at a time, since memory delivers several streams faster than one.
-            let spacing = (rows - abreast) / (4 * abreast) * abreast;
-            for row in (abreast..abreast + spacing).step_by(abreast) {
+            let spacing = (rows - grouped) / (4 * grouped) * grouped;
+            for row in (grouped..grouped + spacing).step_by(grouped) {
                 let (a, b) = (self.read::<T>(at(row), wide, a), self.read::<T>(at(row + spacing), wide, b));
                 let (c, d) =
                     (self.read::<T>(at(row + 2 * spacing), wide, c), self.read::<T>(at(row + 3 * spacing), wide, d));
@@ -194,10 +196,10 @@ impl Pass<'_> {
                     *total = F::combine(*total, F::combine(F::combine(a, b), F::combine(c, d)));
                 }
             }
-            for row in (abreast + 4 * spacing..rows).step_by(abreast) {
-                fold_into::<T, F>(totals, self.read(at(row), abreast.min(rows - row) * width, a));
+            for row in (grouped + 4 * spacing..rows).step_by(grouped) {
+                fold_into::<T, F>(totals, self.read(at(row), grouped.min(rows - row) * width, a));
             }
-            let mut left = abreast;
+            let mut left = grouped;
             while left > 1 {
                 let (kept, rest) = totals[..left * width].split_at_mut(left.div_ceil(2) * width);
                 fold_into::<T, F>(kept, rest);

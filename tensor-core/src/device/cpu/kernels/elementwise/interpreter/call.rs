@@ -1,9 +1,9 @@
-//! The steps of a kernel that compute, made ready to run on strips.
+//! A kernel's steps as calls of compiled loops, with all that can be chosen before the first strip.
 
 use super::{
+    bindings::CacheHints,
+    buffers::Buffers,
     chain::{Chain, is_plain_arithmetic},
-    ports::Hints,
-    registers::Registers,
 };
 use crate::device::{
     Action, FusedKernel, Input, MAX_FORMULA_OPERANDS,
@@ -42,19 +42,19 @@ pub(super) enum Call {
 }
 
 impl Call {
-    /// The calls for a kernel, in which `chains` stand for their steps.
+    /// The calls for a kernel, with each of `chains` in place of the steps that it covers.
     pub(super) fn list(
         kernel: &FusedKernel<'_>,
         chains: Vec<Chain>,
         values: &[Tile],
-        registers: &Registers,
-        mut hints: Hints,
+        buffers: &Buffers,
+        mut hints: CacheHints,
     ) -> Calls {
         let (mut calls, mut chains) = (Calls::new(), chains.into_iter().peekable());
         for (result, step) in kernel.steps.iter().enumerate() {
             if chains.peek().is_some_and(|chain| chain.steps.contains(&result)) {
-                let epilogue = chains.next_if(|chain| chain.steps.end == result + 1);
-                calls.extend(epilogue.map(|chain| Self::Chain(chain.bind(registers, &mut hints))));
+                let finished = chains.next_if(|chain| chain.steps.end == result + 1);
+                calls.extend(finished.map(|chain| Self::Chain(chain.bind(buffers, &mut hints))));
                 continue;
             }
             match step.action {
@@ -62,14 +62,14 @@ impl Call {
                 Action::Apply(formula, given) => {
                     // A column that is read in place needs the broadcasting loop. A repeated value may use it too.
                     let column = given.iter().position(|&value| values[value].strides[1] == 0);
-                    let broadcast = column.or_else(|| given.iter().position(|&value| registers.is_repeated(value)));
+                    let broadcast = column.or_else(|| given.iter().position(|&value| buffers.is_repeated(value)));
                     let broadcasting = broadcast.and_then(|operand| formula.cpu.broadcasting(step.dtype, operand));
                     let (mut operands, mut pattern) = ([0; _], AccessPattern::PLAIN);
                     for (operand, value) in given.into_iter().enumerate() {
                         operands[operand] = value;
                         pattern.numbers[operand] = matches!(kernel.steps[value].action, Action::Read(Input::Scalar(_)));
                         pattern.row_steps[operand] = values[value].strides[0] * step.dtype.itemsize() as isize;
-                        if registers.is_repeated(value) && !(broadcasting.is_some() && broadcast == Some(operand)) {
+                        if buffers.is_repeated(value) && !(broadcasting.is_some() && broadcast == Some(operand)) {
                             pattern.repeat(operand);
                         }
                     }
@@ -100,7 +100,7 @@ impl Call {
         calls
     }
 
-    /// Runs over `rows` from `first` on. Only `Apply` takes several, if its result has no gaps.
+    /// Runs over `rows` rows, starting at `first`. Only `Apply` takes more than one, and its result must be packed.
     ///
     /// # Safety
     /// `values` are the kernel's, each has these rows, and a result overlaps no operand.

@@ -1,10 +1,9 @@
-//! Runs neighbouring steps of plain arithmetic as one loop, with the running value in the processor's own registers.
+//! Runs consecutive steps that only add, subtract and multiply as one loop, with the accumulator in vector registers.
 //!
-//! A step that adds or multiplies spends most of its time storing its results for the next. So any formula whose
-//! program is a row of such primitives is cut into links, which a small interpreter applies to a few vectors at a time.
-//! They round as the formula's own loop does.
+//! On its own, such a step spends most of its time storing its result for the next. So these formulas are translated
+//! to micro-ops, which a small interpreter applies to a few vectors at a time. They give the same bits as the steps.
 
-use super::{ports::Hints, registers::Registers};
+use super::{bindings::CacheHints, buffers::Buffers};
 use crate::{
     device::{
         Action, FusedKernel, FusedValue,
@@ -21,23 +20,23 @@ use crate::{
 };
 use std::ops::Range;
 
-/// The vectors of the running value.
+/// How many vectors the accumulator has.
 const VECTORS: usize = 8;
-/// A chain takes runs whose length is a multiple of this, which is that many of the widest vectors.
+/// A chain takes runs whose length is a multiple of this, which fills the accumulator at the widest vectors.
 pub(super) const BLOCK: usize = VECTORS * 16;
 
 pub(super) struct Chain {
-    /// From its first formula to its last.
+    /// The kernel's steps that it replaces, from its first formula to its last.
     pub(super) steps: Range<usize>,
     pub(super) formulas: usize,
     dtype: DType,
-    links: Vec<Link>,
+    micro_ops: Vec<MicroOp>,
     lookahead: Lookahead,
 }
 
 #[derive(Clone, Copy)]
-struct Link {
-    op: Op,
+struct MicroOp {
+    op: Opcode,
     /// The value in memory that it uses, if it uses one.
     value: usize,
     /// 0 if that value is repeated, and otherwise all ones.
@@ -45,9 +44,9 @@ struct Link {
     prefetches: bool,
 }
 
-/// What a link does to the running value.
+/// What a micro-op does to the accumulator.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Op {
+enum Opcode {
     Load,
     Add,
     Subtract,
@@ -60,7 +59,7 @@ enum Op {
     Stream,
 }
 
-impl Op {
+impl Opcode {
     fn reads(self) -> bool {
         matches!(self, Self::Load | Self::Add | Self::Subtract | Self::SubtractFrom | Self::Multiply)
     }
@@ -86,32 +85,34 @@ impl Chain {
         let (mut ops, mut held, mut formulas) = (Vec::new(), None, 0);
         for (value, step) in steps.iter().enumerate().skip(first).filter(|(_, step)| !step.operands().is_empty()) {
             let Some(more) = translate(step, held).filter(|_| step.dtype == dtype) else { break };
-            ops.extend(more.into_iter().chain([(Op::Store, value)]));
+            ops.extend(more.into_iter().chain([(Opcode::Store, value)]));
             (held, formulas) = (Some(value), formulas + 1);
         }
         let end = held.filter(|_| formulas > 1)? + 1;
 
-        let read_by_links = ops.iter().filter(|(op, _)| op.reads()).map(|&(_, value)| value);
+        let read_by_chain = ops.iter().filter(|(op, _)| op.reads()).map(|&(_, value)| value);
         let read_later = steps[end..].iter().flat_map(FusedValue::operands).copied().chain(kernel.results());
         let mut is_read = vec![false; steps.len()];
-        read_by_links.chain(read_later).for_each(|value| is_read[value] = true);
-        let link = |(op, value)| Link { op, value, step_mask: usize::MAX, prefetches: false };
-        let links = ops.into_iter().filter(|&(op, value)| op != Op::Store || is_read[value]).map(link).collect();
-        Some(Self { steps: first..end, formulas, dtype, links, lookahead: Lookahead::best() })
+        read_by_chain.chain(read_later).for_each(|value| is_read[value] = true);
+        let micro_op = |(op, value)| MicroOp { op, value, step_mask: usize::MAX, prefetches: false };
+        let micro_ops =
+            ops.into_iter().filter(|&(op, value)| op != Opcode::Store || is_read[value]).map(micro_op).collect();
+        Some(Self { steps: first..end, formulas, dtype, micro_ops, lookahead: Lookahead::best() })
     }
 
     pub(super) fn reads(&self, value: usize) -> bool {
-        self.links.iter().any(|link| link.op.reads() && link.value == value)
+        self.micro_ops.iter().any(|micro_op| micro_op.op.reads() && micro_op.value == value)
     }
 
-    /// Suits the links to where their values turn out to be.
-    pub(super) fn bind(mut self, registers: &Registers, hints: &mut Hints) -> Self {
-        for link in self.links.iter_mut().filter(|link| link.op.reads() || link.op == Op::Store) {
-            link.prefetches = hints.take_prefetch(link.value);
-            if registers.is_repeated(link.value) {
-                link.step_mask = 0;
-            } else if link.op == Op::Store && hints.streams(link.value) {
-                link.op = Op::Stream;
+    /// Sets each micro-op's prefetching, streaming and step, once its value's place in memory is known.
+    pub(super) fn bind(mut self, buffers: &Buffers, hints: &mut CacheHints) -> Self {
+        for micro_op in self.micro_ops.iter_mut().filter(|micro_op| micro_op.op.reads() || micro_op.op == Opcode::Store)
+        {
+            micro_op.prefetches = hints.take_prefetch(micro_op.value);
+            if buffers.is_repeated(micro_op.value) {
+                micro_op.step_mask = 0;
+            } else if micro_op.op == Opcode::Store && hints.streams(micro_op.value) {
+                micro_op.op = Opcode::Stream;
             }
         }
         self
@@ -123,7 +124,7 @@ impl Chain {
     /// `values` are the kernel's, and each has this row. The caller finishes any streaming.
     #[inline(always)]
     pub(super) unsafe fn run(&self, values: &[Tile], row: usize, length: usize) {
-        let run = Run { links: &self.links, values, row, length, lookahead: self.lookahead };
+        let run = ChainKernel { micro_ops: &self.micro_ops, values, row, length, lookahead: self.lookahead };
         // SAFETY: the caller's promise.
         with_lane!(self.dtype, float T => unsafe { T::run(&run) });
     }
@@ -133,9 +134,9 @@ pub(super) fn is_plain_arithmetic(step: &FusedValue<'_>) -> bool {
     matches!(step.dtype, DType::F32 | DType::F64) && translate(step, None).is_some()
 }
 
-/// The ops that leave a step's result as the running value, which starts as `held`. `None` if its formula needs
-/// other primitives, or two running values.
-fn translate(step: &FusedValue<'_>, held: Option<usize>) -> Option<Vec<(Op, usize)>> {
+/// The ops that leave a step's result in the accumulator, which starts with the value `held`. `None` if its formula
+/// needs other primitives, or a second accumulator.
+fn translate(step: &FusedValue<'_>, held: Option<usize>) -> Option<Vec<(Opcode, usize)>> {
     #[derive(Clone, Copy, PartialEq)]
     enum Term {
         Value(usize),
@@ -153,17 +154,17 @@ fn translate(step: &FusedValue<'_>, held: Option<usize>) -> Option<Vec<(Op, usiz
         let Instruction::Apply(primitive, arguments) = instruction else { continue };
         let [left, right] = [arguments.first()?, arguments.last()?].map(|&argument| term(argument));
         if held != Some(left) && held != Some(right) {
-            ops.push((Op::Load, in_memory(left)?));
+            ops.push((Opcode::Load, in_memory(left)?));
             held = Some(left);
         }
         let (is_left_held, other) = if held == Some(left) { (true, right) } else { (false, left) };
         ops.push(match primitive {
-            Primitive::Neg => (Op::Negate, 0),
-            Primitive::Add if left == right => (Op::Double, 0),
-            Primitive::Mul if left == right => (Op::Square, 0),
-            Primitive::Add => (Op::Add, in_memory(other)?),
-            Primitive::Mul => (Op::Multiply, in_memory(other)?),
-            Primitive::Sub => (if is_left_held { Op::Subtract } else { Op::SubtractFrom }, in_memory(other)?),
+            Primitive::Neg => (Opcode::Negate, 0),
+            Primitive::Add if left == right => (Opcode::Double, 0),
+            Primitive::Mul if left == right => (Opcode::Square, 0),
+            Primitive::Add => (Opcode::Add, in_memory(other)?),
+            Primitive::Mul => (Opcode::Multiply, in_memory(other)?),
+            Primitive::Sub => (if is_left_held { Opcode::Subtract } else { Opcode::SubtractFrom }, in_memory(other)?),
             _ => return None,
         });
         held = Some(Term::Instruction(position));
@@ -171,29 +172,29 @@ fn translate(step: &FusedValue<'_>, held: Option<usize>) -> Option<Vec<(Op, usiz
     (held == Some(term(program.result))).then_some(ops)
 }
 
-struct Run<'a> {
-    links: &'a [Link],
+struct ChainKernel<'a> {
+    micro_ops: &'a [MicroOp],
     values: &'a [Tile],
     row: usize,
     length: usize,
     lookahead: Lookahead,
 }
 
-impl<T: Lane> vector::VectorKernel<T> for Run<'_> {
+impl<T: Lane> vector::VectorKernel<T> for ChainKernel<'_> {
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "the loops must unroll completely")]
     unsafe fn run<V: Vector<Element = T>>(&self) {
-        let Self { links, values, row, length, lookahead } = *self;
-        // SAFETY: the caller's promise, and a link names only values of its kernel.
+        let Self { micro_ops, values, row, length, lookahead } = *self;
+        // SAFETY: the caller's promise, and a micro-op names only values of its kernel.
         unsafe {
-            let mut running = [V::splat(T::of(0.0)); VECTORS];
-            for offset in (0..length * size_of::<T>()).step_by(size_of_val(&running)) {
-                for &Link { op, value, step_mask, prefetches } in links {
+            let mut accumulator = [V::splat(T::of(0.0)); VECTORS];
+            for offset in (0..length * size_of::<T>()).step_by(size_of_val(&accumulator)) {
+                for &MicroOp { op, value, step_mask, prefetches } in micro_ops {
                     let tile = values.get_unchecked(value);
                     let line = tile.start.cast::<T>().wrapping_offset(row as isize * tile.strides[0]);
                     let start = line.wrapping_byte_add(offset & step_mask);
                     if prefetches {
-                        for burst in 0..size_of_val(&running).div_ceil(BURST) {
+                        for burst in 0..size_of_val(&accumulator).div_ceil(BURST) {
                             lookahead.prefetch(start.wrapping_byte_add(burst * BURST).cast());
                         }
                     }
@@ -203,25 +204,25 @@ impl<T: Lane> vector::VectorKernel<T> for Run<'_> {
                     macro_rules! each {
                         (|$vector:ident, $address:pat_param| $result:expr) => {
                             for position in 0..VECTORS {
-                                let ($vector, $address) = (running[position], at(position * size_of::<V>()));
-                                running[position] = $result;
+                                let ($vector, $address) = (accumulator[position], at(position * size_of::<V>()));
+                                accumulator[position] = $result;
                             }
                         };
                     }
                     match op {
-                        Op::Load => each!(|_x, from| V::load(from)),
-                        Op::Add => each!(|x, from| x.add(V::load(from))),
-                        Op::Subtract => each!(|x, from| x.sub(V::load(from))),
-                        Op::SubtractFrom => each!(|x, from| V::load(from).sub(x)),
-                        Op::Multiply => each!(|x, from| x.mul(V::load(from))),
-                        Op::Double => each!(|x, _| x.add(x)),
-                        Op::Square => each!(|x, _| x.mul(x)),
-                        Op::Negate => each!(|x, _| x.mul(V::splat(T::of(-1.0)))),
-                        Op::Stream if start.addr().is_multiple_of(size_of::<V>()) => each!(|x, to| {
+                        Opcode::Load => each!(|_x, from| V::load(from)),
+                        Opcode::Add => each!(|x, from| x.add(V::load(from))),
+                        Opcode::Subtract => each!(|x, from| x.sub(V::load(from))),
+                        Opcode::SubtractFrom => each!(|x, from| V::load(from).sub(x)),
+                        Opcode::Multiply => each!(|x, from| x.mul(V::load(from))),
+                        Opcode::Double => each!(|x, _| x.add(x)),
+                        Opcode::Square => each!(|x, _| x.mul(x)),
+                        Opcode::Negate => each!(|x, _| x.mul(V::splat(T::of(-1.0)))),
+                        Opcode::Stream if start.addr().is_multiple_of(size_of::<V>()) => each!(|x, to| {
                             x.stream(to);
                             x
                         }),
-                        Op::Store | Op::Stream => each!(|x, to| {
+                        Opcode::Store | Opcode::Stream => each!(|x, to| {
                             x.store(to);
                             x
                         }),

@@ -1,15 +1,15 @@
 //! Runs a [`FusedKernel`] in one pass over memory.
 //!
-//! Each formula was compiled to a loop with the library, so nothing is generated here. The shape is cut into tiles,
-//! which threads share out, and each tile into strips. Every step runs over one strip before the next strip starts,
-//! so values between steps stay in registers: short buffers in the first-level cache. An array is read or written
-//! where it lies if a strip of it is a contiguous run, and otherwise passes through a register too.
-//! Neighbouring steps of plain arithmetic run as one [`Chain`].
+//! Each formula is already compiled to a loop, so no code is generated here. The shape is cut into tiles, which threads
+//! share, and each tile into strips of at most a few thousand elements. Every step runs over one strip before the next
+//! strip starts, so intermediate values stay in small scratch [`Buffers`] in the L1 cache. Where a strip of an array is
+//! contiguous, the loops use it in place. Otherwise it is copied through a buffer too.
+//! Consecutive steps that only add, subtract and multiply run as one [`Chain`].
 
+mod bindings;
+mod buffers;
 mod call;
 mod chain;
-mod ports;
-mod registers;
 mod sums;
 mod worker;
 
@@ -27,17 +27,17 @@ use crate::{
     error::Result,
     layout::{Layout, Strides},
 };
+use bindings::{Access, Binding, CacheHints};
+use buffers::Buffers;
 use call::Call;
 use chain::{BLOCK, Chain};
-use ports::{Hints, Port, Route};
-use registers::Registers;
 use smallvec::SmallVec;
 use sums::Sum;
 
-/// The longest strip whose registers stay in the first-level cache while the arrays pass through it.
-const LONGEST_STRIP: usize = 2048;
-/// The longest strip of a prefetching kernel of several steps. Short ones keep every array moving at once.
-const PREFETCHED_STRIP: usize = 256;
+/// The longest strip whose buffers stay in the L1 cache while the arrays stream through it.
+const MAX_STRIP: usize = 2048;
+/// The longest strip of a kernel that has several steps and prefetches. Short strips keep all arrays loading at once.
+const MAX_PREFETCHED_STRIP: usize = 256;
 /// With fewer elements, finding the chains takes longer than they save.
 const MIN_CHAINED: usize = 1 << 14;
 
@@ -46,14 +46,14 @@ type PerArray<T> = SmallVec<[T; 6]>;
 
 struct Interpreter<'a> {
     kernel: &'a FusedKernel<'a>,
-    /// Its operands are the order, the ports, and the sums.
+    /// The tiles' operands are the kernel's `order`, then the bindings, then the sums.
     tiles: &'a Tiles,
-    ports: &'a [Port],
+    bindings: &'a [Binding],
     calls: &'a [Call],
-    /// The same work, for runs of whole [`BLOCK`]s.
+    /// The same work with chains in place of their steps. It needs runs of whole [`BLOCK`]s.
     chained: &'a [Call],
     sums: &'a [Sum],
-    registers: &'a Registers,
+    buffers: &'a Buffers,
     /// How a strip of each value is laid out.
     values: &'a [Tile],
     /// The rows and columns of a whole strip.
@@ -91,19 +91,19 @@ pub(crate) unsafe fn run(kernel: &FusedKernel<'_>) -> Result<Vec<Array>> {
     let has_whole_blocks = matches!(tiles.plane(), [rows, columns] if rows == 1 || columns.is_multiple_of(BLOCK));
     let sole_chain = chains.first().filter(|chain| chain.formulas == loops && has_whole_blocks && !tiles.is_transposed);
 
-    let ports = ports::open(kernel, &tiles, &arrays, reads, sole_chain);
-    let mut registers = Registers::assign(kernel, &tiles, &ports);
-    let strip = tiles.strip(strip_capacity(kernel, &tiles, &ports, &registers, loops == 1 || sole_chain.is_some()));
-    let values = registers.lay_out(kernel, &ports, strip);
-    let list = |chains| Call::list(kernel, chains, &values, &registers, Hints::new(&ports, &tiles));
+    let bindings = bindings::bind(kernel, &tiles, &arrays, reads, sole_chain);
+    let mut buffers = Buffers::assign(kernel, &tiles, &bindings);
+    let strip = tiles.strip(strip_capacity(kernel, &tiles, &bindings, &buffers, loops == 1 || sole_chain.is_some()));
+    let values = buffers.lay_out(kernel, &bindings, strip);
+    let list = |chains| Call::list(kernel, chains, &values, &buffers, CacheHints::new(&bindings, &tiles));
     let (calls, chained) = (list(Vec::new()), (!chains.is_empty()).then(|| list(chains)));
     let sum = |(&(value, sizes), operand)| Sum::new(value, steps[value].dtype, sizes, &tiles, operand);
     let sums = sums.iter().zip(summed).map(sum).collect::<Result<Vec<Sum>>>()?;
 
-    let (tiles, ports, calls, registers) = (&tiles, &ports[..], &calls[..], &registers);
+    let (tiles, bindings, calls, buffers) = (&tiles, &bindings[..], &calls[..], &buffers);
     let chained = chained.as_deref().unwrap_or(calls);
     let interpreter =
-        Interpreter { kernel, tiles, ports, calls, chained, sums: &sums, registers, values: &values, strip };
+        Interpreter { kernel, tiles, bindings, calls, chained, sums: &sums, buffers, values: &values, strip };
     let (count, elements) = tiles.workload();
     // SAFETY: the caller's promise, and each tile has its own part of every store and sum.
     threads::split(count, elements * calls.len().div_ceil(2).max(1), &|range| unsafe {
@@ -116,24 +116,24 @@ pub(crate) unsafe fn run(kernel: &FusedKernel<'_>) -> Result<Vec<Array>> {
 fn strip_capacity(
     kernel: &FusedKernel<'_>,
     tiles: &Tiles,
-    ports: &[Port],
-    registers: &Registers,
+    bindings: &[Binding],
+    buffers: &Buffers,
     is_one_loop: bool,
 ) -> usize {
-    let mut capacity = registers.capacity();
-    if ports.iter().any(|port| port.tile.dtype != kernel.steps[port.value].dtype) {
+    let mut capacity = buffers.capacity();
+    if bindings.iter().any(|binding| binding.tile.dtype != kernel.steps[binding.value].dtype) {
         capacity = capacity.min(MAX_CONVERTED);
     }
-    let is_one_loop = is_one_loop && !ports.iter().any(|port| port.streams && port.route == Route::Store);
-    let prefetches = ports.iter().any(|port| port.is_distant && port.route == Route::Direct);
+    let is_one_loop = is_one_loop && !bindings.iter().any(|binding| binding.streams && binding.access == Access::Store);
+    let prefetches = bindings.iter().any(|binding| binding.needs_prefetch && binding.access == Access::Direct);
     match tiles.is_transposed {
         true => capacity,
-        false if prefetches && !is_one_loop => capacity.min(PREFETCHED_STRIP),
-        false if registers.is_empty() => capacity,
-        // Such a register takes a burst for each row, however long that is.
-        false if registers.are_all_repeated() => {
-            capacity.min(LONGEST_STRIP) * (tiles.extent[1] * registers.itemsize() / BURST).max(1)
+        false if prefetches && !is_one_loop => capacity.min(MAX_PREFETCHED_STRIP),
+        false if buffers.is_empty() => capacity,
+        // A repeated value takes only one burst for each row, so long rows need no more space.
+        false if buffers.are_all_repeated() => {
+            capacity.min(MAX_STRIP) * (tiles.extent[1] * buffers.itemsize() / BURST).max(1)
         }
-        false => capacity.min(LONGEST_STRIP),
+        false => capacity.min(MAX_STRIP),
     }
 }

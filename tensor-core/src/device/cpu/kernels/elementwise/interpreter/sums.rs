@@ -1,6 +1,6 @@
-//! Adds a value up as it is computed.
+//! Sums a value as it is computed, for a fused reduction.
 //!
-//! Tiles that would add to the same elements each have a copy of them, and an ordinary reduction joins the copies.
+//! Tiles that would add to the same elements each get their own partial sums, which an ordinary reduction adds up.
 //! So no thread waits for another, long sums keep their precision, and the order of additions is fixed.
 
 use crate::{
@@ -22,34 +22,39 @@ pub(super) struct Sum {
     /// Its position among the operands of the tiles.
     pub(super) operand: usize,
     sizes: Sizes,
-    /// One copy of the result to a row.
-    copies: Array,
+    /// Each row is one partial sum of the whole result.
+    partials: Array,
 }
 
 impl Sum {
     pub(super) fn new(value: usize, dtype: DType, sizes: Sizes, tiles: &Tiles, operand: usize) -> Result<Self> {
         let layout = Layout::contiguous([tiles.repeats(operand), sizes.iter().product()].into_iter().collect());
-        Ok(Self { value, operand, sizes, copies: Array::filled(Input::Scalar(0.into()), layout, dtype, Device::Cpu)? })
+        Ok(Self {
+            value,
+            operand,
+            sizes,
+            partials: Array::filled(Input::Scalar(0.into()), layout, dtype, Device::Cpu)?,
+        })
     }
 
-    /// Where the tile `number` adds, before its offset is applied.
-    pub(super) fn copy_for(&self, tiles: &Tiles, number: usize) -> Tile {
+    /// The partial sum that tile `number` adds to, before its offset is applied.
+    pub(super) fn partial_for(&self, tiles: &Tiles, number: usize) -> Tile {
         let first =
-            Tile { start: self.copies.start(), dtype: self.copies.dtype(), strides: tiles.strides(self.operand) };
-        first.offset((tiles.repeat(self.operand, number) * self.copies.sizes()[1]) as isize)
+            Tile { start: self.partials.start(), dtype: self.partials.dtype(), strides: tiles.strides(self.operand) };
+        first.offset((tiles.repeat(self.operand, number) * self.partials.sizes()[1]) as isize)
     }
 
     pub(super) fn finish(self) -> Result<Array> {
-        let (axes, dtype) = ([0].into_iter().collect(), self.copies.dtype());
-        let flat = self.copies.sizes()[1..].iter().copied().collect();
+        let (axes, dtype) = ([0].into_iter().collect(), self.partials.dtype());
+        let flat = self.partials.sizes()[1..].iter().copied().collect();
         Device::Cpu
             .backend()
-            .reduce(Reduction::Sum, &self.copies, axes, flat, Epilogue::total(dtype))?
+            .reduce(Reduction::Sum, &self.partials, axes, flat, Epilogue::total(dtype))?
             .reshape(self.sizes)
     }
 }
 
-/// Adds the rows of `from`, which are contiguous, to `to`, where a stride of 0 gathers many elements in one.
+/// Adds the rows of `from`, which are contiguous, to `to`, where a stride of 0 sums along that axis.
 ///
 /// # Safety
 /// Both tiles have the same dtype, `from` is readable, and nothing else uses `to`.
