@@ -81,10 +81,8 @@ pub trait FixedSize: Copy + Default {
 /// A row of the table. It is implemented for `Fixed<0>` to `Fixed<4096>`.
 pub trait Small {
     type Number: Number;
-    /// The type of twice this size.
-    type Even;
-    /// The type of twice this size, plus one.
-    type Odd;
+    /// The types for twice this size, and for that plus one. As two items they would add a second to every build.
+    type Doubled;
 }
 
 /// A group of three digits: a size below 1000.
@@ -166,18 +164,18 @@ pub trait Double<Bit> {
     type Out;
 }
 
-impl<const N: usize> Double<B0> for Fixed<N>
+impl<const N: usize, Even, Odd> Double<B0> for Fixed<N>
 where
-    Self: Small,
+    Self: Small<Doubled = (Even, Odd)>,
 {
-    type Out = <Self as Small>::Even;
+    type Out = Even;
 }
 
-impl<const N: usize> Double<B1> for Fixed<N>
+impl<const N: usize, Even, Odd> Double<B1> for Fixed<N>
 where
-    Self: Small,
+    Self: Small<Doubled = (Even, Odd)>,
 {
-    type Out = <Self as Small>::Odd;
+    type Out = Odd;
 }
 
 /// Doubles a size group by group, from the units up. A carry out of the top group moves to the next larger type.
