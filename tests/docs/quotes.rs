@@ -32,7 +32,7 @@ fn excerpts_are_in_the_source() {
     let unindented = |code: &str| String::from_iter(code.lines().flat_map(|line| [line.trim(), "\n"]));
     for (page, source) in [
         ("src/guide/interop.md", "python-example/src/lib.rs"),
-        ("CONTRIBUTING.md", "tensor-core/src/scalar/table/analytic.rs"),
+        ("ARCHITECTURE.md", "tensor-core/src/scalar/table/analytic.rs"),
         ("CONTRIBUTING.md", "tests/runtime/table.rs"),
     ] {
         let code = unindented(&read(source));
