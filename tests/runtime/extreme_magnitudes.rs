@@ -3,7 +3,7 @@
 use crate::support::*;
 use tenshape::{
     DType, Device, DynTensor, Result,
-    autograd::{GradOptions, grad_using},
+    autograd::{GradOptions, grad_using, gradcheck},
 };
 
 device_tests! {
@@ -16,7 +16,8 @@ device_tests! {
     distances_between_small_rows_survive_a_huge_one,
     log10_is_exact_at_the_powers_of_ten,
     a_running_product_stays_zero_whatever_follows,
-    the_gradient_of_a_long_running_product_is_its_closed_form,
+    the_gradient_of_a_running_product_does_not_overflow,
+    a_running_product_has_two_derivatives_at_zeros,
 }
 
 /// Powers of two, which scale without rounding.
@@ -165,12 +166,17 @@ fn a_running_product_stays_zero_whatever_follows(device: Device) -> Result<()> {
     Ok(())
 }
 
-/// Without zeros, the gradient of `x[i]` is the sum of the products from `i` on, divided by `x[i]`.
-fn the_gradient_of_a_long_running_product_is_its_closed_form(device: Device) -> Result<()> {
-    let x = tracked((eighths(&[1001, 3], DType::F64, device) * 0.125)?.add(1)?);
-    let products = x.cumprod(0)?;
-    products.sum()?.backward()?;
-    let expected = products.detach().flip(&[0])?.cumsum(0)?.flip(&[0])?.div(x.detach())?;
-    assert_close(&grad(&x), &values(&expected), 1e-12, "cumprod");
+/// The gradient fits, although the product of the last two elements does not.
+fn the_gradient_of_a_running_product_does_not_overflow(device: Device) -> Result<()> {
+    let x = tracked(shaped(&[1e-100, 1e-100, 1e200, 1e200, 0.0], &[5], DType::F64, device));
+    x.cumprod(0)?.sum()?.backward()?;
+    assert_close(&grad(&x), &[1e300, 1e300, 1.0, 1.0, 1e200], 1e-14, "cumprod");
     Ok(())
+}
+
+fn a_running_product_has_two_derivatives_at_zeros(device: Device) -> Result<()> {
+    let factors = list(33, |i| if [4, 13, 17, 22].contains(&i) { 0.0 } else { 1.5 - (i % 7) as f64 * 0.4 });
+    let x = tracked(shaped(&factors, &[3, 11], DType::F64, device));
+    gradcheck(|x| x.cumprod(1), &x)?;
+    gradcheck(|x| grad_using(&x.cumprod(1)?.sin()?.sum()?, x, None, GradOptions::new().create_graph(true)), &x)
 }

@@ -191,3 +191,13 @@ fn bad_input_names_its_cause_and_changes_nothing() {
     }
     assert_eq!([values(&mean), values(&variance)], [[1.0; 3]; 2]);
 }
+
+#[test]
+fn the_gradient_of_an_empty_norm_stays_in_the_graph() -> Result<()> {
+    use tenshape::autograd::{GradOptions, grad_using};
+    let (x, weight) = (tracked(ones(&[0, 4])), tracked(ones(&[4])));
+    let loss = x.layer_norm(&[4], Some(&weight), None, 1e-5)?.sum()?;
+    grad_using(&loss, &x, None, GradOptions::new().create_graph(true))?.square()?.sum()?.backward()?;
+    assert_eq!(grad(&weight), [0.0; 4]);
+    Ok(())
+}

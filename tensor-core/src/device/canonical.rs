@@ -87,13 +87,13 @@ pub(super) fn max_pool(
     if !with_positions {
         return Ok(Some((result.cast(x.dtype())?, None)));
     }
-    let maxima = x.device().backend().gather(&flat_planes(x)?, 1, &flat_planes(&result)?)?;
+    let maxima = x.device().backend().gather(&flat_planes(x)?, x.sizes().len() - 2, &flat_planes(&result)?)?;
     Ok(Some((maxima.reshape(*result.sizes())?, Some(result))))
 }
 
 fn flat_planes(x: &Array) -> Result<Array> {
-    let plane: usize = x.sizes().iter().rev().take(2).product();
-    x.reshape(Sizes::from_iter([x.numel() / plane, plane]))
+    let (leading, [height, width]) = x.sizes().split_last_chunk().expect("two axes");
+    x.reshape(leading.iter().copied().chain([height * width]).collect())
 }
 
 pub(super) fn sum_pool(x: &Array, windows: &[Windows], kernel: PoolKernel<'_>) -> Offer {
@@ -130,12 +130,9 @@ pub(super) fn norm(
     [weight, bias]: [Option<&Array>; 2],
     kernel: NormKernel<'_>,
 ) -> Offer<[Array; 2]> {
-    if x.numel() == 0 {
-        return Ok(None);
-    }
     let [result, moments] =
         kernel(&norm.grouped_operand(x)?, &norm.parameter(weight, 1, x)?, &norm.parameter(bias, 0, x)?)?;
-    Ok(Some([norm.ungroup(result, x)?, moments]))
+    Ok(Some([norm.ungroup(result, x)?.contiguous()?, moments]))
 }
 
 /// Runs a kernel that takes the gradient and the input as `[outer, groups, inner]`, and a weight.
@@ -172,7 +169,7 @@ impl Norm {
             result =
                 result.reshape(Sizes::from_iter([groups, outer, inner]))?.view(|layout| layout.permute(&[1, 0, 2]));
         }
-        result.contiguous_as(x.dtype())?.reshape(*x.sizes())
+        result.cast(x.dtype())?.reshape(*x.sizes())
     }
 
     /// A weight or a bias as a vector, which is filled with `absent` if there is none.

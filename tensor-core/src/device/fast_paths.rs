@@ -57,7 +57,7 @@ pub(crate) trait FastPaths {
         Ok(None)
     }
 
-    /// Returns the result, and the statistics as `[groups, MOMENTS]`.
+    /// Returns the result, and the statistics as `[groups, MOMENTS]`. `x` is not empty.
     fn norm(&self, norm: Norm, x: &Array, weight: Option<&Array>, bias: Option<&Array>) -> Offer<[Array; 2]> {
         Ok(None)
     }

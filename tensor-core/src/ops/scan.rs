@@ -41,8 +41,7 @@ impl Op for Cumsum {
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        let dim = self.dim;
-        sink.give(0, g.flip(&[dim])?.cumsum(dim)?.flip(&[dim])?)
+        sink.give(0, reverse_cumsum(&g, self.dim)?)
     }
 }
 
@@ -69,24 +68,35 @@ impl Op for Cumprod {
         saver.save_input(0);
     }
 
-    /// The gradient of `x[i]` is the product before `i`, times `g[i] + x[i + 1] * (g[i + 1] + x[i + 2] * (..))`.
-    /// Nothing is divided, so zeros need no special case, in derivatives of any order.
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         if g.numel() == 0 || g.length(self.dim)? == 1 {
             return sink.give(0, g);
         }
         // Partial products need the range of `f64`, even where the gradient fits a narrower type.
         let as_rows = |x: &DynTensor| x.to_dtype(DType::F64)?.transpose(self.dim, -1);
-        let x = as_rows(&saved[0])?;
+        let (x, rows_of_g) = (as_rows(&saved[0])?, as_rows(&g)?);
+        let is_head = x.eq(0)?.cumsum(-1)?.eq(0)?;
+
+        // The products before a row's first 0 can be divided by `x[i]` to leave it out, as in PyTorch.
+        let head = is_head.where_cond(&x, 1)?;
+        let weighted = is_head.where_cond(head.cumprod(-1)?.mul(&rows_of_g)?, 0)?;
+        let from_head = (reverse_cumsum(&weighted, -1)? / head)?;
+
+        // The others cannot. They give the product before `i`, times `g[i] + x[i + 1] * (g[i + 1] + ..)`.
         let before = x.constant_pad_nd(&[1, -1], 1)?.cumprod(-1)?;
-        let after = horner_from_each(&as_rows(&g)?, &x.constant_pad_nd(&[-1, 1], 0)?)?;
-        sink.give(0, before.mul_or_zero(after)?.transpose(self.dim, -1)?.into_dtype(g.dtype())?)
+        let after = reverse_linear_recurrence(&rows_of_g.masked_fill(&is_head, 0)?, &x.constant_pad_nd(&[-1, 1], 0)?)?;
+        let gradient = (before.mul_or_zero(after)? + from_head)?;
+        sink.give(0, gradient.transpose(self.dim, -1)?.into_dtype(g.dtype())?)
     }
+}
+
+fn reverse_cumsum(x: &DynTensor, dim: isize) -> Result<DynTensor> {
+    x.flip(&[dim])?.cumsum(dim)?.flip(&[dim])
 }
 
 /// Solves `s[i] = terms[i] + factors[i] * s[i + 1]` along the last dim, with `s` being 0 past the end. Each level of the
 /// recursion merges neighbours in pairs, so the work is linear and the number of ops logarithmic.
-fn horner_from_each(terms: &DynTensor, factors: &DynTensor) -> Result<DynTensor> {
+fn reverse_linear_recurrence(terms: &DynTensor, factors: &DynTensor) -> Result<DynTensor> {
     let length = terms.length(-1)?;
     if length == 1 {
         return Ok(terms.alias());
@@ -99,14 +109,14 @@ fn horner_from_each(terms: &DynTensor, factors: &DynTensor) -> Result<DynTensor>
     // A product of factors can overflow, and a 0 must still cancel it.
     let times = |left: &DynTensor, right: &DynTensor| left.alias().mul_or_zero(right);
     let merged_terms = (times(&even_factors, &odd_terms)? + even_terms)?;
-    let even = horner_from_each(&merged_terms, &times(&even_factors, &odd_factors)?)?;
+    let even = reverse_linear_recurrence(&merged_terms, &times(&even_factors, &odd_factors)?)?;
     let odd = (times(&odd_factors, &even.constant_pad_nd(&[-1, 1], 0)?)? + odd_terms)?;
     DynTensor::stack(&[even, odd], 2)?.flatten(1, 2)?.narrow(1, 0, length)?.reshape_to(terms.sizes())
 }
 
 fn scan(reduction: Reduction, x: &DynTensor, dim: isize) -> Result<Array> {
     if x.ndim() == 0 || x.numel() == 0 {
-        return x.array.cast(x.dtype().sum());
+        return x.array.cast(x.dtype().sum())?.independent();
     }
     x.device().backend().scan(reduction, &x.array, axis(dim, x.ndim())?)
 }

@@ -81,7 +81,7 @@ impl Op for Conv {
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        // Both kernels would otherwise make a copy of their own.
+        // A strided `g` is copied once here, and not by each of the two kernels.
         let g = g.contiguous()?;
         sink.give_with(2, || g.sum_axes((0..g.ndim()).filter(|&axis| axis != 1).collect(), false))?;
         sink.give_with(1, || WeightGradient(*self).of([&saved[saved.len() - 1], &g]))?;

@@ -113,11 +113,18 @@ impl DynTensor {
     }
 
     fn normalize(&self, norm: Norm, [weight, bias]: [Option<&Self>; 2]) -> Result<(Self, Option<Self>)> {
+        if self.numel() == 0 {
+            // There is nothing to normalise, but the parameters still join the graph.
+            let (x, parameter) = (norm.group(self, self.dtype())?, |p| norm.broadcastable(p, self.dtype()));
+            let scaled = weight.map_or(Ok(x.alias()), |weight| x.mul(parameter(weight)?))?;
+            let shifted = bias.map_or(Ok(scaled.alias()), |bias| scaled.add(parameter(bias)?))?;
+            return Ok((shifted.reshape_to(self.sizes())?, None));
+        }
         apply(norm, &mut [Arg::Borrowed(self), Arg::optional(weight, 1), Arg::optional(bias, 0)])
     }
 }
 
-/// The inputs are `x`, the weight and the bias. The by-product is `[groups, MOMENTS]`, unless `x` is empty.
+/// The inputs are `x`, which must not be empty, the weight and the bias. The by-product is `[groups, MOMENTS]`.
 impl Op<WithByProduct> for Norm {
     fn grad_fn(&self) -> &'static str {
         "NormBackward0"
@@ -132,9 +139,6 @@ impl Op<WithByProduct> for Norm {
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<WithByProduct> {
         let [x] = tensors(inputs);
-        if x.numel() == 0 {
-            return Ok((x.array.clone(), None));
-        }
         let (wide, rescaling) = (self.group(x, DType::F64)?, Rescaling::of(x.dtype().compute()));
         let unit_of = |x: &DynTensor| (group_mean(&x.square()?)? + self.eps.abs())?.rescaling_factor(rescaling);
         let centre_of =
@@ -169,14 +173,8 @@ impl Op<WithByProduct> for Norm {
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         let (x, weight, moments) = match saved {
-            [x, moments] if g.numel() > 0 => (x, None, moments),
             [x, weight, moments] => (x, Some(weight), moments),
-            _ => {
-                return (0..3).try_for_each(|input| match sink.wants(input) {
-                    true => sink.give(input, g.new_zeros(&sink.sizes(input))?),
-                    false => Ok(()),
-                });
-            }
+            _ => (&saved[0], None, &saved[1]),
         };
         // A kernel records nothing, so a pass that will be differentiated again takes the default.
         let fast = if is_grad_enabled() {

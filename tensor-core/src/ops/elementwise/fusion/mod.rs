@@ -64,7 +64,7 @@ pub(crate) fn evaluate(args: &[Arg<'_>], steps: &[Step<'_>], result: usize, clos
             };
         }
         let dtype = if closing == Closing::Sum { dtype.sum() } else { dtype };
-        Fused::run(graph, &inputs, root, dtype, closing)
+        Fused::new(graph, root, dtype, closing).run(&inputs)
     };
     compute().map_err(|error| super::blame(error, "fuse", args))
 }
@@ -99,12 +99,18 @@ fn new_values(graph: Graph, args: &mut [Arg<'_>], targets: &[(usize, usize)]) ->
         let values = graph.run_unfused(&inputs, &targets.iter().map(|target| target.1).collect::<Few<_>>())?;
         return values.iter().zip(targets).map(|(value, target)| value.expand_to(tensor(target.0).sizes())).collect();
     }
-    // Targets share a kernel if they have one shape. When recording, each needs a node, and so a kernel, of its own.
-    let is_recorded = is_grad_enabled() && inputs.iter().any(|input| input.requires_grad());
-    if is_recorded || targets.iter().any(|target| tensor(target.0).size() != tensor(targets[0].0).size()) {
-        let alone =
-            |&(target, root): &_| Fused::run(graph.clone(), &inputs, root, tensor(target).dtype(), Closing::Keep);
-        return targets.iter().map(alone).collect();
+    let fused =
+        |&(target, root): &(usize, usize)| Fused::new(graph.clone(), root, tensor(target).dtype(), Closing::Keep);
+    if targets.iter().any(|target| tensor(target.0).size() != tensor(targets[0].0).size()) {
+        return targets.iter().map(|target| fused(target).run(&inputs)).collect();
+    }
+    if is_grad_enabled() && inputs.iter().any(|input| input.requires_grad()) {
+        // One kernel computes all the values into new memory, and then each gets a node of its own.
+        let update = FusedUpdate { graph: graph.clone(), targets: Few::from_slice(targets) };
+        // The graph holds the numbers, so these only keep their places.
+        let borrowed = args.iter().map(|arg| Arg::optional(arg.tensor(), 0));
+        let values = apply(update, &mut borrowed.collect::<Few<_>>())?;
+        return targets.iter().zip(values).map(|(target, value)| fused(target).computed(value).run(&inputs)).collect();
     }
     drop(inputs);
     apply(FusedUpdate { graph, targets: Few::from_slice(targets) }, args)

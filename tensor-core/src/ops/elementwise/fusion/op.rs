@@ -2,7 +2,7 @@
 
 use super::{Closing, Few, graph::Graph, lowering::Output};
 use crate::{
-    autograd::{Arg, Gradients, Op, Saver, Sink, apply, is_grad_enabled, no_gradient},
+    autograd::{Arg, Gradients, Op, Saver, Sink, apply, is_grad_enabled, no_gradient, tensors},
     device::Array,
     dtype::DType,
     dyn_tensor::DynTensor,
@@ -19,20 +19,24 @@ pub(super) struct Fused {
     dtype: DType,
     /// For each input, whether a gradient can flow to it. It is empty if nothing is being recorded.
     is_reached: Few<bool>,
+    /// The result, if a [`FusedUpdate`] has computed it already.
+    value: Option<Array>,
 }
 
 impl Fused {
-    pub(super) fn run(
-        graph: Graph,
-        inputs: &[&DynTensor],
-        root: usize,
-        dtype: DType,
-        closing: Closing,
-    ) -> Result<DynTensor> {
-        let is_recorded = is_grad_enabled() && inputs.iter().any(|input| input.requires_grad());
-        let is_reached = if is_recorded { graph.differentiable_inputs(root, inputs.len()) } else { Few::new() };
-        let mut inputs: Few<Arg<'_>> = inputs.iter().copied().map(Arg::Borrowed).collect();
-        apply(Self { graph, root, closing, dtype, is_reached }, &mut inputs)
+    pub(super) fn new(graph: Graph, root: usize, dtype: DType, closing: Closing) -> Self {
+        Self { graph, root, closing, dtype, is_reached: Few::new(), value: None }
+    }
+
+    pub(super) fn computed(self, value: DynTensor) -> Self {
+        Self { value: Some(value.array), ..self }
+    }
+
+    pub(super) fn run(mut self, inputs: &[&DynTensor]) -> Result<DynTensor> {
+        if is_grad_enabled() && inputs.iter().any(|input| input.requires_grad()) {
+            self.is_reached = self.graph.differentiable_inputs(self.root, inputs.len());
+        }
+        apply(self, &mut inputs.iter().copied().map(Arg::Borrowed).collect::<Few<_>>())
     }
 }
 
@@ -42,6 +46,9 @@ impl Op for Fused {
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        if let Some(value) = self.value.take() {
+            return Ok(value);
+        }
         let Self { root, dtype, .. } = *self;
         let sizes = &self.graph.nodes[root].sizes;
         let output = match self.closing {
@@ -68,7 +75,7 @@ impl Op for Fused {
     }
 }
 
-/// The new values of several donated inputs of one shape, from one kernel. It is used when nothing is recorded.
+/// The new values of several inputs of one shape, from one kernel. A donated input may be overwritten with its own.
 pub(super) struct FusedUpdate {
     pub(super) graph: Graph,
     /// Each input to update, and the node of its new value.
@@ -79,9 +86,11 @@ impl Op<Few<Array>> for FusedUpdate {
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Few<Array>> {
         let mut outputs = Few::new();
         for &(target, root) in &self.targets {
-            let array = &mut inputs[target].donated().array;
-            let mut output = Output::new(root, array.dtype(), *array.sizes());
-            output.reused = array.is_writable().then(|| array.clone());
+            let [tensor] = tensors(&inputs[target..]);
+            let mut output = Output::new(root, tensor.dtype(), tensor.sizes());
+            if let Arg::Donated(DynTensor { array, .. }) = &mut inputs[target] {
+                output.reused = array.is_writable().then(|| array.clone());
+            }
             outputs.push(output);
         }
         self.graph.run_fused(&inputs.iter().filter_map(Arg::tensor).collect::<Few<_>>(), &outputs[0].sizes, &outputs)
