@@ -7,7 +7,7 @@ use crate::{
     device::{Array, Device},
     dtype::{DType, Element},
     error::{Error, Result, ensure, try_with_capacity},
-    layout::Sizes,
+    layout::{Sizes, scalar_axis},
 };
 
 /// A tensor whose shape and dtype are known only at run time: for files, plug-ins and sizes from a config.
@@ -84,6 +84,11 @@ impl DynTensor {
         self.array.sizes()
     }
 
+    /// The size of `dim`. A tensor of rank 0 counts as a vector of one element.
+    pub(crate) fn dim_size(&self, dim: isize) -> Result<usize> {
+        Ok(self.size().get(scalar_axis(dim, self.ndim())?).copied().unwrap_or(1))
+    }
+
     /// How many elements apart neighbours lie in memory, for each dim. A flipped dim has a negative stride.
     #[inline]
     pub fn stride(&self) -> &[isize] {
@@ -135,7 +140,7 @@ impl DynTensor {
 
     /// The value of a tensor of one element, whose dtype is `T`.
     pub fn item<T: Element>(&self) -> Result<T> {
-        attempt("item", &[self], || {
+        in_op("item", &[self], || {
             ensure!(self.numel() == 1, Shape, "needs one element, not {}", self.numel());
             self.check_holds(T::DTYPE)?;
             Ok(self.array.readable()?.as_slice()[0])
@@ -144,7 +149,7 @@ impl DynTensor {
 
     /// The elements in row-major order, of a tensor whose dtype is `T`.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        attempt("to_vec", &[self], || {
+        in_op("to_vec", &[self], || {
             self.check_holds(T::DTYPE)?;
             let array = self.array.readable()?;
             let mut values = try_with_capacity(self.numel())?;
@@ -174,9 +179,9 @@ impl DynTensor {
     }
 }
 
-/// Runs the body of the op `name`, and has any error from it name that op and its operands.
+/// Runs the body of the op `name`, and adds that name and the operands to any error.
 #[inline]
-pub(crate) fn attempt<T>(name: &'static str, operands: &[&DynTensor], body: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn in_op<T>(name: &'static str, operands: &[&DynTensor], body: impl FnOnce() -> Result<T>) -> Result<T> {
     /// Not generic, so that it is compiled once and not for every op.
     #[cold]
     fn named(error: Error, name: &'static str, operands: &[&DynTensor]) -> Error {
@@ -185,13 +190,13 @@ pub(crate) fn attempt<T>(name: &'static str, operands: &[&DynTensor], body: impl
     body().map_err(|error| named(error, name, operands))
 }
 
-/// As [`attempt`], for an op that gives a view of `operand`.
+/// As [`in_op`], for an op that gives a view of `operand`.
 #[inline]
 #[track_caller]
-pub(crate) fn attempt_view(
+pub(crate) fn in_view_op(
     name: &'static str,
     operand: &DynTensor,
     body: impl FnOnce() -> Result<DynTensor>,
 ) -> Result<DynTensor> {
-    Ok(attempt(name, &[operand], body)?.into_view())
+    Ok(in_op(name, &[operand], body)?.into_view())
 }

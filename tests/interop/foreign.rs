@@ -144,6 +144,7 @@ fn results_that_are_not_views_keep_their_values() -> Result<()> {
         |x| x.prod_dim(0),
         |x| x.amax_dim(0),
         |x| x.cumsum(0),
+        |x| x.cumprod(0),
         |x| x.pow(1),
         |x| x.floor(),
         |x| x.repeat(&[1, 1]),
@@ -161,6 +162,10 @@ fn results_that_are_not_views_keep_their_values() -> Result<()> {
         outside.overwrite();
         assert_eq!(result.to_vec::<f64>()?, [1.0, 2.0, 3.0], "op {case}");
     }
+    let outside = Outside::new();
+    let of_a_number = outside.tensor(0, &[], &[], Access::ReadOnly).cumsum(0)?;
+    outside.overwrite();
+    assert_eq!(of_a_number.item::<f64>()?, 1.0);
     Ok(())
 }
 

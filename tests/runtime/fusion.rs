@@ -4,7 +4,7 @@
 
 use crate::support::*;
 use tenshape::{
-    __private::fuse::{self, Closing, Input, Step, entries},
+    __private::fuse::{self, FinalReduction, Input, Step, entries},
     DType, DynTensor, Result,
     autograd::{GradOptions, grad_using},
     manual_seed, set_num_threads,
@@ -119,25 +119,25 @@ impl Formula {
         self.push(op!(add 2), &[fraction, TENSORS])
     }
 
-    fn fused(&self, tensors: &[DynTensor], closing: Closing) -> Result<DynTensor> {
+    fn fused(&self, tensors: &[DynTensor], reduction: FinalReduction) -> Result<DynTensor> {
         let numbers = NUMBERS;
         let tensor_leaves = tensors.iter().map(|tensor| tensor.fuse_input().0);
         let mut leaves = Vec::from_iter(tensor_leaves.chain(numbers.iter().map(|number| number.fuse_input().0)));
         let steps = Vec::from_iter(self.0.iter().map(|(op, operands)| (op.fused)(operands)));
-        fuse::evaluate(&mut leaves, &steps, (LEAVES + steps.len() - 1, closing), tensors[0].fuse_input().1)
+        fuse::evaluate(&mut leaves, &steps, (LEAVES + steps.len() - 1, reduction), tensors[0].fuse_input().1)
     }
 
-    fn plain(&self, tensors: &[DynTensor], closing: Closing) -> Result<DynTensor> {
+    fn plain(&self, tensors: &[DynTensor], reduction: FinalReduction) -> Result<DynTensor> {
         let mut values = Vec::from_iter(tensors.iter().cycle().take(LEAVES).cloned());
         for (op, operands) in &self.0 {
             let number = operands[op.arity - 1].checked_sub(TENSORS).and_then(|position| NUMBERS.get(position));
             values.push((op.plain)(&Vec::from_iter(operands.iter().map(|&value| &values[value])), number.copied())?);
         }
         let result = values.pop().expect("a formula has steps");
-        match closing {
-            Closing::Keep => Ok(result),
-            Closing::Sum => result.sum(),
-            Closing::Mean => result.mean(),
+        match reduction {
+            FinalReduction::None => Ok(result),
+            FinalReduction::Sum => result.sum(),
+            FinalReduction::Mean => result.mean(),
         }
     }
 
@@ -191,10 +191,10 @@ fn check_values_and_gradients(formula: &Formula, tensors: &[DynTensor]) -> Resul
     let wide = if dtype == DType::F64 { dtype } else { DType::F32 };
     let widened = tensors.iter().map(|tensor| tensor.to_dtype(wide)).collect::<Result<Vec<_>>>()?;
     let tolerance = epsilon(dtype).max(256.0 * epsilon(wide));
-    for closing in [Closing::Keep, pick(&[Closing::Sum, Closing::Mean])] {
-        let (fused, plain) = (formula.fused(tensors, closing)?, formula.plain(&widened, closing)?.to_dtype(dtype)?);
+    for reduction in [FinalReduction::None, pick(&[FinalReduction::Sum, FinalReduction::Mean])] {
+        let (fused, plain) = (formula.fused(tensors, reduction)?, formula.plain(&widened, reduction)?.to_dtype(dtype)?);
         assert_eq!((fused.dtype(), fused.requires_grad()), (dtype, plain.requires_grad()), "{what}");
-        assert!(closing != Closing::Keep || bits(&fused) == bits(&plain), "{what}");
+        assert!(reduction != FinalReduction::None || bits(&fused) == bits(&plain), "{what}");
         let seed = DynTensor::randn(fused.size(), dtype, CPU)?;
         let [found, expected] =
             [fused, plain].map(|y| [gradients(&y, tensors, &seed, false).unwrap(), vec![y]].concat());
@@ -247,8 +247,8 @@ fn second_derivatives_agree_with_the_plain_formula() -> Result<()> {
     for &dtype in FLOATS {
         for _ in 0..100 {
             let (formula, tensors) = (Formula::random(1 + below(6)), random_inputs(&[3, 4], dtype));
-            let closing = pick(&[Closing::Keep, Closing::Sum, Closing::Mean]);
-            let outputs = [formula.fused(&tensors, closing)?, formula.plain(&tensors, closing)?];
+            let reduction = pick(&[FinalReduction::None, FinalReduction::Sum, FinalReduction::Mean]);
+            let outputs = [formula.fused(&tensors, reduction)?, formula.plain(&tensors, reduction)?];
             let seed = tracked(DynTensor::randn(outputs[0].size(), dtype, CPU)?);
             let derivatives = |output: DynTensor| -> Result<Vec<DynTensor>> {
                 let first = gradients(&output, &tensors, &seed, true)?;

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{Arg, Op, Sink, Tracking, graph::Role, leaf::Lineage, mode::with_flag, tensors};
+use super::{Arg, Op, Sink, Tracking, expect_tensors, graph::Role, leaf::Lineage, mode::with_flag};
 use crate::{catch::OrPanic, device::Array, dyn_tensor::DynTensor, error::Result};
 
 thread_local! {
@@ -25,7 +25,7 @@ impl Clone for DynTensor {
         match &self.tracking {
             None => Self::untracked(self.array.independent().or_panic()),
             Some(tracking) if tracking.role == Role::Tracked && !IS_DEEP.get() => {
-                let mut clone = CloneOp.of([self]).or_panic();
+                let mut clone = CloneOp.apply([self]).or_panic();
                 if let Some(own) = &mut clone.tracking {
                     own.is_clone_of_leaf = tracking.is_clone_of_leaf || self.is_leaf();
                 }
@@ -52,16 +52,16 @@ impl DynTensor {
 struct CloneOp;
 
 impl Op for CloneOp {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "CloneBackward0"
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         x.array.independent()
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        sink.give(0, g)
+        sink.accumulate(0, g)
     }
 }

@@ -179,7 +179,7 @@ impl Frontier {
                         results.push((Edge { node: node.clone(), output }, gradient.snapshot()));
                     }
                 }
-                if !node.is_leaf() && scope.is_none_or(|scope| scope.on_the_way.contains(&sequence)) {
+                if !node.is_leaf() && scope.is_none_or(|scope| scope.needed_nodes.contains(&sequence)) {
                     let saved = node.unpack(retain, options.create_graph)?;
                     node.op.backward(gradients, &saved, &mut Sink { node: &node, scope, frontier: &mut self })?;
                 }
@@ -211,12 +211,12 @@ fn accumulate(slot: &mut Option<DynTensor>, mut gradient: DynTensor) -> Result<(
 /// The inputs whose gradients are asked for, and the nodes between them and the outputs.
 struct Scope {
     inputs: BTreeSet<(u64, usize)>,
-    on_the_way: BTreeSet<u64>,
+    needed_nodes: BTreeSet<u64>,
 }
 
 impl Scope {
     fn new(start: &Frontier, inputs: &[&Edge]) -> Self {
-        let mut scope = Self { inputs: BTreeSet::new(), on_the_way: BTreeSet::new() };
+        let mut scope = Self { inputs: BTreeSet::new(), needed_nodes: BTreeSet::new() };
         scope.inputs.extend(inputs.iter().map(|edge| edge.key()));
         let oldest = scope.inputs.first().map_or(u64::MAX, |&(sequence, _)| sequence);
         let mut reached = BTreeMap::new();
@@ -229,14 +229,14 @@ impl Scope {
         }
         for (sequence, node) in reached {
             if node.inputs.iter().flatten().any(|edge| scope.includes(edge)) {
-                scope.on_the_way.insert(sequence);
+                scope.needed_nodes.insert(sequence);
             }
         }
         scope
     }
 
     fn includes(&self, edge: &Edge) -> bool {
-        self.inputs.contains(&edge.key()) || self.on_the_way.contains(&edge.node.sequence)
+        self.inputs.contains(&edge.key()) || self.needed_nodes.contains(&edge.node.sequence)
     }
 }
 
@@ -256,16 +256,16 @@ impl<'a> Sink<'a> {
         self.node.inputs[input].as_ref().expect("this input needs a gradient").target()
     }
 
-    /// The sizes of an input that needs a gradient.
-    pub(crate) fn sizes(&self, input: usize) -> Sizes {
+    /// The sizes of an input. Like the next two, it panics unless that input [needs a gradient](Self::wants).
+    pub(crate) fn input_sizes(&self, input: usize) -> Sizes {
         self.tracked(input).sizes
     }
 
-    pub(crate) fn dtype(&self, input: usize) -> DType {
+    pub(crate) fn input_dtype(&self, input: usize) -> DType {
         self.tracked(input).dtype
     }
 
-    pub(crate) fn device(&self, input: usize) -> Device {
+    pub(crate) fn input_device(&self, input: usize) -> Device {
         self.tracked(input).device
     }
 
@@ -275,13 +275,13 @@ impl<'a> Sink<'a> {
     }
 
     /// Adds to an input's gradient. If the op broadcast that input, this sums over the repeats.
-    pub(crate) fn give(&mut self, input: usize, mut gradient: DynTensor) -> Result<()> {
+    pub(crate) fn accumulate(&mut self, input: usize, mut gradient: DynTensor) -> Result<()> {
         let Some(edge) = self.edge(input) else { return Ok(()) };
         if gradient.array.sizes() != &edge.target().sizes {
             gradient = gradient.sum_to(&edge.target().sizes)?;
         }
         debug_assert!(
-            edge.target().describes(&gradient.array),
+            edge.target().matches_metadata(&gradient.array),
             "{} gave a gradient of {}",
             self.node.name,
             gradient.array
@@ -289,13 +289,13 @@ impl<'a> Sink<'a> {
         accumulate(self.frontier.slot(edge), gradient)
     }
 
-    /// As [`give`](Self::give), computing the gradient only if it is wanted.
-    pub(crate) fn give_with(&mut self, input: usize, gradient: impl FnOnce() -> Result<DynTensor>) -> Result<()> {
-        if self.wants(input) { self.give(input, gradient()?) } else { Ok(()) }
+    /// As [`accumulate`](Self::accumulate), computing the gradient only if it is wanted.
+    pub(crate) fn accumulate_with(&mut self, input: usize, gradient: impl FnOnce() -> Result<DynTensor>) -> Result<()> {
+        if self.wants(input) { self.accumulate(input, gradient()?) } else { Ok(()) }
     }
 
     /// The gradient of an input so far, for an op that adds to a part of it. Then `n` slices cost `n`, and not `n²`.
-    pub(crate) fn total(&mut self, input: usize) -> Result<&mut DynTensor> {
+    pub(crate) fn grad_buffer(&mut self, input: usize) -> Result<&mut DynTensor> {
         let edge = self.edge(input).expect("this input needs a gradient");
         let Output { sizes, dtype, device, .. } = *edge.target();
         Ok(match self.frontier.slot(edge) {

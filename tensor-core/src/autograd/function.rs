@@ -64,7 +64,7 @@ pub trait Function<Inputs: Tensors<Owned = Inputs> + Send + Sync + 'static>: Siz
 }
 
 /// The same structure and shapes over one element each, so that it does not keep the values alive.
-fn hollow<T: Tensors>(tensors: &T) -> Result<T::Owned> {
+fn shapes_only<T: Tensors>(tensors: &T) -> Result<T::Owned> {
     let repeated = |like: &DynTensor| {
         let zero = Array::full(0, Sizes::new(), like.dtype(), like.device())?;
         Ok(DynTensor::untracked(zero.view(|layout| layout.expand(like.sizes()))))
@@ -82,7 +82,7 @@ fn short_name<T>() -> &'static str {
 /// A [`Function`] as an op.
 struct Custom<F: 'static, I, O> {
     function: Option<F>,
-    /// Once the op has run, this and `outputs` are [`hollow`].
+    /// Once the op has run, this and `outputs` are [`shapes_only`].
     inputs: I,
     outputs: Option<O>,
     is_recorded: bool,
@@ -101,11 +101,11 @@ impl<O: Tensors + 'static> Outputs for Returned<O> {
         (self.0, results)
     }
 
-    fn split((_, results): &mut Self::Tensors) -> (&mut [DynTensor], Option<&DynTensor>) {
+    fn results_and_aux((_, results): &mut Self::Tensors) -> (&mut [DynTensor], Option<&DynTensor>) {
         (results, None)
     }
 
-    fn gradients(of_results: Gradients) -> Option<Gradients> {
+    fn unpack_gradients(of_results: Gradients) -> Option<Gradients> {
         Some(of_results)
     }
 }
@@ -150,14 +150,14 @@ fn drop_without_recursion(value: Box<dyn Any>) {
 impl<F: Function<I>, I: Tensors<Owned = I> + Send + Sync + 'static> Op<Returned<F::Outputs>>
     for Custom<F, I, F::Outputs>
 {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         short_name::<F>()
     }
 
     fn forward(&mut self, _: &mut [Arg<'_>]) -> Result<Returned<F::Outputs>> {
         let outputs = self.function.as_mut().expect("only `drop` takes it").forward(&self.inputs)?;
         if self.is_recorded {
-            (self.inputs, self.outputs) = (hollow(&self.inputs)?, Some(hollow(&outputs)?));
+            (self.inputs, self.outputs) = (shapes_only(&self.inputs)?, Some(shapes_only(&outputs)?));
         }
         Ok(Returned(outputs))
     }
@@ -170,15 +170,15 @@ impl<F: Function<I>, I: Tensors<Owned = I> + Send + Sync + 'static> Op<Returned<
 
     fn backward(&self, gradients: Gradients, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         let (inputs, outputs) = saved.split_at(saved.len() - gradients.len());
-        let hollow_outputs = self.outputs.as_ref().expect("the op was recorded");
+        let output_shapes = self.outputs.as_ref().expect("the op was recorded");
         let gradients = gradients
             .into_iter()
-            .zip(list(hollow_outputs))
+            .zip(list(output_shapes))
             .map(|(gradient, zeros)| gradient.unwrap_or_else(|| zeros.alias()));
         let results = self.function.as_ref().expect("only `drop` takes it").backward(
             &replace(&self.inputs, inputs.iter().map(DynTensor::alias)),
-            &replace(hollow_outputs, outputs.iter().map(DynTensor::alias)),
-            replace(hollow_outputs, gradients),
+            &replace(output_shapes, outputs.iter().map(DynTensor::alias)),
+            replace(output_shapes, gradients),
         )?;
 
         let (name, results) = (short_name::<F>(), list(&results));
@@ -190,7 +190,7 @@ impl<F: Function<I>, I: Tensors<Owned = I> + Send + Sync + 'static> Op<Returned<
             inputs.len()
         );
         for (position, (result, input)) in results.into_iter().zip(inputs).enumerate() {
-            sink.give_with(position, || {
+            sink.accumulate_with(position, || {
                 let fits = result.size() == input.size() && result.check_compatible(input).is_ok();
                 ensure!(
                     fits,

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     device::Array,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure, error},
 };
 
@@ -54,7 +54,7 @@ fn gradients(
     seeds: Option<&[&DynTensor]>,
     options: GradOptions,
 ) -> Result<Vec<DynTensor>> {
-    attempt("grad", &[outputs, inputs, seeds.unwrap_or_default()].concat(), || {
+    in_op("grad", &[outputs, inputs, seeds.unwrap_or_default()].concat(), || {
         let count = seeds.map_or(outputs.len(), <[_]>::len);
         ensure!(count == outputs.len(), Shape, "there are {} outputs but {count} gradients for them", outputs.len());
         let edges = inputs.iter().enumerate().map(|(position, input)| {

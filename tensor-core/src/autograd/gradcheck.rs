@@ -7,7 +7,7 @@ use super::{
 use crate::{
     device::Array,
     dtype::DType,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
 };
 
@@ -97,7 +97,7 @@ fn check(
     GradcheckOptions { eps, atol, rtol }: GradcheckOptions,
 ) -> Result<()> {
     let checked: Vec<usize> = (0..given.len()).filter(|&input| given[input].requires_grad()).collect();
-    attempt("gradcheck", given, || {
+    in_op("gradcheck", given, || {
         ensure!(!checked.is_empty(), Autograd, "no input requires a gradient");
         let is_precise = checked.iter().all(|&input| given[input].dtype() == DType::F64);
         ensure!(is_precise, DType, "finite differences need f64 inputs; convert with `to_dtype`");
@@ -125,7 +125,7 @@ fn check(
                     .collect::<Result<Vec<_>>>()
             };
             let (above, below) = (moved_by(eps)?, moved_by(-eps)?);
-            attempt("gradcheck", given, || {
+            in_op("gradcheck", given, || {
                 let lengths = |outputs: &[Vec<f64>]| outputs.iter().map(Vec::len).collect::<Vec<_>>();
                 let expected: Vec<usize> = outputs.iter().map(DynTensor::numel).collect();
                 ensure!(

@@ -63,7 +63,7 @@ pub(super) struct Output {
     pub(super) sizes: Sizes,
     pub(super) dtype: DType,
     pub(super) device: Device,
-    /// How many tensors stand for this output. The graph's own references do not count.
+    /// The number of live tensors that refer to this output. The graph's own references do not count.
     holders: AtomicUsize,
     pub(super) retains_grad: AtomicBool,
     grad: Mutex<Option<DynTensor>>,
@@ -77,7 +77,7 @@ pub(super) struct Edge {
     pub(super) output: usize,
 }
 
-/// A tensor's hold on its output in the graph.
+/// A tensor's reference to its place in the graph.
 pub(crate) struct Tracking {
     pub(super) edge: Edge,
     pub(super) role: Role,
@@ -92,7 +92,7 @@ pub(super) enum Role {
     Tracked,
     /// It has been tracked, and will be again when its model is unfrozen.
     Frozen,
-    /// It was plain when it was frozen. That marks it as meant not to learn, and unfreezing its model leaves it so.
+    /// It was frozen without ever being tracked. Unfreezing its model skips it.
     Constant,
 }
 
@@ -120,7 +120,7 @@ impl Output {
         }
     }
 
-    pub(super) fn describes(&self, array: &Array) -> bool {
+    pub(super) fn matches_metadata(&self, array: &Array) -> bool {
         self.sizes == *array.sizes() && self.dtype == array.dtype() && self.device == array.device()
     }
 

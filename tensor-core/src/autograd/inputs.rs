@@ -49,6 +49,6 @@ impl<'a> Arg<'a> {
 
 /// The first `N` inputs, which must be tensors.
 #[inline]
-pub(crate) fn tensors<'a, const N: usize>(inputs: &'a [Arg<'_>]) -> [&'a DynTensor; N] {
+pub(crate) fn expect_tensors<'a, const N: usize>(inputs: &'a [Arg<'_>]) -> [&'a DynTensor; N] {
     std::array::from_fn(|input| inputs[input].tensor().expect("this input is a tensor"))
 }

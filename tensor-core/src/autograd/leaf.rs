@@ -1,4 +1,4 @@
-//! What a leaf of the graph knows of itself, beyond its gradient. Optimisers go by it.
+//! What optimisers need to know about a leaf of the graph, besides its gradient.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 

@@ -6,21 +6,30 @@ use super::{
     no_grad,
     recording::Recording,
 };
-use crate::{device::Array, dyn_tensor::DynTensor, error::Result};
+use crate::{
+    device::{Array, Offer},
+    dyn_tensor::DynTensor,
+    error::Result,
+};
 use std::marker::PhantomData;
 
-/// An op and its parameters, such as `Sum { axes, keepdim }`. Its node in the graph holds this value.
+/// An op and its parameters, such as `Sum { axes, keepdim }`. When it is recorded, it moves into its node of
+/// the graph.
+///
+/// `Out` is one array, an array with an auxiliary output, or a list: see [`Outputs`].
 pub(crate) trait Op<Out: Outputs = Array>: Sized + Send + Sync + 'static {
     /// PyTorch's name for the op's node, such as `SumBackward0`.
-    fn grad_fn(&self) -> &'static str;
+    fn grad_fn_name(&self) -> &'static str;
 
-    /// Checks the shapes, dtypes and devices of the inputs. The other methods, and all kernels, rely on that.
+    /// Checks the shapes, dtypes and devices of the inputs. An op whose parameters cannot be worked out before the
+    /// check, such as the windows of a pool, is checked by the method in its file that builds it.
     fn check(&self, _inputs: &[Arg<'_>]) -> Result<()> {
         Ok(())
     }
 
-    /// Offers the op to the device, with [`fast_path!`](crate::device::fast_path). `None` means that it declined.
-    fn fast_path(&self, _inputs: &[Arg<'_>]) -> Result<Option<Out>> {
+    /// Runs the device's own kernel for this op, with [`fast_path!`](crate::device::fast_path). `None` falls back to
+    /// `forward`.
+    fn fast_path(&self, _inputs: &[Arg<'_>]) -> Offer<Out> {
         Ok(None)
     }
 
@@ -28,21 +37,21 @@ pub(crate) trait Op<Out: Outputs = Array>: Sized + Send + Sync + 'static {
     /// The ops that it calls are not recorded.
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Out>;
 
-    /// Whether a gradient flows to this input, if it is tracked.
+    /// False for an input that never gets a gradient.
     fn is_differentiable(&self, _input: usize) -> bool {
         true
     }
 
-    /// Names the tensors that `backward` needs. It is called before the forward pass, and only if the op is recorded.
+    /// Saves what `backward` needs, like `save_for_backward`. It runs before `forward`, and only when recording.
     fn save(&mut self, _saver: &mut Saver<'_>) {}
 
-    /// Gives `sink` the inputs' gradients, from the gradient `g` of the output. It is written with ops, so that it can
-    /// be differentiated again. `saved` holds the saved inputs in the order of saving, and then the saved outputs.
+    /// Adds the inputs' gradients to `sink`, given the gradient `g` of the result. It is written with ops, so that it can
+    /// be differentiated again. `saved` holds the saved inputs in order, then the results, then the auxiliary output.
     fn backward(&self, g: Out::Gradients, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()>;
 
     /// Calls [`apply`] with borrowed tensors.
     #[inline]
-    fn of<const N: usize>(self, inputs: [&DynTensor; N]) -> Result<Out::Tensors> {
+    fn apply<const N: usize>(self, inputs: [&DynTensor; N]) -> Result<Out::Tensors> {
         apply(self, &mut inputs.map(Arg::Borrowed))
     }
 }
@@ -53,7 +62,7 @@ macro_rules! no_gradient {
         $crate::autograd::no_gradient!(DynTensor);
     };
     ($Gradients:ty) => {
-        fn grad_fn(&self) -> &'static str {
+        fn grad_fn_name(&self) -> &'static str {
             unreachable!("the op is never recorded")
         }
 
@@ -72,18 +81,18 @@ pub(crate) use no_gradient;
 #[inline]
 pub(crate) fn apply<Out: Outputs>(mut op: impl Op<Out>, inputs: &mut [Arg<'_>]) -> Result<Out::Tensors> {
     op.check(inputs)?;
-    // Inputs are saved first. That shares their buffers, so the forward pass will not overwrite a donated one.
+    // Saving comes first: it adds a reference to each buffer, which stops `forward` from reusing that memory.
     let mut recording = Recording::start(inputs, |input| op.is_differentiable(input));
     if let Some(recording) = &mut recording {
         op.save(&mut Saver { inputs, recording });
     }
-    let mut outputs = match op.fast_path(inputs)? {
+    let arrays = match op.fast_path(inputs)? {
         Some(arrays) => arrays,
         None => no_grad(|| op.forward(inputs))?,
-    }
-    .into_tensors();
+    };
+    let mut outputs = arrays.into_tensors();
     if let Some(recording) = recording {
-        recording.finish(op.grad_fn(), Out::split(&mut outputs), Recorded(op, PhantomData));
+        recording.finish(op.grad_fn_name(), Out::results_and_aux(&mut outputs), Recorded(op, PhantomData));
     }
     Ok(outputs)
 }
@@ -93,6 +102,6 @@ struct Recorded<O, Out>(O, PhantomData<fn() -> Out>);
 
 impl<O: Op<Out>, Out: Outputs> Backward for Recorded<O, Out> {
     fn backward(&self, gradients: Gradients, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        Out::gradients(gradients).map_or(Ok(()), |g| self.0.backward(g, saved, sink))
+        Out::unpack_gradients(gradients).map_or(Ok(()), |g| self.0.backward(g, saved, sink))
     }
 }

@@ -13,11 +13,11 @@ pub(crate) trait Outputs: 'static {
 
     fn into_tensors(self) -> Self::Tensors;
 
-    /// The results, which join the graph, and the by-product, which does not.
-    fn split(tensors: &mut Self::Tensors) -> (&mut [DynTensor], Option<&DynTensor>);
+    /// The results, which join the graph, and the auxiliary output, which does not.
+    fn results_and_aux(tensors: &mut Self::Tensors) -> (&mut [DynTensor], Option<&DynTensor>);
 
     /// `None` if there is nothing to pass on.
-    fn gradients(of_results: Gradients) -> Option<Self::Gradients>;
+    fn unpack_gradients(of_results: Gradients) -> Option<Self::Gradients>;
 }
 
 /// One result.
@@ -31,20 +31,20 @@ impl Outputs for Array {
     }
 
     #[inline]
-    fn split(result: &mut DynTensor) -> (&mut [DynTensor], Option<&DynTensor>) {
+    fn results_and_aux(result: &mut DynTensor) -> (&mut [DynTensor], Option<&DynTensor>) {
         (std::slice::from_mut(result), None)
     }
 
     #[inline]
-    fn gradients(mut of_results: Gradients) -> Option<DynTensor> {
+    fn unpack_gradients(mut of_results: Gradients) -> Option<DynTensor> {
         of_results[0].take()
     }
 }
 
-/// One result, and perhaps a by-product that has no gradient, such as the statistics of a norm.
-pub(crate) type WithByProduct = (Array, Option<Array>);
+/// One result, and perhaps an auxiliary output that has no gradient, such as the statistics of a norm.
+pub(crate) type WithAux = (Array, Option<Array>);
 
-impl Outputs for WithByProduct {
+impl Outputs for WithAux {
     type Tensors = (DynTensor, Option<DynTensor>);
     type Gradients = DynTensor;
 
@@ -52,12 +52,12 @@ impl Outputs for WithByProduct {
         (DynTensor::untracked(self.0), self.1.map(DynTensor::untracked))
     }
 
-    fn split((result, by_product): &mut Self::Tensors) -> (&mut [DynTensor], Option<&DynTensor>) {
-        (std::slice::from_mut(result), by_product.as_ref())
+    fn results_and_aux((result, aux): &mut Self::Tensors) -> (&mut [DynTensor], Option<&DynTensor>) {
+        (std::slice::from_mut(result), aux.as_ref())
     }
 
-    fn gradients(of_results: Gradients) -> Option<DynTensor> {
-        Array::gradients(of_results)
+    fn unpack_gradients(of_results: Gradients) -> Option<DynTensor> {
+        Array::unpack_gradients(of_results)
     }
 }
 
@@ -70,11 +70,11 @@ impl Outputs for SmallVec<[Array; 4]> {
         self.into_iter().map(DynTensor::untracked).collect()
     }
 
-    fn split(results: &mut Self::Tensors) -> (&mut [DynTensor], Option<&DynTensor>) {
+    fn results_and_aux(results: &mut Self::Tensors) -> (&mut [DynTensor], Option<&DynTensor>) {
         (results, None)
     }
 
-    fn gradients(of_results: Gradients) -> Option<Gradients> {
+    fn unpack_gradients(of_results: Gradients) -> Option<Gradients> {
         Some(of_results)
     }
 }

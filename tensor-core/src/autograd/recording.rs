@@ -19,7 +19,7 @@ pub(super) struct Recording {
     inputs: SmallVec<[Option<Edge>; 2]>,
     saved: Option<SavedValues>,
     saves_results: bool,
-    saves_by_product: bool,
+    saves_aux: bool,
 }
 
 impl Recording {
@@ -43,11 +43,11 @@ impl Recording {
     pub(super) fn finish(
         mut self,
         name: &'static str,
-        (results, by_product): (&mut [DynTensor], Option<&DynTensor>),
+        (results, aux): (&mut [DynTensor], Option<&DynTensor>),
         op: impl Backward,
     ) {
-        if self.saves_results || self.saves_by_product {
-            self.save_outputs(results, by_product);
+        if self.saves_results || self.saves_aux {
+            self.save_outputs(results, aux);
         }
         if let [result] = results
             && result.dtype().is_floating_point()
@@ -68,14 +68,14 @@ impl Recording {
         }
     }
 
-    fn save_outputs(&mut self, results: &[DynTensor], by_product: Option<&DynTensor>) {
+    fn save_outputs(&mut self, results: &[DynTensor], aux: Option<&DynTensor>) {
         let saved = self.saved.get_or_insert_default();
         for (output, result) in results.iter().enumerate().filter(|_| self.saves_results) {
             let origin = if result.dtype().is_floating_point() { Origin::Output(output) } else { Origin::Constant };
             saved.push((result.array.snapshot_or_panic(), origin));
         }
-        if let Some(by_product) = by_product.filter(|_| self.saves_by_product) {
-            saved.push((by_product.array.clone(), Origin::Constant));
+        if let Some(aux) = aux.filter(|_| self.saves_aux) {
+            saved.push((aux.array.clone(), Origin::Constant));
         }
     }
 
@@ -107,7 +107,7 @@ impl Saver<'_> {
         self.recording.saved.as_ref().map_or(0, SmallVec::len)
     }
 
-    /// Saves an input. A number takes no position, but as in PyTorch, backward then frees the node.
+    /// Saves an input. A number is not stored, but a second backward pass then fails all the same, as in PyTorch.
     pub(crate) fn save_input(&mut self, input: usize) {
         let origin = if self.wants(input) { Origin::Input(input) } else { Origin::Constant };
         let saved = self.recording.saved.get_or_insert_default();
@@ -131,8 +131,8 @@ impl Saver<'_> {
         self.recording.saves_results = true;
     }
 
-    pub(crate) fn save_by_product(&mut self) {
-        self.recording.saves_by_product = true;
+    pub(crate) fn save_aux(&mut self) {
+        self.recording.saves_aux = true;
     }
 }
 
@@ -159,7 +159,7 @@ impl Tracking {
 
 impl DynTensor {
     /// Names the newest node after the op that the user called, where that op is composed of others.
-    pub(crate) fn named(mut self, name: &'static str) -> Self {
+    pub(crate) fn with_grad_fn(mut self, name: &'static str) -> Self {
         if let Some(node) = self.tracking.as_mut().and_then(|tracking| Arc::get_mut(&mut tracking.edge.node)) {
             node.name = name;
         }

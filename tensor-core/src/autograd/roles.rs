@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{Tracking, enable_grad, graph::Role, leaf::Lineage};
 use crate::{
     device::Device,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
 };
 
@@ -14,7 +14,7 @@ impl DynTensor {
     ///
     /// A frozen leaf keeps its gradient, and gets no more. Freezing the clone of a leaf cuts it off from the original.
     pub fn requires_grad_(&mut self, requires_grad: bool) -> Result<&mut Self> {
-        attempt("requires_grad_", &[self], || {
+        in_op("requires_grad_", &[self], || {
             ensure!(!requires_grad || self.dtype().is_floating_point(), DType, "only floats can have gradients");
             let can_stop = self.is_leaf() || self.is_clone_of_leaf();
             ensure!(requires_grad || can_stop, Autograd, "only a leaf can stop tracking; use `detach`");
@@ -84,8 +84,8 @@ impl DynTensor {
         Ok(Self { array, tracking: Some(moved) })
     }
 
-    /// The gradient that an optimiser is to use. A frozen leaf gives its own once, so that it moves if it was frozen
-    /// between `backward` and `step`, as in PyTorch, but does not go on moving by a gradient that nobody clears.
+    /// The gradient that an optimiser is to use. A frozen leaf's gradient is used for at most one step. So a leaf that
+    /// was frozen between `backward` and `step` is updated, as in PyTorch, but a stale gradient is never applied twice.
     pub(crate) fn gradient_to_step(&self) -> Option<Self> {
         let is_due =
             self.requires_grad() || !(self.leaf()?.is_stepped.load(Relaxed) || self.tracking.as_ref()?.shares_leaf());

@@ -8,7 +8,7 @@ use super::{
     leaf::Leaf,
 };
 use crate::{
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure, error},
     seal::Seal,
 };
@@ -64,7 +64,7 @@ impl DynTensor {
 
     /// Replaces the gradient with a tensor of the same shape, dtype and device.
     pub fn set_grad(&self, gradient: Self) -> Result<()> {
-        attempt("set_grad", &[self, &gradient], || {
+        in_op("set_grad", &[self, &gradient], || {
             let output = self.output().ok_or_else(|| error!(Autograd, "the tensor tracks no gradient"))?;
             ensure!(gradient.size() == self.size(), Shape, "the gradient's shape must be the tensor's");
             self.check_compatible(&gradient)?;
@@ -94,7 +94,7 @@ impl DynTensor {
 
     /// Has backward passes leave a gradient here, although this is not a leaf.
     pub fn retain_grad(&self) -> Result<()> {
-        attempt("retain_grad", &[self], || {
+        in_op("retain_grad", &[self], || {
             let Some(edge) = self.edge() else { bail!(Autograd, "the tensor tracks no gradient") };
             edge.target().retains_grad.store(true, Ordering::Relaxed);
             Ok(())
@@ -125,7 +125,7 @@ impl DynTensor {
 
     /// As [`backward`](Self::backward), with all of PyTorch's arguments.
     pub fn backward_using(&self, gradient: Option<&Self>, options: GradOptions) -> Result<()> {
-        attempt("backward", &[self, gradient.unwrap_or(self)][..=usize::from(gradient.is_some())], || {
+        in_op("backward", &[self, gradient.unwrap_or(self)][..=usize::from(gradient.is_some())], || {
             let mut frontier = Frontier::default();
             frontier.seed(self, gradient, options)?;
             frontier.accumulate_into_leaves(options)
@@ -169,7 +169,7 @@ impl DynTensor {
         }
         let Some(Tracking { edge, role, .. }) = &self.tracking else { return };
         let (output, is_float) = (edge.target(), self.dtype().is_floating_point());
-        if output.describes(&self.array) {
+        if output.matches_metadata(&self.array) {
             output.leaf.iter().for_each(|leaf| leaf.note_write());
         } else {
             // No gradient of the old graph would fit, but it is still the same parameter.

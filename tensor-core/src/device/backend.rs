@@ -3,7 +3,7 @@
 //! Every op's default is built from these, so it runs wherever they do. Kernels trust ops to have checked shapes,
 //! dtypes and devices, and panic if they have not. They return an error only if memory runs out or the device fails.
 
-use super::{Array, Device, Epilogue, FastPaths, Formula, FusedKernel, Input, Reduction, Sequence, Write, cpu};
+use super::{Array, Device, Epilogue, FastPaths, Formula, FusedKernel, Input, Reduction, ScatterMode, Sequence, cpu};
 use crate::{
     dtype::DType,
     error::Result,
@@ -55,7 +55,8 @@ pub(crate) trait Backend: FastPaths {
     ///
     /// # Safety
     /// `out` is dense, and nothing else uses its buffer.
-    unsafe fn scatter(&self, write: Write, out: &Array, axis: usize, index: &Array, source: &Array) -> Result<()>;
+    unsafe fn scatter(&self, write: ScatterMode, out: &Array, axis: usize, index: &Array, source: &Array)
+    -> Result<()>;
 
     /// The row-major positions at which the `bool` array `mask` is true.
     fn nonzero(&self, mask: &Array) -> Result<Array>;

@@ -79,12 +79,12 @@ pub(super) type PoolKernel<'a> = &'a dyn Fn(PoolOp, &Array, [Windows; 2]) -> Res
 pub(super) fn max_pool(
     x: &Array,
     windows: &[Windows],
-    with_positions: bool,
+    return_indices: bool,
     kernel: PoolKernel<'_>,
 ) -> Offer<(Array, Option<Array>)> {
-    let op = if with_positions { PoolOp::Locate } else { PoolOp::Max };
+    let op = if return_indices { PoolOp::ArgMax } else { PoolOp::Max };
     let Some(result) = pool(op, x, windows, x.dtype().compute(), kernel)? else { return Ok(None) };
-    if !with_positions {
+    if !return_indices {
         return Ok(Some((result.cast(x.dtype())?, None)));
     }
     let maxima = x.device().backend().gather(&flat_planes(x)?, x.sizes().len() - 2, &flat_planes(&result)?)?;
@@ -102,7 +102,7 @@ pub(super) fn sum_pool(x: &Array, windows: &[Windows], kernel: PoolKernel<'_>) -
 
 pub(super) fn sum_pool_gradient(g: &Array, windows: &[Windows], sizes: Sizes, kernel: PoolKernel<'_>) -> Offer {
     let Some(&plane) = sizes.last_chunk() else { return Ok(None) };
-    pool(PoolOp::Spread(plane), g, windows, g.dtype(), kernel)
+    pool(PoolOp::SumBackward(plane), g, windows, g.dtype(), kernel)
 }
 
 /// Runs `op` on each plane of `x`, in `compute`. It declines all but two spatial axes.
@@ -111,12 +111,12 @@ fn pool(op: PoolOp, x: &Array, windows: &[Windows], compute: DType, kernel: Pool
     else {
         return Ok(None);
     };
-    let plane = if let PoolOp::Spread(plane) = op { plane } else { windows.map(|axis: Windows| axis.outputs()) };
+    let plane = if let PoolOp::SumBackward(plane) = op { plane } else { windows.map(|axis: Windows| axis.outputs()) };
     let sizes = checked_sizes(&leading.iter().copied().chain(plane).collect::<Sizes>())?;
     if x.numel() == 0 || sizes.contains(&0) {
         return Ok(None);
     }
-    Array::check_room(&sizes, if let PoolOp::Locate = op { DType::I64 } else { compute }, x.device())?;
+    Array::check_room(&sizes, if let PoolOp::ArgMax = op { DType::I64 } else { compute }, x.device())?;
     let planes = x.contiguous_as(compute)?.reshape(Sizes::from_iter([leading.iter().product(), height, width]))?;
     kernel(op, &planes, windows)?.reshape(sizes).map(Some)
 }
@@ -142,9 +142,9 @@ pub(super) fn norm_gradients(
     weight: Option<&Array>,
     kernel: NormKernel<'_>,
 ) -> Offer<[Array; 2]> {
-    let [of_x, of_parameters] =
+    let [grad_x, grad_parameters] =
         kernel(&norm.grouped_operand(g)?, &norm.grouped_operand(x)?, &norm.parameter(weight, 1, x)?)?;
-    Ok(Some([norm.ungroup(of_x, x)?, of_parameters.cast(x.dtype())?]))
+    Ok(Some([norm.ungroup(grad_x, x)?, grad_parameters.cast(x.dtype())?]))
 }
 
 impl Norm {

@@ -1,4 +1,4 @@
-//! What follows a fold. A GPU does it in the same launch.
+//! The division and the cast that follow a reduction. A GPU does them in the same launch.
 
 use super::{Formula, Input};
 use crate::{
@@ -22,13 +22,13 @@ impl Epilogue {
         Self { dtype, divisor: 1 }
     }
 
-    /// The result of folds over nothing, whose totals are `start`. A mean of nothing is NaN.
-    pub(crate) fn of_no_terms(self, start: i64, sizes: Sizes, device: Device) -> Result<Array> {
+    /// The result of a reduction over no elements, whose identity is `start`. A mean of nothing is NaN.
+    pub(crate) fn empty_result(self, start: i64, sizes: Sizes, device: Device) -> Result<Array> {
         let value = if self.divisor == 0 { f64::NAN.into() } else { start.into() };
         Array::filled(Input::Scalar(value), Layout::contiguous(sizes), self.dtype, device)
     }
 
-    /// Carries it out as steps of their own.
+    /// Runs the epilogue as separate kernels.
     #[inline]
     pub(crate) fn apply(self, mut totals: Array) -> Result<Array> {
         struct Quotient;

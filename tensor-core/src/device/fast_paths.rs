@@ -4,7 +4,7 @@ use super::{Array, Conv, Device, Norm, Reduction, SoftmaxKind, Windows};
 use crate::{error::Result, layout::Sizes};
 use std::cell::Cell;
 
-/// A fast path's result, or `None` if it declines. The op then runs its default.
+/// A fast path's result, or `None` if it declines, in which case the op runs its default `forward`.
 pub(crate) type Offer<T = Array> = Result<Option<T>>;
 
 /// Each method gets its operands as the user gave them: in any dtype that the op takes, with any strides, and perhaps
@@ -44,7 +44,7 @@ pub(crate) trait FastPaths {
     }
 
     /// Returns the maxima, and their positions if asked.
-    fn max_pool(&self, x: &Array, windows: &[Windows], with_positions: bool) -> Offer<(Array, Option<Array>)> {
+    fn max_pool(&self, x: &Array, windows: &[Windows], return_indices: bool) -> Offer<(Array, Option<Array>)> {
         Ok(None)
     }
 
@@ -57,7 +57,7 @@ pub(crate) trait FastPaths {
         Ok(None)
     }
 
-    /// Returns the result, and the statistics as `[groups, MOMENTS]`. `x` is not empty.
+    /// Returns the result, and the statistics as `[groups, NORM_STATISTICS]`. `x` is not empty.
     fn norm(&self, norm: Norm, x: &Array, weight: Option<&Array>, bias: Option<&Array>) -> Offer<[Array; 2]> {
         Ok(None)
     }

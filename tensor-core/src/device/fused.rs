@@ -13,7 +13,7 @@ pub(crate) type Operands = tinyvec::ArrayVec<[usize; MAX_FORMULA_OPERANDS]>;
 /// The most operands of a formula: those of a table entry, and a gradient.
 pub(crate) const MAX_FORMULA_OPERANDS: usize = 4;
 
-/// What to do for each element of a shape that is not empty. A value is named by the position of its step.
+/// A fused elementwise program over a shape that is not empty. Values are numbered by their position in `steps`.
 pub(crate) struct FusedKernel<'a> {
     /// The shape, and the order to visit it in. It is dense.
     pub(crate) order: &'a Layout,

@@ -27,7 +27,9 @@ pub(crate) use fast_paths::{FastPaths, Offer, fast_path};
 pub(crate) use formula::Formula;
 pub(crate) use fused::{Action, FusedKernel, FusedValue, MAX_FORMULA_OPERANDS, Operands};
 pub use id::Device;
-pub(crate) use parameters::{Affine, Distribution, Input, MOMENTS, Norm, Reduction, Sequence, SoftmaxKind, Write};
+pub(crate) use parameters::{
+    Affine, Distribution, Input, NORM_STATISTICS, Norm, Reduction, ScatterMode, Sequence, SoftmaxKind,
+};
 pub(crate) use windows::{Conv, Conv2d, PerSpatialAxis, PoolOp, Sliding, Windows};
 
 /// Returns the memory of freed tensors to the system.
@@ -37,7 +39,7 @@ pub(crate) use windows::{Conv, Conv2d, PerSpatialAxis, PoolOp, Sliding, Windows}
 /// tensors leave to the machine or the container. They are also given up if an allocation fails. A large tensor
 /// may reuse a buffer of up to four times its size, while that leaves at most 128 MiB spare in all.
 ///
-/// A GPU keeps all freed memory until then, or until this is called.
+/// A GPU keeps all freed memory until an allocation fails, or until this is called.
 ///
 /// ```
 /// # use tenshape::prelude::*;

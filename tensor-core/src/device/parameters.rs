@@ -1,4 +1,4 @@
-//! The parameters that ops hand to kernels. They stand below both, so that neither needs the other.
+//! The parameters that ops pass to kernels. Both import them from here, so neither imports the other.
 
 use super::Array;
 use crate::dtype::{DType, Scalar};
@@ -41,7 +41,7 @@ pub(crate) struct Norm {
 ///
 /// The normalised values are `(x * unit - mean * unit) * scale`. `unit` is 1, unless the squares of the values would
 /// overflow or underflow. Then it is the power of two that [`Rescaling`](crate::scalar::Rescaling) gives.
-pub(crate) const MOMENTS: usize = 4;
+pub(crate) const NORM_STATISTICS: usize = 4;
 
 /// Which elements of `[outer, groups, inner]` share a weight and a bias.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,7 +53,7 @@ pub(crate) enum Affine {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Write {
+pub(crate) enum ScatterMode {
     Replace,
     Add,
 }
@@ -62,8 +62,8 @@ pub(crate) enum Write {
 pub(crate) enum Sequence {
     /// `start + i * step`, exactly, as `i64`.
     Integers { start: i64, step: i64 },
-    /// `start + i * step` before position `turn`, and counted back from `end` after it, so that both ends are exact.
-    Floats { start: f64, step: f64, turn: usize, end: f64 },
+    /// `start + i * step` before position `midpoint`, and counted back from `end` after it, so that both ends are exact.
+    Floats { start: f64, step: f64, midpoint: usize, end: f64 },
     /// Draws from the Philox stream `seed`, from the block `counter` on.
     Random { distribution: Distribution, seed: u64, counter: u64 },
 }

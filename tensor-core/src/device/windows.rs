@@ -94,10 +94,10 @@ impl Windows {
 #[derive(Clone, Copy)]
 pub(crate) enum PoolOp {
     /// The `i64` position in its plane of each window's first largest element or last NaN. An empty window gives 0.
-    Locate,
+    ArgMax,
     /// The element at that position.
     Max,
     Sum,
     /// The transpose of `Sum`: adds each element to its window, in a plane of these sizes.
-    Spread([usize; 2]),
+    SumBackward([usize; 2]),
 }

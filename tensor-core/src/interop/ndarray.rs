@@ -4,7 +4,7 @@ use crate::{
     Device, DynTensor, Element, Result, Shape, Tensor,
     autograd::tensors::sealed::Single,
     device::{Access, Array, Input},
-    dyn_tensor::attempt,
+    dyn_tensor::in_op,
     error::{Error, ensure},
     layout::{Layout, checked_sizes, inverse_order},
     seal::Seal,
@@ -56,7 +56,7 @@ impl DynTensor {
     /// # Ok::<(), tenshape::Error>(())
     /// ```
     pub fn from_ndarray<T: Element, D: Dimension>(array: ndarray::Array<T, D>) -> Result<Self> {
-        let layout = attempt("from_ndarray", &[], || layout_of(&array))?;
+        let layout = in_op("from_ndarray", &[], || layout_of(&array))?;
         let (values, offset) = array.into_raw_vec_and_offset();
         Ok(Self::untracked(Array::adopt(values, layout.shifted(offset.unwrap_or(0) as isize))))
     }
@@ -69,7 +69,7 @@ impl DynTensor {
     /// # Ok::<(), tenshape::Error>(())
     /// ```
     pub fn into_ndarray<T: Element>(self) -> Result<ArrayD<T>> {
-        attempt("into_ndarray", &[&self], || self.check_shareable().and_then(|()| self.check_holds(T::DTYPE)))?;
+        in_op("into_ndarray", &[&self], || self.check_shareable().and_then(|()| self.check_holds(T::DTYPE)))?;
         let kept = match self.array.into_vec() {
             Ok((values, layout)) => match owning(values, &layout) {
                 Ok(array) => return Ok(array),
@@ -78,7 +78,7 @@ impl DynTensor {
             Err(array) => array,
         };
         let tensor = Self::untracked(kept);
-        let values = attempt("into_ndarray", &[&tensor], || tensor.to_vec())?;
+        let values = in_op("into_ndarray", &[&tensor], || tensor.to_vec())?;
         Ok(ArrayD::from_shape_vec(tensor.size(), values).expect("one value for each element"))
     }
 
@@ -90,7 +90,7 @@ impl DynTensor {
     /// # Ok::<(), tenshape::Error>(())
     /// ```
     pub fn as_ndarray<T: Element>(&self) -> Result<ArrayViewD<'_, T>> {
-        attempt("as_ndarray", &[self], || self.check_viewable::<T>())?;
+        in_op("as_ndarray", &[self], || self.check_viewable::<T>())?;
         let (shape, lowest) = view_parts(&self.array);
         // SAFETY: the elements are `T`s of our own, which cannot be written while `self` is borrowed.
         Ok(flipped_like(unsafe { ArrayView::from_shape_ptr(shape, lowest) }, self.array.layout()))
@@ -106,8 +106,8 @@ impl DynTensor {
     /// # Ok::<(), tenshape::Error>(())
     /// ```
     pub fn as_ndarray_mut<T: Element>(&mut self) -> Result<ArrayViewMutD<'_, T>> {
-        attempt("as_ndarray_mut", &[self], || self.check_viewable::<T>())?;
-        attempt("as_ndarray_mut", &[], || self.array.make_exclusive())?;
+        in_op("as_ndarray_mut", &[self], || self.check_viewable::<T>())?;
+        in_op("as_ndarray_mut", &[], || self.array.make_exclusive())?;
         self.track_write(None);
         let (shape, lowest) = view_parts(&self.array);
         // SAFETY: the elements are `T`s that do not repeat and that only `self` reaches, and it is borrowed mutably.
@@ -187,7 +187,7 @@ impl<T: Element, D: Dimension> TryFrom<ArrayView<'_, T, D>> for DynTensor {
     type Error = Error;
 
     fn try_from(view: ArrayView<'_, T, D>) -> Result<Self> {
-        attempt("try_from", &[], || {
+        in_op("try_from", &[], || {
             let (start, layout) = (NonNull::new(view.as_ptr().cast_mut()).expect("never null"), layout_of(&view)?);
             // SAFETY: `view` borrows the elements until after `source` is dropped, and the result is a copy.
             let source = unsafe { Array::foreign(start.cast(), layout, T::DTYPE, Access::ReadOnly, ()) };

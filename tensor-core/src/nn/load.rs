@@ -7,7 +7,7 @@ use super::{
     part::{Found, FoundMut, Part, walk, walk_mut},
 };
 use crate::DType;
-use crate::{Device, DynTensor, Error, ErrorKind, Result, dyn_tensor::attempt, error::error};
+use crate::{Device, DynTensor, Error, ErrorKind, Result, dyn_tensor::in_op, error::error};
 
 pub(crate) type StateDict = BTreeMap<String, DynTensor>;
 
@@ -82,7 +82,7 @@ impl<'a> Replacement<'a> {
         });
         walked.map_err(|error| error.in_op(op, []))?;
         let pair =
-            |target: &'a mut DynTensor| attempt(op, &[target], || values_for(target)).map(|values| (target, values));
+            |target: &'a mut DynTensor| in_op(op, &[target], || values_for(target)).map(|values| (target, values));
         targets.into_iter().map(pair).collect::<Result<_>>().map(Self)
     }
 

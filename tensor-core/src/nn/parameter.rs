@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use super::part::{Found, FoundMut, Holder, Item, ItemMut, Part, Walker};
 use crate::{
-    DynOperand, DynTensor, Index, Result, Scalar, catch::require, dyn_tensor::attempt, error::ensure, no_grad,
+    DynOperand, DynTensor, Index, Result, Scalar, catch::require, dyn_tensor::in_op, error::ensure, no_grad,
     scalar::table::op_table,
 };
 
@@ -33,7 +33,7 @@ pub struct ParameterMut<'a> {
 impl ParameterMut<'_> {
     /// Replaces the parameter's values with `values`, which must have the same shape, dtype and device.
     pub fn set(&mut self, values: DynTensor) -> Result<()> {
-        attempt("set", &[self.tensor, &values], || {
+        in_op("set", &[self.tensor, &values], || {
             ensure!(self.size() == values.size(), Shape, "a parameter cannot change its shape");
             self.check_compatible(&values)
         })?;

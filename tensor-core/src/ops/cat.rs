@@ -1,9 +1,9 @@
 //! Joining tensors.
 
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, apply, tensors},
+    autograd::{Arg, Op, Saver, Sink, apply, expect_tensors},
     device::{Array, Input, Offer, fast_path},
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure},
     layout::{Layout, Sizes, axis, checked_sizes},
 };
@@ -13,21 +13,21 @@ impl DynTensor {
     /// Joins tensors along `dim`. Their other sizes are equal, except that a tensor of shape `[0]` is skipped.
     pub fn cat(tensors: &[impl Borrow<Self>], dim: isize) -> Result<Self> {
         let parts: Vec<&Self> = tensors.iter().map(Borrow::borrow).collect();
-        attempt("cat", &parts, || cat(&parts, dim))
+        in_op("cat", &parts, || cat(&parts, dim))
     }
 
     /// Joins tensors of one shape along a new `dim`.
     pub fn stack(tensors: &[impl Borrow<Self>], dim: isize) -> Result<Self> {
         let parts: Vec<&Self> = tensors.iter().map(Borrow::borrow).collect();
-        attempt("stack", &parts, || stack(&parts, dim))
+        in_op("stack", &parts, || stack(&parts, dim))
     }
 }
 
 fn cat(parts: &[&DynTensor], dim: isize) -> Result<DynTensor> {
     ensure!(!parts.is_empty(), Value, "needs at least one tensor");
-    let model = parts.iter().position(|part| !is_skipped(part.size()));
-    let axis = model.map_or(Ok(0), |model| axis(dim, parts[model].ndim()))?;
-    let op = Cat { dim, axis, model: model.unwrap_or(0), lengths: Vec::new() };
+    let reference = parts.iter().position(|part| !is_skipped(part.size()));
+    let axis = reference.map_or(Ok(0), |reference| axis(dim, parts[reference].ndim()))?;
+    let op = Cat { dim, axis, reference: reference.unwrap_or(0), lengths: Vec::new() };
     apply(op, &mut Vec::from_iter(parts.iter().copied().map(Arg::Borrowed)))
 }
 
@@ -41,7 +41,7 @@ fn stack(parts: &[&DynTensor], dim: isize) -> Result<DynTensor> {
         );
     }
     let slices = parts.iter().map(|part| part.unsqueeze(dim)).collect::<Result<Vec<_>>>()?;
-    Ok(DynTensor::cat(&slices, dim)?.named("StackBackward0"))
+    Ok(DynTensor::cat(&slices, dim)?.with_grad_fn("StackBackward0"))
 }
 
 /// As in PyTorch, a tensor of shape `[0]` can be joined to any other.
@@ -54,7 +54,7 @@ struct Cat {
     dim: isize,
     axis: usize,
     /// The input whose shape the others must match.
-    model: usize,
+    reference: usize,
     /// The size of each input along the axis. It is filled in if the op is recorded.
     lengths: Vec<usize>,
 }
@@ -64,23 +64,23 @@ impl Cat {
     fn parts<'a>(&self, inputs: &'a [Arg<'_>]) -> Result<(Vec<&'a Array>, Sizes)> {
         let arrays = inputs.iter().filter_map(Arg::tensor).map(|part| &part.array);
         let parts: Vec<&Array> = arrays.filter(|part| !is_skipped(part.sizes())).collect();
-        let mut sizes = tensors::<1>(&inputs[self.model..])[0].sizes();
+        let mut sizes = expect_tensors::<1>(&inputs[self.reference..])[0].sizes();
         sizes[self.axis] = parts.iter().fold(0, |total, part| part.sizes()[self.axis].saturating_add(total));
         Ok((parts, checked_sizes(&sizes)?))
     }
 }
 
 impl Op for Cat {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "CatBackward0"
     }
 
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
-        let ([first], [model]) = (tensors(inputs), tensors(&inputs[self.model..]));
+        let ([first], [reference]) = (expect_tensors(inputs), expect_tensors(&inputs[self.reference..]));
         let parts = || inputs.iter().filter_map(Arg::tensor);
         parts().try_for_each(|part| first.check_compatible(part))?;
         for (position, part) in parts().enumerate().filter(|(_, part)| !is_skipped(part.size())) {
-            let (dim, own, wanted) = (self.dim, part.size(), model.size());
+            let (dim, own, wanted) = (self.dim, part.size(), reference.size());
             let fits =
                 own.len() == wanted.len() && (0..own.len()).all(|axis| axis == self.axis || own[axis] == wanted[axis]);
             ensure!(fits, Shape, "tensor {position} has shape {own:?}, but only dim {dim} may differ from {wanted:?}");
@@ -89,12 +89,12 @@ impl Op for Cat {
     }
 
     fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
-        let ([first], (parts, sizes)) = (tensors(inputs), self.parts(inputs)?);
+        let ([first], (parts, sizes)) = (expect_tensors(inputs), self.parts(inputs)?);
         fast_path!(first.device(), cat(&parts, self.axis, sizes))
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let ([first], (parts, sizes)) = (tensors(inputs), self.parts(inputs)?);
+        let ([first], (parts, sizes)) = (expect_tensors(inputs), self.parts(inputs)?);
         let mut start = 0;
         // SAFETY: the array is new, and the parts cover it.
         unsafe {
@@ -118,8 +118,8 @@ impl Op for Cat {
         let mut start = 0;
         for (input, &length) in self.lengths.iter().enumerate() {
             if sink.wants(input) {
-                let is_skipped = is_skipped(&sink.sizes(input));
-                sink.give(
+                let is_skipped = is_skipped(&sink.input_sizes(input));
+                sink.accumulate(
                     input,
                     if is_skipped { g.new_zeros(&[0])? } else { g.narrow(self.axis as isize, start as isize, length)? },
                 )?;

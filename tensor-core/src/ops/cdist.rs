@@ -2,16 +2,16 @@
 
 use super::{
     elementwise::{
-        fusion::{self, Closing, Step},
+        fusion::{self, FinalReduction, Step},
         table,
     },
     norms::PNorm,
 };
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, tensors},
+    autograd::{Arg, Op, Saver, Sink, expect_tensors},
     device::Array,
     dtype::Class,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
     layout::{AxisSet, Sizes, broadcast_into},
 };
@@ -25,7 +25,7 @@ impl DynTensor {
     ///
     /// Above 25 rows it uses a matrix product, as PyTorch does, so distances far below the rows' norms lose digits.
     pub fn cdist(&self, other: &Self) -> Result<Self> {
-        attempt("cdist", &[self, other], || {
+        in_op("cdist", &[self, other], || {
             Class::Float.check(self.dtype())?;
             self.check_compatible(other)?;
             ensure!(self.ndim() >= 2 && other.ndim() >= 2, Shape, "each operand needs at least 2 dims");
@@ -39,25 +39,25 @@ impl DynTensor {
             let distances = if rows.max(others) <= MAX_ROWS_SUBTRACTED {
                 let differences = (x.unsqueeze(-2)? - y.unsqueeze(-3)?)?;
                 PNorm { axes: AxisSet::from_iter([differences.ndim() - 1]), p: 2.0, keepdim: false }
-                    .of([&differences])?
+                    .apply([&differences])?
             } else {
-                CdistByProduct.of([&x, &y])?
+                CdistViaMatmul.apply([&x, &y])?
             };
-            Ok(distances.into_dtype(self.dtype())?.named("CdistBackward0"))
+            Ok(distances.into_dtype(self.dtype())?.with_grad_fn("CdistBackward0"))
         })
     }
 }
 
 /// Distances from `|x - y|² = |x|² - 2 x·y + |y|²`.
-struct CdistByProduct;
+struct CdistViaMatmul;
 
-impl Op for CdistByProduct {
-    fn grad_fn(&self) -> &'static str {
+impl Op for CdistViaMatmul {
+    fn grad_fn_name(&self) -> &'static str {
         "CdistBackward0"
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [left, right] = tensors(inputs);
+        let [left, right] = expect_tensors(inputs);
         let rows_of = |x: &DynTensor| x.rescaled_squares(AxisSet::from_iter([x.ndim() - 1]), true);
         let ((x, x_squares, x_unit), (y, y_squares, y_unit)) = (rows_of(left)?, rows_of(right)?);
         let (products, y_squares) = (x.mul(-2)?.matmul(&y.transpose(-2, -1)?)?, y_squares.transpose(-2, -1)?);
@@ -82,31 +82,34 @@ impl Op for CdistByProduct {
         let [x, y, distances] = saved else { unreachable!("three were saved") };
         let is_zero = distances.eq(0)?;
         let weights = (g.masked_fill(&is_zero, 0)? / distances.masked_fill(&is_zero, 1)?)?;
-        let pull =
+        let grad_of =
             |weights: &DynTensor, x: &DynTensor, y: &DynTensor| x.mul(weights.sum_keepdim(-1)?)? - weights.matmul(y)?;
-        sink.give_with(0, || pull(&weights, x, y))?;
-        sink.give_with(1, || pull(&weights.transpose(-2, -1)?, y, x))
+        sink.accumulate_with(0, || grad_of(&weights, x, y))?;
+        sink.accumulate_with(1, || grad_of(&weights.transpose(-2, -1)?, y, x))
     }
 }
 
 /// Distances from `-2 x·y`, `|x|²` and `|y|²` of rows that each have a unit of their own, and from the units of `x` and
 /// `y`. Each pair of rows is brought to the smaller of its units. It is one kernel, since a GPU always comes this way.
 fn rescaled_distances(operands: [&DynTensor; 5]) -> Result<DynTensor> {
-    let [products, x_squares, y_squares, x_unit, y_unit, zero, unit, x_ratio, y_ratio] = std::array::from_fn(|i| i);
+    // Values are numbered: first the arguments, and then the steps.
+    let [products, x_squares, y_squares, x_unit, y_unit, zero] = std::array::from_fn(|i| i);
+    let [unit, x_ratio, y_ratio, x_once, with_products, x_twice, y_once, squares, clamped, root] =
+        std::array::from_fn(|i| zero + 1 + i);
     let steps = [
         Step::Apply(&table::Minimum, &[x_unit, y_unit]),
         Step::Apply(&table::Div, &[unit, x_unit]),
         Step::Apply(&table::Div, &[unit, y_unit]),
         // The square of a ratio could underflow, so each is applied twice.
-        Step::Apply(&table::Mul, &[x_squares, x_ratio]), // 9
-        Step::Apply(&table::AddScaled, &[9, products, y_ratio]),
-        Step::Apply(&table::Mul, &[10, x_ratio]),
-        Step::Apply(&table::Mul, &[y_squares, y_ratio]), // 12
-        Step::Apply(&table::AddScaled, &[11, 12, y_ratio]),
-        Step::Apply(&table::ClampMin, &[13, zero]),
-        Step::Apply(&table::Sqrt, &[14]),
-        Step::Apply(&table::Div, &[15, unit]),
+        Step::Apply(&table::Mul, &[x_squares, x_ratio]),
+        Step::Apply(&table::AddScaled, &[x_once, products, y_ratio]),
+        Step::Apply(&table::Mul, &[with_products, x_ratio]),
+        Step::Apply(&table::Mul, &[y_squares, y_ratio]),
+        Step::Apply(&table::AddScaled, &[x_twice, y_once, y_ratio]),
+        Step::Apply(&table::ClampMin, &[squares, zero]),
+        Step::Apply(&table::Sqrt, &[clamped]),
+        Step::Apply(&table::Div, &[root, unit]),
     ];
     let args = Vec::from_iter(operands.map(Arg::Borrowed).into_iter().chain([Arg::Number(0.into())]));
-    fusion::evaluate(&args, &steps, args.len() + steps.len() - 1, Closing::Keep)
+    fusion::evaluate(&args, &steps, args.len() + steps.len() - 1, FinalReduction::None)
 }

@@ -3,7 +3,7 @@
 use crate::{
     catch::OrPanic,
     dtype::{DType, Element, Scalar, with_element},
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::Result,
 };
 use approx::{AbsDiffEq, RelativeEq, UlpsEq};
@@ -17,7 +17,7 @@ impl DynTensor {
     /// Whether `|self - other| <= atol + rtol * |other|` everywhere, with broadcasting. An infinity is close only to
     /// itself, and NaN to nothing.
     pub fn allclose(&self, other: &Self, rtol: f64, atol: f64) -> Result<bool> {
-        attempt("allclose", &[self, other], || {
+        in_op("allclose", &[self, other], || {
             self.check_compatible(other)?;
             let (left, right) = (self.detach().to_dtype(DType::F64)?, other.detach().to_dtype(DType::F64)?);
             let distance = left.sub(&right)?.abs()?;

@@ -1,10 +1,10 @@
 //! The same values in another dtype, device or order in memory.
 
 use crate::{
-    autograd::{Arg, Op, Sink, tensors},
+    autograd::{Arg, Op, Sink, expect_tensors},
     device::{Array, Device},
     dtype::DType,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::Result,
 };
 
@@ -15,7 +15,7 @@ impl DynTensor {
         if device == self.device() {
             return Ok(self.alias().into_view());
         }
-        attempt("to", &[self], || ToDevice(device).of([self]))
+        in_op("to", &[self], || ToDevice(device).apply([self]))
     }
 
     /// The values as `dtype`. Floats become integers by dropping the fraction, and integers wrap.
@@ -24,7 +24,7 @@ impl DynTensor {
         if dtype == self.dtype() {
             return Ok(self.alias().into_view());
         }
-        attempt("to_dtype", &[self], || Cast(dtype).of([self]))
+        in_op("to_dtype", &[self], || Cast(dtype).apply([self]))
     }
 
     /// The tensor in row-major order with no gaps, copied only if it is not so already.
@@ -33,10 +33,10 @@ impl DynTensor {
         if self.is_contiguous() {
             return Ok(self.alias().into_view());
         }
-        attempt("contiguous", &[self], || Contiguous.of([self]))
+        in_op("contiguous", &[self], || Contiguous.apply([self]))
     }
 
-    /// As [`to_dtype`](Self::to_dtype), but consumes the tensor, so that `named` can still rename its node.
+    /// As [`to_dtype`](Self::to_dtype), but consumes the tensor, so that `with_grad_fn` can still rename its node.
     pub(super) fn into_dtype(self, dtype: DType) -> Result<Self> {
         if dtype == self.dtype() { Ok(self) } else { self.to_dtype(dtype) }
     }
@@ -50,29 +50,29 @@ impl DynTensor {
 struct ToDevice(Device);
 
 impl Op for ToDevice {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "ToCopyBackward0"
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         x.array.to(self.0)
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        sink.give(0, g.to(sink.device(0))?)
+        sink.accumulate(0, g.to(sink.input_device(0))?)
     }
 }
 
 struct Cast(DType);
 
 impl Op for Cast {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "ToCopyBackward0"
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         x.array.cast(self.0)
     }
 
@@ -81,23 +81,23 @@ impl Op for Cast {
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        sink.give(0, g.into_dtype(sink.dtype(0))?)
+        sink.accumulate(0, g.into_dtype(sink.input_dtype(0))?)
     }
 }
 
 struct Contiguous;
 
 impl Op for Contiguous {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "CloneBackward0"
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         x.array.contiguous()
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        sink.give(0, g)
+        sink.accumulate(0, g)
     }
 }

@@ -4,7 +4,7 @@ use crate::{
     autograd::{Arg, Op, no_gradient},
     device::{Array, Device, Input, Sequence},
     dtype::{Class, DType, Element, Scalar},
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
     layout::{Layout, Sizes, checked_sizes},
 };
@@ -12,14 +12,13 @@ use crate::{
 impl DynTensor {
     /// A tensor of these values in row-major order. It takes over the vector's memory.
     pub fn from_vec<T: Element>(values: Vec<T>, sizes: &[usize]) -> Result<Self> {
-        let sizes = attempt("from_vec", &[], || sizes_holding(values.len(), sizes))?;
+        let sizes = in_op("from_vec", &[], || sizes_holding(values.len(), sizes))?;
         Ok(Self::untracked(Array::from_vec(values, sizes)))
     }
 
     /// A tensor with a copy of these values, in row-major order.
     pub fn from_slice<T: Element>(values: &[T], sizes: &[usize]) -> Result<Self> {
-        attempt("from_slice", &[], || Array::from_slice(values, sizes_holding(values.len(), sizes)?))
-            .map(Self::untracked)
+        in_op("from_slice", &[], || Array::from_slice(values, sizes_holding(values.len(), sizes)?)).map(Self::untracked)
     }
 
     /// A tensor of rank 0.
@@ -72,7 +71,7 @@ impl DynTensor {
 
     /// A `rows` by `columns` matrix with ones on its diagonal and zeros elsewhere.
     pub fn eye(rows: usize, columns: usize, dtype: DType, device: Device) -> Result<Self> {
-        attempt("eye", &[], || {
+        in_op("eye", &[], || {
             let mut eye = Self::zeros(&[rows, columns], dtype, device)?;
             eye.array.write(|layout| layout.diagonal(0, 0, 1), Input::Scalar(1.into()))?;
             Ok(eye)
@@ -87,7 +86,7 @@ impl DynTensor {
         dtype: DType,
         device: Device,
     ) -> Result<Self> {
-        attempt("arange", &[], || arange([start.into(), end.into(), step.into()], dtype, device))
+        in_op("arange", &[], || arange([start.into(), end.into(), step.into()], dtype, device))
     }
 
     /// `steps` evenly spaced values from `start` to `end`, both included.
@@ -98,7 +97,7 @@ impl DynTensor {
         dtype: DType,
         device: Device,
     ) -> Result<Self> {
-        attempt("linspace", &[], || linspace([start.into(), end.into()], steps, dtype, device))
+        in_op("linspace", &[], || linspace([start.into(), end.into()], steps, dtype, device))
     }
 
     /// Computes `sequence` in the type `compute`, and converts it to `dtype`.
@@ -110,7 +109,7 @@ impl DynTensor {
         device: Device,
     ) -> Result<Self> {
         device.check_available()?;
-        Generate { sequence, sizes: checked_sizes(sizes)?, compute, dtype, device }.of([])
+        Generate { sequence, sizes: checked_sizes(sizes)?, compute, dtype, device }.apply([])
     }
 }
 
@@ -153,7 +152,7 @@ fn sizes_holding(count: usize, sizes: &[usize]) -> Result<Sizes> {
 }
 
 fn filled(name: &'static str, sizes: &[usize], value: Scalar, dtype: DType, device: Device) -> Result<DynTensor> {
-    attempt(name, &[], || Full { value: value.stored_as(dtype)?, sizes: checked_sizes(sizes)?, dtype, device }.of([]))
+    in_op(name, &[], || Full { value: value.stored_as(dtype)?, sizes: checked_sizes(sizes)?, dtype, device }.apply([]))
 }
 
 fn arange(range @ [first, last, by]: [Scalar; 3], dtype: DType, device: Device) -> Result<DynTensor> {
@@ -177,7 +176,7 @@ fn arange(range @ [first, last, by]: [Scalar; 3], dtype: DType, device: Device) 
     };
     // As in PyTorch, an integer dtype cuts the fractions off the start and the step, and not off each value.
     let (sequence, compute) = match dtype.is_floating_point() {
-        true => (Sequence::Floats { start, step, turn: length, end }, dtype.compute()),
+        true => (Sequence::Floats { start, step, midpoint: length, end }, dtype.compute()),
         false => (Sequence::Integers { start: first.to(), step: by.to() }, DType::I64),
     };
     DynTensor::generate(sequence, &[length], compute, dtype, device)
@@ -187,7 +186,7 @@ fn linspace([start, end]: [Scalar; 2], steps: usize, dtype: DType, device: Devic
     Class::Numeric.check(dtype)?;
     let (start, end) = (start.stored_as(dtype)?.to::<f64>(), end.stored_as(dtype)?.to::<f64>());
     let step = if steps > 1 { (end - start) / (steps - 1) as f64 } else { 0.0 };
-    let sequence = Sequence::Floats { start, step, turn: (steps / 2).max(1), end };
+    let sequence = Sequence::Floats { start, step, midpoint: (steps / 2).max(1), end };
     let compute = if dtype.is_floating_point() { dtype.compute() } else { DType::F64 };
     DynTensor::generate(sequence, &[steps], compute, dtype, device)
 }

@@ -3,7 +3,7 @@
 use super::pattern::{einsum::Equation, token::Axis};
 use crate::{
     dtype::Class,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure, error},
     layout::{Sizes, checked_sizes},
 };
@@ -36,7 +36,7 @@ impl DynTensor {
     /// ```
     pub fn einsum(equation: &str, operands: &[impl Borrow<Self>]) -> Result<Self> {
         let operands: &[&Self] = &Vec::from_iter(operands.iter().map(Borrow::borrow));
-        attempt("einsum", operands, || {
+        in_op("einsum", operands, || {
             let parsed = Equation::parse(equation).map_err(|mistake| error!(Value, "in {equation:?}, {mistake}"))?;
             let (wanted, given) = (parsed.inputs.len(), operands.len());
             ensure!(wanted == given, Value, "{equation:?} has {wanted} operands, but {given} are given");

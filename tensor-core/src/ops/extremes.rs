@@ -2,10 +2,10 @@
 
 use super::reduce::{reduce, reduction_forms};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, no_gradient, tensors},
+    autograd::{Arg, Op, Saver, Sink, expect_tensors, no_gradient},
     device::{Array, Epilogue, Offer, Reduction, fast_path},
     dtype::DType,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
     layout::{AxisSet, scalar_axis},
 };
@@ -16,33 +16,33 @@ macro_rules! extremes {
         impl DynTensor {$(
             #[doc = concat!("The ", $word, " element, or NaN if there is one. Ties share the gradient evenly.")]
             pub fn $all(&self) -> Result<Self> {
-                let extreme = attempt(stringify!($all), &[self], || self.extreme(Reduction::$Reduction, AxisSet::ALL, false))?;
-                Ok(extreme.named(concat!($grad_fn, "1")))
+                let extreme = in_op(stringify!($all), &[self], || self.extreme(Reduction::$Reduction, AxisSet::ALL, false))?;
+                Ok(extreme.with_grad_fn(concat!($grad_fn, "1")))
             }
 
             #[doc = concat!("The ", $word, " elements along `dim`, which is dropped, and their positions. The first of a tie wins.")]
             pub fn $dim(&self, dim: isize) -> Result<(Self, Self)> {
-                attempt(stringify!($dim), &[self], || self.pick(Reduction::$Reduction, dim, false, concat!($grad_fn, "0")))
+                in_op(stringify!($dim), &[self], || self.pick(Reduction::$Reduction, dim, false, concat!($grad_fn, "0")))
             }
 
             #[doc = concat!("As [`", stringify!($dim), "`](Self::", stringify!($dim), "), but `dim` stays with size 1.")]
             pub fn $keepdim(&self, dim: isize) -> Result<(Self, Self)> {
-                attempt(stringify!($keepdim), &[self], || self.pick(Reduction::$Reduction, dim, true, concat!($grad_fn, "0")))
+                in_op(stringify!($keepdim), &[self], || self.pick(Reduction::$Reduction, dim, true, concat!($grad_fn, "0")))
             }
 
             #[doc = concat!("The row-major position of the first ", $word, " element, or of the first NaN.")]
             pub fn $arg(&self) -> Result<Self> {
-                attempt(stringify!($arg), &[self], || self.detach().flatten(0, -1)?.$arg_dim(0))
+                in_op(stringify!($arg), &[self], || self.detach().flatten(0, -1)?.$arg_dim(0))
             }
 
             #[doc = concat!("[`", stringify!($arg), "`](Self::", stringify!($arg), ") along `dim`, which is dropped.")]
             pub fn $arg_dim(&self, dim: isize) -> Result<Self> {
-                attempt(stringify!($arg_dim), &[self], || self.$arg_keepdim(dim)?.squeeze(dim))
+                in_op(stringify!($arg_dim), &[self], || self.$arg_keepdim(dim)?.squeeze(dim))
             }
 
             #[doc = concat!("[`", stringify!($arg), "`](Self::", stringify!($arg), ") along `dim`, which stays with size 1.")]
             pub fn $arg_keepdim(&self, dim: isize) -> Result<Self> {
-                attempt(stringify!($arg_keepdim), &[self], || ArgExtreme { reduction: Reduction::$Reduction, dim }.of([self]))
+                in_op(stringify!($arg_keepdim), &[self], || ArgExtreme { reduction: Reduction::$Reduction, dim }.apply([self]))
             }
         )*}
     };
@@ -55,27 +55,27 @@ extremes! {
 reduction_forms! {
     /// The largest element, or NaN if there is one. Ties share the gradient evenly, and a NaN makes all of it NaN.
     amax, amax_dim, amax_keepdim, amax_dims => |x, axes, keepdim| {
-        Extreme { reduction: Reduction::Max, axes, keepdim, of_nan: NanGradient::Spread }.of([x])
+        Extreme { reduction: Reduction::Max, axes, keepdim, of_nan: NanGradient::Spread }.apply([x])
     };
     /// The smallest element, or NaN if there is one. Ties share the gradient evenly, and a NaN makes all of it NaN.
     amin, amin_dim, amin_keepdim, amin_dims => |x, axes, keepdim| {
-        Extreme { reduction: Reduction::Min, axes, keepdim, of_nan: NanGradient::Spread }.of([x])
+        Extreme { reduction: Reduction::Min, axes, keepdim, of_nan: NanGradient::Spread }.apply([x])
     };
 }
 
 impl DynTensor {
     pub(super) fn extreme(&self, reduction: Reduction, axes: AxisSet, keepdim: bool) -> Result<Self> {
-        Extreme { reduction, axes, keepdim, of_nan: NanGradient::Picked }.of([self])
+        Extreme { reduction, axes, keepdim, of_nan: NanGradient::Picked }.apply([self])
     }
 
     /// The extremes along `dim`, and their positions.
     fn pick(&self, reduction: Reduction, dim: isize, keepdim: bool, grad_fn: &'static str) -> Result<(Self, Self)> {
-        let indices = ArgExtreme { reduction, dim }.of([self])?;
+        let indices = ArgExtreme { reduction, dim }.apply([self])?;
         let values = self.gather(dim, &indices)?;
         Ok(if keepdim {
-            (values.named(grad_fn), indices)
+            (values.with_grad_fn(grad_fn), indices)
         } else {
-            (values.squeeze(dim)?.named(grad_fn), indices.squeeze(dim)?)
+            (values.squeeze(dim)?.with_grad_fn(grad_fn), indices.squeeze(dim)?)
         })
     }
 }
@@ -98,18 +98,18 @@ enum NanGradient {
 }
 
 impl Op for Extreme {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         if self.reduction == Reduction::Max { "AmaxBackward0" } else { "AminBackward0" }
     }
 
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         ensure!(self.axes.count(x.size()) > 0, Shape, "there are no elements to choose from");
         Ok(())
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         reduce(self.reduction, &x.array, self.axes, self.keepdim, Epilogue::total(x.dtype()))
     }
 
@@ -128,7 +128,7 @@ impl Op for Extreme {
         if self.of_nan == NanGradient::Spread {
             share = share.masked_fill(&gets_nan, f64::NAN)?;
         }
-        sink.give(0, is_chosen.where_cond(share, 0)?.into_dtype(g.dtype())?)
+        sink.accumulate(0, is_chosen.where_cond(share, 0)?.into_dtype(g.dtype())?)
     }
 }
 
@@ -140,25 +140,25 @@ struct ArgExtreme {
 
 impl Op for ArgExtreme {
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
-        let [x] = tensors(inputs);
-        ensure!(x.length(self.dim)? > 0, Shape, "there are no elements to choose from");
+        let [x] = expect_tensors(inputs);
+        ensure!(x.dim_size(self.dim)? > 0, Shape, "there are no elements to choose from");
         Ok(())
     }
 
     fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         let axis = scalar_axis(self.dim, x.ndim())?;
         fast_path!(x.device(), arg_extreme(self.reduction, &x.array, axis))
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
-        let (axis, length) = (scalar_axis(self.dim, x.ndim())?, x.length(self.dim)?);
+        let [x] = expect_tensors(inputs);
+        let (axis, length) = (scalar_axis(self.dim, x.ndim())?, x.dim_size(self.dim)?);
         if x.ndim() == 0 || x.numel() == 0 {
             return Array::full(0, AxisSet::from_iter([axis]).reduce(x.size(), true), DType::I64, x.device());
         }
         let is_extreme = x.eq(x.extreme(self.reduction, AxisSet::from_iter([axis]), true)?)?.logical_or(x.ne(x)?)?;
-        let positions = DynTensor::arange(0, length, 1, DType::I64, x.device())?.laid_along(axis, x.ndim())?;
+        let positions = DynTensor::arange(0, length, 1, DType::I64, x.device())?.view_along_axis(axis, x.ndim())?;
         Ok(is_extreme.where_cond(positions, length)?.amin_keepdim(self.dim)?.array)
     }
 

@@ -2,10 +2,10 @@
 
 use super::scatter::Scatter;
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, tensors},
+    autograd::{Arg, Op, Saver, Sink, expect_tensors},
     device::{Array, Device},
     dtype::DType,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure},
     layout::{checked_sizes, scalar_axis},
 };
@@ -13,29 +13,29 @@ use crate::{
 impl DynTensor {
     /// Picks along `dim`: for dim 0, `out[i][j] = self[index[i][j]][j]`. The result has the shape of `index`.
     pub fn gather(&self, dim: isize, index: &Self) -> Result<Self> {
-        attempt("gather", &[self, index], || {
+        in_op("gather", &[self, index], || {
             let axis = scalar_axis(dim, self.ndim())?;
-            self.check_covers(index, Some(axis), "tensor")?;
+            self.check_index_shape(index, Some(axis), "tensor")?;
             let positions = self.checked_index(axis, index)?.at_least_1d()?;
             Ok(self
                 .at_least_1d()?
-                .gather_checked(axis, &positions)?
+                .gather_unchecked(axis, &positions)?
                 .reshape_to(index.sizes())?
-                .named("GatherBackward0"))
+                .with_grad_fn("GatherBackward0"))
         })
     }
 
     /// The slices of `dim` at the positions in `index`, which has one dim.
     pub fn index_select(&self, dim: isize, index: &Self) -> Result<Self> {
-        attempt("index_select", &[self, index], || {
+        in_op("index_select", &[self, index], || {
             let axis = scalar_axis(dim, self.ndim())?;
-            let picked = self.at_least_1d()?.gather_checked(axis, &self.spread_index(axis, index)?)?;
-            Ok(if self.ndim() == 0 { picked.squeeze(0)? } else { picked }.named("IndexSelectBackward0"))
+            let picked = self.at_least_1d()?.gather_unchecked(axis, &self.broadcast_index(axis, index)?)?;
+            Ok(if self.ndim() == 0 { picked.squeeze(0)? } else { picked }.with_grad_fn("IndexSelectBackward0"))
         })
     }
 
     /// Checks that `index` has this rank and is no larger, except along `axis`. An empty index always passes.
-    pub(super) fn check_covers(&self, index: &Self, axis: Option<usize>, role: &str) -> Result<()> {
+    pub(super) fn check_index_shape(&self, index: &Self, axis: Option<usize>, role: &str) -> Result<()> {
         if index.numel() == 0 {
             return Ok(());
         }
@@ -75,23 +75,23 @@ impl DynTensor {
     }
 
     /// Whether these are `i64`s in `0..size`, as far as that can be told without waiting for a GPU.
-    pub(super) fn is_plainly_below(&self, size: usize) -> Result<bool> {
+    pub(super) fn is_in_range_without_sync(&self, size: usize) -> Result<bool> {
         let is_at_hand = self.device() == Device::Cpu || self.array.is_known_below(size);
         Ok(self.dtype() == DType::I64 && is_at_hand && self.find_out_of_range(size)?.is_none())
     }
 
     /// Checks a list of positions along `axis`, and repeats it over the other dims.
-    pub(super) fn spread_index(&self, axis: usize, index: &Self) -> Result<Self> {
+    pub(super) fn broadcast_index(&self, axis: usize, index: &Self) -> Result<Self> {
         ensure!(index.ndim() <= 1, Shape, "the index must have one dim, not {}", index.ndim());
         ensure!(self.ndim() > 0 || index.numel() == 1, Shape, "a tensor of rank 0 takes exactly one index");
         let mut sizes = self.at_least_1d()?.sizes();
         sizes[axis] = index.numel();
-        self.checked_index(axis, index)?.laid_along(axis, sizes.len())?.expand_to(checked_sizes(&sizes)?)
+        self.checked_index(axis, index)?.view_along_axis(axis, sizes.len())?.expand_to(checked_sizes(&sizes)?)
     }
 
     /// As [`gather`](Self::gather), for an `index` of `i64`s that are known to be in range.
-    pub(super) fn gather_checked(&self, axis: usize, index: &Self) -> Result<Self> {
-        Gather { axis }.of([self, index])
+    pub(super) fn gather_unchecked(&self, axis: usize, index: &Self) -> Result<Self> {
+        Gather { axis }.apply([self, index])
     }
 }
 
@@ -100,12 +100,12 @@ struct Gather {
 }
 
 impl Op for Gather {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "GatherBackward0"
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x, index] = tensors(inputs);
+        let [x, index] = expect_tensors(inputs);
         if index.numel() == 0 {
             return Array::full(0, index.sizes(), x.dtype(), x.device());
         }
@@ -117,7 +117,7 @@ impl Op for Gather {
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        let mut zeros = g.new_zeros(&sink.sizes(0))?;
-        sink.give(0, Scatter::adding(self.axis).onto(&mut zeros, &saved[0], &g)?)
+        let mut zeros = g.new_zeros(&sink.input_sizes(0))?;
+        sink.accumulate(0, Scatter::adding(self.axis).onto(&mut zeros, &saved[0], &g)?)
     }
 }

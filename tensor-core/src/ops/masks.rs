@@ -3,13 +3,13 @@
 use super::{
     DynOperand,
     elementwise::table,
-    operand::{blame, sealed::Sealed},
+    operand::{name_op, sealed::Sealed},
 };
 use crate::{
-    autograd::{Arg, Op, no_gradient, tensors},
+    autograd::{Arg, Op, expect_tensors, no_gradient},
     device::Array,
     dtype::DType,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
     layout::{Layout, broadcast_into},
 };
@@ -17,7 +17,7 @@ use crate::{
 impl DynTensor {
     /// Takes from `yes` where this mask is true and from `no` elsewhere, with broadcasting: PyTorch's `where`.
     pub fn where_cond(&self, mut yes: impl DynOperand, mut no: impl DynOperand) -> Result<Self> {
-        attempt("where_cond", &[self], || self.check_is_mask())?;
+        in_op("where_cond", &[self], || self.check_is_mask())?;
         table::Where.apply(&mut [Arg::Borrowed(self), yes.arg(), no.arg()])
     }
 
@@ -25,7 +25,7 @@ impl DynTensor {
     pub fn masked_fill(&self, mask: &Self, mut value: impl DynOperand) -> Result<Self> {
         let mut value = value.arg();
         let filled = self.fill_where(mask, &mut value);
-        filled.map_err(|error| blame(error, "masked_fill", &[Arg::Borrowed(self), Arg::Borrowed(mask), value]))
+        filled.map_err(|error| name_op(error, "masked_fill", &[Arg::Borrowed(self), Arg::Borrowed(mask), value]))
     }
 
     /// [`masked_fill`](Self::masked_fill) in place. After an error, the tensor is unchanged.
@@ -42,29 +42,33 @@ impl DynTensor {
             Shape,
             "the value must be a number or have rank 0"
         );
-        Ok(mask.where_cond(value.arg().to_tensor_like(self)?, self)?.named("MaskedFillBackward0"))
+        Ok(mask.where_cond(value.arg().to_tensor_like(self)?, self)?.with_grad_fn("MaskedFillBackward0"))
     }
 
     /// The elements at which `mask` is true, in row-major order. The tensor and the mask broadcast.
     pub fn masked_select(&self, mask: &Self) -> Result<Self> {
-        attempt("masked_select", &[self, mask], || {
+        in_op("masked_select", &[self, mask], || {
             mask.check_is_mask()?;
             self.check_same_device(mask)?;
             let mut sizes = self.sizes();
             broadcast_into(&mut sizes, mask.size())?;
-            let positions = Nonzero.of([&mask.expand_to(sizes)?])?;
-            Ok(self.expand_to(sizes)?.flatten(0, -1)?.index_select(0, &positions)?.named("MaskedSelectBackward0"))
+            let positions = Nonzero.apply([&mask.expand_to(sizes)?])?;
+            Ok(self
+                .expand_to(sizes)?
+                .flatten(0, -1)?
+                .index_select(0, &positions)?
+                .with_grad_fn("MaskedSelectBackward0"))
         })
     }
 
     /// The indices of the elements that are not 0 or false, one to a row.
     pub fn nonzero(&self) -> Result<Self> {
-        attempt("nonzero", &[self], || {
+        in_op("nonzero", &[self], || {
             let per_dim = |values: Vec<i64>| Self::from_vec(values, &[self.ndim()])?.to(self.device());
             let strides =
                 per_dim(Layout::contiguous(self.sizes()).strides().iter().map(|&stride| stride as i64).collect())?;
             let sizes = per_dim(self.size().iter().map(|&size| size as i64).collect())?;
-            let mut indices = Nonzero.of([&self.to_dtype(DType::Bool)?])?.unsqueeze(1)?.div_trunc(&strides)?;
+            let mut indices = Nonzero.apply([&self.to_dtype(DType::Bool)?])?.unsqueeze(1)?.div_trunc(&strides)?;
             indices.remainder_(&sizes)?;
             Ok(indices)
         })
@@ -72,12 +76,16 @@ impl DynTensor {
 
     /// Zeros the elements above a diagonal of the last two dims. The main one is 0, and those above it are positive.
     pub fn tril(&self, diagonal: isize) -> Result<Self> {
-        attempt("tril", &[self], || Ok(self.triangle(diagonal, |column, edge| column.le(edge))?.named("TrilBackward0")))
+        in_op("tril", &[self], || {
+            Ok(self.triangle(diagonal, |column, edge| column.le(edge))?.with_grad_fn("TrilBackward0"))
+        })
     }
 
     /// Zeros the elements below a diagonal of the last two dims. The main one is 0, and those above it are positive.
     pub fn triu(&self, diagonal: isize) -> Result<Self> {
-        attempt("triu", &[self], || Ok(self.triangle(diagonal, |column, edge| column.ge(edge))?.named("TriuBackward0")))
+        in_op("triu", &[self], || {
+            Ok(self.triangle(diagonal, |column, edge| column.ge(edge))?.with_grad_fn("TriuBackward0"))
+        })
     }
 
     /// `keeps` compares each column's number with the column at which the diagonal crosses each row.
@@ -124,7 +132,7 @@ struct Nonzero;
 
 impl Op for Nonzero {
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [mask] = tensors(inputs);
+        let [mask] = expect_tensors(inputs);
         mask.device().backend().nonzero(&mask.array)
     }
 

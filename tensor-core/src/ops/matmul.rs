@@ -1,10 +1,10 @@
 //! Matrix and vector products.
 
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, tensors},
+    autograd::{Arg, Op, Saver, Sink, expect_tensors},
     device::{Array, Offer, fast_path},
     dtype::{Class, DType},
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
     layout::{Sizes, broadcast_into, checked_sizes},
 };
@@ -26,7 +26,7 @@ pub(super) enum Zeros {
 impl DynTensor {
     /// The matrix product. A vector counts as a row on the left and a column on the right, and leading dims broadcast.
     pub fn matmul(&self, other: &Self) -> Result<Self> {
-        attempt("matmul", &[self, other], || self.matmul_with(other, Zeros::Multiplied))
+        in_op("matmul", &[self, other], || self.matmul_with(other, Zeros::Multiplied))
     }
 
     /// As [`matmul`](Self::matmul). Only `f32` and `f64` can have their `zeros` skipped.
@@ -50,10 +50,12 @@ impl DynTensor {
         let (inner, other_inner) = (self.size()[self.ndim() - 1], other.size()[other.ndim().saturating_sub(2)]);
         ensure!(inner == other_inner, Shape, "the inner sizes {inner} and {other_inner} differ");
         Ok(match (self.ndim(), other.ndim()) {
-            (1, 1) => {
-                self.unsqueeze(0)?.product(&other.unsqueeze(1)?, dtype, zeros)?.squeeze_all()?.named("DotBackward0")
-            }
-            (_, 1) => self.matmul_as(&other.unsqueeze(1)?, dtype, zeros)?.squeeze(-1)?.named("MvBackward0"),
+            (1, 1) => self
+                .unsqueeze(0)?
+                .product(&other.unsqueeze(1)?, dtype, zeros)?
+                .squeeze_all()?
+                .with_grad_fn("DotBackward0"),
+            (_, 1) => self.matmul_as(&other.unsqueeze(1)?, dtype, zeros)?.squeeze(-1)?.with_grad_fn("MvBackward0"),
             (1, _) => self.unsqueeze(0)?.product(other, dtype, zeros)?.squeeze(-2)?,
             // One tall product is faster than many small ones, and its gradient needs no sum over the batch.
             (3.., 2) => {
@@ -88,14 +90,14 @@ impl DynTensor {
 
     /// The matrix of all products of an element of this vector and one of `other`.
     pub fn outer(&self, other: &Self) -> Result<Self> {
-        attempt("outer", &[self, other], || {
+        in_op("outer", &[self, other], || {
             ensure!(self.ndim() == 1 && other.ndim() == 1, Shape, "needs two vectors");
             self.unsqueeze(1)?.mul(other)
         })
     }
 
     fn matmul_of_ranks(&self, name: &'static str, other: &Self, [left, right]: [usize; 2]) -> Result<Self> {
-        attempt(name, &[self, other], || {
+        in_op(name, &[self, other], || {
             ensure!(
                 [self.ndim(), other.ndim()] == [left, right],
                 Shape,
@@ -113,7 +115,7 @@ impl DynTensor {
     /// The product of operands of at least two dims, whose inner sizes agree.
     fn product(&self, other: &Self, dtype: DType, zeros: Zeros) -> Result<Self> {
         Matmul { dtype, zeros, is_batched: self.ndim().max(other.ndim()) > 2, is_transposed: [false; 2] }
-            .of([self, other])
+            .apply([self, other])
     }
 
     /// The product, summed over the batch dims along which an operand of the sizes `target` was broadcast. Those dims
@@ -163,12 +165,12 @@ impl Matmul {
 }
 
 impl Op for Matmul {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         if self.is_batched { "BmmBackward0" } else { "MmBackward0" }
     }
 
     fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
-        let (Some(on_both_sides), [left, right]) = (self.skips_on_both_sides(), tensors(inputs)) else {
+        let (Some(on_both_sides), [left, right]) = (self.skips_on_both_sides(), expect_tensors(inputs)) else {
             return Ok(None);
         };
         let (_, Some([left, right])) = broadcast_batches(&left.array, &right.array)? else { return Ok(None) };
@@ -176,7 +178,7 @@ impl Op for Matmul {
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [left, right] = tensors(inputs);
+        let [left, right] = expect_tensors(inputs);
         match (broadcast_batches(&left.array, &right.array)?, self.skips_on_both_sides()) {
             ((sizes, None), _) => Array::full(0, sizes, self.dtype, left.device()),
             ((_, Some([left, right])), None) => left.device().backend().matmul(&left, &right, self.dtype),
@@ -186,7 +188,7 @@ impl Op for Matmul {
 
     fn save(&mut self, saver: &mut Saver<'_>) {
         saver.save_factors();
-        self.is_transposed = tensors(saver.inputs).map(|x| x.stride()[x.ndim() - 2] == 1 && !x.is_contiguous());
+        self.is_transposed = expect_tensors(saver.inputs).map(|x| x.stride()[x.ndim() - 2] == 1 && !x.is_contiguous());
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
@@ -199,10 +201,10 @@ impl Op for Matmul {
             false => left.summed_product(right, &sizes, zeros),
         };
         if sink.wants(0) {
-            sink.give(0, product(0, sink.sizes(0), &g, &transposed(&saved[0])?)?)?;
+            sink.accumulate(0, product(0, sink.input_sizes(0), &g, &transposed(&saved[0])?)?)?;
         }
         if sink.wants(1) {
-            sink.give(1, product(1, sink.sizes(1), &transposed(&saved[saved.len() - 1])?, &g)?)?;
+            sink.accumulate(1, product(1, sink.input_sizes(1), &transposed(&saved[saved.len() - 1])?, &g)?)?;
         }
         Ok(())
     }
@@ -233,18 +235,19 @@ fn broadcast_batches(left: &Array, right: &Array) -> Result<(Sizes, Option<[Arra
 /// It multiplies the finite elements, and finds the sums that have an infinite or NaN term with products of masks.
 fn product_skipping_zeros(left: &DynTensor, right: &DynTensor, on_both_sides: bool) -> Result<DynTensor> {
     let finite = |x: &DynTensor| x.abs()?.lt(f64::INFINITY)?.where_cond(x, 0);
-    let meet = |in_left: Result<DynTensor>, in_right: Result<DynTensor>| {
+    let any_pair = |in_left: Result<DynTensor>, in_right: Result<DynTensor>| {
         in_left?.to_dtype(DType::F32)?.matmul(&in_right?.to_dtype(DType::F32)?)?.gt(0)
     };
     let mut product = finite(left)?.matmul(&finite(right)?)?;
     for (left_sign, right_sign) in [(1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)] {
         let (x, y) = (left.mul(left_sign)?, right.mul(right_sign)?);
-        let is_infinite = meet(x.eq(f64::INFINITY), y.gt(0))?.logical_or(meet(x.gt(0), y.eq(f64::INFINITY))?)?;
+        let is_infinite =
+            any_pair(x.eq(f64::INFINITY), y.gt(0))?.logical_or(any_pair(x.gt(0), y.eq(f64::INFINITY))?)?;
         product = is_infinite.where_cond(product.add(left_sign * right_sign * f64::INFINITY)?, &product)?;
     }
-    let mut is_nan = meet(left.isnan(), right.ne(0))?.logical_or(meet(left.ne(0), right.isnan())?)?;
+    let mut is_nan = any_pair(left.isnan(), right.ne(0))?.logical_or(any_pair(left.ne(0), right.isnan())?)?;
     if !on_both_sides {
-        is_nan = is_nan.logical_or(meet(left.isnan()?.logical_or(left.isinf()?), right.eq(0))?)?;
+        is_nan = is_nan.logical_or(any_pair(left.isnan()?.logical_or(left.isinf()?), right.eq(0))?)?;
     }
     product.masked_fill(&is_nan, f64::NAN)
 }

@@ -4,10 +4,10 @@
 
 use super::{elementwise::table, reduce::reduction_forms};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, tensors},
+    autograd::{Arg, Op, Saver, Sink, expect_tensors},
     device::{Array, Device, Reduction},
     dtype::Class,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
     layout::AxisSet,
     scalar::{Rescaling, with_lane},
@@ -22,7 +22,7 @@ impl DynTensor {
     /// `sum(abs(x)^p)^(1 / p)` over several dims. A `p` of 0 counts the elements that are not 0, and an infinite one
     /// picks the largest magnitude, or if it is negative, the smallest.
     pub fn norm_dims(&self, dims: &[isize], p: f64, keepdim: bool) -> Result<Self> {
-        attempt("norm_dims", &[self], || self.norm_axes(AxisSet::parse(dims, self.ndim())?, p, keepdim))
+        in_op("norm_dims", &[self], || self.norm_axes(AxisSet::parse(dims, self.ndim())?, p, keepdim))
     }
 
     fn norm_axes(&self, axes: AxisSet, p: f64, keepdim: bool) -> Result<Self> {
@@ -38,9 +38,9 @@ impl DynTensor {
             f64::NEG_INFINITY => x.abs()?.extreme(Reduction::Min, axes, keepdim)?,
             // Such powers lie nearer to 1 than the elements do.
             0.0..1.0 => power(sum(power(x.abs()?, p)?)?, p.recip())?,
-            _ => PNorm { axes, p, keepdim }.of([&x])?,
+            _ => PNorm { axes, p, keepdim }.apply([&x])?,
         };
-        Ok(norm.into_dtype(self.dtype())?.named("LinalgVectorNormBackward0"))
+        Ok(norm.into_dtype(self.dtype())?.with_grad_fn("LinalgVectorNormBackward0"))
     }
 
     /// Sums the squares over `axes` without overflow or underflow, for untracked `f32`s or `f64`s. Returns
@@ -77,12 +77,12 @@ pub(super) struct PNorm {
 }
 
 impl Op for PNorm {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "LinalgVectorNormBackward0"
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let ([x], Self { axes, p, keepdim }) = (tensors(inputs), *self);
+        let ([x], Self { axes, p, keepdim }) = (expect_tensors(inputs), *self);
         let norm = if p == 2.0 {
             let (_, mut squares, unit) = x.rescaled_squares(axes, keepdim)?;
             squares.sqrt_()?;
@@ -114,7 +114,7 @@ impl Op for PNorm {
         let ratios = x.div(norm.masked_fill(&is_zero, 1)?)?;
         let slopes = if p == 2.0 { ratios } else { (power(ratios.abs()?, p - 1.0)? * x.sign()?)? };
         let g = g.with_kept_dims(axes, x.size())?.masked_fill(&is_zero, 0)?;
-        sink.give(0, if p > 0.0 { slopes * g } else { slopes.mul_or_zero(g) }?)
+        sink.accumulate(0, if p > 0.0 { slopes * g } else { slopes.mul_or_zero(g) }?)
     }
 }
 

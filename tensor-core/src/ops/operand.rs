@@ -96,7 +96,7 @@ pub(crate) fn broadcast_sizes(args: &[Arg<'_>]) -> Result<Sizes> {
 
 /// Has `error` name the op and its arguments.
 #[cold]
-pub(crate) fn blame(error: Error, name: &'static str, args: &[Arg<'_>]) -> Error {
+pub(crate) fn name_op(error: Error, name: &'static str, args: &[Arg<'_>]) -> Error {
     let describe = |arg: &Arg<'_>| match arg.input() {
         Input::Array(array) => array.to_string(),
         Input::Scalar(number) => number.to_string(),

@@ -4,13 +4,13 @@ use super::{
     Arg, DynOperand,
     elementwise::table,
     generator::{Generator, with_default},
-    operand::{blame, broadcast_sizes, sealed::Sealed},
+    operand::{broadcast_sizes, name_op, sealed::Sealed},
 };
 use crate::{
     autograd::no_grad,
     device::{Device, Distribution, Sequence},
     dtype::{Class, DType},
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure},
 };
 
@@ -18,17 +18,17 @@ impl DynTensor {
     /// Uniform draws from `0..1`.
     pub fn rand(sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
         let bits = dtype.mantissa_digits();
-        attempt("rand", &[], || draw_floats(Distribution::Uniform { bits }, sizes, dtype, device))
+        in_op("rand", &[], || draw_floats(Distribution::Uniform { bits }, sizes, dtype, device))
     }
 
     /// Draws from the standard normal distribution.
     pub fn randn(sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
-        attempt("randn", &[], || draw_floats(Distribution::Normal, sizes, dtype, device))
+        in_op("randn", &[], || draw_floats(Distribution::Normal, sizes, dtype, device))
     }
 
     /// Uniform draws from the integers in `low..high`.
     pub fn randint(low: i64, high: i64, sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
-        attempt("randint", &[], || {
+        in_op("randint", &[], || {
             ensure!(low < high, Value, "the range {low}..{high} is empty");
             check_exact(low, high - 1, dtype)?;
             draw(Distribution::Integers { low, span: high.abs_diff(low) }, sizes, DType::I64, dtype, device)
@@ -37,7 +37,7 @@ impl DynTensor {
 
     /// The integers in `0..count`, in random order.
     pub fn randperm(count: usize, dtype: DType, device: Device) -> Result<Self> {
-        attempt("randperm", &[], || {
+        in_op("randperm", &[], || {
             check_exact(0, count.saturating_sub(1).try_into().unwrap_or(i64::MAX), dtype)?;
             Self::randint(i64::MIN, i64::MAX, &[count], DType::I64, device)?.argsort(0, false)?.to_dtype(dtype)
         })
@@ -53,12 +53,12 @@ impl DynTensor {
             let (sizes, dtype, device) = (broadcast_sizes(args)?, like.dtype(), like.device());
             scaled_normal(args, &sizes, dtype, device)
         };
-        run(args).map_err(|error| blame(error, "normal", args))
+        run(args).map_err(|error| name_op(error, "normal", args))
     }
 
     /// Normal draws with one mean and one standard deviation.
     pub fn normal_sized(mean: f64, std: f64, sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
-        attempt("normal", &[], || {
+        in_op("normal", &[], || {
             scaled_normal(&mut [Arg::Number(mean.into()), Arg::Number(std.into())], sizes, dtype, device)
         })
     }

@@ -5,7 +5,7 @@ use super::pattern::{
     token::Axis,
 };
 use crate::{
-    dyn_tensor::{DynTensor, attempt_view},
+    dyn_tensor::{DynTensor, in_view_op},
     error::{Result, ensure, error},
     layout::{MAX_RANK, checked_sizes},
 };
@@ -23,7 +23,7 @@ impl DynTensor {
     /// ```
     #[track_caller]
     pub fn rearrange(&self, pattern: &str, sizes: &[(&str, usize)]) -> Result<Self> {
-        attempt_view("rearrange", self, || {
+        in_view_op("rearrange", self, || {
             let names: Vec<&str> = sizes.iter().map(|&(name, _)| name).collect();
             let parsed =
                 Rearrangement::parse(pattern, &names).map_err(|mistake| error!(Value, "in {pattern:?}, {mistake}"))?;

@@ -1,10 +1,10 @@
 //! Sums, means, products, `all` and `any`, over any dims.
 
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, no_gradient, tensors},
+    autograd::{Arg, Op, Saver, Sink, expect_tensors, no_gradient},
     device::{Array, Epilogue, Reduction},
     dtype::{Class, DType},
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::Result,
     layout::AxisSet,
 };
@@ -15,23 +15,23 @@ macro_rules! reduction_forms {
         impl DynTensor {$(
             $(#[$doc])*
             pub fn $all(&self) -> Result<Self> {
-                attempt(stringify!($all), &[self], || $method(self, AxisSet::ALL, false))
+                in_op(stringify!($all), &[self], || $method(self, AxisSet::ALL, false))
             }
 
             #[doc = concat!("[`", stringify!($all), "`](Self::", stringify!($all), ") along `dim`, which is dropped.")]
             pub fn $dim(&self, dim: isize) -> Result<Self> {
-                attempt(stringify!($dim), &[self], || $method(self, AxisSet::parse(&[dim], self.ndim())?, false))
+                in_op(stringify!($dim), &[self], || $method(self, AxisSet::parse(&[dim], self.ndim())?, false))
             }
 
             #[doc = concat!("[`", stringify!($all), "`](Self::", stringify!($all), ") along `dim`, which stays with size 1.")]
             pub fn $keepdim(&self, dim: isize) -> Result<Self> {
-                attempt(stringify!($keepdim), &[self], || $method(self, AxisSet::parse(&[dim], self.ndim())?, true))
+                in_op(stringify!($keepdim), &[self], || $method(self, AxisSet::parse(&[dim], self.ndim())?, true))
             }
 
             $(
                 /// The same over several dims. An empty list reduces none, where PyTorch's `sum` would reduce all.
                 pub fn $dims(&self, dims: &[isize], keepdim: bool) -> Result<Self> {
-                    attempt(stringify!($dims), &[self], || $method(self, AxisSet::parse(dims, self.ndim())?, keepdim))
+                    in_op(stringify!($dims), &[self], || $method(self, AxisSet::parse(dims, self.ndim())?, keepdim))
                 }
             )?
         )*}
@@ -45,20 +45,20 @@ reduction_forms! {
     /// The mean of all elements, which is NaN if there are none.
     mean, mean_dim, mean_keepdim, mean_dims => Self::mean_axes;
     /// The product of all elements. Integers and bools give `i64`.
-    prod, prod_dim, prod_keepdim => |x, axes, keepdim| Prod { axes, keepdim }.of([x]);
+    prod, prod_dim, prod_keepdim => |x, axes, keepdim| Prod { axes, keepdim }.apply([x]);
     /// Whether no element is 0 or false. The result is `bool`, except that `u8` stays `u8`.
-    all, all_dim, all_keepdim, all_dims => |x, axes, keepdim| AllOrAny { reduction: Reduction::Min, axes, keepdim }.of([x]);
+    all, all_dim, all_keepdim, all_dims => |x, axes, keepdim| AllOrAny { reduction: Reduction::Min, axes, keepdim }.apply([x]);
     /// Whether some element is not 0 or false. The result is `bool`, except that `u8` stays `u8`.
-    any, any_dim, any_keepdim, any_dims => |x, axes, keepdim| AllOrAny { reduction: Reduction::Max, axes, keepdim }.of([x]);
+    any, any_dim, any_keepdim, any_dims => |x, axes, keepdim| AllOrAny { reduction: Reduction::Max, axes, keepdim }.apply([x]);
 }
 
 impl DynTensor {
     pub(super) fn sum_axes(&self, axes: AxisSet, keepdim: bool) -> Result<Self> {
-        Sum { axes, keepdim }.of([self])
+        Sum { axes, keepdim }.apply([self])
     }
 
     pub(super) fn mean_axes(&self, axes: AxisSet, keepdim: bool) -> Result<Self> {
-        Mean { axes, keepdim }.of([self])
+        Mean { axes, keepdim }.apply([self])
     }
 
     /// The result of a reduction of `sizes` over `axes`, or its gradient, in the shape that `keepdim` gives.
@@ -83,7 +83,7 @@ pub(super) fn reduce(
     if x.numel() == 0 {
         // The only minimum that is taken of nothing is that of `all`.
         let identity = matches!(reduction, Reduction::Product | Reduction::Min).into();
-        return epilogue.of_no_terms(identity, sizes, x.device());
+        return epilogue.empty_result(identity, sizes, x.device());
     }
     x.device().backend().reduce(reduction, x, axes, sizes, epilogue)
 }
@@ -94,18 +94,18 @@ struct Sum {
 }
 
 impl Op for Sum {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "SumBackward0"
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         reduce(Reduction::Sum, &x.array, self.axes, self.keepdim, Epilogue::total(x.dtype().sum()))
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        let sizes = sink.sizes(0);
-        sink.give(0, g.with_kept_dims(self.axes, &sizes)?.expand_to(sizes)?)
+        let sizes = sink.input_sizes(0);
+        sink.accumulate(0, g.with_kept_dims(self.axes, &sizes)?.expand_to(sizes)?)
     }
 }
 
@@ -115,24 +115,24 @@ struct Mean {
 }
 
 impl Op for Mean {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "MeanBackward0"
     }
 
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         Class::Float.check(x.dtype())
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         let epilogue = Epilogue { dtype: x.dtype(), divisor: self.axes.count(x.size()) };
         reduce(Reduction::Sum, &x.array, self.axes, self.keepdim, epilogue)
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        let sizes = sink.sizes(0);
-        sink.give(0, (g / self.axes.count(&sizes))?.with_kept_dims(self.axes, &sizes)?.expand_to(sizes)?)
+        let sizes = sink.input_sizes(0);
+        sink.accumulate(0, (g / self.axes.count(&sizes))?.with_kept_dims(self.axes, &sizes)?.expand_to(sizes)?)
     }
 }
 
@@ -142,12 +142,12 @@ struct Prod {
 }
 
 impl Op for Prod {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "ProdBackward0"
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         reduce(Reduction::Product, &x.array, self.axes, self.keepdim, Epilogue::total(x.dtype().sum()))
     }
 
@@ -161,7 +161,7 @@ impl Op for Prod {
             Some(axis) if axes != AxisSet::ALL => product_of_others(&x, axis as isize)?,
             _ => product_of_others(&x.flatten(0, -1)?, 0)?.reshape_to(x.sizes())?,
         };
-        sink.give(0, (others * g.widened()?.with_kept_dims(axes, x.size())?)?.into_dtype(g.dtype())?)
+        sink.accumulate(0, (others * g.widened()?.with_kept_dims(axes, x.size())?)?.into_dtype(g.dtype())?)
     }
 }
 
@@ -190,7 +190,7 @@ struct AllOrAny {
 
 impl Op for AllOrAny {
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         let epilogue = Epilogue::total(if x.dtype() == DType::U8 { DType::U8 } else { DType::Bool });
         reduce(self.reduction, &x.array.cast(DType::Bool)?, self.axes, self.keepdim, epilogue)
     }

@@ -1,9 +1,9 @@
 //! Views of the same elements under new sizes.
 
 use crate::{
-    autograd::{Arg, Op, Sink, tensors},
+    autograd::{Arg, Op, Sink, expect_tensors},
     device::Array,
-    dyn_tensor::{DynTensor, attempt_view},
+    dyn_tensor::{DynTensor, in_view_op},
     error::{Result, bail, ensure},
     layout::{AxisSet, MAX_RANK, Sizes, axis, checked_sizes, infer_sizes, scalar_axis},
 };
@@ -12,18 +12,18 @@ impl DynTensor {
     /// The same elements under new sizes, one of which may be -1. Unlike in PyTorch, it copies if strides require it.
     #[track_caller]
     pub fn view(&self, sizes: &[isize]) -> Result<Self> {
-        attempt_view("view", self, || self.reshape_to(infer_sizes(sizes, self.numel())?))
+        in_view_op("view", self, || self.reshape_to(infer_sizes(sizes, self.numel())?))
     }
 
     /// The same as [`view`](Self::view).
     #[track_caller]
     pub fn reshape(&self, sizes: &[isize]) -> Result<Self> {
-        attempt_view("reshape", self, || self.view(sizes))
+        in_view_op("reshape", self, || self.view(sizes))
     }
 
     /// `sizes` must have passed `checked_sizes`, and hold as many elements as the tensor.
     pub(crate) fn reshape_to(&self, sizes: Sizes) -> Result<Self> {
-        Reshape(sizes).of([self])
+        Reshape(sizes).apply([self])
     }
 
     /// A tensor of rank 0 as one of rank 1, for the ops that let it pass as that.
@@ -34,7 +34,7 @@ impl DynTensor {
     /// Merges the dims from `start` to `end`, both included, into one.
     #[track_caller]
     pub fn flatten(&self, start: isize, end: isize) -> Result<Self> {
-        attempt_view("flatten", self, || {
+        in_view_op("flatten", self, || {
             let (first, last) = (scalar_axis(start, self.ndim())?, scalar_axis(end, self.ndim())?);
             ensure!(first <= last, Index, "the start dim {start} comes after the end dim {end}");
             let mut sizes = self.sizes();
@@ -47,7 +47,7 @@ impl DynTensor {
     /// Splits `dim` into several, one of whose sizes may be -1.
     #[track_caller]
     pub fn unflatten(&self, dim: isize, sizes: &[isize]) -> Result<Self> {
-        attempt_view("unflatten", self, || {
+        in_view_op("unflatten", self, || {
             let axis = axis(dim, self.ndim())?;
             ensure!(!sizes.is_empty(), Shape, "needs at least one size");
             let parts = infer_sizes(sizes, self.size()[axis])?;
@@ -64,7 +64,7 @@ impl DynTensor {
     /// Removes those of `dims` whose size is 1.
     #[track_caller]
     pub fn squeeze_dims(&self, dims: &[isize]) -> Result<Self> {
-        attempt_view("squeeze", self, || self.squeeze_axes(AxisSet::parse(dims, self.ndim())?))
+        in_view_op("squeeze", self, || self.squeeze_axes(AxisSet::parse(dims, self.ndim())?))
     }
 
     /// Removes every dim of size 1.
@@ -75,19 +75,19 @@ impl DynTensor {
 
     fn squeeze_axes(&self, axes: AxisSet) -> Result<Self> {
         let ones: AxisSet = (0..self.ndim()).filter(|&axis| axes.contains(axis) && self.size()[axis] == 1).collect();
-        Ok(self.reshape_to(ones.reduce(self.size(), false))?.named("SqueezeBackward0"))
+        Ok(self.reshape_to(ones.reduce(self.size(), false))?.with_grad_fn("SqueezeBackward0"))
     }
 
     /// Inserts a dim of size 1, which becomes `dim` of the result.
     #[track_caller]
     pub fn unsqueeze(&self, dim: isize) -> Result<Self> {
-        attempt_view("unsqueeze", self, || Unsqueeze { axis: axis(dim, self.ndim() + 1)? }.of([self]))
+        in_view_op("unsqueeze", self, || Unsqueeze { axis: axis(dim, self.ndim() + 1)? }.apply([self]))
     }
 
     /// Repeats dims of size 1, and adds leading ones, without copying. A size of -1 keeps a dim as it is.
     #[track_caller]
     pub fn expand(&self, sizes: &[isize]) -> Result<Self> {
-        attempt_view("expand", self, || {
+        in_view_op("expand", self, || {
             ensure!(sizes.len() >= self.ndim(), Shape, "shape {sizes:?} has fewer dims than the tensor");
             let added = sizes.len() - self.ndim();
             let resolved = sizes.iter().enumerate().map(|(axis, &size)| match size {
@@ -101,11 +101,11 @@ impl DynTensor {
 
     /// `sizes` must have passed `checked_sizes`.
     pub(crate) fn expand_to(&self, sizes: Sizes) -> Result<Self> {
-        Expand(sizes).of([self])
+        Expand(sizes).apply([self])
     }
 
     /// This vector, shaped to lie along `axis` when it is broadcast to `rank` dims.
-    pub(super) fn laid_along(&self, axis: usize, rank: usize) -> Result<Self> {
+    pub(super) fn view_along_axis(&self, axis: usize, rank: usize) -> Result<Self> {
         self.reshape_to((axis..rank).map(|other| if other == axis { self.numel() } else { 1 }).collect())
     }
 }
@@ -113,17 +113,17 @@ impl DynTensor {
 struct Reshape(Sizes);
 
 impl Op for Reshape {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "ViewBackward0"
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         x.array.reshape(self.0)
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        sink.give(0, g.reshape_to(sink.sizes(0))?)
+        sink.accumulate(0, g.reshape_to(sink.input_sizes(0))?)
     }
 }
 
@@ -132,47 +132,47 @@ struct Unsqueeze {
 }
 
 impl Op for Unsqueeze {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "UnsqueezeBackward0"
     }
 
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         ensure!(x.ndim() < MAX_RANK, Shape, "rank {} is above the limit of {MAX_RANK}", MAX_RANK + 1);
         Ok(())
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         Ok(x.array.view(|layout| layout.unsqueeze(self.axis)))
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        sink.give(0, g.squeeze(self.axis as isize)?)
+        sink.accumulate(0, g.squeeze(self.axis as isize)?)
     }
 }
 
 struct Expand(Sizes);
 
 impl Op for Expand {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "ExpandBackward0"
     }
 
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         let fits = x.array.layout().stretches_to(&self.0);
         ensure!(fits, Shape, "only sizes of 1 can stretch, so it cannot become {:?}", self.0.as_slice());
         Ok(())
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         Ok(x.array.view(|layout| layout.expand(self.0)))
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         // The sink sums over the repeats.
-        sink.give(0, g)
+        sink.accumulate(0, g)
     }
 }

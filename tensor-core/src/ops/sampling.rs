@@ -2,7 +2,7 @@
 
 use crate::{
     dtype::{Class, DType},
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure},
 };
 
@@ -12,7 +12,7 @@ impl DynTensor {
     /// The weights are finite, are not negative, and need not add up to 1. A weight of 0 is never drawn, so without
     /// `replacement` each row needs `num_samples` positive ones.
     pub fn multinomial(&self, num_samples: usize, replacement: bool) -> Result<Self> {
-        attempt("multinomial", &[self], || {
+        in_op("multinomial", &[self], || {
             Class::Float.check(self.dtype())?;
             ensure!(self.size().last().is_some_and(|&size| size > 0), Shape, "needs a last dim with weights in it");
             ensure!(num_samples > 0, Value, "needs to draw at least one sample");
@@ -34,7 +34,7 @@ impl DynTensor {
     /// How often each of 0, 1, 2 and so on occurs in this vector of integers, up to the largest, or in `minlength`
     /// counts if that is more.
     pub fn bincount(&self, minlength: usize) -> Result<Self> {
-        attempt("bincount", &[self], || {
+        in_op("bincount", &[self], || {
             ensure!(self.ndim() == 1, Shape, "needs a vector");
             let is_integer = self.dtype() != DType::Bool && !self.dtype().is_floating_point();
             ensure!(is_integer, DType, "needs integers, not {}; convert with `to_dtype`", self.dtype());

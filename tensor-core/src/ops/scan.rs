@@ -1,10 +1,10 @@
 //! Running totals along a dim.
 
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, tensors},
+    autograd::{Arg, Op, Saver, Sink, expect_tensors},
     device::{Array, Reduction},
     dtype::DType,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::Result,
     layout::{axis, scalar_axis},
 };
@@ -12,12 +12,12 @@ use crate::{
 impl DynTensor {
     /// The running sum along `dim`. Integers and bools give `i64`.
     pub fn cumsum(&self, dim: isize) -> Result<Self> {
-        attempt("cumsum", &[self], || Cumsum { dim }.of([self]))
+        in_op("cumsum", &[self], || Cumsum { dim }.apply([self]))
     }
 
     /// The running product along `dim`. Integers and bools give `i64`.
     pub fn cumprod(&self, dim: isize) -> Result<Self> {
-        attempt("cumprod", &[self], || Cumprod { dim }.of([self]))
+        in_op("cumprod", &[self], || Cumprod { dim }.apply([self]))
     }
 }
 
@@ -26,22 +26,22 @@ struct Cumsum {
 }
 
 impl Op for Cumsum {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "CumsumBackward0"
     }
 
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         scalar_axis(self.dim, x.ndim()).map(drop)
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         scan(Reduction::Sum, x, self.dim)
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        sink.give(0, reverse_cumsum(&g, self.dim)?)
+        sink.accumulate(0, reverse_cumsum(&g, self.dim)?)
     }
 }
 
@@ -50,17 +50,17 @@ struct Cumprod {
 }
 
 impl Op for Cumprod {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "CumprodBackward0"
     }
 
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         scalar_axis(self.dim, x.ndim()).map(drop)
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         scan(Reduction::Product, x, self.dim)
     }
 
@@ -69,8 +69,8 @@ impl Op for Cumprod {
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        if g.numel() == 0 || g.length(self.dim)? == 1 {
-            return sink.give(0, g);
+        if g.numel() == 0 || g.dim_size(self.dim)? == 1 {
+            return sink.accumulate(0, g);
         }
         // Partial products need the range of `f64`, even where the gradient fits a narrower type.
         let as_rows = |x: &DynTensor| x.to_dtype(DType::F64)?.transpose(self.dim, -1);
@@ -86,7 +86,7 @@ impl Op for Cumprod {
         let before = x.constant_pad_nd(&[1, -1], 1)?.cumprod(-1)?;
         let after = reverse_linear_recurrence(&rows_of_g.masked_fill(&is_head, 0)?, &x.constant_pad_nd(&[-1, 1], 0)?)?;
         let gradient = (before.mul_or_zero(after)? + from_head)?;
-        sink.give(0, gradient.transpose(self.dim, -1)?.into_dtype(g.dtype())?)
+        sink.accumulate(0, gradient.transpose(self.dim, -1)?.into_dtype(g.dtype())?)
     }
 }
 
@@ -97,7 +97,7 @@ fn reverse_cumsum(x: &DynTensor, dim: isize) -> Result<DynTensor> {
 /// Solves `s[i] = terms[i] + factors[i] * s[i + 1]` along the last dim, with `s` being 0 past the end. Each level of the
 /// recursion merges neighbours in pairs, so the work is linear and the number of ops logarithmic.
 fn reverse_linear_recurrence(terms: &DynTensor, factors: &DynTensor) -> Result<DynTensor> {
-    let length = terms.length(-1)?;
+    let length = terms.dim_size(-1)?;
     if length == 1 {
         return Ok(terms.alias());
     }

@@ -1,9 +1,9 @@
 //! Writes at the positions that a tensor of indices gives.
 
-use super::{DynOperand, operand::blame};
+use super::{DynOperand, operand::name_op};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, apply, tensors},
-    device::{Array, Write},
+    autograd::{Arg, Op, Saver, Sink, apply, expect_tensors},
+    device::{Array, ScatterMode},
     dtype::{DType, Scalar},
     dyn_tensor::DynTensor,
     error::{Result, ensure},
@@ -25,28 +25,30 @@ impl DynTensor {
     /// The reverse of [`gather`](Self::gather): for dim 0, `out[index[i][j]][j] = source[i][j]`. Of several
     /// writes to one place, the last stays.
     pub fn scatter(&self, dim: isize, index: &Self, mut source: impl DynOperand) -> Result<Self> {
-        self.scattered("scatter", index, source.arg(), |x, source| x.plan_scatter(Write::Replace, dim, index, source))
+        self.scattered("scatter", index, source.arg(), |x, source| {
+            x.plan_scatter(ScatterMode::Replace, dim, index, source)
+        })
     }
 
     /// [`scatter`](Self::scatter) in place. After an error, the tensor is unchanged.
     #[track_caller]
     pub fn scatter_(&mut self, dim: isize, index: &Self, mut source: impl DynOperand) -> Result<&mut Self> {
         self.scatter_in_place("scatter_", index, source.arg(), |x, source| {
-            x.plan_scatter(Write::Replace, dim, index, source)
+            x.plan_scatter(ScatterMode::Replace, dim, index, source)
         })
     }
 
     /// As [`scatter`](Self::scatter), but it adds, so every write to one place counts.
     pub fn scatter_add(&self, dim: isize, index: &Self, source: &Self) -> Result<Self> {
         self.scattered("scatter_add", index, Arg::Borrowed(source), |x, source| {
-            x.plan_scatter(Write::Add, dim, index, source)
+            x.plan_scatter(ScatterMode::Add, dim, index, source)
         })
     }
 
     /// [`scatter_add`](Self::scatter_add) in place. After an error, the tensor is unchanged.
     #[track_caller]
     pub fn scatter_add_(&mut self, dim: isize, index: &Self, source: &Self) -> Result<&mut Self> {
-        let plan = |x: &Self, source: &Arg<'_>| x.plan_scatter(Write::Add, dim, index, source);
+        let plan = |x: &Self, source: &Arg<'_>| x.plan_scatter(ScatterMode::Add, dim, index, source);
         self.scatter_in_place("scatter_add_", index, Arg::Borrowed(source), plan)
     }
 
@@ -90,7 +92,7 @@ impl DynTensor {
         plan: impl FnOnce(&Self, &Arg<'_>) -> Result<Plan>,
     ) -> Result<Self> {
         let result = plan(self, &source).and_then(|plan| plan.run(&mut self.snapshot()));
-        result.map_err(|error| blame(error, name, &[Arg::Borrowed(self), Arg::Borrowed(index), source]))
+        result.map_err(|error| name_op(error, name, &[Arg::Borrowed(self), Arg::Borrowed(index), source]))
     }
 
     #[track_caller]
@@ -105,16 +107,16 @@ impl DynTensor {
         self.in_part(written, |x| {
             let result = x.check_writable().and_then(|()| plan(x, &source)).and_then(|plan| plan.run(x));
             let result =
-                result.map_err(|error| blame(error, name, &[Arg::Borrowed(x), Arg::Borrowed(index), source]))?;
+                result.map_err(|error| name_op(error, name, &[Arg::Borrowed(x), Arg::Borrowed(index), source]))?;
             x.become_result(result);
             Ok(())
         })
     }
 
-    fn plan_scatter(&self, write: Write, dim: isize, index: &Self, source: &Arg<'_>) -> Result<Plan> {
+    fn plan_scatter(&self, write: ScatterMode, dim: isize, index: &Self, source: &Arg<'_>) -> Result<Plan> {
         let axis = scalar_axis(dim, self.ndim())?;
-        self.check_covers(index, Some(axis), "tensor")?;
-        source.tensor().map_or(Ok(()), |source| source.check_covers(index, None, "source"))?;
+        self.check_index_shape(index, Some(axis), "tensor")?;
+        source.tensor().map_or(Ok(()), |source| source.check_index_shape(index, None, "source"))?;
         let index = self.checked_index(axis, index)?.at_least_1d()?;
         let values = source.to_tensor_like(self)?;
         let source = if source.number().is_some() {
@@ -127,14 +129,14 @@ impl DynTensor {
             };
             (0..).zip(index.size()).try_fold(values.at_least_1d()?, corner)?
         };
-        let grad_fn = if write == Write::Add { "ScatterAddBackward0" } else { "ScatterBackward0" };
+        let grad_fn = if write == ScatterMode::Add { "ScatterAddBackward0" } else { "ScatterBackward0" };
         Ok(Plan { op: Scatter { write, axis, grad_fn }, index, source })
     }
 
     fn plan_index_add(&self, dim: isize, index: &Self, source: &Self, alpha: Scalar) -> Result<Plan> {
         let axis = scalar_axis(dim, self.ndim())?;
         self.check_compatible(source)?;
-        let index = self.spread_index(axis, index)?;
+        let index = self.broadcast_index(axis, index)?;
         let wanted = &index.size()[..self.ndim()];
         ensure!(source.size() == wanted, Shape, "the source must have shape {wanted:?}: one slice for each index");
         let source = source.at_least_1d()?;
@@ -156,14 +158,14 @@ impl Plan {
 /// Writes input 2 to input 0, which is donated, at the positions in input 1.
 #[derive(Clone, Copy)]
 pub(super) struct Scatter {
-    write: Write,
+    write: ScatterMode,
     axis: usize,
     grad_fn: &'static str,
 }
 
 impl Scatter {
     pub(super) fn adding(axis: usize) -> Self {
-        Self { write: Write::Add, axis, grad_fn: "ScatterAddBackward0" }
+        Self { write: ScatterMode::Add, axis, grad_fn: "ScatterAddBackward0" }
     }
 
     /// The result of writing to `target`, whose memory it takes over if nothing else shares that.
@@ -173,19 +175,19 @@ impl Scatter {
 }
 
 impl Op for Scatter {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         self.grad_fn
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
         let (target, others) = inputs.split_first_mut().expect("there are three inputs");
-        let (target, [index, source]) = (&mut target.donated().array, tensors(others));
+        let (target, [index, source]) = (&mut target.donated().array, expect_tensors(others));
         if index.numel() == 0 {
             return Ok(target.clone());
         }
         let dtype = target.dtype();
         let compute = match (self.write, dtype.compute()) {
-            (Write::Replace, _) => dtype,
+            (ScatterMode::Replace, _) => dtype,
             (_, DType::F32) if index.size()[self.axis] > MAX_F32_TERMS => DType::F64,
             _ if dtype == DType::Bool => DType::I64,
             (_, compute) => compute,
@@ -210,11 +212,11 @@ impl Op for Scatter {
     fn backward(&self, mut g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         let index = &saved[0];
         if sink.wants(2) {
-            sink.give(2, g.at_least_1d()?.gather_checked(self.axis, index)?.into_dtype(sink.dtype(2))?)?;
+            sink.accumulate(2, g.at_least_1d()?.gather_unchecked(self.axis, index)?.into_dtype(sink.input_dtype(2))?)?;
         }
-        sink.give_with(0, || match self.write {
-            Write::Add => Ok(g),
-            Write::Replace => {
+        sink.accumulate_with(0, || match self.write {
+            ScatterMode::Add => Ok(g),
+            ScatterMode::Replace => {
                 let zeros = g.new_zeros(&[])?.expand_to(index.sizes())?;
                 self.onto(&mut g, index, &zeros)
             }

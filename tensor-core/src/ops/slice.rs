@@ -2,9 +2,9 @@
 
 use super::region::{Index, Region, bound, position};
 use crate::{
-    autograd::{Arg, Op, Sink, tensors},
+    autograd::{Arg, Op, Sink, expect_tensors},
     device::Array,
-    dyn_tensor::{DynTensor, attempt_view},
+    dyn_tensor::{DynTensor, in_view_op},
     error::{Result, ensure, error},
     layout::axis,
 };
@@ -17,7 +17,7 @@ impl DynTensor {
     /// then does not make the next write copy the whole tensor.
     #[track_caller]
     pub fn slice(&self, indices: &[Index]) -> Result<Self> {
-        attempt_view("slice", self, || {
+        in_view_op("slice", self, || {
             self.part_or_copy("SliceBackward0", Region::Indexed(SmallVec::from_slice(indices)))
         })
     }
@@ -25,7 +25,7 @@ impl DynTensor {
     /// Position `index` of `dim`, without that dim.
     #[track_caller]
     pub fn select(&self, dim: isize, index: isize) -> Result<Self> {
-        attempt_view("select", self, || {
+        in_view_op("select", self, || {
             let axis = axis(dim, self.ndim())?;
             let position = position(index, axis, self.size()[axis])?;
             self.part_or_copy("SelectBackward0", Region::Select { axis, position })
@@ -35,7 +35,7 @@ impl DynTensor {
     /// `length` positions of `dim`, from `start` on.
     #[track_caller]
     pub fn narrow(&self, dim: isize, start: isize, length: usize) -> Result<Self> {
-        attempt_view("narrow", self, || {
+        in_view_op("narrow", self, || {
             let axis = axis(dim, self.ndim())?;
             let size = self.size()[axis];
             let first = bound(start, size).filter(|&first| length <= size - first);
@@ -49,7 +49,7 @@ impl DynTensor {
     /// The diagonal of `dim1` and `dim2`, as the last dim. A positive `offset` picks one above the main diagonal.
     #[track_caller]
     pub fn diagonal(&self, offset: isize, dim1: isize, dim2: isize) -> Result<Self> {
-        attempt_view("diagonal", self, || {
+        in_view_op("diagonal", self, || {
             let (rows, columns) = (axis(dim1, self.ndim())?, axis(dim2, self.ndim())?);
             ensure!(rows != columns, Index, "dims {dim1} and {dim2} are the same dim");
             self.part_or_copy("DiagonalBackward0", Region::Diagonal { offset, rows, columns })
@@ -58,7 +58,7 @@ impl DynTensor {
 
     /// A [`Slice`], which is copied if a view would make the next write copy the whole tensor.
     fn part_or_copy(&self, grad_fn: &'static str, region: Region) -> Result<Self> {
-        let mut part = Slice { region, grad_fn }.of([self])?;
+        let mut part = Slice { region, grad_fn }.apply([self])?;
         if part.array.is_better_copied() {
             part.array = part.array.copy_distinct()?;
         }
@@ -79,17 +79,17 @@ impl Slice {
 }
 
 impl Op for Slice {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         self.grad_fn
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         let view = self.region.within(x.array.layout())?;
         Ok(x.array.view(|_| view))
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        sink.total(0)?.add_to_region(&self.region, &g)
+        sink.grad_buffer(0)?.add_to_region(&self.region, &g)
     }
 }

@@ -2,10 +2,10 @@
 
 use super::elementwise::table;
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, tensors},
+    autograd::{Arg, Op, Saver, Sink, expect_tensors},
     device::{Array, Offer, SoftmaxKind, fast_path},
     dtype::Class,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::Result,
     layout::scalar_axis,
 };
@@ -13,12 +13,12 @@ use crate::{
 impl DynTensor {
     /// `exp(x)`, scaled so that it sums to 1 along `dim`.
     pub fn softmax(&self, dim: isize) -> Result<Self> {
-        attempt("softmax", &[self], || Softmax { kind: SoftmaxKind::Plain, dim }.of([self]))
+        in_op("softmax", &[self], || Softmax { kind: SoftmaxKind::Plain, dim }.apply([self]))
     }
 
     /// The logarithm of [`softmax`](Self::softmax), precise even where that is tiny.
     pub fn log_softmax(&self, dim: isize) -> Result<Self> {
-        attempt("log_softmax", &[self], || Softmax { kind: SoftmaxKind::Log, dim }.of([self]))
+        in_op("log_softmax", &[self], || Softmax { kind: SoftmaxKind::Log, dim }.apply([self]))
     }
 }
 
@@ -28,24 +28,24 @@ pub(super) struct Softmax {
 }
 
 impl Op for Softmax {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         if self.kind == SoftmaxKind::Log { "LogSoftmaxBackward0" } else { "SoftmaxBackward0" }
     }
 
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         Class::Float.check(x.dtype())?;
         scalar_axis(self.dim, x.ndim()).map(drop)
     }
 
     fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         let axis = scalar_axis(self.dim, x.ndim())?;
         fast_path!(x.device(), softmax(self.kind, &x.array, axis))
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         if x.numel() == 0 {
             return Ok(x.array.clone());
         }
@@ -81,6 +81,6 @@ impl Op for Softmax {
                 |x: DynTensor| if self.kind == SoftmaxKind::Masked { x.mul_or_zero(&out) } else { x * &out };
             times_out(wide.sub(times_out(wide.alias())?.sum_keepdim(self.dim)?)?)?
         };
-        sink.give(0, gradient.into_dtype(g.dtype())?)
+        sink.accumulate(0, gradient.into_dtype(g.dtype())?)
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     autograd::{NODE_BYTES, Op, is_grad_enabled},
     device::{Array, Device},
     dtype::DType,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure, error, try_with_capacity},
     layout::axis,
 };
@@ -15,7 +15,7 @@ impl DynTensor {
     /// Views of `size` positions of `dim` each. The last may be shorter.
     #[track_caller]
     pub fn split(&self, size: usize, dim: isize) -> Result<Vec<Self>> {
-        attempt_views("split", self, || {
+        in_views_op("split", self, || {
             let axis = axis(dim, self.ndim())?;
             let length = self.size()[axis];
             ensure!(size > 0 || length == 0, Value, "pieces of size 0 cannot cover dim {dim}, of size {length}");
@@ -26,7 +26,7 @@ impl DynTensor {
     /// Views of these sizes along `dim`, which they add up to.
     #[track_caller]
     pub fn split_with_sizes(&self, sizes: &[usize], dim: isize) -> Result<Vec<Self>> {
-        attempt_views("split_with_sizes", self, || {
+        in_views_op("split_with_sizes", self, || {
             let axis = axis(dim, self.ndim())?;
             let (length, total) = (self.size()[axis], sizes.iter().map(|&size| size as u128).sum::<u128>());
             ensure!(total == length as u128, Shape, "the pieces add up to {total}, but dim {dim} has size {length}");
@@ -37,7 +37,7 @@ impl DynTensor {
     /// Up to `chunks` views of equal size along `dim`. The last may be shorter, and there may be fewer than asked for.
     #[track_caller]
     pub fn chunk(&self, chunks: usize, dim: isize) -> Result<Vec<Self>> {
-        attempt_views("chunk", self, || {
+        in_views_op("chunk", self, || {
             let axis = axis(dim, self.ndim())?;
             ensure!(chunks > 0, Value, "needs at least one chunk");
             match self.size()[axis] {
@@ -50,10 +50,10 @@ impl DynTensor {
     /// A view of each position of `dim`, without that dim.
     #[track_caller]
     pub fn unbind(&self, dim: isize) -> Result<Vec<Self>> {
-        attempt_views("unbind", self, || {
+        in_views_op("unbind", self, || {
             let axis = axis(dim, self.ndim())?;
             collect_views(self, self.size()[axis], |index| {
-                Slice { region: Region::Select { axis, position: index }, grad_fn: "UnbindBackward0" }.of([self])
+                Slice { region: Region::Select { axis, position: index }, grad_fn: "UnbindBackward0" }.apply([self])
             })
         })
     }
@@ -63,19 +63,19 @@ impl DynTensor {
         collect_views(self, count, |piece| {
             let (start, length) = (end, length(piece));
             end += length;
-            Slice { region: Region::Narrow { axis, start, length }, grad_fn: "SplitBackward0" }.of([self])
+            Slice { region: Region::Narrow { axis, start, length }, grad_fn: "SplitBackward0" }.apply([self])
         })
     }
 }
 
-/// As [`attempt`], for an op that gives views of `operand`.
+/// As [`in_op`], for an op that gives views of `operand`.
 #[track_caller]
-fn attempt_views(
+fn in_views_op(
     name: &'static str,
     operand: &DynTensor,
     body: impl FnOnce() -> Result<Vec<DynTensor>>,
 ) -> Result<Vec<DynTensor>> {
-    let (mut views, site) = (attempt(name, &[operand], body)?, Location::caller());
+    let (mut views, site) = (in_op(name, &[operand], body)?, Location::caller());
     views.iter_mut().for_each(|view| view.array.mark_as_view(site));
     Ok(views)
 }

@@ -5,7 +5,7 @@ use crate::{
     autograd::Arg,
     device::Reduction,
     dtype::{Class, DType},
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::Result,
     layout::AxisSet,
 };
@@ -22,16 +22,17 @@ reduction_forms! {
 impl DynTensor {
     /// The variance over several dims: the sum of squared deviations, divided by the count less `correction`.
     pub fn var_dims(&self, dims: &[isize], correction: f64, keepdim: bool) -> Result<Self> {
-        attempt("var_dims", &[self], || self.var_axes(AxisSet::parse(dims, self.ndim())?, correction, keepdim))
+        in_op("var_dims", &[self], || self.var_axes(AxisSet::parse(dims, self.ndim())?, correction, keepdim))
     }
 
     /// The square root of [`var_dims`](Self::var_dims).
     pub fn std_dims(&self, dims: &[isize], correction: f64, keepdim: bool) -> Result<Self> {
-        attempt("std_dims", &[self], || self.std_axes(AxisSet::parse(dims, self.ndim())?, correction, keepdim))
+        in_op("std_dims", &[self], || self.std_axes(AxisSet::parse(dims, self.ndim())?, correction, keepdim))
     }
 
     fn var_axes(&self, axes: AxisSet, correction: f64, keepdim: bool) -> Result<Self> {
-        /// If the variance fits, this is enough for the sums, and its gradient can bear being divided by the square.
+        /// A lower bound on the factor, so that the gradient's division by its square cannot overflow. It still keeps
+        /// the sums in range whenever the variance fits.
         const SMALLEST_UNIT: f64 = 1.0 / (1_u64 << 32) as f64;
         let variance = match self.unit_for_squares(axes, keepdim)? {
             Some(unit) => {
@@ -41,7 +42,7 @@ impl DynTensor {
             }
             None => self.variance(axes, correction, keepdim)?,
         };
-        Ok(variance.into_dtype(self.dtype())?.named("VarBackward0"))
+        Ok(variance.into_dtype(self.dtype())?.with_grad_fn("VarBackward0"))
     }
 
     fn std_axes(&self, axes: AxisSet, correction: f64, keepdim: bool) -> Result<Self> {
@@ -50,7 +51,7 @@ impl DynTensor {
             Some(unit) => (root(&self.mul(unit.with_kept_dims(axes, self.size())?)?)? / unit)?,
             None => root(self)?,
         };
-        Ok(deviation.into_dtype(self.dtype())?.named("StdBackward0"))
+        Ok(deviation.into_dtype(self.dtype())?.with_grad_fn("StdBackward0"))
     }
 
     /// What to multiply the elements by so that the sums of their squares fit `f64`, as those of narrower floats do.
@@ -79,6 +80,6 @@ impl DynTensor {
         let shift = largest.masked_fill(&largest.isinf()?, 0)?;
         let total = x.sub(&shift)?.exp_()?.sum_axes(axes, true)?;
         let result = (total.log()? + shift)?.to_dtype(self.dtype())?.reshape_to(axes.reduce(self.size(), keepdim))?;
-        Ok(result.named("LogsumexpBackward0"))
+        Ok(result.with_grad_fn("LogsumexpBackward0"))
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     autograd::Arg,
     device::Array,
     dtype::Scalar,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure, error},
     layout::{Sizes, axis, checked_sizes},
 };
@@ -13,7 +13,7 @@ use crate::{
 impl DynTensor {
     /// Tiles the tensor `repeats[i]` times along dim `i`. Extra repeats at the front add dims.
     pub fn repeat(&self, repeats: &[usize]) -> Result<Self> {
-        attempt("repeat", &[self], || {
+        in_op("repeat", &[self], || {
             ensure!(repeats.len() >= self.ndim(), Shape, "{repeats:?} has fewer entries than the tensor has dims");
             let own: Vec<usize> = std::iter::repeat_n(1, repeats.len() - self.ndim()).chain(self.sizes()).collect();
             let sizes = checked_sizes(
@@ -30,13 +30,13 @@ impl DynTensor {
                 let outer = own[..axis].iter().product::<usize>() as isize;
                 tiled = tiled.reshape(&[outer, 1, -1])?.expand(&[-1, repeats[axis] as isize, -1])?;
             }
-            Ok(tiled.reshape_to(sizes)?.named("RepeatBackward0"))
+            Ok(tiled.reshape_to(sizes)?.with_grad_fn("RepeatBackward0"))
         })
     }
 
     /// Shifts the elements along each of `dims`, wrapping around. With no dims, it shifts the flattened tensor.
     pub fn roll(&self, shifts: &[isize], dims: &[isize]) -> Result<Self> {
-        attempt("roll", &[self], || {
+        in_op("roll", &[self], || {
             ensure!(
                 shifts.len() == dims.len().max(1),
                 Value,
@@ -52,14 +52,14 @@ impl DynTensor {
                     Self::cat(&[x.narrow(dim, kept as isize, wrapped)?, x.narrow(dim, 0, kept)?], dim)
                 })?
             };
-            Ok(rolled.named("RollBackward0"))
+            Ok(rolled.with_grad_fn("RollBackward0"))
         })
     }
 
     /// Pads with `value`. `pad` holds the amounts before and after each dim, from the last dim backwards, and a
     /// negative amount crops.
     pub fn constant_pad_nd(&self, pad: &[isize], value: impl Into<Scalar>) -> Result<Self> {
-        attempt("constant_pad_nd", &[self], || self.padded(pad, value.into()))
+        in_op("constant_pad_nd", &[self], || self.padded(pad, value.into()))
     }
 
     fn padded(&self, pad: &[isize], value: Scalar) -> Result<Self> {

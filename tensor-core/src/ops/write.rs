@@ -1,11 +1,11 @@
 //! Writes that replace elements: all of them, or a slice.
 
-use super::{DynOperand, Index, operand::blame, region::Region, slice::Slice};
+use super::{DynOperand, Index, operand::name_op, region::Region, slice::Slice};
 use crate::{
-    autograd::{Arg, Op, Sink, apply, tensors},
+    autograd::{Arg, Op, Sink, apply, expect_tensors},
     device::{Array, Input},
     dtype::Scalar,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::Result,
     layout::Layout,
 };
@@ -50,7 +50,7 @@ impl DynTensor {
         op: impl FnOnce(&Self) -> Result<Self>,
     ) -> Result<&mut Self> {
         self.in_place(|x| {
-            let result = attempt(name, &[x], || x.check_writable().and_then(|()| op(x)))?;
+            let result = in_op(name, &[x], || x.check_writable().and_then(|()| op(x)))?;
             x.become_result(result);
             Ok(())
         })
@@ -67,7 +67,7 @@ impl DynTensor {
         let region = Region::Indexed(SmallVec::from_slice(indices));
         self.in_part(region.within(self.array.layout()).map_or(0, |view| view.numel()), |x| {
             let outcome = x.check_writable().and_then(|()| x.write_region(grad_fn, region, &value));
-            outcome.map_err(|error| blame(error, name, &[Arg::Borrowed(x), value]))
+            outcome.map_err(|error| name_op(error, name, &[Arg::Borrowed(x), value]))
         })
     }
 
@@ -107,7 +107,7 @@ struct SetRegion {
 }
 
 impl Op for SetRegion {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         self.grad_fn
     }
 
@@ -118,8 +118,8 @@ impl Op for SetRegion {
 
     fn backward(&self, mut g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         // A copy, not a view, so that `g` stays unshared and a chain of n small writes does not cost n².
-        sink.give_with(1, || {
-            let part = Slice::new(&self.region).of([&g])?;
+        sink.accumulate_with(1, || {
+            let part = Slice::new(&self.region).apply([&g])?;
             let copy = Array::filled(
                 Input::Array(&part.array),
                 Layout::contiguous(part.sizes()),
@@ -128,7 +128,7 @@ impl Op for SetRegion {
             )?;
             Ok(DynTensor { array: copy, ..part })
         })?;
-        sink.give_with(0, || {
+        sink.accumulate_with(0, || {
             g.write_region("CopySlices", self.region.clone(), &Arg::Number(0.into()))?;
             Ok(g)
         })
@@ -139,18 +139,18 @@ impl Op for SetRegion {
 struct AddToRegion(Region);
 
 impl Op for AddToRegion {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "SliceBackwardBackward0"
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [total, values] = tensors(inputs);
-        let sum = Slice::new(&self.0).of([total])?.add(values)?;
+        let [total, values] = expect_tensors(inputs);
+        let sum = Slice::new(&self.0).apply([total])?.add(values)?;
         write(inputs[0].donated(), &self.0, &sum)
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        sink.give_with(1, || Slice::new(&self.0).of([&g]))?;
-        sink.give(0, g)
+        sink.accumulate_with(1, || Slice::new(&self.0).apply([&g]))?;
+        sink.accumulate(0, g)
     }
 }

@@ -77,12 +77,15 @@ pub fn fuse(root: &Root, input: TokenStream) -> Result<TokenStream> {
         Some((value, site)) => {
             let (value, term) = (number(value), term(value));
             let kept = rule(site, "keep", quote!(#term));
-            let (last, closing) = match &formula.closing {
-                None => (kept, quote!(Keep)),
+            let (last, reduction) = match &formula.reduction {
+                None => (kept, quote!(None)),
                 Some(name) if name == "sum" => (rule(Site::of(name), "sum", kept), quote!(Sum)),
                 Some(name) => (rule(Site::of(name), "mean", kept), quote!(Mean)),
             };
-            (last, quote!(#root::fuse::evaluate(#arguments, (#value, #root::fuse::Closing::#closing), #outcome)))
+            (
+                last,
+                quote!(#root::fuse::evaluate(#arguments, (#value, #root::fuse::FinalReduction::#reduction), #outcome)),
+            )
         }
     };
     Ok(quote!({

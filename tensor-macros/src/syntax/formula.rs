@@ -42,7 +42,7 @@ pub struct Formula {
     /// `None` if the formula has assignments instead.
     pub result: Option<(Value, Site)>,
     /// A final `sum` or `mean`.
-    pub closing: Option<Ident>,
+    pub reduction: Option<Ident>,
     /// What `let` has bound, innermost last.
     scope: Vec<(Ident, Value)>,
 }
@@ -73,9 +73,9 @@ impl Formula {
     fn finish(&mut self, mut expr: &Expr) -> Result<()> {
         let site = Site::of(expr);
         if let Expr::MethodCall(call) = peel(expr)
-            && is_closing(call)
+            && is_final_reduction(call)
         {
-            self.closing = Some(call.method.clone());
+            self.reduction = Some(call.method.clone());
             expr = &call.receiver;
         }
         self.result = Some((self.value(expr)?, site));
@@ -159,7 +159,7 @@ impl Formula {
     fn method(&mut self, call: &ExprMethodCall) -> Result<Value> {
         let name = &call.method;
         let mut operands = vec![self.value(&call.receiver)?];
-        if is_closing(call) {
+        if is_final_reduction(call) {
             return reject(name, format!("cannot fuse `{name}` except as a formula's last op: {ADVICE}"));
         }
         if call.turbofish.is_some() {
@@ -227,7 +227,7 @@ impl Formula {
     }
 }
 
-fn is_closing(call: &ExprMethodCall) -> bool {
+fn is_final_reduction(call: &ExprMethodCall) -> bool {
     (call.method == "sum" || call.method == "mean") && call.args.is_empty() && call.turbofish.is_none()
 }
 

@@ -7,8 +7,8 @@ use super::kernels::{
 };
 use crate::{
     device::{
-        Array, Backend, Conv, Epilogue, FastPaths, Formula, FusedKernel, Input, Norm, Offer, Reduction, Sequence,
-        SoftmaxKind, Windows, Write, canonical,
+        Array, Backend, Conv, Epilogue, FastPaths, Formula, FusedKernel, Input, Norm, Offer, Reduction, ScatterMode,
+        Sequence, SoftmaxKind, Windows, canonical,
     },
     dtype::DType,
     error::Result,
@@ -68,7 +68,14 @@ impl Backend for Cpu {
         index::gather(x, axis, index)
     }
 
-    unsafe fn scatter(&self, write: Write, out: &Array, axis: usize, index: &Array, source: &Array) -> Result<()> {
+    unsafe fn scatter(
+        &self,
+        write: ScatterMode,
+        out: &Array,
+        axis: usize,
+        index: &Array,
+        source: &Array,
+    ) -> Result<()> {
         // SAFETY: the contracts are the same.
         unsafe { index::scatter(write, out, axis, index, source) };
         Ok(())
@@ -120,8 +127,8 @@ impl FastPaths for Cpu {
         canonical::conv(conv, [g, weight], &|conv, g, weight| conv::input_gradient(conv, weight, g, plane))
     }
 
-    fn max_pool(&self, x: &Array, windows: &[Windows], with_positions: bool) -> Offer<(Array, Option<Array>)> {
-        canonical::max_pool(x, windows, with_positions, &pool::pool)
+    fn max_pool(&self, x: &Array, windows: &[Windows], return_indices: bool) -> Offer<(Array, Option<Array>)> {
+        canonical::max_pool(x, windows, return_indices, &pool::pool)
     }
 
     fn sum_pool(&self, x: &Array, windows: &[Windows]) -> Offer {

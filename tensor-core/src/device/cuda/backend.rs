@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     device::{
-        Array, Backend, Conv, Epilogue, FastPaths, Formula, FusedKernel, Input, Norm, Offer, Reduction, Sequence,
-        SoftmaxKind, Windows, Write, canonical,
+        Array, Backend, Conv, Epilogue, FastPaths, Formula, FusedKernel, Input, Norm, Offer, Reduction, ScatterMode,
+        Sequence, SoftmaxKind, Windows, canonical,
     },
     dtype::DType,
     error::Result,
@@ -62,7 +62,14 @@ impl Backend for Gpu {
         index::gather(self, x, axis, index)
     }
 
-    unsafe fn scatter(&self, write: Write, out: &Array, axis: usize, index: &Array, source: &Array) -> Result<()> {
+    unsafe fn scatter(
+        &self,
+        write: ScatterMode,
+        out: &Array,
+        axis: usize,
+        index: &Array,
+        source: &Array,
+    ) -> Result<()> {
         // SAFETY: the contracts are the same.
         unsafe { index::scatter(self, write, out, axis, index, source) }
     }
@@ -109,8 +116,8 @@ impl FastPaths for Gpu {
         canonical::conv(conv, [g, weight], &|conv, g, weight| conv::input_gradient(self, conv, weight, g, plane))
     }
 
-    fn max_pool(&self, x: &Array, windows: &[Windows], with_positions: bool) -> Offer<(Array, Option<Array>)> {
-        canonical::max_pool(x, windows, with_positions, &|op, x, windows| pool::pool(self, op, x, windows))
+    fn max_pool(&self, x: &Array, windows: &[Windows], return_indices: bool) -> Offer<(Array, Option<Array>)> {
+        canonical::max_pool(x, windows, return_indices, &|op, x, windows| pool::pool(self, op, x, windows))
     }
 
     fn sum_pool(&self, x: &Array, windows: &[Windows]) -> Offer {

@@ -10,7 +10,7 @@ mod numpy;
 
 use crate::{
     DType, DynTensor, Element, Error, ErrorKind, Shape, Tensor, autograd::tensors::sealed::Single, device::Access,
-    dyn_tensor::attempt, seal::Seal,
+    dyn_tensor::in_op, seal::Seal,
 };
 use ::numpy::PyUntypedArray;
 use pyo3::{
@@ -185,7 +185,7 @@ impl DynTensor {
     /// The untyped form of [`Tensor::dlpack`].
     #[doc(alias = "to_dlpack")]
     pub fn dlpack<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        attempt("dlpack", &[self], || self.check_shareable())?;
+        in_op("dlpack", &[self], || self.check_shareable())?;
         // PyTorch does not support negative strides, so copy a flipped tensor unless its memory is already shared.
         if !self.array.writes_through() && self.stride().iter().any(|&stride| stride < 0) {
             self.array.make_writable()?;

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     DType, DynTensor, ErrorKind, Result,
     device::{Access, Array},
-    dyn_tensor::attempt,
+    dyn_tensor::in_op,
     error::ensure,
 };
 use numpy::{
@@ -73,7 +73,7 @@ pub(super) fn import(object: &Bound<'_, PyAny>, request: Request) -> PyResult<Dy
 }
 
 pub(super) fn check_exportable(op: &'static str, tensor: &DynTensor) -> Result<()> {
-    attempt(op, &[tensor], || {
+    in_op(op, &[tensor], || {
         ensure!(tensor.dtype() != DType::BF16, DType, "NumPy has no bf16; convert with `to_dtype`");
         tensor.check_shareable()
     })

@@ -6,7 +6,7 @@ use super::{Dropout, Linear};
 use crate::{
     DType, Dim, DynTensor, Float, Result, Tensor,
     catch::require,
-    dyn_tensor::attempt,
+    dyn_tensor::in_op,
     error::{bail, ensure},
     nn::{AttentionOptions, Module, default_init::Init},
     seal::Seal,
@@ -129,7 +129,7 @@ impl<Width: Dim, T: Float> MultiheadAttention<Width, T> {
             is_causal,
             dropout,
         };
-        let joined: Tensor<(B, L, Width), T> = Tensor::from_op(attempt(OP, &call.inputs, || call.attend()));
+        let joined: Tensor<(B, L, Width), T> = Tensor::from_op(in_op(OP, &call.inputs, || call.attend()));
         self.out_proj.forward(&joined)
     }
 }

@@ -4,7 +4,7 @@ use tenshape_macros::brief_bounds;
 
 use crate::{
     Dim, DynTensor, Float, Result, Shape, Tensor,
-    dyn_tensor::attempt,
+    dyn_tensor::in_op,
     error::ensure,
     nn::{Buffer, Mode, Module, default_init::Init},
     shape::{HasChannels, Images},
@@ -166,7 +166,7 @@ impl<C: Dim, T: Float> BatchNorm<C, 2, T> {
 
 /// Checks that `x` has `channels` channels. The op cannot check this for a layer that has no parameters.
 pub(super) fn check_channels(op: &'static str, x: &DynTensor, channels: usize) -> Result<()> {
-    attempt(op, &[x], || {
+    in_op(op, &[x], || {
         ensure!(x.size()[1] == channels, Shape, "the layer has {channels} channels");
         Ok(())
     })

@@ -92,9 +92,9 @@ impl Saved {
         // The last one to be computed may have the incoming gradient's memory.
         let Some(last) = (0..op.gradients.len()).rfind(|&operand| sink.wants(operand)) else { return Ok(()) };
         for operand in 0..last {
-            sink.give_with(operand, || gradient_of(operand, incoming.alias()))?;
+            sink.accumulate_with(operand, || gradient_of(operand, incoming.alias()))?;
         }
-        sink.give(last, gradient_of(last, incoming)?)
+        sink.accumulate(last, gradient_of(last, incoming)?)
     }
 }
 

@@ -7,7 +7,7 @@ mod gradient;
 mod operators;
 mod rules;
 
-use super::operand::{blame, broadcast_sizes, sealed::Sealed};
+use super::operand::{broadcast_sizes, name_op, sealed::Sealed};
 use crate::{
     autograd::{Arg, Op, Saver, Sink, apply},
     device::{Array, Device, Formula, Input},
@@ -39,17 +39,17 @@ pub(crate) struct TableEntry {
 impl TableEntry {
     #[inline]
     pub(crate) fn apply(&'static self, args: &mut [Arg<'_>]) -> Result<DynTensor> {
-        let result = match self.plain_operand(args) {
-            Some(first) => self.run_plain(first, args),
+        let result = match self.direct_operand(args) {
+            Some(first) => self.run_direct(first, args),
             None => self.run(args, None),
         };
-        result.map_err(|error| blame(error, self.name, args))
+        result.map_err(|error| name_op(error, self.name, args))
     }
 
     /// Returns the first operand if there is nothing to refine, broadcast, reuse or record, as in most small ops. Such a
     /// call goes straight to the kernel, since [`apply`] would be a large part of its cost.
     #[inline]
-    fn plain_operand<'a>(&self, args: &[Arg<'a>]) -> Option<&'a Array> {
+    fn direct_operand<'a>(&self, args: &[Arg<'a>]) -> Option<&'a Array> {
         let untracked = |arg: &Arg<'a>| match *arg {
             Arg::Borrowed(tensor) if !tensor.requires_grad() => Some(&tensor.array),
             _ => None,
@@ -60,12 +60,12 @@ impl TableEntry {
                 other.sizes().len() == first.sizes().len() && other.sizes().iter().eq(first.sizes().iter());
             other.dtype() == first.dtype() && other.device() == first.device() && same_sizes
         };
-        let is_plain = self.refine.is_none() && !self.yields_bool && first.layout().is_contiguous();
-        (is_plain && args[1..].iter().all(|arg| untracked(arg).is_some_and(is_alike))).then_some(first)
+        let is_direct = self.refine.is_none() && !self.yields_bool && first.layout().is_contiguous();
+        (is_direct && args[1..].iter().all(|arg| untracked(arg).is_some_and(is_alike))).then_some(first)
     }
 
     #[inline]
-    fn run_plain(&self, first: &Array, args: &[Arg<'_>]) -> Result<DynTensor> {
+    fn run_direct(&self, first: &Array, args: &[Arg<'_>]) -> Result<DynTensor> {
         let mut inputs = [Input::Array(first); MAX_ARITY];
         inputs.iter_mut().zip(args).for_each(|(input, arg)| *input = arg.input());
         // SAFETY: the array is new, and `map` writes every element.
@@ -92,13 +92,15 @@ impl TableEntry {
             target.become_result(result);
             Ok(())
         };
-        run(args).map_err(|error| blame(error, name, args))
+        run(args).map_err(|error| name_op(error, name, args))
     }
 
     /// Replaces `out`, which has the result's shape and dtype, with the result.
     fn apply_into(&'static self, name: &'static str, args: &mut [Arg<'_>], out: &mut DynTensor) -> Result<()> {
-        let result =
-            out.check_writable().and_then(|()| self.run(args, Some(out))).map_err(|error| blame(error, name, args))?;
+        let result = out
+            .check_writable()
+            .and_then(|()| self.run(args, Some(out)))
+            .map_err(|error| name_op(error, name, args))?;
         out.overwrite_with(result);
         Ok(())
     }
@@ -183,7 +185,7 @@ struct Elementwise {
 }
 
 impl Op for Elementwise {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         self.grad_fn
     }
 

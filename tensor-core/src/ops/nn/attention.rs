@@ -1,6 +1,6 @@
 //! Scaled dot-product attention.
 
-use super::{attempt_with, check_probability};
+use super::{check_probability, in_op_with};
 use crate::{
     autograd::{Arg, Op, is_grad_enabled},
     device::{Device, SoftmaxKind},
@@ -75,7 +75,7 @@ impl DynTensor {
         options: AttentionOptions,
     ) -> Result<Self> {
         let operands = [Some(self), Some(key), Some(value), mask];
-        attempt_with("scaled_dot_product_attention", &operands, || {
+        in_op_with("scaled_dot_product_attention", &operands, || {
             let scores = self.score_sizes(key, value, mask)?;
             check_probability("dropout probability", options.dropout)?;
             let (batch, &[queries, keys]) = scores.split_last_chunk().expect("two dims");
@@ -111,7 +111,7 @@ impl DynTensor {
                     }
                 }
                 let weights =
-                    Softmax { kind: SoftmaxKind::Masked, dim: -1 }.of([&scores])?.dropout(options.dropout, true)?;
+                    Softmax { kind: SoftmaxKind::Masked, dim: -1 }.apply([&scores])?.dropout(options.dropout, true)?;
                 weights.matmul_with(&value.span(-2, 0, seen)?, in_mix)
             };
             let most_scores = if self.device() == Device::Cpu { BLOCK_SCORES } else { GPU_BLOCK_SCORES };
@@ -123,7 +123,7 @@ impl DynTensor {
                 let blocks = (0..queries).step_by(block).map(|first| attend(first, block.min(queries - first)));
                 Self::cat(&blocks.collect::<Result<Vec<_>>>()?, -2)?
             };
-            Ok(out.into_dtype(self.dtype())?.named("ScaledDotProductAttentionBackward0"))
+            Ok(out.into_dtype(self.dtype())?.with_grad_fn("ScaledDotProductAttentionBackward0"))
         })
     }
 

@@ -1,8 +1,8 @@
 //! Convolution and its two gradients. The gradients of each of the three ops are the other two.
 
-use super::{ConvOptions, attempt_with, unfold::Unfold};
+use super::{ConvOptions, in_op_with, unfold::Unfold};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, apply, tensors},
+    autograd::{Arg, Op, Saver, Sink, apply, expect_tensors},
     device::{Array, Conv, Device, Offer, PerSpatialAxis, Sliding, Windows, fast_path},
     dtype::Class,
     dyn_tensor::DynTensor,
@@ -14,13 +14,13 @@ impl DynTensor {
     /// Convolves `[batch, channels, length]` with a weight of `[filters, channels / groups, kernel]`, and adds a bias
     /// of `[filters]`. The batch dim is optional.
     pub fn conv1d(&self, weight: &Self, bias: Option<&Self>, options: ConvOptions<1>) -> Result<Self> {
-        attempt_with("conv1d", &[Some(self), Some(weight), bias], || self.conv(weight, bias, options))
+        in_op_with("conv1d", &[Some(self), Some(weight), bias], || self.conv(weight, bias, options))
     }
 
     /// Convolves `[batch, channels, height, width]` with a weight of `[filters, channels / groups, height, width]`,
     /// and adds a bias of `[filters]`. The batch dim is optional.
     pub fn conv2d(&self, weight: &Self, bias: Option<&Self>, options: ConvOptions<2>) -> Result<Self> {
-        attempt_with("conv2d", &[Some(self), Some(weight), bias], || self.conv(weight, bias, options))
+        in_op_with("conv2d", &[Some(self), Some(weight), bias], || self.conv(weight, bias, options))
     }
 
     fn conv<const N: usize>(&self, weight: &Self, bias: Option<&Self>, options: ConvOptions<N>) -> Result<Self> {
@@ -31,7 +31,7 @@ impl DynTensor {
         if self.ndim() == rank {
             return convolve(conv, self, weight, bias);
         }
-        Ok(convolve(conv, &self.unsqueeze(0)?, weight, bias)?.squeeze(0)?.named(conv.grad_fn()))
+        Ok(convolve(conv, &self.unsqueeze(0)?, weight, bias)?.squeeze(0)?.with_grad_fn(conv.grad_fn_name()))
     }
 }
 
@@ -41,12 +41,12 @@ fn convolve(conv: Conv, x: &DynTensor, weight: &DynTensor, bias: Option<&DynTens
 
 /// The inputs are `x`, the weight and the bias.
 impl Op for Conv {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "ConvolutionBackward0"
     }
 
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
-        let ([x, weight], groups) = (tensors(inputs), self.groups);
+        let ([x, weight], groups) = (expect_tensors(inputs), self.groups);
         x.check_compatible(weight)?;
         Class::Numeric.check(x.dtype())?;
         let (channels, filters) = (x.size()[1], weight.size()[0]);
@@ -59,19 +59,19 @@ impl Op for Conv {
     }
 
     fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
-        let ([x, weight], bias) = (tensors(inputs), inputs[2].tensor());
+        let ([x, weight], bias) = (expect_tensors(inputs), inputs[2].tensor());
         fast_path!(x.device(), conv(self, &x.array, &weight.array, bias.map(|bias| &bias.array)))
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x, weight] = tensors(inputs);
+        let [x, weight] = expect_tensors(inputs);
         let sizes = self.sizes([x.size()[0], weight.size()[0]], |axis| axis.outputs)?;
         let mut out = match x.numel() {
             0 => DynTensor::zeros(&sizes, x.dtype().sum().compute(), x.device())?,
             _ => self.filter_matrices(weight)?.matmul(&self.columns(x)?)?.reshape_to(sizes)?,
         };
         if let Some(bias) = inputs[2].tensor() {
-            out.add_(widened(bias)?.laid_along(1, sizes.len())?)?;
+            out.add_(to_accumulator_dtype(bias)?.view_along_axis(1, sizes.len())?)?;
         }
         out.array.cast(x.dtype())
     }
@@ -83,10 +83,10 @@ impl Op for Conv {
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         // A strided `g` is copied once here, and not by each of the two kernels.
         let g = g.contiguous()?;
-        sink.give_with(2, || g.sum_axes((0..g.ndim()).filter(|&axis| axis != 1).collect(), false))?;
-        sink.give_with(1, || WeightGradient(*self).of([&saved[saved.len() - 1], &g]))?;
+        sink.accumulate_with(2, || g.sum_axes((0..g.ndim()).filter(|&axis| axis != 1).collect(), false))?;
+        sink.accumulate_with(1, || WeightGradient(*self).apply([&saved[saved.len() - 1], &g]))?;
         if sink.wants(0) {
-            sink.give(0, InputGradient(*self, sink.sizes(0)).of([&g, &saved[0]])?)?;
+            sink.accumulate(0, InputGradient(*self, sink.input_sizes(0)).apply([&g, &saved[0]])?)?;
         }
         Ok(())
     }
@@ -96,17 +96,17 @@ impl Op for Conv {
 struct WeightGradient(Conv);
 
 impl Op for WeightGradient {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "ConvolutionBackwardBackward0"
     }
 
     fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
-        let [x, g] = tensors(inputs);
+        let [x, g] = expect_tensors(inputs);
         fast_path!(x.device(), conv_weight_gradient(&self.0, &x.array, &g.array))
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let ([x, g], conv) = (tensors(inputs), self.0);
+        let ([x, g], conv) = (expect_tensors(inputs), self.0);
         let sizes = conv.sizes([g.size()[1], x.size()[1] / conv.groups], |axis| axis.taps)?;
         if x.numel() == 0 {
             return Array::full(0, sizes, x.dtype(), x.device());
@@ -123,9 +123,9 @@ impl Op for WeightGradient {
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         if sink.wants(0) {
-            sink.give(0, InputGradient(self.0, sink.sizes(0)).of([&saved[0], &g])?)?;
+            sink.accumulate(0, InputGradient(self.0, sink.input_sizes(0)).apply([&saved[0], &g])?)?;
         }
-        sink.give_with(1, || convolve(self.0, &saved[saved.len() - 1], &g, None))
+        sink.accumulate_with(1, || convolve(self.0, &saved[saved.len() - 1], &g, None))
     }
 }
 
@@ -135,17 +135,17 @@ impl Op for WeightGradient {
 struct InputGradient(Conv, Sizes);
 
 impl Op for InputGradient {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "ConvolutionBackwardBackward0"
     }
 
     fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
-        let [g, weight] = tensors(inputs);
+        let [g, weight] = expect_tensors(inputs);
         fast_path!(g.device(), conv_input_gradient(&self.0, &g.array, &weight.array, self.1))
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let ([g, weight], Self(conv, sizes)) = (tensors(inputs), *self);
+        let ([g, weight], Self(conv, sizes)) = (expect_tensors(inputs), *self);
         if sizes.contains(&0) {
             return Array::full(0, sizes, g.dtype(), g.device());
         }
@@ -159,8 +159,8 @@ impl Op for InputGradient {
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        sink.give_with(0, || convolve(self.0, &g, &saved[0], None))?;
-        sink.give_with(1, || WeightGradient(self.0).of([&g, &saved[saved.len() - 1]]))
+        sink.accumulate_with(0, || convolve(self.0, &g, &saved[0], None))?;
+        sink.accumulate_with(1, || WeightGradient(self.0).apply([&g, &saved[saved.len() - 1]]))
     }
 }
 
@@ -177,22 +177,22 @@ impl Conv {
 
     /// `x` as `[batch, groups, channels of a group * taps, outputs]`.
     fn columns(&self, x: &DynTensor) -> Result<DynTensor> {
-        let columns = self.unfold(x.size(), x.device())?.columns(&widened(x)?, 0.into())?;
+        let columns = self.unfold(x.size(), x.device())?.columns(&to_accumulator_dtype(x)?, 0.into())?;
         columns.transpose(1, 2)?.reshape(&[x.size()[0] as isize, self.groups as isize, -1, columns.size()[1] as isize])
     }
 
     /// The weight as `[groups, filters of a group, channels of a group * taps]`.
     fn filter_matrices(&self, weight: &DynTensor) -> Result<DynTensor> {
-        widened(weight)?.flatten(1, -1)?.unflatten(0, &[self.groups as isize, -1])
+        to_accumulator_dtype(weight)?.flatten(1, -1)?.unflatten(0, &[self.groups as isize, -1])
     }
 
     /// An output as `[batch, groups, filters of a group, outputs]`.
     fn output_matrices(&self, out: &DynTensor) -> Result<DynTensor> {
-        widened(out)?.flatten(2, -1)?.unflatten(1, &[self.groups as isize, -1])
+        to_accumulator_dtype(out)?.flatten(2, -1)?.unflatten(1, &[self.groups as isize, -1])
     }
 }
 
 /// Halves as `f32`, and integers as `i64`.
-fn widened(x: &DynTensor) -> Result<DynTensor> {
+fn to_accumulator_dtype(x: &DynTensor) -> Result<DynTensor> {
     x.to_dtype(x.dtype().sum().compute())
 }

@@ -1,11 +1,11 @@
 //! Linear maps, table lookups and dropout.
 
-use super::{attempt_with, check_probability};
+use super::{check_probability, in_op_with};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, tensors},
+    autograd::{Arg, Op, Saver, Sink, expect_tensors},
     device::Array,
     dtype::{Class, DType},
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure},
     layout::{Sizes, checked_sizes},
 };
@@ -13,7 +13,7 @@ use crate::{
 impl DynTensor {
     /// `self` times the transpose of a weight of `[outputs, inputs]`, plus a bias.
     pub fn linear(&self, weight: &Self, bias: Option<&Self>) -> Result<Self> {
-        attempt_with("linear", &[Some(self), Some(weight), bias], || {
+        in_op_with("linear", &[Some(self), Some(weight), bias], || {
             ensure!(matches!(weight.ndim(), 1 | 2), Shape, "the weight must have 1 or 2 dims, not {}", weight.ndim());
             let inputs = weight.size()[weight.ndim() - 1];
             ensure!(self.size().last() == Some(&inputs), Shape, "the input's last size must be the weight's, {inputs}");
@@ -22,33 +22,33 @@ impl DynTensor {
             self.check_compatible(bias)?;
             let product = self.matmul_widened(&weight.t()?)?;
             Arg::Borrowed(bias).check_fits(product.size())?;
-            Ok((product + bias.widened()?)?.into_dtype(self.dtype())?.named("AddmmBackward0"))
+            Ok((product + bias.widened()?)?.into_dtype(self.dtype())?.with_grad_fn("AddmmBackward0"))
         })
     }
 
     /// The row of `weight` at each of these indices. The row at `padding_idx` gets no gradient.
     pub fn embedding(&self, weight: &Self, padding_idx: Option<isize>) -> Result<Self> {
-        attempt("embedding", &[self, weight], || {
+        in_op("embedding", &[self, weight], || {
             let &[rows, width] = weight.size() else {
                 bail!(Shape, "the weight must have 2 dims, not {}", weight.ndim())
             };
             let sizes = checked_sizes(&[self.size(), &[width]].concat())?;
             weight.check_same_device(self)?;
             let index = self.checked_positions(rows, "index", "rows")?.flatten(0, -1)?.unsqueeze(1)?;
-            let mut picked = weight.gather_checked(0, &index.expand(&[-1, width as isize])?)?;
+            let mut picked = weight.gather_unchecked(0, &index.expand(&[-1, width as isize])?)?;
             if let Some(row) = padding_idx {
                 let is_inside = (-(rows as isize)..rows as isize).contains(&row);
                 ensure!(is_inside, Index, "the padding index {row} is out of range for {rows} rows");
                 let is_padding = index.eq(row.rem_euclid(rows as isize))?;
-                picked = StopGradientWhere.of([&picked, &is_padding])?;
+                picked = StopGradientWhere.apply([&picked, &is_padding])?;
             }
-            Ok(picked.reshape_to(sizes)?.named("EmbeddingBackward0"))
+            Ok(picked.reshape_to(sizes)?.with_grad_fn("EmbeddingBackward0"))
         })
     }
 
     /// Adds a last dim of `i64`s, with a 1 at each of these labels. Without `classes`, the largest label is the last.
     pub fn one_hot(&self, classes: Option<usize>) -> Result<Self> {
-        attempt("one_hot", &[self], || {
+        in_op("one_hot", &[self], || {
             ensure!(classes.is_some() || self.numel() > 0, Shape, "with no labels, `classes` must be given");
             ensure!(classes != Some(0), Value, "needs at least one class");
             let count = || Ok(self.max()?.to_dtype(DType::I64)?.item::<i64>()?.max(0) as usize + 1);
@@ -63,7 +63,7 @@ impl DynTensor {
 
     /// In `training`, zeros each element with probability `p`, and scales the others so that the mean stays.
     pub fn dropout(&self, p: f64, training: bool) -> Result<Self> {
-        attempt("dropout", &[self], || {
+        in_op("dropout", &[self], || {
             Class::Float.check(self.dtype())?;
             check_probability("probability", p)?;
             if !training || p == 0.0 {
@@ -92,12 +92,12 @@ impl DynTensor {
 struct StopGradientWhere;
 
 impl Op for StopGradientWhere {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "EmbeddingBackward0"
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let [x] = tensors(inputs);
+        let [x] = expect_tensors(inputs);
         Ok(x.array.clone())
     }
 
@@ -106,6 +106,6 @@ impl Op for StopGradientWhere {
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        sink.give(0, g.masked_fill(&saved[0], 0)?)
+        sink.accumulate(0, g.masked_fill(&saved[0], 0)?)
     }
 }

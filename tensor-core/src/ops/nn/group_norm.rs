@@ -1,6 +1,6 @@
 //! Group normalisation, which is layer normalisation of regrouped channels.
 
-use super::attempt_with;
+use super::in_op_with;
 use crate::{
     dtype::Class,
     dyn_tensor::DynTensor,
@@ -12,7 +12,7 @@ impl DynTensor {
     /// Cuts the channels of `[batch, channels, ..]` into `num_groups`, gives each group of each sample mean 0 and
     /// variance 1, and then applies each channel's weight and bias. In PyTorch `eps` is 1e-5 unless given.
     pub fn group_norm(&self, num_groups: usize, weight: Option<&Self>, bias: Option<&Self>, eps: f64) -> Result<Self> {
-        attempt_with("group_norm", &[Some(self), weight, bias], || {
+        in_op_with("group_norm", &[Some(self), weight, bias], || {
             Class::Float.check(self.dtype())?;
             ensure!(self.ndim() >= 2, Shape, "the input must have a batch dim and a dim of channels");
             let (batch, channels) = (self.size()[0], self.size()[1]);
@@ -25,12 +25,12 @@ impl DynTensor {
             let groups = self.widened()?.reshape_to(Sizes::from_iter([batch, num_groups, width]))?;
             let mut out = groups.layer_norm(&[width], None, None, eps)?.reshape_to(self.sizes())?;
             if let Some(weight) = weight {
-                out = (out * weight.widened()?.laid_along(1, self.ndim())?)?;
+                out = (out * weight.widened()?.view_along_axis(1, self.ndim())?)?;
             }
             if let Some(bias) = bias {
-                out = (out + bias.widened()?.laid_along(1, self.ndim())?)?;
+                out = (out + bias.widened()?.view_along_axis(1, self.ndim())?)?;
             }
-            Ok(out.into_dtype(self.dtype())?.named("NativeGroupNormBackward0"))
+            Ok(out.into_dtype(self.dtype())?.with_grad_fn("NativeGroupNormBackward0"))
         })
     }
 }

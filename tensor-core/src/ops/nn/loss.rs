@@ -1,6 +1,6 @@
 //! The losses over classes, and what all losses share.
 
-use super::{attempt_with, check_probability};
+use super::{check_probability, in_op_with};
 use crate::{
     autograd::Arg,
     dtype::Class,
@@ -96,7 +96,7 @@ impl DynTensor {
 
     /// As [`cross_entropy`](Self::cross_entropy), with a weight for each class and with options.
     pub fn cross_entropy_using(&self, target: &Self, weight: Option<&Self>, options: LossOptions) -> Result<Self> {
-        attempt_with("cross_entropy", &[Some(self), Some(target), weight], || {
+        in_op_with("cross_entropy", &[Some(self), Some(target), weight], || {
             let (dim, weight) = self.class_dim(target, weight, options)?;
             let logs = self.widened()?.log_softmax(dim)?;
             let loss = match target.dtype().is_floating_point() {
@@ -114,7 +114,7 @@ impl DynTensor {
 
     /// As [`nll_loss`](Self::nll_loss), with a weight for each class and with options.
     pub fn nll_loss_using(&self, target: &Self, weight: Option<&Self>, options: LossOptions) -> Result<Self> {
-        attempt_with("nll_loss", &[Some(self), Some(target), weight], || {
+        in_op_with("nll_loss", &[Some(self), Some(target), weight], || {
             let (dim, weight) = self.class_dim(target, weight, options)?;
             self.widened()?.label_loss(dim, target, weight, options)?.into_dtype(self.dtype())
         })
@@ -136,7 +136,7 @@ impl DynTensor {
     ) -> Result<Self> {
         /// From here on, `log(1 + exp(x))` rounds to `x` even in `f64`.
         const LINEAR_FROM: f64 = 40.0;
-        attempt_with("binary_cross_entropy_with_logits", &[Some(self), Some(target), weight, pos_weight], || {
+        in_op_with("binary_cross_entropy_with_logits", &[Some(self), Some(target), weight, pos_weight], || {
             Class::Float.check(self.dtype())?;
             self.check_parameter("target", Some(target), self.size())?;
             for factor in [weight, pos_weight].into_iter().flatten() {
@@ -153,7 +153,7 @@ impl DynTensor {
             let of_negative = x.softplus(1, LINEAR_FROM)?.mul_or_zero((1.0 - target)?)?;
             let of_positive = (-x.softplus(-1, LINEAR_FROM)?)?.mul_or_zero(positive)?;
             let losses = (of_negative + of_positive)?.weighted(weight.as_ref())?;
-            Ok(reduction.of(losses)?.into_dtype(self.dtype())?.named("BinaryCrossEntropyWithLogitsBackward0"))
+            Ok(reduction.of(losses)?.into_dtype(self.dtype())?.with_grad_fn("BinaryCrossEntropyWithLogitsBackward0"))
         })
     }
 
@@ -177,17 +177,17 @@ impl DynTensor {
         Class::Numeric.check(target.dtype())?;
         let target = target.reshape_to(sizes)?.into_dtype(target.dtype().sum())?;
         // Usually no label is ignored, and then nothing needs a mask.
-        let all_fit = target.is_plainly_below(classes)?;
+        let all_fit = target.is_in_range_without_sync(classes)?;
         let all_count = all_fit && !(0..classes as i64).contains(&options.ignore_index);
         let is_counted = if all_count { None } else { Some(target.ne(options.ignore_index)?) };
         let counted = |x: Self| if let Some(is_counted) = &is_counted { is_counted.where_cond(x, 0) } else { Ok(x) };
         let labels = if all_fit { target } else { counted(target)?.checked_positions(classes, "label", "classes")? };
         let label_weights =
-            weight.as_ref().map(|weight| weight.gather_checked(0, &labels.flatten(0, -1)?)?.reshape_to(sizes));
+            weight.as_ref().map(|weight| weight.gather_unchecked(0, &labels.flatten(0, -1)?)?.reshape_to(sizes));
         let label_weights = label_weights.transpose()?;
 
         // Masking comes before weighting, so that an ignored label gets no gradient even when all are ignored.
-        let picked = self.gather_checked(dim as usize, &labels.unsqueeze(dim)?)?.squeeze(dim)?;
+        let picked = self.gather_unchecked(dim as usize, &labels.unsqueeze(dim)?)?.squeeze(dim)?;
         let mut losses = counted((-picked)?)?.weighted(label_weights.as_ref())?;
         if options.label_smoothing > 0.0 {
             let all = counted(self.weighted_classes(dim, weight)?.sum_dim(dim)?)?;
@@ -200,7 +200,7 @@ impl DynTensor {
             (Reduction::Mean, None, Some(is_counted)) => (losses.sum()? / is_counted.sum()?.to_dtype(self.dtype())?)?,
             (reduction, ..) => reduction.of(losses)?,
         };
-        Ok(loss.named("NllLossBackward0"))
+        Ok(loss.with_grad_fn("NllLossBackward0"))
     }
 
     /// The loss of these log-probabilities against probabilities.
@@ -225,6 +225,7 @@ impl DynTensor {
     }
 
     fn weighted_classes(&self, dim: isize, weight: Option<Self>) -> Result<Self> {
-        self.alias().weighted(weight.map(|weight| weight.laid_along(dim as usize, self.ndim())).transpose()?.as_ref())
+        self.alias()
+            .weighted(weight.map(|weight| weight.view_along_axis(dim as usize, self.ndim())).transpose()?.as_ref())
     }
 }

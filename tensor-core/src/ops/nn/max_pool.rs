@@ -2,14 +2,14 @@
 
 use super::{
     PoolOptions,
-    pool_options::{areas, pooled_sizes},
+    pool_options::{pooled_sizes, window_counts},
     unfold::Unfold,
 };
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, WithByProduct, tensors},
+    autograd::{Arg, Op, Saver, Sink, WithAux, expect_tensors},
     device::{Offer, PerSpatialAxis, Windows, fast_path},
     dtype::{Class, DType, Scalar},
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::Result,
     ops::scatter::Scatter,
 };
@@ -17,16 +17,18 @@ use crate::{
 impl DynTensor {
     /// The largest element of each window of `[batch, channels, height, width]`. The batch dim is optional.
     pub fn max_pool2d(&self, options: PoolOptions) -> Result<Self> {
-        attempt("max_pool2d", &[self], || {
-            let plane = self.plane(Class::Numeric)?;
+        in_op("max_pool2d", &[self], || {
+            let plane = self.check_pool_input(Class::Numeric)?;
             let windows = options.over(plane)?.map(Windows::Sliding);
-            let (mut out, _) = MaxPool { windows: windows.into_iter().collect(), with_positions: false }.of([self])?;
-            // A dilated window can step over the whole input.
-            let covered = |dim: usize, output| windows[dim].covered(output, plane[dim]).1;
-            if (0..2).any(|dim| (0..windows[dim].outputs()).any(|output| covered(dim, output) == 0)) {
-                out = out.masked_fill(&areas(windows, covered, self.device())?.eq(0)?, lowest(self.dtype()))?;
+            let (mut out, _) =
+                MaxPool { windows: windows.into_iter().collect(), return_indices: false }.apply([self])?;
+            // With dilation, a window may hold only padding. Its result is the dtype's lowest value.
+            let valid_taps = |dim: usize, output| windows[dim].covered(output, plane[dim]).1;
+            if (0..2).any(|dim| (0..windows[dim].outputs()).any(|output| valid_taps(dim, output) == 0)) {
+                out =
+                    out.masked_fill(&window_counts(windows, valid_taps, self.device())?.eq(0)?, lowest(self.dtype()))?;
             }
-            Ok(out.named("MaxPool2DWithIndicesBackward0"))
+            Ok(out.with_grad_fn("MaxPool2DWithIndicesBackward0"))
         })
     }
 }
@@ -35,58 +37,61 @@ fn lowest(dtype: DType) -> Scalar {
     dtype.integer_range().map_or(f64::NEG_INFINITY.into(), |range| Scalar::Int(*range.start()))
 }
 
-/// The first largest element of each window, or its last NaN. A window of nothing but padding gives any element.
+/// The first largest element of each window, or its last NaN. A window of only padding gives an arbitrary element,
+/// which the caller overwrites.
 struct MaxPool {
     windows: PerSpatialAxis<Windows>,
-    /// Whether the by-product is each element's position in the flattened spatial axes. Only the gradient needs those,
-    /// and they take twice the memory of an `f32` result.
-    with_positions: bool,
+    /// Whether to return each maximum's index in the flattened spatial axes, as the auxiliary output. `save` sets it,
+    /// since only the gradient needs the indices, and they take twice the memory of an `f32` result.
+    return_indices: bool,
 }
 
 impl MaxPool {
-    fn flattened(&self, x: &DynTensor) -> Result<DynTensor> {
+    fn flatten_spatial(&self, x: &DynTensor) -> Result<DynTensor> {
         x.flatten(-(self.windows.len() as isize), -1)
     }
 }
 
-impl Op<WithByProduct> for MaxPool {
-    fn grad_fn(&self) -> &'static str {
+impl Op<WithAux> for MaxPool {
+    fn grad_fn_name(&self) -> &'static str {
         "MaxPool2DWithIndicesBackward0"
     }
 
-    fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer<WithByProduct> {
-        let [x] = tensors(inputs);
-        fast_path!(x.device(), max_pool(&x.array, &self.windows, self.with_positions))
+    fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer<WithAux> {
+        let [x] = expect_tensors(inputs);
+        fast_path!(x.device(), max_pool(&x.array, &self.windows, self.return_indices))
     }
 
-    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<WithByProduct> {
-        let [x] = tensors(inputs);
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<WithAux> {
+        let [x] = expect_tensors(inputs);
         let sizes = pooled_sizes(x.size(), &self.windows)?;
         let positions = if sizes.contains(&0) {
             DynTensor::zeros(&sizes, DType::I64, x.device())?
         } else {
             let unfold = Unfold::new(&self.windows, x.size(), x.device())?;
-            let (columns, size) = (unfold.columns(x, lowest(x.dtype()))?, self.flattened(x)?.length(-1)?);
-            // Padding has the position `size`, so it loses a tie with any element.
+            let (columns, plane_len) = (unfold.columns(x, lowest(x.dtype()))?, self.flatten_spatial(x)?.dim_size(-1)?);
+            // Padding has the position `plane_len`, so it loses a tie with any element.
             let is_largest = columns.eq(columns.amax_keepdim(-1)?)?;
-            let first_largest = is_largest.where_cond(&unfold.positions, size)?.amin_dim(-1)?;
-            let last_nan = columns.ne(&columns)?.where_cond(&unfold.positions, -1)?.amax_dim(-1)?;
-            last_nan.ge(0)?.where_cond(last_nan, first_largest.clamp_max(size - 1)?)?.reshape_to(sizes)?
+            let first_largest = is_largest.where_cond(&unfold.positions, plane_len)?.amin_dim(-1)?;
+            // `isnan` for any dtype.
+            let is_nan = columns.ne(&columns)?;
+            let last_nan = is_nan.where_cond(&unfold.positions, -1)?.amax_dim(-1)?;
+            last_nan.ge(0)?.where_cond(last_nan, first_largest.clamp_max(plane_len - 1)?)?.reshape_to(sizes)?
         };
-        let (flat, index) = (self.flattened(x)?, self.flattened(&positions)?);
-        let maxima = flat.gather_checked(flat.ndim() - 1, &index)?.reshape_to(sizes)?;
-        Ok((maxima.array, self.with_positions.then_some(positions.array)))
+        let (flat, index) = (self.flatten_spatial(x)?, self.flatten_spatial(&positions)?);
+        let maxima = flat.gather_unchecked(flat.ndim() - 1, &index)?.reshape_to(sizes)?;
+        Ok((maxima.array, self.return_indices.then_some(positions.array)))
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {
-        self.with_positions = true;
-        saver.save_by_product();
+        self.return_indices = true;
+        saver.save_aux();
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        let (sizes, index) = (sink.sizes(0), self.flattened(&saved[0])?);
-        let mut zeros = self.flattened(&g.new_zeros(&sizes)?)?;
-        let gradient = Scatter::adding(index.ndim() - 1).onto(&mut zeros, &index, &self.flattened(&g)?)?;
-        sink.give(0, gradient.reshape_to(sizes)?)
+        let (sizes, index) = (sink.input_sizes(0), self.flatten_spatial(&saved[0])?);
+        let mut zeros = self.flatten_spatial(&g.new_zeros(&sizes)?)?;
+        let gradient = Scatter::adding(index.ndim() - 1).onto(&mut zeros, &index, &self.flatten_spatial(&g)?)?;
+        sink.accumulate(0, gradient.reshape_to(sizes)?)
     }
 }

@@ -20,13 +20,13 @@ pub use loss::{LossOptions, Reduction};
 pub use pool_options::PoolOptions;
 
 use crate::{
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
 };
 
-/// As [`attempt`], for an op that has optional operands.
-fn attempt_with<T>(name: &'static str, operands: &[Option<&DynTensor>], body: impl FnOnce() -> Result<T>) -> Result<T> {
-    body().or_else(|error| attempt(name, &operands.iter().flatten().copied().collect::<Vec<_>>(), || Err(error)))
+/// As [`in_op`], for an op that has optional operands.
+fn in_op_with<T>(name: &'static str, operands: &[Option<&DynTensor>], body: impl FnOnce() -> Result<T>) -> Result<T> {
+    body().or_else(|error| in_op(name, &operands.iter().flatten().copied().collect::<Vec<_>>(), || Err(error)))
 }
 
 impl DynTensor {

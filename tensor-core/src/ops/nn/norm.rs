@@ -1,9 +1,9 @@
 //! Layer, RMS and batch normalisation, which differ in what they group and where their parameters apply.
 
-use super::attempt_with;
+use super::in_op_with;
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, WithByProduct, apply, is_grad_enabled, no_grad, tensors},
-    device::{Affine, MOMENTS, Norm, Offer, fast_path},
+    autograd::{Arg, Op, Saver, Sink, WithAux, apply, expect_tensors, is_grad_enabled, no_grad},
+    device::{Affine, NORM_STATISTICS, Norm, Offer, fast_path},
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
     error::{Result, bail, ensure},
@@ -15,16 +15,16 @@ impl DynTensor {
     /// Gives the last dims, whose sizes are `shape`, mean 0 and variance 1, and then applies a weight and a bias of
     /// that shape. In PyTorch `eps` is 1e-5 unless given.
     pub fn layer_norm(&self, shape: &[usize], weight: Option<&Self>, bias: Option<&Self>, eps: f64) -> Result<Self> {
-        attempt_with("layer_norm", &[Some(self), weight, bias], || {
-            Ok(self.normalize_last(true, shape, [weight, bias], eps)?.named("NativeLayerNormBackward0"))
+        in_op_with("layer_norm", &[Some(self), weight, bias], || {
+            Ok(self.normalize_last(true, shape, [weight, bias], eps)?.with_grad_fn("NativeLayerNormBackward0"))
         })
     }
 
     /// Divides the last dims, whose sizes are `shape`, by their root mean square, and then applies a weight of that
     /// shape.
     pub fn rms_norm(&self, shape: &[usize], weight: Option<&Self>, eps: f64) -> Result<Self> {
-        attempt_with("rms_norm", &[Some(self), weight], || {
-            Ok(self.normalize_last(false, shape, [weight, None], eps)?.named("RmsNormBackward0"))
+        in_op_with("rms_norm", &[Some(self), weight], || {
+            Ok(self.normalize_last(false, shape, [weight, None], eps)?.with_grad_fn("RmsNormBackward0"))
         })
     }
 
@@ -41,7 +41,7 @@ impl DynTensor {
         momentum: f64,
         eps: f64,
     ) -> Result<Self> {
-        attempt_with("batch_norm", &[Some(self), weight, bias], || {
+        in_op_with("batch_norm", &[Some(self), weight, bias], || {
             Class::Float.check(self.dtype())?;
             ensure!(self.ndim() >= 2, Shape, "the input must have a batch dim and a dim of channels");
             ensure!(eps > 0.0 || (eps == 0.0 && !training), Value, "eps must be above 0, not {eps}");
@@ -63,12 +63,12 @@ impl DynTensor {
                         None => Self::full(channels, absent, self.dtype().compute(), self.device()),
                     };
                     let scale = (or(weight, 1)? / (variance.widened()? + eps)?.sqrt()?)?;
-                    let shift = or(bias, 0)?.sub_scaled(mean.widened()?, &scale)?.laid_along(1, self.ndim())?;
-                    shift.add_scaled(self.widened()?, scale.laid_along(1, self.ndim())?)?
+                    let shift = or(bias, 0)?.sub_scaled(mean.widened()?, &scale)?.view_along_axis(1, self.ndim())?;
+                    shift.add_scaled(self.widened()?, scale.view_along_axis(1, self.ndim())?)?
                 }
                 None => bail!(Value, "needs running statistics, unless it is training"),
             };
-            Ok(out.into_dtype(self.dtype())?.named("NativeBatchNormBackward0"))
+            Ok(out.into_dtype(self.dtype())?.with_grad_fn("NativeBatchNormBackward0"))
         })
     }
 
@@ -124,21 +124,21 @@ impl DynTensor {
     }
 }
 
-/// The inputs are `x`, which must not be empty, the weight and the bias. The by-product is `[groups, MOMENTS]`.
-impl Op<WithByProduct> for Norm {
-    fn grad_fn(&self) -> &'static str {
+/// The inputs are `x`, which must not be empty, the weight and the bias. The auxiliary output is `[groups, NORM_STATISTICS]`.
+impl Op<WithAux> for Norm {
+    fn grad_fn_name(&self) -> &'static str {
         "NormBackward0"
     }
 
-    fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer<WithByProduct> {
-        let [x] = tensors(inputs);
+    fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer<WithAux> {
+        let [x] = expect_tensors(inputs);
         let [weight, bias] = [1, 2].map(|input| inputs[input].tensor().map(|parameter| &parameter.array));
         let outputs = fast_path!(x.device(), norm(*self, &x.array, weight, bias))?;
         Ok(outputs.map(|[result, moments]| (result, Some(moments))))
     }
 
-    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<WithByProduct> {
-        let [x] = tensors(inputs);
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<WithAux> {
+        let [x] = expect_tensors(inputs);
         let (wide, rescaling) = (self.group(x, DType::F64)?, Rescaling::of(x.dtype().compute()));
         let unit_of = |x: &DynTensor| (group_mean(&x.square()?)? + self.eps.abs())?.rescaling_factor(rescaling);
         let centre_of =
@@ -161,14 +161,14 @@ impl Op<WithByProduct> for Norm {
         if let Some(bias) = inputs[2].tensor() {
             out.add_(self.broadcastable(bias, DType::F64)?)?;
         }
-        let moments: [_; MOMENTS] = [mean, variance.div(&unit)?.div(&unit)?, unit, scale];
+        let moments: [_; NORM_STATISTICS] = [mean, variance.div(&unit)?.div(&unit)?, unit, scale];
         Ok((out.array.cast(x.dtype())?.reshape(x.sizes())?, Some(DynTensor::cat(&moments, 2)?.squeeze(0)?.array)))
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {
         saver.save_input(0);
         saver.save_input(1);
-        saver.save_by_product();
+        saver.save_aux();
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
@@ -183,16 +183,16 @@ impl Op<WithByProduct> for Norm {
             let weight = weight.map(|weight| &weight.array);
             fast_path!(x.device(), norm_gradients(*self, &g.array, &x.array, weight, &moments.array))?
         };
-        let [of_x, of_parameters] = match fast {
+        let [grad_x, grad_parameters] = match fast {
             Some(gradients) => gradients.map(DynTensor::untracked),
             None => self.gradients(&g, x, weight, moments)?,
         };
         for (input, row) in [(1, 0), (2, 1)] {
             if sink.wants(input) {
-                sink.give(input, of_parameters.select(0, row)?.reshape_to(sink.sizes(input))?)?;
+                sink.accumulate(input, grad_parameters.select(0, row)?.reshape_to(sink.input_sizes(input))?)?;
             }
         }
-        sink.give(0, of_x)
+        sink.accumulate(0, grad_x)
     }
 }
 
@@ -208,7 +208,7 @@ impl Norm {
 
     /// A weight or a bias, in the shape that broadcasts over `[outer, groups, inner]`.
     fn broadcastable(self, parameter: &DynTensor, dtype: DType) -> Result<DynTensor> {
-        parameter.to_dtype(dtype)?.laid_along(if self.affine == Affine::PerGroup { 1 } else { 2 }, 3)
+        parameter.to_dtype(dtype)?.view_along_axis(if self.affine == Affine::PerGroup { 1 } else { 2 }, 3)
     }
 
     /// The gradient of `input`, and those of the weight and the bias as the two rows of a matrix.
@@ -233,13 +233,13 @@ impl Norm {
         let correction = (group_mean(&deviations.square()?)? + eps)?.rsqrt()?;
         let normalized = deviations.mul(&correction)?;
         let weighted = weight.map_or(Ok(g.alias()), |weight| g.mul(self.broadcastable(weight, compute)?))?;
-        let of_x = centred(&weighted)?.sub_scaled(&normalized, group_mean(&weighted.mul(&normalized)?)?)?;
-        let of_x = (((of_x * correction)? * scale)? * unit)?;
+        let grad_x = centred(&weighted)?.sub_scaled(&normalized, group_mean(&weighted.mul(&normalized)?)?)?;
+        let grad_x = (((grad_x * correction)? * scale)? * unit)?;
         let shared = if self.affine == Affine::PerGroup { [0, 2] } else { [0, 1] };
-        let of_parameters = [g.mul(&normalized)?.sum_dims(&shared, false)?, g.sum_dims(&shared, false)?];
+        let grad_parameters = [g.mul(&normalized)?.sum_dims(&shared, false)?, g.sum_dims(&shared, false)?];
         Ok([
-            of_x.into_dtype(input.dtype())?.reshape_to(input.sizes())?,
-            DynTensor::stack(&of_parameters, 0)?.into_dtype(input.dtype())?,
+            grad_x.into_dtype(input.dtype())?.reshape_to(input.sizes())?,
+            DynTensor::stack(&grad_parameters, 0)?.into_dtype(input.dtype())?,
         ])
     }
 }

@@ -74,7 +74,7 @@ impl PoolOptions {
 
 impl DynTensor {
     /// Checks the input of a pool, and returns its height and width.
-    pub(super) fn plane(&self, class: Class) -> Result<[usize; 2]> {
+    pub(super) fn check_pool_input(&self, class: Class) -> Result<[usize; 2]> {
         class.check(self.dtype())?;
         ensure!(matches!(self.ndim(), 3 | 4), Shape, "the input must have 3 or 4 dims, not {}", self.ndim());
         ensure!(!self.size()[self.ndim() - 3..].contains(&0), Shape, "only the batch can be empty");
@@ -89,7 +89,7 @@ pub(super) fn pooled_sizes(sizes: &[usize], windows: &[Windows]) -> Result<Sizes
 }
 
 /// For each window, the product of `counted(dim, position of the window along dim)` over both dims.
-pub(super) fn areas(
+pub(super) fn window_counts(
     windows: [Windows; 2],
     counted: impl Fn(usize, usize) -> usize,
     device: Device,

@@ -3,7 +3,7 @@
 use super::Reduction;
 use crate::{
     dtype::Class,
-    dyn_tensor::{DynTensor, attempt},
+    dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
 };
 
@@ -15,7 +15,7 @@ impl DynTensor {
 
     /// As [`mse_loss`](Self::mse_loss), with a choice of reduction.
     pub fn mse_loss_using(&self, target: &Self, reduction: Reduction) -> Result<Self> {
-        Ok(self.penalize("mse_loss", target, reduction, Self::square)?.named("MseLossBackward0"))
+        Ok(self.penalize("mse_loss", target, reduction, Self::square)?.with_grad_fn("MseLossBackward0"))
     }
 
     /// The mean absolute difference from `target`. The two broadcast.
@@ -40,7 +40,7 @@ impl DynTensor {
             ensure!(delta > 0.0, Value, "`delta` must be above 0, not {delta}");
             huber(difference, delta)
         };
-        Ok(self.penalize("huber_loss", target, reduction, penalty)?.named("HuberLossBackward0"))
+        Ok(self.penalize("huber_loss", target, reduction, penalty)?.with_grad_fn("HuberLossBackward0"))
     }
 
     /// The same as [`huber_loss`](Self::huber_loss).
@@ -55,7 +55,7 @@ impl DynTensor {
             ensure!(beta >= 0.0, Value, "`beta` must be at least 0, not {beta}");
             if beta == 0.0 { difference.abs() } else { huber(difference, beta)? / beta }
         };
-        Ok(self.penalize("smooth_l1_loss", target, reduction, penalty)?.named("SmoothL1LossBackward0"))
+        Ok(self.penalize("smooth_l1_loss", target, reduction, penalty)?.with_grad_fn("SmoothL1LossBackward0"))
     }
 
     fn penalize(
@@ -65,7 +65,7 @@ impl DynTensor {
         reduction: Reduction,
         penalty: impl FnOnce(&Self) -> Result<Self>,
     ) -> Result<Self> {
-        attempt(op, &[self, target], || {
+        in_op(op, &[self, target], || {
             Class::Float.check(self.dtype())?;
             self.check_compatible(target)?;
             let losses = penalty(&(self.widened()? - target.widened()?)?)?;

@@ -5,7 +5,7 @@ use tenshape_macros::brief_bounds;
 use super::loss::reduced;
 use crate::{
     DynTensor, Element, Float, Result,
-    dyn_tensor::attempt,
+    dyn_tensor::in_op,
     error::ensure,
     ops::nn::Reduction,
     shape::{SameShape, Shape},
@@ -103,7 +103,7 @@ fn without_broadcast(
     target: &DynTensor,
     loss: impl FnOnce(&DynTensor, &DynTensor) -> Result<DynTensor>,
 ) -> Result<DynTensor> {
-    attempt(op, &[input, target], || {
+    in_op(op, &[input, target], || {
         ensure!(input.size() == target.size(), Shape, "the shapes differ");
         loss(input, target)
     })

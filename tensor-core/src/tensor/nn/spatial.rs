@@ -5,7 +5,7 @@ use tenshape_macros::brief_bounds;
 use super::{ConvWindow, PoolWindow};
 use crate::{
     DynTensor, Element, Float, Result,
-    dyn_tensor::attempt,
+    dyn_tensor::in_op,
     error::ensure,
     ops::nn::ConvOptions,
     seal::Seal,
@@ -119,7 +119,7 @@ fn checked_options<const AXES: usize>(
     weight: &DynTensor,
     (options, kernel): (ConvOptions<AXES>, Option<[usize; AXES]>),
 ) -> Result<ConvOptions<AXES>> {
-    attempt(op, &[weight], || {
+    in_op(op, &[weight], || {
         if let Some(kernel) = kernel {
             ensure!(weight.size().ends_with(&kernel), Shape, "the window needs a weight whose kernel is {kernel:?}");
         }

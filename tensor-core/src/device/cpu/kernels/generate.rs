@@ -17,8 +17,9 @@ pub(crate) fn generate(sequence: Sequence, sizes: Sizes, dtype: DType) -> Result
         Sequence::Integers { start, step } => {
             return from_fn(sizes, 1, |i| [start.wrapping_add(step.wrapping_mul(i as i64))]);
         }
-        Sequence::Floats { start, step, turn, end } => {
-            let at = move |i: usize| if i < turn { start + step * i as f64 } else { end - step * (last - i) as f64 };
+        Sequence::Floats { start, step, midpoint, end } => {
+            let at =
+                move |i: usize| if i < midpoint { start + step * i as f64 } else { end - step * (last - i) as f64 };
             return if dtype == DType::F32 {
                 from_fn(sizes, 1, |i| [at(i) as f32])
             } else {

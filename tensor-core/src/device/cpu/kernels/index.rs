@@ -3,7 +3,7 @@
 use super::{Shared, build};
 use crate::{
     device::{
-        Array, Write,
+        Array, ScatterMode,
         cpu::runtime::{
             cache::{BURST, LINE, prefetch, prefetch_burst},
             simd::vectorized,
@@ -77,7 +77,7 @@ unsafe fn copy<W>(from: *const W, to: *mut W, length: usize) {
 }
 
 /// See [`Backend::scatter`](crate::device::Backend::scatter).
-pub(crate) unsafe fn scatter(write: Write, out: &Array, axis: usize, index: &Array, source: &Array) {
+pub(crate) unsafe fn scatter(write: ScatterMode, out: &Array, axis: usize, index: &Array, source: &Array) {
     // Indices may repeat, so threads can only share the work by an axis that comes before theirs.
     let Some(shared) = (0..axis).find(|&other| index.sizes()[other] > 1).filter(|_| index.numel() > threads::GRAIN)
     else {
@@ -93,7 +93,7 @@ pub(crate) unsafe fn scatter(write: Write, out: &Array, axis: usize, index: &Arr
     });
 }
 
-unsafe fn scatter_part(write: Write, out: &Array, axis: usize, index: &Array, source: &Array) {
+unsafe fn scatter_part(write: ScatterMode, out: &Array, axis: usize, index: &Array, source: &Array) {
     #[inline(always)]
     unsafe fn add<T: Lane>(from: *mut T, to: *mut T, length: usize) {
         for step in 0..length {
@@ -107,10 +107,10 @@ unsafe fn scatter_part(write: Write, out: &Array, axis: usize, index: &Array, so
     // SAFETY: `pairs` stays inside both arrays, and the caller promises that `out` is unshared.
     unsafe {
         match write {
-            Write::Replace => with_word!(out.dtype(), W => {
+            ScatterMode::Replace => with_word!(out.dtype(), W => {
                 pairs.visit::<W>(rows, |plain, indexed, length| indexed.copy_from_nonoverlapping(plain, length));
             }),
-            Write::Add => {
+            ScatterMode::Add => {
                 with_lane!(out.dtype(), T => {
                     vectorized!(pairs.visit::<T>(rows, |plain, indexed, length| add(plain, indexed, length)))
                 })

@@ -70,14 +70,15 @@ impl Window {
 pub(crate) fn pool(op: PoolOp, x: &Array, windows: [Windows; 2]) -> Result<Array> {
     assert!(x.layout().is_contiguous() && x.numel() > 0);
     let (dtype, outputs) = (x.dtype(), windows.map(|axis| axis.outputs()));
-    let grid = &Grid::new(windows, if let PoolOp::Spread(sizes) = op { sizes } else { [x.sizes()[1], x.sizes()[2]] })?;
+    let grid =
+        &Grid::new(windows, if let PoolOp::SumBackward(sizes) = op { sizes } else { [x.sizes()[1], x.sizes()[2]] })?;
     // SAFETY: each kernel writes all of its plane, with the types that the dtypes beside it name.
     unsafe {
         with_lane!(dtype, T => match op {
-            PoolOp::Locate => each_plane(x, DType::I64, outputs, |plane, out| largest::<T, _>(grid, plane, out, |at| at as i64)),
+            PoolOp::ArgMax => each_plane(x, DType::I64, outputs, |plane, out| largest::<T, _>(grid, plane, out, |at| at as i64)),
             PoolOp::Max => each_plane(x, dtype, outputs, |plane, out| largest::<T, T>(grid, plane, out, |at| plane[at])),
             PoolOp::Sum => each_plane(x, dtype, outputs, |plane, out| sum::<T>(grid, plane, out)),
-            PoolOp::Spread(sizes) => each_plane(x, dtype, sizes, |plane, out| spread::<T>(grid, plane, out)),
+            PoolOp::SumBackward(sizes) => each_plane(x, dtype, sizes, |plane, out| spread::<T>(grid, plane, out)),
         })
     }
 }

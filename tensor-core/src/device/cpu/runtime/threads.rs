@@ -44,7 +44,7 @@ pub fn get_num_threads() -> usize {
 
 /// Sets the number of threads that large ops on the CPU use, for the whole process. 0 restores the default.
 ///
-/// Results are the same, bit for bit, on any number of threads. The child of a `fork` starts as many of its own.
+/// Results are the same, bit for bit, on any number of threads. The child of a `fork` starts a pool of the same size.
 ///
 /// ```
 /// tenshape::set_num_threads(1);

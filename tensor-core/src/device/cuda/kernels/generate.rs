@@ -21,10 +21,10 @@ pub(crate) fn generate(gpu: &Gpu, sequence: Sequence, sizes: Sizes, dtype: DType
     launch.element("T", dtype).constant("DRAWS", draws).output("out", &out).count("count", out.numel());
     match sequence {
         Sequence::Integers { start, step } => {
-            launch.integer("start", start).integer("step", step).count("turn", out.numel()).integer("end", 0)
+            launch.integer("start", start).integer("step", step).count("midpoint", out.numel()).integer("end", 0)
         }
-        Sequence::Floats { start, step, turn, end } => {
-            launch.float("start", start).float("step", step).count("turn", turn).float("end", end)
+        Sequence::Floats { start, step, midpoint, end } => {
+            launch.float("start", start).float("step", step).count("midpoint", midpoint).float("end", end)
         }
         Sequence::Random { distribution, seed, counter } => {
             let (bits, low, span) = match distribution {

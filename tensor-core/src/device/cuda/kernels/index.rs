@@ -8,7 +8,7 @@ use super::{
     rows::{argsort, scan_into},
 };
 use crate::{
-    device::{Array, Device, Input, Reduction, Write, cuda::runtime::Gpu},
+    device::{Array, Device, Input, Reduction, ScatterMode, cuda::runtime::Gpu},
     dtype::DType,
     error::Result,
     layout::{AxisSet, Layout, Sizes, Strides},
@@ -78,14 +78,14 @@ pub(crate) fn gather(gpu: &Gpu, x: &Array, axis: usize, index: &Array) -> Result
 /// See [`Backend::scatter`](crate::device::Backend::scatter).
 pub(crate) unsafe fn scatter(
     gpu: &Gpu,
-    write: Write,
+    write: ScatterMode,
     out: &Array,
     axis: usize,
     index: &Array,
     source: &Array,
 ) -> Result<()> {
     let (mut sizes, length) = (*index.sizes(), index.sizes()[axis]);
-    let is_atomic = write == Write::Add && matches!(out.dtype(), DType::I64 | DType::I32);
+    let is_atomic = write == ScatterMode::Add && matches!(out.dtype(), DType::I64 | DType::I32);
     let order = if is_atomic { None } else { argsort_if_few_rows(gpu, index, axis)? };
     let none: Strides = sizes.iter().map(|_| 0).collect();
     let (mut in_order, mut in_row) = (none, none);
@@ -98,9 +98,9 @@ pub(crate) unsafe fn scatter(
         [out, index, source].map(|array| split_strides(array, axis));
     let offsets = OffsetCalculator::row_major(sizes, [in_out, in_index, in_source, in_order, in_row]);
 
-    let dtype = if write == Write::Add { out.dtype() } else { opaque_dtype(out.dtype()) };
+    let dtype = if write == ScatterMode::Add { out.dtype() } else { opaque_dtype(out.dtype()) };
     let mut launch = Launch::new(gpu, source!("offset_calculator.cuh" => "scatter.cu"));
-    launch.element("T", dtype).constant("ADDS", write == Write::Add).constant("ATOMIC", is_atomic);
+    launch.element("T", dtype).constant("ADDS", write == ScatterMode::Add).constant("ATOMIC", is_atomic);
     launch.output_as("out", Some(out), dtype).integer("out_stride", out_stride);
     launch.input("index", index).integer("index_stride", index_stride).input_as("order", order.as_ref(), DType::I64);
     launch.input_as("source", Some(source), dtype).integer("source_stride", source_stride);

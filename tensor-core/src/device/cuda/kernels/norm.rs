@@ -9,7 +9,7 @@ use super::{
     vector_size,
 };
 use crate::{
-    device::{Affine, Array, Input, MOMENTS, Norm, Reduction, SoftmaxKind, cuda::runtime::Gpu},
+    device::{Affine, Array, Input, NORM_STATISTICS, Norm, Reduction, SoftmaxKind, cuda::runtime::Gpu},
     dtype::DType,
     error::Result,
     layout::{Sizes, Strides},
@@ -31,9 +31,10 @@ pub(crate) fn softmax(gpu: &Gpu, kind: SoftmaxKind, x: &Array) -> Result<Array> 
     unsafe { launch.run(threads.blocks(outer * inner)) }.map(|()| out)
 }
 
-/// Normalises each group of a contiguous `[outer, groups, inner]`. Also returns the statistics, `[groups, MOMENTS]`.
+/// Normalises each group of a contiguous `[outer, groups, inner]`. Also returns the statistics, `[groups, NORM_STATISTICS]`.
 pub(crate) fn normalize(gpu: &Gpu, norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Result<[Array; 2]> {
-    let (out, moments) = (output(gpu, x.sizes(), x.dtype())?, output(gpu, &[x.sizes()[1], MOMENTS], DType::F64)?);
+    let (out, moments) =
+        (output(gpu, x.sizes(), x.dtype())?, output(gpu, &[x.sizes()[1], NORM_STATISTICS], DType::F64)?);
     let source = source!("offset_calculator.cuh", "thread_group.cuh" => "norm.cuh", "normalize.cu");
     let (mut launch, blocks) = by_group(gpu, source, norm, [x, weight, bias]);
     launch.input("bias", bias).output("out", &out).output("moments", &moments);
@@ -64,7 +65,7 @@ pub(crate) fn gradients(
         return Ok([out, group_stats]);
     }
 
-    let of_parameters = output(gpu, &[2, weight.numel()], dtype)?;
+    let grad_parameters = output(gpu, &[2, weight.numel()], dtype)?;
     let mut builder = KernelBuilder::over(gpu, x.layout());
     let [unit, origin, scale, shift] =
         [0, 1, 2, 3].map(|row| group_stats.view(|layout| layout.select(0, row).unsqueeze(1)));
@@ -73,11 +74,11 @@ pub(crate) fn gradients(
     let deviation = builder.apply(Primitive::MulAdd, &[x, unit, origin]);
     let normalized = builder.apply(Primitive::MulAdd, &[deviation, scale, shift]);
     let terms = &[builder.apply(Primitive::Mul, &[normalized, g]), g];
-    let results = &[0, 1].map(|row| of_parameters.view(|layout| layout.select(0, row)));
+    let results = &[0, 1].map(|row| grad_parameters.view(|layout| layout.select(0, row)));
     let axes = [0, 1].into_iter().collect();
     // SAFETY: the results are new.
     unsafe { builder.reduce(ReduceSpec { reduction: Reduction::Sum, axes, terms, results, divisor: 1 })? };
-    Ok([out, of_parameters])
+    Ok([out, grad_parameters])
 }
 
 /// Starts a launch with the parameters of `cu/norm.cuh`, and returns it with its number of blocks. `arrays` are `x`,
@@ -93,7 +94,11 @@ fn by_group<'a>(gpu: &'a Gpu, source: &'static Source, norm: Norm, arrays: [&Arr
         .element("T", x.dtype())
         .constant("VEC_SIZE", vec_size)
         .constant("PER_GROUP", norm.affine == Affine::PerGroup);
-    launch.input("x", x).input("weight", weight).count("is_centred", norm.is_centred).constant("MOMENTS", MOMENTS);
+    launch
+        .input("x", x)
+        .input("weight", weight)
+        .count("is_centred", norm.is_centred)
+        .constant("NORM_STATISTICS", NORM_STATISTICS);
     launch.thread_group(threads).count("groups", groups).count("inner", inner).count("count", outer * inner);
     launch
         .offset_calculators(&[("elements", &OffsetCalculator::row_major(Sizes::from_iter([outer, inner]), [strides]))]);

@@ -16,10 +16,10 @@ use crate::{
 pub(crate) fn pool(gpu: &Gpu, op: PoolOp, x: &Array, windows: [Windows; 2]) -> Result<Array> {
     let [planes, height, width] = x.sizes()[..].try_into().expect("three axes");
     let (inputs, [rows, columns]) = match op {
-        PoolOp::Spread(plane) => (plane, plane),
-        PoolOp::Locate | PoolOp::Max | PoolOp::Sum => ([height, width], windows.map(|axis| axis.outputs())),
+        PoolOp::SumBackward(plane) => (plane, plane),
+        PoolOp::ArgMax | PoolOp::Max | PoolOp::Sum => ([height, width], windows.map(|axis| axis.outputs())),
     };
-    let (locates, spreads) = (matches!(op, PoolOp::Locate), matches!(op, PoolOp::Spread(_)));
+    let (locates, spreads) = (matches!(op, PoolOp::ArgMax), matches!(op, PoolOp::SumBackward(_)));
     assert!(!spreads || windows.iter().all(|axis| axis.step() == 1), "averages take no dilation");
     let out = output(gpu, &[planes, rows, columns], if locates { DType::I64 } else { x.dtype() })?;
     let offsets = OffsetCalculator::row_major(
@@ -29,7 +29,7 @@ pub(crate) fn pool(gpu: &Gpu, op: PoolOp, x: &Array, windows: [Windows; 2]) -> R
 
     let mut launch = Launch::new(gpu, source!("offset_calculator.cuh", "windows.cuh" => "pool.cu"));
     launch.element("T", x.dtype()).constant("LOCATES", locates).constant("SPREADS", spreads);
-    launch.constant("SUMS", !matches!(op, PoolOp::Locate | PoolOp::Max));
+    launch.constant("SUMS", !matches!(op, PoolOp::ArgMax | PoolOp::Max));
     launch.input("x", x).output("out", &out).count("count", out.numel()).offset_calculators(&[("offsets", &offsets)]);
     for (name, (windows, size)) in ["down", "across"].into_iter().zip(windows.into_iter().zip(inputs)) {
         launch.field(name, "Windows", &window_words(windows, size));

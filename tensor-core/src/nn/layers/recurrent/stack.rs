@@ -3,7 +3,7 @@
 use super::cell::Cell;
 use crate::{
     DType, DynTensor, Result,
-    dyn_tensor::attempt,
+    dyn_tensor::in_op,
     error::ensure,
     nn::{
         Dropout,
@@ -25,7 +25,7 @@ pub(super) struct Stack {
 
 impl Stack {
     pub(super) fn new(cell: Cell, inputs: usize, hidden: usize, layers: usize, dtype: DType) -> Result<Self> {
-        attempt(cell.layer(), &[], || {
+        in_op(cell.layer(), &[], || {
             ensure!(hidden > 0 && layers > 0, Value, "the hidden size and the number of layers must be above 0");
             let (rows, init) = (hidden.saturating_mul(cell.gates()), Init::for_fan_in(hidden));
             let layer = |number| {
@@ -48,7 +48,7 @@ impl Stack {
         start: Option<[&DynTensor; N]>,
     ) -> Result<(DynTensor, [DynTensor; N])> {
         let operands = Vec::from_iter([x].into_iter().chain(start.into_iter().flatten()));
-        attempt(self.cell.layer(), &operands, || {
+        in_op(self.cell.layer(), &operands, || {
             let (inputs, hidden) = (self.layers[0][0].size()[1], self.layers[0][1].size()[1]);
             ensure!(x.size()[2] == inputs, Shape, "the layer takes {inputs} features");
             ensure!(x.size()[1] > 0, Shape, "the sequence has no steps");

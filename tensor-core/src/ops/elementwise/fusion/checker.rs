@@ -12,7 +12,7 @@ use crate::{
     layout::{Layout, Sizes, broadcast_into},
     ops::{
         Arg,
-        elementwise::{TableEntry, blame, table},
+        elementwise::{TableEntry, name_op, table},
     },
 };
 
@@ -32,7 +32,7 @@ impl<'a> Checker<'a> {
         steps: &[Step<'_>],
     ) -> Result<(Graph, PerNode<usize>)> {
         let on_one_device = inputs.iter().try_for_each(|input| inputs[0].check_same_device(input));
-        on_one_device.map_err(|error| blame(error, "fuse", args))?;
+        on_one_device.map_err(|error| name_op(error, "fuse", args))?;
         let graph = Graph { nodes: Vec::with_capacity(args.len() + 2 * steps.len()), can_fuse: true };
         let mut checker = Self { graph, inputs, stand_ins: Few::new() };
         let (mut nodes, mut positions) = (PerNode::new(), 0..);
@@ -52,11 +52,11 @@ impl<'a> Checker<'a> {
             nodes.push(match *step {
                 Step::Apply(op, values) => {
                     let operands: Operands = values.iter().map(|&value| nodes[value]).collect();
-                    checker.apply(op, operands).map_err(|error| checker.blame(error, op.name, &operands))?
+                    checker.apply(op, operands).map_err(|error| checker.name_op(error, op.name, &operands))?
                 }
                 Step::Assign { target, value } => {
                     let operands @ [target, value] = [nodes[target], nodes[value]];
-                    checker.assign(target, value).map_err(|error| checker.blame(error, "fuse", &operands))?
+                    checker.assign(target, value).map_err(|error| checker.name_op(error, "fuse", &operands))?
                 }
             });
         }
@@ -142,7 +142,7 @@ impl<'a> Checker<'a> {
     }
 
     #[cold]
-    fn blame(&self, error: Error, name: &'static str, operands: &[usize]) -> Error {
+    fn name_op(&self, error: Error, name: &'static str, operands: &[usize]) -> Error {
         let describe = |node: &Node| match node.number() {
             Some(number) => number.to_string(),
             None => format!("{} {:?}", node.result_dtype(), &node.sizes[..]),

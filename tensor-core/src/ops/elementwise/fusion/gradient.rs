@@ -3,7 +3,7 @@
 //! Only the inputs are saved. Whatever else a gradient reads is computed again, which costs less than loading it.
 
 use super::{
-    Closing, Few,
+    Few, FinalReduction,
     graph::{Graph, Kind, Node, PerNode},
     lowering::Output,
     op::Fused,
@@ -43,7 +43,7 @@ fn differentiable(node: &Node) -> impl Iterator<Item = (usize, &'static Gradient
 }
 
 impl Fused {
-    pub(super) fn give_gradients(
+    pub(super) fn accumulate_gradients(
         &self,
         mut incoming: DynTensor,
         saved: &[DynTensor],
@@ -51,7 +51,7 @@ impl Fused {
     ) -> Result<()> {
         let Node { dtype, sizes, .. } = self.graph.nodes[self.root];
         let is_recorded = is_grad_enabled() && saved.iter().chain([&incoming]).any(DynTensor::requires_grad);
-        if self.closing == Closing::Mean {
+        if self.reduction == FinalReduction::Mean {
             // A half could not hold the quotient of a large count, and the kernel computes in `f32` anyway.
             incoming = (incoming.to_dtype(if is_recorded { dtype } else { dtype.compute() })?
                 / sizes.iter().product::<usize>())?;
@@ -63,11 +63,14 @@ impl Fused {
 
         if is_recorded {
             let gradients = graph.run_unfused(&inputs, &roots)?;
-            return wanted.iter().zip(gradients).try_for_each(|(&input, x)| sink.give(input, x.expand_to(sizes)?));
+            return wanted
+                .iter()
+                .zip(gradients)
+                .try_for_each(|(&input, x)| sink.accumulate(input, x.expand_to(sizes)?));
         }
         let output = |(&input, root): (&usize, usize)| Output::new(root, saved[input].dtype(), saved[input].sizes());
         let gradients = graph.run_fused(&inputs, &sizes, &wanted.iter().zip(roots).map(output).collect::<Few<_>>())?;
-        wanted.iter().zip(gradients).try_for_each(|(&input, x)| sink.give(input, DynTensor::untracked(x)))
+        wanted.iter().zip(gradients).try_for_each(|(&input, x)| sink.accumulate(input, DynTensor::untracked(x)))
     }
 
     /// Extends `graph` by the chain rule, from the node `seed` that is the root's gradient. Gives each input that

@@ -42,7 +42,7 @@ impl Graph {
         let widest = layouts.find(|layout| layout.sizes() == sizes && layout.is_dense());
         let order = widest.map_or_else(|| Layout::contiguous(*sizes), Layout::packed);
         if order.numel() == 0 {
-            return outputs.iter().map(|out| out.epilogue.of_no_terms(0, out.sizes, device)).collect();
+            return outputs.iter().map(|out| out.epilogue.empty_result(0, out.sizes, device)).collect();
         }
 
         let mut lowering = Lowering::new(self, inputs, outputs);

@@ -34,39 +34,44 @@ pub(crate) enum Step<'a> {
     },
 }
 
-/// What becomes of a formula's value.
+/// The reduction that a formula ends with, over all its elements.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Closing {
-    /// It is the result.
-    Keep,
-    /// Its sum is.
+pub enum FinalReduction {
+    /// The formula's value is the result.
+    None,
+    /// The sum.
     Sum,
-    /// Its mean is.
+    /// The mean.
     Mean,
 }
 
 /// Computes the value numbered `result`.
-pub(crate) fn evaluate(args: &[Arg<'_>], steps: &[Step<'_>], result: usize, closing: Closing) -> Result<DynTensor> {
+pub(crate) fn evaluate(
+    args: &[Arg<'_>],
+    steps: &[Step<'_>],
+    result: usize,
+    reduction: FinalReduction,
+) -> Result<DynTensor> {
     let inputs: Few<&DynTensor> = args.iter().filter_map(Arg::tensor).collect();
     let (graph, nodes) = Checker::check(args, None, &inputs, steps)?;
     let root = nodes[result];
     let compute = || {
         let (dtype, sizes) = graph.tensor_at(root)?;
-        if closing == Closing::Mean {
+        if reduction == FinalReduction::Mean {
             Class::Float.check(dtype)?;
         }
         if !graph.can_fuse {
             let value = graph.run_unfused(&inputs, &[root])?.remove(0).expand_to(sizes)?;
-            return match closing {
-                Closing::Keep => Ok(value),
-                Closing::Sum => value.sum(),
-                Closing::Mean => value.mean(),
+            return match reduction {
+                FinalReduction::None => Ok(value),
+                FinalReduction::Sum => value.sum(),
+                FinalReduction::Mean => value.mean(),
             };
         }
-        let dtype = if closing == Closing::Sum { dtype.sum() } else { dtype };
-        Fused::new(graph, root, dtype, closing).run(&inputs)
+        let dtype = if reduction == FinalReduction::Sum { dtype.sum() } else { dtype };
+        Fused::new(graph, root, dtype, reduction).run(&inputs)
     };
-    compute().map_err(|error| super::blame(error, "fuse", args))
+    compute().map_err(|error| super::name_op(error, "fuse", args))
 }
 
 /// Carries out the formula's assignments. After an error, no target has changed.
@@ -83,7 +88,7 @@ pub(crate) fn assign(args: &mut [Arg<'_>], widened: Option<usize>, steps: &[Step
             targets.push((target, nodes[args.len() + position]));
         }
     }
-    let results = new_values(graph, args, &targets).map_err(|error| super::blame(error, "fuse", args))?;
+    let results = new_values(graph, args, &targets).map_err(|error| super::name_op(error, "fuse", args))?;
     for (&(target, _), result) in targets.iter().zip(results) {
         args[target].donated().overwrite_with(result);
     }
@@ -99,8 +104,9 @@ fn new_values(graph: Graph, args: &mut [Arg<'_>], targets: &[(usize, usize)]) ->
         let values = graph.run_unfused(&inputs, &targets.iter().map(|target| target.1).collect::<Few<_>>())?;
         return values.iter().zip(targets).map(|(value, target)| value.expand_to(tensor(target.0).sizes())).collect();
     }
-    let fused =
-        |&(target, root): &(usize, usize)| Fused::new(graph.clone(), root, tensor(target).dtype(), Closing::Keep);
+    let fused = |&(target, root): &(usize, usize)| {
+        Fused::new(graph.clone(), root, tensor(target).dtype(), FinalReduction::None)
+    };
     if targets.iter().any(|target| tensor(target.0).size() != tensor(targets[0].0).size()) {
         return targets.iter().map(|target| fused(target).run(&inputs)).collect();
     }

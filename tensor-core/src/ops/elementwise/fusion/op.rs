@@ -1,8 +1,8 @@
 //! A checked formula as an op.
 
-use super::{Closing, Few, graph::Graph, lowering::Output};
+use super::{Few, FinalReduction, graph::Graph, lowering::Output};
 use crate::{
-    autograd::{Arg, Gradients, Op, Saver, Sink, apply, is_grad_enabled, no_gradient, tensors},
+    autograd::{Arg, Gradients, Op, Saver, Sink, apply, expect_tensors, is_grad_enabled, no_gradient},
     device::Array,
     dtype::DType,
     dyn_tensor::DynTensor,
@@ -14,7 +14,7 @@ use crate::{
 pub(super) struct Fused {
     pub(super) graph: Graph,
     pub(super) root: usize,
-    pub(super) closing: Closing,
+    pub(super) reduction: FinalReduction,
     /// That of the result.
     dtype: DType,
     /// For each input, whether a gradient can flow to it. It is empty if nothing is being recorded.
@@ -24,8 +24,8 @@ pub(super) struct Fused {
 }
 
 impl Fused {
-    pub(super) fn new(graph: Graph, root: usize, dtype: DType, closing: Closing) -> Self {
-        Self { graph, root, closing, dtype, is_reached: Few::new(), value: None }
+    pub(super) fn new(graph: Graph, root: usize, dtype: DType, reduction: FinalReduction) -> Self {
+        Self { graph, root, reduction, dtype, is_reached: Few::new(), value: None }
     }
 
     pub(super) fn computed(self, value: DynTensor) -> Self {
@@ -41,7 +41,7 @@ impl Fused {
 }
 
 impl Op for Fused {
-    fn grad_fn(&self) -> &'static str {
+    fn grad_fn_name(&self) -> &'static str {
         "FusedBackward0"
     }
 
@@ -51,10 +51,10 @@ impl Op for Fused {
         }
         let Self { root, dtype, .. } = *self;
         let sizes = &self.graph.nodes[root].sizes;
-        let output = match self.closing {
-            Closing::Keep => Output::new(root, dtype, *sizes),
-            Closing::Sum => Output::new(root, dtype, Sizes::new()),
-            Closing::Mean => Output::mean(root, dtype, sizes.iter().product()),
+        let output = match self.reduction {
+            FinalReduction::None => Output::new(root, dtype, *sizes),
+            FinalReduction::Sum => Output::new(root, dtype, Sizes::new()),
+            FinalReduction::Mean => Output::mean(root, dtype, sizes.iter().product()),
         };
         Ok(self
             .graph
@@ -71,7 +71,7 @@ impl Op for Fused {
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        self.give_gradients(g, saved, sink)
+        self.accumulate_gradients(g, saved, sink)
     }
 }
 
@@ -86,7 +86,7 @@ impl Op<Few<Array>> for FusedUpdate {
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Few<Array>> {
         let mut outputs = Few::new();
         for &(target, root) in &self.targets {
-            let [tensor] = tensors(&inputs[target..]);
+            let [tensor] = expect_tensors(&inputs[target..]);
             let mut output = Output::new(root, tensor.dtype(), tensor.sizes());
             if let Arg::Donated(DynTensor { array, .. }) = &mut inputs[target] {
                 output.reused = array.is_writable().then(|| array.clone());

@@ -6,7 +6,7 @@ mod rules;
 use std::marker::PhantomData;
 
 pub use self::rules::*;
-pub use crate::ops::elementwise::fusion::Closing;
+pub use crate::ops::elementwise::fusion::FinalReduction;
 use crate::{
     DynTensor, Element, Result, Scalar, Tensor,
     ops::{
@@ -151,10 +151,10 @@ impl IntoReturn for Term<(), Untyped> {
 pub fn evaluate<R: IntoReturn>(
     inputs: &mut [FormulaInput<'_>],
     steps: &[Step<'_>],
-    (result, closing): (usize, Closing),
+    (result, reduction): (usize, FinalReduction),
     _: PhantomData<R>,
 ) -> R::Value {
-    R::value(run(inputs, steps, &|args, steps| fusion::evaluate(args, steps, result, closing)))
+    R::value(run(inputs, steps, &|args, steps| fusion::evaluate(args, steps, result, reduction)))
 }
 
 #[inline]

@@ -8,14 +8,14 @@ use super::{
     workspace,
 };
 use crate::{
-    device::{Affine, Array, MOMENTS, Norm, Reduction, cpu::runtime::simd::vectorized},
+    device::{Affine, Array, NORM_STATISTICS, Norm, Reduction, cpu::runtime::simd::vectorized},
     dtype::DType,
     error::Result,
     scalar::{FloatLane, Rescaling, with_lane},
 };
 use statistics::{BATCH, Groups, SHORT, Spread, deviations_of_rows};
 
-/// Normalises each group of a contiguous `[outer, groups, inner]`. Also returns the statistics, `[groups, MOMENTS]`.
+/// Normalises each group of a contiguous `[outer, groups, inner]`. Also returns the statistics, `[groups, NORM_STATISTICS]`.
 pub(crate) fn normalize(norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Result<[Array; 2]> {
     assert!(bias.layout().is_contiguous() && bias.numel() == weight.numel() && bias.dtype() == x.dtype());
     with_lane!(x.dtype(), float T => forward::<T>(norm, x, weight, bias))
@@ -23,8 +23,8 @@ pub(crate) fn normalize(norm: Norm, x: &Array, weight: &Array, bias: &Array) -> 
 
 fn forward<T: FloatLane>(norm: Norm, x: &Array, weight: &Array, bias: &Array) -> Result<[Array; 2]> {
     let shape @ Groups([outer, groups, inner]) = Groups::of(norm, x, weight);
-    let (all_moments, rescaling) = (workspace(&[groups, MOMENTS], DType::F64)?, Rescaling::of(x.dtype()));
-    let moments = &Shared::<[f64; MOMENTS]>::start_of(&all_moments);
+    let (all_moments, rescaling) = (workspace(&[groups, NORM_STATISTICS], DType::F64)?, Rescaling::of(x.dtype()));
+    let moments = &Shared::<[f64; NORM_STATISTICS]>::start_of(&all_moments);
     let [input, weight, bias] = &[x, weight, bias].map(Shared::<T>::start_of);
     // SAFETY: each group writes its own runs and moments, and every position is inside its array.
     let out = unsafe {
@@ -72,7 +72,7 @@ fn forward<T: FloatLane>(norm: Norm, x: &Array, weight: &Array, bias: &Array) ->
 /// Returns the gradient of `x`, and those of the weight and the bias as the two rows of a matrix.
 pub(crate) fn gradients(norm: Norm, x: &Array, weight: &Array, moments: &Array, g: &Array) -> Result<[Array; 2]> {
     assert!(g.layout().is_contiguous() && g.sizes() == x.sizes() && g.dtype() == x.dtype());
-    assert!(moments.layout().is_contiguous() && moments.sizes()[..] == [x.sizes()[1], MOMENTS]);
+    assert!(moments.layout().is_contiguous() && moments.sizes()[..] == [x.sizes()[1], NORM_STATISTICS]);
     with_lane!(x.dtype(), float T => backward::<T>(norm, x, weight, moments, g))
 }
 
@@ -83,7 +83,7 @@ fn backward<T: FloatLane>(norm: Norm, x: &Array, weight: &Array, moments: &Array
     let chunk = if per_group { 1 } else { 32 };
     let units = groups.div_ceil(chunk);
     let partial = workspace(&[if per_group { 1 } else { units }, 2, width], x.dtype())?;
-    let moments = &Shared::<[f64; MOMENTS]>::start_of(moments);
+    let moments = &Shared::<[f64; NORM_STATISTICS]>::start_of(moments);
     let [input, weight, g, totals] = &[x, weight, g, &partial].map(Shared::<T>::start_of);
     // SAFETY: each unit writes its own runs and totals, and every position is inside its array.
     let out = unsafe {

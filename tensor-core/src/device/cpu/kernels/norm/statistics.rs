@@ -2,7 +2,7 @@
 
 use crate::{
     device::{
-        Affine, Array, MOMENTS, Norm,
+        Affine, Array, NORM_STATISTICS, Norm,
         cpu::{
             kernels::{
                 reduce::{
@@ -52,7 +52,7 @@ impl<T: FloatLane> Spread<T> {
     }
 
     #[inline(always)]
-    pub(super) fn moments(self) -> [f64; MOMENTS] {
+    pub(super) fn moments(self) -> [f64; NORM_STATISTICS] {
         let Self { rough, offset, variance, unit, scale } = self;
         let mean = rough.into() + offset;
         if unit == 1.0 { [mean, variance, unit, scale] } else { [mean / unit, variance / unit / unit, unit, scale] }

@@ -10,7 +10,7 @@ DEVICE auto parameter_at(const T* parameter, i64 group, i64 i) {
     return load<PER_GROUP ? 1 : VEC_SIZE>(parameter + (PER_GROUP ? group : i));
 }
 
-// Maps a group to mean 0 and variance 1, given its `MOMENTS`. The mean is subtracted in two parts, `origin` and
+// Maps a group to mean 0 and variance 1, given its `NORM_STATISTICS`. The mean is subtracted in two parts, `origin` and
 // `shift`, so that a large mean loses no precision.
 struct Normalizer {
     T unit, origin, scale, shift;

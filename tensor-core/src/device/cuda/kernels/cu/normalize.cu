@@ -1,4 +1,4 @@
-// Normalises each group, and writes its `MOMENTS` statistics to `moments`.
+// Normalises each group, and writes its `NORM_STATISTICS` statistics to `moments`.
 
 struct MeanVariance {
     f64 mean, variance;
@@ -53,7 +53,7 @@ KERNEL {
             scale = 1 / sqrt(scaled.variance + p.eps * unit * unit);
         }
         if (count > 0 && p.threads.thread_rank() == 0) {
-            f64* moments = p.moments + MOMENTS * group;
+            f64* moments = p.moments + NORM_STATISTICS * group;
             moments[0] = stats.mean, moments[1] = stats.variance, moments[2] = unit, moments[3] = scale;
         }
 

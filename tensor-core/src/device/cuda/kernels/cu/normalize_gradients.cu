@@ -7,7 +7,7 @@ KERNEL {
     FOR_EACH_ROW(p.threads, group, p.groups) {
         const bool in_bounds = group < p.groups;
         const i64 count = in_bounds ? p.count : 0;
-        const f64* moments = p.moments + MOMENTS * (in_bounds ? group : 0);
+        const f64* moments = p.moments + NORM_STATISTICS * (in_bounds ? group : 0);
         const Normalizer normalized(moments[0], moments[2], moments[3]);
 
         // A per-group weight is applied last, so these two sums are also the gradients of the bias and the weight.
