@@ -4,8 +4,9 @@
 use super::{Matrix, Product};
 use crate::{
     device::cpu::runtime::{
-        cache::prefetch,
+        cache::{LINE, prefetch},
         half::LoadAs,
+        simd::InstructionSet,
         vector::{Vector, VectorKernel, Vectorizable},
     },
     scalar::Lane,
@@ -79,6 +80,13 @@ pub(super) unsafe fn by_rows<T: Vectorizable, Right: LoadAs<T>>(product: Product
     }
 }
 
+/// Whether to prefetch at this `position` of a row. NEON's vectors are so short that once for each would crowd out the
+/// loads, so there it is once for each cache line.
+#[inline(always)]
+fn should_prefetch<V: Vector, Right>(position: usize) -> bool {
+    !matches!(V::SET, InstructionSet::Neon) || position.is_multiple_of(LINE / size_of::<Right>())
+}
+
 /// A product in which `k` is contiguous, as dot products. `right` is read from memory once.
 struct Dots<T, Right>(Product<T, Right>);
 
@@ -121,7 +129,9 @@ impl<T: Lane, Right: LoadAs<T>> Dots<T, Right> {
                 let (mut sums, mut start) = (zeros, block);
                 while start < whole.min(block + SUM_BLOCK) {
                     for stream in 0..STREAMS {
-                        prefetch::<true>(streams[stream].add(start).cast::<u8>().wrapping_add(1024));
+                        if should_prefetch::<V, Right>(start) {
+                            prefetch::<true>(streams[stream].add(start).cast::<u8>().wrapping_add(1024));
+                        }
                         let values: V = Right::load(streams[stream].add(start));
                         for row in 0..ROWS {
                             sums[row][stream] =
@@ -237,7 +247,9 @@ impl<T: Lane, Right: LoadAs<T>> ScaledRows<T, Right> {
                     } else {
                         right.row_stride + AHEAD as isize - n as isize
                     };
-                    prefetch::<true>(starts[stream].add(column).wrapping_offset(ahead).cast());
+                    if should_prefetch::<V, Right>(column) {
+                        prefetch::<true>(starts[stream].add(column).wrapping_offset(ahead).cast());
+                    }
                     total = Right::load::<V>(starts[stream].add(column)).mul_add(factors[stream], total);
                 }
                 total.store(totals.add(column));
