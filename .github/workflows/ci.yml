@@ -17,7 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        script: [.ci/run, scripts/check-install]
+        script: [.ci/run, scripts/check-install, scripts/check-targets]
     name: ${{ matrix.script }}
     runs-on: ubuntu-latest
     timeout-minutes: 60

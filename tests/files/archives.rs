@@ -125,7 +125,7 @@ fn a_failed_save_leaves_the_old_file() {
 #[test]
 fn a_full_disk_prints_nothing_and_changes_nothing() {
     if std::env::var_os("SMALL_FILES").is_none() {
-        let script = r#"trap '' XFSZ; ulimit -f 8; SMALL_FILES=1 exec "$0" a_full_disk --nocapture"#;
+        let script = r#"trap '' XFSZ; ulimit -f 8; SMALL_FILES=1 exec ${TEST_EMULATOR:+"$TEST_EMULATOR"} "$0" a_full_disk --nocapture"#;
         let mut shell = std::process::Command::new("sh");
         let output = shell.args(["-c", script]).arg(std::env::current_exe().unwrap()).output().unwrap();
         assert_eq!(String::from_utf8_lossy(&output.stderr), "");

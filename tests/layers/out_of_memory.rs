@@ -7,7 +7,8 @@ fn in_a_gigabyte(body: impl FnOnce()) {
     if std::env::var_os("LIMITED").is_some() {
         return body();
     }
-    let script = r#"ulimit -v 1000000; LIMITED=1 exec "$0" --exact "$1" --nocapture"#;
+    let script =
+        r#"ulimit -v 1000000; LIMITED=1 exec ${TEST_EMULATOR:+"$TEST_EMULATOR"} "$0" --exact "$1" --nocapture"#;
     let mut shell = std::process::Command::new("sh");
     // Each thread and each arena takes address space of its own.
     shell.env("MALLOC_ARENA_MAX", "1").env("RAYON_NUM_THREADS", "2");

@@ -33,7 +33,8 @@ impl Program {
     #[track_caller]
     pub fn run(&self, library: &str) {
         assert_eq!(self.build(library), "", "in {}", self.folder.display());
-        let output = Command::new(self.folder.join("main")).output().unwrap();
+        let mut words = env::var_os("TEST_EMULATOR").into_iter().chain([self.folder.join("main").into()]);
+        let output = Command::new(words.next().unwrap()).args(words).output().unwrap();
         assert!(output.status.success(), "{}: {}", self.folder.display(), String::from_utf8_lossy(&output.stderr));
     }
 
