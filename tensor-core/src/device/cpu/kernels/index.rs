@@ -62,7 +62,7 @@ pub(crate) fn gather(x: &Array, axis: usize, index: &Array) -> Result<Array> {
 }
 
 /// A short run is moved a line at a time, since a call to `memcpy` would cost more.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 unsafe fn copy<W>(from: *const W, to: *mut W, length: usize) {
     let line = LINE / size_of::<W>();
     // SAFETY: `visit` gives runs of `length` elements, and the last line ends where they do.
@@ -94,7 +94,7 @@ pub(crate) unsafe fn scatter(write: ScatterMode, out: &Array, axis: usize, index
 }
 
 unsafe fn scatter_part(write: ScatterMode, out: &Array, axis: usize, index: &Array, source: &Array) {
-    #[inline(always)]
+    #[cfg_attr(not(unoptimized), inline(always))]
     unsafe fn add<T: Lane>(from: *mut T, to: *mut T, length: usize) {
         for step in 0..length {
             // SAFETY: `visit` gives runs of `length` elements.

@@ -2,6 +2,9 @@
 //!
 //! Inner loops see only contiguous runs of one type, and are compiled once for each instruction set ([`simd`](super::runtime::simd)).
 //! [`tiles`] cuts other layouts into pieces that fit the cache, and [`transfer`] copies them into contiguous buffers.
+//!
+//! A helper of an inner loop must be inlined to take its instruction set. An unoptimised build has only one set, so
+//! larger helpers are not inlined there, which keeps that build short.
 
 pub(super) mod cat;
 pub(super) mod conv;

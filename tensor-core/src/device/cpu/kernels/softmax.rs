@@ -68,7 +68,7 @@ fn offset<T: FloatLane>(kind: SoftmaxKind, largest: T) -> T {
 }
 
 /// What to do with each exponential, given their `total`: subtract this for a logarithm, or else multiply by it.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn correction<T: FloatLane>(kind: SoftmaxKind, total: T) -> T {
     if kind == SoftmaxKind::Log { total.log() } else { (T::of(1.0) / total).only_if(!total.is_zero()) }
 }

@@ -84,7 +84,7 @@ impl Groups {
 
     /// The mean of each of `terms` over a group. `terms` takes the start of a run and a position in it.
     /// Meanwhile it prefetches the same group of the array at `prefetch_at`.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimized), inline(always))]
     pub(super) fn means<T: FloatLane, const N: usize>(
         self,
         group: usize,
@@ -110,7 +110,7 @@ impl Groups {
     ///
     /// # Safety
     /// `input` has these sizes.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimized), inline(always))]
     pub(super) unsafe fn deviations<T: FloatLane>(
         self,
         norm: Norm,
@@ -183,7 +183,7 @@ impl Groups {
 ///
 /// # Safety
 /// `start` is that of the rows, which are packed and hold `T`s of `dtype`.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 #[allow(clippy::needless_range_loop, reason = "the loops index several arrays")]
 pub(super) unsafe fn deviations_of_rows<T: FloatLane>(
     norm: Norm,
@@ -217,7 +217,7 @@ pub(super) unsafe fn deviations_of_rows<T: FloatLane>(
 
 /// Adds the sums of `N` series of `length` terms to `totals`: in lanes over a run, and in `f64` from run to run.
 /// Meanwhile it prefetches as many elements from `prefetch_at` on.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 #[allow(clippy::needless_range_loop, reason = "the loops index several arrays")]
 fn add_sums<T: FloatLane, const N: usize>(
     totals: &mut [f64; N],
@@ -264,7 +264,7 @@ fn add_sums<T: FloatLane, const N: usize>(
 }
 
 /// The terms are worked out apart from the sums, which the compiler would otherwise keep in memory.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 #[allow(clippy::needless_range_loop, reason = "the loops index several arrays")]
 fn add_terms<T: FloatLane, const N: usize>(sums: &mut [[T; LANES]; N], terms: impl Fn(usize) -> [T; N]) {
     let mut all = [[T::of(0.0); LANES]; N];

@@ -30,13 +30,13 @@ folds! {
 }
 
 /// Reduces `values`, which must not be empty. A long run uses several independent accumulators.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 pub(crate) fn fold<T: Lane, F: Fold>(values: &[T]) -> T {
     fold_prefetching::<T, F>(values, None)
 }
 
 /// As [`fold`], and meanwhile prefetches as many bytes from `prefetch_at` on.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 pub(crate) fn fold_prefetching<T: Lane, F: Fold>(values: &[T], mut prefetch_at: Option<*mut u8>) -> T {
     let (wide, rest) = values.as_chunks::<64>();
     let (narrow, rest) = rest.as_chunks::<8>();
@@ -64,14 +64,14 @@ pub(crate) fn fold_prefetching<T: Lane, F: Fold>(values: &[T], mut prefetch_at: 
 }
 
 /// Folds 32 lanes to 8.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 pub(crate) fn quartered<T: Lane, F: Fold>(lanes: &[T; 32]) -> [T; 8] {
     // `black_box` stops the compiler from using the narrow vectors of the last steps for these steps too.
     std::hint::black_box(halved::<T, F, 8>(&halved::<T, F, 16>(lanes)))
 }
 
 /// It returns a new array, since the compiler breaks up the vectors of one that is updated in place.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 pub(crate) fn lanewise<T: Lane, F: Fold, const N: usize>(left: &[T; N], right: &[T; N]) -> [T; N] {
     let mut lanes = *left;
     for lane in 0..N {
@@ -81,13 +81,13 @@ pub(crate) fn lanewise<T: Lane, F: Fold, const N: usize>(left: &[T; N], right: &
 }
 
 /// Folds the two halves of `2 * N` lanes together.
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn halved<T: Lane, F: Fold, const N: usize>(lanes: &[T]) -> [T; N] {
     let (halves, _) = lanes.as_chunks();
     lanewise::<T, F, N>(&halves[0], &halves[1])
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn one_by_one<T: Lane, F: Fold>(mut result: T, values: &[T]) -> T {
     for &value in values {
         result = F::combine(result, value);
@@ -95,7 +95,7 @@ fn one_by_one<T: Lane, F: Fold>(mut result: T, values: &[T]) -> T {
     result
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn prefetch_group<T>(prefetch_at: &mut Option<*mut u8>) {
     let Some(start) = prefetch_at else { return };
     let mut offset = 0;

@@ -108,7 +108,7 @@ impl Pass<'_> {
     }
 
     /// Elements `start..start + length` of the input, converted in `scratch` if they are not `T`s.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimized), inline(always))]
     fn read<'a, T>(&'a self, start: usize, length: usize, scratch: &'a mut Scratch) -> &'a [T] {
         assert!(start + length <= self.x.numel());
         if self.x.dtype() == self.compute {
@@ -211,7 +211,7 @@ impl Pass<'_> {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn fold_into<T: Lane, F: Fold>(totals: &mut [T], values: &[T]) {
     for (total, &value) in totals.iter_mut().zip(values) {
         *total = F::combine(*total, value);
