@@ -15,7 +15,7 @@ pub fn expand() -> TokenStream {
             row(format_args!("type N{n} = UInt<N{}, B{}>;", n / 2, n % 2));
         }
         let (even, odd) = (Spelling::of(2 * n), Spelling::of(2 * n + 1));
-        row(format_args!("impl Small for Fixed<{n}> {{ type Number = N{n}; type Doubled = ({even}, {odd}); }}"));
+        row(format_args!("impl Small for Fixed<{n}> {{ type Number = N{n}; type Even = {even}; type Odd = {odd}; }}"));
     }
     for n in 0..1000 {
         let (carry, rest, times) = (n / 500, n % 500, number(n * 1000));

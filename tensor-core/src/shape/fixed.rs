@@ -81,8 +81,10 @@ pub trait FixedSize: Copy + Default {
 /// A row of the table. It is implemented for `Fixed<0>` to `Fixed<4096>`.
 pub trait Small {
     type Number: Number;
-    /// The types for twice this size, and for that plus one. As two items they would add a second to every build.
-    type Doubled;
+    /// The type of twice this size.
+    type Even;
+    /// The type of twice this size, plus one.
+    type Odd;
 }
 
 /// A group of three digits: a size below 1000.
@@ -164,18 +166,18 @@ pub trait Double<Bit> {
     type Out;
 }
 
-impl<const N: usize, Even, Odd> Double<B0> for Fixed<N>
+impl<const N: usize> Double<B0> for Fixed<N>
 where
-    Self: Small<Doubled = (Even, Odd)>,
+    Self: Small,
 {
-    type Out = Even;
+    type Out = <Self as Small>::Even;
 }
 
-impl<const N: usize, Even, Odd> Double<B1> for Fixed<N>
+impl<const N: usize> Double<B1> for Fixed<N>
 where
-    Self: Small<Doubled = (Even, Odd)>,
+    Self: Small,
 {
-    type Out = Odd;
+    type Out = <Self as Small>::Odd;
 }
 
 /// Doubles a size group by group, from the units up. A carry out of the top group moves to the next larger type.
