@@ -3,6 +3,7 @@
 use crate::error::{Error, Result, ensure, error};
 use std::{
     fs::{self, File},
+    hash::{BuildHasher, RandomState},
     io::{self, BufWriter, Read},
     mem::MaybeUninit,
     path::{Path, PathBuf},
@@ -98,19 +99,44 @@ pub(super) fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<File>) -> R
     let target = follow_links(path);
     // In the same folder, since a rename cannot cross file systems.
     let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // `tempfile_in` would make a file that only its owner can read.
-    let temporary =
-        tempfile::Builder::new().prefix(".tenshape-").suffix(".tmp").make_in(folder, |path| File::create_new(path));
-    let (file, mut temporary) = temporary.map_err(failed)?.into_parts();
+    let (file, mut temporary) = TemporaryFile::create_in(folder).map_err(failed)?;
     if let Some(permissions) = permissions {
         // Some file systems have no permissions to set.
         _ = file.set_permissions(permissions);
     }
     fill(file)?.sync_all().map_err(failed)?;
-    // Unlike `persist`, this can replace a file that is open on Windows.
-    fs::rename(&temporary, &target).map_err(failed)?;
-    temporary.disable_cleanup(true);
+    fs::rename(&temporary.path, &target).map_err(failed)?;
+    temporary.is_renamed = true;
     Ok(())
+}
+
+/// Deletes its file when dropped, unless that was renamed. The crate `tempfile` would add 4% to a user's debug build.
+struct TemporaryFile {
+    path: PathBuf,
+    is_renamed: bool,
+}
+
+impl TemporaryFile {
+    /// Creates an empty file with a random name. It never opens an existing file, or follows a link.
+    fn create_in(folder: &Path) -> io::Result<(File, Self)> {
+        const MAX_RETRIES: u32 = 100;
+        let mut retries = 0;
+        loop {
+            let path = folder.join(format!(".tenshape-{:016x}.tmp", RandomState::new().hash_one(retries)));
+            match File::create_new(&path) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists && retries < MAX_RETRIES => retries += 1,
+                created => return created.map(|file| (file, Self { path, is_renamed: false })),
+            }
+        }
+    }
+}
+
+impl Drop for TemporaryFile {
+    fn drop(&mut self) {
+        if !self.is_renamed {
+            _ = fs::remove_file(&self.path);
+        }
+    }
 }
 
 /// The file that writing to `path` would reach, which need not exist yet.
