@@ -47,7 +47,7 @@ impl<'a, W> Sink<'a, W> {
         Self { out: Some(out), failure, position: 0, length: 0 }
     }
 
-    fn in_op(&mut self, action: impl FnOnce(&mut W) -> io::Result<()>) {
+    fn attempt(&mut self, action: impl FnOnce(&mut W) -> io::Result<()>) {
         if let Some(Err(error)) = self.out.as_mut().map(action) {
             self.failure.0.set(Some(error));
             self.out = None;
@@ -57,14 +57,14 @@ impl<'a, W> Sink<'a, W> {
 
 impl<W: Write> Write for Sink<'_, W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.in_op(|out| out.write_all(bytes));
+        self.attempt(|out| out.write_all(bytes));
         self.position += bytes.len() as u64;
         self.length = self.length.max(self.position);
         Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.in_op(W::flush);
+        self.attempt(W::flush);
         Ok(())
     }
 }
@@ -77,7 +77,7 @@ impl<W: Seek> Seek for Sink<'_, W> {
             SeekFrom::End(distance) => self.length.saturating_add_signed(distance),
         };
         // Asked even where the position stays, so that a pipe is refused before anything is written to it.
-        self.in_op(|out| out.seek(SeekFrom::Start(position)).map(drop));
+        self.attempt(|out| out.seek(SeekFrom::Start(position)).map(drop));
         self.position = position;
         Ok(position)
     }
