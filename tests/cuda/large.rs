@@ -71,12 +71,18 @@ fn grids_that_fill_the_card_give_the_results_of_the_cpu() {
 
 #[test]
 #[ignore = "needs a large GPU"]
-fn convolutions_that_are_unfolded_in_pieces() {
-    manual_seed(0);
+fn convolutions_that_are_unfolded_in_pieces() -> Result<()> {
     for sizes in [[5, 1, 200, 200], [1, 1, 420, 420]] {
-        let x = [drawn(&sizes, DType::F32), drawn(&[1, 1, 11, 11], DType::F32)];
-        assert_same_gradients("conv2d", &x, |x| x[0].conv2d(&x[1], None, ConvOptions::new().padding([2, 2])));
+        // The weight's gradient sums some 180,000 terms. With eighths that is exact in any order.
+        let results = |device| -> Result<_> {
+            let [x, weight] = [sizes, [1, 1, 11, 11]].map(|sizes| tracked(eighths(&sizes, DType::F32, device)));
+            let out = x.conv2d(&weight, None, ConvOptions::new().padding([2, 2]))?;
+            out.backward_with(&eighths(out.size(), DType::F32, device))?;
+            Ok([values(&out), grad(&x), grad(&weight)])
+        };
+        assert!(results(GPU)? == results(CPU)?, "conv2d of {sizes:?}");
     }
+    Ok(())
 }
 
 #[test]
