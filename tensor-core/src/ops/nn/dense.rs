@@ -51,7 +51,10 @@ impl DynTensor {
         in_op("one_hot", &[self], || {
             ensure!(classes.is_some() || self.numel() > 0, Shape, "with no labels, `classes` must be given");
             ensure!(classes != Some(0), Value, "needs at least one class");
-            let count = || Ok(self.max()?.to_dtype(DType::I64)?.item::<i64>()?.max(0) as usize + 1);
+            let count = || {
+                let largest = self.max()?.to_dtype(DType::I64)?.item::<i64>()?.max(0);
+                Ok(usize::try_from(largest).unwrap_or(usize::MAX).saturating_add(1))
+            };
             let classes = classes.map_or_else(count, Ok)?;
             let labels = self.checked_positions(classes, "label", "classes")?.unsqueeze(-1)?;
             let sizes: Sizes = self.size().iter().copied().chain([classes]).collect();

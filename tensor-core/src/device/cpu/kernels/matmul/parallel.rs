@@ -28,23 +28,13 @@ pub(super) fn parallelize<T, Right, Out>(
     dtype: DType,
     multiply: &Multiply<'_, T, Right, Out>,
 ) -> Result<Array> {
-    let itemsizes = [size_of::<Out>(), size_of::<T>(), size_of::<Right>()];
-    untyped(left, right, dtype, itemsizes, &|parts| multiply(&mut parts.map(Product::cast)))
-}
-
-/// Not generic, so that it is compiled once. The products that it hands out point to bytes, but their strides count
-/// elements, so they must be [`cast`](Product::cast) before use.
-fn untyped(
-    left: &Array,
-    right: &Array,
-    dtype: DType,
-    itemsizes: [usize; 3],
-    multiply: &Multiply<'_, u8, u8, u8>,
-) -> Result<Array> {
     let batch_rank = left.sizes().len() - 2;
     let (batch, [m, k, n]) = (&left.sizes()[..batch_rank], matrix_sizes(left, right));
     assert!(*batch == right.sizes()[..batch_rank] && k == right.sizes()[batch_rank]);
-    assert!([dtype.itemsize(), left.dtype().itemsize(), right.dtype().itemsize()] == itemsizes);
+    assert!(
+        [dtype.itemsize(), left.dtype().itemsize(), right.dtype().itemsize()]
+            == [size_of::<Out>(), size_of::<T>(), size_of::<Right>()]
+    );
     let mut sizes = *left.sizes();
     sizes[batch_rank + 1] = n;
 
@@ -58,23 +48,22 @@ fn untyped(
     let parts = if cost < 2 * threads::GRAIN { 1 } else { (threads::get_num_threads() / matrices).clamp(1, max_parts) };
     let boundary = |part: usize| (max_parts * part / parts * SPLIT_AT).min(m.max(n));
 
-    let (left_start, right_start) = (Shared::<u8>::start_of(left), Shared::<u8>::start_of(right));
+    let (left_start, right_start) = (Shared::<T>::start_of(left), Shared::<Right>::start_of(right));
     let strides = [[n as isize, 1], matrix_strides(left), matrix_strides(right)];
     // SAFETY: the parts cover each output matrix once, and lie inside the operands.
     unsafe {
-        try_build::<u8>(sizes, dtype, (matrices * parts, (cost / parts).max(1)), |units, out| {
+        try_build::<Out>(sizes, dtype, (matrices * parts, (cost / parts).max(1)), |units, out| {
             let mut offsets = [0; 3];
             multiply(&mut units.map(|unit| {
                 plan.locate(plan.sizes.len(), unit / parts, &mut offsets);
                 let (first, end) = (boundary(unit % parts), boundary(unit % parts + 1));
                 let (top, column, m, n) = if m > n { (first, 0, end - first, n) } else { (0, first, m, end - first) };
-                let matrix = |operand: usize, start: &Shared<u8>, row: usize, column: usize| {
-                    let strides @ [down, across] = strides[operand];
-                    let offset = offsets[operand] + row as isize * down + column as isize * across;
-                    Matrix::with_strides(start.at(offset * itemsizes[operand] as isize), strides)
+                let offset = |operand: usize, row: usize, column: usize| {
+                    offsets[operand] + row as isize * strides[operand][0] + column as isize * strides[operand][1]
                 };
-                let (left, right) = (matrix(1, &left_start, top, 0), matrix(2, &right_start, 0, column));
-                Product { m, k, n, left, right, out: matrix(0, out, top, column) }
+                let left = Matrix::with_strides(left_start.at(offset(1, top, 0)), strides[1]);
+                let right = Matrix::with_strides(right_start.at(offset(2, 0, column)), strides[2]);
+                Product { m, k, n, left, right, out: Matrix::with_strides(out.at(offset(0, top, column)), strides[0]) }
             }))
         })
     }

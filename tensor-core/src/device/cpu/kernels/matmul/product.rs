@@ -32,10 +32,6 @@ impl<T> Matrix<T> {
         Self { start: self.at(row, column), ..self }
     }
 
-    fn cast<U>(self) -> Matrix<U> {
-        Matrix { start: self.start.cast(), row_stride: self.row_stride, column_stride: self.column_stride }
-    }
-
     pub(super) fn transposed(self) -> Self {
         Self { row_stride: self.column_stride, column_stride: self.row_stride, ..self }
     }
@@ -78,14 +74,6 @@ impl<T> Product<T> {
     pub(super) fn transposed(self) -> Self {
         let Self { m, k, n, left, right, out } = self;
         Self { m: n, k, n: m, left: right.transposed(), right: left.transposed(), out: out.transposed() }
-    }
-}
-
-impl Product<u8> {
-    /// The same addresses and strides, with other element types.
-    pub(super) fn cast<T, Right, Out>(self) -> Product<T, Right, Out> {
-        let Self { m, k, n, left, right, out } = self;
-        Product { m, k, n, left: left.cast(), right: right.cast(), out: out.cast() }
     }
 }
 

@@ -38,19 +38,22 @@ fn forward<T: FloatLane>(norm: Norm, x: &Array, weight: &Array, bias: &Array) ->
                 }
                 let (rough, [offset, square]) =
                     if is_short { batch[number % BATCH] } else { shape.deviations(norm, group, input, out.at(0)) };
-                let mut spread = Spread::new(norm, rough, [offset, square]);
-                if !rescaling.is_precise(spread.variance + norm.eps) {
-                    spread = shape.rescaled(norm, rescaling, group, input, spread);
+                let spread @ Spread { rough, offset, variance, scale, .. } = Spread::new(norm, rough, [offset, square]);
+                if !rescaling.is_precise(variance + norm.eps) {
+                    let spread = normalize_rescaled(
+                        (norm, rescaling),
+                        shape,
+                        group,
+                        [input, weight, bias, out.at(0)],
+                        (rough, [offset, square]),
+                    );
+                    moments.at(group as isize).write(spread.moments());
+                    continue;
                 }
-                let Spread { rough, offset, unit, scale, .. } = spread;
                 moments.at(group as isize).write(spread.moments());
                 let (shift, scale) = (T::of(if norm.is_centred { -offset * scale } else { 0.0 }), T::of(scale));
                 for slice in 0..outer {
-                    let (mut from, to) = (input.offset(shape.run(slice, group)), out.at(shape.run(slice, group)));
-                    if unit != 1.0 {
-                        (0..inner).for_each(|i| *to.add(i) = *from.add(i) * T::of(unit));
-                        from = to;
-                    }
+                    let (from, to) = (input.offset(shape.run(slice, group)), out.at(shape.run(slice, group)));
                     if norm.affine == Affine::PerGroup {
                         let (weight, bias) = (*weight.add(group), *bias.add(group));
                         for i in 0..inner {
@@ -67,6 +70,36 @@ fn forward<T: FloatLane>(norm: Norm, x: &Array, weight: &Array, bias: &Array) ->
         })?
     };
     Ok([out, all_moments])
+}
+
+/// Normalises a group whose squares overflow or underflow, and returns its statistics. It stands apart so that the
+/// loop over ordinary groups stays tight.
+///
+/// # Safety
+/// The pointers are the starts of the input, the weight, the bias and the output, and this group is the caller's.
+#[cold]
+#[inline(never)]
+unsafe fn normalize_rescaled<T: FloatLane>(
+    (norm, rescaling): (Norm, Rescaling),
+    shape @ Groups([outer, _, inner]): Groups,
+    group: usize,
+    [input, weight, bias, out]: [*mut T; 4],
+    (rough, deviations): (T, [f64; 2]),
+) -> Spread<T> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let spread = shape.rescaled(norm, rescaling, group, input, Spread::new(norm, rough, deviations));
+        let Spread { rough, offset, unit, scale, .. } = spread;
+        let (shift, scale) = (T::of(if norm.is_centred { -offset * scale } else { 0.0 }), T::of(scale));
+        for run in (0..outer).map(|slice| shape.run(slice, group)) {
+            for i in 0..inner {
+                let parameter = if norm.affine == Affine::PerGroup { group } else { i };
+                let normalized = (*input.offset(run).add(i) * T::of(unit) - rough).mul_add(scale, shift);
+                *out.offset(run).add(i) = normalized.mul_add(*weight.add(parameter), *bias.add(parameter));
+            }
+        }
+        spread
+    }
 }
 
 /// Returns the gradient of `x`, and those of the weight and the bias as the two rows of a matrix.

@@ -147,8 +147,6 @@ impl Groups {
     ///
     /// # Safety
     /// `input` has these sizes.
-    #[cold]
-    #[inline(never)]
     pub(super) unsafe fn rescaled<T: FloatLane>(
         self,
         norm: Norm,
