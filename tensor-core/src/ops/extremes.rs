@@ -71,7 +71,7 @@ impl DynTensor {
     /// The extremes along `dim`, and their positions.
     fn pick(&self, reduction: Reduction, dim: isize, keepdim: bool, grad_fn: &'static str) -> Result<(Self, Self)> {
         let indices = ArgExtreme { reduction, dim }.apply([self])?;
-        let values = self.gather(dim, &indices)?;
+        let values = self.take_along(dim, &indices)?;
         Ok(if keepdim {
             (values.with_grad_fn(grad_fn), indices)
         } else {

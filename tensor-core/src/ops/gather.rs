@@ -16,12 +16,7 @@ impl DynTensor {
         in_op("gather", &[self, index], || {
             let axis = scalar_axis(dim, self.ndim())?;
             self.check_index_shape(index, Some(axis), "tensor")?;
-            let positions = self.checked_index(axis, index)?.at_least_1d()?;
-            Ok(self
-                .at_least_1d()?
-                .gather_unchecked(axis, &positions)?
-                .reshape_to(index.sizes())?
-                .with_grad_fn("GatherBackward0"))
+            Ok(self.take_along(dim, &self.checked_index(axis, index)?)?.with_grad_fn("GatherBackward0"))
         })
     }
 
@@ -90,6 +85,12 @@ impl DynTensor {
     }
 
     /// As [`gather`](Self::gather), for an `index` of `i64`s that are known to be in range.
+    pub(super) fn take_along(&self, dim: isize, index: &Self) -> Result<Self> {
+        let axis = scalar_axis(dim, self.ndim())?;
+        self.at_least_1d()?.gather_unchecked(axis, &index.at_least_1d()?)?.reshape_to(index.sizes())
+    }
+
+    /// As [`take_along`](Self::take_along), for tensors of at least one dim.
     pub(super) fn gather_unchecked(&self, axis: usize, index: &Self) -> Result<Self> {
         Gather { axis }.apply([self, index])
     }

@@ -6,7 +6,7 @@ use crate::{
 };
 use smallvec::SmallVec;
 
-/// One place between the brackets of `slice!`, for [`DynTensor::slice`]. Negative positions count from the end.
+/// One place between the brackets of `slice!`, for [`DynTensor::slice`](crate::DynTensor::slice). Negative positions count from the end.
 ///
 /// ```
 /// use tenshape::{Index, prelude::*};

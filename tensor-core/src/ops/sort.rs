@@ -14,7 +14,7 @@ impl DynTensor {
     pub fn sort(&self, dim: isize, descending: bool) -> Result<(Self, Self)> {
         in_op("sort", &[self], || {
             let indices = self.argsort(dim, descending)?;
-            Ok((self.gather(dim, &indices)?.with_grad_fn("SortBackward0"), indices))
+            Ok((self.take_along(dim, &indices)?.with_grad_fn("SortBackward0"), indices))
         })
     }
 
@@ -31,7 +31,7 @@ impl DynTensor {
             // PyTorch gives a tensor of rank 0 back even for a `k` of 0.
             let indices =
                 Argsort { dim, count: if self.ndim() == 0 { 1 } else { k }, descending: largest }.apply([self])?;
-            Ok((self.gather(dim, &indices)?.with_grad_fn("TopkBackward0"), indices))
+            Ok((self.take_along(dim, &indices)?.with_grad_fn("TopkBackward0"), indices))
         })
     }
 }
