@@ -79,6 +79,12 @@ impl DType {
         with_element!(self, T => <T as Element>::Sum::DTYPE)
     }
 
+    /// The type that sums of this one are accumulated in: `f32` for halves, and `i64` for integers and bools.
+    #[inline]
+    pub(crate) fn accumulator(self) -> Self {
+        self.sum().compute()
+    }
+
     /// The bits of precision of a float type.
     pub(crate) fn mantissa_digits(self) -> u32 {
         match self {

@@ -47,4 +47,4 @@ pub(crate) use leaf::{Identity, Tick};
 pub(crate) use mode::with_flag;
 pub(crate) use op::{Op, apply, no_gradient};
 pub(crate) use outputs::{Outputs, WithAux};
-pub(crate) use recording::Saver;
+pub(crate) use recording::{Saver, would_record};

@@ -13,6 +13,12 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
+/// Whether an op on `inputs` would be recorded, if all of them were differentiable.
+#[inline]
+pub(crate) fn would_record<'a>(inputs: impl IntoIterator<Item = &'a DynTensor>) -> bool {
+    is_grad_enabled() && inputs.into_iter().any(DynTensor::requires_grad)
+}
+
 /// A node whose op has not run yet.
 #[derive(Default)]
 pub(super) struct Recording {

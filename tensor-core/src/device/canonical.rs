@@ -26,6 +26,14 @@ pub(super) fn along_last_axis(
     Ok(result.view(|layout| layout.unpermute(&order)))
 }
 
+/// Runs a kernel of argmax or argmin along the last axis. It declines rank 0 and empty arrays.
+pub(super) fn arg_extreme(x: &Array, axis: usize, kernel: &dyn Fn(&Array) -> Result<Array>) -> Offer {
+    if x.sizes().is_empty() || x.numel() == 0 {
+        return Ok(None);
+    }
+    along_last_axis(x, axis, x.dtype().compute(), kernel).map(Some)
+}
+
 /// Runs a kernel that keeps the shape on `x` as `[outer, length of axis, inner]`, in `compute`.
 pub(super) fn along_middle_axis(
     x: &Array,
@@ -46,7 +54,7 @@ const UNIT_AXIS: Sliding = Sliding { outputs: 1, taps: 1, start: 0, stride: 1, d
 
 /// `x` in the type that convolutions compute in.
 pub(super) fn conv_operand(x: &Array) -> Result<Array> {
-    x.contiguous_as(x.dtype().sum().compute())
+    x.contiguous_as(x.dtype().accumulator())
 }
 
 /// Runs a kernel of two-dimensional convolution, or of one of its gradients. It declines three spatial axes.
@@ -97,7 +105,7 @@ fn flat_planes(x: &Array) -> Result<Array> {
 }
 
 pub(super) fn sum_pool(x: &Array, windows: &[Windows], kernel: PoolKernel<'_>) -> Offer {
-    pool(PoolOp::Sum, x, windows, x.dtype().sum().compute(), kernel)
+    pool(PoolOp::Sum, x, windows, x.dtype().accumulator(), kernel)
 }
 
 pub(super) fn sum_pool_gradient(g: &Array, windows: &[Windows], sizes: Sizes, kernel: PoolKernel<'_>) -> Offer {

@@ -3,9 +3,9 @@
 use super::{Formula, Input};
 use crate::{
     device::{Array, Device},
-    dtype::DType,
+    dtype::{DType, Scalar},
     error::Result,
-    layout::{Layout, Sizes},
+    layout::Sizes,
     scalar::{Real, RealFormula},
 };
 
@@ -24,8 +24,8 @@ impl Epilogue {
 
     /// The result of a reduction over no elements, whose identity is `start`. A mean of nothing is NaN.
     pub(crate) fn empty_result(self, start: i64, sizes: Sizes, device: Device) -> Result<Array> {
-        let value = if self.divisor == 0 { f64::NAN.into() } else { start.into() };
-        Array::filled(Input::Scalar(value), Layout::contiguous(sizes), self.dtype, device)
+        let value: Scalar = if self.divisor == 0 { f64::NAN.into() } else { start.into() };
+        Array::full(value, sizes, self.dtype, device)
     }
 
     /// Runs the epilogue as separate kernels.

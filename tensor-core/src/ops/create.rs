@@ -6,7 +6,7 @@ use crate::{
     dtype::{Class, DType, Element, Scalar},
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
-    layout::{Layout, Sizes, checked_sizes},
+    layout::{Sizes, checked_sizes},
 };
 
 impl DynTensor {
@@ -138,7 +138,7 @@ struct Full {
 
 impl Op for Full {
     fn forward(&mut self, _: &mut [Arg<'_>]) -> Result<Array> {
-        Array::filled(Input::Scalar(self.value), Layout::contiguous(self.sizes), self.dtype, self.device)
+        Array::full(self.value, self.sizes, self.dtype, self.device)
     }
 
     no_gradient!();

@@ -3,7 +3,7 @@
 use crate::{
     catch::OrPanic,
     device::{Array, Device, Input},
-    dtype::DType,
+    dtype::{DType, Scalar},
     error::Result,
     layout::{Layout, Sizes},
 };
@@ -20,7 +20,7 @@ impl Array {
     }
 
     /// A new contiguous array with `value` everywhere.
-    pub(crate) fn full(value: i64, sizes: Sizes, dtype: DType, device: Device) -> Result<Self> {
+    pub(crate) fn full(value: impl Into<Scalar>, sizes: Sizes, dtype: DType, device: Device) -> Result<Self> {
         Self::filled(Input::Scalar(value.into()), Layout::contiguous(sizes), dtype, device)
     }
 

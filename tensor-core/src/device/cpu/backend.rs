@@ -96,10 +96,7 @@ impl FastPaths for Cpu {
     }
 
     fn arg_extreme(&self, reduction: Reduction, x: &Array, axis: usize) -> Offer {
-        if x.sizes().is_empty() || x.numel() == 0 {
-            return Ok(None);
-        }
-        canonical::along_last_axis(x, axis, x.dtype().compute(), &|x| rows::arg_extreme(reduction, x)).map(Some)
+        canonical::arg_extreme(x, axis, &|x| rows::arg_extreme(reduction, x))
     }
 
     fn cat(&self, parts: &[&Array], axis: usize, sizes: Sizes) -> Offer {

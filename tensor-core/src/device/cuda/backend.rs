@@ -89,10 +89,7 @@ impl FastPaths for Gpu {
     }
 
     fn arg_extreme(&self, reduction: Reduction, x: &Array, axis: usize) -> Offer {
-        if x.sizes().is_empty() || x.numel() == 0 {
-            return Ok(None);
-        }
-        canonical::along_last_axis(x, axis, x.dtype().compute(), &|x| rows::arg_extreme(self, reduction, x)).map(Some)
+        canonical::arg_extreme(x, axis, &|x| rows::arg_extreme(self, reduction, x))
     }
 
     fn matmul_skipping_zeros(&self, left: &Array, right: &Array, on_both_sides: bool) -> Offer {

@@ -5,7 +5,7 @@
 
 use super::{MAX_ARITY, TableEntry, evaluate, table};
 use crate::{
-    autograd::{Arg, Saver, Sink, is_grad_enabled},
+    autograd::{Arg, Saver, Sink, would_record},
     device::{Device, Formula},
     dtype::{DType, Scalar},
     dyn_tensor::DynTensor,
@@ -82,7 +82,7 @@ impl Saved {
                 Kept::Tensor(position) => Arg::Borrowed(&saved[position]),
                 Kept::Nothing => unreachable!("what a wanted gradient reads is kept"),
             }));
-            if is_grad_enabled() && args.iter().filter_map(Arg::tensor).any(DynTensor::requires_grad) {
+            if would_record(args.iter().filter_map(Arg::tensor)) {
                 return replay(formula, &args, dtype.compute(), device)?
                     .expand_to(broadcast_sizes(&args)?)?
                     .to_dtype(dtype);

@@ -2,7 +2,7 @@
 
 use super::{check_probability, in_op_with};
 use crate::{
-    autograd::{Arg, Op, is_grad_enabled},
+    autograd::{Arg, Op, would_record},
     device::{Device, SoftmaxKind},
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
@@ -116,7 +116,7 @@ impl DynTensor {
             };
             let most_scores = if self.device() == Device::Cpu { BLOCK_SCORES } else { GPU_BLOCK_SCORES };
             let block = (most_scores / (batch.iter().product::<usize>() * keys).max(1)).max(MIN_QUERIES);
-            let is_recorded = is_grad_enabled() && operands.into_iter().flatten().any(Self::requires_grad);
+            let is_recorded = would_record(operands.into_iter().flatten());
             let out = if is_recorded || queries <= block {
                 attend(0, queries)?
             } else {

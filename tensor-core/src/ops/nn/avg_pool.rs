@@ -65,7 +65,7 @@ impl Op for SumPool {
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
         let [x] = expect_tensors(inputs);
-        let (sizes, dtype) = (pooled_sizes(x.size(), &self.0)?, x.dtype().sum().compute());
+        let (sizes, dtype) = (pooled_sizes(x.size(), &self.0)?, x.dtype().accumulator());
         if sizes.contains(&0) {
             return Array::full(0, sizes, dtype, x.device());
         }

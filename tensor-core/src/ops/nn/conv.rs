@@ -67,7 +67,7 @@ impl Op for Conv {
         let [x, weight] = expect_tensors(inputs);
         let sizes = self.sizes([x.size()[0], weight.size()[0]], |axis| axis.outputs)?;
         let mut out = match x.numel() {
-            0 => DynTensor::zeros(&sizes, x.dtype().sum().compute(), x.device())?,
+            0 => DynTensor::zeros(&sizes, x.dtype().accumulator(), x.device())?,
             _ => self.filter_matrices(weight)?.matmul(&self.columns(x)?)?.reshape_to(sizes)?,
         };
         if let Some(bias) = inputs[2].tensor() {
@@ -192,7 +192,6 @@ impl Conv {
     }
 }
 
-/// Halves as `f32`, and integers as `i64`.
 fn to_accumulator_dtype(x: &DynTensor) -> Result<DynTensor> {
-    x.to_dtype(x.dtype().sum().compute())
+    x.to_dtype(x.dtype().accumulator())
 }

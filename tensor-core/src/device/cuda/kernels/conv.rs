@@ -164,7 +164,7 @@ pub(crate) fn input_gradient(
 ) -> Result<Array> {
     let (groups, filters, dtype) = (convolution.groups, weight.sizes()[0] / convolution.groups, weight.dtype());
     let sizes = checked_sizes(&[gradient.sizes()[0], groups * weight.sizes()[1], height, width])?;
-    let out = Array::filled(Input::Scalar(0.into()), Layout::contiguous(sizes), dtype, weight.device())?;
+    let out = Array::full(0, sizes, dtype, weight.device())?;
     let weight = grouped(weight, groups, filters)?.view(|layout| layout.permute(&[0, 2, 1]));
     for chunk in Chunk::all(convolution, &out) {
         let gradient = grouped(&gradient.view(|layout| chunk.of(layout)), groups, filters)?;

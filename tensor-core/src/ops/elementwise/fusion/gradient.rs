@@ -9,7 +9,7 @@ use super::{
     op::Fused,
 };
 use crate::{
-    autograd::{Sink, is_grad_enabled},
+    autograd::{Sink, would_record},
     dyn_tensor::DynTensor,
     error::Result,
     ops::elementwise::{
@@ -50,7 +50,7 @@ impl Fused {
         sink: &mut Sink<'_>,
     ) -> Result<()> {
         let Node { dtype, sizes, .. } = self.graph.nodes[self.root];
-        let is_recorded = is_grad_enabled() && saved.iter().chain([&incoming]).any(DynTensor::requires_grad);
+        let is_recorded = would_record(saved.iter().chain([&incoming]));
         if self.reduction == FinalReduction::Mean {
             // A half could not hold the quotient of a large count, and the kernel computes in `f32` anyway.
             incoming = (incoming.to_dtype(if is_recorded { dtype } else { dtype.compute() })?

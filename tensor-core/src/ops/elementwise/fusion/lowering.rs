@@ -3,7 +3,6 @@
 use super::{
     Few,
     graph::{Graph, Kind, PerNode},
-    summed_in,
 };
 use crate::{
     device::{Action, Array, Epilogue, FusedKernel, FusedValue, Input},
@@ -54,7 +53,7 @@ impl Graph {
                 let fresh = || unsafe { Array::uninit(order, output.epilogue.dtype, device) };
                 stored.push((lowering.as_computed(output.node), output.reused.clone().map_or_else(fresh, Ok)?));
             } else {
-                sums.push((lowering.value(output.node, summed_in(output.epilogue.dtype)), output.sizes));
+                sums.push((lowering.value(output.node, output.epilogue.dtype.accumulator()), output.sizes));
                 epilogues.push(output.epilogue);
             }
         }

@@ -11,8 +11,8 @@ mod op;
 
 use super::TableEntry;
 use crate::{
-    autograd::{Arg, apply, is_grad_enabled},
-    dtype::{Class, DType},
+    autograd::{Arg, apply, would_record},
+    dtype::Class,
     dyn_tensor::DynTensor,
     error::Result,
 };
@@ -110,7 +110,7 @@ fn new_values(graph: Graph, args: &mut [Arg<'_>], targets: &[(usize, usize)]) ->
     if targets.iter().any(|target| tensor(target.0).size() != tensor(targets[0].0).size()) {
         return targets.iter().map(|target| fused(target).run(&inputs)).collect();
     }
-    if is_grad_enabled() && inputs.iter().any(|input| input.requires_grad()) {
+    if would_record(inputs.iter().copied()) {
         // One kernel computes all the values into new memory, and then each gets a node of its own.
         let update = FusedUpdate { graph: graph.clone(), targets: Few::from_slice(targets) };
         // The graph holds the numbers, so these only keep their places.
@@ -120,9 +120,4 @@ fn new_values(graph: Graph, args: &mut [Arg<'_>], targets: &[(usize, usize)]) ->
     }
     drop(inputs);
     apply(FusedUpdate { graph, targets: Few::from_slice(targets) }, args)
-}
-
-/// The type that a value of `dtype` is added up in.
-fn summed_in(dtype: DType) -> DType {
-    dtype.sum().compute()
 }

@@ -2,7 +2,7 @@
 
 use super::{Few, FinalReduction, graph::Graph, lowering::Output};
 use crate::{
-    autograd::{Arg, Gradients, Op, Saver, Sink, apply, expect_tensors, is_grad_enabled, no_gradient},
+    autograd::{Arg, Gradients, Op, Saver, Sink, apply, expect_tensors, no_gradient, would_record},
     device::Array,
     dtype::DType,
     dyn_tensor::DynTensor,
@@ -33,7 +33,7 @@ impl Fused {
     }
 
     pub(super) fn run(mut self, inputs: &[&DynTensor]) -> Result<DynTensor> {
-        if is_grad_enabled() && inputs.iter().any(|input| input.requires_grad()) {
+        if would_record(inputs.iter().copied()) {
             self.is_reached = self.graph.differentiable_inputs(self.root, inputs.len());
         }
         apply(self, &mut inputs.iter().copied().map(Arg::Borrowed).collect::<Few<_>>())

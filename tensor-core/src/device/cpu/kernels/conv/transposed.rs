@@ -47,7 +47,7 @@ fn by_phases(Conv2d { groups, axes }: Conv2d, weight: &Array, gradient: &Array, 
     if axes.iter().all(|axis| axis.stride == 1) {
         return gradient_of([&down[0], &across[0]]);
     }
-    let mut out = Array::filled(Input::Scalar(0.into()), Layout::contiguous(sizes), weight.dtype(), weight.device())?;
+    let mut out = Array::full(0, sizes, weight.dtype(), weight.device())?;
     for (down, across) in down.iter().flat_map(|down| across.iter().map(move |across| (down, across))) {
         out.write(|layout| across.inputs(&down.inputs(layout, 2), 3), Input::Array(&gradient_of([down, across])?))?;
     }
