@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from case_recipes import RECIPES, Arguments, Draw, Recipe
-from layer_recipes import LAYERS
+from recipes import by_tier
+from recipes.draw import Arguments, Draw, Recipe
 
-TIERS = {"core": RECIPES, "nn": LAYERS}
+TIERS = by_tier()
 
 # (rtol, atol). Halves are computed in float32 and rounded once, so they may be one unit in the last place apart.
 TOLERANCES = {
@@ -124,16 +124,19 @@ def main() -> None:
     parser.add_argument("--per-op", type=int, default=8)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--tiers", nargs="+", choices=TIERS, default=list(TIERS))
+    ops = [op for recipes in TIERS.values() for op in recipes]
+    parser.add_argument("--ops", nargs="+", choices=ops, default=ops, metavar="OP")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
 
     for tier in options.tiers:
         (options.out / tier).mkdir(parents=True, exist_ok=True)
-        for op, recipe in TIERS[tier].items():
+        recipes = {op: recipe for op, recipe in TIERS[tier].items() if op in options.ops}
+        for op, recipe in recipes.items():
             cases = (record(op, recipe, number, options.seed) for number in range(options.per_op))
             lines = "".join(json.dumps(case, separators=(",", ":")) + "\n" for case in cases)
             (options.out / tier / f"{op}.jsonl").write_text(lines)
-        print(f"{tier}: {options.per_op} cases of each of {len(TIERS[tier])} ops, from PyTorch {torch.__version__}")
+        print(f"{tier}: {options.per_op} cases of each of {len(recipes)} ops, from PyTorch {torch.__version__}")
 
 
 if __name__ == "__main__":

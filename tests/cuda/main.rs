@@ -68,7 +68,7 @@ mod out_of_range_numbers;
 #[path = "../runtime/support.rs"]
 mod support;
 #[expect(dead_code, reason = "parts serve only the CPU's tests")]
-#[path = "../runtime/table.rs"]
+#[path = "../runtime/table/mod.rs"]
 mod table;
 
 #[test]

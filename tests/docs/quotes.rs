@@ -33,7 +33,7 @@ fn excerpts_are_in_the_source() {
     for (page, source) in [
         ("src/guide/interop.md", "python-example/src/lib.rs"),
         ("ARCHITECTURE.md", "tensor-core/src/scalar/table/analytic.rs"),
-        ("CONTRIBUTING.md", "tests/runtime/table.rs"),
+        ("CONTRIBUTING.md", "tests/runtime/table/basic.rs"),
     ] {
         let code = unindented(&read(source));
         assert!(blocks(&read(page), "rs").iter().any(|block| code.contains(&unindented(block))), "{page}, {source}");

@@ -5,15 +5,17 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from case_recipes import FLOATS, NUMBERS, Arguments, Draw, Recipe, Shape
 
-LAYERS: dict[str, Recipe] = {}
+from .draw import FLOATS, NUMBERS, Arguments, Draw, Recipe, Shape
+
+TIER = "nn"
+RECIPES: dict[str, Recipe] = {}
 LOSSES = ("loss", "entropy", "logits")
 
 
 def add(op: str, dtypes: list[torch.dtype], arguments: Callable[[Draw], Arguments], call: Any = None) -> None:
     constants = ("running_mean", "running_var", "pos_weight", *(["weight"] if op.endswith(LOSSES) else []))
-    LAYERS[f"nn.functional.{op}"] = Recipe(dtypes, arguments, call or getattr(F, op), constants)
+    RECIPES[f"nn.functional.{op}"] = Recipe(dtypes, arguments, call or getattr(F, op), constants)
 
 
 def maybe(d: Draw, shape: Shape) -> torch.Tensor | None:
