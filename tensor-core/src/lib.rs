@@ -62,6 +62,7 @@ pub mod shapes {
             Matrices, MatrixTranspose, Millions, Mm, MoveAxis, Mv, NewAxis, Outer, Permute, SameShape, Scatter, Square,
             Squeeze, SqueezeAll, Thousands, Times, ToTypenum, Transpose, Trillions,
         },
+        shape::{NamedAxes, OneAxis, ReducedAxis, TwoAxes},
         tensor::{Accepts, CommonDType, Divisor, IndexElement, MaskElement, ScalarOf, Subtrahend},
         tensor::{AttentionMask, ClassTarget, ConvWindow, LossWeight, PoolWindow},
     };

@@ -18,7 +18,10 @@ use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::Expr;
 
-use crate::syntax::{Site, arguments::Axis};
+use crate::syntax::{
+    Site,
+    axis::{Axis, AxisArgument, find_axis},
+};
 
 /// The hidden module that expansions call into, reached through `$crate`, so that users may rename the dependency.
 #[derive(Clone)]
@@ -237,6 +240,18 @@ impl<'a> Expansion<'a> {
         self.compute(quote!(#root::Ratio(#whole, #count)))
     }
 
+    /// Finds `axis` in the operand's shape, if it is given by name.
+    pub fn locate(&mut self, operand: &Operand, axis: AxisArgument) -> Axis {
+        let (root, shape) = (self.root, &operand.shape);
+        match axis {
+            AxisArgument::Number(axis) => axis,
+            AxisArgument::Name(name) => {
+                let found = self.result(find_axis(root, &quote!(#root::type_of(#shape)), &name));
+                Axis::found(root, found, Site::of(name))
+            }
+        }
+    }
+
     /// Requires the operand to have `axis`, and returns its shape.
     pub fn require_axis(&mut self, operand: &Operand, axis: &Axis) -> Ident {
         self.with_axis("require_axis", operand, axis)
@@ -248,20 +263,20 @@ impl<'a> Expansion<'a> {
     }
 
     fn with_axis(&mut self, function: &str, operand: &Operand, axis: &Axis) -> Ident {
-        let (root, shape) = (self.root, &operand.shape);
-        self.gate(root.call_at(axis.site.unwrap_or(operand.site), function, quote!(#root::Axis::<#axis>, #shape)))
+        let (value, shape) = (axis.value(self.root), &operand.shape);
+        self.gate(self.root.call_at(axis.site.unwrap_or(operand.site), function, quote!(#value, #shape)))
     }
 
     /// Returns the size of `axis`, which `shape` must already be known to have.
     pub fn size_at(&mut self, shape: impl ToTokens, axis: &Axis) -> Ident {
-        let root = self.root;
-        self.rule(quote!(#root::size_at::<#axis, _>(#shape)))
+        let (root, axis) = (self.root, axis.value(self.root));
+        self.rule(quote!(#root::size_at(#axis, #shape)))
     }
 
     /// Returns `shape` with `size` for `axis`, which it must already be known to have.
     pub fn resized(&mut self, shape: impl ToTokens, axis: &Axis, size: impl ToTokens) -> Ident {
-        let root = self.root;
-        self.rule(quote!(#root::resized::<#axis, _, _>(#shape, #size)))
+        let (root, axis) = (self.root, axis.value(self.root));
+        self.rule(quote!(#root::resized(#axis, #shape, #size)))
     }
 
     /// Returns `value`, with a type that is inferred only if every requirement so far holds.

@@ -4,6 +4,7 @@
 //! [`expand!`]. The macros parse their input and check its syntax. Traits check the shapes.
 
 mod brief;
+mod by_name;
 mod expansion;
 mod module;
 mod ops;
@@ -32,6 +33,16 @@ pub fn derive_module(input: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn brief_bounds(anchor: TokenStream, items: TokenStream) -> TokenStream {
     brief::brief_bounds(anchor.into_iter().next().map(|token| token.span().into()), items.into()).into()
+}
+
+/// Gives a method such as `sort::<DIM>(descending)` the form `sort_dims(axes![Seq], descending)`.
+///
+/// `scatter_` gets `scatter_dims_`. A reduction `max_dim` gets `max_dims`, which calls `max_keepdim` if its list says so.
+#[proc_macro_attribute]
+pub fn by_name(_: TokenStream, mut method: TokenStream) -> TokenStream {
+    let form = by_name::dims_form(method.clone().into()).unwrap_or_else(syn::Error::into_compile_error);
+    method.extend(TokenStream::from(form));
+    method
 }
 
 /// Generates the table that maps each `Fixed` size to its typenum number.

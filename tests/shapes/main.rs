@@ -7,6 +7,7 @@ mod fusion;
 mod generated;
 mod generic;
 mod hygiene;
+mod named_axes;
 mod names;
 mod nn;
 mod ops;

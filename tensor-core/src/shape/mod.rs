@@ -9,7 +9,7 @@
 //! | `rule` | how a rule fails with one readable error |
 //! | `count`, `size_expr` | element counts, and computed sizes |
 //! | `pair`, `broadcast`, `matmul` | rules on two sizes or two shapes |
-//! | `axis`, `axes`, `form`, `index` | ops on the axes of one shape |
+//! | `axis`, `axes`, `named_axis`, `form`, `index` | ops on the axes of one shape |
 //! | `window`, `nn` | sliding windows, and the ops of neural networks |
 //! | `for_macros` | rules that only the macros use |
 
@@ -22,6 +22,7 @@ mod for_macros;
 mod form;
 mod index;
 mod matmul;
+mod named_axis;
 mod names;
 mod nn;
 mod number;
@@ -34,4 +35,4 @@ mod window;
 
 pub use self::{axes::*, axis::*, broadcast::*, count::*, fixed::*, form::*, index::*, size_expr::*};
 pub use self::{for_macros::*, matmul::*, names::Unknown, nn::*, number::Undefined, rule::*, size::*, tuple::*};
-pub use window::Window;
+pub use {named_axis::*, window::Window};

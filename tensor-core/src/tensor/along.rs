@@ -1,6 +1,6 @@
 //! Ops that work along axes and keep the shape.
 
-use tenshape_macros::brief_bounds;
+use tenshape_macros::{brief_bounds, by_name};
 
 use super::{
     Tensor,
@@ -19,6 +19,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![1, 2, 3].cumsum::<0>(), tensor![1, 3, 6]);
     /// ```
+    #[by_name]
     #[track_caller]
     pub fn cumsum<const DIM: isize>(&self) -> Tensor<S, T::Sum>
     where
@@ -33,6 +34,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![2, 3, 4].cumprod::<0>(), tensor![2, 6, 24]);
     /// ```
+    #[by_name]
     #[track_caller]
     pub fn cumprod<const DIM: isize>(&self) -> Tensor<S, T::Sum>
     where
@@ -47,6 +49,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![[3.0, 3.0], [0.0, 1000.0]].softmax::<-1>(), tensor![[0.5, 0.5], [0.0, 1.0]]);
     /// ```
+    #[by_name]
     #[track_caller]
     pub fn softmax<const DIM: isize>(&self) -> Self
     where
@@ -62,6 +65,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![0.0, 1000.0].log_softmax::<0>(), tensor![-1000.0, 0.0]);
     /// ```
+    #[by_name]
     #[track_caller]
     pub fn log_softmax<const DIM: isize>(&self) -> Self
     where
@@ -77,6 +81,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![30, 10, 20].sort::<0>(false), (tensor![10, 20, 30], tensor![1, 2, 0]));
     /// ```
+    #[by_name]
     #[track_caller]
     pub fn sort<const DIM: isize>(&self, descending: bool) -> WithIndices<S, T>
     where
@@ -91,6 +96,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![30, 10, 20].argsort::<0>(true), tensor![0, 2, 1]);
     /// ```
+    #[by_name]
     #[track_caller]
     pub fn argsort<const DIM: isize>(&self, descending: bool) -> Tensor<S, i64>
     where
@@ -119,6 +125,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![1, 2, 3].roll::<0>(1), tensor![3, 1, 2]);
     /// ```
+    #[by_name]
     #[track_caller]
     pub fn roll<const DIM: isize>(&self, shift: isize) -> Self
     where

@@ -3,7 +3,7 @@
 //! The methods that take both an axis and a tensor are on traits. A turbofish must give all of a method's own
 //! parameters or none, so the other types in `x.gather::<0>(&index)` can be inferred only if they are the trait's.
 
-use tenshape_macros::brief_bounds;
+use tenshape_macros::{brief_bounds, by_name};
 
 use super::{
     Tensor,
@@ -98,6 +98,7 @@ pub trait IndexRead<S: Shape, T: Element, I: Shape, U: Element>: sealed::Sealed<
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![[1, 2], [3, 4]].index_select::<0>(&tensor![1, 1, 0]), tensor![[3, 4], [3, 4], [1, 2]]);
     /// ```
+    #[by_name]
     #[track_caller]
     fn index_select<const DIM: isize>(&self, index: &Tensor<I, U>) -> Tensor<<S as IndexSelect<I, DIM>>::Out, T>
     where
@@ -114,6 +115,7 @@ pub trait IndexRead<S: Shape, T: Element, I: Shape, U: Element>: sealed::Sealed<
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![[1, 2], [3, 4]].gather::<1>(&tensor![[1], [0]]), tensor![[2], [3]]);
     /// ```
+    #[by_name]
     #[track_caller]
     fn gather<const DIM: isize>(&self, index: &Tensor<I, U>) -> Tensor<<S as Gather<I, DIM>>::Out, T>
     where
@@ -148,6 +150,7 @@ macro_rules! writes {
         $name:ident, $in_place:ident: $rule:ident $(after $prepare:ident)? $(, $alpha:ident)?;
     )*) => {$(
         $(#[$doc])*
+        #[by_name]
         #[brief_bounds]
         #[track_caller]
         fn $name<const DIM: isize>(
@@ -168,6 +171,7 @@ macro_rules! writes {
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), in place.")]
+        #[by_name]
         #[brief_bounds]
         #[track_caller]
         fn $in_place<const DIM: isize>(

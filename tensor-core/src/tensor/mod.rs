@@ -26,7 +26,7 @@ mod views;
 use std::{fmt, marker::PhantomData};
 
 use self::shape_check::TypedSizes;
-pub(crate) use self::{assertions::assert_heads, shape_check::OrPanic};
+pub(crate) use self::{assertions::assert_heads, reduce::Retype, shape_check::OrPanic};
 use tenshape_macros::brief_bounds;
 
 pub use self::{
@@ -64,6 +64,7 @@ use crate::{
 /// |---|---|
 /// | `_`, `_out` | writes in place, or into a given tensor |
 /// | `_dim`, `_keepdim`, `_dims` | reduces one axis, reduces one and keeps it with size 1, or reduces several |
+/// | `_dims` | also gives any other op its axis by name, as in `softmax_dims(axes![Seq])` |
 /// | `_using` | takes all of PyTorch's options |
 /// | `_unreduced` | returns a loss for each element |
 ///

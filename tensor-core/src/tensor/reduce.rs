@@ -1,6 +1,6 @@
 //! Reductions: over the whole tensor, along one axis with or without `keepdim`, and for most, along several axes.
 
-use tenshape_macros::brief_bounds;
+use tenshape_macros::{brief_bounds, by_name};
 
 use super::{Tensor, assertions::assert_has_elements, shape_check::OrPanic};
 use crate::{
@@ -29,7 +29,7 @@ macro_rules! check_not_empty {
 macro_rules! reductions {
     ($(
         $what:literal, $kind:ident $class:ident -> $output:ty, on $x:literal:
-        $whole:ident = $all:literal, $dim:ident = $columns:literal, $keepdim:ident = $rows:literal
+        $whole:ident = $all:literal, $(#[$by_name:ident])? $dim:ident = $columns:literal, $keepdim:ident = $rows:literal
         $(, $dims:ident($($option:ident: $type:ty = $example:literal)?) = $both:literal)?;
     )*) => {
         #[brief_bounds]
@@ -48,6 +48,7 @@ macro_rules! reductions {
                 $what, " along the axis `DIM`, which is removed.",
                 $x, concat!(stringify!($dim), "::<0>()"), "tensor![", $columns, "]"
             )]
+            $(#[$by_name])?
             #[track_caller]
             pub fn $dim<const DIM: isize>(&self) -> Tensor<S::Without, $output>
             where
@@ -96,7 +97,7 @@ reductions! {
     "The sum, in `i64` for integers and bools,", accumulates Element -> T::Sum, on "[1, 2], [3, 4]":
         sum = "10", sum_dim = "4, 6", sum_keepdim = "[3], [7]", sum_dims() = "10";
     "The product, in `i64` for integers and bools,", accumulates Element -> T::Sum, on "[1, 2], [3, 4]":
-        prod = "24", prod_dim = "3, 8", prod_keepdim = "[2], [12]";
+        prod = "24", #[by_name] prod_dim = "3, 8", prod_keepdim = "[2], [12]";
     "The mean", accumulates Float -> T, on "[1.0, 2.0], [3.0, 4.0]":
         mean = "2.5", mean_dim = "2.0, 3.0", mean_keepdim = "[1.5], [3.5]", mean_dims() = "2.5";
     "The largest value", selects Element -> T, on "[1, 4], [3, 2]":
@@ -104,9 +105,9 @@ reductions! {
     "The smallest value", selects Element -> T, on "[1, 4], [3, 2]":
         amin = "1", amin_dim = "1, 2", amin_keepdim = "[1], [2]", amin_dims() = "1";
     "The index of the first largest value", selects Numeric -> i64, on "[1, 4], [3, 2]":
-        argmax = "1", argmax_dim = "1, 0", argmax_keepdim = "[1], [0]";
+        argmax = "1", #[by_name] argmax_dim = "1, 0", argmax_keepdim = "[1], [0]";
     "The index of the first smallest value", selects Numeric -> i64, on "[1, 4], [3, 2]":
-        argmin = "0", argmin_dim = "0, 1", argmin_keepdim = "[0], [1]";
+        argmin = "0", #[by_name] argmin_dim = "0, 1", argmin_keepdim = "[0], [1]";
     "The logical and", accumulates Element -> T::Truth, on "[true, true], [true, false]":
         all = "false", all_dim = "true, false", all_keepdim = "[true], [false]", all_dims() = "false";
     "The logical or", accumulates Element -> T::Truth, on "[false, false], [true, false]":
@@ -135,6 +136,23 @@ pub(super) fn with_indices<S: Shape, T: Element>(result: Result<(DynTensor, DynT
     (Tensor::trusted(values), Tensor::trusted(indices))
 }
 
+/// Gives the results of a reduction the type `Out`, whose shape is theirs under another name.
+pub(crate) trait Retype<Out> {
+    fn retype(self) -> Out;
+}
+
+impl<S, Out: Shape, T: Element> Retype<Tensor<Out, T>> for Tensor<S, T> {
+    fn retype(self) -> Tensor<Out, T> {
+        Tensor::trusted(self.untyped)
+    }
+}
+
+impl<A: Retype<First>, B: Retype<Second>, First, Second> Retype<(First, Second)> for (A, B) {
+    fn retype(self) -> (First, Second) {
+        (self.0.retype(), self.1.retype())
+    }
+}
+
 macro_rules! extremes {
     ($(
         $what:literal: $whole:ident = $all:literal, $dim:ident = $columns:literal, $keepdim:ident = $rows:literal;
@@ -155,6 +173,7 @@ macro_rules! extremes {
                 $what, " along the axis `DIM`, which is removed, and its first index.",
                 "[1, 4], [3, 2]", concat!(stringify!($dim), "::<0>()"), $columns
             )]
+            #[by_name]
             #[track_caller]
             pub fn $dim<const DIM: isize>(&self) -> WithIndices<S::Without, T>
             where

@@ -1,6 +1,6 @@
 //! The methods that reorder, add and remove axes. Their results share the tensor's buffer where strides allow.
 
-use tenshape_macros::brief_bounds;
+use tenshape_macros::{brief_bounds, by_name};
 
 use super::{Tensor, shape_check::OrPanic};
 use crate::{
@@ -48,6 +48,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(zeros![2, 3, 4].transpose::<0, -1>(), zeros![4, 3, 2]);
     /// ```
+    #[by_name]
     #[track_caller]
     pub fn transpose<const A: isize, const B: isize>(&self) -> Tensor<<S as Transpose<A, B>>::Out, T>
     where
@@ -62,6 +63,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(zeros![2, 3, 4].movedim::<0, -1>(), zeros![3, 4, 2]);
     /// ```
+    #[by_name]
     #[track_caller]
     pub fn movedim<const FROM: isize, const TO: isize>(&self) -> Tensor<<S as MoveAxis<FROM, TO>>::Out, T>
     where
@@ -76,6 +78,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(zeros![2, 3, 4].flatten::<1, -1>(), zeros![2, 12]);
     /// ```
+    #[by_name]
     #[track_caller]
     pub fn flatten<const START: isize, const END: isize>(&self) -> Tensor<<S as Flatten<START, END>>::Out, T>
     where
@@ -90,6 +93,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![1, 2].unsqueeze::<-1>(), tensor![[1], [2]]);
     /// ```
+    #[by_name]
     #[track_caller]
     pub fn unsqueeze<const DIM: isize>(&self) -> Tensor<S::Inserted<One>, T>
     where
@@ -104,6 +108,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(zeros![1, 3, 1].squeeze::<0>(), zeros![3, 1]);
     /// ```
+    #[by_name]
     #[track_caller]
     pub fn squeeze<const DIM: isize>(&self) -> Tensor<<S as Squeeze<DIM>>::Out, T>
     where
@@ -140,6 +145,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![[1, 2], [3, 4]].select::<1>(-1), tensor![2, 4]);
     /// ```
+    #[by_name]
     #[track_caller]
     pub fn select<const DIM: isize>(&self, index: isize) -> Tensor<S::Slice, T>
     where
@@ -155,6 +161,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![[1, 2], [3, 4]].unbind::<0>(), [tensor![1, 2], tensor![3, 4]]);
     /// ```
     #[doc(alias = "iter")]
+    #[by_name]
     #[track_caller]
     pub fn unbind<const DIM: isize>(&self) -> Vec<Tensor<S::Slice, T>>
     where

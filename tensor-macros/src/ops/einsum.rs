@@ -102,7 +102,7 @@ fn indices<'a>(
     for (axis, (dim, size)) in term.iter().filter(|axis| **axis != Axis::Ellipsis).zip(&unpacked.sizes) {
         let part = expansion.rule(quote!((#size,)));
         match indices.iter_mut().find(|index| index.axis == axis) {
-            None => indices.push(Index { axis, dim: root.int(dim), part }),
+            None => indices.push(Index { axis, dim: dim.shown(root), part }),
             Some(Index { part: earlier, .. }) => {
                 let failure =
                     Failure::new(operand.site, "EinsumRepeats", &[&number, &quote!(#root::only(#earlier)), size]);

@@ -6,12 +6,7 @@ use syn::{Expr, Result};
 
 use crate::{
     expansion::{Expansion, Failure, Operand, Root},
-    syntax::{
-        Site,
-        arguments::{Arguments, Axis},
-        peel, reject,
-        size::Size,
-    },
+    syntax::{Site, arguments::Arguments, axis::Axis, peel, reject, size::Size},
 };
 
 /// The tensors to join: either a list written in brackets, or a slice whose length is known only at run time.
@@ -44,6 +39,7 @@ impl Tensors {
                 Self { list: quote!(&#list.operands), operands, written_out: false, site }
             }
         };
+        let axis = expansion.locate(&parts.operands[0], axis);
         Ok((expansion, parts, axis))
     }
 }
@@ -57,7 +53,8 @@ pub fn cat(root: &Root, input: TokenStream) -> Result<TokenStream> {
     };
     let mut sizes = Vec::new();
     for Operand { shape: next, site, .. } in &parts.operands[1..] {
-        let joined = expansion.rule(root.call_at(*site, "joined", quote!(#root::Axis::<#axis>, #next, #shape)));
+        let along = axis.value(root);
+        let joined = expansion.rule(root.call_at(*site, "joined", quote!(#along, #next, #shape)));
         shape = expansion.rule(quote!(#joined.0));
         sizes.push(quote!(#joined.1));
     }
@@ -96,8 +93,8 @@ pub fn stack(root: &Root, input: TokenStream) -> Result<TokenStream> {
     }
     let count =
         if parts.written_out { Size::Literal(parts.operands.len() as u64).value(root) } else { quote!(0_usize) };
-    let site = axis.site.unwrap_or(parts.site);
-    let result = expansion.result(root.call_at(site, "inserted", quote!(#root::Axis::<#axis>, #count, #shape)));
+    let (site, position) = (axis.site.unwrap_or(parts.site), axis.value(root));
+    let result = expansion.result(root.call_at(site, "inserted", quote!(#position, #count, #shape)));
     let list = parts.list;
     Ok(expansion.finish(quote!(#root::stack(#list, #axis, #result))))
 }
@@ -107,7 +104,7 @@ pub fn split(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let mut arguments = Arguments::parse(input, "split!(x, [1, 3], dim = 0)")?;
     let mut expansion = Expansion::new(root);
     let x = expansion.operand(&arguments.required("input")?);
-    let (sizes, axis) = (arguments.required("split_size")?, arguments.axis("dim", Some(0))?);
+    let (sizes, axis) = (arguments.required("split_size")?, expansion.locate(&x, arguments.axis("dim", Some(0))?));
     arguments.finish()?;
 
     let (tensor, shape) = (&x.tensor, expansion.require_axis(&x, &axis));
@@ -126,7 +123,7 @@ pub fn split(root: &Root, input: TokenStream) -> Result<TokenStream> {
 
     let pieces = list.elems.iter().map(|size| Ok(expansion.bind(Size::parse(size)?.value(root)).into_token_stream()));
     let pieces = pieces.collect::<Result<Vec<_>>>()?;
-    let failure = Failure::new(Site::of(list), "SplitInto", &[&root.int(&axis), &shape, &quote!((#(#pieces,)*))]);
+    let failure = Failure::new(Site::of(list), "SplitInto", &[&axis.shown(root), &shape, &quote!((#(#pieces,)*))]);
     let total = sum(root, &pieces);
     expansion.check(quote!(#root::Matches(#length, #total)), failure);
     let results: Vec<_> = pieces
@@ -147,7 +144,7 @@ pub fn chunk(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let mut arguments = Arguments::parse(input, "chunk!(x, 3, dim = 0)")?;
     let mut expansion = Expansion::new(root);
     let x = expansion.operand(&arguments.required("input")?);
-    let (chunks, axis) = (arguments.required("chunks")?, arguments.axis("dim", Some(0))?);
+    let (chunks, axis) = (arguments.required("chunks")?, expansion.locate(&x, arguments.axis("dim", Some(0))?));
     arguments.finish()?;
 
     let size = match Size::parse(&chunks)? {
@@ -156,7 +153,7 @@ pub fn chunk(root: &Root, input: TokenStream) -> Result<TokenStream> {
     };
     let (tensor, count, shape) = (&x.tensor, expansion.bind(size.value(root)), expansion.require_axis(&x, &axis));
     let length = expansion.size_at(&shape, &axis);
-    let failure = Failure::new(Site::of(&chunks), "ChunkInto", &[&root.int(&axis), &shape, &count]);
+    let failure = Failure::new(Site::of(&chunks), "ChunkInto", &[&axis.shown(root), &shape, &count]);
     let piece = expansion.divide(&length, &count, failure);
     let result = expansion.resized(&shape, &axis, piece);
     let result = expansion.result(result);

@@ -1,5 +1,6 @@
 //! The public macros, by family.
 
+mod axes;
 mod create;
 mod einsum;
 mod fuse;
@@ -28,7 +29,7 @@ const MACROS: &[(&str, Macro)] = &[
     ("shape", shape::shape),
     ("dim", shape::dim),
     ("size", shape::size),
-    ("axes", shape::axes),
+    ("axes", axes::axes),
     ("dims", names::dims),
     ("tensor", literal::tensor),
     ("empty", |root, input| create::filled(root, input, "empty")),

@@ -5,7 +5,7 @@ use quote::quote;
 
 use crate::{
     expansion::{Expansion, Failure, Root},
-    syntax::{arguments::Axis, spelling},
+    syntax::{axis::Axis, spelling},
 };
 
 /// How many axes a pattern names before and after its `...`, if it has one.

@@ -54,7 +54,7 @@ pub fn narrow(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let mut arguments = Arguments::parse(input, "narrow!(x, dim, start, length)")?;
     let mut expansion = Expansion::new(root);
     let x = expansion.operand(&arguments.required("input")?);
-    let axis = arguments.axis("dim", None)?;
+    let axis = expansion.locate(&x, arguments.axis("dim", None)?);
     let (start_expr, length_expr) = (arguments.required("start")?, arguments.required("length")?);
     arguments.finish()?;
 
@@ -73,7 +73,7 @@ pub fn narrow(root: &Root, input: TokenStream) -> Result<TokenStream> {
         }
         Offset::Value(_) => quote!(#root::Difference(#size, #length)),
     };
-    let (site, dim) = (Site::of(quote!(#start_expr #length_expr)), root.int(&axis));
+    let (site, dim) = (Site::of(quote!(#start_expr #length_expr)), axis.shown(root));
     let failure = match offset.as_constant() {
         Some(start) => Failure::new(site, "NarrowFrom", &[&dim, &root.int(start), &shape, &length]),
         None => Failure::new(site, "NarrowTo", &[&dim, &shape, &length]),
@@ -91,13 +91,13 @@ pub fn topk(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let x = expansion.operand(&arguments.required("input")?);
     let count = arguments.required("k")?;
     let k = expansion.bind(Size::parse(&count)?.value(root));
-    let axis = arguments.axis("dim", Some(-1))?;
+    let axis = expansion.locate(&x, arguments.axis("dim", Some(-1))?);
     let largest = arguments.optional("largest").map_or(quote!(true), ToTokens::into_token_stream);
     arguments.finish()?;
 
     let shape = expansion.require_axis_or_scalar(&x, &axis);
     let size = expansion.size_at(&shape, &axis);
-    let failure = Failure::new(Site::of(&count), "TakeTop", &[&root.int(&axis), &shape, &k]);
+    let failure = Failure::new(Site::of(&count), "TakeTop", &[&axis.shown(root), &shape, &k]);
     expansion.check(quote!(#root::Difference(#size, #k)), failure);
     let result = expansion.resized(&shape, &axis, &k);
     let (tensor, result) = (x.tensor, expansion.result(result));
@@ -110,13 +110,14 @@ pub fn diagonal(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let mut expansion = Expansion::new(root);
     let x = expansion.operand(&arguments.required("input")?);
     let offset = arguments.optional("offset").map_or(Ok(Offset::Forward(Size::Literal(0))), |e| Offset::parse(&e))?;
-    let (first, second) = (arguments.axis("dim1", Some(0))?, arguments.axis("dim2", Some(1))?);
+    let first = expansion.locate(&x, arguments.axis("dim1", Some(0))?);
+    let second = expansion.locate(&x, arguments.axis("dim2", Some(1))?);
     arguments.finish()?;
 
     let (tensor, shape, position) = (x.tensor, x.shape, expansion.bind(offset.value(root)));
-    let failure = Failure::new(x.site, "TakeDiagonal", &[&root.int(&first), &root.int(&second), &shape]);
-    let axes = quote!((#root::Axis::<#first>, #root::Axis::<#second>));
-    let rest = expansion.require(quote!(#root::Reducing(#shape, #axes)), failure);
+    let failure = Failure::new(x.site, "TakeDiagonal", &[&first.shown(root), &second.shown(root), &shape]);
+    let axes = [first.value(root), second.value(root)];
+    let rest = expansion.require(quote!(#root::Reducing(#shape, (#(#axes),*))), failure);
     let shape = expansion.gated(shape);
     let (rows, columns) = (expansion.size_at(&shape, &first), expansion.size_at(&shape, &second));
     let length = match &offset {
@@ -173,7 +174,7 @@ pub fn pad(root: &Root, input: TokenStream) -> Result<TokenStream> {
                 Offset::Value(_) => added = quote!(0_usize),
             }
         }
-        let failure = Failure::new(site, "CropBy", &[&root.int(axis), &root.count(cropped as usize), &x.shape]);
+        let failure = Failure::new(site, "CropBy", &[&axis.shown(root), &root.count(cropped as usize), &x.shape]);
         let cropped = Size::literal(cropped, &list)?.value(root);
         let size_expr = quote!(#root::Sum(#root::Difference(#size, #cropped), #added));
         sizes.push(expansion.solve(size_expr, failure));

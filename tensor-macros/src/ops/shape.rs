@@ -1,9 +1,9 @@
-//! `shape!`, `dim!`, `size!` and `axes!`: the macros for writing shapes and axes, as types and as values.
+//! `shape!`, `dim!` and `size!`: the macros for writing shapes, as types and as values.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{
-    Error, Expr, Ident, Lit, Result, Token, Type,
+    Expr, Lit, Result, Token, Type,
     ext::IdentExt,
     parenthesized,
     parse::{ParseStream, Parser},
@@ -14,7 +14,7 @@ use crate::{
     expansion::Root,
     syntax::{
         MAX_RANK,
-        arguments::{Arguments, Axis},
+        arguments::Arguments,
         peel, reject,
         size::{InferredSizes, Size, Sizes},
     },
@@ -124,38 +124,4 @@ pub fn size(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let sizes = Sizes::parse(&arguments.rest(), InferredSizes::None)?;
     arguments.finish()?;
     Ok(sizes.value(root))
-}
-
-/// `axes![0, 2]` and `axes![0, 2; keepdim]`
-pub fn axes(root: &Root, input: TokenStream) -> Result<TokenStream> {
-    let parser = |input: ParseStream<'_>| {
-        let mut axes = Vec::new();
-        while !input.is_empty() && !input.peek(Token![;]) {
-            axes.push(input.parse()?);
-            if !input.is_empty() && !input.peek(Token![;]) {
-                input.parse::<Token![,]>()?;
-            }
-        }
-        if axes.is_empty() {
-            return Err(Error::new(Span::call_site(), "name at least one axis, as in `axes![0, 2]`"));
-        }
-        let axes = axis_list(root, &axes)?;
-        if input.parse::<Option<Token![;]>>()?.is_none() {
-            return Ok(axes);
-        }
-        match input.parse::<Ident>()? {
-            option if option == "keepdim" => Ok(quote!(#root::Keepdim(#axes))),
-            option => reject(option, "expected `keepdim`"),
-        }
-    };
-    parser.parse2(input)
-}
-
-/// A tuple of `Axis` values.
-pub fn axis_list(root: &Root, axes: &[Expr]) -> Result<TokenStream> {
-    if let Some(extra) = axes.get(MAX_RANK) {
-        return reject(extra, format!("a shape has at most {MAX_RANK} axes, and this names {}", axes.len()));
-    }
-    let axes = axes.iter().map(Axis::parse).collect::<Result<Vec<_>>>()?;
-    Ok(quote!((#(#root::Axis::<#axes>,)*)))
 }

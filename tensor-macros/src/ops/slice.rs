@@ -13,7 +13,7 @@ use crate::{
     expansion::{Expansion, Failure, Root},
     syntax::{
         MAX_RANK, Site,
-        arguments::Axis,
+        axis::Axis,
         peel, reject,
         size::{Offset, Size},
     },
@@ -199,7 +199,7 @@ struct IndexedAxis<'a> {
 impl IndexedAxis<'_> {
     fn failure(&self, requirement: &'static str, offsets: &[TokenStream]) -> Failure {
         let numbers = Vec::from_iter(offsets.iter().map(|offset| self.root.int(offset)));
-        let (dim, shape) = (self.root.int(self.axis), self.shape);
+        let (dim, shape) = (self.axis.shown(self.root), self.shape);
         Failure::new(Site::of(self.tokens), requirement, &[&quote!(#dim, #(#numbers,)* #shape)])
     }
 

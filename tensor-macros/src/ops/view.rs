@@ -4,12 +4,12 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::Result;
 
-use super::shape::axis_list;
 use crate::{
     expansion::{Expansion, Failure, Root},
     syntax::{
         Site,
         arguments::Arguments,
+        axis::AxisArgument,
         size::{InferredSizes, Sizes},
     },
 };
@@ -40,7 +40,7 @@ pub fn unflatten(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let mut arguments = Arguments::parse(input, "unflatten!(x, dim, [2, -1])")?;
     let mut expansion = Expansion::new(root);
     let x = expansion.operand(&arguments.required("input")?);
-    let axis = arguments.axis("dim", None)?;
+    let axis = expansion.locate(&x, arguments.axis("dim", None)?);
     let list = arguments.required("sizes")?;
     let sizes = Sizes::parse_argument(&list, InferredSizes::One)?;
     arguments.finish()?;
@@ -51,10 +51,10 @@ pub fn unflatten(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let wanted = expansion.bind(sizes.value(root));
     let shape = expansion.require_axis(&x, &axis);
     let size = expansion.size_at(&shape, &axis);
-    let failure = Failure::new(sizes.site, "UnflattenInto", &[&root.int(&axis), &shape, &wanted]);
+    let failure = Failure::new(sizes.site, "UnflattenInto", &[&axis.shown(root), &shape, &wanted]);
     let middle = regroup(root, &mut expansion, &size, (&sizes, &wanted), failure);
-    let parts =
-        vec![quote!(#root::sizes_before::<#axis, _>(#shape)), middle, quote!(#root::sizes_after::<#axis, _>(#shape))];
+    let at = axis.value(root);
+    let parts = vec![quote!(#root::sizes_before(#at, #shape)), middle, quote!(#root::sizes_after(#at, #shape))];
     let shape = expansion.concat(sizes.site, parts);
     let (tensor, shape) = (x.tensor, expansion.result(shape));
     Ok(expansion.finish(quote!(#root::unflatten(#tensor, #axis, #wanted, #shape))))
@@ -85,8 +85,9 @@ pub fn permute(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let axes = arguments.rest();
     arguments.finish()?;
     let site = if axes.is_empty() { x.site } else { Site::of(quote!(#(#axes)*)) };
-    let (tensor, axes) = (x.tensor, axis_list(root, &axes)?);
-    Ok(expansion.finish(root.call_at(site, "permute", quote!(#tensor, #axes))))
+    let axes = AxisArgument::parse_list(&axes)?.into_iter().map(|axis| expansion.locate(&x, axis).value(root));
+    let (axes, tensor) = (Vec::from_iter(axes), &x.tensor);
+    Ok(expansion.finish(root.call_at(site, "permute", quote!(#tensor, (#(#axes,)*)))))
 }
 
 /// `expand!(x, batch, -1, 3)`

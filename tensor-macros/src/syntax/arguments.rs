@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::ToTokens;
 use syn::{
     Error, Expr, Ident, Result, Token, Type,
     ext::IdentExt,
     parse::{ParseStream, Parser},
 };
 
-use super::{Site, number::Literal, peel, reject, size::Size};
+use super::{axis::AxisArgument, reject};
 
 /// The arguments of one macro call that have not been taken yet.
 pub struct Arguments {
@@ -74,11 +74,13 @@ impl Arguments {
         self.optional(name).ok_or_else(|| self.misuse(Span::call_site(), &format!("`{name}` is missing")))
     }
 
-    /// An axis, as a const argument.
-    pub fn axis(&mut self, name: &'static str, default: Option<isize>) -> Result<Axis> {
+    /// An axis, by number or by name.
+    pub fn axis(&mut self, name: &'static str, default: Option<isize>) -> Result<AxisArgument> {
         match default {
-            Some(default) => self.optional(name).map_or(Ok(Axis::from(default)), |axis| Axis::parse(&axis)),
-            None => Axis::parse(&self.required(name)?),
+            Some(default) => {
+                self.optional(name).map_or(Ok(AxisArgument::Number(default.into())), |axis| AxisArgument::parse(&axis))
+            }
+            None => AxisArgument::parse(&self.required(name)?),
         }
     }
 
@@ -111,38 +113,5 @@ impl Arguments {
 
     fn misuse(&self, span: Span, mistake: &str) -> Error {
         Error::new(span, format!("{mistake}: write `{}`", self.usage))
-    }
-}
-
-/// An axis known at compile time: a literal, a constant or a const parameter.
-#[derive(Clone)]
-pub struct Axis {
-    argument: TokenStream,
-    /// Where the user wrote it, unless it is a default.
-    pub site: Option<Site>,
-}
-
-impl Axis {
-    pub fn parse(expr: &Expr) -> Result<Self> {
-        let argument = match peel(expr) {
-            Expr::Block(block) => Size::constant(&block.block).as_constant().into_token_stream(),
-            expr => quote!({ #expr }),
-        };
-        match Literal::parse(expr)? {
-            None | Some(Literal::Integer(_)) => Ok(Self { argument, site: Some(Site::of(expr)) }),
-            Some(_) => reject(expr, "an axis is a whole number, such as `0` or `-1`"),
-        }
-    }
-}
-
-impl From<isize> for Axis {
-    fn from(axis: isize) -> Self {
-        Self { argument: quote!({ #axis }), site: None }
-    }
-}
-
-impl ToTokens for Axis {
-    fn to_tokens(&self, tokens: &mut TokenStream) {
-        self.argument.to_tokens(tokens);
     }
 }

@@ -87,17 +87,22 @@ macro_rules! dims {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate dims $($input)* } };
 }
 
-/// A list of axes, for the reductions such as [`sum_dims`](crate::Tensor::sum_dims) and for
-/// [`flip`](crate::Tensor::flip).
+/// A list of axes, by number or by name, for [`flip`](crate::Tensor::flip) and the methods that end in `_dims`.
 ///
-/// With `; keepdim` after the list, a reduction keeps each axis with size 1.
+/// A name is the type of a size: one from [`dims!`](crate::dims), a parameter `W: Dim`, a product, or any `dim![..]`. The
+/// shape must have it exactly once. With `; keepdim` after the list, a reduction keeps each axis with size 1.
 ///
 /// ```
 /// # use tenshape::prelude::*;
-/// let x = ones![2, 3, 4];
-/// assert_eq!(x.sum_dims(axes![0, -1]), full!([3], 8.0));
-/// assert_eq!(x.sum_dims(axes![0, -1; keepdim]), full!([1, 3, 1], 8.0));
+/// dims!(Batch, Seq);
+/// let x = ones![Batch(2), Seq(3), 4];
+/// assert_eq!(x.sum_dims(axes![Batch, -1]), full!([Seq(3)], 8.0));
+/// assert_eq!(x.sum_dims(axes![0, -1; keepdim]), full!([1, Seq(3), 1], 8.0));
+/// assert_eq!(x.cumsum_dims(axes![Seq]), x.cumsum::<1>());
 /// ```
+///
+/// A word of several capitals, such as `AXIS`, is taken for a constant, and a single capital for a type. Otherwise write
+/// `dim![KV]` for the type, and `{ D }` for the constant.
 #[macro_export]
 macro_rules! axes {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate axes $($input)* } };

@@ -6,6 +6,7 @@ mod create;
 pub mod fuse;
 mod join;
 mod literal;
+mod named_axis;
 mod probe;
 mod range;
 mod requirements;
@@ -19,6 +20,7 @@ pub use std::marker::PhantomData;
 pub use tenshape_macros::expand as expand_macro;
 pub use typenum::{B0, B1, UInt, UTerm};
 
+pub use self::named_axis::*;
 pub use self::{
     create::*, join::*, literal::*, probe::*, range::*, requirements::*, rules::*, shaping::*, sizes::*, slice::*,
 };

@@ -37,7 +37,7 @@ pub fn require_axis_or_scalar<const DIM: isize, S: HasAxis<DIM, Kept = Gate>, Ga
     never()
 }
 
-pub fn size_at<const DIM: isize, S: HasAxis<DIM>>(_shape: S) -> S::Size {
+pub fn size_at<const DIM: isize, S: HasAxis<DIM>>(_: Axis<DIM>, _shape: S) -> S::Size {
     never()
 }
 
@@ -45,7 +45,7 @@ pub fn without<const DIM: isize, S: HasAxis<DIM>>(_shape: S) -> S::Without {
     never()
 }
 
-pub fn resized<const DIM: isize, S: HasAxis<DIM>, D: Dim>(_shape: S, _size: D) -> S::With<D> {
+pub fn resized<const DIM: isize, S: HasAxis<DIM>, D: Dim>(_: Axis<DIM>, _shape: S, _size: D) -> S::With<D> {
     never()
 }
 
@@ -57,11 +57,11 @@ pub fn inserted<const DIM: isize, S: NewAxis<DIM, Inserted<D> = Out>, D: Dim, Ou
     never()
 }
 
-pub fn sizes_before<const DIM: isize, S: Around<DIM>>(_shape: S) -> S::Before {
+pub fn sizes_before<const DIM: isize, S: Around<DIM>>(_: Axis<DIM>, _shape: S) -> S::Before {
     never()
 }
 
-pub fn sizes_after<const DIM: isize, S: Around<DIM>>(_shape: S) -> S::After {
+pub fn sizes_after<const DIM: isize, S: Around<DIM>>(_: Axis<DIM>, _shape: S) -> S::After {
     never()
 }
 
