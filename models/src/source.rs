@@ -15,6 +15,7 @@ use tenshape::{
 
 pub const CONFIG: &str = "config.json";
 pub const WEIGHTS: &str = "model.safetensors";
+const SHARD_INDEX: &str = "model.safetensors.index.json";
 
 /// Where a model comes from.
 pub enum Source {
@@ -49,9 +50,11 @@ impl Source {
         self.file(file, |path| check_json(path).with_context(|| format!("cannot read {}", path.display())))
     }
 
-    /// The path of `model.safetensors`.
+    /// The path of `model.safetensors`, or of the index if a folder has shards in its place.
     pub fn weights(&mut self) -> Result<PathBuf> {
-        self.file(WEIGHTS, |path| match Archive::open_safetensors(path) {
+        let has = |file| matches!(self, Self::Folder(folder) if folder.join(file).is_file());
+        let file = if !has(WEIGHTS) && has(SHARD_INDEX) { SHARD_INDEX } else { WEIGHTS };
+        self.file(file, |path| match Archive::open_safetensors(path) {
             Err(error) if error.kind() == ErrorKind::Format => Err(error.into()),
             // Any other error is not the fault of the contents, and the load reports it.
             _ => Ok(()),
@@ -71,10 +74,7 @@ impl Source {
 }
 
 fn how_to_get(file: &str, folder: &Path) -> &'static str {
-    let has_instead = |other: &str| file == WEIGHTS && folder.join(other).is_file();
-    if has_instead("model.safetensors.index.json") {
-        "it has an index of shards, which must be saved as one file"
-    } else if has_instead("pytorch_model.bin") {
+    if file == WEIGHTS && folder.join("pytorch_model.bin").is_file() {
         "it has PyTorch's pickle, which must be saved as safetensors"
     } else {
         "copy it from the model's repository"

@@ -9,7 +9,11 @@ mod limits;
 mod npy;
 #[cfg(all(feature = "npz", feature = "safetensors"))]
 mod npz;
+#[cfg(all(feature = "npz", feature = "pytorch"))]
+mod pytorch;
 mod saving;
+#[cfg(feature = "safetensors")]
+mod shards;
 
 use std::path::{Path, PathBuf};
 use tenshape::prelude::*;

@@ -9,6 +9,7 @@ use super::{
 use crate::{
     DynTensor, Element, Shape, Tensor,
     error::{Result, error},
+    lock::lock,
 };
 use std::{
     borrow::Borrow,
@@ -16,10 +17,10 @@ use std::{
     fmt,
     fs::File,
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
 };
 
-/// An open npz or safetensors file. Opening reads only its index, and each load reads only that tensor.
+/// An open npz, safetensors or PyTorch file, or a model's shards. Opening reads only its index, and each load reads only that tensor.
 ///
 /// Integer types that tensors lack are widened: 8 and 16 bits to `i32`, or to `i64` if the type asks for that, and
 /// `u32` to `i64`. So is `u64`, if every value fits.
@@ -99,7 +100,7 @@ impl Archive {
         self.positions.keys().map(String::as_str)
     }
 
-    /// The text that a safetensors file keeps beside its tensors. An npz file has none.
+    /// The text that a safetensors file keeps beside its tensors. Other formats have none.
     pub fn metadata(&self) -> &BTreeMap<String, String> {
         &self.metadata
     }
@@ -117,7 +118,7 @@ impl Archive {
     /// Reads every tensor.
     pub fn load_all(&self) -> Result<BTreeMap<String, DynTensor>> {
         attempt_on("load_all", &self.path, || {
-            self.reader().0.check_limits(&Vec::from_iter(0..self.positions.len()))?;
+            self.check_limits(&Vec::from_iter(0..self.positions.len()))?;
             // In the file's own order, which a disk reads fastest.
             let (mut names, mut tensors) = (vec![""; self.positions.len()], BTreeMap::new());
             for (name, &position) in &self.positions {
@@ -132,25 +133,42 @@ impl Archive {
 
     fn reader(&self) -> MutexGuard<'_, (Box<dyn Source>, ChangeDetector)> {
         // Every read seeks first, so a panic in one cannot affect the next.
-        self.reader.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.reader)
     }
 
-    fn read(&self, name: &str, wanted: Expected) -> Result<DynTensor> {
+    pub(super) fn check_limits(&self, positions: &[usize]) -> Result<()> {
+        self.reader().0.check_limits(positions)
+    }
+
+    pub(super) fn position_of(&self, name: &str) -> Result<usize> {
         const MAX_LISTED: usize = 8;
-        let (source, watch) = &mut *self.reader();
-        let &position = self.positions.get(name).ok_or_else(|| {
-            if let Some(cause) = source.why_skipped(name) {
+        self.positions.get(name).copied().ok_or_else(|| {
+            if let Some(cause) = self.reader().0.why_skipped(name) {
                 return error!(Format, "member {name:?}: {cause}");
             }
             let listed = Vec::from_iter(self.names().take(MAX_LISTED));
             let rest = self.positions.len() - listed.len();
             let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
             error!(Value, "it has no tensor named {name:?}, only {listed:?}{more}")
-        })?;
+        })
+    }
+
+    fn read(&self, name: &str, wanted: Expected) -> Result<DynTensor> {
+        for_tensor(name, self.read_at(self.position_of(name)?, wanted))
+    }
+
+    pub(super) fn read_at(&self, position: usize, wanted: Expected) -> Result<DynTensor> {
+        let (source, watch) = &mut *self.reader();
         let outcome = source.check_limits(&[position]).and_then(|()| source.read(position, wanted));
         // After the read, so that a write during it counts too. A change also explains any error from the read.
-        for_tensor(name, watch.check(source.end(position)).and(outcome))
+        watch.check(source.end(position)).and(outcome)
     }
+}
+
+/// How many bytes one load may make from a file of this length, in a format that can hold less than it describes.
+#[cfg(any(feature = "npz", feature = "pytorch"))]
+pub(super) fn default_expansion_limit(length: u64) -> u64 {
+    length.saturating_mul(100).max(256 << 20)
 }
 
 impl fmt::Debug for Archive {

@@ -70,10 +70,14 @@ pub(super) struct Contents {
 }
 
 impl Contents {
+    pub(super) fn check(&self, wanted: Expected) -> Result<()> {
+        (wanted.check)(&self.sizes, self.stored.dtype(wanted.dtype))
+    }
+
     /// Reads the elements from a source that has `available` bytes left.
     pub(super) fn read(&self, source: &mut dyn ReadUninit, available: u64, wanted: Expected) -> Result<DynTensor> {
         let (dtype, layout) = (self.stored.dtype(wanted.dtype), self.layout());
-        (wanted.check)(&self.sizes, dtype)?;
+        self.check(wanted)?;
         let needed = layout.numel() as u128 * self.stored.itemsize() as u128;
         ensure!(
             needed <= available.into(),

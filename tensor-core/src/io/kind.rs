@@ -13,7 +13,7 @@ pub(super) const NPY_MAGIC: &[u8] = b"\x93NUMPY";
 /// The number that opens a file from `torch.save` before PyTorch 1.6, as pickle writes it.
 const TORCH_MAGIC: &[u8] = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
 
-const FROM_TORCH: &str = "load it with `torch.load`, and save its tensors with `safetensors.torch.save_file`";
+const FROM_TORCH: &str = "`Archive::open_pytorch` and `load_pytorch` read those, with the feature `pytorch`";
 const DOWNLOAD_AGAIN: &str = "a download may have failed, so fetch it again";
 const UNPACK: &str = "unpack it first";
 const CONVERT: &str = "convert it first";
@@ -65,6 +65,11 @@ impl FileKind {
     pub(super) const NPZ: Self = Self::new("an npz file (a zip archive)", "`Archive::open_npz` reads those");
     pub(super) const SAFETENSORS: Self = Self::new("a safetensors file", "`Archive::open_safetensors` reads those");
     pub(super) const ZIP: Self = Self::new("a zip archive", UNPACK);
+    pub(super) const PYTORCH: Self = Self::new("a PyTorch file (a zip archive with a pickle)", FROM_TORCH);
+    pub(super) const LEGACY_PYTORCH: Self = Self::new("a legacy PyTorch pickle", FROM_TORCH);
+    pub(super) const PICKLE: Self = Self::new("a Python pickle", "load it in Python, and save its arrays");
+    pub(super) const SHARD_INDEX: Self =
+        Self::new("an index of shards", "`Archive::open_safetensors` reads one whose name ends in `index.json`");
     const TIFF: Self = Self::new("a TIFF image", "");
 
     const fn new(name: &'static str, advice: &'static str) -> Self {
@@ -105,8 +110,8 @@ impl FileKind {
         Some(match head {
             [] => Self::EMPTY,
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::of_zip(head, tail),
-            [0x80, 2..=5, ..] if contains(head, TORCH_MAGIC) => Self::new("a legacy PyTorch pickle", FROM_TORCH),
-            [0x80, 2..=5, 1..=255, ..] => Self::new("a Python pickle", "load it in Python, and save its arrays"),
+            [0x80, 2..=5, ..] if contains(head, TORCH_MAGIC) => Self::LEGACY_PYTORCH,
+            [0x80, 2..=5, 1..=255, ..] => Self::PICKLE,
             [0, 0, 8 | 9 | 11..=14, 1..=4, ..] => Self::IDX,
             [b'B', b'M', _, _, _, _, 0, 0, 0, 0, ..] => Self::new("a BMP image", ""),
             // Protocol Buffers' tags for the version, and then for the producer or the graph.
@@ -121,7 +126,7 @@ impl FileKind {
         if mentions(b".npy") || mentions(NPY_MAGIC) {
             Self::NPZ
         } else if mentions(b"data.pkl") {
-            Self::new("a PyTorch file (a zip archive with a pickle)", FROM_TORCH)
+            Self::PYTORCH
         } else {
             Self::ZIP
         }
@@ -141,9 +146,7 @@ impl FileKind {
             b'<' if text.contains("<svg") && !text.contains("<html") => Self::new("an SVG image", ""),
             b'<' if text.starts_with("<?xml") && !text.contains("<html") => Self::new("an XML page", DOWNLOAD_AGAIN),
             b'<' => Self::new("an HTML page", DOWNLOAD_AGAIN),
-            b'{' if text.contains("\"weight_map\"") => {
-                Self::new("an index of shards", "open each of the files that its `weight_map` names")
-            }
+            b'{' if text.contains("\"weight_map\"") => Self::SHARD_INDEX,
             b'{' if text.split('"').nth(1).is_some_and(|key| ERROR_KEYS.contains(&key)) => {
                 Self::new("a server's error message in JSON", DOWNLOAD_AGAIN)
             }

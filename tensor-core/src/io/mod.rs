@@ -5,9 +5,10 @@
 //! | npy | `npy`, a default one | `Tensor::load_npy` | `Tensor::save_npy` |
 //! | npz | `npz` | `Archive::open_npz` | `save_npz`, `save_npz_compressed` |
 //! | safetensors | `safetensors`, a default one | `Archive::open_safetensors` | `save_safetensors`, `save_safetensors_with` |
+//! | PyTorch's `.pt` and `.bin` | `pytorch` | `Archive::open_pytorch`, `Archive::open_pytorch_entry` | |
 //!
 //! No header is trusted: a damaged file gives an error that names the file and the cause, before anything large is
-//! allocated. A file of another kind, such as a PyTorch pickle or a Git LFS pointer, is named for what it is.
+//! allocated. A file of another kind, such as a GGUF file or a Git LFS pointer, is named for what it is.
 //! A save writes a temporary file and renames it, so a failure or a kill leaves the old file whole.
 
 #[cfg(any(feature = "npz", feature = "safetensors"))]
@@ -19,8 +20,12 @@ mod kind;
 mod npy;
 #[cfg(feature = "npz")]
 mod npz;
+#[cfg(feature = "pytorch")]
+mod pytorch;
 #[cfg(feature = "safetensors")]
 mod safetensors;
+#[cfg(feature = "safetensors")]
+mod shards;
 #[cfg(any(feature = "npz", feature = "safetensors"))]
 mod watch;
 

@@ -8,6 +8,7 @@ use super::{
     elements::{self, Contents, Expected, StoredType},
     file::{self, attempt_on, failed},
     kind::FileKind,
+    shards,
 };
 use crate::{
     DType, DynTensor,
@@ -36,18 +37,17 @@ const METADATA_KEY: &str = "__metadata__";
 impl Archive {
     /// Opens a safetensors file, whose header may take up to 16 MiB.
     ///
+    /// If the path ends in `index.json`, as `model.safetensors.index.json` does, it opens the shards which that index
+    /// lists, as one archive.
+    ///
     /// ```
     /// # use tenshape::io;
     /// let error = io::Archive::open_safetensors("no/such.safetensors").unwrap_err();
     /// assert!(error.to_string().starts_with("open_safetensors: no/such.safetensors: "));
     /// ```
     pub fn open_safetensors(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open(
-            "open_safetensors",
-            path.as_ref(),
-            ("a safetensors file", &[FileKind::SAFETENSORS]),
-            Safetensors::index,
-        )
+        let expected = ("a safetensors file", &[FileKind::SAFETENSORS][..]);
+        shards::open("open_safetensors", path.as_ref(), &|op, path| Self::open(op, path, expected, Safetensors::index))
     }
 }
 

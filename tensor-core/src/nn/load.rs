@@ -182,7 +182,18 @@ pub(crate) fn from_file(
     path: &std::path::Path,
     load: impl FnOnce(StateDict) -> Result<()>,
 ) -> Result<()> {
-    let tensors = crate::io::Archive::open_safetensors(path).and_then(|archive| archive.load_all());
+    from_archive(op, path, crate::io::Archive::open_safetensors(path), load)
+}
+
+/// As [`from_file`], for the outcome of opening `path` in any format.
+#[cfg(feature = "safetensors")]
+pub(super) fn from_archive(
+    op: &'static str,
+    path: &std::path::Path,
+    archive: Result<crate::io::Archive>,
+    load: impl FnOnce(StateDict) -> Result<()>,
+) -> Result<()> {
+    let tensors = archive.and_then(|archive| archive.load_all());
     tensors
         .and_then(|tensors| load(tensors).map_err(|error| error.about(path.display())))
         .map_err(|error| error.in_op(op, []))

@@ -226,7 +226,8 @@ pub trait Module: Part {
         crate::io::save_safetensors_with(path, load::saved_tensors(self), [("format", "pt")])
     }
 
-    /// [`load_state_dict`](Self::load_state_dict), from a file.
+    /// [`load_state_dict`](Self::load_state_dict), from a file, or from the shards that a
+    /// `model.safetensors.index.json` lists.
     #[cfg(feature = "safetensors")]
     fn load_safetensors(&mut self, path: impl AsRef<std::path::Path>) -> Result<()>
     where
@@ -234,6 +235,27 @@ pub trait Module: Part {
     {
         let load = |tensors| Replacement::by_name(self, tensors).map(Replacement::apply);
         load::from_file("load_safetensors", path.as_ref(), load)
+    }
+
+    /// [`load_state_dict`](Self::load_state_dict), from a file that `torch.save(model.state_dict(), path)` wrote. See
+    /// [`Archive::open_pytorch`](crate::io::Archive::open_pytorch).
+    ///
+    /// ```
+    /// use tenshape::{nn::{Linear, Module}, prelude::*};
+    /// # std::env::set_current_dir("../tests/files/fixtures")?;
+    ///
+    /// let mut layer = Linear::<dim![3], dim![2]>::default();
+    /// layer.load_pytorch("linear.pt")?;
+    /// assert_eq!(layer.weight, tensor![[0.0, 1.0, 2.0], [3.0, 4.0, 5.0]]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[cfg(feature = "pytorch")]
+    fn load_pytorch(&mut self, path: impl AsRef<std::path::Path>) -> Result<()>
+    where
+        Self: Sized,
+    {
+        let load = |tensors| Replacement::by_name(self, tensors).map(Replacement::apply);
+        load::from_archive("load_pytorch", path.as_ref(), crate::io::Archive::open_pytorch(&path), load)
     }
 }
 

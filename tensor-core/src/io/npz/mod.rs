@@ -4,7 +4,7 @@ mod sink;
 
 use super::{
     Archive,
-    archive::{Named, Source, check_distinct, for_tensor, named},
+    archive::{Named, Source, check_distinct, default_expansion_limit, for_tensor, named},
     elements::Expected,
     file::{self, attempt_on, failed},
     kind::{FileKind, NPY_MAGIC},
@@ -24,10 +24,6 @@ use std::{
 };
 use zip::{CompressionMethod, ZipArchive, ZipWriter, result::ZipError, write::SimpleFileOptions};
 
-/// By default, one load may expand to this many times the file's size,
-const EXPANSION_FACTOR: u64 = 100;
-/// or to this many bytes if that is more.
-const EXPANSION_FLOOR: u64 = 256 << 20;
 /// No deflate stream expands further, so a header that claims more is false.
 const DEFLATE_FACTOR: u64 = 1032;
 const SUFFIX: &str = ".npy";
@@ -54,7 +50,7 @@ impl Archive {
     /// ```
     pub fn open_npz(path: impl AsRef<Path>) -> Result<Self> {
         Self::open("open_npz", path.as_ref(), EXPECTED, |file, length| {
-            Npz::index(file, length, length.saturating_mul(EXPANSION_FACTOR).max(EXPANSION_FLOOR))
+            Npz::index(file, length, default_expansion_limit(length))
         })
     }
 
