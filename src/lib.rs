@@ -20,14 +20,14 @@
 //! | Find an op | The methods of [`Tensor`], and the [macros](#macros) for those whose arguments are sizes |
 //! | Write a shape | [`shape!`], [`dims!`] and [the shape language](guide::shapes) |
 //! | Work with shapes that only run time knows | [`DynTensor`] |
-//! | Build and train a model | [`nn`], [`optim`] and [`autograd`] |
+//! | Build and train a model | [`nn`], [`optim`], [`data`] and [`autograd`] |
 //! | Find what is slow, or takes the memory | [`profiler`] |
 //!
 //! # Features
 //!
 //! | Feature | Gives |
 //! |---|---|
-//! | `npy` and `safetensors`, the defaults, and `npz` | [Files](guide::interop#files) |
+//! | `npy` and `safetensors`, the defaults, and `npz` and `pytorch` | [Files](guide::interop#files) |
 //! | `ndarray`, `python`, `serde` | [Tensors to and from other libraries](guide::interop) |
 //! | `cuda` | [NVIDIA GPUs](guide::cuda) |
 

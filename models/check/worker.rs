@@ -38,9 +38,11 @@ fn serve(mut work: impl FnMut(usize) -> Result<()>) -> Result<()> {
 fn classifier(data: &Path) -> Result<()> {
     let (recipe, data) = (Recipe::FASHION_MNIST, fashion_mnist::load(data, Split::Train, Device::Cpu)?);
     let (mut model, mut trainer) = (Classifier::default(), Trainer::new(recipe, data.examples()));
-    let mut batches = iter::repeat_with(|| data.shuffled_batches(recipe.batch_size)).flatten();
+    let loader = data.loader(recipe.batch_size).shuffle(0);
+    let mut batches = iter::repeat(&loader).flatten();
     serve(|steps| {
-        for (images, labels) in batches.by_ref().take(steps) {
+        for batch in batches.by_ref().take(steps) {
+            let (images, labels) = batch?;
             trainer.step(&mut model, &images, &labels);
         }
         Ok(())

@@ -82,8 +82,7 @@ impl Error {
         self
     }
 
-    /// Says which file or part of one the cause is about. Text from outside cannot break the message's one line.
-    #[cfg(any(feature = "npy", feature = "safetensors"))]
+    /// Says which file, tensor or sample the cause is about. Text from outside cannot break the message's one line.
     #[cold]
     pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
         let text = format!("{subject}: {}", self.0.cause);

@@ -2,6 +2,7 @@
 
 pub mod autograd;
 mod catch;
+pub mod data;
 mod device;
 mod dtype;
 mod dyn_tensor;

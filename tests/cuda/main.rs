@@ -36,6 +36,7 @@ mod harness;
 mod kernels;
 mod large;
 mod layouts;
+mod loader;
 mod movement;
 mod products;
 mod random;

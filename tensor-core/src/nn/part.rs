@@ -15,6 +15,7 @@ use crate::{
 /// | a type with `#[derive(Module)]` | a module |
 /// | a [`Tensor`] of floats, or a [`ParameterMut`](super::ParameterMut) | a parameter |
 /// | a [`Buffer`](super::Buffer) | a tensor that is saved but not learnt |
+/// | a [`DataLoader`](crate::data::DataLoader) | its position, as a buffer |
 /// | a [`Mode`](super::Mode) | the flag that `train` and `eval` set |
 /// | a `Vec`, slice, array or tuple of parts | those parts, named by position |
 /// | a `BTreeMap` of parts | those parts, named by key |

@@ -26,7 +26,7 @@ pub(crate) fn uniform_f32(word: u32, bits: u32) -> f32 {
 }
 
 #[inline(always)]
-fn join(low: u32, high: u32) -> u64 {
+pub(crate) fn join(low: u32, high: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 

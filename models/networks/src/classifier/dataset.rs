@@ -2,6 +2,7 @@
 
 use super::{CLASSES, Images, Labels};
 use crate::{Batch, invalid};
+use tenshape::data::{Collate, DataLoader, TensorDataset};
 use tenshape::{Result, prelude::*};
 
 dims!(
@@ -9,19 +10,18 @@ dims!(
     Examples
 );
 
+type Pixels = Tensor<shape![Examples, 28, 28], u8>;
+
 /// At least one image, each with a label that is in range. Pixels stay bytes until a batch needs them.
 pub struct Dataset {
-    pixels: Tensor<shape![Examples, 28, 28], u8>,
-    labels: Tensor<shape![Examples], i64>,
+    pairs: TensorDataset<(Pixels, Tensor<shape![Examples], i64>)>,
+    examples: Examples,
+    device: Device,
 }
 
 impl Dataset {
-    /// Checks the data, and moves it to `device`.
-    pub fn new(
-        pixels: Tensor<shape![Examples, 28, 28], u8>,
-        labels: Tensor<shape![Examples], u8>,
-        device: Device,
-    ) -> Result<Self> {
+    /// Checks the data. Its batches will be on `device`.
+    pub fn new(pixels: Pixels, labels: Tensor<shape![Examples], u8>, device: Device) -> Result<Self> {
         let (Examples(images), Examples(count)) = (pixels.shape().0, labels.shape().0);
         if images != count || count == 0 {
             return invalid(format!(
@@ -33,30 +33,20 @@ impl Dataset {
             let last = CLASSES - 1;
             return invalid(format!("example {index} has the label {label}: number the classes from 0 to {last}"));
         }
-        Ok(Self { pixels: pixels.to(device), labels: labels.to(device).to_dtype() })
+        Ok(Self { pairs: TensorDataset::new((pixels, labels.to_dtype()))?, examples: Examples(count), device })
     }
 
     /// How many examples there are.
     pub fn examples(&self) -> Examples {
-        self.labels.shape().0
+        self.examples
     }
 
-    /// Every example in order. The last batch may be smaller.
-    pub fn batches(&self, size: usize) -> impl Iterator<Item = (Images, Labels)> {
-        self.in_order(arange!(self.examples(), device = self.labels.device()), size)
-    }
-
-    /// Every example in a new random order. The last batch may be smaller.
-    pub fn shuffled_batches(&self, size: usize) -> impl Iterator<Item = (Images, Labels)> {
-        self.in_order(randperm!(self.examples(), device = self.labels.device()), size)
-    }
-
-    fn in_order(&self, order: Tensor<shape![Examples], i64>, size: usize) -> impl Iterator<Item = (Images, Labels)> {
-        let Examples(count) = self.examples();
-        (0..count).step_by(size).map(move |start| {
-            let chosen = narrow!(order, 0, start, Batch(size.min(count - start)));
-            let images = self.pixels.index_select::<0>(&chosen).to_dtype::<f32>() / 255.0;
-            (images.unsqueeze::<1>(), self.labels.index_select::<0>(&chosen))
-        })
+    /// Loads every example, in order unless it is told to shuffle. The last batch may be smaller.
+    pub fn loader(&self, batch_size: usize) -> DataLoader<(Images, Labels)> {
+        let loader = DataLoader::with_collate(self.pairs.clone(), Batch(batch_size), |pairs, batch| {
+            let (pixels, labels) = Collate::collate(pairs, batch)?;
+            Ok(((pixels.to_dtype::<f32>() / 255.0).unsqueeze::<1>(), labels))
+        });
+        loader.device(self.device)
     }
 }

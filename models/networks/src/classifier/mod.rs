@@ -8,7 +8,7 @@ pub use trainer::{Recipe, Trainer};
 
 use crate::Batch;
 use tenshape::nn::{BatchNorm2d, Conv2d, Linear, Module, Window};
-use tenshape::prelude::*;
+use tenshape::{Result, prelude::*};
 
 /// How many classes there are.
 pub const CLASSES: usize = 10;
@@ -62,8 +62,12 @@ impl Classifier {
     }
 
     /// The share of the examples that it labels rightly. It leaves the model in evaluation mode.
-    pub fn accuracy(&mut self, data: &Dataset) -> f64 {
-        let right: i64 = data.batches(100).map(|(images, labels)| self.predict(&images).eq(&labels).sum().item()).sum();
-        right as f64 / data.examples().0 as f64
+    pub fn accuracy(&mut self, data: &Dataset) -> Result<f64> {
+        let mut right = 0;
+        for batch in &data.loader(100) {
+            let (images, labels) = batch?;
+            right += self.predict(&images).eq(&labels).sum().item();
+        }
+        Ok(right as f64 / data.examples().0 as f64)
     }
 }

@@ -21,7 +21,7 @@ fn a_step_lowers_the_loss_of_its_batch() -> Result<()> {
     manual_seed(0);
     let (data, mut model) = (stripes(2)?, untrained()?);
     let mut trainer = Trainer::new(Recipe::FASHION_MNIST, data.examples());
-    let (images, labels) = data.shuffled_batches(2).next().unwrap();
+    let (images, labels) = data.loader(2).iter().next().unwrap()?;
     let before = trainer.step(&mut model, &images, &labels);
     assert!(model.forward(&images).cross_entropy(&labels).item() < before / 2.0);
     Ok(())
@@ -33,18 +33,20 @@ fn it_learns_and_its_checkpoint_predicts_the_same() -> Result<()> {
     let (train, test) = (stripes(400)?, stripes(50)?);
     let recipe = Recipe { epochs: 2, batch_size: 16, ..Recipe::FASHION_MNIST };
     let (mut model, mut trainer) = (untrained()?, Trainer::new(recipe, train.examples()));
-    assert!(model.accuracy(&test) < 0.5);
-    for (images, labels) in (0..recipe.epochs).flat_map(|_| train.shuffled_batches(recipe.batch_size)) {
+    assert!(model.accuracy(&test)? < 0.5);
+    let loader = train.loader(recipe.batch_size).shuffle(0);
+    for batch in (0..recipe.epochs).flat_map(|_| &loader) {
+        let (images, labels) = batch?;
         trainer.step(&mut model, &images, &labels);
     }
-    assert_eq!(model.accuracy(&test), 1.0);
+    assert_eq!(model.accuracy(&test)?, 1.0);
 
     let file = tempfile::NamedTempFile::new().unwrap();
     model.save_safetensors(file.path())?;
     let mut loaded = untrained()?;
     loaded.load_safetensors(file.path())?;
     loaded.eval();
-    let (images, _) = test.batches(8).next().unwrap();
+    let (images, _) = test.loader(8).iter().next().unwrap()?;
     assert_eq!(loaded.forward(&images), model.forward(&images));
     Ok(())
 }
@@ -55,7 +57,8 @@ fn an_epoch_has_each_image_once_with_its_own_label() -> Result<()> {
     let labels = arange!(Examples(10), dtype = u8);
     let data = Dataset::new(expand!(view!(labels, -1, 1, 1), -1, 28, 28), labels, device())?;
     let mut seen = Vec::new();
-    for (images, labels) in data.shuffled_batches(4) {
+    for batch in &data.loader(4).shuffle(0) {
+        let (images, labels) = batch?;
         assert_eq!(slice!(images[.., 0, 0, 0]), labels.to_dtype::<f32>() / 255.0);
         seen.extend(labels.to_vec());
     }

@@ -58,10 +58,11 @@ fn train(options: &Options, test: &Dataset, checkpoint: &Path) -> Result<()> {
     let mut trainer = Trainer::new(recipe, data.examples());
 
     let bar = cli::progress_bar(recipe.steps(data.examples()), "steps");
-    let mut losses = Vec::new();
+    let (loader, mut losses) = (data.loader(batch_size).shuffle(options.seed), Vec::new());
     for epoch in 1..=epochs {
         let (start, first_step) = (Instant::now(), losses.len());
-        for (images, labels) in data.shuffled_batches(batch_size) {
+        for batch in &loader {
+            let (images, labels) = batch?;
             let loss = trainer.step(&mut model, &images, &labels);
             ensure!(loss.is_finite(), "the loss became {loss} at step {}: lower --learning-rate", losses.len() + 1);
             losses.push(loss);
@@ -69,7 +70,7 @@ fn train(options: &Options, test: &Dataset, checkpoint: &Path) -> Result<()> {
             bar.inc(1);
         }
         let (seconds, loss) = (start.elapsed().as_secs_f64(), plot::mean(&losses[first_step..]));
-        let accuracy = 100.0 * model.accuracy(test);
+        let accuracy = 100.0 * model.accuracy(test)?;
         model.save_safetensors(checkpoint)?;
         plot::losses(&options.out.join("loss.svg"), &losses)?;
         bar.suspend(|| println!("epoch {epoch}: {seconds:.1} s, loss {loss:.4}, test accuracy {accuracy:.2}%"));
@@ -89,9 +90,9 @@ fn run(options: Options) -> Result<()> {
     let mut model = Classifier::default();
     model.load_safetensors(&checkpoint).context("--load needs a checkpoint that this program saved")?;
     model.to(options.device)?;
-    println!("loaded {}: test accuracy {:.2}%", checkpoint.display(), 100.0 * model.accuracy(&test));
+    println!("loaded {}: test accuracy {:.2}%", checkpoint.display(), 100.0 * model.accuracy(&test)?);
 
-    let (images, labels) = test.batches(plot::MAX_IMAGES).next().expect("a data set is never empty");
+    let (images, labels) = test.loader(plot::MAX_IMAGES).iter().next().expect("a data set is never empty")?;
     plot::predictions(&options.out.join("predictions.svg"), &images, &labels, &model.predict(&images))?;
     println!("the plots are in {out}");
     Ok(())
