@@ -113,6 +113,30 @@ def layers() -> dict[str, Tensors]:
     }
 
 
+def windows() -> dict[str, Tensors]:
+    torch.manual_seed(2)
+    cases: dict[str, tuple[nn.Module, list[int]]] = {
+        "conv3d": (nn.Conv3d(2, 2, 2, 2, 1, groups=2), [1, 2, 2, 3, 4]),
+        "reflect": (nn.Conv1d(1, 2, 3, 2, 2, padding_mode="reflect"), [2, 1, 4]),
+        "circular": (nn.Conv2d(1, 1, (2, 3), 1, (1, 2), padding_mode="circular"), [1, 3, 4]),
+        "replicate": (nn.Conv3d(1, 1, 2, 1, 1, padding_mode="replicate"), [1, 1, 2, 2, 2]),
+        "conv_transpose1d": (nn.ConvTranspose1d(2, 3, 3, 1, 1, 1, bias=False, dilation=2), [2, 4]),
+        "conv_transpose2d": (nn.ConvTranspose2d(4, 2, 3, 2, 1, 1, groups=2), [1, 4, 2, 3]),
+        "conv_transpose3d": (nn.ConvTranspose3d(2, 1, (1, 2, 3), (1, 2, 2)), [2, 2, 1, 2]),
+        "max_pool1d": (nn.MaxPool1d(3, 2, 1, ceil_mode=True), [1, 6]),
+        "max_pool3d": (nn.MaxPool3d(2, 1, 0, 2), [1, 3, 4, 5]),
+        "avg_pool1d": (nn.AvgPool1d(3, 2, 1, count_include_pad=False), [1, 6]),
+        "avg_pool3d": (nn.AvgPool3d(2, ceil_mode=True), [1, 3, 4, 5]),
+        "adaptive_avg_pool1d": (nn.AdaptiveAvgPool1d(4), [1, 6]),
+        "adaptive_avg_pool3d": (nn.AdaptiveAvgPool3d((2, 1, 3)), [1, 3, 4, 5]),
+        "adaptive_max_pool1d": (nn.AdaptiveMaxPool1d(4), [1, 6]),
+        "adaptive_max_pool2d": (nn.AdaptiveMaxPool2d((3, 2)), [1, 4, 5]),
+        "adaptive_max_pool3d": (nn.AdaptiveMaxPool3d((2, 1, 3)), [1, 3, 4, 5]),
+        "batch_norm3d": (nn.BatchNorm3d(2), [2, 2, 2, 1, 3]),
+    }
+    return {name: record(layer, {"x": torch.randn(sizes)}) for name, (layer, sizes) in cases.items()}
+
+
 def transformer_parts() -> dict[str, Tensors]:
     torch.manual_seed(1)
     padding = torch.tensor([[0, 0, 0, 1, 1], [0, 1, 0, 0, 0]]).bool()
@@ -245,6 +269,7 @@ def main() -> None:
     torch.set_default_dtype(torch.float64)
     tensors: Tensors = {}
     cases = layers() | functions() | optimisers() | {"schedules": schedules()} | transformer_parts()
+    cases |= windows()
     for name, case in cases.items():
         tensors |= prefixed(name, case)
     save_file(tensors, PATH)

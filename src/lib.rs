@@ -61,9 +61,9 @@ pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{
         arange, axes, cat, chunk, constant_pad_nd, diagonal, dim, dims, einsum, empty, empty_like, expand, eye, full,
-        full_like, fuse, linspace, narrow, normal, ones, ones_like, permute, rand, rand_like, randint, randint_like,
-        randn, randn_like, randperm, rearrange, repeat, reshape, shape, size, slice, split, stack, tensor, topk,
-        unflatten, view, zeros, zeros_like,
+        full_like, fuse, linspace, narrow, normal, ones, ones_like, pad, permute, rand, rand_like, randint,
+        randint_like, randn, randn_like, randperm, rearrange, repeat, reshape, shape, size, slice, split, stack,
+        tensor, topk, unflatten, view, zeros, zeros_like,
     };
 }
 

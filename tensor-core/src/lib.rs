@@ -52,7 +52,7 @@ pub mod shapes {
     #[cfg(feature = "ndarray")]
     pub use crate::interop::NdarrayShape;
     pub use crate::{
-        nn::layers::{ConvAxes, NormalizedShape},
+        nn::layers::{ConvAxes, ConvTransposeAxes, NormalizedShape},
         shape::{
             Attend, AttendGrouped, Classify, Convolve, Embed, HasChannels, Images, Labels, Normalize, PoolTo,
             Probabilities, Project, Rotate, Slides, Weigh, WeighGrouped,
@@ -63,9 +63,10 @@ pub mod shapes {
             Matrices, MatrixTranspose, Millions, Mm, MoveAxis, Mv, NewAxis, Outer, Permute, SameShape, Scatter, Square,
             Squeeze, SqueezeAll, Thousands, Times, ToTypenum, Transpose, Trillions,
         },
+        shape::{ConvolveTransposed, PoolToLength, PoolToVolume, Volumes},
         shape::{NamedAxes, OneAxis, ReducedAxis, TwoAxes},
         tensor::{Accepts, CommonDType, Divisor, IndexElement, MaskElement, ScalarOf, Subtrahend},
-        tensor::{AttentionMask, ClassTarget, ConvWindow, LossWeight, PoolWindow},
+        tensor::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, PoolWindow},
     };
 }
 

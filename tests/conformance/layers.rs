@@ -1,10 +1,9 @@
 //! How each op of PyTorch's `nn.functional` is spelled here.
 
 use super::case::Args;
-use serde_json::Value;
 use tenshape::{
     DynTensor, Result,
-    nn::{AttentionOptions, ConvOptions, LossOptions, PoolOptions, Reduction},
+    nn::{AttentionOptions, LossOptions, Reduction},
 };
 
 /// The op's outputs, or `None` if it is unknown.
@@ -23,11 +22,6 @@ pub fn call(op: &str, args: &Args<'_>) -> Option<Result<Vec<DynTensor>>> {
         },
         "softplus" => x().softplus(args.float("beta"), args.float("threshold")),
         "linear" => x().linear(args.tensor("weight"), bias()),
-        "conv1d" => x().conv1d(args.tensor("weight"), bias(), convolution(args)),
-        "conv2d" => x().conv2d(args.tensor("weight"), bias(), convolution(args)),
-        "max_pool2d" => x().max_pool2d(pool(args).dilation(per_dim(args, "dilation"))),
-        "avg_pool2d" => x().avg_pool2d(pool(args).count_include_pad(args.get("count_include_pad"))),
-        "adaptive_avg_pool2d" => x().adaptive_avg_pool2d(per_dim(args, "output_size")),
         "layer_norm" => x().layer_norm(&args.counts("normalized_shape"), weight(), bias(), eps()),
         "rms_norm" => x().rms_norm(&args.counts("normalized_shape"), weight(), eps()),
         "batch_norm" => return Some(batch_norm(args)),
@@ -53,13 +47,9 @@ pub fn call(op: &str, args: &Args<'_>) -> Option<Result<Vec<DynTensor>>> {
         "binary_cross_entropy_with_logits" => {
             x().binary_cross_entropy_with_logits_using(target(), weight(), args.optional("pos_weight"), reduction(args))
         }
-        _ => return None,
+        _ => super::windows::call(op, args)?,
     };
     Some(output.map(|output| vec![output]))
-}
-
-fn per_dim<const N: usize>(args: &Args<'_>, name: &str) -> [usize; N] {
-    args.counts(name).try_into().expect("one number for each dim")
 }
 
 fn reduction(args: &Args<'_>) -> Reduction {
@@ -69,24 +59,6 @@ fn reduction(args: &Args<'_>) -> Reduction {
         "sum" => Reduction::Sum,
         other => panic!("unknown reduction {other}"),
     }
-}
-
-fn convolution<const N: usize>(args: &Args<'_>) -> ConvOptions<N> {
-    let options = ConvOptions::new().stride(per_dim(args, "stride")).dilation(per_dim(args, "dilation"));
-    match args.get::<Value>("padding").as_str() {
-        None => options.padding(per_dim(args, "padding")),
-        Some("same") => options.same_padding(),
-        Some("valid") => options,
-        Some(other) => panic!("unknown padding {other}"),
-    }
-    .groups(args.count("groups"))
-}
-
-fn pool(args: &Args<'_>) -> PoolOptions {
-    PoolOptions::new(per_dim(args, "kernel_size"))
-        .stride(per_dim(args, "stride"))
-        .padding(per_dim(args, "padding"))
-        .ceil_mode(args.get("ceil_mode"))
 }
 
 fn batch_norm(args: &Args<'_>) -> Result<Vec<DynTensor>> {

@@ -14,6 +14,7 @@ mod layers;
 mod ops;
 mod refusal;
 mod runner;
+mod windows;
 
 use std::{env, path::PathBuf, process::ExitCode};
 use tenshape::Device;

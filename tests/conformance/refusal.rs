@@ -8,8 +8,8 @@ use tenshape::{
 };
 
 /// What a method's name may add to that of PyTorch's op, as in `sum_dims` and `div_floor`.
-const VARIANTS: [&str; 11] =
-    ["", "_all", "_cond", "_dim", "_dims", "_floor", "_keepdim", "_max", "_min", "_scaled", "_trunc"];
+const VARIANTS: [&str; 12] =
+    ["", "2d", "_all", "_cond", "_dim", "_dims", "_floor", "_keepdim", "_max", "_min", "_scaled", "_trunc"];
 
 /// Phrases in PyTorch's messages, and the kinds of error that match them. The first row that fits counts, and a
 /// message that fits none is about shapes.
@@ -30,7 +30,9 @@ const REASONS: &[(&[&str], &[ErrorKind])] = &[
             "index k out of range",
             "negative integer powers",
             "non-empty list",
+            "output padding must be smaller",
             "pad should be smaller",
+            "padding should be at most",
             "padding='same'",
             "shifts",
             "split_size can only be",

@@ -6,7 +6,7 @@ use tenshape::{
     DynTensor, Index, Result,
     autograd::{GradOptions, grad_using},
     cuda, manual_seed,
-    nn::{Activation, ConvOptions, PoolOptions},
+    nn::{Activation, ConvOptions, ConvTransposeOptions, PoolOptions},
 };
 
 fn in_format(x: &DynTensor, channels_last: bool) -> Result<DynTensor> {
@@ -44,6 +44,15 @@ pub fn compare_convolutions(dtypes: &[DType]) {
         let x = [drawn(&[3, 3, 11], dtype), drawn(&[4, 3, 3], dtype), drawn(&[4], dtype)];
         let options = ConvOptions::new().stride([2]).padding([1]);
         assert_same_gradients("conv1d", &x, |x| x[0].narrow(0, 1, 2)?.conv1d(&x[1], Some(&x[2]), options));
+
+        let x = [drawn(&[2, 4, 3, 4, 5], dtype), drawn(&[4, 2, 2, 3, 2], dtype), drawn(&[4], dtype)];
+        let options = ConvOptions::new().stride([2, 1, 2]).padding([1, 0, 1]).groups(2);
+        assert_same_gradients("conv3d", &x, |x| x[0].conv3d(&x[1], Some(&x[2]), options));
+        let options = ConvTransposeOptions::new().stride([2, 1, 3]).padding([1, 0, 1]).dilation([1, 2, 1]).groups(2);
+        // With the second, there is room for another window, which cuDNN cannot be told to leave out.
+        for options in [options.output_padding([1, 0, 2]), options.output_padding([0, 1, 0])] {
+            assert_same_gradients("conv_transpose3d", &x, |x| x[0].conv_transpose3d(&x[1], Some(&x[2]), options));
+        }
     }
 }
 
@@ -124,13 +133,14 @@ fn a_graph_replays_the_libraries_with_their_workspaces() {
 
 type Pool = fn(&DynTensor) -> Result<DynTensor>;
 
-const POOLS: [(&str, Pool); 4] = [
+const POOLS: [(&str, Pool); 5] = [
     ("max_pool2d", |x| x.max_pool2d(PoolOptions::new([3, 3]).stride([2, 2]).padding([1, 1]))),
     ("dilated max_pool2d", |x| {
         x.max_pool2d(PoolOptions::new([2, 3]).stride([1, 2]).dilation([3, 2]).padding([1, 0]).ceil_mode(true))
     }),
     ("avg_pool2d", |x| x.avg_pool2d(PoolOptions::new([3, 2]).stride([2, 1]).padding([1, 1]))),
     ("adaptive_avg_pool2d", |x| x.adaptive_avg_pool2d([4, 11])),
+    ("adaptive_max_pool2d", |x| x.adaptive_max_pool2d([4, 11])),
 ];
 
 #[test]

@@ -64,6 +64,8 @@ mod fused_layers;
 mod non_finite;
 #[path = "../runtime/out_of_range_numbers.rs"]
 mod out_of_range_numbers;
+#[path = "../runtime/windows.rs"]
+mod windows;
 
 #[expect(dead_code, reason = "parts serve only the CPU's tests")]
 #[path = "../runtime/support.rs"]

@@ -28,6 +28,11 @@ fn weights_and_biases_are_uniform_in_the_fan_in() {
     assert_eq!(conv.weight.size(), [2000, 4, 2, 2]);
     assert_uniform(&conv.weight, 0.25);
     assert_uniform(&conv.bias.unwrap(), 0.25);
+    // PyTorch takes the fan-in from the weight's second size, which here counts the output channels of a group.
+    let up = ConvTranspose2d::<_, _, 2>::grouped(dim![250], dim![2000], 125);
+    assert_eq!(up.weight.size(), [250, 16, 2, 2]);
+    assert_uniform(&up.weight, 0.125);
+    assert_uniform(&up.bias.unwrap(), 0.125);
     assert_eq!(Linear::new(dim![0], dim![2]).forward(&ones![3, 0]), zeros![3, 2]);
 }
 

@@ -60,6 +60,50 @@ fn convolutions() {
 }
 
 #[test]
+fn convolutions_of_volumes_and_with_other_padding() {
+    let conv = Conv3d::<_, _, 2, 2, 1, 1, f64>::grouped(dim![2], dim![2], 2);
+    check("conv3d", conv, |layer, case| layer.forward(&case.x::<shape![1, 2, 2, 3, 4]>()));
+    let conv = Conv1d::<_, _, 3, 2, 2, 1, f64>::new(dim![1], dim![2]).padding_mode(PadMode::Reflect);
+    check("reflect", conv, |layer, case| layer.forward(&case.x::<shape![2, 1, 4]>()));
+    let conv = Conv::<_, _, (Window<2, 1, 1>, Window<3, 1, 2>), f64>::new(dim![1], dim![1]);
+    check("circular", conv.padding_mode(PadMode::Circular), |layer, case| layer.forward(&case.x::<shape![1, 3, 4]>()));
+    let conv = Conv3d::<_, _, 2, 1, 1, 1, f64>::new(dim![1], dim![1]).padding_mode(PadMode::Replicate);
+    check("replicate", conv, |layer, case| layer.forward(&case.x::<shape![1, 1, 2, 2, 2]>()));
+}
+
+#[test]
+fn transposed_convolutions() {
+    let up = ConvTranspose1d::<_, _, 3, 1, 1, 1, 2, f64>::new(dim![2], dim![3]).without_bias();
+    check("conv_transpose1d", up, |layer, case| layer.forward(&case.x::<shape![2, 4]>()));
+    let up = ConvTranspose2d::<_, _, 3, 2, 1, 1, 1, f64>::grouped(dim![4], dim![2], 2);
+    check("conv_transpose2d", up, |layer, case| layer.forward(&case.x::<shape![1, 4, 2, 3]>()));
+    type Windows = (TransposedWindow<1, 1>, TransposedWindow<2, 2>, TransposedWindow<3, 2>);
+    let up = ConvTranspose::<_, _, Windows, f64>::new(dim![2], dim![1]);
+    check("conv_transpose3d", up, |layer, case| layer.forward(&case.x::<shape![2, 2, 1, 2]>()));
+}
+
+#[test]
+fn pools_of_sequences_and_volumes() {
+    let (line, image, volume) = (Case::x::<shape![1, 6]>, Case::x::<shape![1, 4, 5]>, Case::x::<shape![1, 3, 4, 5]>);
+    macro_rules! each {
+        ($($name:literal: $layer:expr, $input:ident;)*) => {
+            $(check($name, $layer, |layer, case| layer.forward(&$input(case)));)*
+        };
+    }
+    each! {
+        "max_pool1d": MaxPool1d::<3, 2, 1, 1, true>::new(), line;
+        "max_pool3d": MaxPool3d::<2, 1, 0, 2>::new(), volume;
+        "avg_pool1d": AvgPool1d::<3, 2, 1>::new().count_include_pad(false), line;
+        "avg_pool3d": AvgPool3d::<2, 2, 0, true>::new(), volume;
+        "adaptive_avg_pool1d": AdaptiveAvgPool1d::new(dim![4]), line;
+        "adaptive_avg_pool3d": AdaptiveAvgPool3d::new(dim![2], dim![1], dim![3]), volume;
+        "adaptive_max_pool1d": AdaptiveMaxPool1d::new(dim![4]), line;
+        "adaptive_max_pool2d": AdaptiveMaxPool2d::new(dim![3], dim![2]), image;
+        "adaptive_max_pool3d": AdaptiveMaxPool3d::new(dim![2], dim![1], dim![3]), volume;
+    }
+}
+
+#[test]
 fn pools() {
     let image = Case::x::<shape![1, 4, 5]>;
     check("max_pool", MaxPool2d::<3, 2, 1, 1, true>::new(), |layer, case| layer.forward(&image(case)));
@@ -70,6 +114,7 @@ fn pools() {
 #[test]
 fn norms() {
     check("layer_norm", LayerNorm::new(size![2, 3]), |layer, case| layer.forward(&case.x::<shape![2, 2, 3]>()));
+    check("batch_norm3d", BatchNorm3d::new(dim![2]), |layer, case| layer.forward(&case.x::<shape![2, 2, 2, 1, 3]>()));
     check("rms_norm", RmsNorm::new(dim![3]), |layer, case| layer.forward(&case.x::<shape![2, 3]>()));
 }
 

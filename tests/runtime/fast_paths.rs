@@ -6,7 +6,7 @@ use tenshape::{
     __testing::with_fast_paths,
     DType, Device, DynTensor, Generator, Index, Result,
     autograd::{GradOptions, grad_using},
-    nn::{Activation, AttentionOptions, ConvOptions, LossOptions, PoolOptions, Reduction},
+    nn::{Activation, AttentionOptions, ConvOptions, ConvTransposeOptions, LossOptions, PoolOptions, Reduction},
 };
 
 type Sizes = &'static [&'static [usize]];
@@ -83,6 +83,22 @@ const CASES: &[Case] = &[
         small: &[&[&[2, 16, 6, 5], &[32, 16, 3, 3], &[32]], &[&[0, 16, 4, 4], &[16, 16, 3, 3], &[16]]],
         large: &[&[3, 32, 13, 18], &[48, 32, 3, 3], &[48]],
     },
+    Case {
+        name: "conv3d", dtypes: NUMBERS,
+        call: |x| x[0].conv3d(&x[1], Some(&x[2]), ConvOptions::new().stride([2, 1, 2]).padding([2, 1, 0]).dilation([2, 1, 1])),
+        small: &[&[&[2, 2, 5, 4, 7], &[3, 2, 3, 2, 3], &[3]], &[&[0, 1, 3, 3, 3], &[2, 1, 2, 2, 2], &[2]]],
+        large: &[&[2, 4, 7, 12, 21], &[20, 4, 3, 3, 3], &[20]],
+    },
+    Case {
+        name: "conv_transpose2d", dtypes: NUMBERS,
+        call: |x| {
+            let options = ConvTransposeOptions::new().stride([3, 2]).padding([1, 1]).output_padding([2, 0]).groups(2);
+            x[0].conv_transpose2d(&x[1], Some(&x[2]), options)
+        },
+        small: &[&[&[2, 4, 3, 5], &[4, 3, 2, 3], &[6]], &[&[2, 32, 2, 6], &[32, 2, 3, 4], &[4]], &[&[0, 2, 2, 2], &[2, 1, 3, 3], &[2]]],
+        large: &[&[3, 40, 18, 17], &[40, 6, 4, 4], &[12]],
+    },
+    Case { name: "adaptive_max_pool2d", dtypes: FLOATS, call: |x| x[0].adaptive_max_pool2d([4, 5]), small: IMAGES, large: LARGE_IMAGES },
     Case {
         name: "max_pool2d", dtypes: NUMBERS, small: IMAGES, large: LARGE_IMAGES,
         call: |x| x[0].max_pool2d(PoolOptions::new([3, 2]).stride([2, 1]).padding([1, 1]).dilation([1, 2]).ceil_mode(true)),

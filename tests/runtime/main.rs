@@ -30,6 +30,7 @@ mod autograd;
 mod broadcast_products;
 mod catching;
 mod comparing;
+mod convolutions;
 mod copies;
 mod extreme_magnitudes;
 mod fast_paths;
@@ -54,6 +55,7 @@ mod spoiled_cases;
 mod support;
 mod table;
 mod thread_exit;
+mod windows;
 
 #[test]
 fn every_fast_path_agrees_with_its_default() {

@@ -12,6 +12,8 @@ mod ops;
 mod refusal;
 #[path = "../conformance/runner.rs"]
 mod runner;
+#[path = "../conformance/windows.rs"]
+mod windows;
 
 use serde_json::{Value, json};
 use std::fs;

@@ -33,6 +33,24 @@ fn windows_compute_the_sizes_that_the_runtime_does() {
 }
 
 #[test]
+fn transposed_windows_compute_the_sizes_that_the_runtime_does() {
+    macro_rules! each {
+        ($([$kernel:literal, $($rest:literal),*])*) => {$(
+            let window = TransposedWindow::<$kernel, $($rest),*>;
+            assert_fixed(zeros![1, 3, 8].conv_transpose2d(&zeros![1, 2, $kernel, $kernel], None, window));
+        )*};
+    }
+    each!([1, 1, 0] [1, 4, 3, 3] [2, 2, 0] [3, 1, 1] [3, 2, 1, 1] [2, 1, 1, 1, 2] [2, 1, 0, 2, 3] [4, 2, 1] [1, 1, 1]);
+
+    let (x, weight) = (zeros![Batch(2), 4, Seq(9)], zeros![4, 6, 3]);
+    let _: Tensor<shape![Batch, 6, Seq]> = x.conv_transpose1d(&weight, None, TransposedWindow::<3, 1, 1>);
+    let _: Tensor<shape![Batch, 6, usize]> = x.conv_transpose1d(&weight, Some(&zeros![6]), TransposedWindow::<3, 2>);
+    let y: Tensor<shape![Batch, usize, usize]> =
+        x.conv_transpose1d(&weight, None, ConvTransposeOptions::new().groups(2));
+    assert_eq!(y.size(), [2, 12, 11]);
+}
+
+#[test]
 fn what_is_not_fixed_gives_usize_unless_the_window_keeps_it() {
     let (x, weight) = (zeros![Batch(2), 4, Seq(9)], zeros![6, 4, 3]);
     let _: Tensor<shape![Batch, 6, Seq]> = x.conv1d(&weight, None, Window::<3, 1, 2, 2>);

@@ -3,8 +3,12 @@
 //!
 //! A device whose kernel can read the operands as they are has no need of these.
 
-use super::{Array, Conv, Conv2d, Offer};
-use crate::{dtype::DType, error::Result, layout::Sizes};
+use super::{Array, Conv, Conv3d, Offer};
+use crate::{
+    dtype::DType,
+    error::Result,
+    layout::{Layout, Sizes},
+};
 
 /// Runs a kernel along the last axis of `x`, as `compute`, with `axis` moved there.
 pub(super) fn along_last_axis(
@@ -30,25 +34,29 @@ pub(super) fn arg_extreme(x: &Array, axis: usize, kernel: &dyn Fn(&Array) -> Res
     along_last_axis(x, axis, x.dtype().compute(), kernel).map(Some)
 }
 
-/// Runs a kernel of two-dimensional convolution, or of one of its gradients, on operands of `dtype`. It declines three
-/// spatial axes.
+/// Runs a kernel of three-dimensional convolution, or of one of its gradients, on operands of `dtype`.
 pub(super) fn conv(
     dtype: DType,
     conv: &Conv,
     operands: [&Array; 2],
-    kernel: &dyn Fn(Conv2d, &Array, &Array) -> Result<Array>,
+    kernel: &dyn Fn(Conv3d, &Array, &Array) -> Result<Array>,
 ) -> Offer {
-    let Some(conv2d) = conv.planar().filter(|_| operands.iter().all(|operand| operand.numel() > 0)) else {
+    if operands.iter().any(|operand| operand.numel() == 0) {
         return Ok(None);
-    };
-    let is_1d = conv.axes.len() == 1;
-    let planar = |x: &Array| if is_1d { x.view(|layout| layout.unsqueeze(2)) } else { x.clone() }.contiguous_as(dtype);
-    let result = kernel(conv2d, &planar(operands[0])?, &planar(operands[1])?)?;
-    let result = if is_1d { result.view(|layout| layout.select(2, 0)) } else { result };
+    }
+    let volume = |x: &Array| x.view(volumetric).contiguous_as(dtype);
+    let result = kernel(conv.volumetric(), &volume(operands[0])?, &volume(operands[1])?)?;
+    let result = result.view(|layout| (conv.axes.len()..3).fold(*layout, |layout, _| layout.select(2, 0)));
     result.cast(operands[0].dtype()).map(Some)
 }
 
-/// The height and width of a convolution's input of `sizes`, as the kernel of [`conv`] sees it.
-pub(super) fn conv_plane(sizes: Sizes) -> [usize; 2] {
-    [if sizes.len() == 3 { 1 } else { sizes[2] }, sizes[sizes.len() - 1]]
+/// An operand of a convolution with three spatial axes, as [`Conv::volumetric`] takes it.
+pub(super) fn volumetric(layout: &Layout) -> Layout {
+    (layout.rank()..5).fold(*layout, |layout, _| layout.unsqueeze(2))
+}
+
+/// The sizes of such an operand.
+pub(super) fn volumetric_sizes(mut sizes: Sizes) -> Sizes {
+    (sizes.len()..5).for_each(|_| sizes.insert(2, 1));
+    sizes
 }

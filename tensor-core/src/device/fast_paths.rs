@@ -115,8 +115,8 @@ pub(crate) trait FastPaths {
         Ok(None)
     }
 
-    /// The input has `sizes`.
-    fn conv_input_gradient(&self, conv: &Conv, g: &Array, weight: &Array, sizes: Sizes) -> Offer {
+    /// The transpose of `conv`, plus a bias for each channel. The result has `sizes`, which are those of its input.
+    fn conv_transpose(&self, conv: &Conv, g: &Array, weight: &Array, bias: Option<&Array>, sizes: Sizes) -> Offer {
         Ok(None)
     }
 

@@ -46,7 +46,7 @@ pub(crate) use rotary::Rotation;
 pub(crate) use sharing::Sharing;
 pub(crate) use timer::{GpuInterval, GpuTimer};
 pub(crate) use update_rule::{Update, UpdateRule};
-pub(crate) use windows::{Conv, Conv2d, PerSpatialAxis, Sliding, Windows};
+pub(crate) use windows::{Conv, Conv3d, PerSpatialAxis, Sliding, Windows};
 
 /// Returns the memory of freed tensors to the system.
 ///

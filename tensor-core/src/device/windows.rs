@@ -15,6 +15,22 @@ pub(crate) struct Sliding {
 }
 
 impl Sliding {
+    /// Windows of one element, which leave an axis of `size` as it is.
+    pub(crate) const fn identity(size: usize) -> Self {
+        Self { outputs: size, taps: 1, start: 0, stride: 1, dilation: 1 }
+    }
+
+    /// The position that `tap` reads for `output`. It may lie in the padding.
+    #[inline]
+    pub(crate) fn input(&self, output: usize, tap: usize) -> isize {
+        self.start + (output * self.stride + tap * self.dilation) as isize
+    }
+
+    /// The outputs for which `tap` reads an axis of `size`, and not its padding.
+    pub(crate) fn reading_inside(&self, tap: usize, size: usize) -> Range<usize> {
+        steps_inside(self.input(0, tap), self.stride, self.outputs, size)
+    }
+
     /// Returns `(taps, outputs)`: moving forward by that many taps and back by that many outputs reaches the same input.
     pub(crate) fn period(&self) -> (usize, usize) {
         let (mut divisor, mut rest) = (self.stride, self.dilation);
@@ -44,22 +60,19 @@ pub(crate) struct Conv {
 }
 
 impl Conv {
-    /// The same convolution over two spatial axes, of which the first has size 1 if it is new. `None` for three.
-    pub(crate) fn planar(&self) -> Option<Conv2d> {
-        let axes = match self.axes[..] {
-            [across] => [Sliding { outputs: 1, taps: 1, start: 0, stride: 1, dilation: 1 }, across],
-            [down, across] => [down, across],
-            _ => return None,
-        };
-        Some(Conv2d { groups: self.groups, axes })
+    /// The same convolution over three spatial axes. The new ones come first, and have size 1.
+    pub(crate) fn volumetric(&self) -> Conv3d {
+        let mut axes = [Sliding::identity(1); 3];
+        axes[3 - self.axes.len()..].copy_from_slice(&self.axes);
+        Conv3d { groups: self.groups, axes }
     }
 }
 
-/// A convolution of `[batch, channels, height, width]` with a weight of `[filters, channels / groups, taps down, taps across]`.
+/// A convolution of `[batch, channels, depth, height, width]`. A slice is one position along the depth.
 #[derive(Clone, Copy)]
-pub(crate) struct Conv2d {
+pub(crate) struct Conv3d {
     pub(crate) groups: usize,
-    pub(crate) axes: [Sliding; 2],
+    pub(crate) axes: [Sliding; 3],
 }
 
 /// The inputs that each output of a pool covers.
@@ -80,6 +93,14 @@ impl Windows {
     pub(crate) fn outputs(&self) -> usize {
         match *self {
             Self::Sliding(Sliding { outputs, .. }) | Self::Adaptive(outputs) => outputs,
+        }
+    }
+
+    /// No window has more inputs than this, on an axis of `size`.
+    pub(crate) fn taps(&self, size: usize) -> usize {
+        match *self {
+            Self::Sliding(sliding) => sliding.taps,
+            Self::Adaptive(outputs) => size.div_ceil(outputs.max(1)) + 1,
         }
     }
 

@@ -74,6 +74,11 @@ pub use self::{
     checkpoint::checkpoint,
     default_init::skip_init,
     layers::{
+        AdaptiveAvgPool1d, AdaptiveAvgPool3d, AdaptiveMaxPool1d, AdaptiveMaxPool2d, AdaptiveMaxPool3d, AvgPool1d,
+        AvgPool3d, BatchNorm3d, Conv3d, ConvTranspose, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d, MaxPool1d,
+        MaxPool3d,
+    },
+    layers::{
         AdaptiveAvgPool2d, AvgPool2d, BatchNorm, BatchNorm1d, BatchNorm2d, Conv, Conv1d, Conv2d, Dropout, Embedding,
         GroupNorm, Gru, LayerNorm, Linear, Lstm, MaxPool2d, MultiheadAttention, RmsNorm, Rnn, RotaryEmbedding,
     },
@@ -84,5 +89,6 @@ pub use self::{
 pub use crate::{
     device::Activation,
     ops::nn::{AttentionOptions, ConvOptions, LossOptions, PoolOptions, Reduction},
-    shape::Window,
+    ops::{PadMode, nn::ConvTransposeOptions},
+    shape::{TransposedWindow, Window},
 };

@@ -19,6 +19,7 @@ mod matmul;
 pub(crate) mod nn;
 mod norms;
 pub(crate) mod operand;
+mod pad;
 mod permute;
 mod print;
 mod random;
@@ -40,6 +41,7 @@ mod write;
 pub(crate) use crate::autograd::Arg;
 pub use generator::{Generator, manual_seed};
 pub use operand::DynOperand;
+pub use pad::PadMode;
 pub use region::Index;
 
 /// The parsers that the macros use, compiled here too so that both accept the same patterns.

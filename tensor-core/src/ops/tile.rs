@@ -6,7 +6,7 @@ use crate::{
     device::Array,
     dtype::Scalar,
     dyn_tensor::{DynTensor, in_op},
-    error::{Result, bail, ensure, error},
+    error::{Result, ensure, error},
     layout::{Sizes, axis, checked_sizes},
 };
 
@@ -62,9 +62,8 @@ impl DynTensor {
         in_op("constant_pad_nd", &[self], || self.padded(pad, value.into()))
     }
 
-    fn padded(&self, pad: &[isize], value: Scalar) -> Result<Self> {
-        let (pairs, []) = pad.as_chunks::<2>() else { bail!(Value, "{pad:?} must hold two amounts for each dim") };
-        ensure!(pairs.len() <= self.ndim(), Shape, "{pad:?} pads more dims than the tensor has");
+    pub(super) fn padded(&self, pad: &[isize], value: Scalar) -> Result<Self> {
+        let pairs = self.padding_pairs(pad)?;
         let (mut core, mut sizes) = (self.alias(), self.sizes());
         let mut starts: Sizes = sizes.iter().map(|_| 0).collect();
         for (axis, &amounts) in (0..self.ndim()).rev().zip(pairs) {

@@ -10,7 +10,7 @@
 //! | `count`, `size_expr` | element counts, and computed sizes |
 //! | `pair`, `broadcast`, `matmul` | rules on two sizes or two shapes |
 //! | `axis`, `axes`, `named_axis`, `form`, `index` | ops on the axes of one shape |
-//! | `window`, `nn` | sliding windows, and the ops of neural networks |
+//! | `window`, `transposed_window`, `nn`, `spatial` | sliding windows, and the ops of neural networks |
 //! | `for_macros` | rules that only the macros use |
 
 mod axes;
@@ -30,9 +30,12 @@ mod pair;
 mod rule;
 mod size;
 mod size_expr;
+mod spatial;
+mod transposed_window;
 mod tuple;
 mod window;
 
 pub use self::{axes::*, axis::*, broadcast::*, count::*, fixed::*, form::*, index::*, size_expr::*};
 pub use self::{for_macros::*, matmul::*, names::Unknown, nn::*, number::Undefined, rule::*, size::*, tuple::*};
+pub use self::{spatial::*, transposed_window::TransposedWindow};
 pub use {named_axis::*, window::Window};

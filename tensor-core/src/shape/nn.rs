@@ -140,7 +140,7 @@ decide!(impl[Windows] Slides<Windows>, after Windows, by Sliding<S, Windows>);
 
 pub struct Sliding<S, Windows>(S, Windows);
 
-/// Implements both rules for each form of input: with or without a batch axis, and with one or two spatial axes.
+/// Implements both rules for each form of input: with or without a batch axis, and with one to three spatial axes.
 macro_rules! spatial_forms {
     ($([$($batch:ident)?] $($size:ident by $window:ident),+;)*) => {$(
         impl<$($batch,)? C: Agree<In>, Out, In, $($size, $window),+> Rule
@@ -162,28 +162,8 @@ spatial_forms! {
     [B] L by X;
     [] H by Y, W by X;
     [B] H by Y, W by X;
-}
-
-/// The shape is an image or a batch of images, as [`adaptive_avg_pool2d`](crate::Tensor::adaptive_avg_pool2d) requires.
-#[diagnostic::on_unimplemented(
-    message = "cannot pool shape `{Self}` to a height of `{Height}` and a width of `{Width}`",
-    label = "it must be `[batch, channels, height, width]` or `[channels, height, width]`"
-)]
-pub trait PoolTo<Height, Width>: Sizes {
-    /// The shape of the result.
-    type Out: Shape;
-}
-
-decide!(impl[Height, Width] PoolTo<Height, Width>, after Height, by Pooling<S, Height, Width>);
-
-pub struct Pooling<S, Height, Width>(S, Height, Width);
-
-impl<C, H, W, Height, Width> Rule for Pooling<(C, H, W), Height, Width> {
-    type Out = (C, Height, Width);
-}
-
-impl<B, C, H, W, Height, Width> Rule for Pooling<(B, C, H, W), Height, Width> {
-    type Out = (B, C, Height, Width);
+    [] D by Z, H by Y, W by X;
+    [B] D by Z, H by Y, W by X;
 }
 
 /// Queries of this shape can attend to keys of the shape `Keys`.

@@ -16,7 +16,7 @@ use super::{
 /// The kernel size, stride, padding and dilation of a convolution or a pool. They are const parameters, so the output
 /// size is known at compile time.
 ///
-/// A single window applies to every spatial axis. A pair gives one window for the height and one for the width.
+/// A single window applies to every spatial axis. A tuple gives one for each, such as the height and the width.
 ///
 /// | Input size | Output size |
 /// |---|---|
@@ -120,10 +120,10 @@ pub trait OutputLength {
     type Along<Length: Number>: Number;
 }
 
-type N<const VALUE: usize> = <Fixed<VALUE> as Small>::Number;
+pub(super) type N<const VALUE: usize> = <Fixed<VALUE> as Small>::Number;
 type Padded<Length, const P: usize> = Plus<Length, <N<P> as Number>::Even>;
 /// The extent of a dilated kernel, from the first element that it reads to the last.
-type Span<const K: usize, const D: usize> = Plus<Product<N<D>, Minus<N<K>, U1>>, U1>;
+pub(super) type Span<const K: usize, const D: usize> = Plus<Product<N<D>, Minus<N<K>, U1>>, U1>;
 type Fitting<Room, Span, const S: usize> = Plus<FloorDiv<Minus<Room, Span>, N<S>>, U1>;
 type Smaller<L, R> = Minus<L, SaturatingMinus<L, R>>;
 

@@ -31,7 +31,7 @@ use tenshape_macros::brief_bounds;
 
 pub use self::{
     index::{IndexRead, IndexWrite},
-    nn::{AttentionMask, ClassTarget, ConvWindow, LossWeight, PoolWindow},
+    nn::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, PoolWindow},
     operand::{Accepts, CommonDType, Divisor, IndexElement, MaskElement, Operand, ScalarOf, Subtrahend},
 };
 use crate::{

@@ -33,7 +33,7 @@ macro_rules! overview {
             "Reshaping": links!(! view reshape unflatten permute expand rearrange),
                 links!(flatten squeeze squeeze_all unsqueeze t transpose movedim flip roll roll_all);
             "Parts": links!(! slice narrow diagonal split chunk), links!(select unbind tril triu);
-            "Joining": links!(! cat stack repeat constant_pad_nd);
+            "Joining": links!(! cat stack repeat pad constant_pad_nd);
             "Indices and masks": links!(IndexRead: index_select gather),
                 links!(IndexWrite: scatter scatter_add index_add index_add_scaled),
                 links!(where_cond masked_fill masked_select nonzero bincount);
@@ -45,7 +45,11 @@ macro_rules! overview {
             "Along an axis": along::along_links!(), links!(! topk);
             "Products": matmul::product_links!(), links!(! einsum);
             "Activations": family!(activation);
-            "Layers": links!(linear embedding one_hot dropout conv1d conv2d max_pool2d avg_pool2d adaptive_avg_pool2d),
+            "Convolution": links!(conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d);
+            "Pooling": links!(max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d),
+                links!(adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d),
+                links!(adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d);
+            "Layers": links!(linear embedding one_hot dropout),
                 links!(layer_norm rms_norm group_norm batch_norm),
                 links!(scaled_dot_product_attention grouped_query_attention rotary_embedding);
             "Losses": links!(cross_entropy nll_loss binary_cross_entropy_with_logits),

@@ -137,13 +137,27 @@ pub fn diagonal(root: &Root, input: TokenStream) -> Result<TokenStream> {
 }
 
 /// `constant_pad_nd!(x, [left, right, top, bottom], value)`
-pub fn pad(root: &Root, input: TokenStream) -> Result<TokenStream> {
+pub fn constant_pad_nd(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let mut arguments = Arguments::parse(input, "constant_pad_nd!(x, [left, right], value)")?;
-    let mut expansion = Expansion::new(root);
-    let x = expansion.operand(&arguments.required("input")?);
-    let list = arguments.required("pad")?;
+    let (x, list) = (arguments.required("input")?, arguments.required("pad")?);
     let value = scalar(root, &arguments.optional("value").unwrap_or_else(|| syn::parse_quote!(0)));
     arguments.finish()?;
+    padded(root, quote!(constant_pad_nd), &x, list, value)
+}
+
+/// `pad!(x, [left, right, top, bottom], mode)`
+pub fn pad(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let mut arguments = Arguments::parse(input, "pad!(x, [left, right], mode)")?;
+    let (x, list) = (arguments.required("input")?, arguments.required("pad")?);
+    let mode = arguments.optional("mode").map_or(quote!(::core::default::Default::default()), Expr::into_token_stream);
+    arguments.finish()?;
+    padded(root, quote!(pad), &x, list, mode)
+}
+
+/// Calls `function` with the amounts in `list`, and with what to `fill` the padding with.
+fn padded(root: &Root, function: TokenStream, x: &Expr, list: Expr, fill: TokenStream) -> Result<TokenStream> {
+    let mut expansion = Expansion::new(root);
+    let x = expansion.operand(x);
     let pads = match peel(&list) {
         Expr::Array(pads) if pads.elems.len() % 2 == 0 && pads.elems.len() <= 2 * MAX_RANK => {
             pads.elems.iter().map(Offset::parse).collect::<Result<Vec<_>>>()?
@@ -182,5 +196,5 @@ pub fn pad(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let parts = vec![unpacked.middle.into_token_stream(), quote!((#(#sizes,)*))];
     let shape = expansion.concat(site, parts);
     let (tensor, result) = (&x.tensor, expansion.result(shape));
-    Ok(expansion.finish(quote!(#root::constant_pad_nd(#tensor, &[#(#amounts.offset),*], #value, #result))))
+    Ok(expansion.finish(quote!(#root::#function(#tensor, &[#(#amounts.offset),*], #fill, #result))))
 }

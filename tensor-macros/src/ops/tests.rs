@@ -25,6 +25,7 @@ const CALLS: &[(&str, &str)] = &[
     ("permute repeat narrow diagonal", "x, 1, 0, 2"),
     ("topk", "x, 3, dim = -1, largest = false"),
     ("constant_pad_nd", "x, [1, -1, n, { N }], 0.5"),
+    ("pad", "x, [1, -1, n, { N }], mode = PadMode::Reflect"),
     ("slice", "x[0, -1, 1..=-2;2, ..., None, ..n, i]"),
     ("slice", "xs[0][-3..5, { N }..] += y"),
     ("cat stack", "[a, b, c.t()], dim = 1"),

@@ -1,4 +1,4 @@
-// A two-dimensional convolution and its gradients, as cuDNN defines them.
+// A convolution and its gradients, as cuDNN defines them. One of two spatial axes is held as one of depth 1.
 #pragma once
 
 #include <array>
@@ -8,20 +8,28 @@
 
 namespace dnn {
 
+// A position along each spatial axis.
+using Point = std::array<int64_t, 3>;
+
 struct Tensor {
     Elements elements;
-    std::array<int64_t, 4> sizes, strides;
+    std::array<int64_t, 5> sizes, strides;
 
-    int64_t count() const { return sizes[0] * sizes[1] * sizes[2] * sizes[3]; }
+    int64_t volume() const { return sizes[2] * sizes[3] * sizes[4]; }
+    int64_t count() const { return sizes[0] * sizes[1] * volume(); }
 
-    int64_t offset(int64_t n, int64_t c, int64_t h, int64_t w) const {
-        return n * strides[0] + c * strides[1] + h * strides[2] + w * strides[3];
+    // The points are numbered in row-major order.
+    Point point(int64_t i) const { return {i / sizes[4] / sizes[3], i / sizes[4] % sizes[3], i % sizes[4]}; }
+
+    int64_t offset(int64_t n, int64_t c, Point at) const {
+        return n * strides[0] + c * strides[1] + at[0] * strides[2] + at[1] * strides[3] + at[2] * strides[4];
     }
 
     bool is_packed(bool is_channels_last) const {
-        const auto [n, c, h, w] = sizes;
+        const auto [n, c, d, h, w] = sizes;
         using Strides = decltype(strides);
-        return strides == (is_channels_last ? Strides{h * w * c, 1, w * c, c} : Strides{c * h * w, h * w, w, 1});
+        return strides == (is_channels_last ? Strides{d * h * w * c, 1, h * w * c, w * c, c}
+                                            : Strides{c * d * h * w, d * h * w, h * w, w, 1});
     }
 };
 
@@ -30,14 +38,14 @@ enum Role { Input, Weight, Output };
 
 struct Convolution {
     std::array<Tensor, 3> tensors;
-    std::array<int64_t, 2> before, after, stride, dilation;
+    Point before, after, stride, dilation;
     Role result;
     bool accumulates = false;
 
     bool has_valid_sizes() const {
         const auto &x = tensors[Input].sizes, &w = tensors[Weight].sizes, &y = tensors[Output].sizes;
         bool is_valid = x[0] == y[0] && w[0] == y[1] && x[1] % w[1] == 0 && w[0] % (x[1] / w[1]) == 0;
-        for (int axis : {0, 1}) {
+        for (int axis : {0, 1, 2}) {
             const int64_t room = x[2 + axis] + before[axis] + after[axis] - (w[2 + axis] - 1) * dilation[axis] - 1;
             is_valid &= room >= 0 && y[2 + axis] == room / stride[axis] + 1;
         }
@@ -65,34 +73,37 @@ private:
     // outside a tensor has a factor of 0, so an infinite factor beside it gives NaN.
     template <class Sum> void run_tap(std::array<std::vector<Sum>, 3>& values, int64_t n, int64_t tap) const {
         const auto& [x, w, y] = tensors;
-        const auto [filters, per_group, height, width] = w.sizes;
-        const int64_t s = tap % width, r = tap / width % height, k = tap / width / height / per_group;
-        const int64_t c = tap / width / height % per_group, group = k / (filters / (x.sizes[1] / per_group));
+        const int64_t filters = w.sizes[0], per_group = w.sizes[1], k = tap / w.volume() / per_group;
+        const int64_t c = tap / w.volume() % per_group, group = k / (filters / (x.sizes[1] / per_group));
         const int64_t channel = group * per_group + c;
-        Sum& weight = values[Weight][w.offset(k, c, r, s)];
-        for (int64_t i = 0; result == Input && weight * 0 != 0 && i < x.sizes[2] * x.sizes[3]; i++) {
-            const int64_t row = i / x.sizes[3], column = i % x.sizes[3];
-            if (reads(0, row, r) && reads(1, column, s)) continue;
-            values[Input][x.offset(n, channel, row, column)] += weight * 0;
+        const Point taps = w.point(tap % w.volume());
+        Sum& weight = values[Weight][w.offset(k, c, taps)];
+        for (int64_t i = 0; result == Input && weight * 0 != 0 && i < x.volume(); i++) {
+            if (!reads(x.point(i), taps)) values[Input][x.offset(n, channel, x.point(i))] += weight * 0;
         }
-        for (int64_t p = 0; p < y.sizes[2]; p++) {
-            for (int64_t q = 0; q < y.sizes[3]; q++) {
-                const int64_t row = p * stride[0] + r * dilation[0] - before[0];
-                const int64_t column = q * stride[1] + s * dilation[1] - before[1];
-                const bool is_inside = row >= 0 && row < x.sizes[2] && column >= 0 && column < x.sizes[3];
-                Sum padding = 0, &output = values[Output][y.offset(n, k, p, q)];
-                Sum& input = is_inside ? values[Input][x.offset(n, channel, row, column)] : padding;
-                if (result == Output) output += input * weight;
-                else if (result == Weight) weight += input * output;
-                else input += output * weight;
+        for (int64_t i = 0; i < y.volume(); i++) {
+            const Point window = y.point(i);
+            Point at;
+            bool is_inside = true;
+            for (int axis : {0, 1, 2}) {
+                at[axis] = window[axis] * stride[axis] + taps[axis] * dilation[axis] - before[axis];
+                is_inside &= at[axis] >= 0 && at[axis] < x.sizes[2 + axis];
             }
+            Sum padding = 0, &output = values[Output][y.offset(n, k, window)];
+            Sum& input = is_inside ? values[Input][x.offset(n, channel, at)] : padding;
+            if (result == Output) output += input * weight;
+            else if (result == Weight) weight += input * output;
+            else input += output * weight;
         }
     }
 
-    // Whether some window reads `position` of `axis` with `tap`.
-    bool reads(int axis, int64_t position, int64_t tap) const {
-        const int64_t reach = position + before[axis] - tap * dilation[axis];
-        return reach >= 0 && reach % stride[axis] == 0 && reach / stride[axis] < tensors[Output].sizes[2 + axis];
+    // Whether some window reads the input `at` with these `taps`.
+    bool reads(Point at, Point taps) const {
+        for (int axis : {0, 1, 2}) {
+            const int64_t reach = at[axis] + before[axis] - taps[axis] * dilation[axis], step = stride[axis];
+            if (reach < 0 || reach % step != 0 || reach / step >= tensors[Output].sizes[2 + axis]) return false;
+        }
+        return true;
     }
 };
 

@@ -79,17 +79,30 @@ struct Descriptor {
 
     // `first` is the number of the operation's attribute ALPHA. BETA, CONV_DESC and the three tensors follow it.
     void read_operation(int first, Role result) {
-        using Pair = std::array<int64_t, 2>;
-        using Four = std::array<int64_t, 4>;
         const Descriptor& geometry = child(first + 2);
-        convolution = {{}, geometry.get<Pair>(PaddingsBefore, Int64), geometry.get<Pair>(PaddingsAfter, Int64),
-                       geometry.get<Pair>(FilterStrides, Int64), geometry.get<Pair>(Dilations, Int64), result};
+        const int64_t axes = geometry.get<int64_t>(SpatialAxes, Int64);
+        if (axes != 2 && axes != 3) throw "the stand-in takes two or three spatial axes";
+        const auto per_axis = [&](Name name, int64_t of_depth) {
+            if (axes == 3) return geometry.get<Point>(name, Int64);
+            const auto [down, across] = geometry.get<std::array<int64_t, 2>>(name, Int64);
+            return Point{of_depth, down, across};
+        };
+        convolution = {{}, per_axis(PaddingsBefore, 0), per_axis(PaddingsAfter, 0),
+                       per_axis(FilterStrides, 1), per_axis(Dilations, 1), result};
         const std::map<int, Type> types{{0, Type::F32}, {1, Type::F64}, {2, Type::F16}, {9, Type::BF16}};
         int name = first + 3;
         for (Role role : {Weight, Input, Output}) {
             const Descriptor& tensor = child(name++);
             const Elements elements{0, types.at(tensor.get<int>(DataType, OfDataType))};
-            convolution.tensors[role] = {elements, tensor.get<Four>(Sizes, Int64), tensor.get<Four>(Strides, Int64)};
+            Tensor& held = convolution.tensors[role];
+            using Five = std::array<int64_t, 5>;
+            if (axes == 3) {
+                held = {elements, tensor.get<Five>(Sizes, Int64), tensor.get<Five>(Strides, Int64)};
+            } else {
+                const auto [n, c, h, w] = tensor.get<std::array<int64_t, 4>>(Sizes, Int64);
+                const auto of = tensor.get<std::array<int64_t, 4>>(Strides, Int64);
+                held = {elements, {n, c, 1, h, w}, {of[0], of[1], h * of[2], of[2], of[3]}};
+            }
             ids[role] = tensor.get<int64_t>(Id, Int64), alignments[role] = tensor.get<int64_t>(Alignment, Int64);
         }
         const bool is_f64 = convolution.tensors[Input].elements.type == Type::F64;
@@ -98,7 +111,6 @@ struct Descriptor {
         if (scalar(first) != 1 || scalar(first + 1) != convolution.accumulates) throw "the stand-in does not scale";
         if (geometry.get<int>(ComputeType, OfDataType) != is_f64) throw "the sums must be in f32 or f64";
         if (geometry.get<int>(Mode, OfMode) != 1) throw "the stand-in only cross-correlates";
-        if (geometry.get<int64_t>(SpatialAxes, Int64) != 2) throw "the stand-in takes two spatial axes";
         if (!convolution.has_valid_sizes()) throw "the sizes do not agree";
     }
 

@@ -137,7 +137,8 @@ fn written(x: &DynTensor, write: impl FnOnce(&mut DynTensor) -> Result<&mut DynT
 
 // They come after the macros, which they use.
 mod basic;
+mod windows;
 
 pub fn rows() -> Vec<Row> {
-    [basic::rows()].into_iter().flatten().collect()
+    [basic::rows(), windows::rows()].into_iter().flatten().collect()
 }

@@ -200,9 +200,12 @@ impl FastPaths for Cpu {
         canonical::conv(x.dtype(), conv, [x, g], &conv::weight_gradient)
     }
 
-    fn conv_input_gradient(&self, conv: &Conv, g: &Array, weight: &Array, sizes: Sizes) -> Offer {
-        let plane = canonical::conv_plane(sizes);
-        canonical::conv(g.dtype(), conv, [g, weight], &|conv, g, weight| conv::input_gradient(conv, weight, g, plane))
+    fn conv_transpose(&self, conv: &Conv, g: &Array, weight: &Array, bias: Option<&Array>, sizes: Sizes) -> Offer {
+        if !g.dtype().is_floating_point() || sizes.contains(&0) {
+            return Ok(None);
+        }
+        let (bias, sizes) = (bias.map(Array::contiguous).transpose()?, canonical::volumetric_sizes(sizes));
+        canonical::conv(g.dtype(), conv, [g, weight], &|conv, g, w| conv::transpose(conv, g, w, bias.as_ref(), sizes))
     }
 
     fn max_pool(&self, x: &Array, windows: &[Windows], return_indices: bool) -> Offer<(Array, Option<Array>)> {

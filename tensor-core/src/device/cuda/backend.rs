@@ -193,8 +193,8 @@ impl FastPaths for Gpu {
         conv::weight_gradient(self, conv, x, g)
     }
 
-    fn conv_input_gradient(&self, conv: &Conv, g: &Array, weight: &Array, sizes: Sizes) -> Offer {
-        conv::input_gradient(self, conv, g, weight, sizes)
+    fn conv_transpose(&self, conv: &Conv, g: &Array, weight: &Array, bias: Option<&Array>, sizes: Sizes) -> Offer {
+        conv::transpose(self, conv, g, weight, bias, sizes)
     }
 
     fn max_pool(&self, x: &Array, windows: &[Windows], return_indices: bool) -> Offer<(Array, Option<Array>)> {

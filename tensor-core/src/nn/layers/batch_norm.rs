@@ -7,7 +7,7 @@ use crate::{
     dyn_tensor::in_op,
     error::ensure,
     nn::{Buffer, Mode, Module, default_init::Init},
-    shape::{HasChannels, Images},
+    shape::{HasChannels, Images, Volumes},
 };
 
 /// [`BatchNorm`] for inputs of shape `[batch, C]` or `[batch, C, length]`.
@@ -29,8 +29,17 @@ pub type BatchNorm1d<C, T = f32> = BatchNorm<C, 1, T>;
 /// ```
 pub type BatchNorm2d<C, T = f32> = BatchNorm<C, 2, T>;
 
-/// Normalises each of the `C` channels of a batch, then scales and shifts it. Write it as [`BatchNorm1d`] or
-/// [`BatchNorm2d`].
+/// [`BatchNorm`] for inputs of shape `[batch, C, depth, height, width]`.
+///
+/// ```
+/// use tenshape::{nn::BatchNorm3d, prelude::*};
+///
+/// assert_eq!(BatchNorm3d::new(dim![3]).forward(&ones![8, 3, 2, 4, 4]), zeros![8, 3, 2, 4, 4]);
+/// ```
+pub type BatchNorm3d<C, T = f32> = BatchNorm<C, 3, T>;
+
+/// Normalises each of the `C` channels of a batch, then scales and shifts it. Write it as [`BatchNorm1d`],
+/// [`BatchNorm2d`] or [`BatchNorm3d`].
 ///
 /// In training it uses the batch's statistics and updates their running averages, which evaluation then uses.
 ///
@@ -161,6 +170,15 @@ impl<C: Dim, T: Float> BatchNorm<C, 2, T> {
     #[track_caller]
     pub fn forward<S: Shape + Images<C>>(&self, x: &Tensor<S, T>) -> Tensor<S, T> {
         Tensor::from_op(self.normalize("BatchNorm2d", x.as_dyn()))
+    }
+}
+
+#[brief_bounds]
+impl<C: Dim, T: Float> BatchNorm<C, 3, T> {
+    /// Normalises `[batch, C, depth, height, width]`.
+    #[track_caller]
+    pub fn forward<S: Shape + Volumes<C>>(&self, x: &Tensor<S, T>) -> Tensor<S, T> {
+        Tensor::from_op(self.normalize("BatchNorm3d", x.as_dyn()))
     }
 }
 

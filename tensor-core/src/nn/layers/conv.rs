@@ -8,6 +8,7 @@ use crate::{
     Dim, DynTensor, Float, Result, Shape, Tensor,
     catch::require,
     nn::{Module, default_init::Init, part::Setting},
+    ops::PadMode,
     seal::Seal,
     shape::{Convolve, Fixed, Sizes, Slides, Window},
     tensor::ConvWindow,
@@ -51,8 +52,35 @@ pub type Conv2d<
     T = f32,
 > = Conv<In, Out, (Window<KERNEL, STRIDE, PADDING, DILATION>, Window<KERNEL, STRIDE, PADDING, DILATION>), T>;
 
-/// A convolution from `In` channels to `Out`, with a [`Window`] for each axis. [`Conv1d`] and [`Conv2d`] are the usual
-/// cases.
+/// A 3-D convolution with a cubic kernel.
+///
+/// ```
+/// use tenshape::{nn::Conv3d, prelude::*};
+///
+/// let conv = Conv3d::<_, _, 3, 2, 1>::new(dim![1], dim![8]);
+/// let _: Tensor<shape![2, 8, 4, 6, 6]> = conv.forward(&zeros![2, 1, 8, 12, 12]);
+/// ```
+pub type Conv3d<
+    In,
+    Out,
+    const KERNEL: usize,
+    const STRIDE: usize = 1,
+    const PADDING: usize = 0,
+    const DILATION: usize = 1,
+    T = f32,
+> = Conv<
+    In,
+    Out,
+    (
+        Window<KERNEL, STRIDE, PADDING, DILATION>,
+        Window<KERNEL, STRIDE, PADDING, DILATION>,
+        Window<KERNEL, STRIDE, PADDING, DILATION>,
+    ),
+    T,
+>;
+
+/// A convolution from `In` channels to `Out`, with a [`Window`] for each axis. [`Conv1d`], [`Conv2d`] and [`Conv3d`] are
+/// the usual cases.
 ///
 /// ```
 /// use tenshape::{nn::{Conv, Window}, prelude::*};
@@ -68,6 +96,7 @@ pub struct Conv<In: Dim, Out: Dim, W: ConvAxes, T: Float = f32> {
     /// Added to each output channel.
     pub bias: Option<Tensor<(Out,), T>>,
     window: W,
+    padding_mode: PadMode,
     #[module(skip)]
     groups: usize,
     in_channels: PhantomData<In>,
@@ -85,21 +114,31 @@ impl<In: Dim, Out: Dim, W: ConvAxes, T: Float> Conv<In, Out, W, T> {
     #[track_caller]
     pub fn grouped(in_channels: In, out_channels: Out, groups: usize) -> Self {
         let (inputs, outputs) = (in_channels.size(), out_channels.size());
-        require!(
-            groups > 0 && inputs.is_multiple_of(groups) && outputs.is_multiple_of(groups),
-            Shape,
-            "Conv: {inputs} input and {outputs} output channels do not divide into {groups} groups"
-        );
+        check_groups("Conv", inputs, outputs, groups);
         let shape = W::weight(out_channels, inputs / groups, Seal);
         let init = Init::for_fan_in(shape.to_array().as_ref()[1..].iter().product());
         let (weight, bias) = (init.parameter(shape), Some(init.parameter((out_channels,))));
-        Self { weight, bias, window: W::default(), groups, in_channels: PhantomData }
+        Self { weight, bias, window: W::default(), padding_mode: PadMode::Zeros, groups, in_channels: PhantomData }
     }
 
     /// Removes the bias.
     #[must_use]
     pub fn without_bias(self) -> Self {
         Self { bias: None, ..self }
+    }
+
+    /// Sets what the padding holds, which is zeros unless told otherwise.
+    ///
+    /// ```
+    /// use tenshape::{nn::{Conv1d, PadMode}, prelude::*};
+    ///
+    /// let conv = Conv1d::<_, _, 3, 1, 1>::new(dim![1], dim![1]).padding_mode(PadMode::Replicate);
+    /// let y = conv.forward(&ones![1, 4]).to_vec();
+    /// assert_eq!(y[0], y[1]);
+    /// ```
+    #[must_use]
+    pub fn padding_mode(self, padding_mode: PadMode) -> Self {
+        Self { padding_mode, ..self }
     }
 
     /// Maps `[batch, In, sizes..]` to `[batch, Out, new sizes..]`. The batch axis is optional.
@@ -110,14 +149,29 @@ impl<In: Dim, Out: Dim, W: ConvAxes, T: Float> Conv<In, Out, W, T> {
         Mixed: Slides<W, Out = R>,
     {
         let (weight, bias) = (self.weight.as_dyn(), self.bias.as_ref().map(Tensor::as_dyn));
-        Tensor::verified("Conv", self.window.convolve(x.as_dyn(), weight, bias, self.groups, Seal))
+        Tensor::verified("Conv", self.window.convolve(x.as_dyn(), weight, bias, self.groups, self.padding_mode, Seal))
     }
 }
 
-/// The windows of a [`Conv`]: a tuple of one or two [`Window`]s. The trait is sealed.
+#[track_caller]
+pub(super) fn check_groups(layer: &str, inputs: usize, outputs: usize, groups: usize) {
+    require!(
+        groups > 0 && inputs.is_multiple_of(groups) && outputs.is_multiple_of(groups),
+        Shape,
+        "{layer}: {inputs} input and {outputs} output channels do not divide into {groups} groups"
+    );
+}
+
+impl Setting for PadMode {
+    fn shown(&self) -> Option<&dyn fmt::Debug> {
+        if *self == Self::Zeros { None } else { Some(self) }
+    }
+}
+
+/// The windows of a [`Conv`]: a tuple of one to three [`Window`]s. The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "cannot use `{Self}` as the windows of a convolution",
-    label = "expected a tuple of one `Window` or of two"
+    label = "expected a tuple of one to three `Window`s"
 )]
 pub trait ConvAxes: Copy + Default + fmt::Debug + Setting {
     /// The shape of the weight.
@@ -134,6 +188,7 @@ pub trait ConvAxes: Copy + Default + fmt::Debug + Setting {
         weight: &DynTensor,
         bias: Option<&DynTensor>,
         groups: usize,
+        padding_mode: PadMode,
         _: Seal,
     ) -> Result<DynTensor>;
 }
@@ -157,9 +212,10 @@ macro_rules! conv_axes {
                 weight: &DynTensor,
                 bias: Option<&DynTensor>,
                 groups: usize,
+                padding_mode: PadMode,
                 _: Seal,
             ) -> Result<DynTensor> {
-                x.$op(weight, bias, ConvWindow::untyped(self, Seal).0.groups(groups))
+                x.$op(weight, bias, ConvWindow::untyped(self, Seal).0.groups(groups).padding_mode(padding_mode))
             }
         }
 
@@ -177,4 +233,5 @@ macro_rules! conv_axes {
 conv_axes! {
     conv1d: [K S P D] usize;
     conv2d: [KH SH PH DH] usize, [KW SW PW DW] usize;
+    conv3d: [KD SD PD DD] usize, [KH SH PH DH] usize, [KW SW PW DW] usize;
 }

@@ -1,7 +1,8 @@
 //! `Default` for the layers whose sizes are all in their types, so that a model can derive `Default`.
 
 use super::{
-    AdaptiveAvgPool2d, BatchNorm, Conv, ConvAxes, Dropout, Embedding, Gru, LayerNorm, Linear, Lstm, RmsNorm, Rnn,
+    BatchNorm, Conv, ConvAxes, ConvTranspose, ConvTransposeAxes, Dropout, Embedding, Gru, LayerNorm, Linear, Lstm,
+    RmsNorm, Rnn,
 };
 use crate::{Float, shape::FixedDim};
 
@@ -20,7 +21,7 @@ macro_rules! default {
 default!(Linear<In, Out, T>: In Out [T: Float]);
 default!(Embedding<Rows, Width, T>: Rows Width [T: Float]);
 default!(Conv<In, Out, W, T>: In Out [W: ConvAxes, T: Float]);
-default!(AdaptiveAvgPool2d<H, W>: H W []);
+default!(ConvTranspose<In, Out, W, T>: In Out [W: ConvTransposeAxes, T: Float]);
 default!(LayerNorm<N, T>: N [T: Float]);
 default!(RmsNorm<N, T>: N [T: Float]);
 default!(BatchNorm<C, AXES, T>: C [const AXES: usize, T: Float]);

@@ -1,8 +1,10 @@
 //! The layers. Each holds its parameters and makes one call to a typed op.
 
+mod adaptive_pool;
 mod attention;
 mod batch_norm;
 mod conv;
+mod conv_transpose;
 mod defaults;
 mod dense;
 mod group_norm;
@@ -12,13 +14,18 @@ mod recurrent;
 mod rotary;
 
 pub use self::{
+    adaptive_pool::{
+        AdaptiveAvgPool1d, AdaptiveAvgPool2d, AdaptiveAvgPool3d, AdaptiveMaxPool1d, AdaptiveMaxPool2d,
+        AdaptiveMaxPool3d,
+    },
     attention::MultiheadAttention,
-    batch_norm::{BatchNorm, BatchNorm1d, BatchNorm2d},
-    conv::{Conv, Conv1d, Conv2d, ConvAxes},
+    batch_norm::{BatchNorm, BatchNorm1d, BatchNorm2d, BatchNorm3d},
+    conv::{Conv, Conv1d, Conv2d, Conv3d, ConvAxes},
+    conv_transpose::{ConvTranspose, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d, ConvTransposeAxes},
     dense::{Dropout, Embedding, Linear},
     group_norm::GroupNorm,
     norm::{LayerNorm, NormalizedShape, RmsNorm},
-    pool::{AdaptiveAvgPool2d, AvgPool2d, MaxPool2d},
+    pool::{AvgPool1d, AvgPool2d, AvgPool3d, MaxPool1d, MaxPool2d, MaxPool3d},
     recurrent::{Gru, Lstm, Rnn},
     rotary::RotaryEmbedding,
 };

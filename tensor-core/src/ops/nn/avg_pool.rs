@@ -4,46 +4,79 @@ use super::{
     PoolOptions,
     pool_options::{pooled_sizes, window_counts},
     unfold::Unfold,
+    windows::Axis,
 };
 use crate::{
     autograd::{Arg, Op, Sink, expect_tensors},
-    device::{Array, Offer, PerSpatialAxis, Windows, fast_path},
-    dtype::{Class, DType},
+    device::{Array, Offer, Windows, fast_path},
+    dtype::DType,
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
     layout::Sizes,
 };
 
 impl DynTensor {
+    /// The mean of each window of `[batch, channels, length]`. The batch dim is optional.
+    pub fn avg_pool1d(&self, options: PoolOptions<1>) -> Result<Self> {
+        self.avg_pool("avg_pool1d", &options.axes(), options.ceil_mode, options.count_include_pad)
+    }
+
     /// The mean of each window of `[batch, channels, height, width]`. The batch dim is optional.
-    pub fn avg_pool2d(&self, options: PoolOptions) -> Result<Self> {
-        in_op("avg_pool2d", &[self], || {
-            ensure!(options.dilation == [1, 1], Value, "takes no dilation");
-            let plane = self.check_pool_input(Class::Numeric)?;
-            let axes = options.over(plane)?;
-            let counted = |dim: usize, output: usize| match options.count_include_pad {
-                true => axes[dim].taps.min(plane[dim] + 2 * options.padding[dim] - output * axes[dim].stride),
-                false => Windows::Sliding(axes[dim]).covered(output, plane[dim]).1,
+    pub fn avg_pool2d(&self, options: PoolOptions<2>) -> Result<Self> {
+        self.avg_pool("avg_pool2d", &options.axes(), options.ceil_mode, options.count_include_pad)
+    }
+
+    /// The mean of each window of `[batch, channels, depth, height, width]`. The batch dim is optional.
+    pub fn avg_pool3d(&self, options: PoolOptions<3>) -> Result<Self> {
+        self.avg_pool("avg_pool3d", &options.axes(), options.ceil_mode, options.count_include_pad)
+    }
+
+    /// The means of as many evenly spread windows as give the last dim this size.
+    pub fn adaptive_avg_pool1d(&self, sizes: [usize; 1]) -> Result<Self> {
+        self.adaptive_avg_pool("adaptive_avg_pool1d", &sizes)
+    }
+
+    /// The means of as many evenly spread windows as give the last two dims these sizes.
+    pub fn adaptive_avg_pool2d(&self, sizes: [usize; 2]) -> Result<Self> {
+        self.adaptive_avg_pool("adaptive_avg_pool2d", &sizes)
+    }
+
+    /// The means of as many evenly spread windows as give the last three dims these sizes.
+    pub fn adaptive_avg_pool3d(&self, sizes: [usize; 3]) -> Result<Self> {
+        self.adaptive_avg_pool("adaptive_avg_pool3d", &sizes)
+    }
+
+    fn avg_pool(&self, name: &'static str, axes: &[Axis], ceil_mode: bool, count_include_pad: bool) -> Result<Self> {
+        in_op(name, &[self], || {
+            ensure!(axes.iter().all(|axis| axis.dilation == 1), Value, "takes no dilation");
+            let (windows, lengths) = (self.pool_windows(axes, ceil_mode)?, self.spatial_sizes(axes.len())?);
+            // PyTorch asks this only of volumes.
+            let fits = axes.len() < 3 || axes.iter().zip(lengths).all(|(axis, &length)| axis.taps <= length);
+            ensure!(fits, Shape, "the kernel must fit in the input without its padding");
+            let counted = |dim: usize, output: usize| match (count_include_pad, axes[dim]) {
+                (true, Axis { taps, stride, padding, .. }) => taps.min(lengths[dim] + 2 * padding[0] - output * stride),
+                (false, _) => windows[dim].covered(output, lengths[dim]).1,
             };
-            Ok(self.window_means(axes.map(Windows::Sliding), counted)?.with_grad_fn("AvgPool2DBackward0"))
+            let grad_fn = if axes.len() == 3 { "AvgPool3DBackward0" } else { "AvgPool2DBackward0" };
+            Ok(self.window_means(&windows, &counted)?.with_grad_fn(grad_fn))
         })
     }
 
-    /// The means of as many evenly spread windows as give the last two dims these `sizes`.
-    pub fn adaptive_avg_pool2d(&self, sizes: [usize; 2]) -> Result<Self> {
-        in_op("adaptive_avg_pool2d", &[self], || {
-            let (plane, windows) = (self.check_pool_input(Class::Float)?, sizes.map(Windows::Adaptive));
-            if sizes == [1, 1] {
-                return self.mean_dims(&[-2, -1], true);
+    fn adaptive_avg_pool(&self, name: &'static str, sizes: &[usize]) -> Result<Self> {
+        in_op(name, &[self], || {
+            let (windows, lengths) = (self.adaptive_windows(sizes)?, self.spatial_sizes(sizes.len())?);
+            if sizes.iter().all(|&size| size == 1) {
+                return self.mean_dims(&[-3, -2, -1][3 - sizes.len()..], true);
             }
-            let means = self.window_means(windows, |dim, output| windows[dim].covered(output, plane[dim]).1)?;
-            Ok(means.with_grad_fn("AdaptiveAvgPool2DBackward0"))
+            let means = self.window_means(&windows, &|dim, output| windows[dim].covered(output, lengths[dim]).1)?;
+            let grad_fn = if sizes.len() == 3 { "AdaptiveAvgPool3DBackward0" } else { "AdaptiveAvgPool2DBackward0" };
+            Ok(means.with_grad_fn(grad_fn))
         })
     }
 
     /// `counted(dim, window)` is the size along `dim` that a window's sum is divided by.
-    fn window_means(&self, windows: [Windows; 2], counted: impl Fn(usize, usize) -> usize) -> Result<Self> {
-        let sums = SumPool(windows.into_iter().collect()).apply([self])?;
+    fn window_means(&self, windows: &[Windows], counted: &dyn Fn(usize, usize) -> usize) -> Result<Self> {
+        let sums = self.pool_by_planes(windows, &|x, windows| SumPool(windows).apply([x]))?;
         let areas = window_counts(windows, counted, self.device())?.to_dtype(sums.dtype())?;
         let means = if sums.dtype().is_floating_point() { (sums / areas)? } else { sums.div_trunc(areas)? };
         means.into_dtype(self.dtype())
@@ -51,7 +84,7 @@ impl DynTensor {
 }
 
 /// The sum of each window, in `f32` for halves and in `i64` for integers.
-struct SumPool(PerSpatialAxis<Windows>);
+struct SumPool([Windows; 2]);
 
 impl Op for SumPool {
     fn grad_fn_name(&self) -> &'static str {
@@ -79,7 +112,7 @@ impl Op for SumPool {
 }
 
 /// Adds each element to every position of its window, in zeros of these sizes, and rounds the sums to this dtype.
-struct SumPoolGradient(PerSpatialAxis<Windows>, Sizes, DType);
+struct SumPoolGradient([Windows; 2], Sizes, DType);
 
 impl Op for SumPoolGradient {
     fn grad_fn_name(&self) -> &'static str {

@@ -1,6 +1,6 @@
-//! Convolution and its two gradients. The gradients of each of the three ops are the other two.
+//! Convolution, its transpose, and the gradient of its weight. The gradients of each of the three ops are the other two.
 
-use super::{ConvOptions, in_op_with, unfold::Unfold};
+use super::{ConvOptions, in_op_with, unfold::Unfold, windows::Axis};
 use crate::{
     autograd::{Arg, Op, Saver, Sink, apply, expect_tensors},
     device::{Array, Conv, Device, Offer, PerSpatialAxis, Sliding, Windows, fast_path},
@@ -8,6 +8,7 @@ use crate::{
     dyn_tensor::DynTensor,
     error::{Result, ensure},
     layout::{MemoryFormat, Sizes, checked_sizes},
+    ops::PadMode,
 };
 
 impl DynTensor {
@@ -23,15 +24,41 @@ impl DynTensor {
         in_op_with("conv2d", &[Some(self), Some(weight), bias], || self.conv(weight, bias, options))
     }
 
+    /// Convolves `[batch, channels, depth, height, width]` with a weight of `[filters, channels / groups, depth, height,
+    /// width]`, and adds a bias of `[filters]`. The batch dim is optional.
+    pub fn conv3d(&self, weight: &Self, bias: Option<&Self>, options: ConvOptions<3>) -> Result<Self> {
+        in_op_with("conv3d", &[Some(self), Some(weight), bias], || self.conv(weight, bias, options))
+    }
+
     fn conv<const N: usize>(&self, weight: &Self, bias: Option<&Self>, options: ConvOptions<N>) -> Result<Self> {
-        let rank = N + 2;
-        ensure!(weight.ndim() == rank, Shape, "the weight must have {rank} dims, not {}", weight.ndim());
-        ensure!((N + 1..=rank).contains(&self.ndim()), Shape, "the input must have {} or {rank} dims", N + 1);
-        let conv = options.over(&self.size()[self.ndim() - N..], weight.array.layout())?;
-        if self.ndim() == rank {
-            return convolve(conv, self, weight, bias);
+        self.conv_over(weight, bias, &options.axes(weight.kernel_sizes(N)?)?, options.groups, options.padding_mode)
+    }
+
+    fn conv_over(
+        &self,
+        weight: &Self,
+        bias: Option<&Self>,
+        axes: &[Axis],
+        groups: usize,
+        mode: PadMode,
+    ) -> Result<Self> {
+        let (x, axes) = self.windows(axes, mode)?;
+        let conv = Conv { groups, axes, weight_format: MemoryFormat::of(weight.array.layout()) };
+        x.as_batch(&conv, &|x| convolve(conv, x, weight, bias))
+    }
+
+    /// The spatial sizes of a weight, which must have so many spatial `dims`.
+    pub(super) fn kernel_sizes(&self, dims: usize) -> Result<&[usize]> {
+        ensure!(self.ndim() == dims + 2, Shape, "the weight must have {} dims, not {}", dims + 2, self.ndim());
+        Ok(&self.size()[2..])
+    }
+
+    /// Runs `op` on the input of `conv`, with a batch dim of size 1 if it has none.
+    pub(super) fn as_batch(&self, conv: &Conv, op: &dyn Fn(&Self) -> Result<Self>) -> Result<Self> {
+        if self.ndim() == conv.axes.len() + 2 {
+            return op(self);
         }
-        Ok(convolve(conv, &self.unsqueeze(0)?, weight, bias)?.squeeze(0)?.with_grad_fn(conv.grad_fn_name()))
+        Ok(op(&self.unsqueeze(0)?)?.squeeze(0)?.with_grad_fn(conv.grad_fn_name()))
     }
 }
 
@@ -66,14 +93,11 @@ impl Op for Conv {
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
         let [x, weight] = expect_tensors(inputs);
         let sizes = self.sizes([x.size()[0], weight.size()[0]], |axis| axis.outputs)?;
-        let mut out = match x.numel() {
-            0 => DynTensor::zeros(&sizes, x.dtype().accumulator(), x.device())?,
-            _ => self.filter_matrices(weight)?.matmul(&self.columns(x)?)?.reshape_to(sizes)?,
+        let out = match x.numel() == 0 || weight.numel() == 0 {
+            true => DynTensor::zeros(&sizes, x.dtype().accumulator(), x.device())?,
+            false => self.filter_matrices(weight)?.matmul(&self.columns(x)?)?.reshape_to(sizes)?,
         };
-        if let Some(bias) = inputs[2].tensor() {
-            out.add_(to_accumulator_dtype(bias)?.view_along_axis(1, sizes.len())?)?;
-        }
-        out.array.cast(x.dtype())
+        with_bias(out, inputs[2].tensor())?.array.cast(x.dtype())
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {
@@ -81,15 +105,20 @@ impl Op for Conv {
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        // A strided `g` is copied once here, and not by each of the two kernels.
-        let g = if MemoryFormat::ChannelsLast.matches(g.array.layout()) { g } else { g.contiguous()? };
-        sink.accumulate_with(2, || g.sum_axes((0..g.ndim()).filter(|&axis| axis != 1).collect(), false))?;
+        let g = accumulate_bias_gradient(g, sink)?;
         sink.accumulate_with(1, || WeightGradient(*self).apply([&saved[saved.len() - 1], &g]))?;
         if sink.wants(0) {
-            sink.accumulate(0, InputGradient(*self, sink.input_sizes(0)).apply([&g, &saved[0]])?)?;
+            sink.accumulate(0, transpose(*self, &g, &saved[0], None, sink.input_sizes(0))?)?;
         }
         Ok(())
     }
+}
+
+/// Returns `g` dense, so that it is copied once here, and not by each of the two kernels that read it next.
+fn accumulate_bias_gradient(g: DynTensor, sink: &mut Sink<'_>) -> Result<DynTensor> {
+    let g = if MemoryFormat::ChannelsLast.matches(g.array.layout()) { g } else { g.contiguous()? };
+    sink.accumulate_with(2, || g.sum_axes((0..g.ndim()).filter(|&axis| axis != 1).collect(), false))?;
+    Ok(g)
 }
 
 /// The gradient of the weight, from `x` and the gradient of the output.
@@ -109,7 +138,7 @@ impl Op for WeightGradient {
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
         let ([x, g], conv) = (expect_tensors(inputs), self.0);
         let sizes = conv.sizes([g.size()[1], x.size()[1] / conv.groups], |axis| axis.taps)?;
-        if x.numel() == 0 {
+        if x.numel() == 0 || g.numel() == 0 {
             return Array::full(0, sizes, x.dtype(), x.device());
         }
         // With the batch moved into the inner dim, the product sums over it.
@@ -124,35 +153,48 @@ impl Op for WeightGradient {
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         if sink.wants(0) {
-            sink.accumulate(0, InputGradient(self.0, sink.input_sizes(0)).apply([&saved[0], &g])?)?;
+            sink.accumulate(0, transpose(self.0, &saved[0], &g, None, sink.input_sizes(0))?)?;
         }
         sink.accumulate_with(1, || convolve(self.0, &saved[saved.len() - 1], &g, None))
     }
 }
 
-/// The gradient of an `x` of these sizes, from the gradient of the output and the weight. An element of the weight
-/// that is infinite or NaN reaches only the inputs that it multiplied.
-#[derive(Clone, Copy)]
-struct InputGradient(Conv, Sizes);
+/// Runs [`Transpose`], on operands that have been checked.
+pub(super) fn transpose(
+    conv: Conv,
+    g: &DynTensor,
+    weight: &DynTensor,
+    bias: Option<&DynTensor>,
+    sizes: Sizes,
+) -> Result<DynTensor> {
+    apply(Transpose(conv, sizes), &mut [Arg::Borrowed(g), Arg::Borrowed(weight), Arg::optional(bias, 0)])
+}
 
-impl Op for InputGradient {
+/// The gradient of an `x` of these sizes, from the gradient of the output and the weight, plus a bias. An element of
+/// the weight that is infinite or NaN reaches only the inputs that it multiplied.
+#[derive(Clone, Copy)]
+struct Transpose(Conv, Sizes);
+
+impl Op for Transpose {
     fn grad_fn_name(&self) -> &'static str {
         "ConvolutionBackwardBackward0"
     }
 
     fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
-        let [g, weight] = expect_tensors(inputs);
-        fast_path!(g.device(), conv_input_gradient(&self.0, &g.array, &weight.array, self.1))
+        let ([g, weight], bias) = (expect_tensors(inputs), inputs[2].tensor());
+        fast_path!(g.device(), conv_transpose(&self.0, &g.array, &weight.array, bias.map(|bias| &bias.array), self.1))
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
         let ([g, weight], Self(conv, sizes)) = (expect_tensors(inputs), *self);
-        if sizes.contains(&0) {
-            return Array::full(0, sizes, g.dtype(), g.device());
-        }
-        let columns = conv.filter_matrices(weight)?.transpose(1, 2)?.matmul(&conv.output_matrices(g)?)?;
-        let columns = columns.unflatten(2, &[weight.size()[1] as isize, -1])?.transpose(3, 4)?;
-        conv.unfold(&sizes, g.device())?.summed(&columns, sizes)?.array.cast(g.dtype())
+        let out = if sizes.contains(&0) || g.numel() == 0 {
+            DynTensor::zeros(&sizes, g.dtype().accumulator(), g.device())?
+        } else {
+            let columns = conv.filter_matrices(weight)?.transpose(1, 2)?.matmul(&conv.output_matrices(g)?)?;
+            let columns = columns.unflatten(2, &[weight.size()[1] as isize, -1])?.transpose(3, 4)?;
+            conv.unfold(&sizes, g.device())?.summed(&columns, sizes)?
+        };
+        with_bias(out, inputs[2].tensor())?.array.cast(g.dtype())
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {
@@ -160,6 +202,7 @@ impl Op for InputGradient {
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        let g = accumulate_bias_gradient(g, sink)?;
         sink.accumulate_with(0, || convolve(self.0, &g, &saved[0], None))?;
         sink.accumulate_with(1, || WeightGradient(self.0).apply([&g, &saved[saved.len() - 1]]))
     }
@@ -191,6 +234,15 @@ impl Conv {
     fn output_matrices(&self, out: &DynTensor) -> Result<DynTensor> {
         to_accumulator_dtype(out)?.flatten(2, -1)?.unflatten(1, &[self.groups as isize, -1])
     }
+}
+
+/// Adds the bias of each channel to `sums`.
+fn with_bias(mut sums: DynTensor, bias: Option<&DynTensor>) -> Result<DynTensor> {
+    if let Some(bias) = bias {
+        let bias = to_accumulator_dtype(bias)?.view_along_axis(1, sums.ndim())?;
+        sums.add_(bias)?;
+    }
+    Ok(sums)
 }
 
 fn to_accumulator_dtype(x: &DynTensor) -> Result<DynTensor> {

@@ -1,10 +1,10 @@
-//! The options of a convolution, and the windows that they give.
+//! The options of a convolution.
 
 use super::windows::Axis;
 use crate::{
-    device::Conv,
+    device::PerSpatialAxis,
     error::{Result, ensure},
-    layout::{Layout, MemoryFormat},
+    ops::PadMode,
 };
 
 /// The options of a convolution over `N` dims. They start as PyTorch's defaults.
@@ -24,12 +24,13 @@ pub struct ConvOptions<const N: usize> {
     /// `None` for whatever keeps the size.
     padding: Option<[usize; N]>,
     dilation: [usize; N],
-    groups: usize,
+    pub(super) groups: usize,
+    pub(super) padding_mode: PadMode,
 }
 
 impl<const N: usize> Default for ConvOptions<N> {
     fn default() -> Self {
-        Self { stride: [1; N], padding: Some([0; N]), dilation: [1; N], groups: 1 }
+        Self { stride: [1; N], padding: Some([0; N]), dilation: [1; N], groups: 1, padding_mode: PadMode::Zeros }
     }
 }
 
@@ -44,7 +45,7 @@ impl<const N: usize> ConvOptions<N> {
         Self { stride, ..self }
     }
 
-    /// The zeros to add at both ends of each dim.
+    /// The positions to add at both ends of each dim.
     pub fn padding(self, padding: [usize; N]) -> Self {
         Self { padding: Some(padding), ..self }
     }
@@ -52,6 +53,11 @@ impl<const N: usize> ConvOptions<N> {
     /// Pads so that the output is as large as the input: PyTorch's `padding="same"`. The stride must be 1.
     pub fn same_padding(self) -> Self {
         Self { padding: None, ..self }
+    }
+
+    /// What the padding holds, which is zeros unless told otherwise.
+    pub fn padding_mode(self, padding_mode: PadMode) -> Self {
+        Self { padding_mode, ..self }
     }
 
     /// How far apart the inputs under the kernel are.
@@ -64,18 +70,16 @@ impl<const N: usize> ConvOptions<N> {
         Self { groups, ..self }
     }
 
-    /// The convolution of an input with these spatial `lengths` by a weight of this layout.
-    pub(super) fn over(&self, lengths: &[usize], weight: &Layout) -> Result<Conv> {
-        ensure!(!lengths.contains(&0), Shape, "only the batch and the channels can be empty");
-        let axes = (0..N).map(|dim| self.axis(dim, weight.sizes()[2 + dim])?.over(lengths[dim], false));
-        Ok(Conv { groups: self.groups, axes: axes.collect::<Result<_>>()?, weight_format: MemoryFormat::of(weight) })
-    }
-
-    fn axis(&self, dim: usize, taps: usize) -> Result<Axis> {
-        let (stride, dilation) = (self.stride[dim], self.dilation[dim]);
-        ensure!(self.padding.is_some() || stride == 1, Value, "same padding needs a stride of 1, not {stride}");
-        let overhang = dilation.saturating_mul(taps.saturating_sub(1));
-        let padding = self.padding.map_or([overhang / 2, overhang.div_ceil(2)], |padding| [padding[dim]; 2]);
-        Ok(Axis { taps, stride, dilation, padding })
+    /// The geometry of each dim, for a `kernel` of these sizes.
+    pub(super) fn axes(&self, kernel: &[usize]) -> Result<PerSpatialAxis<Axis>> {
+        let mut axes = PerSpatialAxis::new();
+        for (dim, &taps) in kernel.iter().enumerate() {
+            let (stride, dilation) = (self.stride[dim], self.dilation[dim]);
+            ensure!(self.padding.is_some() || stride == 1, Value, "same padding needs a stride of 1, not {stride}");
+            let overhang = dilation.saturating_mul(taps.saturating_sub(1));
+            let padding = self.padding.map_or([overhang / 2, overhang.div_ceil(2)], |padding| [padding[dim]; 2]);
+            axes.push(Axis { taps, stride, dilation, padding });
+        }
+        Ok(axes)
     }
 }

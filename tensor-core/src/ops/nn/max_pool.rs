@@ -4,32 +4,73 @@ use super::{
     PoolOptions,
     pool_options::{pooled_sizes, window_counts},
     unfold::Unfold,
+    windows::Axis,
 };
 use crate::{
     autograd::{Arg, Op, Saver, Sink, WithAux, expect_tensors, is_grad_enabled},
-    device::{Offer, PerSpatialAxis, Windows, fast_path},
-    dtype::{Class, DType, Scalar},
+    device::{Offer, Windows, fast_path},
+    dtype::{DType, Scalar},
     dyn_tensor::{DynTensor, in_op},
     error::Result,
     ops::scatter::Scatter,
 };
 
 impl DynTensor {
+    /// The largest element of each window of `[batch, channels, length]`. The batch dim is optional.
+    pub fn max_pool1d(&self, options: PoolOptions<1>) -> Result<Self> {
+        self.max_pool("max_pool1d", &options.axes(), options.ceil_mode)
+    }
+
     /// The largest element of each window of `[batch, channels, height, width]`. The batch dim is optional.
-    pub fn max_pool2d(&self, options: PoolOptions) -> Result<Self> {
-        in_op("max_pool2d", &[self], || {
-            let plane = self.check_pool_input(Class::Numeric)?;
-            let windows = options.over(plane)?.map(Windows::Sliding);
-            let (mut out, _) =
-                MaxPool { windows: windows.into_iter().collect(), return_indices: false }.apply([self])?;
-            // With dilation, a window may hold only padding. Its result is the dtype's lowest value.
-            let valid_taps = |dim: usize, output| windows[dim].covered(output, plane[dim]).1;
-            if (0..2).any(|dim| (0..windows[dim].outputs()).any(|output| valid_taps(dim, output) == 0)) {
-                out =
-                    out.masked_fill(&window_counts(windows, valid_taps, self.device())?.eq(0)?, lowest(self.dtype()))?;
-            }
-            Ok(out.with_grad_fn("MaxPool2DWithIndicesBackward0"))
+    pub fn max_pool2d(&self, options: PoolOptions<2>) -> Result<Self> {
+        self.max_pool("max_pool2d", &options.axes(), options.ceil_mode)
+    }
+
+    /// The largest element of each window of `[batch, channels, depth, height, width]`. The batch dim is optional.
+    pub fn max_pool3d(&self, options: PoolOptions<3>) -> Result<Self> {
+        self.max_pool("max_pool3d", &options.axes(), options.ceil_mode)
+    }
+
+    /// The maxima of as many evenly spread windows as give the last dim this size.
+    pub fn adaptive_max_pool1d(&self, sizes: [usize; 1]) -> Result<Self> {
+        self.adaptive_max_pool("adaptive_max_pool1d", &sizes)
+    }
+
+    /// The maxima of as many evenly spread windows as give the last two dims these sizes.
+    pub fn adaptive_max_pool2d(&self, sizes: [usize; 2]) -> Result<Self> {
+        self.adaptive_max_pool("adaptive_max_pool2d", &sizes)
+    }
+
+    /// The maxima of as many evenly spread windows as give the last three dims these sizes.
+    pub fn adaptive_max_pool3d(&self, sizes: [usize; 3]) -> Result<Self> {
+        self.adaptive_max_pool("adaptive_max_pool3d", &sizes)
+    }
+
+    fn max_pool(&self, name: &'static str, axes: &[Axis], ceil_mode: bool) -> Result<Self> {
+        in_op(name, &[self], || {
+            let grad_fn =
+                if axes.len() == 3 { "MaxPool3DWithIndicesBackward0" } else { "MaxPool2DWithIndicesBackward0" };
+            Ok(self.pool_by_planes(&self.pool_windows(axes, ceil_mode)?, &Self::plane_maxima)?.with_grad_fn(grad_fn))
         })
+    }
+
+    fn adaptive_max_pool(&self, name: &'static str, sizes: &[usize]) -> Result<Self> {
+        in_op(name, &[self], || {
+            let grad_fn = if sizes.len() == 3 { "AdaptiveMaxPool3DBackward0" } else { "AdaptiveMaxPool2DBackward0" };
+            Ok(self.pool_by_planes(&self.adaptive_windows(sizes)?, &Self::plane_maxima)?.with_grad_fn(grad_fn))
+        })
+    }
+
+    fn plane_maxima(&self, windows: [Windows; 2]) -> Result<Self> {
+        let (out, _) = MaxPool { windows, return_indices: false }.apply([self])?;
+        // With dilation, a window may hold only padding. Its result is the dtype's lowest value.
+        let valid_taps = |dim: usize, output| windows[dim].covered(output, self.size()[self.ndim() - 2 + dim]).1;
+        let has_empty =
+            |dim: usize| windows[dim].step() > 1 && (0..windows[dim].outputs()).any(|at| valid_taps(dim, at) == 0);
+        if !has_empty(0) && !has_empty(1) {
+            return Ok(out);
+        }
+        out.masked_fill(&window_counts(&windows, &valid_taps, self.device())?.eq(0)?, lowest(self.dtype()))
     }
 }
 
@@ -40,7 +81,7 @@ fn lowest(dtype: DType) -> Scalar {
 /// The first largest element of each window, or its last NaN. A window of only padding gives an arbitrary element,
 /// which the caller overwrites.
 struct MaxPool {
-    windows: PerSpatialAxis<Windows>,
+    windows: [Windows; 2],
     /// Whether to return where each maximum was, as the auxiliary output: its `i64` position in the flattened spatial
     /// axes, or from a fast path its tap. `save` sets it, since only the gradient needs that.
     return_indices: bool,

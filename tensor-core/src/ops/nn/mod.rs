@@ -5,9 +5,11 @@ mod avg_pool;
 mod batch_norm;
 mod conv;
 mod conv_options;
+mod conv_transpose;
 mod cross_entropy;
 mod dense;
 mod dropout;
+mod fold;
 mod group_norm;
 mod linear;
 mod loss;
@@ -21,6 +23,7 @@ mod windows;
 
 pub use attention::AttentionOptions;
 pub use conv_options::ConvOptions;
+pub use conv_transpose::ConvTransposeOptions;
 pub use loss::{LossOptions, Reduction};
 pub use pool_options::PoolOptions;
 

@@ -2,14 +2,14 @@
 
 use super::windows::Axis;
 use crate::{
-    device::{Device, Sliding, Windows},
+    device::{Device, PerSpatialAxis, Sliding, Windows},
     dtype::Class,
     dyn_tensor::DynTensor,
     error::{Result, ensure, try_with_capacity},
     layout::{Sizes, checked_sizes},
 };
 
-/// The windows of a pool. The options start as PyTorch's defaults.
+/// The windows of a pool over `N` dims. The options start as PyTorch's defaults.
 ///
 /// ```
 /// use tenshape::{nn::PoolOptions, prelude::*};
@@ -21,33 +21,33 @@ use crate::{
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
-pub struct PoolOptions {
-    kernel: [usize; 2],
-    stride: [usize; 2],
-    pub(super) padding: [usize; 2],
-    pub(super) dilation: [usize; 2],
-    ceil_mode: bool,
+pub struct PoolOptions<const N: usize = 2> {
+    kernel: [usize; N],
+    stride: [usize; N],
+    padding: [usize; N],
+    dilation: [usize; N],
+    pub(super) ceil_mode: bool,
     pub(super) count_include_pad: bool,
 }
 
-impl PoolOptions {
-    /// Windows of this height and width, side by side, with no padding.
-    pub fn new(kernel: [usize; 2]) -> Self {
-        Self { kernel, stride: kernel, padding: [0; 2], dilation: [1; 2], ceil_mode: false, count_include_pad: true }
+impl<const N: usize> PoolOptions<N> {
+    /// Windows of these sizes, side by side, with no padding.
+    pub fn new(kernel: [usize; N]) -> Self {
+        Self { kernel, stride: kernel, padding: [0; N], dilation: [1; N], ceil_mode: false, count_include_pad: true }
     }
 
     /// How far each window is from the one before.
-    pub fn stride(self, stride: [usize; 2]) -> Self {
+    pub fn stride(self, stride: [usize; N]) -> Self {
         Self { stride, ..self }
     }
 
     /// The positions to add at both ends of each dim. It is at most half the kernel.
-    pub fn padding(self, padding: [usize; 2]) -> Self {
+    pub fn padding(self, padding: [usize; N]) -> Self {
         Self { padding, ..self }
     }
 
-    /// How far apart the inputs of a window are. Only `max_pool2d` takes it.
-    pub fn dilation(self, dilation: [usize; 2]) -> Self {
+    /// How far apart the inputs of a window are. Only a max pool takes it.
+    pub fn dilation(self, dilation: [usize; N]) -> Self {
         Self { dilation, ..self }
     }
 
@@ -61,24 +61,59 @@ impl PoolOptions {
         Self { count_include_pad, ..self }
     }
 
-    pub(super) fn over(&self, plane: [usize; 2]) -> Result<[Sliding; 2]> {
-        let axis = |dim: usize| {
-            let (taps, padding) = (self.kernel[dim], self.padding[dim]);
-            ensure!(padding <= taps / 2, Value, "the padding {padding} is more than half the kernel size {taps}");
-            Axis { taps, stride: self.stride[dim], dilation: self.dilation[dim], padding: [padding; 2] }
-                .over(plane[dim], self.ceil_mode)
-        };
-        Ok([axis(0)?, axis(1)?])
+    pub(super) fn axes(&self) -> [Axis; N] {
+        std::array::from_fn(|dim| Axis {
+            taps: self.kernel[dim],
+            stride: self.stride[dim],
+            dilation: self.dilation[dim],
+            padding: [self.padding[dim]; 2],
+        })
     }
 }
 
+/// Pools the last two dims of a tensor.
+type PlanePool<'a> = &'a dyn Fn(&DynTensor, [Windows; 2]) -> Result<DynTensor>;
+
 impl DynTensor {
-    /// Checks the input of a pool, and returns its height and width.
-    pub(super) fn check_pool_input(&self, class: Class) -> Result<[usize; 2]> {
+    /// Checks the input of a pool over so many `dims`, and returns their sizes.
+    pub(super) fn check_pool_input(&self, class: Class, dims: usize) -> Result<&[usize]> {
         class.check(self.dtype())?;
-        ensure!(matches!(self.ndim(), 3 | 4), Shape, "the input must have 3 or 4 dims, not {}", self.ndim());
-        ensure!(!self.size()[self.ndim() - 3..].contains(&0), Shape, "only the batch can be empty");
-        Ok(*self.size().last_chunk().expect("two dims"))
+        let lengths = self.spatial_sizes(dims)?;
+        ensure!(!self.size()[self.ndim() - dims - 1..].contains(&0), Shape, "only the batch can be empty");
+        Ok(lengths)
+    }
+
+    /// Checks the input of a pool that has these `axes`, and returns its windows.
+    pub(super) fn pool_windows(&self, axes: &[Axis], ceil_mode: bool) -> Result<PerSpatialAxis<Windows>> {
+        let mut windows = PerSpatialAxis::new();
+        for (axis, &length) in axes.iter().zip(self.check_pool_input(Class::Numeric, axes.len())?) {
+            let &Axis { taps, padding: [padding, _], .. } = axis;
+            ensure!(padding <= taps / 2, Value, "the padding {padding} is more than half the kernel size {taps}");
+            windows.push(Windows::Sliding(axis.over(length, ceil_mode)?));
+        }
+        Ok(windows)
+    }
+
+    /// Checks the input of a pool that gives its last dims these `sizes`, and returns its windows.
+    pub(super) fn adaptive_windows(&self, sizes: &[usize]) -> Result<PerSpatialAxis<Windows>> {
+        self.check_pool_input(Class::Float, sizes.len())?;
+        Ok(sizes.iter().map(|&size| Windows::Adaptive(size)).collect())
+    }
+
+    /// Pools one to three dims with a pool of two. Maxima and sums are separable, so a volume is pooled slice by slice
+    /// and then along its depth. In that order, ties go to the first position in row-major order.
+    pub(super) fn pool_by_planes(&self, windows: &[Windows], pool: PlanePool<'_>) -> Result<Self> {
+        let sizes = pooled_sizes(self.size(), windows)?;
+        let identity = |size: usize| Windows::Sliding(Sliding::identity(size));
+        match *windows {
+            [across] => pool(&self.unsqueeze(-2)?, [identity(1), across])?.reshape_to(sizes),
+            [down, across] => pool(self, [down, across]),
+            [slices, down, across] => {
+                let planes = pool(self, [down, across])?.flatten(-2, -1)?;
+                pool(&planes, [slices, identity(planes.size()[planes.ndim() - 1])])?.reshape_to(sizes)
+            }
+            _ => unreachable!("there are one to three spatial axes"),
+        }
     }
 }
 
@@ -88,10 +123,10 @@ pub(super) fn pooled_sizes(sizes: &[usize], windows: &[Windows]) -> Result<Sizes
     checked_sizes(&leading.chain(windows.iter().map(Windows::outputs)).collect::<Sizes>())
 }
 
-/// For each window, the product of `counted(dim, position of the window along dim)` over both dims.
+/// For each window, the product of `counted(dim, position of the window along dim)` over all dims.
 pub(super) fn window_counts(
-    windows: [Windows; 2],
-    counted: impl Fn(usize, usize) -> usize,
+    windows: &[Windows],
+    counted: &dyn Fn(usize, usize) -> usize,
     device: Device,
 ) -> Result<DynTensor> {
     let side = |dim: usize| {
@@ -99,5 +134,5 @@ pub(super) fn window_counts(
         counts.extend((0..windows[dim].outputs()).map(|output| counted(dim, output) as i64));
         DynTensor::from_vec(counts, &[windows[dim].outputs()])?.to(device)
     };
-    side(0)?.outer(&side(1)?)
+    (1..windows.len()).try_fold(side(0)?, |counts, dim| counts.unsqueeze(-1)?.mul(side(dim)?))
 }

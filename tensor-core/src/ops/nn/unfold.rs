@@ -49,10 +49,7 @@ impl Unfold {
 
 /// The positions along one axis of `length`, as `[windows, 1, taps]`, with -1 for padding.
 fn along_axis(windows: &Windows, length: usize, device: Device) -> Result<DynTensor> {
-    let taps = match *windows {
-        Windows::Sliding(sliding) => sliding.taps,
-        Windows::Adaptive(outputs) => length.div_ceil(outputs) + 1,
-    };
+    let taps = windows.taps(length);
     let position = |window: usize, tap: usize| match *windows {
         Windows::Sliding(Sliding { start, stride, dilation, .. }) => {
             (window * stride + tap * dilation).checked_add_signed(start).filter(|&position| position < length)

@@ -123,6 +123,20 @@ macro_rules! constant_pad_nd {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate constant_pad_nd $($input)* } };
 }
 
+/// `pad!(x, [before, after, ..], mode = PadMode::Zeros)`: pads a tensor as a [`PadMode`](crate::nn::PadMode) says.
+///
+/// The amounts are as for [`constant_pad_nd!`](crate::constant_pad_nd!).
+///
+/// ```
+/// # use tenshape::{nn::PadMode, prelude::*};
+/// let framed: Tensor<shape![3, 34, 36]> = pad!(ones![3, 32, 32], [2, 2, 1, 1], mode = PadMode::Reflect);
+/// assert_eq!(framed, ones![3, 34, 36]);
+/// ```
+#[macro_export]
+macro_rules! pad {
+    ($($input:tt)*) => { $crate::__private::expand_macro! { $crate pad $($input)* } };
+}
+
 /// Slices a tensor. Read with `slice!(x[..])`, and write with `slice!(x[..] = value)`, `+=`, `-=`, `*=` or `/=`.
 ///
 /// | Write | Python | The axis |

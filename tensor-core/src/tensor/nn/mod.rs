@@ -1,15 +1,16 @@
 //! The ops of neural networks.
 
 mod attention;
+mod conv;
 mod dense;
 mod loss;
 mod norm;
+mod pool;
 mod regression;
-mod spatial;
 mod windows;
 
 pub use self::{
     attention::AttentionMask,
     loss::{ClassTarget, LossWeight},
-    windows::{ConvWindow, PoolWindow},
+    windows::{ConvTransposeWindow, ConvWindow, PoolWindow},
 };

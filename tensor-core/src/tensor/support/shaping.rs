@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::sizes::requested;
 use crate::{
     Element, Scalar, Tensor,
+    ops::PadMode,
     shape::{AxisList, Dim, Kind, Permute, Shape, Sizes},
     tensor::assertions::assert_counts,
     tensor::{
@@ -117,6 +118,16 @@ pub fn constant_pad_nd<S: Shape, T: Element, Out: Shape>(
     _: PhantomData<Out>,
 ) -> Tensor<Out, T> {
     Tensor::verified("constant_pad_nd", x.untyped.constant_pad_nd(pad, value))
+}
+
+#[track_caller]
+pub fn pad<S: Shape, T: Element, Out: Shape>(
+    x: &Tensor<S, T>,
+    pad: &[isize],
+    mode: PadMode,
+    _: PhantomData<Out>,
+) -> Tensor<Out, T> {
+    Tensor::verified("pad", x.untyped.pad(pad, mode))
 }
 
 /// A size that `rearrange!` was given for an axis of its pattern.

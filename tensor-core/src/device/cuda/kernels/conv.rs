@@ -13,8 +13,7 @@ use crate::{
 pub(crate) fn convolve(gpu: &Gpu, conv: &Conv, x: &Array, weight: &Array, bias: Option<&Array>) -> Offer {
     let outputs = conv.axes.iter().map(|axis| axis.outputs);
     let sizes = [x.sizes()[0], weight.sizes()[0]].into_iter().chain(outputs).collect();
-    let per_filter = bias.map(|bias| bias.view(|layout| conv.axes.iter().fold(*layout, |it, _| it.unsqueeze(1))));
-    if let Some(out) = cudnn::run(gpu, conv, Pass::Forward, [x, weight], sizes, per_filter.as_ref())? {
+    if let Some(out) = cudnn::run(gpu, conv, Pass::Forward, [x, weight], sizes, bias)? {
         return Ok(Some(out));
     }
     let dtype = x.dtype().accumulator();
@@ -34,13 +33,22 @@ pub(crate) fn weight_gradient(gpu: &Gpu, conv: &Conv, x: &Array, g: &Array) -> O
     }
 }
 
-/// See [`FastPaths::conv_input_gradient`](crate::device::FastPaths::conv_input_gradient).
-pub(crate) fn input_gradient(gpu: &Gpu, conv: &Conv, g: &Array, weight: &Array, sizes: Sizes) -> Offer {
-    let plane = canonical::conv_plane(sizes);
-    match cudnn::run(gpu, conv, Pass::InputGradient, [weight, g], sizes, None)? {
-        None => canonical::conv(g.dtype().compute(), conv, [g, weight], &|conv, g, w| {
-            im2col::input_gradient(gpu, conv, w, g, plane)
+/// See [`FastPaths::conv_transpose`](crate::device::FastPaths::conv_transpose).
+pub(crate) fn transpose(
+    gpu: &Gpu,
+    conv: &Conv,
+    g: &Array,
+    weight: &Array,
+    bias: Option<&Array>,
+    sizes: Sizes,
+) -> Offer {
+    if sizes.contains(&0) {
+        return Ok(None);
+    }
+    match cudnn::run(gpu, conv, Pass::InputGradient, [weight, g], sizes, bias)? {
+        None => canonical::conv(g.dtype().accumulator(), conv, [g, weight], &|conv, g, w| {
+            im2col::transpose(gpu, conv, g, w, bias, canonical::volumetric_sizes(sizes))
         }),
-        gradient => Ok(gradient),
+        out => Ok(out),
     }
 }

@@ -19,13 +19,12 @@ pub(crate) fn max_pool(
     windows: &[Windows],
     return_indices: bool,
 ) -> Offer<(Array, Option<Array>)> {
-    let &[Windows::Sliding(down), Windows::Sliding(across)] = windows else { return Ok(None) };
-    let tap_dtype = match (down.taps * across.taps) as u64 {
+    let Some(pool) = Pool::forward(x, windows)? else { return Ok(None) };
+    let tap_dtype = match windows[0].taps(pool.plane[0]).saturating_mul(windows[1].taps(pool.plane[1])) as u64 {
         0..=256 => DType::U8,
         257..0x8000_0000 => DType::I32,
         _ => return Ok(None),
     };
-    let Some(pool) = Pool::forward(x, windows)? else { return Ok(None) };
     let (x, out) = (x.to_format(pool.format)?, pool.output(gpu, x.dtype())?);
     let taps = return_indices.then(|| pool.output(gpu, tap_dtype)).transpose()?;
 
@@ -136,13 +135,20 @@ fn fits_32_bits(windows: Windows, size: usize) -> bool {
     size < SMALL && products.iter().all(|&(count, step)| count.saturating_mul(step) < SMALL)
 }
 
+/// Adds the windows of a convolution over axes of these `sizes`, as the fields `slices`, `down` and `across`.
+pub(super) fn add_windows(launch: &mut Launch<'_>, axes: &[Sliding; 3], sizes: &[usize]) {
+    for (axis, name) in ["slices", "down", "across"].into_iter().enumerate() {
+        launch.field(name, "Windows<i64>", &window_words(Windows::Sliding(axes[axis]), sizes[axis]));
+    }
+}
+
 /// The fields of `Windows` in `cu/windows.cuh`, for an axis of `size`.
-pub(super) fn window_words(windows: Windows, size: usize) -> [u64; 6] {
+fn window_words(windows: Windows, size: usize) -> [u64; 6] {
     let words = match windows {
         Windows::Sliding(Sliding { outputs, taps, start, stride, dilation }) => {
             [size, outputs, taps, start.cast_unsigned(), stride, dilation]
         }
-        Windows::Adaptive(outputs) => [size, outputs, 0, 0, 1, 1],
+        Windows::Adaptive(outputs) => [size, outputs, windows.taps(size), 0, 0, 1],
     };
     words.map(|word| word as u64)
 }

@@ -2,7 +2,7 @@
 //! im2col matrix. Halves are widened a patch at a time.
 
 use super::{
-    Problem,
+    Images, Problem,
     patch::{Patch, copy_planes},
     split_range,
 };
@@ -33,37 +33,33 @@ pub(super) fn convolve(problem: &Problem<'_>, weight: &Array, bias: Option<&Arra
 }
 
 fn forward<T: Vectorizable>(problem: &Problem<'_>, weight: &Array, bias: Option<&Array>) -> Result<Array> {
-    let &Problem { x, images, groups, channels, filters, outputs: [height, width], .. } = problem;
+    let &Problem { x, images, groups, channels, filters, outputs: [_, width], .. } = problem;
     let (tiling, dtype, compute) = (&problem.tiling(), x.dtype(), weight.dtype());
-    let depth = channels * problem.taps;
+    let (sizes, depth) = (checked_sizes(&problem.output_sizes())?, channels * problem.taps);
     let mut offsets = try_with_capacity(depth)?;
     offsets.extend((0..depth).map(|tap| [tap as isize, tiling.tap_offset(tap) as isize]));
     let (weight, bias) = (Shared::<T>::start_of(weight), bias.map(Shared::<T>::start_of));
     let (tiles, row_blocks) = (images * groups * tiling.count(), filters.div_ceil(ROWS));
     let splits = problem.splits(tiles, row_blocks);
-    let sizes = checked_sizes(&problem.output_sizes())?;
 
     // SAFETY: each unit writes one tile of its own filters, and together they cover the output. What a tap reads lies
     // in the patch, and `lines` has room for `ROWS` planes.
     unsafe {
         try_build::<u8>(sizes, dtype, (tiles * splits, problem.cost(tiles * splits)), |units, out| {
-            let mut patch = Patch::new(tiling, channels, x)?;
+            let mut patch = Patch::new(tiling, channels, problem)?;
             let lines = workspace(&[ROWS, tiling.plane()], compute)?;
-            let (lines, out) = (
-                Tile::contiguous(lines.start(), compute, tiling.row_stride()),
-                Tile::contiguous(out.at(0), dtype, width),
-            );
+            let (lines, out) =
+                (Tile::contiguous(lines.start(), compute, tiling.row_stride()), Images::new(out.at(0), x, &sizes));
             for unit in units {
                 let (tile, image_group) = (tiling.tile(unit / splits % tiling.count()), unit / splits / tiling.count());
-                let right = patch.load::<T>(x, image_group * channels, channels, tile);
+                let (image, group) = (image_group / groups, image_group % groups);
+                let right = patch.load::<T>(image, group * channels..(group + 1) * channels, tile);
                 // The product also computes the gaps between the patch's rows, which are not part of the result.
                 let has_gaps = tile.extent[0] > 1 && [tiling.row_stride(), width] != [tile.extent[1]; 2];
                 let is_staged = has_gaps || dtype != compute;
                 for row_block in split_range(row_blocks, unit % splits, splits) {
-                    let (first, rows) =
-                        (image_group % groups * filters + row_block * ROWS, ROWS.min(filters - row_block * ROWS));
-                    let top = (image_group * filters + row_block * ROWS) * height + tile.origin[0];
-                    let corner = out.at([top, tile.origin[1]]);
+                    let (first, rows) = (group * filters + row_block * ROWS, ROWS.min(filters - row_block * ROWS));
+                    let corner = Tile::contiguous(out.at(image, first, tile.origin).start, dtype, width);
                     IndirectGemm {
                         rows,
                         columns: (tile.extent[0] - 1) * tiling.row_stride() + tile.extent[1],
@@ -74,13 +70,13 @@ fn forward<T: Vectorizable>(problem: &Problem<'_>, weight: &Array, bias: Option<
                             bias.as_ref().map_or(T::of(0.0), |bias| bias.read(first + row, 1)[0])
                         }),
                         out: if is_staged { lines } else { corner }.start.cast(),
-                        out_stride: if is_staged { tiling.plane() } else { height * width },
+                        out_stride: if is_staged { tiling.plane() } else { out.channel_stride() },
                         accumulates: false,
                     }
                     .multiply();
                     if is_staged {
                         let counts = [rows, tile.extent[0], tile.extent[1]];
-                        copy_planes((lines, tiling.plane()), (corner, height * width), counts);
+                        copy_planes((lines, tiling.plane()), (corner, out.channel_stride()), counts);
                     }
                 }
             }
@@ -95,13 +91,13 @@ pub(super) fn partial_gradients(problem: &Problem<'_>, gradient: &Array) -> Resu
 }
 
 fn sum_by_parts<T: Vectorizable>(problem: &Problem<'_>, gradient: &Array) -> Result<Array> {
-    let &Problem { x, images, groups, channels, filters, taps, outputs: [height, width], .. } = problem;
+    let &Problem { x, images, groups, channels, filters, taps, outputs: [_, width], .. } = problem;
     let (tiling, dtype) = (&problem.tiling(), x.dtype().compute());
     let tiles = images * tiling.count();
     let parts = problem.gradient_parts(tiles);
     let splits = problem.splits(parts * groups, channels);
     let units = parts * groups * splits;
-    let gradient = Tile::contiguous(gradient.start(), gradient.dtype(), height * width).transposed();
+    let gradient = Images::of(gradient);
 
     // SAFETY: each unit writes the taps of its own channels, replacing them for its first tile, and together they
     // cover the output. The offsets stay inside the patch and the transposed gradient.
@@ -109,7 +105,7 @@ fn sum_by_parts<T: Vectorizable>(problem: &Problem<'_>, gradient: &Array) -> Res
         let sizes = checked_sizes(&[parts, groups, channels * taps, filters])?;
         try_build::<T>(sizes, dtype, (units, problem.cost(units)), |units, out| {
             let max_channels = channels.div_ceil(splits);
-            let mut patch = Patch::new(tiling, max_channels, x)?;
+            let mut patch = Patch::new(tiling, max_channels, problem)?;
             let transposed = workspace(&[tiling.plane(), filters], dtype)?;
             let mut tap_offsets = try_with_capacity(max_channels * taps)?;
             tap_offsets.extend((0..max_channels * taps).map(|tap| tiling.tap_offset(tap)));
@@ -119,10 +115,10 @@ fn sum_by_parts<T: Vectorizable>(problem: &Problem<'_>, gradient: &Array) -> Res
                 let own_tiles = split_range(tiles, part_group / groups, parts);
                 for number in own_tiles.clone() {
                     let tile = tiling.tile(number % tiling.count());
-                    let image_group = number / tiling.count() * groups + part_group % groups;
-                    let left = patch.load::<T>(x, image_group * channels + own.start, own.len(), tile);
+                    let (image, group) = (number / tiling.count(), part_group % groups);
+                    let left = patch.load::<T>(image, group * channels + own.start..group * channels + own.end, tile);
 
-                    let from = gradient.at([tile.origin[0] * width + tile.origin[1], image_group * filters]);
+                    let from = gradient.at(image, group * filters, tile.origin).transposed();
                     let to = Tile::contiguous(transposed.start(), dtype, filters);
                     let [lines, length] = tile.lines(width);
                     for line in 0..lines {

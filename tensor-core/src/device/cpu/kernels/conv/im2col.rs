@@ -2,8 +2,8 @@
 //! time. So they run on whichever instructions the products do.
 
 use super::{
-    Images, Problem, pieces, split_range,
-    unfold::{Buffer, runs, unfold},
+    Images, Problem, pieces, runs, split_range,
+    unfold::{Buffer, unfold},
 };
 use crate::{
     device::{

@@ -7,33 +7,44 @@
 //! | [`im2col`] | Other convolutions with many filters, as matrix products |
 //! | [`direct`] | Few filters, as in a depthwise convolution, and integers |
 //!
+//! A transposed convolution, which is also the gradient of the input, runs on those, or else on [`col2im`].
+//!
+//! The kernels take three spatial axes, and work on one slice of the output at a time, which they call an image. To
+//! them, the taps along the depth are like more channels.
+//!
 //! All operands are contiguous and not empty, and have one dtype: a float, or `i64`. Halves are summed in `f32`.
 
+mod col2im;
 mod direct;
 mod im2col;
+mod images;
 mod packed;
 mod patch;
 mod transposed;
 mod unfold;
 mod winograd;
 
-pub(crate) use transposed::input_gradient;
+pub(crate) use transposed::transpose;
 
-use super::{reduce::reduce, transfer::Tile};
+use super::reduce::reduce;
 use crate::{
-    device::{Array, Conv2d, Reduction, Sliding, cpu::runtime::threads},
+    device::{Array, Conv3d, Reduction, Sliding, cpu::runtime::threads},
     dtype::DType,
     error::Result,
     layout::Sizes,
     scalar::with_lane,
 };
+use images::Images;
 use patch::Tiling;
 use std::ops::Range;
 
 /// The sizes of a convolution. Channels and filters are those of one group.
 struct Problem<'a> {
     x: &'a Array,
+    /// The windows along the depth, and along the height and the width.
+    slices: Sliding,
     axes: [Sliding; 2],
+    /// The slices of the output, over the whole batch.
     images: usize,
     groups: usize,
     channels: usize,
@@ -43,11 +54,15 @@ struct Problem<'a> {
 }
 
 impl<'a> Problem<'a> {
-    fn new(Conv2d { groups, axes }: Conv2d, x: &'a Array, filters: usize) -> Self {
+    fn new(Conv3d { groups, axes: [slices, axes @ ..] }: Conv3d, x: &'a Array, filters: usize) -> Self {
         assert!(x.layout().is_contiguous() && x.numel() > 0);
-        let (images, channels) = (x.sizes()[0], x.sizes()[1] / groups);
-        let (taps, outputs) = (axes[0].taps * axes[1].taps, axes.map(|axis| axis.outputs));
-        Self { x, axes, images, groups, channels, filters: filters / groups, taps, outputs }
+        let (images, channels) = (x.sizes()[0].saturating_mul(slices.outputs), x.sizes()[1] / groups);
+        let (taps, outputs) = (slices.taps * axes[0].taps * axes[1].taps, axes.map(|axis| axis.outputs));
+        Self { x, slices, axes, images, groups, channels, filters: filters / groups, taps, outputs }
+    }
+
+    fn input(&self) -> Images {
+        Images::of(self.x).under(self.slices)
     }
 
     /// The outputs of one filter, over all images.
@@ -61,15 +76,16 @@ impl<'a> Problem<'a> {
     }
 
     fn tiling(&self) -> Tiling {
-        Tiling::new(self.axes, self.channels * self.x.dtype().compute().itemsize())
+        Tiling::new(self.axes, self.channels * self.slices.taps * self.x.dtype().compute().itemsize())
     }
 
-    fn output_sizes(&self) -> [usize; 4] {
-        [self.images, self.groups * self.filters, self.outputs[0], self.outputs[1]]
+    fn output_sizes(&self) -> [usize; 5] {
+        [self.x.sizes()[0], self.groups * self.filters, self.slices.outputs, self.outputs[0], self.outputs[1]]
     }
 
     fn weight_sizes(&self) -> Sizes {
-        Sizes::from_iter([self.groups * self.filters, self.channels, self.axes[0].taps, self.axes[1].taps])
+        let [down, across] = self.axes;
+        Sizes::from_iter([self.groups * self.filters, self.channels, self.slices.taps, down.taps, across.taps])
     }
 
     /// The cost of one of `units` equal parts of the work, for [`threads::split`].
@@ -109,29 +125,13 @@ fn pieces(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>
     range.clone().step_by(size).map(move |start| start..range.end.min(start + size))
 }
 
-/// The images of a contiguous `[images, channels, height, width]`, which may not be written yet.
-#[derive(Clone, Copy)]
-struct Images {
-    /// All planes, as rows.
-    planes: Tile,
-    channels: usize,
-    size: [usize; 2],
-}
-
-impl Images {
-    fn new(start: *mut u8, like: &Array, sizes: &[usize]) -> Self {
-        let planes = Tile::contiguous(start, like.dtype(), sizes[2] * sizes[3]);
-        Self { planes, channels: sizes[1], size: [sizes[2], sizes[3]] }
-    }
-
-    fn of(x: &Array) -> Self {
-        Self::new(x.start(), x, x.sizes())
-    }
-
-    /// One image's channels by its pixels, from this `channel`, `row` and `column` on.
-    fn at(self, image: usize, channel: usize, [row, column]: [usize; 2]) -> Tile {
-        self.planes.at([image * self.channels + channel, row * self.size[1] + column])
-    }
+/// The parts of `range` in consecutive lines of `length`. Each is given by its line, the positions in that line, and
+/// its offset in `range`.
+fn runs(range: Range<usize>, length: usize) -> impl Iterator<Item = (usize, Range<usize>, usize)> {
+    (range.start / length..range.end.div_ceil(length)).map(move |line| {
+        let (start, end) = (range.start.max(line * length), range.end.min((line + 1) * length));
+        (line, start - line * length..end - line * length, start - range.start)
+    })
 }
 
 /// The dtype that the kernels take operands of `dtype` in.
@@ -139,7 +139,7 @@ pub(crate) fn operand_dtype(dtype: DType) -> DType {
     if dtype.is_floating_point() { dtype } else { dtype.accumulator() }
 }
 
-pub(crate) fn convolve(convolution: Conv2d, x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array> {
+pub(crate) fn convolve(convolution: Conv3d, x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array> {
     let problem = Problem::new(convolution, x, weight.sizes()[0]);
     assert!(*weight.sizes() == problem.weight_sizes() && bias.is_none_or(|bias| bias.numel() == weight.sizes()[0]));
     assert!(bias.into_iter().chain([weight]).all(|other| other.layout().is_contiguous() && other.dtype() == x.dtype()));
@@ -156,7 +156,7 @@ pub(crate) fn convolve(convolution: Conv2d, x: &Array, weight: &Array, bias: Opt
 }
 
 /// The gradient of the weight, from the input and the gradient of the output.
-pub(crate) fn weight_gradient(convolution: Conv2d, x: &Array, gradient: &Array) -> Result<Array> {
+pub(crate) fn weight_gradient(convolution: Conv3d, x: &Array, gradient: &Array) -> Result<Array> {
     let problem = Problem::new(convolution, x, gradient.sizes()[1]);
     assert!(gradient.layout().is_contiguous() && gradient.dtype() == x.dtype());
     assert!(gradient.sizes()[..] == problem.output_sizes());

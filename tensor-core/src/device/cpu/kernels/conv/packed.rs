@@ -66,7 +66,8 @@ pub(super) fn convolve<T: Vectorizable>(
     weight: &Array,
     bias: Option<&Array>,
 ) -> Result<Array> {
-    let &Problem { x, images, groups, channels, filters, outputs: [_, width], .. } = problem;
+    let (&Problem { x, images, groups, channels, filters, outputs: [_, width], .. }, sizes) =
+        (problem, checked_sizes(&problem.output_sizes())?);
     let (tiling, compute) = (&problem.tiling(), x.dtype().compute());
     let (dtype, depth, panel_width) = (x.dtype(), channels * problem.taps, packing.width::<T>());
     let (panels, packed) = (filters.div_ceil(panel_width), pack_weights::<T>(problem, weight, packing)?);
@@ -74,7 +75,6 @@ pub(super) fn convolve<T: Vectorizable>(
     taps.extend((0..depth).map(|tap| tiling.tap_offset(tap) as isize));
     let (tiles, kc) = (images * groups * tiling.count(), balanced_size(depth, MAX_KC, 4));
     let splits = problem.splits(tiles, panels * tiling.plane().div_ceil(MAX_ROWS));
-    let sizes = checked_sizes(&problem.output_sizes())?;
     let weights = Shared::<T>::start_of(&packed);
     let bias = bias.map(|bias| Tile { start: bias.start(), dtype, strides: [0, 1] });
 
@@ -83,12 +83,14 @@ pub(super) fn convolve<T: Vectorizable>(
     unsafe {
         try_build::<u8>(sizes, dtype, (tiles * splits, problem.cost(tiles * splits)), |units, out| {
             let out = Images::new(out.at(0), x, &sizes);
-            let (mut patch, buffer) = (Patch::new(tiling, channels, x)?, workspace(&[MAX_ROWS, panel_width], compute)?);
+            let (mut patch, buffer) =
+                (Patch::new(tiling, channels, problem)?, workspace(&[MAX_ROWS, panel_width], compute)?);
             let (sums, mut window_offsets, mut to_prefetch) =
                 (Tile::contiguous(buffer.start(), compute, panel_width), Vec::new(), Vec::new());
             for unit in units {
                 let (tile, image_group) = (tiling.tile(unit / splits % tiling.count()), unit / splits / tiling.count());
-                let (group, patch) = (image_group % groups, patch.load::<T>(x, image_group * channels, channels, tile));
+                let (image, group) = (image_group / groups, image_group % groups);
+                let patch = patch.load::<T>(image, group * channels..(group + 1) * channels, tile);
                 window_offsets.clear();
                 window_offsets.extend(tiling.window_offsets(tile).map(usize::cast_signed));
                 let [lines, length] = tile.lines(width);
@@ -100,7 +102,7 @@ pub(super) fn convolve<T: Vectorizable>(
                     let (filter, rows) = (panel * panel_width, max_rows.min(length - first));
                     let columns = panel_width.min(filters - filter);
                     let corner = [tile.origin[0] + line, tile.origin[1] + first];
-                    let results = out.at(image_group / groups, group * filters + filter, corner);
+                    let results = out.at(image, group * filters + filter, corner);
                     if let Some(bias) = bias {
                         repack(bias.at([0, group * filters + filter]), sums, [rows, columns]);
                     }

@@ -4,6 +4,7 @@
 //! 2, the even inputs and the odd ones. So one tap reads one contiguous range for the whole tile, in which the tile's
 //! rows are [`row_stride`](Tiling::row_stride) apart.
 
+use super::{Images, Problem};
 use crate::{
     device::{
         Array, Sliding,
@@ -16,6 +17,7 @@ use crate::{
     },
     error::Result,
 };
+use std::ops::Range;
 
 /// A patch of this size stays in L2, with room left for the weights.
 const PATCH_BYTES: usize = 384 << 10;
@@ -51,11 +53,6 @@ impl Axis {
     fn tiles(&self) -> usize {
         self.sliding.outputs.div_ceil(self.extent)
     }
-
-    /// The input at the start of a phase, for the tile that starts at output `origin`.
-    fn start(&self, origin: usize, phase: usize) -> isize {
-        self.sliding.start + (origin * self.sliding.stride + phase * self.sliding.dilation) as isize
-    }
 }
 
 /// How a convolution's output plane is cut into tiles. It depends on the shapes alone.
@@ -76,7 +73,7 @@ impl OutputTile {
 }
 
 impl Tiling {
-    /// For a patch that takes `bytes` for each position of all its channels.
+    /// For a patch that takes `bytes` for each position of all its channels and slices.
     pub(super) fn new([down, across]: [Sliding; 2], bytes: usize) -> Self {
         let phases: usize = [down, across].iter().map(|axis| axis.period().0.min(axis.taps)).product();
         let outputs = (PATCH_BYTES / bytes.saturating_mul(phases)).clamp(TILE_OUTPUTS[0], TILE_OUTPUTS[1]);
@@ -110,21 +107,23 @@ impl Tiling {
         (0..rows).flat_map(move |row| row * self.row_stride()..row * self.row_stride() + columns)
     }
 
-    /// The elements of one phase of one channel.
+    /// The elements of one phase of one slice.
     pub(super) fn plane(&self) -> usize {
         self.0[0].length * self.0[1].length
     }
 
-    fn channel(&self) -> usize {
+    /// The elements of one slice of one channel.
+    fn slice(&self) -> usize {
         self.0[0].phases * self.0[1].phases * self.plane()
     }
 
-    /// The offset of a tap from the start of a window. Taps are numbered as in a filter: by channel, row and column.
+    /// The offset of a tap from the start of a window. Taps are numbered as in a filter: by channel, slice, row and
+    /// column.
     pub(super) fn tap_offset(&self, tap: usize) -> usize {
         let [down, across] = self.0;
         let (line, column) = (tap / across.sliding.taps, tap % across.sliding.taps);
-        let (channel, row) = (line / down.sliding.taps, line % down.sliding.taps);
-        channel * self.channel()
+        let (slice, row) = (line / down.sliding.taps, line % down.sliding.taps);
+        slice * self.slice()
             + (row % down.phases * across.phases + column % across.phases) * self.plane()
             + row / down.phases * down.shift * self.row_stride()
             + column / across.phases * across.shift
@@ -133,54 +132,55 @@ impl Tiling {
 
 pub(super) struct Patch<'a> {
     tiling: &'a Tiling,
+    x: Images,
+    /// The windows along the depth, and its size.
+    slices: (Sliding, usize),
     buffer: Array,
-    /// The tile whose padding the buffer holds.
-    padded_for: Option<OutputTile>,
+    /// The tile whose padding the buffer holds, and the taps along the depth that read no padding.
+    padded_for: Option<(OutputTile, Range<usize>)>,
 }
 
 impl<'a> Patch<'a> {
-    pub(super) fn new(tiling: &'a Tiling, channels: usize, x: &Array) -> Result<Self> {
-        Ok(Self { tiling, buffer: workspace(&[channels, tiling.channel()], x.dtype().compute())?, padded_for: None })
+    pub(super) fn new(tiling: &'a Tiling, channels: usize, problem: &Problem<'_>) -> Result<Self> {
+        let buffer = workspace(&[channels, problem.slices.taps, tiling.slice()], problem.x.dtype().compute())?;
+        let slices = (problem.slices, problem.x.sizes()[2]);
+        Ok(Self { tiling, x: problem.input(), slices, buffer, padded_for: None })
     }
 
-    /// Fills the patch from `channels` planes of `x`, the first being `first_plane`, and returns its start.
+    /// Fills the patch from these `channels` of an `image`, and returns its start. Channels are numbered through all
+    /// groups.
     ///
     /// # Safety
-    /// `x` is contiguous, is computed in `T` and has those planes, and the patch was made for at least as many
-    /// channels.
-    pub(super) unsafe fn load<T>(
-        &mut self,
-        x: &Array,
-        first_plane: usize,
-        channels: usize,
-        tile: OutputTile,
-    ) -> *const T {
-        let (tiling, [down, across]) = (self.tiling, self.tiling.0);
-        let (height, width) = (x.sizes()[2], x.sizes()[3]);
-        let patch = Shared::<T>::start_of(&self.buffer);
-        if self.padded_for.replace(tile) != Some(tile) {
+    /// The input is computed in `T` and has those channels, and the patch was made for at least as many.
+    pub(super) unsafe fn load<T>(&mut self, image: usize, channels: Range<usize>, tile: OutputTile) -> *const T {
+        let (tiling, [down, across], [height, width]) = (self.tiling, self.tiling.0, self.x.size);
+        let (patch, (slices, depth)) = (Shared::<T>::start_of(&self.buffer), self.slices);
+        let taps = steps_inside(slices.input(image % slices.outputs, 0), slices.dilation, slices.taps, depth);
+        if self.padded_for.replace((tile, taps.clone())) != Some((tile, taps.clone())) {
             // SAFETY: the buffer is this patch's own, and zero bits are the number 0.
             unsafe { patch.at(0).write_bytes(0, self.buffer.numel()) };
         }
         for phase in 0..down.phases * across.phases {
-            let top = down.start(tile.origin[0], phase / across.phases);
-            let left = across.start(tile.origin[1], phase % across.phases);
+            let top = down.sliding.input(tile.origin[0], phase / across.phases);
+            let left = across.sliding.input(tile.origin[1], phase % across.phases);
             let (row_step, step) = (down.sliding.stride, across.sliding.stride);
             let rows = steps_inside(top, row_step, down.length, height);
             let columns = steps_inside(left, step, across.length, width);
             if rows.is_empty() || columns.is_empty() {
                 continue;
             }
-            let line = (first_plane * height + rows.start * row_step) as isize + top;
+            let corner =
+                ((rows.start * row_step) as isize + top) * width as isize + left + (columns.start * step) as isize;
             let strides = [row_step.saturating_mul(width), step].map(usize::cast_signed);
-            let from = Tile { start: x.start(), dtype: x.dtype(), strides };
-            let from = from.offset(line * width as isize + left + (columns.start * step) as isize);
             let to = Tile::contiguous(self.buffer.start(), self.buffer.dtype(), tiling.row_stride());
-            let to = to.at([rows.start, phase * tiling.plane() + columns.start]);
-            // SAFETY: these rows and columns are inside both the image and the phase.
-            unsafe {
-                copy_planes((from, height * width), (to, tiling.channel()), [channels, rows.len(), columns.len()])
-            };
+            for tap in taps.clone() {
+                let slice = self.x.slice(image, tap).expect("the tap reads no padding");
+                let from = (Tile { strides, ..slice.row(channels.start).offset(corner) }, self.x.channel_stride());
+                let to = to.at([rows.start, tap * tiling.slice() + phase * tiling.plane() + columns.start]);
+                let counts = [channels.len(), rows.len(), columns.len()];
+                // SAFETY: these rows and columns are inside both the image and the phase.
+                unsafe { copy_planes(from, (to, slices.taps * tiling.slice()), counts) };
+            }
         }
         patch.at(0)
     }

@@ -2,7 +2,7 @@
 //!
 //! Pixels are the outputs of one filter, numbered through all images, so a block can span many small images.
 
-use super::{Images, Problem};
+use super::{Problem, runs};
 use crate::{
     device::{
         Array,
@@ -19,15 +19,6 @@ use crate::{
     error::Result,
 };
 use std::ops::Range;
-
-/// The parts of `range` in consecutive lines of `length`. Each is given by its line, the positions in that line, and
-/// its offset in `range`.
-pub(super) fn runs(range: Range<usize>, length: usize) -> impl Iterator<Item = (usize, Range<usize>, usize)> {
-    (range.start / length..range.end.div_ceil(length)).map(move |line| {
-        let (start, end) = (range.start.max(line * length), range.end.min((line + 1) * length));
-        (line, start - line * length..end - line * length, start - range.start)
-    })
-}
 
 /// A matrix in a workspace. Its rows are an odd number of lines apart, so that they do not compete for cache sets.
 pub(super) struct Buffer {
@@ -49,29 +40,34 @@ impl Buffer {
 /// # Safety
 /// The input has those channels and pixels, and `block` has contiguous rows, the input's dtype, and room.
 pub(super) unsafe fn unfold(problem: &Problem<'_>, channels: Range<usize>, pixels: Range<usize>, block: Tile) {
-    let (&Problem { x, axes: [down, across], taps, outputs, .. }, mut zero) = (problem, 0_u64);
-    let (x, zeros) = (Images::of(x), Tile { start: (&raw mut zero).cast(), dtype: block.dtype, strides: [0, 0] });
+    let (&Problem { slices, axes: [down, across], taps, outputs, .. }, mut zero) = (problem, 0_u64);
+    let (x, zeros) = (problem.input(), Tile { start: (&raw mut zero).cast(), dtype: block.dtype, strides: [0, 0] });
     for (line, columns, offset) in runs(pixels, outputs[1]) {
-        let (image, top) = (line / outputs[0], down.start + (line % outputs[0] * down.stride) as isize);
-        for tap_column in 0..across.taps {
-            let left = across.start + (columns.start * across.stride + tap_column * across.dilation) as isize;
-            let inside = steps_inside(left, across.stride, columns.len(), x.size[1]);
-            for tap_row in 0..down.taps {
-                let row = (tap_row * down.dilation).wrapping_add_signed(top);
-                let inside = if row < x.size[0] && !inside.is_empty() { inside.clone() } else { 0..0 };
-                let to = block.at([tap_row * across.taps + tap_column, offset]);
-                let to = Tile { strides: [to.strides[0] * taps as isize, 1], ..to };
-                for padding in [0..inside.start, inside.end..columns.len()].into_iter().filter(|part| !part.is_empty())
-                {
-                    // SAFETY: the caller's promise, and zero bits are the number 0.
-                    unsafe { repack(zeros, to.at([0, padding.start]), [channels.len(), padding.len()]) };
-                }
-                if !inside.is_empty() {
-                    let from =
-                        x.at(image, channels.start, [row, (inside.start * across.stride).wrapping_add_signed(left)]);
-                    let from = Tile { strides: [from.strides[0], across.stride as isize], ..from };
-                    // SAFETY: the caller's promise, and these columns of this row are inside the image.
-                    unsafe { repack(from, to.at([0, inside.start]), [channels.len(), inside.len()]) };
+        let (image, top) = (line / outputs[0], down.input(line % outputs[0], 0));
+        for tap_slice in 0..slices.taps {
+            let slice = x.slice(image, tap_slice);
+            for tap_column in 0..across.taps {
+                let left = across.input(columns.start, tap_column);
+                let inside = steps_inside(left, across.stride, columns.len(), x.size[1]);
+                for tap_row in 0..down.taps {
+                    let row = (tap_row * down.dilation).wrapping_add_signed(top);
+                    let slice = slice.filter(|_| row < x.size[0] && !inside.is_empty());
+                    let inside = if slice.is_some() { inside.clone() } else { 0..0 };
+                    let to = block.at([(tap_slice * down.taps + tap_row) * across.taps + tap_column, offset]);
+                    let to = Tile { strides: [to.strides[0] * taps as isize, 1], ..to };
+                    for padding in [0..inside.start, inside.end..columns.len()] {
+                        if !padding.is_empty() {
+                            // SAFETY: the caller's promise, and zero bits are the number 0.
+                            unsafe { repack(zeros, to.at([0, padding.start]), [channels.len(), padding.len()]) };
+                        }
+                    }
+                    if let Some(slice) = slice {
+                        let column = (inside.start * across.stride).wrapping_add_signed(left);
+                        let from = slice.at([channels.start, row * x.size[1] + column]);
+                        let from = Tile { strides: [from.strides[0], across.stride as isize], ..from };
+                        // SAFETY: the caller's promise, and these columns of this row are inside the image.
+                        unsafe { repack(from, to.at([0, inside.start]), [channels.len(), inside.len()]) };
+                    }
                 }
             }
         }

@@ -94,7 +94,7 @@ impl Block {
         taps.fill(NO_TAP);
         for tap in 0..axes[0].taps * axes[1].taps {
             let position = [tap / axes[1].taps, tap % axes[1].taps];
-            let starts = [0, 1].map(|axis| input_of(axes[axis], outputs[axis].start, position[axis]));
+            let starts = [0, 1].map(|axis| axes[axis].input(outputs[axis].start, position[axis]));
             let [rows, columns] =
                 [0, 1].map(|axis| steps_inside(starts[axis], axes[axis].stride, extent[axis], size[axis]));
             if rows.is_empty() || columns.is_empty() {
@@ -129,16 +129,12 @@ impl Block {
         for (window, tap) in taps.iter_mut().enumerate().filter(|(_, tap)| **tap == NO_TAP) {
             let offsets = [window / outputs[1].len(), window % outputs[1].len()];
             let [row, column] = [0, 1].map(|axis| {
-                let start = input_of(axes[axis], outputs[axis].start + offsets[axis], 0);
+                let start = axes[axis].input(outputs[axis].start + offsets[axis], 0);
                 steps_inside(start, axes[axis].dilation, axes[axis].taps, size[axis]).start
             });
             *tap = (row * axes[1].taps + column) as i32;
         }
     }
-}
-
-fn input_of(axis: Sliding, output: usize, tap: usize) -> isize {
-    axis.start + (output * axis.stride + tap * axis.dilation) as isize
 }
 
 /// Adds each element of the pass's input to the position that its tap names.
@@ -153,7 +149,7 @@ pub(super) fn gradient(pass: &Pass, [down, across]: [Sliding; 2], taps: &Array) 
         pass.each_plane::<f32, f32>(pass.input.dtype(), &|number, g, out| {
             let (out, taps) = (zeroed(out), &taps[number * g.len()..]);
             for (row, (g, taps)) in g.chunks(across.outputs).zip(taps.chunks(across.outputs)).enumerate() {
-                let corner = input_of(down, row, 0) * width as isize + across.start;
+                let corner = down.input(row, 0) * width as isize + across.start;
                 for (column, (&g, &tap)) in g.iter().zip(taps).enumerate() {
                     out[(column * across.stride + offsets[usize::from(tap)]).wrapping_add_signed(corner)] += g;
                 }

@@ -4,21 +4,26 @@
 using Wide = decltype(widen(T{}));
 
 // `filter` is the first of the group, and `within` is the channel's number in the group.
-DEVICE Wide input_gradient(const Parameters& p, i64 filter, i64 within, i64 image, i64 row, i64 column) {
+DEVICE Wide input_gradient(const Parameters& p, i32 filter, i32 within, i32 image, i32 slice, i32 row, i32 column) {
+    const i32 width = p.across.taps, height = p.down.taps;
     Wide total = 0;
-    for (i64 down = 0; down < p.down.taps; down++) {
-        for (i64 across = 0; across < p.across.taps; across++) {
-            const i64 y = p.down.reading(row, down), x = p.across.reading(column, across);
-            for (i64 k = filter; y >= 0 && x >= 0 && k < filter + p.group_filters && total == total; k++) {
-                total += widen(p.g[p.of_g(image, k, y, x)]) * widen(p.weight[p.of_weight(k, within, down, across)]);
-            }
+#pragma unroll 1
+    for (i32 tap = 0; tap < p.slices.taps * height * width; tap++) {
+        const i32 deep = tap / width / height, down = tap / width % height, across = tap % width;
+        const i64 z = p.slices.reading(slice, deep), y = p.down.reading(row, down);
+        const i64 x = p.across.reading(column, across);
+        if (z < 0 || y < 0 || x < 0) continue;
+        const auto* g = p.g + p.of_g(image, filter, z, y, x);
+        const auto* weight = p.weight + p.of_weight(filter, within, deep, down, across);
+        for (i32 k = 0; k < p.group_filters && total == total; k++) {
+            total += widen(g[k * p.of_g.of[1]]) * widen(weight[k * p.of_weight.of[0]]);
         }
     }
     return total;
 }
 
 KERNEL {
-    const i32 width = p.across.taps, taps = p.down.taps * width;
+    const i32 width = p.across.taps, area = p.down.taps * width, taps = p.slices.taps * area;
     FOR_EACH_ROW(p.threads, channel, p.channels) {
         const i32 group = (i32)channel / (i32)p.group_channels, within = channel - group * p.group_channels;
         const i32 filter = group * p.group_filters;
@@ -27,14 +32,19 @@ KERNEL {
         Wide zero = 0;
 #pragma unroll 4
         for (u32 i = p.threads.thread_rank(); i < weights; i += p.threads.size()) {
-            zero += 0 * widen(p.weight[p.of_weight(filter + i / taps, within, i % taps / width, i % taps % width)]);
+            const u32 tap = i % taps;
+            const i64 at = p.of_weight(filter + i / taps, within, tap / area, tap % area / width, tap % width);
+            zero += 0 * widen(p.weight[at]);
         }
         if (p.threads.reduce<Sum>(zero) == 0) continue;
-        for (i64 i = p.threads.thread_rank(); i < p.batch * p.down.size * p.across.size; i += p.threads.size()) {
-            const i64 column = i % p.across.size, row = i / p.across.size % p.down.size;
-            const i64 image = i / p.across.size / p.down.size;
-            p.gradient[p.of_gradient(image, channel, row, column)] =
-                convert<T>(input_gradient(p, filter, within, image, row, column));
+        // cuDNN takes no tensor whose positions need more than 31 bits.
+        const u32 columns = p.across.size, rows = p.down.size, slices = p.slices.size;
+        for (u32 i = p.threads.thread_rank(); i < p.batch * slices * rows * columns; i += p.threads.size()) {
+            const u32 column = i % columns, row = i / columns % rows;
+            const u32 slice = i / columns / rows % slices, image = i / columns / rows / slices;
+            const Wide total = input_gradient(p, filter, within, image, slice, row, column);
+            p.gradient[p.of_gradient(image, channel, slice, row, column)] =
+                convert<T>(p.bias ? total + widen(p.bias[channel]) : total);
         }
     }
 }

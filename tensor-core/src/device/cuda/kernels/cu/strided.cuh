@@ -1,7 +1,9 @@
-// The strides of an array of four axes.
+// The strides of an array of five axes.
 
 struct Strides {
-    i64 of[4];
+    i64 of[5];
 
-    DEVICE i64 operator()(i64 a, i64 b, i64 c, i64 d) const { return a * of[0] + b * of[1] + c * of[2] + d * of[3]; }
+    DEVICE i64 operator()(i64 a, i64 b, i64 c, i64 d, i64 e) const {
+        return a * of[0] + b * of[1] + c * of[2] + d * of[3] + e * of[4];
+    }
 };

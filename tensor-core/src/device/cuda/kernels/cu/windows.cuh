@@ -5,16 +5,18 @@ template <class Int> struct Span {
 };
 
 template <class Int> struct Windows {
-    // `taps` is the kernel size, or 0 for an adaptive pool.
+    // An adaptive pool has a `stride` of 0, and none of its windows has more than `taps` inputs.
     Int size, outputs, taps, start, stride, dilation;
 
     template <class To> DEVICE Windows<To> as() const {
         return {(To)size, (To)outputs, (To)taps, (To)start, (To)stride, (To)dilation};
     }
 
+    DEVICE bool has(Int position) const { return position >= 0 && position < size; }
+
     // The inputs that the window of `output` covers, not counting padding. They are `dilation` apart.
     DEVICE Span<Int> covered(Int output) const {
-        if (taps == 0) return overlap(output, outputs, size);
+        if (stride == 0) return overlap(output, outputs, size);
         const Int origin = start + output * stride, skipped = taps_before(-origin);
         const Int count = taps_before(size - origin) - skipped;
         return {count == 0 ? 0 : origin + skipped * dilation, count};
@@ -22,7 +24,7 @@ template <class Int> struct Windows {
 
     // The windows that span `input`. With dilation, it may lie between their taps.
     DEVICE Span<Int> covering(Int input) const {
-        if (taps == 0) return overlap(input, size, outputs);
+        if (stride == 0) return overlap(input, size, outputs);
         const Int reach = input - start, extent = (taps - 1) * dilation + 1;
         const Int first = reach < extent ? 0 : (reach - extent) / stride + 1, end = reach / stride + 1;
         return {first, (end < outputs ? end : outputs) - first};
@@ -30,6 +32,7 @@ template <class Int> struct Windows {
 
     // The tap with which the window of `output` reads `input`, which it spans, or -1 if there is none.
     DEVICE Int tap_reading(Int output, Int input) const {
+        if (stride == 0) return input - output * size / outputs;
         const Int distance = input - start - output * stride;
         return dilation == 1 ? distance : distance % dilation == 0 ? distance / dilation : -1;
     }

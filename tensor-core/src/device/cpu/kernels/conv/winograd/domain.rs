@@ -5,7 +5,7 @@ use crate::{
     device::{
         Array,
         cpu::kernels::{
-            conv::{Images, Problem, pieces},
+            conv::{Images, Problem, pieces, runs},
             matmul::macro_kernel::balanced_size,
             transfer::{Tile, repack},
             workspace,
@@ -137,7 +137,7 @@ fn staged_squares(stage: &Array, width: usize) -> Squares {
 
 impl Block {
     /// Transforms squares of `channels` into the columns of `to`. A tile's square starts `shift` away from its first
-    /// output.
+    /// output. The channels are numbered through the slices of an image.
     ///
     /// # Safety
     /// `from` has those channels, whose count is a multiple of [`LANES`], and `to` has room for them and this block.
@@ -159,10 +159,16 @@ impl Block {
                     stage.start().cast::<f32>().write_bytes(0, height * width * LANES);
                 }
                 for channel in channels.clone().step_by(LANES) {
-                    for row in rows.clone().filter(|_| !columns.is_empty()) {
-                        let corner = [row.wrapping_add_signed(top), columns.start.wrapping_add_signed(left)];
-                        let source = from.at(image, channel, corner).transposed();
-                        repack(source, pixels.row(row * width + columns.start), [columns.len(), LANES]);
+                    match from.slice(image, channel / from.channels) {
+                        None => stage.start().cast::<f32>().write_bytes(0, height * width * LANES),
+                        Some(slice) => {
+                            let slice = slice.row(channel % from.channels).transposed();
+                            for row in rows.clone().filter(|_| !columns.is_empty()) {
+                                let corner = [row.wrapping_add_signed(top), columns.start.wrapping_add_signed(left)];
+                                let source = slice.row(corner[0] * from.size[1] + corner[1]);
+                                repack(source, pixels.row(row * width + columns.start), [columns.len(), LANES]);
+                            }
+                        }
                     }
                     let target = to.squares([first_row, channel - channels.start], tiles[1]);
                     T::apply(staged_squares(stage, width), target, tiles);
@@ -180,13 +186,14 @@ impl Block {
         for &Region { image, origin, tiles, first_row } in &self.regions {
             let [rows, columns] = [0, 1].map(|axis| (2 * tiles[axis]).min(to.size[axis] - origin[axis]));
             let [lines, length] = if 2 * tiles[1] == to.size[1] { [1, rows * columns] } else { [rows, columns] };
+            let corner = to.at(image, 0, origin);
             for filter in filters.clone().step_by(LANES) {
                 let source = from.squares([first_row, filter - filters.start], tiles[1]);
                 // SAFETY: the caller's promise. The stage holds the region, and the lines are inside the image.
                 unsafe {
                     is_finite &= Output::apply(source, staged_squares(stage, 2 * tiles[1]), tiles);
                     for line in 0..lines {
-                        let target = to.at(image, filter, [origin[0] + line, origin[1]]);
+                        let target = corner.at([filter, line * to.size[1]]);
                         repack(pixels.row(line * 2 * tiles[1]).transposed(), target, [LANES, length]);
                     }
                 }
@@ -195,15 +202,19 @@ impl Block {
         is_finite
     }
 
-    /// Lists about the pixels of these `channels` that the block covers, for prefetching.
+    /// Lists about the pixels of these `channels` that the block covers, for prefetching. The channels are
+    /// numbered as in [`load`](Self::load).
     pub(super) fn list_bursts(&self, (images, channels): (Images, Range<usize>), list: &mut Vec<*const u8>) {
         for &Region { image, origin, tiles, .. } in &self.regions {
             let [rows, columns] =
                 [0, 1].map(|axis| (2 * tiles[axis] + 1).min(images.size[axis].saturating_sub(origin[axis])));
             let [lines, length] = if columns == images.size[1] { [1, rows * columns] } else { [rows, columns] };
-            for line in 0..lines {
-                let tile = images.at(image, channels.start, [origin[0] + line, origin[1]]);
-                tile.list_bursts([channels.len(), length], [0, 1], list);
+            for (tap, channels, _) in runs(channels.clone(), images.channels) {
+                let Some(slice) = images.slice(image, tap) else { continue };
+                for line in 0..lines {
+                    let tile = slice.at([channels.start, (origin[0] + line) * images.size[1] + origin[1]]);
+                    tile.list_bursts([channels.len(), length], [0, 1], list);
+                }
             }
         }
     }

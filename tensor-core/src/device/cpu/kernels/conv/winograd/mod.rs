@@ -4,6 +4,8 @@
 //! add, subtract and halve, so the rounding error is about that of a plain sum, and an output depends only on its own
 //! window. Larger tiles would have neither property.
 //!
+//! Only the height and the width are transformed. The products sum over the channels of each slice in turn.
+//!
 //! The transforms can turn an infinity into NaN. So if any result is not finite, the caller uses another algorithm.
 
 mod domain;
@@ -38,7 +40,7 @@ use std::{
 };
 use transform::{Input, LANES, Squares, Transform, Weight};
 
-/// The most channels and filters. Each sum over channels is one chain of additions.
+/// The most filters, and channels of all slices. Each sum over channels is one chain of additions.
 const MAX_WIDTH: usize = 4096;
 /// The most tiles of a block, and so the rows of one product.
 const MAX_TILES: usize = 128;
@@ -51,9 +53,9 @@ const BIAS_POINT: usize = 5;
 
 /// The packing to multiply with, if this is the fastest algorithm. Only AMX gains more by keeping `bf16` as it is.
 fn choose(problem: &Problem<'_>) -> Option<Packing> {
-    let &Problem { x, axes, groups, channels, filters, outputs, .. } = problem;
+    let &Problem { x, slices, axes, groups, channels, filters, outputs, .. } = problem;
     let is_dense = groups == 1 && axes.iter().all(|axis| [axis.taps, axis.stride, axis.dilation] == [3, 1, 1]);
-    let fills_lanes = [channels, filters].iter().all(|count| *count <= MAX_WIDTH && count.is_multiple_of(LANES));
+    let fills_lanes = (channels | filters).is_multiple_of(LANES) && filters.max(channels * slices.taps) <= MAX_WIDTH;
     let repays_weights = outputs.iter().all(|&outputs| outputs >= 4) && problem.pixels() >= 48;
     let set = InstructionSet::current();
     let has_tiles = || Engine::choose(x.dtype(), problem.product_sizes()).uses_tiles();
@@ -64,45 +66,55 @@ fn choose(problem: &Problem<'_>) -> Option<Packing> {
 /// A weight, and how its filters lie in it.
 #[derive(Clone, Copy)]
 pub(super) enum Filters<'a> {
-    /// `[filters, channels, 3, 3]`.
+    /// `[filters, channels, slices, 3, 3]`.
     Plain(&'a Array),
-    /// `[channels, filters, 3, 3]` with the taps reversed, for the gradient of the input.
+    /// `[channels, filters, slices, 3, 3]` with the taps reversed, for a transposed convolution.
     Transposed(&'a Array),
 }
 
 impl Filters<'_> {
-    /// The channels that are staged at once, for [`FILTER_BLOCK`] filters.
-    const CHANNELS: usize = 8;
+    /// How many channels are staged at once, for [`FILTER_BLOCK`] filters of so many `slices`.
+    fn staged_channels(slices: usize) -> usize {
+        8_usize.div_ceil(slices)
+    }
 
-    /// Transforms `filters` into the columns of `to`, which has a row for each channel.
+    /// Transforms `filters` into the columns of `to`, which has a row for each channel of each slice.
     ///
     /// # Safety
     /// The weight has those filters, and `to` and `stage` have room.
     unsafe fn load(self, filters: Range<usize>, stage: &Array, to: &Domain) {
         let (Self::Plain(weight) | Self::Transposed(weight)) = self;
-        let weights = Tile::contiguous(weight.start(), weight.dtype(), 9 * weight.sizes()[1]);
+        let slices = weight.sizes()[2];
+        let (taps, all_channels) = (9 * slices, to.panel[0] / slices);
+        let weights = Tile::contiguous(weight.start(), weight.dtype(), taps * weight.sizes()[1]);
         let staged = Tile::contiguous(stage.start(), DType::F32, FILTER_BLOCK);
         for own in pieces(filters.clone(), FILTER_BLOCK) {
-            for channels in pieces(0..to.panel[0], Self::CHANNELS) {
+            for channels in pieces(0..all_channels, Self::staged_channels(slices)) {
                 // SAFETY: the caller's promise.
                 unsafe {
                     let (first_tap, tap_stride) = if let Self::Plain(_) = self {
-                        let from = weights.at([own.start, 9 * channels.start]).transposed();
-                        repack(from, staged, [9 * channels.len(), own.len()]);
+                        let from = weights.at([own.start, taps * channels.start]).transposed();
+                        repack(from, staged, [taps * channels.len(), own.len()]);
                         (0, FILTER_BLOCK as isize)
                     } else {
                         for channel in channels.clone() {
-                            let from = Tile { strides: [1, 9], ..weights.at([channel, 9 * own.start]) };
-                            repack(from, staged.row(9 * (channel - channels.start)), [9, own.len()]);
+                            let from = Tile { strides: [1, taps as isize], ..weights.at([channel, taps * own.start]) };
+                            repack(from, staged.row(taps * (channel - channels.start)), [taps, own.len()]);
                         }
-                        (8, -(FILTER_BLOCK as isize))
+                        (taps - 1, -(FILTER_BLOCK as isize))
                     };
-                    for lane in (0..own.len()).step_by(LANES) {
-                        let start = staged.at([first_tap, lane]).start.cast();
-                        let from =
-                            Squares { start, strides: [3 * tap_stride, tap_stride], steps: [0, 9 * FILTER_BLOCK] };
-                        let to = to.squares([channels.start, own.start - filters.start + lane], 0);
-                        Weight::apply(from, to, [1, channels.len()]);
+                    let (strides, steps) = ([3 * tap_stride, tap_stride], [0, taps * FILTER_BLOCK]);
+                    for slice in 0..slices {
+                        for lane in (0..own.len()).step_by(LANES) {
+                            let start =
+                                staged.at([first_tap, lane]).offset(9 * slice as isize * tap_stride).start.cast();
+                            let corner = [slice * all_channels + channels.start, own.start - filters.start + lane];
+                            Weight::apply(
+                                Squares { start, strides, steps },
+                                to.squares(corner, 0),
+                                [1, channels.len()],
+                            );
+                        }
                     }
                 }
             }
@@ -113,19 +125,19 @@ impl Filters<'_> {
 /// `None` if another algorithm suits the problem better, or if a result is not finite.
 pub(super) fn convolve(problem: &Problem<'_>, weight: Filters<'_>, bias: Option<&Array>) -> Offer {
     let Some(packing) = choose(problem) else { return Ok(None) };
-    let &Problem { x, axes, channels, filters, .. } = problem;
+    let (&Problem { x, slices, axes, filters, taps, .. }, channels) = (problem, problem.channels * problem.slices.taps);
     let (sizes, regions) = (checked_sizes(&problem.output_sizes())?, Regions::new(problem, MAX_TILES));
     let grid = Grid::new([regions.count() * regions.area(), filters], problem.threads());
     let max_filters = (MAX_WEIGHT_BYTES / (POINTS * channels * 4) / FILTER_BLOCK).max(1) * FILTER_BLOCK;
     let max_filters = balanced_size(grid.max_extent()[1], max_filters, FILTER_BLOCK);
-    let (input, is_finite) = ((Images::of(x), 0..channels, axes.map(|axis| axis.start)), AtomicBool::new(true));
+    let (input, is_finite) = ((problem.input(), 0..channels, axes.map(|axis| axis.start)), AtomicBool::new(true));
 
     // SAFETY: each unit writes its own regions and filters, and together they cover the output. The domains have room
     // for the largest block, and each is written before it is read.
     let out = unsafe {
         try_build::<u8>(sizes, x.dtype(), (grid.parts(), problem.cost(grid.parts())), |units, out| {
             let (out, stage) = (Images::new(out.at(0), x, &sizes), regions.stage()?);
-            let weight_stage = workspace(&[9 * Filters::CHANNELS, FILTER_BLOCK], DType::F32)?;
+            let weight_stage = workspace(&[taps * Filters::staged_channels(slices.taps), FILTER_BLOCK], DType::F32)?;
             let weights = Domain::new([channels, max_filters], packing.width::<f32>())?;
             let inputs = Domain::new([regions.block_area(), channels], channels | LANES)?;
             let products = Domain::new([regions.block_area(), FILTER_BLOCK], FILTER_BLOCK + LANES)?;

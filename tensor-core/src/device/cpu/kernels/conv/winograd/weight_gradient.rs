@@ -21,7 +21,10 @@ use crate::{
     dtype::DType,
     layout::checked_sizes,
 };
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{
+    ops::Range,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 /// The most channels, and filters, whose sums a thread keeps at once. Each operand is transformed again for each share
 /// of the other.
@@ -48,7 +51,7 @@ impl LeftOperand<f32> for TransposedPanels {
 /// `None` if another algorithm suits the problem better, or if a result is not finite.
 pub(in super::super) fn weight_gradient(problem: &Problem<'_>, gradient: &Array) -> Offer {
     let Some(packing) = choose(problem) else { return Ok(None) };
-    let &Problem { x, axes, channels, filters, .. } = problem;
+    let (&Problem { x, axes, filters, .. }, channels) = (problem, problem.channels * problem.slices.taps);
     let regions = Regions::new(problem, MAX_TILES);
     let parts = problem.gradient_parts(regions.count() * regions.area() / 1024);
     let grid = Grid::new([channels, filters], problem.splits(parts, usize::MAX));
@@ -56,7 +59,7 @@ pub(in super::super) fn weight_gradient(problem: &Problem<'_>, gradient: &Array)
     let max_filters = balanced_size(grid.max_extent()[1], MAX_SHARE, FILTER_BLOCK);
     let (dtype, units) = (if parts == 1 { x.dtype() } else { DType::F32 }, parts * grid.parts());
     let (sizes, shift) = (checked_sizes(&[parts, filters, 9 * channels])?, axes.map(|axis| axis.start));
-    let (images, is_finite) = ([x, gradient].map(Images::of), AtomicBool::new(true));
+    let (images, is_finite) = ([problem.input(), Images::of(gradient)], AtomicBool::new(true));
 
     // SAFETY: each unit writes its own channels and filters of one part, and together they cover the output. The
     // domains have room for the largest block, and each is written before it is read.
@@ -102,8 +105,8 @@ pub(in super::super) fn weight_gradient(problem: &Problem<'_>, gradient: &Array)
                             });
                         }
                     }
-                    let out = out.at([part * filters + own_filters.start, 9 * own_channels.start]);
-                    if !store(&sums, [own_channels.len(), own_filters.len()], &weight_stage, out) {
+                    let out = out.row(part * filters + own_filters.start);
+                    if !store(problem, &sums, (own_channels, own_filters.len()), &weight_stage, out) {
                         is_finite.store(false, Ordering::Relaxed);
                     }
                 }
@@ -115,23 +118,36 @@ pub(in super::super) fn weight_gradient(problem: &Problem<'_>, gradient: &Array)
     is_finite.into_inner().then(total).transpose()
 }
 
-/// Transforms `sums` into `out`, which is filters by taps. Returns whether the results are all finite.
+/// Transforms `sums` into `out`, which is filters by taps. The `channels` are numbered through the slices. Returns
+/// whether the results are all finite.
 ///
 /// # Safety
 /// `sums` holds that many channels and filters, `out` has room for them, and `stage` for [`LANES`] of each.
-unsafe fn store(sums: &Domain, [channels, filters]: [usize; 2], stage: &Array, out: Tile) -> bool {
+unsafe fn store(
+    problem: &Problem<'_>,
+    sums: &Domain,
+    (channels, filters): (Range<usize>, usize),
+    stage: &Array,
+    out: Tile,
+) -> bool {
     let staged = Squares {
         start: stage.start().cast(),
         strides: [3, 1].map(|taps| taps * LANES as isize),
         steps: [0, 9 * LANES],
     };
     let (by_filters, mut is_finite) = (Tile::contiguous(stage.start(), DType::F32, LANES).transposed(), true);
-    for channel in (0..channels).step_by(LANES) {
+    // In a filter of several slices, those of one channel lie together.
+    let (slices, run) = (problem.slices.taps, if problem.slices.taps == 1 { LANES } else { 1 });
+    for row in (0..channels.len()).step_by(LANES) {
+        let (slice, channel) = ((channels.start + row) / problem.channels, (channels.start + row) % problem.channels);
         for filter in (0..filters).step_by(LANES) {
             // SAFETY: the caller's promise.
             unsafe {
-                is_finite &= WeightGradient::apply(sums.squares([channel, filter], 0), staged, [1, LANES]);
-                repack(by_filters, out.at([filter, 9 * channel]), [LANES, 9 * LANES]);
+                is_finite &= WeightGradient::apply(sums.squares([row, filter], 0), staged, [1, LANES]);
+                for lane in (0..LANES).step_by(run) {
+                    let to = out.at([filter, 9 * ((channel + lane) * slices + slice)]);
+                    repack(by_filters.at([0, 9 * lane]), to, [LANES, 9 * run]);
+                }
             }
         }
     }

@@ -31,19 +31,21 @@ pub(crate) enum Pass {
     Forward,
 }
 
-/// One pass of a two-dimensional convolution of floats. Halves accumulate in `f32`.
+/// One pass of a convolution of floats. Halves accumulate in `f32`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Convolution {
     pub(crate) pass: Pass,
     pub(crate) dtype: DType,
+    /// 2 or 3. The fields below describe three, and cuDNN is told of only the last so many.
+    pub(crate) spatial_axes: usize,
     /// Those of the input, the weight and the output. The first two give the number of groups. None is 0.
-    pub(crate) sizes: [[i64; 4]; 3],
+    pub(crate) sizes: [[i64; 5]; 3],
     /// All three tensors are dense, and are either channels-last or contiguous.
     pub(crate) is_channels_last: bool,
-    pub(crate) padding_before: [i64; 2],
-    pub(crate) padding_after: [i64; 2],
-    pub(crate) stride: [i64; 2],
-    pub(crate) dilation: [i64; 2],
+    pub(crate) padding_before: [i64; 3],
+    pub(crate) padding_after: [i64; 3],
+    pub(crate) stride: [i64; 3],
+    pub(crate) dilation: [i64; 3],
     /// Whether the sums are added to what the result holds, before they are rounded.
     pub(crate) accumulates: bool,
     pub(crate) uses_tf32: bool,

@@ -138,11 +138,13 @@ fn data_type(dtype: DType) -> Value<'static> {
 }
 
 fn tensor(cudnn: &'static Functions, convolution: &Convolution, id: i64) -> Result<Descriptor, Status> {
-    let sizes @ [_, channels, height, width] = convolution.sizes[id as usize];
+    let sizes @ [_, channels, depth, height, width] = convolution.sizes[id as usize];
+    let (area, volume) = (height * width, depth * height * width);
     let strides = match convolution.is_channels_last {
-        true => [height * width * channels, 1, width * channels, channels],
-        false => [channels * height * width, height * width, width, 1],
+        true => [volume * channels, 1, area * channels, width * channels, channels],
+        false => [channels * volume, volume, area, width, 1],
     };
+    let [sizes, strides] = [sizes, strides].map(|all| [&all[..2], &all[5 - convolution.spatial_axes..]].concat());
     let attributes = [
         (sys::TENSOR_DATA_TYPE, data_type(convolution.dtype)),
         (sys::TENSOR_DIMENSIONS, Value::Integers(&sizes)),
@@ -154,14 +156,15 @@ fn tensor(cudnn: &'static Functions, convolution: &Convolution, id: i64) -> Resu
 }
 
 fn geometry(cudnn: &'static Functions, convolution: &Convolution) -> Result<Descriptor, Status> {
+    let (count, first) = ([convolution.spatial_axes as i64], 3 - convolution.spatial_axes);
     let attributes = [
         (sys::CONVOLUTION_COMP_TYPE, data_type(convolution.dtype.compute())),
         (sys::CONVOLUTION_CONV_MODE, Value::ConvolutionMode(sys::CROSS_CORRELATION)),
-        (sys::CONVOLUTION_SPATIAL_DIMS, Value::Integers(&[2])),
-        (sys::CONVOLUTION_PRE_PADDINGS, Value::Integers(&convolution.padding_before)),
-        (sys::CONVOLUTION_POST_PADDINGS, Value::Integers(&convolution.padding_after)),
-        (sys::CONVOLUTION_FILTER_STRIDES, Value::Integers(&convolution.stride)),
-        (sys::CONVOLUTION_DILATIONS, Value::Integers(&convolution.dilation)),
+        (sys::CONVOLUTION_SPATIAL_DIMS, Value::Integers(&count)),
+        (sys::CONVOLUTION_PRE_PADDINGS, Value::Integers(&convolution.padding_before[first..])),
+        (sys::CONVOLUTION_POST_PADDINGS, Value::Integers(&convolution.padding_after[first..])),
+        (sys::CONVOLUTION_FILTER_STRIDES, Value::Integers(&convolution.stride[first..])),
+        (sys::CONVOLUTION_DILATIONS, Value::Integers(&convolution.dilation[first..])),
     ];
     Descriptor::new(cudnn, Kind::Convolution, &attributes)
 }

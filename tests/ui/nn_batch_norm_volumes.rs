@@ -1,0 +1,6 @@
+use tenshape::nn::BatchNorm3d;
+use tenshape::prelude::*;
+
+fn main() {
+    let _ = BatchNorm3d::new(dim![3]).forward(&zeros![2, 3, 4, 4]);
+}

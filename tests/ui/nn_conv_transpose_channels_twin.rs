@@ -1,0 +1,7 @@
+use tenshape::nn::ConvTranspose2d;
+use tenshape::prelude::*;
+
+pub fn main() {
+    let up = ConvTranspose2d::<_, _, 4, 2, 1>::new(dim![8], dim![3]);
+    let _ = up.forward(&zeros![2, 8, 16, 16]).relu();
+}
