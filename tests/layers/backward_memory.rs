@@ -1,6 +1,7 @@
 //! The most memory that a backward pass holds, as the profiler counts it.
 
 use tenshape::{
+    autograd::{GradOptions, grad, grad_using},
     nn::{self, Linear, Module},
     prelude::*,
     profiler::profile,
@@ -82,4 +83,44 @@ fn a_tied_embedding_has_one_gradient() {
     table.zero_grad();
     tied(&head);
     assert!((gradient - table.weight.grad().unwrap() - head.grad().unwrap()).abs().max().item() < 1e-4);
+}
+
+type Hidden = Tensor<shape![2, 512, 1024]>;
+const HIDDEN: usize = 4 << 20;
+
+#[test]
+fn a_product_computes_a_large_activation_again() {
+    manual_seed(0);
+    let (up, down) = (Linear::<dim![2], dim![1024]>::default(), Linear::<dim![1024], dim![2]>::default());
+    let x = randn![2, 512, 2];
+    let gradients = |hidden: &dyn Fn() -> Hidden| {
+        let loss = down.forward(&hidden()).square().sum();
+        let options = GradOptions::new().create_graph(true);
+        let first = grad_using(&loss, &down.weight, None, options).unwrap();
+        let second = grad(&first.square().sum(), &up.weight).unwrap();
+        (first.detach(), second)
+    };
+    // A product saves a copy as it is.
+    let copied = |hidden: Hidden| hidden * 1.0;
+    let fused = || up.forward_activated(&x, nn::Activation::GeluTanh);
+    let plain = || up.forward(&x).silu();
+    for hidden in [&fused as &dyn Fn() -> Hidden, &plain] {
+        assert_eq!(gradients(hidden), gradients(&|| copied(hidden())));
+        // Three blocks hold what their activations save, and the last also its result.
+        assert_eq!(peak(HIDDEN, || drop([(); 3].map(|()| down.forward(&hidden())))), 4);
+    }
+
+    let overwritten = || {
+        let mut hidden = plain();
+        no_grad(|| _ = hidden.data_mut().add_(1.0));
+        hidden
+    };
+    assert_eq!(gradients(&overwritten), gradients(&|| plain() + 1.0));
+    let reordered = || view!(view!(plain(), 1024, 1024).t(), 2, 512, 1024);
+    let weight_gradient = |hidden: Hidden| grad(&down.forward(&hidden).square().sum(), &down.weight).unwrap();
+    approx::assert_relative_eq!(
+        weight_gradient(reordered()),
+        weight_gradient(copied(reordered())),
+        max_relative = 1e-4
+    );
 }

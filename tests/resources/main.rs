@@ -52,7 +52,7 @@ fn take_turn() -> MutexGuard<'static, ()> {
 }
 
 #[test]
-fn ever_changing_sizes_stay_under_the_cap_and_the_cache_can_be_emptied() {
+fn the_cache_stays_near_the_peak_and_under_its_cap_and_can_be_emptied() {
     let _turn = take_turn();
     empty_cache();
     let before = LIVE.load(Ordering::Relaxed);
@@ -65,7 +65,9 @@ fn ever_changing_sizes_stay_under_the_cap_and_the_cache_can_be_emptied() {
         bytes += bytes / 8;
     }
     // A block is padded by up to a huge page, which is never touched.
-    assert!((256 * MIB..=(512 + 64) * MIB).contains(&most), "{} MiB", most / MIB);
+    assert!(most <= (160 + 32 + 16) * MIB, "{} MiB", most / MIB);
+    drop([(); 10].map(|()| zeros![64 * MIB, dtype = u8]));
+    assert!((512 * MIB..=(512 + 24) * MIB).contains(&held()), "{} MiB", held() / MIB);
     empty_cache();
     assert!(held() < MIB, "{} bytes", held());
 }
@@ -78,10 +80,10 @@ fn smaller_tensors_reuse_larger_buffers_until_too_much_is_spare() {
     for round in 0..12 {
         let large = zeros![32 * MIB, dtype = u8].data_ptr();
         kept.push(zeros![8 * MIB, dtype = u8]);
-        // Each leaves 24 MiB spare, of at most 128.
-        assert_eq!(kept[round].data_ptr() == large, round < 5);
+        // Each leaves 24 MiB spare, of at most 32.
+        assert_eq!(kept[round].data_ptr() == large, round < 1);
     }
-    assert!(LIVE.load(Ordering::Relaxed) < before + (12 * 8 + 128 + 32 + 32) * MIB);
+    assert!(LIVE.load(Ordering::Relaxed) < before + (12 * 8 + 32 + 32 + 32) * MIB);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use super::{
     Sink,
     leaf::Leaf,
+    recompute::recompute,
     saved::{Origin, Saved},
 };
 use crate::{
@@ -183,15 +184,20 @@ impl Node {
     pub(super) fn unpack(self: &Arc<Self>, retain: bool, tracked: bool) -> Result<SmallVec<[DynTensor; 2]>> {
         let Some(saved) = &self.saved else { return Ok(SmallVec::new()) };
         let Some(values) = saved.take(retain)? else { return self.freed() };
-        let edge = |origin| match origin {
-            Origin::Input(input) if tracked => self.inputs[input].clone(),
-            Origin::Output(output) if tracked => Some(Edge { node: self.clone(), output }),
-            _ => None,
-        };
-        Ok(values
-            .into_iter()
-            .map(|(array, origin)| DynTensor { array, tracking: edge(origin).map(|edge| Tracking::new(edge).alias()) })
-            .collect())
+        let mut tensors = SmallVec::new();
+        for (array, origin) in values {
+            let (array, edge) = match origin {
+                Origin::Recomputed(input, formula) => {
+                    (recompute(&array, formula)?, self.inputs[usize::from(input)].clone().filter(|_| tracked))
+                }
+                Origin::Input(input) if tracked => (array, self.inputs[input].clone()),
+                Origin::Argument(_) if tracked => (array, self.inputs[0].clone()),
+                Origin::Output(output) if tracked => (array, Some(Edge { node: self.clone(), output })),
+                _ => (array, None),
+            };
+            tensors.push(DynTensor { array, tracking: edge.map(|edge| Tracking::new(edge).alias()) });
+        }
+        Ok(tensors)
     }
 
     fn freed<T>(&self) -> Result<T> {

@@ -26,6 +26,7 @@ mod leaf;
 mod mode;
 mod op;
 mod outputs;
+mod recompute;
 mod recording;
 mod roles;
 mod saved;

@@ -5,9 +5,13 @@ use super::{
     graph::{Backward, Edge, Node, Output, Role, Tracking},
     is_grad_enabled,
     leaf::{Leaf, Lineage},
+    recompute,
     saved::{Origin, Saved, SavedValues},
 };
-use crate::{device::Array, dyn_tensor::DynTensor};
+use crate::{
+    device::{Array, Formula},
+    dyn_tensor::DynTensor,
+};
 use smallvec::{SmallVec, smallvec};
 use std::sync::{
     Arc,
@@ -27,6 +31,7 @@ pub(super) struct Recording {
     saved: Option<SavedValues>,
     saves_results: bool,
     saves_aux: bool,
+    stamps_result: bool,
 }
 
 impl Recording {
@@ -59,7 +64,11 @@ impl Recording {
         if let [result] = results
             && result.dtype().is_floating_point()
         {
+            let stamps_result = self.stamps_result;
             let node = self.into_node(name, smallvec![Output::of(&result.array)], op);
+            if stamps_result {
+                result.array.stamp(node.sequence);
+            }
             result.tracking = Some(Tracking::new(Edge { node, output: 0 }));
         } else {
             self.finish_many(name, results, Box::new(op));
@@ -128,8 +137,32 @@ impl Saver<'_> {
     pub(crate) fn save_factors(&mut self) {
         for (input, other) in [(0, 1), (1, 0)] {
             if self.wants(input) {
-                self.save_input(other);
+                self.save_factor(other);
             }
+        }
+    }
+
+    fn save_factor(&mut self, input: usize) {
+        if let (Some(factor), Some(edge)) = (self.inputs[input].tensor(), &self.recording.inputs[input])
+            && let Some(sequence) = factor.array.read_stamp()
+            && let Some((argument, formula)) = recompute::find_argument(&factor.array, sequence, edge)
+        {
+            return self
+                .recording
+                .saved
+                .get_or_insert_default()
+                .push((argument, Origin::Recomputed(input as u8, formula)));
+        }
+        self.save_input(input);
+    }
+
+    /// Saves the one input of an elementwise op, whose result a later product can then [compute again](recompute).
+    pub(crate) fn save_argument(&mut self, formula: &'static Formula) {
+        self.save_input(0);
+        if let Some([(argument, origin)]) = self.recording.saved.as_deref_mut()
+            && recompute::is_worthwhile(argument)
+        {
+            (*origin, self.recording.stamps_result) = (Origin::Argument(formula), true);
         }
     }
 

@@ -7,7 +7,7 @@
 use super::{enable_grad, function::drop_without_recursion};
 use crate::{
     catch::catch,
-    device::Array,
+    device::{Array, Formula},
     error::{Result, ensure},
     lock::lock,
     profiler::{self, Kind},
@@ -28,6 +28,10 @@ pub(super) enum Origin {
     Constant,
     Input(usize),
     Output(usize),
+    /// Input 0, of which the node's result is this formula.
+    Argument(&'static Formula),
+    /// The value stands for this input, which is the formula of it.
+    Recomputed(u8, &'static Formula),
 }
 
 pub(super) enum Saved {
@@ -84,6 +88,12 @@ impl Saved {
         } else {
             Self::Kept(Mutex::new(Some(values)))
         }
+    }
+
+    /// The first value, if it is at hand.
+    pub(super) fn peek(&self) -> Option<(Array, Origin)> {
+        let Self::Kept(values) = self else { return None };
+        lock(values).as_ref()?.first().cloned()
     }
 
     /// The values, unless they have been freed. This frees them, unless `retain`.

@@ -5,6 +5,7 @@ mod foreign;
 mod lost_write;
 mod on_gpu;
 mod parts;
+mod stamp;
 #[cfg(feature = "ndarray")]
 mod vector;
 
@@ -26,7 +27,7 @@ use std::{
     any::Any,
     fmt,
     ptr::NonNull,
-    sync::atomic::{self, AtomicUsize, Ordering},
+    sync::atomic::{self, AtomicU64, AtomicUsize, Ordering},
 };
 
 /// Arrays of up to this many bytes store their elements in the same allocation as the header.
@@ -51,6 +52,8 @@ struct Header {
     owner: Owner,
     provenance: Provenance,
     part_sizes: PartSizes,
+    /// The number that [`Array::stamp`] gave the buffer, or 0.
+    stamp: AtomicU64,
 }
 
 impl Header {
@@ -163,7 +166,7 @@ impl Array {
                 end.add(end.addr().get().wrapping_neg() % ALIGNMENT)
             });
             let references = AtomicUsize::new(1);
-            let (provenance, part_sizes) = Default::default();
+            let (provenance, part_sizes, stamp) = Default::default();
             header.write(Header {
                 references,
                 bytes,
@@ -175,6 +178,7 @@ impl Array {
                 owner,
                 provenance,
                 part_sizes,
+                stamp,
             });
             if is_profiling() {
                 header.as_ref().report_memory(1);
@@ -275,7 +279,12 @@ impl Array {
     #[inline]
     pub(crate) fn is_unshared(&mut self) -> bool {
         let alone = |array: &Self| array.header().references.load(Ordering::Acquire) == 1;
-        !self.is_foreign() && alone(self) && alone(self.root())
+        let is_unshared = !self.is_foreign() && alone(self) && alone(self.root());
+        if is_unshared {
+            // Every write asks this first.
+            self.root().header().stamp.store(0, Ordering::Relaxed);
+        }
+        is_unshared
     }
 }
 

@@ -44,7 +44,7 @@ impl Saved {
     pub(super) const NOTHING: Self = Self([Kept::Nothing; OPERANDS + MAX_ARITY]);
 
     /// Saves only what the needed gradients read.
-    pub(super) fn record(&mut self, entry: &TableEntry, saver: &mut Saver<'_>) {
+    pub(super) fn record(&mut self, entry: &'static TableEntry, saver: &mut Saver<'_>) {
         let mut is_read = [false; OPERANDS + MAX_ARITY];
         for (operand, gradient) in entry.gradients.iter().enumerate() {
             if let Gradient::Formula { reads, .. } = gradient
@@ -56,7 +56,12 @@ impl Saved {
         for operand in (0..entry.arity).filter(|operand| is_read[OPERANDS + operand]) {
             let number = saver.inputs[operand].number();
             self.0[OPERANDS + operand] = number.map_or(Kept::Tensor(saver.next_position()), Kept::Number);
-            saver.save_input(operand);
+            // A result that is saved too takes no more memory for being shared.
+            if entry.arity == 1 && !is_read[RESULT] {
+                saver.save_argument(&entry.formula)
+            } else {
+                saver.save_input(operand)
+            }
         }
         if is_read[RESULT] {
             self.0[RESULT] = Kept::Tensor(saver.next_position());

@@ -21,7 +21,9 @@ const CACHE_BYTES: usize = 512 << 20;
 /// Keeps the search through the cache short.
 const CACHE_BLOCKS: usize = 256;
 /// The limit on the total by which blocks in use exceed their requested sizes.
-const MAX_SPARE_BYTES: usize = 128 << 20;
+const MAX_SPARE_BYTES: usize = 32 << 20;
+/// How far cached blocks may take the process past the most that its tensors have needed.
+const MAX_BYTES_OVER_PEAK: usize = 32 << 20;
 /// A cache line, and the widest vector.
 pub(crate) const ALIGNMENT: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
@@ -49,6 +51,8 @@ unsafe impl Send for Allocation {}
 static IN_USE: AtomicUsize = AtomicUsize::new(0);
 /// The part of those that is spare.
 static SPARE: AtomicUsize = AtomicUsize::new(0);
+/// The most that has been in use at once, without what was spare.
+static PEAK: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Default)]
 struct Cache {
@@ -77,6 +81,7 @@ fn cache_capacity(in_use: usize) -> usize {
 /// Frees all the cached blocks.
 pub(crate) fn empty_cache() {
     cache().shrink_to(0);
+    PEAK.store(0, Ordering::Relaxed);
 }
 
 impl Block {
@@ -85,14 +90,16 @@ impl Block {
     pub(crate) fn new(bytes: usize, align: usize) -> Option<(Self, NonNull<u8>)> {
         // Eight size classes for each power of two, so that similar sizes share blocks and at most an eighth is wasted.
         let bytes = bytes.checked_next_multiple_of(1 << bytes.ilog2().saturating_sub(3))?;
-        let reused = cache().take(bytes, align);
+        let reused = cache().take_or_make_room(bytes, align);
         let allocation = reused.or_else(|| Allocation::new(bytes, align)).or_else(|| {
             cache().shrink_to(0);
             Allocation::new(bytes, align)
         })?;
         let spare = allocation.bytes - bytes;
-        SPARE.fetch_add(spare, Ordering::Relaxed);
-        let capacity = cache_capacity(IN_USE.fetch_add(allocation.bytes, Ordering::Relaxed) + allocation.bytes);
+        let all_spare = SPARE.fetch_add(spare, Ordering::Relaxed) + spare;
+        let in_use = IN_USE.fetch_add(allocation.bytes, Ordering::Relaxed) + allocation.bytes;
+        PEAK.fetch_max(in_use.saturating_sub(all_spare), Ordering::Relaxed);
+        let capacity = cache_capacity(in_use);
         if capacity < CACHE_BYTES {
             cache().shrink_to(capacity);
         }
@@ -130,6 +137,17 @@ impl Drop for Block {
 }
 
 impl Cache {
+    /// If no block serves, this frees the oldest, as far as the new one would take the process well past its peak.
+    fn take_or_make_room(&mut self, bytes: usize, align: usize) -> Option<Allocation> {
+        let reused = self.take(bytes, align);
+        if reused.is_none() {
+            let in_use = IN_USE.load(Ordering::Relaxed).saturating_add(bytes);
+            let peak = PEAK.load(Ordering::Relaxed).max(in_use.saturating_sub(SPARE.load(Ordering::Relaxed)));
+            self.shrink_to(peak.saturating_add(MAX_BYTES_OVER_PEAK).saturating_sub(in_use));
+        }
+        reused
+    }
+
     /// The newest block of this size, which is the likeliest to be in the processor's caches still.
     ///
     /// Failing that, a large request takes the smallest larger block. Otherwise a network whose layers shrink would
