@@ -110,6 +110,18 @@ SWEEP = [
     *(f"{name}:{dim} f32 100000x10" for name in ("sum", "amax", "argmax", "softmax") for dim in (0, 1)),
     "sum:0 f32 1000x1000/10",
     "layer_norm f32 10000x33 33 33",
+    # Sequences. The arguments are the hidden size, and the labels of each target.
+    *(
+        f"lstm{passes}:{hidden} f32 {sequences}x{hidden}"
+        for sequences, hiddens in (("1x100", (128, 512)), ("32x50", (64, 256)), ("64x35", (512,)))
+        for hidden in hiddens
+        for passes in ("", "_grad")
+    ),
+    *(
+        f"ctc_loss{passes}:{labels} f32 {logits}"
+        for labels, logits in ((100, "500x32x32"), (40, "200x16x5000"))
+        for passes in ("", "_grad")
+    ),
     # Matrix products
     *(f"matmul f32 500x500{left} 500x500{right}" for left in ("", "/10") for right in ("", "/10")),
     *(f"matmul f32 {batch}x{size}x{size} {batch}x{size}x{size}" for batch, size in ((10000, 4), (1000, 16), (100, 49))),

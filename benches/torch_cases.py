@@ -13,6 +13,7 @@ from functools import partial
 
 import torch
 import torch_models
+import torch_sequences
 from steps import is_step
 from torch import Tensor
 from torch.nn import functional
@@ -121,6 +122,12 @@ def prepare(case: str, options: argparse.Namespace) -> Work:
         forward = layer(op.removesuffix("_grad"), argument, x)
         return with_gradients(forward, x) if op.endswith("_grad") else forward
     match op:
+        case "lstm" | "lstm_grad":
+            forward, leaves = torch_sequences.lstm(int(argument), x[0])
+            return with_gradients(forward, leaves) if op.endswith("_grad") else forward
+        case "ctc_loss" | "ctc_loss_grad":
+            forward = torch_sequences.ctc_loss(int(argument), x[0])
+            return with_gradients(forward, x) if op.endswith("_grad") else forward
         case "chain":
             return partial(torch.compile(chain) if options.compile else chain, *x)
         case "chain_grad":

@@ -55,7 +55,7 @@ pub mod shapes {
         nn::layers::{ConvAxes, ConvTransposeAxes, NormalizedShape},
         shape::{
             Attend, AttendGrouped, Classify, Convolve, Embed, HasChannels, Images, Labels, Normalize, PoolTo,
-            Probabilities, Project, Rotate, Slides, Weigh, WeighGrouped,
+            Probabilities, Project, Rotate, Slides, Transcribe, Weigh, WeighGrouped,
         },
         shape::{
             Axis, Backward, Billions, Bmm, Broadcast, BroadcastInto, Cat, Cdist, Concat, CutAxis, Dot, Fixed, FixedDim,

@@ -3,7 +3,7 @@
 use super::case::Args;
 use tenshape::{
     DynTensor, Result,
-    nn::{AttentionOptions, LossOptions, Reduction},
+    nn::{AttentionOptions, CtcOptions, LossOptions, Reduction},
 };
 
 /// The op's outputs, or `None` if it is unknown.
@@ -29,14 +29,9 @@ pub fn call(op: &str, args: &Args<'_>) -> Option<Result<Vec<DynTensor>>> {
         "one_hot" => args
             .tensor("tensor")
             .one_hot(Some(args.count("num_classes")).filter(|_| args.get::<i64>("num_classes") != -1)),
-        "scaled_dot_product_attention" => args.tensor("query").scaled_dot_product_attention(
-            args.tensor("key"),
-            args.tensor("value"),
-            args.optional("attn_mask"),
-            args.extra("scale")
-                .into_iter()
-                .fold(AttentionOptions::new().is_causal(args.get("is_causal")), AttentionOptions::scale),
-        ),
+        "scaled_dot_product_attention" => attention(args, DynTensor::scaled_dot_product_attention),
+        "scaled_dot_product_attention_gqa" => attention(args, DynTensor::grouped_query_attention),
+        "ctc_loss" => ctc_loss(args),
         "cross_entropy" => x().cross_entropy_using(
             target(),
             weight(),
@@ -59,6 +54,27 @@ fn reduction(args: &Args<'_>) -> Reduction {
         "sum" => Reduction::Sum,
         other => panic!("unknown reduction {other}"),
     }
+}
+
+fn attention(
+    args: &Args<'_>,
+    attend: impl Fn(&DynTensor, &DynTensor, &DynTensor, Option<&DynTensor>, AttentionOptions) -> Result<DynTensor>,
+) -> Result<DynTensor> {
+    let options = AttentionOptions::new().is_causal(args.get("is_causal"));
+    let options = args.extra("scale").map_or(options, |scale| options.scale(scale));
+    attend(args.tensor("query"), args.tensor("key"), args.tensor("value"), args.optional("attn_mask"), options)
+}
+
+fn ctc_loss(args: &Args<'_>) -> Result<DynTensor> {
+    let options = CtcOptions::new().blank(args.count("blank")).zero_infinity(args.get("zero_infinity"));
+    let (input_lengths, target_lengths) = (args.counts("input_lengths"), args.counts("target_lengths"));
+    let log_probs = args.tensor("logits").log_softmax(2)?;
+    log_probs.ctc_loss_using(
+        args.tensor("targets"),
+        &input_lengths,
+        &target_lengths,
+        options.reduction(reduction(args)),
+    )
 }
 
 fn batch_norm(args: &Args<'_>) -> Result<Vec<DynTensor>> {

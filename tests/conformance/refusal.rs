@@ -70,6 +70,7 @@ static RECORDED: LazyLock<HashMap<String, String>> =
 
 pub fn check(error: &Error, case: &Case) -> Result<(), String> {
     let (message, op) = (error.to_string(), case.op.trim_start_matches("nn.functional."));
+    let op = if op == "scaled_dot_product_attention_gqa" { "grouped_query_attention" } else { op };
     let variant = message.split_once(": ").and_then(|(named, _)| named.strip_prefix(op));
     if !variant.is_some_and(|variant| VARIANTS.contains(&variant)) {
         return Err(format!("refused, but not by {op}: {message}"));

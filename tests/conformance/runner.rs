@@ -118,6 +118,7 @@ fn needed_downloads(case: &Case) -> u64 {
         "gather" | "scatter" | "scatter_add" | "index_add" | "index_select" => 1,
         "nn.functional.embedding" | "nn.functional.nll_loss" | "nn.functional.cross_entropy" => 1,
         "nn.functional.one_hot" => 3,
+        "nn.functional.ctc_loss" => 1,
         _ => 0,
     }
 }

@@ -28,6 +28,7 @@ mod bad_input;
 mod cache;
 mod convolutions;
 mod counts;
+mod ctc_launches;
 mod every_op;
 mod files;
 mod fusion;
@@ -54,6 +55,8 @@ mod child;
 
 #[path = "../runtime/broadcast_products.rs"]
 mod broadcast_products;
+#[path = "../runtime/ctc.rs"]
+mod ctc;
 #[path = "../runtime/extreme_magnitudes.rs"]
 mod extreme_magnitudes;
 #[path = "../runtime/fast_paths.rs"]
@@ -64,6 +67,8 @@ mod fused_layers;
 mod non_finite;
 #[path = "../runtime/out_of_range_numbers.rs"]
 mod out_of_range_numbers;
+#[path = "../runtime/sequence_layers.rs"]
+mod sequence_layers;
 #[path = "../runtime/windows.rs"]
 mod windows;
 

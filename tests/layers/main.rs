@@ -17,6 +17,7 @@ mod pytorch;
 mod released;
 mod resuming;
 mod stepping;
+mod transformers;
 
 use std::collections::BTreeMap;
 

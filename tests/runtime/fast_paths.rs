@@ -6,7 +6,10 @@ use tenshape::{
     __testing::with_fast_paths,
     DType, Device, DynTensor, Generator, Index, Result,
     autograd::{GradOptions, grad_using},
-    nn::{Activation, AttentionOptions, ConvOptions, ConvTransposeOptions, LossOptions, PoolOptions, Reduction},
+    nn::{
+        Activation, AttentionOptions, ConvOptions, ConvTransposeOptions, CtcOptions, LossOptions, Lstm, Module,
+        PoolOptions, Reduction,
+    },
 };
 
 type Sizes = &'static [&'static [usize]];
@@ -51,6 +54,12 @@ const CASES: &[Case] = &[
         call: |x| x[0].scaled_dot_product_attention(&x[1], &x[2], None, AttentionOptions::new().is_causal(true)),
         small: &[&[&[2, 9, 4], &[1, 11, 4], &[2, 11, 3]], &[&[0, 3, 2], &[0, 3, 2], &[0, 3, 2]]],
         large: &[&[4, 150, 8], &[4, 150, 8], &[4, 150, 8]],
+    },
+    Case {
+        name: "ctc_loss", dtypes: FLOATS, call: ctc_of_one_label, small: &[&[&[3, 5, 4]], &[&[2, 40, 3]]], large: &[&[3, 3000, 3]],
+    },
+    Case {
+        name: "lstm", dtypes: &[DType::F32], call: lstm, small: &[&[&[3, 5, 7]], &[&[0, 3, 4]]], large: &[&[40, 6, 8]],
     },
     Case {
         name: "rotary embedding", dtypes: FLOATS, call: |x| x[0].rotary_embedding(&x[1], &x[2], false), small: HEADS, large: LARGE_HEADS,
@@ -143,6 +152,19 @@ const CASES: &[Case] = &[
 fn add_rows_in_turn(x: &[DynTensor]) -> Result<DynTensor> {
     let rows = DynTensor::arange(0, x[1].size()[0] as i64, 1, DType::I64, x[0].device())?.remainder(3)?;
     x[0].index_add(0, &rows, &x[1])
+}
+
+fn ctc_of_one_label(x: &[DynTensor]) -> Result<DynTensor> {
+    let (time, batch) = (x[0].size()[0], x[0].size()[1]);
+    let (targets, options) = (vector(&vec![1_i64; batch]), CtcOptions::new().reduction(Reduction::None));
+    x[0].log_softmax(2)?.ctc_loss_using(&targets, &list(batch, |sample| time - sample % 2), &vec![1; batch], options)
+}
+
+fn lstm(x: &[DynTensor]) -> Result<DynTensor> {
+    let mut layer: Lstm<usize, usize> = Generator::new(4).scope(|| Lstm::new(x[0].size()[2], 36));
+    layer.to(x[0].device())?;
+    layer.requires_grad_(false);
+    Ok(layer.forward::<usize, usize>(&x[0].typed()?).0.into_dyn())
 }
 
 fn batch_norm_and_its_statistics(x: &[DynTensor]) -> Result<DynTensor> {

@@ -61,6 +61,7 @@ twins! {
     nn_conv_kernel_too_large_twin nn_field_not_a_module_twin nn_layers_do_not_fit_twin nn_loss_dtype_twin
     nn_loss_float_labels_twin nn_loss_labels_twin nn_norm_width_twin nn_pool_generic_size_twin
     nn_grouped_attention_values_twin nn_grouped_attention_widths_twin nn_rotary_positions_twin
+    nn_ctc_targets_twin
     nn_default_unfixed_twin nn_group_norm_channels_twin nn_unknown_field_option_twin
 }
 

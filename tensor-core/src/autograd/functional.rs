@@ -48,7 +48,7 @@ pub fn grad_using<O: Tensors, I: Tensors>(
     Ok(replace(&inputs, gradients))
 }
 
-fn gradients(
+pub(super) fn gradients(
     outputs: &[&DynTensor],
     inputs: &[&DynTensor],
     seeds: Option<&[&DynTensor]>,

@@ -1,8 +1,9 @@
 //! The fast paths: kernels for single ops, which a device may have and may decline to use.
 
 use super::{
-    Array, Attention, AttentionOperands, Conv, CrossEntropy, CrossEntropyOperands, Device, Dropout, FusedActivation,
-    Norm, NormGradients, NormSaved, Reduction, Rotation, SoftmaxKind, Windows,
+    Array, Attention, AttentionOperands, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice, Device, Dropout,
+    FusedActivation, Norm, NormGradients, NormSaved, Recurrence, RecurrentGradients, RecurrentOperands,
+    RecurrentResults, Reduction, Rotation, SoftmaxKind, Windows,
 };
 use crate::{dtype::DType, error::Result, layout::Sizes};
 use std::cell::Cell;
@@ -39,6 +40,16 @@ pub(crate) trait FastPaths {
         statistics: &Array,
         g: &Array,
     ) -> Offer {
+        Ok(None)
+    }
+
+    /// Returns the loss of each sample, and the forward sums in whatever form `ctc_gradient` takes them.
+    fn ctc(&self, lattice: &CtcLattice) -> Offer<[Array; 2]> {
+        Ok(None)
+    }
+
+    /// Returns the gradient of the emissions. The `results` came from `ctc`, and `g` is contiguous.
+    fn ctc_gradient(&self, lattice: &CtcLattice, results: [&Array; 2], g: &Array) -> Offer {
         Ok(None)
     }
 
@@ -100,6 +111,22 @@ pub(crate) trait FastPaths {
         output: &Array,
         log_sum_exp: &Array,
     ) -> Offer<[Array; 3]> {
+        Ok(None)
+    }
+
+    /// `gates` holds the projections of the input, as `[rows, gates * hidden]`. It is left as `recurrence_gradients`
+    /// takes it.
+    fn recurrence(
+        &self,
+        layer: &Recurrence,
+        gates: &mut Array,
+        operands: &RecurrentOperands<'_>,
+    ) -> Offer<RecurrentResults> {
+        Ok(None)
+    }
+
+    /// Replaces `gates` with the gradient of the input's projections, and returns that of the hidden projections.
+    fn recurrence_gradients(&self, layer: &Recurrence, gates: &mut Array, operands: RecurrentGradients<'_>) -> Offer {
         Ok(None)
     }
 

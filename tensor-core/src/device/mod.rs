@@ -8,6 +8,7 @@ mod attention;
 mod backend;
 mod canonical;
 pub(crate) mod cpu;
+mod ctc;
 pub(crate) mod cuda;
 mod epilogue;
 mod fast_paths;
@@ -17,6 +18,7 @@ mod id;
 mod lines;
 mod norm;
 mod parameters;
+mod recurrence;
 mod rotary;
 #[cfg(feature = "python")]
 mod sharing;
@@ -29,6 +31,7 @@ pub(crate) use array::Access;
 pub(crate) use array::Array;
 pub(crate) use attention::{Attention, AttentionOperands, AttentionSizes};
 pub(crate) use backend::Backend;
+pub(crate) use ctc::CtcLattice;
 pub(crate) use epilogue::Epilogue;
 pub use fast_paths::with_fast_paths;
 pub(crate) use fast_paths::{FastPaths, Offer, fast_path};
@@ -41,6 +44,7 @@ pub(crate) use parameters::{
     CrossEntropy, CrossEntropyOperands, Distribution, Dropout, FusedActivation, Input, Reduction, ScatterMode,
     Sequence, SoftmaxKind,
 };
+pub(crate) use recurrence::{Cell, Recurrence, RecurrentGradients, RecurrentOperands, RecurrentResults};
 pub(crate) use rotary::Rotation;
 #[cfg(feature = "python")]
 pub(crate) use sharing::Sharing;

@@ -82,13 +82,17 @@ pub use self::{
         AdaptiveAvgPool2d, AvgPool2d, BatchNorm, BatchNorm1d, BatchNorm2d, Conv, Conv1d, Conv2d, Dropout, Embedding,
         GroupNorm, Gru, LayerNorm, Linear, Lstm, MaxPool2d, MultiheadAttention, RmsNorm, Rnn, RotaryEmbedding,
     },
+    layers::{
+        AttentionMasks, BiGru, BiLstm, BiRnn, Transformer, TransformerDecoder, TransformerDecoderLayer,
+        TransformerEncoder, TransformerEncoderLayer,
+    },
     module::{Mode, Module},
     parameter::ParameterMut,
     part::Part,
 };
 pub use crate::{
     device::Activation,
-    ops::nn::{AttentionOptions, ConvOptions, LossOptions, PoolOptions, Reduction},
+    ops::nn::{AttentionOptions, ConvOptions, CtcOptions, LossOptions, PoolOptions, Reduction},
     ops::{PadMode, nn::ConvTransposeOptions},
     shape::{TransposedWindow, Window},
 };

@@ -10,13 +10,14 @@
 //! | `count`, `size_expr` | element counts, and computed sizes |
 //! | `pair`, `broadcast`, `matmul` | rules on two sizes or two shapes |
 //! | `axis`, `axes`, `named_axis`, `form`, `index` | ops on the axes of one shape |
-//! | `window`, `transposed_window`, `nn`, `spatial` | sliding windows, and the ops of neural networks |
+//! | `window`, `transposed_window`, `nn`, `spatial`, `ctc` | sliding windows, and the ops of neural networks |
 //! | `for_macros` | rules that only the macros use |
 
 mod axes;
 mod axis;
 mod broadcast;
 mod count;
+mod ctc;
 mod fixed;
 mod for_macros;
 mod form;
@@ -38,4 +39,5 @@ mod window;
 pub use self::{axes::*, axis::*, broadcast::*, count::*, fixed::*, form::*, index::*, size_expr::*};
 pub use self::{for_macros::*, matmul::*, names::Unknown, nn::*, number::Undefined, rule::*, size::*, tuple::*};
 pub use self::{spatial::*, transposed_window::TransposedWindow};
+pub use ctc::Transcribe;
 pub use {named_axis::*, window::Window};

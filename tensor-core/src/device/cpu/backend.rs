@@ -1,16 +1,16 @@
 //! Which kernel serves each request on the CPU.
 
 use super::kernels::{
-    add_rows, attention, cat, conv, cross_entropy, dropout,
+    add_rows, attention, cat, conv, cross_entropy, ctc, dropout,
     elementwise::{interpreter, map},
-    generate, index, matmul, multi_tensor, norm, pool, reduce, rotary, rows, softmax, transfer,
+    generate, index, matmul, multi_tensor, norm, pool, recurrence, reduce, rotary, rows, softmax, transfer,
 };
 use crate::{
     device::{
-        Array, Attention, AttentionOperands, Backend, Conv, CrossEntropy, CrossEntropyOperands, Dropout, Epilogue,
-        FastPaths, Formula, FusedActivation, FusedKernel, Input, Norm, NormGradients, NormSaved, Offer, Reduction,
-        Rotation, ScatterMode, Sequence, SoftmaxKind, Update, UpdateRule, Windows, canonical, lines,
-        rotary::with_rotary_operands,
+        Array, Attention, AttentionOperands, Backend, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice, Dropout,
+        Epilogue, FastPaths, Formula, FusedActivation, FusedKernel, Input, Norm, NormGradients, NormSaved, Offer,
+        Recurrence, RecurrentGradients, RecurrentOperands, RecurrentResults, Reduction, Rotation, ScatterMode,
+        Sequence, SoftmaxKind, Update, UpdateRule, Windows, canonical, lines, rotary::with_rotary_operands,
     },
     dtype::DType,
     error::Result,
@@ -134,6 +134,14 @@ impl FastPaths for Cpu {
         })
     }
 
+    fn ctc(&self, lattice: &CtcLattice) -> Offer<[Array; 2]> {
+        ctc::losses(lattice).map(Some)
+    }
+
+    fn ctc_gradient(&self, lattice: &CtcLattice, results: [&Array; 2], g: &Array) -> Offer {
+        ctc::gradient(lattice, results, g).map(Some)
+    }
+
     fn dropout(&self, dropout: Dropout, x: &Array) -> Offer {
         dropout::dropout(dropout, &x.contiguous()?).map(Some)
     }
@@ -170,6 +178,19 @@ impl FastPaths for Cpu {
         log_sum_exp: &Array,
     ) -> Offer<[Array; 3]> {
         attention::gradients(attention, operands, g, output, log_sum_exp)
+    }
+
+    fn recurrence(
+        &self,
+        layer: &Recurrence,
+        gates: &mut Array,
+        operands: &RecurrentOperands<'_>,
+    ) -> Offer<RecurrentResults> {
+        recurrence::run(layer, gates, operands)
+    }
+
+    fn recurrence_gradients(&self, layer: &Recurrence, gates: &mut Array, operands: RecurrentGradients<'_>) -> Offer {
+        recurrence::gradients(layer, gates, operands).map(Some)
     }
 
     fn rotary_embedding(&self, rotation: Rotation, x: &Array, cos: &Array, sin: &Array) -> Offer {

@@ -2,16 +2,16 @@
 
 use super::{
     kernels::{
-        attention, conv, cross_entropy, dropout, elementwise, generate, index, linear, matmul, multi_tensor, norm,
+        attention, conv, cross_entropy, ctc, dropout, elementwise, generate, index, linear, matmul, multi_tensor, norm,
         pool, rotary, rows, scatter::Scatter, softmax, sort,
     },
     runtime::Gpu,
 };
 use crate::{
     device::{
-        Array, Attention, AttentionOperands, Backend, Conv, CrossEntropy, CrossEntropyOperands, Dropout, Epilogue,
-        FastPaths, Formula, FusedActivation, FusedKernel, Input, Norm, NormGradients, NormSaved, Offer, Reduction,
-        Rotation, ScatterMode, Sequence, SoftmaxKind, Update, UpdateRule, Windows, canonical, lines,
+        Array, Attention, AttentionOperands, Backend, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice, Dropout,
+        Epilogue, FastPaths, Formula, FusedActivation, FusedKernel, Input, Norm, NormGradients, NormSaved, Offer,
+        Reduction, Rotation, ScatterMode, Sequence, SoftmaxKind, Update, UpdateRule, Windows, canonical, lines,
         rotary::with_rotary_operands,
     },
     dtype::DType,
@@ -126,6 +126,14 @@ impl FastPaths for Gpu {
         lines::cross_entropy_gradient(logits, operands, g, &|logits, operands, g| {
             cross_entropy::gradient(self, loss, logits, operands, statistics, g)
         })
+    }
+
+    fn ctc(&self, lattice: &CtcLattice) -> Offer<[Array; 2]> {
+        ctc::losses(self, lattice).map(Some)
+    }
+
+    fn ctc_gradient(&self, lattice: &CtcLattice, results: [&Array; 2], g: &Array) -> Offer {
+        ctc::gradient(self, lattice, results, g).map(Some)
     }
 
     fn dropout(&self, dropout: Dropout, x: &Array) -> Offer {

@@ -1,8 +1,7 @@
 //! `Default` for the layers whose sizes are all in their types, so that a model can derive `Default`.
 
 use super::{
-    BatchNorm, Conv, ConvAxes, ConvTranspose, ConvTransposeAxes, Dropout, Embedding, Gru, LayerNorm, Linear, Lstm,
-    RmsNorm, Rnn,
+    BatchNorm, Conv, ConvAxes, ConvTranspose, ConvTransposeAxes, Dropout, Embedding, LayerNorm, Linear, RmsNorm,
 };
 use crate::{Float, shape::FixedDim};
 
@@ -25,9 +24,6 @@ default!(ConvTranspose<In, Out, W, T>: In Out [W: ConvTransposeAxes, T: Float]);
 default!(LayerNorm<N, T>: N [T: Float]);
 default!(RmsNorm<N, T>: N [T: Float]);
 default!(BatchNorm<C, AXES, T>: C [const AXES: usize, T: Float]);
-default!(Rnn<In, Hidden, T>: In Hidden [T: Float]);
-default!(Gru<In, Hidden, T>: In Hidden [T: Float]);
-default!(Lstm<In, Hidden, T>: In Hidden [T: Float]);
 
 /// Uses `p = 0.5`, as PyTorch does.
 impl Default for Dropout {

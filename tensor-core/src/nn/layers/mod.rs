@@ -12,6 +12,7 @@ mod norm;
 mod pool;
 mod recurrent;
 mod rotary;
+mod transformer;
 
 pub use self::{
     adaptive_pool::{
@@ -26,6 +27,10 @@ pub use self::{
     group_norm::GroupNorm,
     norm::{LayerNorm, NormalizedShape, RmsNorm},
     pool::{AvgPool1d, AvgPool2d, AvgPool3d, MaxPool1d, MaxPool2d, MaxPool3d},
-    recurrent::{Gru, Lstm, Rnn},
+    recurrent::{BiGru, BiLstm, BiRnn, Gru, Lstm, Rnn},
     rotary::RotaryEmbedding,
+    transformer::{
+        AttentionMasks, Transformer, TransformerDecoder, TransformerDecoderLayer, TransformerEncoder,
+        TransformerEncoderLayer,
+    },
 };

@@ -7,6 +7,8 @@ mod conv;
 mod conv_options;
 mod conv_transpose;
 mod cross_entropy;
+mod ctc;
+mod ctc_lattice;
 mod dense;
 mod dropout;
 mod fold;
@@ -24,6 +26,7 @@ mod windows;
 pub use attention::AttentionOptions;
 pub use conv_options::ConvOptions;
 pub use conv_transpose::ConvTransposeOptions;
+pub use ctc::CtcOptions;
 pub use loss::{LossOptions, Reduction};
 pub use pool_options::PoolOptions;
 

@@ -2,6 +2,7 @@
 
 mod attention;
 mod conv;
+mod ctc;
 mod dense;
 mod loss;
 mod norm;

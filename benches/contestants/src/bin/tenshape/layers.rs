@@ -44,6 +44,11 @@ fn forward(op: &str, argument: &str, operands: &[DynTensor]) -> Result<Forward> 
             let labels = index_tensor(logits.size()[0], logits.size()[1])?;
             Box::new(move |x| x[0].cross_entropy(&labels))
         }
+        ("ctc_loss", [logits]) => {
+            let &[time, batch, classes] = logits.size() else { panic!("the logits are TIMExBATCHxCLASSES") };
+            let targets = (index_tensor(batch * number, classes - 1)? + 1)?;
+            Box::new(move |x| x[0].log_softmax(2)?.ctc_loss(&targets, &vec![time; batch], &vec![number; batch]))
+        }
         ("embedding", [table]) => {
             let rows = index_tensor(number, table.size()[0])?;
             Box::new(move |x| rows.embedding(&x[0], None))

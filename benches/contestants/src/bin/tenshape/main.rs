@@ -2,6 +2,7 @@
 
 mod layers;
 mod library;
+mod sequences;
 mod steps;
 
 use contestants::{Case, Operand, indices, serve};
@@ -83,6 +84,7 @@ fn main() -> Result<()> {
     match (&*case.op, dtype(&case.dtype)) {
         ("gpt" | "resnet18", DType::F32) => return steps::time_step::<f32>(&case),
         ("gpt" | "resnet18", DType::BF16) => return steps::time_step::<bf16>(&case),
+        ("lstm" | "lstm_grad", DType::F32) => return sequences::time_lstm(&case),
         ("adamw", DType::F32) => return steps::time_adamw::<f32>(&case),
         ("adamw", DType::BF16) => return steps::time_adamw::<bf16>(&case),
         _ => {}

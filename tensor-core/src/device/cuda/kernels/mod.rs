@@ -9,6 +9,7 @@ mod builder;
 mod codegen;
 pub(super) mod conv;
 pub(super) mod cross_entropy;
+pub(super) mod ctc;
 mod cudnn;
 pub(super) mod dropout;
 pub(super) mod elementwise;
