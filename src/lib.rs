@@ -30,6 +30,7 @@
 //! | `npy` and `safetensors`, the defaults, and `npz` and `pytorch` | [Files](guide::interop#files) |
 //! | `ndarray`, `python`, `serde` | [Tensors to and from other libraries](guide::interop) |
 //! | `cuda` | [NVIDIA GPUs](guide::cuda) |
+//! | `distributed` | [Several processes](guide::distributed), over MPI and NCCL |
 
 pub mod guide;
 

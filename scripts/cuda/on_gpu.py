@@ -54,6 +54,7 @@ def steps(gpu_count: int, is_rehearsal: bool) -> list[Step]:
         Step("conformance", ["./conformance"], proof=" passed, 0 failed"),
         Step("models", ["./tiny", *(skipping("it_learns") if is_rehearsal else [])]),
         Step("counts", ["./tiny", "--ignored", "--nocapture"]),
+        Step("nccl", ["./distributed", "--test-threads=1"]),
         Step("dlpack", [sys.executable, "-m", "unittest", "test_gpu", "test_torch_gpu"], proof=r"(?m)^OK"),
         Step("large", [*DEVICE_TESTS, "large::", "--test-threads=2"]),
         Step("memcheck", [*sanitizer, "--tool=memcheck", *subset]),
@@ -69,10 +70,10 @@ def steps(gpu_count: int, is_rehearsal: bool) -> list[Step]:
 
 
 def library_path() -> str:
-    """The caller's folders, and then those of NVRTC, cuBLAS and cuDNN in the package that PyTorch depends on."""
+    """The caller's folders, and then those of NVIDIA's libraries in the package that PyTorch depends on."""
     package = importlib.util.find_spec("nvidia")
     roots = package.submodule_search_locations or [] if package else []
-    wheels = [Path(root, name, "lib") for root in roots for name in ("cu13", "cuda_nvrtc", "cublas", "cudnn")]
+    wheels = [Path(root, name, "lib") for root in roots for name in ("cu13", "cuda_nvrtc", "cublas", "cudnn", "nccl")]
     folders = [os.environ.get("LD_LIBRARY_PATH"), *(str(folder) for folder in wheels if folder.is_dir())]
     return os.pathsep.join(filter(None, folders))
 

@@ -9,12 +9,17 @@
 //! | [`nn`] | Layers, modules, optimisers and checkpoints |
 //! | [`interop`] | npy, npz, safetensors, serde, ndarray, NumPy and DLPack |
 //! | [`cuda`] | NVIDIA GPUs |
+//! | [`distributed`] | Training on several processes and machines |
 
 #[doc = include_str!("autograd.md")]
 pub mod autograd {}
 
 #[doc = include_str!("cuda.md")]
 pub mod cuda {}
+
+#[cfg(any(feature = "distributed", not(doctest)))]
+#[doc = include_str!("distributed.md")]
+pub mod distributed {}
 
 #[doc = include_str!("interop.md")]
 pub mod interop {}

@@ -46,6 +46,8 @@ pub enum ErrorKind {
     Io,
     /// A file is damaged, is not of the expected format, or passes a limit.
     Format,
+    /// The ranks of a job disagree, or MPI or NCCL cannot be used.
+    Distributed,
 }
 
 impl Error {

@@ -2,8 +2,12 @@
 
 pub mod autograd;
 mod catch;
+#[cfg(feature = "distributed")]
+mod collective;
 pub mod data;
 mod device;
+#[cfg(feature = "distributed")]
+pub mod distributed;
 mod dtype;
 mod dyn_tensor;
 mod error;

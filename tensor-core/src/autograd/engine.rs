@@ -34,7 +34,7 @@ use std::{
 #[must_use]
 pub struct GradOptions {
     retain_graph: Option<bool>,
-    create_graph: bool,
+    pub(crate) create_graph: bool,
     pub(super) allow_unused: bool,
 }
 
@@ -71,6 +71,9 @@ pub(super) struct Frontier {
 }
 
 type Waiting = (Arc<Node>, Gradients);
+
+/// The gradients that a walk was asked for.
+pub(super) type Results = SmallVec<[(Edge, DynTensor); 4]>;
 
 impl Frontier {
     /// Starts the walk at `output` too. Without a `gradient`, it must have one element.
@@ -131,32 +134,25 @@ impl Frontier {
         self.newest.take().or_else(|| Some(self.others.pop_last()?.1))
     }
 
+    /// The nodes that gradients have reached, from the oldest to the newest.
+    pub(super) fn waiting_nodes(&self) -> impl DoubleEndedIterator<Item = &Arc<Node>> {
+        self.others.values().chain(&self.newest).map(|(node, _)| node)
+    }
+
+    /// Takes out the gradient that has reached `leaf`, so that the walk does not visit it.
+    #[cfg(feature = "distributed")]
+    pub(super) fn remove(&mut self, leaf: &Edge) -> Option<DynTensor> {
+        let newest = self.newest.take_if(|(node, _)| node.sequence == leaf.node.sequence);
+        newest.or_else(|| self.others.remove(&leaf.node.sequence))?.1.pop()?
+    }
+
     /// Walks the graph and adds to the gradient of every leaf. After an error, no leaf has changed.
     pub(super) fn accumulate_into_leaves(self, options: GradOptions) -> Result<()> {
-        let mut results = self.walk(None, options)?;
-        let mut leaves = results.iter().filter_map(|(edge, _)| edge.target().leaf.as_ref());
-        ensure!(
-            !leaves.any(|leaf| leaf.is_superseded.load(Ordering::Relaxed)),
-            Autograd,
-            "an optimiser has stepped a copy of this leaf that `to`, `to_dtype`, `contiguous` or the like returned, so \
-             the leaf itself does not learn. Step the tensors that the loss uses, as in `step(&mut (&mut w, &mut b))`. \
-             To tie weights, use one field twice, and for a copy that learns apart, `deep_clone`"
-        );
-        // Each sum will overwrite one of its terms, so that memory cannot run out after the first leaf has changed.
-        for (edge, gradient) in &mut results {
-            if let Some(total) = edge.target().grad().as_mut()
-                && !gradient.array.is_writable()
-            {
-                total.array.make_writable()?;
-            }
+        #[cfg(feature = "distributed")]
+        if let Some(hooked) = super::hooks::Hooked::begin(&self, options)? {
+            return hooked.run(self, options);
         }
-        let now = Tick::now();
-        with_grad_enabled(options.create_graph, || {
-            results.into_iter().try_for_each(|(edge, gradient)| {
-                edge.target().leaf.iter().for_each(|leaf| leaf.note_gradient(now));
-                accumulate(&mut edge.target().grad(), gradient)
-            })
-        })
+        add_to_leaves(self.walk(None, options)?, options)
     }
 
     /// Walks just the part of the graph that leads to `inputs`, and returns the gradients that reach them.
@@ -173,30 +169,73 @@ impl Frontier {
         Ok(gradients)
     }
 
-    fn walk(mut self, scope: Option<&Scope>, options: GradOptions) -> Result<SmallVec<[(Edge, DynTensor); 4]>> {
-        let retain = options.retain_graph.unwrap_or(options.create_graph);
-        let mut results = SmallVec::new();
+    fn walk(mut self, scope: Option<&Scope>, options: GradOptions) -> Result<Results> {
+        let mut results = Results::new();
         with_grad_enabled(options.create_graph, || {
-            while let Some((node, gradients)) = self.pop_newest() {
-                let sequence = node.sequence;
-                for (output, (gradient, slot)) in gradients.iter().zip(&node.outputs).enumerate() {
-                    let is_result = match scope {
-                        Some(scope) => scope.inputs.contains(&(sequence, output)),
-                        None => slot.wants_grad(),
-                    };
-                    if let Some(gradient) = gradient.as_ref().filter(|_| is_result) {
-                        results.push((Edge { node: node.clone(), output }, gradient.snapshot()));
-                    }
-                }
-                if !node.is_leaf() && scope.is_none_or(|scope| scope.needed_nodes.contains(&sequence)) {
-                    let _profiled = profiler::enter(Kind::Backward, node.name);
-                    let mut saved = node.unpack(retain, options.create_graph)?;
-                    node.op.backward(gradients, &mut saved, &mut Sink { node: &node, scope, frontier: &mut self })?;
-                }
-            }
+            while self.visit_newest(scope, options, &mut results)? {}
             Ok(results)
         })
     }
+
+    /// Passes on the gradients of the newest node, and adds those that are wanted to `results`. Returns false if no node
+    /// was left.
+    #[inline]
+    pub(super) fn visit_newest(
+        &mut self,
+        scope: Option<&Scope>,
+        options: GradOptions,
+        results: &mut Results,
+    ) -> Result<bool> {
+        let Some((node, gradients)) = self.pop_newest() else { return Ok(false) };
+        let sequence = node.sequence;
+        for (output, (gradient, slot)) in gradients.iter().zip(&node.outputs).enumerate() {
+            let is_result = match scope {
+                Some(scope) => scope.inputs.contains(&(sequence, output)),
+                None => slot.wants_grad(),
+            };
+            if let Some(gradient) = gradient.as_ref().filter(|_| is_result) {
+                results.push((Edge { node: node.clone(), output }, gradient.snapshot()));
+            }
+        }
+        if !node.is_leaf() && scope.is_none_or(|scope| scope.needed_nodes.contains(&sequence)) {
+            let _profiled = profiler::enter(Kind::Backward, node.name);
+            let mut saved = node.unpack(options.retain_graph.unwrap_or(options.create_graph), options.create_graph)?;
+            node.op.backward(gradients, &mut saved, &mut Sink { node: &node, scope, frontier: self })?;
+        }
+        Ok(true)
+    }
+}
+
+/// Adds each gradient to the one that is stored at its edge. After an error, none has changed.
+pub(super) fn add_to_leaves(mut results: Results, options: GradOptions) -> Result<()> {
+    check_not_superseded(&mut results.iter().map(|(edge, _)| edge))?;
+    // Each sum will overwrite one of its terms, so that memory cannot run out after the first leaf has changed.
+    for (edge, gradient) in &mut results {
+        if let Some(total) = edge.target().grad().as_mut()
+            && !gradient.array.is_writable()
+        {
+            total.array.make_writable()?;
+        }
+    }
+    let now = Tick::now();
+    with_grad_enabled(options.create_graph, || {
+        results.into_iter().try_for_each(|(edge, gradient)| {
+            edge.target().leaf.iter().for_each(|leaf| leaf.note_gradient(now));
+            accumulate(&mut edge.target().grad(), gradient)
+        })
+    })
+}
+
+pub(super) fn check_not_superseded(edges: &mut dyn Iterator<Item = &Edge>) -> Result<()> {
+    let mut leaves = edges.filter_map(|edge| edge.target().leaf.as_ref());
+    ensure!(
+        !leaves.any(|leaf| leaf.is_superseded.load(Ordering::Relaxed)),
+        Autograd,
+        "an optimiser has stepped a copy of this leaf that `to`, `to_dtype`, `contiguous` or the like returned, so \
+         the leaf itself does not learn. Step the tensors that the loss uses, as in `step(&mut (&mut w, &mut b))`. \
+         To tie weights, use one field twice, and for a copy that learns apart, `deep_clone`"
+    );
+    Ok(())
 }
 
 /// The two ops that the walk itself needs. `ops` implements them, so that this module need not use that one.
@@ -219,7 +258,7 @@ fn accumulate(slot: &mut Option<DynTensor>, mut gradient: DynTensor) -> Result<(
 }
 
 /// The inputs whose gradients are asked for, and the nodes between them and the outputs.
-struct Scope {
+pub(super) struct Scope {
     inputs: BTreeSet<(u64, usize)>,
     needed_nodes: BTreeSet<u64>,
 }
@@ -230,8 +269,7 @@ impl Scope {
         scope.inputs.extend(inputs.iter().map(|edge| edge.key()));
         let oldest = scope.inputs.first().map_or(u64::MAX, |&(sequence, _)| sequence);
         let mut reached = BTreeMap::new();
-        let mut unvisited: Vec<&Node> =
-            start.newest.iter().chain(start.others.values()).map(|(node, _)| &**node).collect();
+        let mut unvisited: Vec<&Node> = start.waiting_nodes().map(|node| &**node).collect();
         while let Some(node) = unvisited.pop() {
             if node.sequence > oldest && reached.insert(node.sequence, node).is_none() {
                 unvisited.extend(node.inputs.iter().flatten().map(|edge| &*edge.node));

@@ -21,6 +21,8 @@ mod function;
 mod functional;
 mod gradcheck;
 mod graph;
+#[cfg(feature = "distributed")]
+mod hooks;
 mod inputs;
 mod leaf;
 mod mode;
@@ -47,6 +49,8 @@ pub(crate) use checkpoint::checkpointed;
 pub(crate) use cloning::deep_clone;
 pub(crate) use engine::{Accumulate, Sink};
 pub(crate) use graph::{Gradients, NODE_BYTES, Tracking};
+#[cfg(feature = "distributed")]
+pub(crate) use hooks::{HookedPass, LeafHandle, install_hook};
 pub(crate) use inputs::{Arg, expect_tensors};
 pub(crate) use leaf::{Identity, Tick};
 pub(crate) use mode::with_flag;

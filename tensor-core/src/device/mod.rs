@@ -31,7 +31,11 @@ pub(crate) use array::Access;
 pub(crate) use array::Array;
 pub(crate) use attention::{Attention, AttentionOperands, AttentionSizes};
 pub(crate) use backend::Backend;
+#[cfg(feature = "distributed")]
+pub(crate) use cpu::runtime::threads::limit_default_threads;
 pub(crate) use ctc::CtcLattice;
+#[cfg(all(feature = "cuda", feature = "distributed"))]
+pub(crate) use cuda::runtime::{Communicator, Enqueued, Nccl};
 pub(crate) use epilogue::Epilogue;
 pub use fast_paths::with_fast_paths;
 pub(crate) use fast_paths::{FastPaths, Offer, fast_path};

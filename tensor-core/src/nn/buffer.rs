@@ -55,7 +55,12 @@ impl BufferState {
         self.tensor.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn get_mut(&mut self) -> &mut DynTensor {
+    #[cfg(feature = "distributed")]
+    pub(crate) fn is_saved(&self) -> bool {
+        self.persistence != Persistence::Never
+    }
+
+    pub(crate) fn get_mut(&mut self) -> &mut DynTensor {
         self.tensor.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 }

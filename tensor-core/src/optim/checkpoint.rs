@@ -38,11 +38,17 @@ const GENERATOR: &str = "generator";
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn save_checkpoint(path: impl AsRef<Path>, model: &dyn Part, optimizer: &dyn Optimizer) -> Result<()> {
-    let generator = DynTensor::from_slice(&Generator::current().state().map(u64::cast_signed), &[2])?;
+    let written = write_checkpoint(path.as_ref(), model, optimizer.state_dict(), optimizer.seed_mask());
+    written.map_err(|error| error.in_op("save_checkpoint", []))
+}
+
+pub(crate) fn write_checkpoint(path: &Path, model: &dyn Part, optimizer: StateDict, seed_mask: u64) -> Result<()> {
+    let [seed, position] = Generator::current().state();
+    let generator = DynTensor::from_slice(&[seed ^ seed_mask, position].map(u64::cast_signed), &[2])?;
     let mut tensors = vec![("version".to_owned(), DynTensor::scalar(VERSION)), (GENERATOR.to_owned(), generator)];
     tensors.extend(load::saved_tensors(model).into_iter().map(|(name, tensor)| (format!("{MODEL}{name}"), tensor)));
-    tensors.extend(optimizer.state_dict().into_iter().map(|(name, tensor)| (format!("{OPTIMIZER}{name}"), tensor)));
-    io::save_safetensors(path, tensors).map_err(|error| error.in_op("save_checkpoint", []))
+    tensors.extend(optimizer.into_iter().map(|(name, tensor)| (format!("{OPTIMIZER}{name}"), tensor)));
+    io::save_safetensors(path, tensors)
 }
 
 /// Restores the model, optimiser and generator that [`save_checkpoint`] saved. On an error, nothing changes.
@@ -63,7 +69,8 @@ fn restore(mut tensors: StateDict, model: &mut dyn Part, optimizer: &mut dyn Opt
     // This is the last step that can fail.
     optimizer.load_state_dict(state)?;
     replacement.apply();
-    Generator::from_state([words[0], words[1]].map(i64::cast_unsigned)).make_current();
+    let [seed, position] = [words[0], words[1]].map(i64::cast_unsigned);
+    Generator::from_state([seed ^ optimizer.seed_mask(), position]).make_current();
     Ok(())
 }
 

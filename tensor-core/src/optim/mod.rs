@@ -34,6 +34,8 @@ mod state_dict;
 mod step;
 mod update;
 
+#[cfg(all(feature = "distributed", feature = "safetensors"))]
+pub(crate) use self::checkpoint::write_checkpoint;
 #[cfg(feature = "safetensors")]
 pub use self::checkpoint::{load_checkpoint, save_checkpoint};
 pub use self::{

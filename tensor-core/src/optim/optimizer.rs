@@ -96,4 +96,10 @@ pub trait Optimizer {
 
     /// Loads a [`state_dict`](Self::state_dict), including its hyperparameters. After an error, nothing has changed.
     fn load_state_dict(&mut self, tensors: BTreeMap<String, DynTensor>) -> Result<()>;
+
+    /// The bits in which this rank's seed differs from the one in a checkpoint, which is rank 0's.
+    #[doc(hidden)]
+    fn seed_mask(&self) -> u64 {
+        0
+    }
 }

@@ -28,6 +28,7 @@ inline const int cudnn_cuda_version = number("STANDIN_CUDNN_CUDA_VERSION", nvrtc
 // As 10000 * major + 100 * minor, and the oldest GPU that it supports.
 inline const int cudnn_version = number("STANDIN_CUDNN_VERSION", 91200);
 inline const int cudnn_capability = number("STANDIN_CUDNN_CAPABILITY", 0);
+inline const int nccl_version = number("STANDIN_NCCL_VERSION", 22700);
 // Whether cuBLASLt's heuristics find an algorithm for a product with an epilogue, and for any product.
 inline const bool has_epilogues = number("STANDIN_EPILOGUES", 1);
 inline const bool has_matmul_algorithms = number("STANDIN_MATMUL_ALGORITHMS", 1);

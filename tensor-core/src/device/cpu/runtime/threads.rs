@@ -56,6 +56,15 @@ pub fn set_num_threads(threads: usize) {
     *pool = Some(Pool::new(threads));
 }
 
+/// Uses `threads` in place of all the cores, unless the user has chosen a count.
+#[cfg(feature = "distributed")]
+pub(crate) fn limit_default_threads(threads: usize) {
+    let from_environment = std::env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
+    if REQUESTED_THREADS.load(Ordering::Relaxed) == 0 && from_environment.unwrap_or(0_usize) == 0 {
+        set_num_threads(threads);
+    }
+}
+
 /// Kept outside the lock, so that the child of a `fork` can always read it.
 static REQUESTED_THREADS: AtomicUsize = AtomicUsize::new(0);
 

@@ -15,6 +15,8 @@ pub(crate) use driver::{
     Allocation, Capture, Convolution, Event, Function, Gemm, GemmEpilogue, Gpu, LaunchConfig, Matrices, Pass,
     check_not_forked,
 };
+#[cfg(all(feature = "cuda", feature = "distributed"))]
+pub(crate) use driver::{Communicator, Enqueued, Nccl};
 pub use statistics::{Activity, MemoryStats};
 
 use std::sync::atomic::AtomicBool;

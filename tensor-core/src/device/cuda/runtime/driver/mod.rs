@@ -17,6 +17,8 @@ mod launch;
 mod library;
 mod library_call;
 mod memory;
+#[cfg(feature = "distributed")]
+mod nccl;
 mod plan_cache;
 mod pool;
 mod probe;
@@ -33,6 +35,8 @@ pub(crate) use fork::check_not_forked;
 pub(crate) use graph::Capture;
 pub(crate) use launch::{Function, LaunchConfig};
 pub(crate) use memory::Allocation;
+#[cfg(feature = "distributed")]
+pub(crate) use nccl::{Communicator, Enqueued, Nccl};
 pub(crate) use stream::Event;
 
 use crate::{

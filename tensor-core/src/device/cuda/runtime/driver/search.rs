@@ -1,4 +1,4 @@
-//! Where NVRTC, cuBLASLt and cuDNN may be installed, and under what names.
+//! Where NVIDIA's libraries may be installed, and under what names.
 
 use std::{
     env, fs,
@@ -50,6 +50,17 @@ pub(super) const CUDNN: Component = Component {
     dll_suffix: "",
     dependency: Some("cudnn_graph"),
     wheel_folder: "cudnn",
+};
+
+#[cfg(feature = "distributed")]
+pub(super) const NCCL: Component = Component {
+    title: "NCCL",
+    packages: ["nvidia-nccl-cu12", "nvidia-nccl-cu13"],
+    own_major: Some(2),
+    stem: "nccl",
+    dll_suffix: "",
+    dependency: None,
+    wheel_folder: "nccl",
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
