@@ -52,7 +52,7 @@ impl Source {
 
     /// The path of `model.safetensors`, or of the index if a folder has shards in its place.
     pub fn weights(&mut self) -> Result<PathBuf> {
-        let has = |file| matches!(self, Self::Folder(folder) if folder.join(file).is_file());
+        let has = |file| matches!(&*self, Self::Folder(folder) if folder.join(file).is_file());
         let file = if !has(WEIGHTS) && has(SHARD_INDEX) { SHARD_INDEX } else { WEIGHTS };
         self.file(file, |path| match Archive::open_safetensors(path) {
             Err(error) if error.kind() == ErrorKind::Format => Err(error.into()),

@@ -4,11 +4,14 @@ use crate::{State, history::History, settings::Settings, start::Start};
 use anyhow::{Context, Result, bail, ensure};
 use models::gpt2::TOKENIZER;
 use models::source::{CONFIG, WEIGHTS};
+use networks::gpt2::Gpt2;
 use serde_json::json;
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use tenshape::io::{Archive, save_safetensors_with};
-use tenshape::{Generator, nn::Module, optim::Optimizer, prelude::*};
+use tenshape::optim::{AdamW, Optimizer};
+use tenshape::{Generator, distributed::World, nn::Module, prelude::*};
 
 const CHECKPOINT: &str = "checkpoint.safetensors";
 const TABLE: &str = "losses.csv";
@@ -22,8 +25,8 @@ const LOCK: &str = ".lock";
 pub struct Folder {
     path: PathBuf,
     settings: Settings,
-    /// The system releases it when the process ends, however that happens.
-    _lock: File,
+    /// Only rank 0 has it, and writes. The system releases it when the process ends, however that happens.
+    lock: Option<File>,
 }
 
 impl Folder {
@@ -45,7 +48,10 @@ impl Folder {
     }
 
     /// Makes the folder if need be, and keeps other runs out of it.
-    pub fn open(path: &Path, settings: Settings) -> Result<Self> {
+    pub fn open(path: &Path, settings: Settings, world: &World) -> Result<Self> {
+        if world.rank() > 0 {
+            return Ok(Self { path: path.to_owned(), settings, lock: None });
+        }
         let name = path.display();
         let lock = fs::create_dir_all(path).and_then(|()| File::create(path.join(LOCK)));
         let lock = lock.with_context(|| format!("cannot write to the folder {name}; choose another --out"))?;
@@ -56,15 +62,15 @@ impl Folder {
         // Another run may have come and gone since the first check.
         Self::check(path, &settings)?;
         _ = fs::remove_dir_all(path.join(DRAFTS));
-        Ok(Self { path: path.to_owned(), settings, _lock: lock })
+        Ok(Self { path: path.to_owned(), settings, lock: Some(lock) })
     }
 
     pub fn has_checkpoint(&self) -> bool {
         self.path.join(CHECKPOINT).exists()
     }
 
-    /// Restores the state, and this thread's random generator.
-    pub fn load<T: Float>(&self, state: &mut State<T>) -> Result<()> {
+    /// Restores the model, the optimisers and this thread's random generator, and returns the history.
+    pub fn load<T: Float>(&self, model: &mut Gpt2<T>, decayed: &mut AdamW, undecayed: &mut AdamW) -> Result<History> {
         let path = self.path.join(CHECKPOINT);
         let mut load = || {
             let archive = Archive::open_safetensors(&path)?;
@@ -72,22 +78,30 @@ impl Folder {
                 let names = archive.names().filter_map(|name| Some((name, name.strip_prefix(prefix)?)));
                 names.map(|(name, key)| Ok((key.to_owned(), archive.load_dyn(name)?))).collect::<Result<_>>()
             };
-            state.decayed.load_state_dict(part("decayed.")?)?;
-            state.undecayed.load_state_dict(part("undecayed.")?)?;
-            state.model.load_state_dict(part("model.")?)?;
-            state.history = History::from_tensor(&archive.load_dyn("history")?)?;
+            decayed.load_state_dict(part("decayed.")?)?;
+            undecayed.load_state_dict(part("undecayed.")?)?;
+            model.load_state_dict(part("model.")?)?;
             let words = archive.load::<shape![2], i64>("generator")?.to_vec();
             Generator::from_state([words[0], words[1]].map(i64::cast_unsigned)).make_current();
-            anyhow::Ok(())
+            History::from_tensor(&archive.load_dyn("history")?)
         };
         load().with_context(|| format!("cannot resume from {}", path.display()))
     }
 
+    /// Every rank must call it, since each may hold a share of the optimisers' state.
     pub fn save<T: Float>(&self, state: &State<T>, start: &Start) -> Result<()> {
+        let parts = [
+            ("model", state.model.state_dict()),
+            ("decayed", state.decayed.state_dict()),
+            ("undecayed", state.undecayed.state_dict()),
+        ];
+        if self.lock.is_none() {
+            return Ok(());
+        }
         let drafts = self.path.join(DRAFTS);
         let save = || {
             fs::create_dir(&drafts)?;
-            self.write_checkpoint(&drafts.join(CHECKPOINT), state)?;
+            self.write_checkpoint(&drafts.join(CHECKPOINT), parts, &state.history)?;
             state.model.save(&drafts.join(WEIGHTS))?;
             let mut config = json!(start.config);
             (config["model_type"], config["bos_token_id"]) = (json!("gpt2"), json!(start.config.eos_token_id));
@@ -102,14 +116,15 @@ impl Folder {
         outcome.with_context(|| format!("cannot save step {} in {}", state.history.steps(), self.path.display()))
     }
 
-    fn write_checkpoint<T: Float>(&self, path: &Path, state: &State<T>) -> Result<()> {
+    fn write_checkpoint(
+        &self,
+        path: &Path,
+        parts: [(&str, BTreeMap<String, DynTensor>); 3],
+        history: &History,
+    ) -> Result<()> {
         let generator = DynTensor::from_slice(&Generator::current().state().map(u64::cast_signed), &[2])?;
-        let mut tensors = vec![("generator".to_owned(), generator), ("history".to_owned(), state.history.to_tensor()?)];
-        for (prefix, part) in [
-            ("model", state.model.state_dict()),
-            ("decayed", state.decayed.state_dict()),
-            ("undecayed", state.undecayed.state_dict()),
-        ] {
+        let mut tensors = vec![("generator".to_owned(), generator), ("history".to_owned(), history.to_tensor()?)];
+        for (prefix, part) in parts {
             tensors.extend(part.into_iter().map(|(name, tensor)| (format!("{prefix}.{name}"), tensor)));
         }
         Ok(save_safetensors_with(path, tensors, self.settings.to_metadata())?)

@@ -6,9 +6,11 @@ use encoding_rs::Encoding;
 use models::cli::{at_least_one, available_device, positive};
 use serde::Serialize;
 use std::path::PathBuf;
-use tenshape::Device;
+use tenshape::{Device, distributed::World};
 
 /// Trains GPT-2 on a text file, from scratch or from pretrained weights. To resume a run, repeat its command.
+///
+/// Under mpirun or srun, the ranks share the sequences of each step.
 #[derive(Parser)]
 #[command(name = "train_gpt", allow_negative_numbers = true, args_override_self = true)]
 pub struct Options {
@@ -20,12 +22,15 @@ pub struct Options {
     /// The folder for the checkpoint, the model, losses.csv and loss.svg
     #[arg(long, default_value = "train-gpt-run")]
     pub out: PathBuf,
-    /// cpu, cuda or cuda:N
-    #[arg(long, default_value = "cpu", value_parser = available_device)]
+    /// cpu, cuda or cuda:N. With several ranks, cuda gives each a GPU of its own
+    #[arg(long, default_value = "cpu", value_parser = device_of_rank)]
     pub device: Device,
     /// Save memory by computing each block's activations again in the backward pass
     #[arg(long)]
     pub recompute: bool,
+    /// Save memory by sharing out the optimiser's state among the ranks
+    #[arg(long)]
+    pub shard_optimizer: bool,
     /// Steps between measurements of the validation loss
     #[arg(long, value_name = "STEPS", default_value_t = 100, value_parser = at_least_one)]
     pub validate_every: usize,
@@ -127,6 +132,20 @@ impl Recipe {
     pub fn warmup(&self) -> usize {
         self.warmup.unwrap_or(self.steps / 10)
     }
+
+    /// The number in each step, on all ranks together.
+    pub fn sequences(&self) -> usize {
+        self.batch_size.saturating_mul(self.accumulate)
+    }
+
+    pub fn check_ranks(&self, ranks: usize) -> Result<()> {
+        let sequences = self.sequences();
+        ensure!(
+            sequences >= ranks,
+            "a step has {sequences} sequences, which is too few for {ranks} ranks: raise --accumulate or --batch-size"
+        );
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Serialize, ValueEnum)]
@@ -134,6 +153,17 @@ impl Recipe {
 pub enum Precision {
     F32,
     Bf16,
+}
+
+fn device_of_rank(text: &str) -> Result<Device> {
+    match text {
+        "cpu" => Ok(Device::Cpu),
+        "cuda" => Ok(World::init()?.local_gpu()?),
+        _ => {
+            ensure!(World::init()?.size() == 1, "with several ranks it must be cpu or cuda");
+            available_device(text)
+        }
+    }
 }
 
 fn encoding(label: &str) -> Result<&'static Encoding> {

@@ -4,6 +4,7 @@ use crate::{options::Options, start::Start};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 use std::{collections::BTreeMap, fs};
+use tenshape::{distributed::World, tensor};
 
 const METADATA_KEY: &str = "train_gpt";
 /// Of the checkpoint's layout.
@@ -36,6 +37,15 @@ impl Settings {
         // As text, since parsing JSON can change the last bit of a float.
         settings.values_mut().for_each(|value| *value = as_text(value).into());
         Ok(Self(settings))
+    }
+
+    /// Fails unless every rank has these settings. Machines may have different files under one name.
+    pub fn check_ranks(&self, world: &World) -> Result<()> {
+        let checksum = i64::from(crc32fast::hash(json!(self.0).to_string().as_bytes()));
+        let all = world.all_gather(&tensor![checksum], world.size())?.to_vec();
+        let others = Vec::from_iter((0..all.len()).filter(|&rank| all[rank] != all[0]));
+        ensure!(others.is_empty(), "the ranks {others:?} have another text, model or recipe than rank 0");
+        Ok(())
     }
 
     pub fn to_metadata(&self) -> [(&'static str, String); 1] {

@@ -1,6 +1,8 @@
 //! `train_gpt` as a user runs it, on a small text and with no network.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod ranks;
 
 use common::{GPT2, expect, tiny_gpt2_files};
 use std::process::{Child, Command, Stdio};
@@ -8,6 +10,7 @@ use std::{fs, path::PathBuf};
 use tempfile::{TempDir, tempdir};
 use tenshape::{io::save_safetensors, prelude::*};
 
+const TRAIN_GPT: &str = env!("CARGO_BIN_EXE_train_gpt");
 const FILES: [&str; 6] =
     ["checkpoint.safetensors", "model.safetensors", "config.json", "tokenizer.json", "losses.csv", "loss.svg"];
 const TINY: &str = "--tokenizer bytes --layers 1 --heads 2 --width 8 --context 8 --batch-size 2";
@@ -37,7 +40,10 @@ impl Place {
 
     /// A later option overrides an earlier one.
     fn command(&self, options: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_train_gpt"));
+        self.launched(Command::new(TRAIN_GPT), options)
+    }
+
+    fn launched(&self, mut command: Command, options: &str) -> Command {
         command.current_dir(&self.0).env("HF_HUB_OFFLINE", "1").env("HF_HOME", self.path("hub"));
         command.args(["text.txt", "--out", "run"]).args(options.split_whitespace());
         command
@@ -179,6 +185,7 @@ fn bad_options_are_refused_before_any_work() {
     place.refuses(&format!("{TINY} --heads 3"), &["3 heads do not divide a width of 8"]);
     place.refuses(&format!("{TINY} --width 40000"), &["1.9e10 parameters"]);
     place.refuses(&format!("{TINY} --steps 5 --warmup 6"), &["--warmup is 6"]);
+    place.refuses(&format!("{TINY} --accumulate 999999999"), &["lower --accumulate"]);
     place.refuses(&format!("{TINY} --out text.txt"), &["cannot write to the folder text.txt"]);
     place.refuses("", &["--tokenizer bytes", "HF_HUB_OFFLINE"]);
     place.refuses("--model base --context 17", &["takes at most 16"]);
