@@ -12,7 +12,9 @@ LEARNING_RATE = 3e-4
 Loss = Callable[[], Tensor]
 
 
-def gpt(layers: int, heads: int, width: int, vocab: int, sequences: int, length: int) -> tuple[nn.Module, Loss]:
+def gpt(
+    layers: int, heads: int, width: int, vocab: int, sequences: int, length: int, rank: int = 0
+) -> tuple[nn.Module, Loss]:
     def block() -> nn.Module:
         attn = nn.ModuleDict({"c_attn": nn.Linear(width, 3 * width), "c_proj": nn.Linear(width, width)})
         mlp = nn.ModuleDict({"c_fc": nn.Linear(width, 4 * width), "c_proj": nn.Linear(4 * width, width)})
@@ -20,7 +22,7 @@ def gpt(layers: int, heads: int, width: int, vocab: int, sequences: int, length:
 
     model = nn.ModuleDict({"wte": nn.Embedding(vocab, width), "wpe": nn.Embedding(length, width)})
     model.update({"h": nn.ModuleList(block() for _ in range(layers)), "ln_f": nn.LayerNorm(width)})
-    draws = scrambled(0, sequences * length + 1) % vocab
+    draws = scrambled(0, (rank + 1) * sequences * length + 1)[rank * sequences * length :] % vocab
     text = draws * draws // vocab * draws // vocab
     inputs, targets = text[:-1].view(sequences, length), text[1:]
 

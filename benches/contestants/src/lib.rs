@@ -38,7 +38,10 @@ pub struct Operand {
 
 impl Case {
     pub fn read() -> Self {
-        let line = read_line();
+        Self::parse(&read_line())
+    }
+
+    pub fn parse(line: &str) -> Self {
         let [name, dtype, operands @ ..] = &line.split(' ').collect::<Vec<_>>()[..] else { panic!("no case: {line}") };
         let (op, argument) = name.split_once(':').unwrap_or((name, ""));
         let operands = (1..).zip(operands).map(|(seed, text)| Operand::parse(seed, text)).collect();

@@ -2,6 +2,7 @@
 
 mod layers;
 mod library;
+mod ranks;
 mod sequences;
 mod steps;
 
@@ -80,6 +81,10 @@ fn mlp_step(x: &DynTensor, labels: &DynTensor, parameters: &mut [DynTensor]) -> 
 }
 
 fn main() -> Result<()> {
+    // Under `mpirun` only rank 0 has an input, so the case follows the device in the arguments.
+    if let [case, steps, flags @ ..] = &Vec::from_iter(std::env::args().skip(2))[..] {
+        return ranks::time_steps(&Case::parse(case), steps.parse().expect("a count"), flags == ["sharded"]);
+    }
     let case = Case::read();
     match (&*case.op, dtype(&case.dtype)) {
         ("gpt" | "resnet18", DType::F32) => return steps::time_step::<f32>(&case),

@@ -11,21 +11,12 @@ use tenshape::nn::{self, Module};
 use tenshape::optim::{self, AdamW, Optimizer};
 use tenshape::{Result, prelude::*};
 
-const LEARNING_RATE: f64 = 3e-4;
+pub const LEARNING_RATE: f64 = 3e-4;
 
 pub fn time_step<T: Float>(case: &Case) -> Result<()> {
-    let numbers = Vec::from_iter(case.argument.split('x').map(|number| number.parse().expect("a size")));
     let [batch] = &case.operands[..] else { panic!("a step takes one batch") };
-    match (&*case.op, &numbers[..], &batch.sizes[..]) {
-        ("gpt", &[layers, heads, width, vocab], &[sequences, length]) => {
-            let mut config = Config::default().with_dropout(0.0);
-            (config.n_layer, config.n_head, config.n_embd) = (layers, heads, width);
-            (config.vocab_size, config.n_positions) = (vocab, length);
-            let text = text(sequences * length + 1, vocab);
-            let tokens = |text| Tokens::from_slice(text, size![Batch(sequences), Seq(length)]).map(|x| x.to(*DEVICE));
-            let (inputs, targets) = (tokens(&text[..text.len() - 1])?, tokens(&text[1..])?);
-            train(case, nn::skip_init(|| Gpt2::<T>::new(&config))?, |model| model.loss(&inputs, &targets))
-        }
+    match (&*case.op, &numbers(case)[..], &batch.sizes[..]) {
+        ("gpt", ..) => gpt::<T>(case, 0).and_then(|(model, [x, y])| train(case, model, |model| model.loss(&x, &y))),
         ("resnet18", &[classes], &[count, ..]) => {
             let images: Maps<dim![3], T> = make(batch, T::DTYPE)?.try_into()?;
             let labels: Tensor<shape![Batch], i64> = index_tensor(count, classes)?.try_into()?;
@@ -34,6 +25,27 @@ pub fn time_step<T: Float>(case: &Case) -> Result<()> {
         }
         _ => panic!("a step is `gpt:LAYERSxHEADSxWIDTHxVOCAB DTYPE BATCHxLENGTH` or `resnet18:CLASSES DTYPE IMAGES`"),
     }
+}
+
+fn numbers(case: &Case) -> Vec<usize> {
+    case.argument.split('x').map(|number| number.parse().expect("a size")).collect()
+}
+
+type Loss = Tensor<shape![]>;
+
+/// The model of a case, and the inputs and targets of this `rank`.
+pub fn gpt<T: Float>(case: &Case, rank: usize) -> Result<(Gpt2<T>, [Tokens; 2])> {
+    let (&[layers, heads, width, vocab], &[sequences, length]) = (&numbers(case)[..], &case.operands[0].sizes[..])
+    else {
+        panic!("a GPT's step is `gpt:LAYERSxHEADSxWIDTHxVOCAB DTYPE BATCHxLENGTH`")
+    };
+    let mut config = Config::default().with_dropout(0.0);
+    (config.n_layer, config.n_head, config.n_embd) = (layers, heads, width);
+    (config.vocab_size, config.n_positions) = (vocab, length);
+    let text = &text((rank + 1) * sequences * length + 1, vocab)[rank * sequences * length..];
+    let tokens = |text| Tokens::from_slice(text, size![Batch(sequences), Seq(length)]).map(|x| x.to(*DEVICE));
+    let (inputs, targets) = (tokens(&text[..text.len() - 1])?, tokens(&text[1..])?);
+    Ok((nn::skip_init(|| Gpt2::new(&config))?, [inputs, targets]))
 }
 
 /// The optimiser alone. The case gives the number of parameters, and the values and the gradient of each.
@@ -61,20 +73,22 @@ fn text(length: usize, vocab: usize) -> Vec<i64> {
     indices(length, vocab).into_iter().map(|token| token * token / size * token / size).collect()
 }
 
-fn train<M: Module>(case: &Case, mut model: M, loss: impl Fn(&M) -> Tensor<shape![]>) -> Result<()> {
+fn train<M: Module>(case: &Case, mut model: M, loss: impl Fn(&M) -> Loss) -> Result<()> {
     set_weights(&mut model)?;
     model.to(*DEVICE)?;
     let mut optimizer = AdamW::new(LEARNING_RATE);
-    let step = || {
-        let loss = loss(&model);
-        loss.backward();
-        optim::clip_grad_norm_(&model, 1.0);
-        optimizer.step(&mut model);
-        model.zero_grad();
-        loss.detach()
-    };
+    let step = || step(&mut model, &mut optimizer, &loss);
     serve_steps(captured_if(case.is_captured, step), |loss| loss.item().into(), &Tenshape);
     Ok(())
+}
+
+pub fn step<M: Module>(model: &mut M, optimizer: &mut impl Optimizer, loss: impl Fn(&M) -> Loss) -> Loss {
+    let loss = loss(model);
+    loss.backward();
+    optim::clip_grad_norm_(model, 1.0);
+    optimizer.step(model);
+    model.zero_grad();
+    loss.detach()
 }
 
 pub fn captured_if<R>(is_captured: bool, mut step: impl FnMut() -> R) -> impl FnMut() -> R {
@@ -83,7 +97,7 @@ pub fn captured_if<R>(is_captured: bool, mut step: impl FnMut() -> R) -> impl Fn
 }
 
 /// Weights that PyTorch's side can make too.
-fn set_weights(model: &mut impl Module) -> Result<()> {
+pub fn set_weights(model: &mut impl Module) -> Result<()> {
     let mut parameters = model.named_parameters_mut();
     parameters.sort_by(|(a, _), (b, _)| a.cmp(b));
     for (seed, (name, mut parameter)) in parameters.into_iter().enumerate() {
