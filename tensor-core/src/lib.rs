@@ -68,8 +68,8 @@ pub mod shapes {
             Squeeze, SqueezeAll, Thousands, Times, ToTypenum, Transpose, Trillions,
         },
         shape::{ConvolveTransposed, PoolToLength, PoolToVolume, Volumes},
-        shape::{NamedAxes, OneAxis, ReducedAxis, TwoAxes},
-        tensor::{Accepts, CommonDType, Divisor, IndexElement, MaskElement, ScalarOf, Subtrahend},
+        shape::{EndsWith, LeadingAxes, NamedAxes, OneAxis, ReducedAxis, TwoAxes, WithLast},
+        tensor::{Accepts, CommonDType, Divisor, FloatOperand, IndexElement, MaskElement, ScalarOf, Subtrahend},
         tensor::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, PoolWindow},
     };
 }

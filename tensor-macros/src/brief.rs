@@ -32,3 +32,14 @@ pub fn brief_bounds(anchor: Option<Span>, items: TokenStream) -> TokenStream {
     }
     tokens.into_iter().collect()
 }
+
+/// Gives a whole struct, or the signature of a function, the span `place`.
+pub fn hint(place: Span, item: TokenStream) -> TokenStream {
+    if !item.clone().into_iter().any(|token| matches!(token, TokenTree::Ident(keyword) if keyword == "struct")) {
+        return brief_bounds(Some(place), item);
+    }
+    TokenStream::from_iter(item.into_iter().map(|mut token| {
+        token.set_span(place);
+        token
+    }))
+}

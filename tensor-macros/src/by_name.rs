@@ -52,7 +52,7 @@ pub fn dims_form(method: TokenStream) -> Result<TokenStream> {
         let retype = quote!(crate::tensor::Retype::retype);
         body = quote!(if <S as #bound>::KEEPDIM { #retype(#kept) } else { #retype(#body) });
     }
-    let attrs = attrs.iter().filter(|attribute| !attribute.path().is_ident("doc"));
+    let attrs = attrs.iter().filter(|attribute| !["doc", "hint"].iter().any(|name| attribute.path().is_ident(name)));
     Ok(quote!(#[doc = #docs] #(#attrs)* #vis #sig { #body }))
 }
 

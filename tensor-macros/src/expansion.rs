@@ -275,8 +275,11 @@ impl<'a> Expansion<'a> {
 
     /// Returns `shape` with `size` for `axis`, which it must already be known to have.
     pub fn resized(&mut self, shape: impl ToTokens, axis: &Axis, size: impl ToTokens) -> Ident {
-        let (root, axis) = (self.root, axis.value(self.root));
-        self.rule(quote!(#root::resized(#axis, #shape, #size)))
+        let (root, value) = (self.root, axis.value(self.root));
+        self.rule(match axis.is_last() {
+            true => quote!(#root::LastAxis(#root::AnyAxis(#shape)).resized(#size)),
+            false => quote!(#root::resized(#value, #shape, #size)),
+        })
     }
 
     /// Returns `value`, with a type that is inferred only if every requirement so far holds.

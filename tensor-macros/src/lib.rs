@@ -12,7 +12,7 @@ mod pattern;
 mod syntax;
 mod table;
 
-use proc_macro::TokenStream;
+use proc_macro::{Span, TokenStream};
 
 /// Expands `$crate name input..`, where `name` is that of a public macro.
 #[proc_macro]
@@ -43,6 +43,15 @@ pub fn by_name(_: TokenStream, mut method: TokenStream) -> TokenStream {
     let form = by_name::dims_form(method.clone().into()).unwrap_or_else(syn::Error::into_compile_error);
     method.extend(TokenStream::from(form));
     method
+}
+
+/// `#[hint("write ..")]` makes an error about a call of this function quote the hint, in place of the signature.
+///
+/// That is the only way to add words to rustc's error for a wrong number of arguments. It also works on a struct.
+#[proc_macro_attribute]
+pub fn hint(text: TokenStream, item: TokenStream) -> TokenStream {
+    let place = text.into_iter().next().map_or_else(Span::call_site, |token| token.span());
+    brief::hint(place.into(), item.into()).into()
 }
 
 /// Generates the table that maps each `Fixed` size to its typenum number.

@@ -102,3 +102,23 @@ fn fragments_of_other_macros_keep_their_meaning() {
 fn macros_need_nothing_in_scope_and_raise_no_warning() {
     Program::new("strict", include_str!("programs/strict.rs")).run("renamed");
 }
+
+#[test]
+fn a_users_trait_can_have_the_methods_that_only_give_advice() {
+    use tenshape::{Shape, Tensor, tensor};
+
+    trait Torch {
+        fn len(&self) -> usize;
+    }
+
+    impl<S: Shape> Torch for Tensor<S> {
+        fn len(&self) -> usize {
+            self.size()[0]
+        }
+    }
+
+    let mut x = tensor![-1.0, 2.0];
+    assert_eq!(x.len(), 2);
+    // `PartialOrd` has a `gt` too, which a `&mut` receiver would reach first.
+    assert_eq!(x.neg_().gt(0.0), tensor![true, false]);
+}

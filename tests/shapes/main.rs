@@ -3,6 +3,7 @@
 #![deny(warnings)]
 #![allow(clippy::type_complexity, reason = "these tests spell out the types that they check")]
 
+mod any_rank;
 mod fusion;
 mod generated;
 mod generic;

@@ -27,6 +27,12 @@ twins! {
     axis_in_long_chain_twin axis_keepdim_twin axis_list_not_a_macro_twin axis_max_twin axis_reduce_twin
     axis_select_scalar_twin axis_softmax_twin axis_t_of_rank_three_twin axis_transpose_twin axis_twice_twin
     axis_unsqueeze_twin axis_unsqueeze_rank_eight_twin
+    name_missing_twin name_repeated_twin name_repeated_in_macro_twin name_missing_in_macro_twin
+    name_missing_in_generic_twin name_listed_twice_twin name_left_out_twin name_as_value_twin name_two_for_one_twin
+    name_one_for_two_twin rank_wrong_last_size_twin rank_needs_ends_with_twin rank_needs_flatten_twin
+    rank_spread_twin habit_max_of_axis_twin habit_axis_argument_twin habit_squeeze_twin habit_gather_twin
+    habit_reshape_twin habit_view_of_reference_twin habit_float_twin habit_brackets_twin habit_size_of_axis_twin
+    habit_comparison_twin habit_tuple_of_tensors_twin habit_list_of_axes_twin dtype_integer_atan2_twin
     backward_many_twin backward_with_shape_twin broadcast_clamp_twin broadcast_every_axis_twin
     broadcast_method_twin broadcast_name_and_number_twin broadcast_normal_twin broadcast_operator_twin
     broadcast_swapped_names_twin broadcast_where_twin cat_axis_twin cat_dtypes_twin cat_list_axis_twin

@@ -63,7 +63,7 @@ impl<A: AxisList> AxisList for Keepdim<A> {
     message = "cannot use axes `{A}` of shape `{Self}`",
     label = "expected `axes![..]`, with axes that the shape has, and none of them twice"
 )]
-pub trait HasAxes<A>: Sizes {
+pub trait HasAxes<A>: Shape {
     /// The shape after a reduction over the axes.
     type Out: Shape;
     #[doc(hidden)]
@@ -71,7 +71,7 @@ pub trait HasAxes<A>: Sizes {
 }
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, A: AxisList, Out: Shape> HasAxes<A> for S
+impl<S: Shape, A: AxisList, Out: Shape> HasAxes<A> for S
 where
     AskAfter<A, Reducing<S, A>>: Decide<Out = Out>,
 {
@@ -95,7 +95,7 @@ where
     message = "cannot permute shape `{Self}` to the order `{A}`",
     label = "the order must name each axis of the shape exactly once"
 )]
-pub trait Permute<A>: Sizes {
+pub trait Permute<A>: Shape {
     /// The permuted shape.
     type Out: Shape;
 }

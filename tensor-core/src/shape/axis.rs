@@ -4,6 +4,7 @@ use super::{
     broadcast::{Broadcast, BroadcastInto},
     count::AsSize,
     fixed::One,
+    missing_axis::{at_axis, for_unusable_axes},
     pair::{MaybeOne, Rigid},
     rule::{Rule, decide},
     size::Dim,
@@ -126,36 +127,9 @@ macro_rules! axes {
 
 axes!(@scalar 0, -1);
 
-/// Implements the axis traits for every shape at two axes that no program would use, to improve error messages.
-///
-/// If a shape has no impl of a trait for any axis, as with a scalar or a parameter `S: Shape`, rustc hides the method
-/// and writes its own error. With exactly one impl, it would infer that axis when the turbofish is missing.
-macro_rules! unusable_axes {
-    ($($dim:tt)*) => {$(
-        #[doc(hidden)]
-        #[diagnostic::do_not_recommend]
-        impl<S: Shape> HasAxis<$dim> for S {
-            type Size = One;
-            type Without = S;
-            type Kept = S;
-            type With<New: Dim> = S;
-        }
-
-        #[doc(hidden)]
-        #[diagnostic::do_not_recommend]
-        impl<S: Shape> CutAxis<$dim> for S {
-            type Slice = S;
-        }
-
-        #[doc(hidden)]
-        #[diagnostic::do_not_recommend]
-        impl<S: Shape> NewAxis<$dim> for S {
-            type Inserted<New: Dim> = S;
-        }
-    )*};
-}
-
-unusable_axes!({ isize::MIN } { isize::MAX });
+for_unusable_axes! { at_axis HasAxis<_> { type Size = One; type Without = S; type Kept = S; type With<New: Dim> = S; } }
+for_unusable_axes! { at_axis CutAxis<_> { type Slice = S; } }
+for_unusable_axes! { at_axis NewAxis<_> { type Inserted<New: Dim> = S; } }
 
 axes!([] A 0 -1);
 axes!([] A 0 -2, B 1 -1);
@@ -176,12 +150,13 @@ pub type ListAfter<S, const DIM: isize> = <<S as Around<DIM>>::After as Sizes>::
     message = "cannot transpose axes {A} and {B} of shape `{Self}`",
     label = "a shape of `n` sizes has the axes `0..n`, or `-n..0` from the end"
 )]
-pub trait Transpose<const A: isize, const B: isize>: Sizes {
+pub trait Transpose<const A: isize, const B: isize>: Shape {
     /// The shape with the two sizes swapped.
     type Out: Shape;
 }
 
-decide!(impl[const A: isize, const B: isize] Transpose<A, B>, after S, by Swapping<S, A, B>);
+decide!(impl[const A: isize, const B: isize] Transpose<A, B>, after S, by Swapping<S, A, B>, along A B);
+for_unusable_axes! { at_axis Transpose<_, _> { type Out = S; } }
 
 pub struct Swapping<S, const A: isize, const B: isize>(S);
 
@@ -197,12 +172,13 @@ where
     message = "cannot move axis {FROM} of shape `{Self}` to position {TO}",
     label = "a shape of `n` sizes has the axes `0..n`, or `-n..0` from the end"
 )]
-pub trait MoveAxis<const FROM: isize, const TO: isize>: Sizes {
+pub trait MoveAxis<const FROM: isize, const TO: isize>: Shape {
     /// The shape with the size moved.
     type Out: Shape;
 }
 
-decide!(impl[const FROM: isize, const TO: isize] MoveAxis<FROM, TO>, after S, by Moving<S, FROM, TO>);
+decide!(impl[const FROM: isize, const TO: isize] MoveAxis<FROM, TO>, after S, by Moving<S, FROM, TO>, along FROM TO);
+for_unusable_axes! { at_axis MoveAxis<_, _> { type Out = S; } }
 
 pub struct Moving<S, const FROM: isize, const TO: isize>(S);
 
@@ -218,12 +194,13 @@ where
     message = "cannot squeeze axis {DIM} of shape `{Self}`",
     label = "the shape must have this axis, and its size must be 1"
 )]
-pub trait Squeeze<const DIM: isize>: Sizes {
+pub trait Squeeze<const DIM: isize>: Shape {
     /// The shape without the axis.
     type Out: Shape;
 }
 
-decide!(impl[const DIM: isize] Squeeze<DIM>, after S, by Squeezing<S, DIM>);
+decide!(impl[const DIM: isize] Squeeze<DIM>, after S, by Squeezing<S, DIM>, along DIM);
+for_unusable_axes! { at_axis Squeeze<_> { type Out = S; } }
 
 pub struct Squeezing<S, const DIM: isize>(S);
 
@@ -237,7 +214,7 @@ impl<S: HasAxis<DIM, Size: MaybeOne>, const DIM: isize> Rule for Squeezing<S, DI
     message = "cannot squeeze every 1 out of shape `{Self}`",
     label = "a generic size may or may not be 1: name the axis, as in `squeeze::<0>()`"
 )]
-pub trait SqueezeAll: Sizes {
+pub trait SqueezeAll: Shape {
     /// The shape without those sizes.
     type Out: Shape;
 }
@@ -275,12 +252,18 @@ impl<Init: WithoutOnes, Last: Rigid> WithoutOnes for (Init, Last) {
     message = "cannot flatten axes {START} to {END} of shape `{Self}`",
     label = "the shape must have both axes, in this order; for generic sizes, use `view!`"
 )]
-pub trait Flatten<const START: isize, const END: isize>: Sizes {
+pub trait Flatten<const START: isize, const END: isize>: Shape {
     /// The shape with those sizes replaced by their product.
     type Out: Shape;
 }
 
-decide!(impl[const START: isize, const END: isize] Flatten<START, END>, after S, by Flattening<S, START, END>);
+decide!(
+    impl[const START: isize, const END: isize] Flatten<START, END>,
+    after S,
+    by Flattening<S, START, END>,
+    along START END
+);
+for_unusable_axes! { at_axis Flatten<_, _> { type Out = S; } }
 
 pub struct Flattening<S, const START: isize, const END: isize>(S);
 

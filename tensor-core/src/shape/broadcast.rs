@@ -1,8 +1,11 @@
 //! Shape rules that compare two shapes axis by axis, from the right.
 
 use super::{
+    axis::CutAxis,
+    last_axis::{LeadingAxes, WithLast},
     pair::{Agree, FitsInto, MaybeOne, Stretch},
     rule::{Rule, decide},
+    size::Dim,
     tuple::{AsTuple, Shape, Sizes},
 };
 
@@ -29,12 +32,28 @@ pub trait Broadcast<R>: Sizes {
     type Out: Shape;
 }
 
-decide!(impl[R: Sizes] Broadcast<R>, after R, by Broadcasting<S, R>);
+decide!(impl[R: Sizes] Broadcast<R>, after R, by Broadcasting<S::List, R>);
 
-pub struct Broadcasting<S, R>(S, R);
+/// The left side is a list of sizes. A scalar and a vector have impls that also take a right side of any rank.
+pub struct Broadcasting<List, R>(List, R);
 
-impl<S: Sizes<List: BroadcastLists<R::List, Out: AsTuple>>, R: Sizes> Rule for Broadcasting<S, R> {
-    type Out = <<S::List as BroadcastLists<R::List>>::Out as AsTuple>::Tuple;
+impl<R> Rule for Broadcasting<(), R> {
+    type Out = R;
+}
+
+impl<A> Rule for Broadcasting<((), A), ()> {
+    type Out = (A,);
+}
+
+impl<A: Stretch<R::Size, Out: Dim>, R: CutAxis<-1, Without: LeadingAxes>> Rule for Broadcasting<((), A), R> {
+    type Out = WithLast<R, A::Out>;
+}
+
+impl<Init, A, B, R: Sizes, Out: AsTuple> Rule for Broadcasting<((Init, A), B), R>
+where
+    ((Init, A), B): BroadcastLists<R::List, Out = Out>,
+{
+    type Out = Out::Tuple;
 }
 
 /// Broadcasts two lists of sizes with [`Stretch`]. The longer list keeps its extra sizes.
@@ -74,7 +93,13 @@ impl<Init: BroadcastLists<RInit>, Last: Stretch<RLast>, RInit, RLast> BroadcastL
 pub trait BroadcastInto<Target>: Sizes {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes<List: AllFitInto<Target::List>>, Target: Sizes> BroadcastInto<Target> for S {}
+impl<S: Sizes<List: FitsIntoShape<Target>>, Target: Sizes> BroadcastInto<Target> for S {}
+
+/// [`AllFitInto`] for a list and a shape. A vector needs only the last size, so the shape can have any rank.
+pub trait FitsIntoShape<Target> {}
+impl<Target> FitsIntoShape<Target> for () {}
+impl<A: FitsInto<Target::Size>, Target: CutAxis<-1>> FitsIntoShape<Target> for ((), A) {}
+impl<Init, A, B, Target: Sizes> FitsIntoShape<Target> for ((Init, A), B) where Self: AllFitInto<Target::List> {}
 
 /// [`FitsInto`] for lists.
 pub trait AllFitInto<Target> {}

@@ -1,13 +1,13 @@
 //! The shape rule of connectionist temporal classification.
 
-use super::{Rule, Shape, Sizes, pair::Agree, rule::decide};
+use super::{Rule, Shape, pair::Agree, rule::decide};
 
 /// Log-probabilities of this shape can be scored against CTC targets of the shape `Targets`.
 #[diagnostic::on_unimplemented(
     message = "cannot align log-probabilities of shape `{Self}` with targets of shape `{Targets}`",
     label = "log-probabilities `[time, batch, classes]` take targets `[batch, longest]`, or a vector of all the labels"
 )]
-pub trait Transcribe<Targets>: Sizes {
+pub trait Transcribe<Targets>: Shape {
     /// The shape of the losses, before any reduction.
     type Out: Shape;
 }

@@ -5,6 +5,7 @@ use super::{
     broadcast::SameShape,
     fixed::{Fixed, One},
     form::Matrices,
+    missing_axis::{InRange, at_axis, for_unusable_axes},
     pair::{AtMost, MaybeOne},
     rule::{AskAfter, Decide, Rule, decide},
     size::Dim,
@@ -26,7 +27,7 @@ use super::{
     message = "cannot concatenate shapes `{Self}` and `{R}` along axis {DIM}",
     label = "both shapes must have this axis, and agree in every other"
 )]
-pub trait Cat<R, const DIM: isize>: Sizes {
+pub trait Cat<R, const DIM: isize>: Shape {
     /// `Self`, except that a `usize` on any other axis takes the size from `R`.
     type Out: CutAxis<DIM>;
     /// The size that `R` adds to the axis.
@@ -34,7 +35,7 @@ pub trait Cat<R, const DIM: isize>: Sizes {
 }
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, R, Out: CutAxis<DIM>, Added: Dim, const DIM: isize> Cat<R, DIM> for S
+impl<S: Shape, R, Out: CutAxis<DIM>, Added: Dim, const DIM: isize> Cat<R, DIM> for S
 where
     AskAfter<R, Joining<S, R, DIM>>: Decide<Out = (Out, Added)>,
 {
@@ -72,12 +73,18 @@ impl<R: Matrices + CutAxis<DIM>, const DIM: isize> Rule for Joining<(Fixed<0>,),
     message = "cannot select along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
     label = "the shape must have this axis, and the indices must be a vector"
 )]
-pub trait IndexSelect<I, const DIM: isize>: Sizes {
+pub trait IndexSelect<I, const DIM: isize>: Shape {
     /// The shape with the axis's size set to the number of indices.
     type Out: Shape;
 }
 
-decide!(impl[I, const DIM: isize] IndexSelect<I, DIM>, after I, by Selecting<S, I, DIM>);
+decide!(impl[I, const DIM: isize] IndexSelect<I, DIM>, after I, by Selecting<S, I, DIM>, along DIM);
+for_unusable_axes!(at_axis
+    IndexSelect < I,
+    _ > {
+        type Out = S;
+    }
+);
 
 pub struct Selecting<S, I, const DIM: isize>(S, I);
 
@@ -110,22 +117,29 @@ impl<N: Dim> Indices for (N,) {
     message = "cannot add shape `{R}` along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
     label = "the source must have the target's shape, but for one slice along this axis for each index"
 )]
-pub trait IndexAdd<I, R, const DIM: isize>: Sizes {}
+pub trait IndexAdd<I, R, const DIM: isize>: Shape {}
 
 #[diagnostic::do_not_recommend]
-impl<S: IndexSelect<I, DIM, Out: SameShape<R>>, I, R, const DIM: isize> IndexAdd<I, R, DIM> for S {}
+impl<S: IndexSelect<I, DIM, Out: SameShape<R>>, I, R, const DIM: isize> IndexAdd<I, R, DIM> for S where (): InRange<DIM> {}
+for_unusable_axes! { at_axis IndexAdd < I, R, _ > {} }
 
 /// The index shape `I` has the same rank, and is no larger on any axis but `DIM`, as `gather` requires.
 #[diagnostic::on_unimplemented(
     message = "cannot gather along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
     label = "the indices must have as many axes as the tensor, and be no larger in any axis but this one"
 )]
-pub trait Gather<I, const DIM: isize>: Sizes {
+pub trait Gather<I, const DIM: isize>: Shape {
     /// The shape of the indices.
     type Out: Shape;
 }
 
-decide!(impl[I, const DIM: isize] Gather<I, DIM>, after I, by Gathering<S, I, DIM>);
+decide!(impl[I, const DIM: isize] Gather<I, DIM>, after I, by Gathering<S, I, DIM>, along DIM);
+for_unusable_axes!(at_axis
+    Gather < I,
+    _ > {
+        type Out = S;
+    }
+);
 
 pub struct Gathering<S, I, const DIM: isize>(S, I);
 
@@ -140,10 +154,11 @@ impl<S: AtLeastVector<Padded: HasAxis<DIM>>, I: Within<Resized<S::Padded, DIM, u
     message = "cannot scatter shape `{R}` along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
     label = "all need as many axes; the indices can be no larger than the source, nor than the target off this axis"
 )]
-pub trait Scatter<I, R, const DIM: isize>: Sizes {}
+pub trait Scatter<I, R, const DIM: isize>: Shape {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Gather<I, DIM>, I, R: Covers<I>, const DIM: isize> Scatter<I, R, DIM> for S {}
+impl<S: Gather<I, DIM>, I, R: Covers<I>, const DIM: isize> Scatter<I, R, DIM> for S where (): InRange<DIM> {}
+for_unusable_axes! { at_axis Scatter < I, R, _ > {} }
 
 /// A source shape has an element for each index in `I`. A scalar is used for all of them.
 pub trait Covers<I> {}

@@ -1,9 +1,12 @@
 //! Shape rules for matrix products.
 
 use super::{
+    axis::CutAxis,
     broadcast::BroadcastLists,
+    last_axis::{LeadingAxes, WithLast},
     pair::Agree,
     rule::{Rule, decide},
+    size::Dim,
     tuple::{AsTuple, Shape, Sizes},
 };
 
@@ -22,27 +25,36 @@ use super::{
     message = "cannot matrix-multiply shape `{Self}` by shape `{R}`",
     label = "the last size on the left must equal the first of the matrix on the right, and batch sizes must broadcast"
 )]
-pub trait Matmul<R>: Sizes {
+pub trait Matmul<R>: Shape {
     /// The shape of the product.
     type Out: Shape;
 }
 
-decide!(impl[R: Sizes] Matmul<R>, after R, by Multiplying<S, R>);
+decide!(impl[R: Sizes] Matmul<R>, after R, by Multiplying<S, R::List>);
 
+/// The right side is a list of sizes.
 pub struct Multiplying<S, R>(S, R);
 
-impl<S: Sizes<List: MatmulLists<R::List, Out: AsTuple>>, R: Sizes> Rule for Multiplying<S, R> {
-    type Out = <<S::List as MatmulLists<R::List>>::Out as AsTuple>::Tuple;
+// Anything times a vector.
+impl<S: CutAxis<-1, Size: Agree<J>>, J> Rule for Multiplying<S, ((), J)> {
+    type Out = S::Without;
 }
 
-/// [`Matmul`] for lists.
+// Anything times one matrix.
+impl<S: CutAxis<-1, Size: Agree<J>, Without: LeadingAxes>, J, N: Dim> Rule for Multiplying<S, (((), J), N)> {
+    type Out = WithLast<S, N>;
+}
+
+impl<S: Sizes, Init, B, J, N, Out: AsTuple> Rule for Multiplying<S, (((Init, B), J), N)>
+where
+    S::List: MatmulLists<(((Init, B), J), N), Out = Out>,
+{
+    type Out = Out::Tuple;
+}
+
+/// The product with a batch of matrices, for the two shapes as lists.
 pub trait MatmulLists<R> {
     type Out;
-}
-
-// Anything times a vector.
-impl<Init, K: Agree<J>, J> MatmulLists<((), J)> for (Init, K) {
-    type Out = Init;
 }
 
 // A vector times matrices.
@@ -60,7 +72,7 @@ impl<Batch: BroadcastLists<RBatch>, M, K: Agree<J>, RBatch, J, N> MatmulLists<((
     message = "cannot take distances between the rows of shapes `{Self}` and `{R}`",
     label = "they must be `[.., rows, width]` and `[.., others, width]`, and batch sizes must broadcast"
 )]
-pub trait Cdist<R>: Sizes {
+pub trait Cdist<R>: Shape {
     /// The shape of the distances: `[.., rows, others]`.
     type Out: Shape;
 }
@@ -87,7 +99,7 @@ macro_rules! strict_products {
     )*) => {$(
         #[doc = concat!("The two shapes are valid for [`", $method, "`](crate::Tensor::", $method, "): ", $label, ".")]
         #[diagnostic::on_unimplemented(message = $message, label = $label)]
-        pub trait $name<R>: Sizes {
+        pub trait $name<R>: Shape {
             /// The shape of the product.
             type Out: Shape;
         }

@@ -1,15 +1,16 @@
 //! Sizes as types, and the shape rules of the ops. Nothing here touches data.
 //!
-//! Each module uses only those listed before it, except that [`Dim`] and [`Shape`] have some rules as supertraits.
+//! Each module uses only those listed before it, except that [`Dim`], [`Shape`] and [`EndsWith`] have some rules as
+//! supertraits, and some rules use [`WithLast`].
 //!
 //! | Module | Holds |
 //! |---|---|
 //! | `number`, `names` | arithmetic on typenum's numbers, and on lists of names |
 //! | `fixed`, `size`, `tuple` | the types of sizes and of shapes |
-//! | `rule` | how a rule fails with one readable error |
+//! | `rule`, `missing_axis` | how a rule fails with one readable error |
 //! | `count`, `size_expr` | element counts, and computed sizes |
 //! | `pair`, `broadcast`, `matmul` | rules on two sizes or two shapes |
-//! | `axis`, `axes`, `named_axis`, `form`, `index` | ops on the axes of one shape |
+//! | `axis`, `axes`, `named_axis`, `form`, `index`, `last_axis` | ops on the axes of one shape |
 //! | `window`, `transposed_window`, `nn`, `spatial`, `ctc` | sliding windows, and the ops of neural networks |
 //! | `for_macros` | rules that only the macros use |
 
@@ -22,7 +23,9 @@ mod fixed;
 mod for_macros;
 mod form;
 mod index;
+mod last_axis;
 mod matmul;
+mod missing_axis;
 mod named_axis;
 mod names;
 mod nn;
@@ -40,4 +43,4 @@ pub use self::{axes::*, axis::*, broadcast::*, count::*, fixed::*, form::*, inde
 pub use self::{for_macros::*, matmul::*, names::Unknown, nn::*, number::Undefined, rule::*, size::*, tuple::*};
 pub use self::{spatial::*, transposed_window::TransposedWindow};
 pub use ctc::Transcribe;
-pub use {named_axis::*, window::Window};
+pub use {last_axis::*, missing_axis::*, named_axis::*, window::Window};

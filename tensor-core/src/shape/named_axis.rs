@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::{
     axes::{Axis, HasAxes, Keepdim},
     rule::Never,
-    tuple::{Shape, Sizes},
+    tuple::Shape,
 };
 
 /// The axis `DIM` is the only one whose size has the type `Name`.
@@ -54,7 +54,7 @@ named_axes!([] A 0 u8, B 1 u16, C 2 u32, D 3 u64, E 4 u128, F 5 i8, G 6 i16, H 7
 pub struct NamedAxes<S, A>(pub(crate) PhantomData<(S, A)>);
 
 impl<S: HasAxes<A>, A> HasAxes<NamedAxes<S, A>> for S {
-    type Out = S::Out;
+    type Out = <S as HasAxes<A>>::Out;
     type Axes = S::Axes;
 }
 
@@ -74,26 +74,26 @@ impl<S: HasAxes<A>, A> HasAxes<NamedAxes<S, A>> for S {
     message = "this op takes one axis of shape `{Self}`",
     label = "expected one name or number, as in `axes![Seq]` or `axes![-1]`"
 )]
-pub trait OneAxis<A, const DIM: isize>: Sizes {}
+pub trait OneAxis<A, const DIM: isize>: Shape {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, const DIM: isize> OneAxis<(Axis<DIM>,), DIM> for S {}
+impl<S: Shape, const DIM: isize> OneAxis<(Axis<DIM>,), DIM> for S {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, const DIM: isize> OneAxis<NamedAxes<S, (Axis<DIM>,)>, DIM> for S {}
+impl<S: Shape, const DIM: isize> OneAxis<NamedAxes<S, (Axis<DIM>,)>, DIM> for S {}
 
 /// `A`, a list from [`axes!`](crate::axes), holds the shape's axes `FIRST` and `SECOND`.
 #[diagnostic::on_unimplemented(
     message = "this op takes two axes of shape `{Self}`",
     label = "expected two names or numbers, as in `axes![Seq, Heads]`"
 )]
-pub trait TwoAxes<A, const FIRST: isize, const SECOND: isize>: Sizes {}
+pub trait TwoAxes<A, const FIRST: isize, const SECOND: isize>: Shape {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, const FIRST: isize, const SECOND: isize> TwoAxes<(Axis<FIRST>, Axis<SECOND>), FIRST, SECOND> for S {}
+impl<S: Shape, const FIRST: isize, const SECOND: isize> TwoAxes<(Axis<FIRST>, Axis<SECOND>), FIRST, SECOND> for S {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, const FIRST: isize, const SECOND: isize>
+impl<S: Shape, const FIRST: isize, const SECOND: isize>
     TwoAxes<NamedAxes<S, (Axis<FIRST>, Axis<SECOND>)>, FIRST, SECOND> for S
 {
 }
@@ -103,7 +103,7 @@ impl<S: Sizes, const FIRST: isize, const SECOND: isize>
     message = "this reduction takes one axis of shape `{Self}`",
     label = "expected one name or number, as in `axes![Seq]` or `axes![-1; keepdim]`"
 )]
-pub trait ReducedAxis<A, const DIM: isize>: Sizes {
+pub trait ReducedAxis<A, const DIM: isize>: Shape {
     /// `Kept` if the list says `keepdim`, and otherwise `Without`.
     type Reduced<Without: Shape, Kept: Shape>: Shape;
     #[doc(hidden)]
@@ -113,7 +113,7 @@ pub trait ReducedAxis<A, const DIM: isize>: Sizes {
 macro_rules! reduced_axes {
     ($($list:ty => $reduced:ident, $keepdim:literal;)*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<S: Sizes, const DIM: isize> ReducedAxis<$list, DIM> for S {
+        impl<S: Shape, const DIM: isize> ReducedAxis<$list, DIM> for S {
             type Reduced<Without: Shape, Kept: Shape> = $reduced;
             const KEEPDIM: bool = $keepdim;
         }

@@ -3,6 +3,7 @@
 use super::{
     axis::CutAxis,
     broadcast::{AllFitInto, BroadcastLists, SameShape},
+    last_axis::{LeadingAxes, WithLast},
     matmul::PairingRows,
     pair::Agree,
     rule::{AskAfter, Decide, Known, Rule, decide},
@@ -13,10 +14,12 @@ use super::{
 
 /// The shape's last size is `In`, which [`linear`](crate::Tensor::linear) replaces with `Width`.
 ///
+/// [`EndsWith`](crate::shapes::EndsWith) implies it for every `Width`.
+///
 /// ```
 /// use tenshape::{nn::Linear, prelude::*, shapes::Project};
 ///
-/// fn twice<D: Dim, S: Shape + Project<D, D, Out = S>>(layer: &Linear<D, D>, x: &Tensor<S>) -> Tensor<S> {
+/// fn twice<D: Dim, S: Project<D, D, Out = S>>(layer: &Linear<D, D>, x: &Tensor<S>) -> Tensor<S> {
 ///     layer.forward(&layer.forward(x))
 /// }
 ///
@@ -24,22 +27,19 @@ use super::{
 /// ```
 #[diagnostic::on_unimplemented(
     message = "cannot pass shape `{Self}` to a linear map from `{In}` to `{Width}` features",
-    label = "the last size of the input must be `{In}`"
+    label = "the last size of the input must be `{In}`; in code generic over rank, require `EndsWith<{In}>`"
 )]
-pub trait Project<In, Width>: Sizes {
+pub trait Project<In, Width>: Shape {
     /// The shape of the result.
     type Out: Shape;
 }
 
-decide!(impl[In, Width] Project<In, Width>, after In, by Projecting<S::List, In, Width>);
+decide!(impl[In, Width] Project<In, Width>, after In, by Projecting<S, In, Width>);
 
-pub struct Projecting<List, In, Width>(List, In, Width);
+pub struct Projecting<S, In, Width>(S, In, Width);
 
-impl<Init, Last: Agree<In>, In, Width> Rule for Projecting<(Init, Last), In, Width>
-where
-    (Init, Width): AsTuple,
-{
-    type Out = <(Init, Width) as AsTuple>::Tuple;
+impl<S: CutAxis<-1, Size: Agree<In>, Without: LeadingAxes>, In, Width: Dim> Rule for Projecting<S, In, Width> {
+    type Out = WithLast<S, Width>;
 }
 
 /// The index shape has room for one more axis, of size `Width`, as [`embedding`](crate::Tensor::embedding) and
@@ -48,20 +48,17 @@ where
     message = "cannot look up rows of `{Width}` elements for indices of shape `{Self}`",
     label = "the result has one more axis than the indices, and a shape has at most 8"
 )]
-pub trait Embed<Width>: Sizes {
+pub trait Embed<Width>: Shape {
     /// The shape of the result.
     type Out: Shape;
 }
 
-decide!(impl[Width] Embed<Width>, after Width, by Embedding<S::List, Width>);
+decide!(impl[Width] Embed<Width>, after Width, by Embedding<S, Width>);
 
-pub struct Embedding<List, Width>(List, Width);
+pub struct Embedding<S, Width>(S, Width);
 
-impl<List, Width> Rule for Embedding<List, Width>
-where
-    (List, Width): AsTuple,
-{
-    type Out = <(List, Width) as AsTuple>::Tuple;
+impl<S: LeadingAxes, Width: Dim> Rule for Embedding<S, Width> {
+    type Out = S::Then<Width>;
 }
 
 /// The shape ends in the sizes `Last`, which [`layer_norm`](crate::Tensor::layer_norm) and
@@ -70,10 +67,10 @@ where
     message = "cannot normalise shape `{Self}` over the sizes `{Last}`",
     label = "the shape of the input must end in these sizes"
 )]
-pub trait Normalize<Last>: Sizes {}
+pub trait Normalize<Last>: Shape {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes<List: EndsIn<Last::List>>, Last: Sizes> Normalize<Last> for S {}
+impl<S: Shape<List: EndsIn<Last::List>>, Last: Sizes> Normalize<Last> for S {}
 
 pub trait EndsIn<List> {}
 impl<List> EndsIn<()> for List {}
@@ -85,10 +82,10 @@ impl<Init: EndsIn<RInit>, Last: Agree<RLast>, RInit, RLast> EndsIn<(RInit, RLast
     message = "cannot take shape `{Self}` for a batch with `{Channels}` channels",
     label = "it must be `[batch, channels, ..]`"
 )]
-pub trait HasChannels<Channels>: Sizes {}
+pub trait HasChannels<Channels>: Shape {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, Channels> HasChannels<Channels> for S where MatchingChannels<S, Channels>: Rule {}
+impl<S: Shape, Channels> HasChannels<Channels> for S where MatchingChannels<S, Channels>: Rule {}
 
 pub struct MatchingChannels<S, Channels>(S, Channels);
 
@@ -101,10 +98,10 @@ impl<S: CutAxis<1, Size: Agree<Channels>>, Channels> Rule for MatchingChannels<S
     message = "cannot take shape `{Self}` for a batch of images with `{Channels}` channels",
     label = "it must be `[batch, channels, height, width]`"
 )]
-pub trait Images<Channels>: Sizes {}
+pub trait Images<Channels>: Shape {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, Channels> Images<Channels> for S where MatchingImages<S, Channels>: Rule {}
+impl<S: Shape, Channels> Images<Channels> for S where MatchingImages<S, Channels>: Rule {}
 
 pub struct MatchingImages<S, Channels>(S, Channels);
 
@@ -117,7 +114,7 @@ impl<B, C: Agree<Channels>, H, W, Channels> Rule for MatchingImages<(B, C, H, W)
     message = "cannot convolve shape `{Self}` with a weight of shape `{Weight}`",
     label = "a weight `[out, in, kernel..]` takes `[batch, in, sizes..]` or `[in, sizes..]`"
 )]
-pub trait Convolve<Weight>: Sizes {
+pub trait Convolve<Weight>: Shape {
     /// The shape with the output's channels.
     type Out: Shape;
 }
@@ -131,7 +128,7 @@ pub struct Convolving<S, Weight>(S, Weight);
     message = "cannot slide the windows `{Windows}` over shape `{Self}`",
     label = "it needs channels, then axes that the kernel fits in once padded; make a generic size `usize` first"
 )]
-pub trait Slides<Windows>: Sizes {
+pub trait Slides<Windows>: Shape {
     /// The shape with the output's spatial sizes.
     type Out: Shape;
 }
@@ -171,7 +168,7 @@ spatial_forms! {
     message = "cannot attend from queries of shape `{Self}` to keys of shape `{Keys}`",
     label = "they must be `[.., queries, width]` and `[.., keys, width]`, and batch sizes must broadcast"
 )]
-pub trait Attend<Keys>: Sizes {
+pub trait Attend<Keys>: Shape {
     /// The shape of the scores: `[.., queries, keys]`.
     type Out: Shape;
 }
@@ -183,7 +180,7 @@ decide!(impl[Keys: Sizes] Attend<Keys>, after Keys, by PairingRows<S, Keys>);
     message = "cannot weigh values of shape `{Values}` by attention scores of shape `{Self}`",
     label = "the values must be `[.., keys, width]`, with a row for each key, and batch sizes must broadcast"
 )]
-pub trait Weigh<Values>: Sizes {
+pub trait Weigh<Values>: Shape {
     /// The shape of the result: `[.., queries, width]`.
     type Out: Shape;
 }
@@ -206,7 +203,7 @@ where
     message = "cannot attend from queries of shape `{Self}` to shared keys of shape `{Keys}`",
     label = "they must be `[.., heads, queries, width]` and `[.., key_heads, keys, width]`, and batch sizes must broadcast"
 )]
-pub trait AttendGrouped<Keys>: Sizes {
+pub trait AttendGrouped<Keys>: Shape {
     /// The shape of the scores: `[.., heads, queries, keys]`.
     type Out: Shape;
 }
@@ -228,7 +225,7 @@ where
     message = "cannot weigh shared values of shape `{Values}` by the attention to keys of shape `{Keys}`",
     label = "the values must be `[.., key_heads, keys, width]`, with a row for each key, and batch sizes must broadcast"
 )]
-pub trait WeighGrouped<Keys, Values>: Sizes {
+pub trait WeighGrouped<Keys, Values>: Shape {
     /// The shape of the result: `[.., heads, queries, width]`.
     type Out: Shape;
 }
@@ -255,10 +252,10 @@ where
     message = "cannot turn shape `{Self}` by angles of shape `{Angles}`",
     label = "the angles must be `[.., pairs]`, and their other sizes must broadcast to those of `[.., width]`"
 )]
-pub trait Rotate<Angles>: Sizes {}
+pub trait Rotate<Angles>: Shape {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes<List: LeadingSizesTake<Angles::List>>, Angles: Sizes> Rotate<Angles> for S {}
+impl<S: Shape<List: LeadingSizesTake<Angles::List>>, Angles: Sizes> Rotate<Angles> for S {}
 
 pub trait LeadingSizesTake<List> {}
 impl<Init, Last, RInit: AllFitInto<Init>, RLast> LeadingSizesTake<(RInit, RLast)> for (Init, Last) {}
@@ -268,7 +265,7 @@ impl<Init, Last, RInit: AllFitInto<Init>, RLast> LeadingSizesTake<(RInit, RLast)
     message = "cannot compare class scores of shape `{Self}` with a target of shape `{Target}`",
     label = "scores `[batch, classes, ..]` take `i64` labels `[batch, ..]`, or probabilities of their own shape"
 )]
-pub trait Classify<Target, Kind>: Sizes {
+pub trait Classify<Target, Kind>: Shape {
     /// The number of classes.
     type Classes: Dim;
     /// The shape of the losses, before any reduction.
@@ -276,7 +273,7 @@ pub trait Classify<Target, Kind>: Sizes {
 }
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, Target, Kind, Classes: Dim, Out: Shape> Classify<Target, Kind> for S
+impl<S: Shape, Target, Kind, Classes: Dim, Out: Shape> Classify<Target, Kind> for S
 where
     // Also wait for `Kind` to be inferred. Otherwise rustc infers it from the shapes, and then blames the dtype.
     <Kind as Known>::Then<AskAfter<Target, Classifying<S, Target, Kind>>>: Decide<Out = (Classes, Out)>,

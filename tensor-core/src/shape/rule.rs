@@ -44,12 +44,15 @@ impl<Awaited> Known for Awaited {
 pub type AskAfter<Awaited, Q> = <Awaited as Known>::Then<Ask<Q>>;
 
 /// Implements a public trait for every shape `S` by evaluating a rule, whose result becomes the trait's `Out`.
+///
+/// A trait whose axes go in a method's turbofish lists them after `along`, and also needs `for_unusable_axes!`.
 macro_rules! decide {
-    (impl[$($parameters:tt)*] $Trait:path, after $awaited:ty, by $rule:ty) => {
+    (impl[$($parameters:tt)*] $Trait:path, after $awaited:ty, by $rule:ty $(, along $($dim:ident)+)?) => {
         #[diagnostic::do_not_recommend]
-        impl<S: $crate::shape::Sizes, Out: $crate::shape::Shape, $($parameters)*> $Trait for S
+        impl<S: $crate::shape::Shape, Out: $crate::shape::Shape, $($parameters)*> $Trait for S
         where
             $crate::shape::AskAfter<$awaited, $rule>: $crate::shape::Decide<Out = Out>,
+            $($((): $crate::shape::InRange<$dim>,)+)?
         {
             type Out = Out;
         }

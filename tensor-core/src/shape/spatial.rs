@@ -4,7 +4,7 @@ use super::{
     nn::Convolving,
     pair::Agree,
     rule::{Rule, decide},
-    tuple::{Shape, Sizes},
+    tuple::Shape,
 };
 
 /// The shape has the rank and the input channels that a transposed convolution with a weight of shape `Weight` requires.
@@ -12,7 +12,7 @@ use super::{
     message = "cannot pass shape `{Self}` to a transposed convolution with a weight of shape `{Weight}`",
     label = "a weight `[in, out, kernel..]` takes `[batch, in, sizes..]` or `[in, sizes..]`"
 )]
-pub trait ConvolveTransposed<Weight>: Sizes {
+pub trait ConvolveTransposed<Weight>: Shape {
     /// The shape with the output's channels.
     type Out: Shape;
 }
@@ -39,7 +39,7 @@ transposed_weights!((X)(Y, X)(Z, Y, X));
     message = "cannot pool shape `{Self}` to a length of `{Length}`",
     label = "it must be `[batch, channels, length]` or `[channels, length]`"
 )]
-pub trait PoolToLength<Length>: Sizes {
+pub trait PoolToLength<Length>: Shape {
     /// The shape of the result.
     type Out: Shape;
 }
@@ -51,7 +51,7 @@ decide!(impl[Length] PoolToLength<Length>, after Length, by PoolingTo<S, (Length
     message = "cannot pool shape `{Self}` to a height of `{Height}` and a width of `{Width}`",
     label = "it must be `[batch, channels, height, width]` or `[channels, height, width]`"
 )]
-pub trait PoolTo<Height, Width>: Sizes {
+pub trait PoolTo<Height, Width>: Shape {
     /// The shape of the result.
     type Out: Shape;
 }
@@ -63,7 +63,7 @@ decide!(impl[Height, Width] PoolTo<Height, Width>, after Height, by PoolingTo<S,
     message = "cannot pool shape `{Self}` to a depth of `{Depth}`, a height of `{Height}` and a width of `{Width}`",
     label = "it must be `[batch, channels, depth, height, width]` or `[channels, depth, height, width]`"
 )]
-pub trait PoolToVolume<Depth, Height, Width>: Sizes {
+pub trait PoolToVolume<Depth, Height, Width>: Shape {
     /// The shape of the result.
     type Out: Shape;
 }
@@ -98,10 +98,10 @@ pooled_forms! {
     message = "cannot take shape `{Self}` for a batch of volumes with `{Channels}` channels",
     label = "it must be `[batch, channels, depth, height, width]`"
 )]
-pub trait Volumes<Channels>: Sizes {}
+pub trait Volumes<Channels>: Shape {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, Channels> Volumes<Channels> for S where MatchingVolumes<S, Channels>: Rule {}
+impl<S: Shape, Channels> Volumes<Channels> for S where MatchingVolumes<S, Channels>: Rule {}
 
 pub struct MatchingVolumes<S, Channels>(S, Channels);
 

@@ -166,7 +166,7 @@ tuples! {
 /// ```
 /// use tenshape::{prelude::*, shapes::Concat};
 ///
-/// fn pairs<S: Shape + Concat<shape![2], Out: Shape>>(shape: S) -> Tensor<shape![..S, 2]> {
+/// fn pairs<S: Concat<shape![2]>>(shape: S) -> Tensor<shape![..S, 2]> {
 ///     zeros![..shape, 2]
 /// }
 ///
@@ -174,15 +174,29 @@ tuples! {
 /// ```
 #[diagnostic::on_unimplemented(
     message = "cannot make one shape of `{Self}` followed by `{R}`",
+    label = "a shape has at most 8 axes; for any leading axes and then `W`, take a shape `S: EndsWith<W>`"
+)]
+pub trait Concat<R>: Shape {
+    /// The combined shape.
+    type Out: Shape;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Shape + ConcatSizes<R, Out = Out>, R, Out: Shape> Concat<R> for S {
+    type Out = Out;
+}
+
+/// [`Concat`] for sizes that may include a `-1`.
+#[diagnostic::on_unimplemented(
+    message = "cannot make one shape of `{Self}` followed by `{R}`",
     label = "a shape has at most 8 axes"
 )]
-pub trait Concat<R>: Sizes {
-    /// The combined sizes.
+pub trait ConcatSizes<R>: Sizes {
     type Out: Sizes;
 }
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, R: Sizes, Out: Sizes> Concat<R> for S
+impl<S: Sizes, R: Sizes, Out: Sizes> ConcatSizes<R> for S
 where
     Joined<S::List, R::List>: AsTuple<Tuple = Out>,
 {

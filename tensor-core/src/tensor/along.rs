@@ -1,6 +1,6 @@
 //! Ops that work along axes and keep the shape.
 
-use tenshape_macros::{brief_bounds, by_name};
+use tenshape_macros::{brief_bounds, by_name, hint};
 
 use super::{
     Tensor,
@@ -20,6 +20,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![1, 2, 3].cumsum::<0>(), tensor![1, 3, 6]);
     /// ```
     #[by_name]
+    #[hint("write `x.cumsum::<0>()`, or `x.cumsum_dims(axes![Seq])`")]
     #[track_caller]
     pub fn cumsum<const DIM: isize>(&self) -> Tensor<S, T::Sum>
     where
@@ -35,6 +36,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![2, 3, 4].cumprod::<0>(), tensor![2, 6, 24]);
     /// ```
     #[by_name]
+    #[hint("write `x.cumprod::<0>()`, or `x.cumprod_dims(axes![Seq])`")]
     #[track_caller]
     pub fn cumprod<const DIM: isize>(&self) -> Tensor<S, T::Sum>
     where
@@ -50,6 +52,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![[3.0, 3.0], [0.0, 1000.0]].softmax::<-1>(), tensor![[0.5, 0.5], [0.0, 1.0]]);
     /// ```
     #[by_name]
+    #[hint("write `x.softmax::<-1>()`, or `x.softmax_dims(axes![Seq])`")]
     #[track_caller]
     pub fn softmax<const DIM: isize>(&self) -> Self
     where
@@ -66,6 +69,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![0.0, 1000.0].log_softmax::<0>(), tensor![-1000.0, 0.0]);
     /// ```
     #[by_name]
+    #[hint("write `x.log_softmax::<-1>()`, or `x.log_softmax_dims(axes![Seq])`")]
     #[track_caller]
     pub fn log_softmax<const DIM: isize>(&self) -> Self
     where
@@ -82,6 +86,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![30, 10, 20].sort::<0>(false), (tensor![10, 20, 30], tensor![1, 2, 0]));
     /// ```
     #[by_name]
+    #[hint("write `x.sort::<-1>(descending)`, or `x.sort_dims(axes![Seq], descending)`")]
     #[track_caller]
     pub fn sort<const DIM: isize>(&self, descending: bool) -> WithIndices<S, T>
     where
@@ -97,6 +102,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![30, 10, 20].argsort::<0>(true), tensor![0, 2, 1]);
     /// ```
     #[by_name]
+    #[hint("write `x.argsort::<-1>(descending)`, or `x.argsort_dims(axes![Seq], descending)`")]
     #[track_caller]
     pub fn argsort<const DIM: isize>(&self, descending: bool) -> Tensor<S, i64>
     where
@@ -126,6 +132,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![1, 2, 3].roll::<0>(1), tensor![3, 1, 2]);
     /// ```
     #[by_name]
+    #[hint("write `x.roll::<0>(shift)`, or `x.roll_dims(axes![Seq], shift)`")]
     #[track_caller]
     pub fn roll<const DIM: isize>(&self, shift: isize) -> Self
     where

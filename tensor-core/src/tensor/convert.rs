@@ -1,5 +1,7 @@
 //! Constructors and conversions of typed tensors.
 
+use tenshape_macros::hint;
+
 use super::{Tensor, shape_check::TypedSizes};
 use crate::{
     DType, Device, DynTensor, Element, Error, Result, Scalar,
@@ -113,6 +115,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(ones![2].to(Device::Cpu).device(), Device::Cpu);
     /// ```
     #[doc(alias("cpu", "cuda"))]
+    #[hint("write `x.to(Device::Cuda(0))` or `x.to(\"cuda\".parse()?)`; for a dtype, `x.to_dtype::<f16>()`")]
     #[track_caller]
     pub fn to(&self, device: Device) -> Self {
         Self::from_op(self.untyped.to(device))

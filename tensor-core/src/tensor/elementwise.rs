@@ -4,7 +4,7 @@ use tenshape_macros::brief_bounds;
 
 use super::{
     Tensor,
-    operand::{Accepts, CommonDType, Divisor, MaskElement, Operand, Seal},
+    operand::{Accepts, CommonDType, Divisor, FloatOperand, MaskElement, Operand, Seal},
     shape_check::{OrPanic, check_operands},
 };
 use crate::{
@@ -63,19 +63,29 @@ macro_rules! by_arity {
     ($here:tt Div $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
         binary! { $here $docs [R::DType: Divisor<T>] $output $names $other }
     };
+    // So has an op on floats, since an integer tensor and a float operand would otherwise break two.
+    ($here:tt $Op:ident $docs:tt Float $output:ident $names:tt ($x:ident, $other:ident)) => {
+        binary! { $here $docs [R::DType: FloatOperand<T>] $output $names $other }
+    };
     ($here:tt $Op:ident $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
         binary! { $here $docs [T: $class + Accepts<R::DType>] $output $names $other }
     };
-    (
-        $here:tt $Op:ident [$($doc:tt)*] $class:ident $output:ident [$name:ident, $in_place:ident]
-        ($x:ident, $a:ident, $b:ident)
-    ) => {
+    ($here:tt $Op:ident $docs:tt Float $output:ident $names:tt ($x:ident, $a:ident, $b:ident)) => {
+        ternary! { $here $docs [A::DType: FloatOperand<T, Out = U>] $output $names $a $b }
+    };
+    ($here:tt $Op:ident $docs:tt $class:ident $output:ident $names:tt ($x:ident, $a:ident, $b:ident)) => {
+        ternary! { $here $docs [T: $class + CommonDType<A::DType, Out = U>] $output $names $a $b }
+    };
+}
+
+macro_rules! ternary {
+    ($here:tt [$($doc:tt)*] [$($dtypes:tt)*] $output:ident [$name:ident, $in_place:ident] $a:ident $b:ident) => {
         $($doc)*
         #[brief_bounds($here)]
         #[track_caller]
         pub fn $name<A: Operand, B: Operand, U, Both, Out: Shape>(&self, $a: A, $b: B) -> Tensor<Out, dtype!($output)>
         where
-            T: $class + CommonDType<A::DType, Out = U>,
+            $($dtypes)*,
             U: Accepts<B::DType>,
             S: Broadcast<A::Shape, Out = Both>,
             Both: Broadcast<B::Shape, Out = Out>,
@@ -91,7 +101,7 @@ macro_rules! by_arity {
         #[track_caller]
         pub fn $in_place<A: Operand, B: Operand, U, Both>(&mut self, $a: A, $b: B) -> &mut Self
         where
-            T: $class + CommonDType<A::DType, Out = U>,
+            $($dtypes)*,
             U: Accepts<B::DType>,
             A::Shape: Broadcast<B::Shape, Out = Both>,
             Both: BroadcastInto<S>,

@@ -3,7 +3,7 @@
 //! The methods that take both an axis and a tensor are on traits. A turbofish must give all of a method's own
 //! parameters or none, so the other types in `x.gather::<0>(&index)` can be inferred only if they are the trait's.
 
-use tenshape_macros::{brief_bounds, by_name};
+use tenshape_macros::{brief_bounds, by_name, hint};
 
 use super::{
     Tensor,
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     DynTensor, Element, Scalar,
     ops::operand::sealed::Sealed as _,
-    shape::{Broadcast, Gather, IndexAdd, IndexSelect, Scatter, Shape, Sizes},
+    shape::{Along, Broadcast, Gather, IndexAdd, IndexSelect, Scatter, Shape, Sizes},
 };
 
 #[brief_bounds]
@@ -99,8 +99,12 @@ pub trait IndexRead<S: Shape, T: Element, I: Shape, U: Element>: sealed::Sealed<
     /// assert_eq!(tensor![[1, 2], [3, 4]].index_select::<0>(&tensor![1, 1, 0]), tensor![[3, 4], [3, 4], [1, 2]]);
     /// ```
     #[by_name]
+    #[hint("write `x.index_select::<0>(&index)`, or `x.index_select_dims(axes![Seq], &index)`")]
     #[track_caller]
-    fn index_select<const DIM: isize>(&self, index: &Tensor<I, U>) -> Tensor<<S as IndexSelect<I, DIM>>::Out, T>
+    fn index_select<const DIM: isize>(
+        &self,
+        index: &Tensor<I, U>,
+    ) -> Tensor<<Along<S, DIM> as IndexSelect<I, DIM>>::Out, T>
     where
         S: IndexSelect<I, DIM>,
         U: IndexElement,
@@ -116,8 +120,9 @@ pub trait IndexRead<S: Shape, T: Element, I: Shape, U: Element>: sealed::Sealed<
     /// assert_eq!(tensor![[1, 2], [3, 4]].gather::<1>(&tensor![[1], [0]]), tensor![[2], [3]]);
     /// ```
     #[by_name]
+    #[hint("write `x.gather::<1>(&index)`, or `x.gather_dims(axes![Seq], &index)`")]
     #[track_caller]
-    fn gather<const DIM: isize>(&self, index: &Tensor<I, U>) -> Tensor<<S as Gather<I, DIM>>::Out, T>
+    fn gather<const DIM: isize>(&self, index: &Tensor<I, U>) -> Tensor<<Along<S, DIM> as Gather<I, DIM>>::Out, T>
     where
         S: Gather<I, DIM>,
         U: IndexElement,
@@ -147,7 +152,7 @@ macro_rules! assert_writable {
 macro_rules! writes {
     ($(
         $(#[$doc:meta])*
-        $name:ident, $in_place:ident: $rule:ident $(after $prepare:ident)? $(, $alpha:ident)?;
+        $name:ident::<DIM>, $in_place:ident::<DIM>: $rule:ident $(after $prepare:ident)? $(, $alpha:ident)?;
     )*) => {$(
         $(#[$doc])*
         #[by_name]
@@ -207,7 +212,7 @@ pub trait IndexWrite<S: Shape, T: Element, I: Shape, U: Element, R: Operand>: se
         /// # use tenshape::prelude::*;
         /// assert_eq!(zeros![2, 2].scatter::<1>(&tensor![[1], [0]], 5.0), tensor![[0.0, 5.0], [5.0, 0.0]]);
         /// ```
-        scatter, scatter_: Scatter after expand_scalar;
+        scatter::<DIM>, scatter_::<DIM>: Scatter after expand_scalar;
 
         /// Like [`scatter`](Self::scatter), but adds to the existing elements.
         ///
@@ -215,7 +220,7 @@ pub trait IndexWrite<S: Shape, T: Element, I: Shape, U: Element, R: Operand>: se
         /// # use tenshape::prelude::*;
         /// assert_eq!(tensor![0, 0].scatter_add::<0>(&tensor![1, 1, 0], &tensor![1, 2, 4]), tensor![4, 3]);
         /// ```
-        scatter_add, scatter_add_: Scatter after expand_scalar;
+        scatter_add::<DIM>, scatter_add_::<DIM>: Scatter after expand_scalar;
 
         /// Returns this tensor with slice `i` of `source` added to slice `index[i]`, along the axis `DIM`.
         ///
@@ -223,7 +228,7 @@ pub trait IndexWrite<S: Shape, T: Element, I: Shape, U: Element, R: Operand>: se
         /// # use tenshape::prelude::*;
         /// assert_eq!(tensor![0, 0].index_add::<0>(&tensor![1, 1], &tensor![1, 2]), tensor![0, 3]);
         /// ```
-        index_add, index_add_: IndexAdd;
+        index_add::<DIM>, index_add_::<DIM>: IndexAdd;
 
         /// Like [`index_add`](Self::index_add), but adds `alpha` times `source`.
         ///
@@ -231,7 +236,7 @@ pub trait IndexWrite<S: Shape, T: Element, I: Shape, U: Element, R: Operand>: se
         /// # use tenshape::prelude::*;
         /// assert_eq!(tensor![0, 0].index_add_scaled::<0>(&tensor![1, 1], &tensor![1, 2], 10), tensor![0, 30]);
         /// ```
-        index_add_scaled, index_add_scaled_: IndexAdd, alpha;
+        index_add_scaled::<DIM>, index_add_scaled_::<DIM>: IndexAdd, alpha;
     }
 }
 

@@ -9,6 +9,7 @@ mod compare;
 mod convert;
 mod elementwise;
 mod gradient;
+mod habits;
 mod index;
 mod macros;
 mod matmul;
@@ -27,12 +28,12 @@ use std::{fmt, marker::PhantomData};
 
 use self::shape_check::TypedSizes;
 pub(crate) use self::{assertions::assert_heads, reduce::Retype, shape_check::OrPanic};
-use tenshape_macros::brief_bounds;
+use tenshape_macros::{brief_bounds, hint};
 
 pub use self::{
     index::{IndexRead, IndexWrite},
     nn::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, PoolWindow},
-    operand::{Accepts, CommonDType, Divisor, IndexElement, MaskElement, Operand, ScalarOf, Subtrahend},
+    operand::{Accepts, CommonDType, Divisor, FloatOperand, IndexElement, MaskElement, Operand, ScalarOf, Subtrahend},
 };
 use crate::{
     DType, Device, DynTensor, Element, Result,
@@ -125,6 +126,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(zeros![2, 3].size(), [2, 3]);
     /// ```
     #[doc(alias = "len")]
+    #[hint("for one axis, write `x.size()[0]`, or `x.shape().0` to keep its type")]
     pub fn size(&self) -> &[usize] {
         self.untyped.size()
     }
@@ -135,6 +137,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(zeros![2, 3].t().stride(), [1, 3]);
     /// ```
+    #[hint("for one axis, write `x.stride()[0]`")]
     pub fn stride(&self) -> &[isize] {
         self.untyped.stride()
     }

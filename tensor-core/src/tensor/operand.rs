@@ -148,6 +148,30 @@ pub trait Divisor<T> {}
 #[diagnostic::do_not_recommend]
 impl<T: Float + Accepts<D>, D> Divisor<T> for D {}
 
+/// An operand of this dtype can be used with a tensor of `T` in an op on floats, such as `atan2`.
+#[diagnostic::on_unimplemented(
+    message = "cannot use an op on floats with a tensor of `{T}` and an operand of `{Self}`",
+    label = "this needs floats of one dtype: convert with `to_dtype`"
+)]
+pub trait FloatOperand<T> {
+    /// `T`, which is left uninferred after an error, so that a second operand gives none.
+    type Out;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, D, Out> FloatOperand<T> for D
+where
+    AskAfter<D, OnFloats<T, D>>: Decide<Out = Out>,
+{
+    type Out = Out;
+}
+
+pub struct OnFloats<T, D>(T, D);
+
+impl<T: Float + Accepts<D>, D> Rule for OnFloats<T, D> {
+    type Out = T;
+}
+
 /// The two operands have the common dtype `Out`. At least one of them must be a tensor.
 #[diagnostic::on_unimplemented(
     message = "cannot combine operands of `{Self}` and `{D}`",

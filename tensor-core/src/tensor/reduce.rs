@@ -29,7 +29,8 @@ macro_rules! check_not_empty {
 macro_rules! reductions {
     ($(
         $what:literal, $kind:ident $class:ident -> $output:ty, on $x:literal:
-        $whole:ident = $all:literal, $(#[$by_name:ident])? $dim:ident = $columns:literal, $keepdim:ident = $rows:literal
+        $whole:ident() = $all:literal,
+        $(#[$by_name:ident])? $dim:ident::<0>() = $columns:literal, $keepdim:ident::<-1>() = $rows:literal
         $(, $dims:ident($($option:ident: $type:ty = $example:literal)?) = $both:literal)?;
     )*) => {
         #[brief_bounds]
@@ -93,38 +94,52 @@ macro_rules! reductions {
     };
 }
 
+// An error about a call quotes the line of the method's name, so each line says how to write the call.
 reductions! {
     "The sum, in `i64` for integers and bools,", accumulates Element -> T::Sum, on "[1, 2], [3, 4]":
-        sum = "10", sum_dim = "4, 6", sum_keepdim = "[3], [7]", sum_dims() = "10";
+        sum() = "10", // For one axis, write `x.sum_dim::<1>()`, or `x.sum_dims(axes![Seq])`.
+        sum_dim::<0>() = "4, 6", sum_keepdim::<-1>() = "[3], [7]", sum_dims() = "10";
     "The product, in `i64` for integers and bools,", accumulates Element -> T::Sum, on "[1, 2], [3, 4]":
-        prod = "24", #[by_name] prod_dim = "3, 8", prod_keepdim = "[2], [12]";
+        prod() = "24", // For one axis, write `x.prod_dim::<1>()`, or `x.prod_dims(axes![Seq])`.
+        #[by_name] prod_dim::<0>() = "3, 8", prod_keepdim::<-1>() = "[2], [12]";
     "The mean", accumulates Float -> T, on "[1.0, 2.0], [3.0, 4.0]":
-        mean = "2.5", mean_dim = "2.0, 3.0", mean_keepdim = "[1.5], [3.5]", mean_dims() = "2.5";
+        mean() = "2.5", // For one axis, write `x.mean_dim::<1>()`, or `x.mean_dims(axes![Seq])`.
+        mean_dim::<0>() = "2.0, 3.0", mean_keepdim::<-1>() = "[1.5], [3.5]", mean_dims() = "2.5";
     "The largest value", selects Element -> T, on "[1, 4], [3, 2]":
-        amax = "4", amax_dim = "3, 4", amax_keepdim = "[4], [3]", amax_dims() = "4";
+        amax() = "4", // For one axis, write `x.amax_dim::<1>()`, or `x.amax_dims(axes![Seq])`.
+        amax_dim::<0>() = "3, 4", amax_keepdim::<-1>() = "[4], [3]", amax_dims() = "4";
     "The smallest value", selects Element -> T, on "[1, 4], [3, 2]":
-        amin = "1", amin_dim = "1, 2", amin_keepdim = "[1], [2]", amin_dims() = "1";
+        amin() = "1", // For one axis, write `x.amin_dim::<1>()`, or `x.amin_dims(axes![Seq])`.
+        amin_dim::<0>() = "1, 2", amin_keepdim::<-1>() = "[1], [2]", amin_dims() = "1";
     "The index of the first largest value", selects Numeric -> i64, on "[1, 4], [3, 2]":
-        argmax = "1", #[by_name] argmax_dim = "1, 0", argmax_keepdim = "[1], [0]";
+        argmax() = "1", // For one axis, write `x.argmax_dim::<1>()`, or `x.argmax_dims(axes![Seq])`.
+        #[by_name] argmax_dim::<0>() = "1, 0", argmax_keepdim::<-1>() = "[1], [0]";
     "The index of the first smallest value", selects Numeric -> i64, on "[1, 4], [3, 2]":
-        argmin = "0", #[by_name] argmin_dim = "0, 1", argmin_keepdim = "[0], [1]";
+        argmin() = "0", // For one axis, write `x.argmin_dim::<1>()`, or `x.argmin_dims(axes![Seq])`.
+        #[by_name] argmin_dim::<0>() = "0, 1", argmin_keepdim::<-1>() = "[0], [1]";
     "The logical and", accumulates Element -> T::Truth, on "[true, true], [true, false]":
-        all = "false", all_dim = "true, false", all_keepdim = "[true], [false]", all_dims() = "false";
+        all() = "false", // For one axis, write `x.all_dim::<1>()`, or `x.all_dims(axes![Seq])`.
+        all_dim::<0>() = "true, false", all_keepdim::<-1>() = "[true], [false]", all_dims() = "false";
     "The logical or", accumulates Element -> T::Truth, on "[false, false], [true, false]":
-        any = "true", any_dim = "true, false", any_keepdim = "[false], [true]", any_dims() = "true";
+        any() = "true", // For one axis, write `x.any_dim::<1>()`, or `x.any_dims(axes![Seq])`.
+        any_dim::<0>() = "true, false", any_keepdim::<-1>() = "[false], [true]", any_dims() = "true";
     "The logarithm of the sum of exponentials, without overflow,", accumulates Float -> T,
         on "[0.0, 500.0], [900.0, 0.0]":
-        logsumexp = "900.0", logsumexp_dim = "900.0, 500.0", logsumexp_keepdim = "[500.0], [900.0]",
+        logsumexp() = "900.0", // For one axis, write `x.logsumexp_dim::<1>()`, or `x.logsumexp_dims(axes![Seq])`.
+        logsumexp_dim::<0>() = "900.0, 500.0", logsumexp_keepdim::<-1>() = "[500.0], [900.0]",
         logsumexp_dims() = "900.0";
     "The variance, with a correction of 1 unless one is given,", accumulates Float -> T,
         on "[0.0, 0.0], [0.0, 4.0]":
-        var = "4.0", var_dim = "0.0, 8.0", var_keepdim = "[0.0], [8.0]", var_dims(correction: f64 = "0.0") = "3.0";
+        var() = "4.0", // For one axis, write `x.var_dim::<1>()`, or `x.var_dims(axes![Seq], correction)`.
+        var_dim::<0>() = "0.0, 8.0", var_keepdim::<-1>() = "[0.0], [8.0]", var_dims(correction: f64 = "0.0") = "3.0";
     "The standard deviation, with a correction of 1 unless one is given,", accumulates Float -> T,
         on "[0.0, 0.0], [0.0, 4.0]":
-        std = "2.0", std_dim = "0.0, 8.0_f32.sqrt()", std_keepdim = "[0.0], [8.0_f32.sqrt()]",
+        std() = "2.0", // For one axis, write `x.std_dim::<1>()`, or `x.std_dims(axes![Seq], correction)`.
+        std_dim::<0>() = "0.0, 8.0_f32.sqrt()", std_keepdim::<-1>() = "[0.0], [8.0_f32.sqrt()]",
         std_dims(correction: f64 = "1.0") = "2.0";
     "The Euclidean norm, or the `p`-norm if a `p` is given,", accumulates Float -> T, on "[3.0, 0.0], [-4.0, 0.0]":
-        norm = "5.0", norm_dim = "5.0, 0.0", norm_keepdim = "[3.0], [4.0]", norm_dims(p: f64 = "1.0") = "7.0";
+        norm() = "5.0", // For one axis, write `x.norm_dim::<1>()`; for a `p`, `x.norm_dims(axes![1], p)`.
+        norm_dim::<0>() = "5.0, 0.0", norm_keepdim::<-1>() = "[3.0], [4.0]", norm_dims(p: f64 = "1.0") = "7.0";
 }
 
 /// Values, and the indices that they came from.
@@ -155,7 +170,8 @@ impl<A: Retype<First>, B: Retype<Second>, First, Second> Retype<(First, Second)>
 
 macro_rules! extremes {
     ($(
-        $what:literal: $whole:ident = $all:literal, $dim:ident = $columns:literal, $keepdim:ident = $rows:literal;
+        $what:literal:
+        $whole:ident() = $all:literal, $dim:ident::<0>() = $columns:literal, $keepdim:ident::<0>() = $rows:literal;
     )*) => {
         #[brief_bounds]
         impl<S: Shape, T: Element> Tensor<S, T> {$(
@@ -201,9 +217,13 @@ macro_rules! extremes {
 
 extremes! {
     "The largest value":
-        max = "4", max_dim = "(tensor![3, 4], tensor![1, 0])", max_keepdim = "(tensor![[3, 4]], tensor![[1, 0]])";
+        max() = "4", // For one axis, write `x.max_dim::<1>()`; for two tensors, `x.maximum(&y)`.
+        max_dim::<0>() = "(tensor![3, 4], tensor![1, 0])",
+        max_keepdim::<0>() = "(tensor![[3, 4]], tensor![[1, 0]])";
     "The smallest value":
-        min = "1", min_dim = "(tensor![1, 2], tensor![0, 1])", min_keepdim = "(tensor![[1, 2]], tensor![[0, 1]])";
+        min() = "1", // For one axis, write `x.min_dim::<1>()`; for two tensors, `x.minimum(&y)`.
+        min_dim::<0>() = "(tensor![1, 2], tensor![0, 1])",
+        min_keepdim::<0>() = "(tensor![[1, 2]], tensor![[0, 1]])";
 }
 
 /// This file's row of the table on `Tensor`'s page.

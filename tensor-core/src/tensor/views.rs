@@ -1,13 +1,14 @@
 //! The methods that reorder, add and remove axes. Their results share the tensor's buffer where strides allow.
 
-use tenshape_macros::{brief_bounds, by_name};
+use tenshape_macros::{brief_bounds, by_name, hint};
 
 use super::{Tensor, shape_check::OrPanic};
 use crate::{
     Element,
     error::error,
     shape::{
-        CutAxis, Flatten, Kind, MatrixTranspose, MoveAxis, NewAxis, One, Shape, Square, Squeeze, SqueezeAll, Transpose,
+        Along, CutAxis, Flatten, Flattened, Kind, MatrixTranspose, MoveAxis, NewAxis, One, Shape, Square, Squeeze,
+        SqueezeAll, Squeezed, Transpose,
     },
 };
 
@@ -49,8 +50,9 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(zeros![2, 3, 4].transpose::<0, -1>(), zeros![4, 3, 2]);
     /// ```
     #[by_name]
+    #[hint("write `x.transpose::<1, 2>()`, or `x.transpose_dims(axes![Seq, Heads])`")]
     #[track_caller]
-    pub fn transpose<const A: isize, const B: isize>(&self) -> Tensor<<S as Transpose<A, B>>::Out, T>
+    pub fn transpose<const A: isize, const B: isize>(&self) -> Tensor<<Along<S, A> as Transpose<A, B>>::Out, T>
     where
         S: Transpose<A, B>,
     {
@@ -64,8 +66,9 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(zeros![2, 3, 4].movedim::<0, -1>(), zeros![3, 4, 2]);
     /// ```
     #[by_name]
+    #[hint("write `x.movedim::<1, 0>()`, or `x.movedim_dims(axes![Seq, 0])`")]
     #[track_caller]
-    pub fn movedim<const FROM: isize, const TO: isize>(&self) -> Tensor<<S as MoveAxis<FROM, TO>>::Out, T>
+    pub fn movedim<const FROM: isize, const TO: isize>(&self) -> Tensor<<Along<S, FROM> as MoveAxis<FROM, TO>>::Out, T>
     where
         S: MoveAxis<FROM, TO>,
     {
@@ -79,8 +82,11 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(zeros![2, 3, 4].flatten::<1, -1>(), zeros![2, 12]);
     /// ```
     #[by_name]
+    #[hint("write the first and the last axis: `x.flatten::<1, -1>()`, or `x.flatten::<0, -1>()` for all")]
     #[track_caller]
-    pub fn flatten<const START: isize, const END: isize>(&self) -> Tensor<<S as Flatten<START, END>>::Out, T>
+    pub fn flatten<const START: isize, const END: isize>(
+        &self,
+    ) -> Tensor<<Flattened<S, START> as Flatten<START, END>>::Out, T>
     where
         S: Flatten<START, END>,
     {
@@ -94,6 +100,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![1, 2].unsqueeze::<-1>(), tensor![[1], [2]]);
     /// ```
     #[by_name]
+    #[hint("write `x.unsqueeze::<0>()`, or `x.unsqueeze_dims(axes![Seq])`")]
     #[track_caller]
     pub fn unsqueeze<const DIM: isize>(&self) -> Tensor<S::Inserted<One>, T>
     where
@@ -109,8 +116,9 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(zeros![1, 3, 1].squeeze::<0>(), zeros![3, 1]);
     /// ```
     #[by_name]
+    #[hint("write `x.squeeze::<0>()` for one axis, or `x.squeeze_all()` for all of size 1")]
     #[track_caller]
-    pub fn squeeze<const DIM: isize>(&self) -> Tensor<<S as Squeeze<DIM>>::Out, T>
+    pub fn squeeze<const DIM: isize>(&self) -> Tensor<<Squeezed<S, DIM> as Squeeze<DIM>>::Out, T>
     where
         S: Squeeze<DIM>,
     {
@@ -146,6 +154,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![[1, 2], [3, 4]].select::<1>(-1), tensor![2, 4]);
     /// ```
     #[by_name]
+    #[hint("write `x.select::<0>(index)`, or `x.select_dims(axes![Seq], index)`")]
     #[track_caller]
     pub fn select<const DIM: isize>(&self, index: isize) -> Tensor<S::Slice, T>
     where
@@ -162,6 +171,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// ```
     #[doc(alias = "iter")]
     #[by_name]
+    #[hint("write `x.unbind::<0>()`, or `x.unbind_dims(axes![Seq])`")]
     #[track_caller]
     pub fn unbind<const DIM: isize>(&self) -> Vec<Tensor<S::Slice, T>>
     where

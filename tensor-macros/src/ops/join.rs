@@ -28,6 +28,7 @@ impl Tensors {
         let (mut expansion, site) = (Expansion::new(root), Site::of(&tensors));
         let parts = match peel(&tensors) {
             Expr::Array(list) if list.elems.is_empty() => return reject(list, "cannot join an empty list of tensors"),
+            Expr::Tuple(_) => return reject(&tensors, format!("the tensors go in square brackets: write `{usage}`")),
             Expr::Array(list) => {
                 let operands: Vec<_> = list.elems.iter().map(|tensor| expansion.operand(tensor)).collect();
                 Self { list: root.join_operands(site, &operands), operands, written_out: true, site }

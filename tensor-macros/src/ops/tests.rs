@@ -10,7 +10,7 @@ const CALLS: &[(&str, &str)] = &[
     ("shape", "Batch, 2 * (Seq * 3), { N }, usize, ..S, 50257"),
     ("dim", "{ 4 * N }"),
     ("size", "batch * 2, ..shape, n + 1, 5000000"),
-    ("axes", "0, -1, AXIS; keepdim"),
+    ("axes", "0, -1, AXIS, Seq, 2 * W; keepdim"),
     ("dims", "Batch, #[doc = \"x\"] pub(crate) Seq"),
     ("tensor", "[[1, -2.5], [x, 1 + 1]], [[3, 4], [5, 6_u8]], dtype = f64, requires_grad = true"),
     ("empty zeros ones rand randn", "2, n, { N }, device = d"),

@@ -24,15 +24,18 @@ impl AxisArgument {
                 let advice = "write a number, a constant or a name from `dims!`, or use the method of `as_dyn()`";
                 return reject(expr, format!("an axis must be known at compile time: {advice}"));
             }
+            Expr::Array(_) | Expr::Tuple(_) => {
+                return reject(expr, "expected one axis; where several are allowed, list them without brackets");
+            }
             Expr::Block(block) => Size::constant(&block.block).as_constant().into_token_stream(),
             expr => quote!({ #expr }),
         };
-        match Literal::parse(expr)? {
-            None | Some(Literal::Integer(_)) => {
-                Ok(Self::Number(Axis { number: Number::Constant(number), site: Some(Site::of(expr)) }))
-            }
-            Some(_) => reject(expr, "an axis is a whole number, such as `0` or `-1`, or a name from `dims!`"),
-        }
+        let number = match Literal::parse(expr)? {
+            Some(Literal::Integer(-1)) => Number::Last,
+            None | Some(Literal::Integer(_)) => Number::Constant(number),
+            Some(_) => return reject(expr, "an axis is a whole number, such as `0` or `-1`, or a name from `dims!`"),
+        };
+        Ok(Self::Number(Axis { number, site: Some(Site::of(expr)) }))
     }
 
     /// Parses a list of different axes.
@@ -88,6 +91,8 @@ pub struct Axis {
 enum Number {
     /// A const argument.
     Constant(TokenStream),
+    /// The literal -1.
+    Last,
     /// A `PhantomData` of the axis that rustc has found by its name.
     Found(Root, Ident),
 }
@@ -97,26 +102,30 @@ impl Axis {
         Self { number: Number::Found(root.clone(), axis), site: Some(site) }
     }
 
+    pub fn is_last(&self) -> bool {
+        matches!(self.number, Number::Last)
+    }
+
     /// Generates a value of the type `Axis<DIM>`, for a rule.
     pub fn value(&self, root: &Root) -> TokenStream {
         match &self.number {
-            Number::Constant(number) => quote!(#root::Axis::<#number>),
             Number::Found(_, axis) => quote!(#root::found_axis(#axis)),
+            _ => quote!(#root::Axis::<#self>),
         }
     }
 
     /// Generates a value whose type shows the number in an error message.
     pub fn shown(&self, root: &Root) -> TokenStream {
         match &self.number {
-            Number::Constant(number) => root.int(number),
             Number::Found(_, axis) => quote!(#root::found_int(#axis)),
+            _ => root.int(self),
         }
     }
 }
 
 impl From<isize> for Axis {
     fn from(axis: isize) -> Self {
-        Self { number: Number::Constant(quote!({ #axis })), site: None }
+        Self { number: if axis == -1 { Number::Last } else { Number::Constant(quote!({ #axis })) }, site: None }
     }
 }
 
@@ -124,6 +133,7 @@ impl ToTokens for Axis {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         match &self.number {
             Number::Constant(number) => number.to_tokens(tokens),
+            Number::Last => tokens.extend(quote!({ -1 })),
             Number::Found(root, axis) => tokens.extend(quote!(#root::found_number(#axis))),
         }
     }

@@ -160,7 +160,9 @@ impl Sizes {
             }
         }
         parts.extend((!run.is_empty()).then(|| quote!((#(#run,)*))));
-        root.concat(self.site, parts)
+        let concat = if self.has_inferred() { "concat" } else { "concat_shapes" };
+        let join = |front, back| root.call_at(self.site, concat, quote!(#front, #back));
+        parts.into_iter().reduce(join).unwrap_or_else(|| quote!(()))
     }
 }
 

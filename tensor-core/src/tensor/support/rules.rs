@@ -1,8 +1,10 @@
 //! Functions that are type-checked and never called. Each applies one rule to the types of its arguments.
 
-use std::marker::PhantomData;
+use std::{marker::PhantomData, ops::Deref};
 
-use crate::shape::{Around, AsTuple, Axis, Broadcast, Cat, CutAxis, Dim, Fill, HasAxis, Known, NewAxis, Sizes};
+use crate::shape::{
+    Around, AsTuple, Axis, Broadcast, Cat, CutAxis, Dim, Fill, HasAxis, Known, LeadingAxes, NewAxis, Sizes, WithLast,
+};
 
 pub fn never() -> ! {
     unreachable!("the rules of a macro are never run")
@@ -47,6 +49,34 @@ pub fn without<const DIM: isize, S: HasAxis<DIM>>(_shape: S) -> S::Without {
 
 pub fn resized<const DIM: isize, S: HasAxis<DIM>, D: Dim>(_: Axis<DIM>, _shape: S, _size: D) -> S::With<D> {
     never()
+}
+
+/// A shape whose last size is about to be replaced.
+///
+/// Method lookup tries [`LastAxis::resized`] first, whose result is still `EndsWith` in code generic over rank. If the
+/// shape has only the bound `HasAxis`, lookup continues through `Deref`.
+pub struct LastAxis<S>(pub AnyAxis<S>);
+
+pub struct AnyAxis<S>(pub S);
+
+impl<S: CutAxis<-1, Without: LeadingAxes>> LastAxis<S> {
+    pub fn resized<D: Dim>(&self, _size: D) -> WithLast<S, D> {
+        never()
+    }
+}
+
+impl<S> Deref for LastAxis<S> {
+    type Target = AnyAxis<S>;
+
+    fn deref(&self) -> &AnyAxis<S> {
+        &self.0
+    }
+}
+
+impl<S: HasAxis<-1>> AnyAxis<S> {
+    pub fn resized<D: Dim>(&self, _size: D) -> S::With<D> {
+        never()
+    }
 }
 
 pub fn inserted<const DIM: isize, S: NewAxis<DIM, Inserted<D> = Out>, D: Dim, Out>(

@@ -8,7 +8,7 @@ use crate::{
     Element, Tensor,
     error::error,
     layout::{MAX_RANK, PerAxis},
-    shape::{Ask, Concat, Decide, Dim, IsShape, IsSize, Kind, Shape, Sizes},
+    shape::{Ask, Concat, ConcatSizes, Decide, Dim, IsShape, IsSize, Kind, Shape, Sizes},
     tensor::assertions::assert_counts,
     tensor::shape_check::{OrPanic, TypedSizes},
 };
@@ -80,7 +80,16 @@ pub fn square<D: Dim>(size: D) -> (D, D) {
     (size, size)
 }
 
-pub fn concat<S: Concat<R, Out = Out>, R: Sizes, Out: Sizes>(front: S, back: R) -> Out {
+pub fn concat<S: ConcatSizes<R, Out = Out>, R: Sizes, Out: Sizes>(front: S, back: R) -> Out {
+    chained(front, back)
+}
+
+/// [`concat`] for sizes with no `-1`, under the bound that generic code can state.
+pub fn concat_shapes<S: Concat<R, Out = Out>, R: Sizes, Out: Sizes>(front: S, back: R) -> Out {
+    chained(front, back)
+}
+
+fn chained<Out: Sizes>(front: impl Sizes, back: impl Sizes) -> Out {
     let (front, back) = (front.to_array(), back.to_array());
     let mut sizes = [0; MAX_RANK];
     sizes.iter_mut().zip(front.as_ref().iter().chain(back.as_ref())).for_each(|(slot, size)| *slot = *size);

@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+fn main() {
+    let x = zeros![2, 3];
+    let _ = permute!(x, [1, 0]);
+}

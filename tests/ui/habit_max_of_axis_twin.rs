@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+pub fn main() {
+    let x = zeros![2, 3];
+    let _ = x.max_dim::<1>();
+}

@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+fn main() {
+    let x = zeros![2, 1];
+    let _ = x.squeeze();
+}

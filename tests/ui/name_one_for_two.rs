@@ -1,0 +1,8 @@
+use tenshape::prelude::*;
+
+dims!(Batch, Seq);
+
+fn main() {
+    let x = zeros![Batch(2), Seq(3), 8];
+    let _ = x.transpose_dims(axes![Seq]);
+}

@@ -1,0 +1,8 @@
+use tenshape::prelude::*;
+
+dims!(Batch, Seq);
+
+pub fn main() {
+    let x = zeros![Batch(2), Seq(3), Seq(3)];
+    let _ = x.softmax_dims(axes![-1]);
+}
