@@ -14,7 +14,7 @@ use crate::{
                 transfer::{Tile, repack},
                 try_build,
             },
-            runtime::{simd::vectorized, threads},
+            runtime::simd::vectorized,
         },
     },
     error::Result,
@@ -56,12 +56,11 @@ pub(super) fn transpose(
     let samples = balanced_size(batch, (engine.blocking().columns / per_sample).max(1), 1);
     let max_pixels = balanced_size(samples * per_sample, engine.blocking().columns, engine.blocking().panel_width);
     let parts = batch.div_ceil(samples) * groups;
-    let is_even = parts >= 4 * threads::get_num_threads() || parts.is_multiple_of(threads::get_num_threads());
-    let splits = if is_even { 1 } else { threads::get_num_threads().min(channels) };
+    let cost = (rows * (filters / 32 + 1)).saturating_mul(samples * per_sample);
+    let splits = super::splits(parts, cost, channels);
     let max_channels = balanced_size(channels.div_ceil(splits), (MAX_ROWS / taps).max(1), 1);
     let max_sizes = [max_channels * taps, filters, max_pixels];
     let job = Job { engine, max_sizes, out_dtype: compute, activation: None, prefetches: true };
-    let cost = (rows * (filters / 32 + 1)).saturating_mul(samples * per_sample) / splits;
 
     let weight = weight.reshape(Sizes::from_iter([groups, filters, rows]))?.view(|layout| layout.permute(&[0, 2, 1]));
     // A product would otherwise transpose the weights again for each block.
@@ -74,7 +73,7 @@ pub(super) fn transpose(
     // SAFETY: each unit writes its own channels of its own samples, and together they cover the output. No block is
     // larger than `max_sizes`.
     let out = unsafe {
-        try_build::<u8>(sizes, compute, (parts * splits, cost), |units, out| {
+        try_build::<u8>(sizes, compute, (parts * splits, cost / splits), |units, out| {
             let (mut multiplier, out) = (Multiplier::new(job)?, Tile::contiguous(out.at(0), compute, volume));
             let block = Buffer::new([max_channels * taps, max_pixels], compute)?;
             let (gathered, mut plan) = (Buffer::new([filters, max_pixels], dtype)?, Plan::default());

@@ -3,7 +3,7 @@
 //! | Module | Serves |
 //! |---|---|
 //! | [`winograd`] | Dense filters of 3 by 3 over many channels, with fewer than half the multiplications |
-//! | [`packed`] | The forward pass of many filters on large images, with vector instructions |
+//! | [`packed`] | Many filters on images that are not tiny, with vector instructions |
 //! | [`im2col`] | Other convolutions with many filters, as matrix products |
 //! | [`direct`] | Few filters, as in a depthwise convolution, and integers |
 //!
@@ -31,8 +31,7 @@ use crate::{
     device::{Array, Conv3d, Reduction, Sliding, cpu::runtime::threads},
     dtype::DType,
     error::Result,
-    layout::Sizes,
-    scalar::with_lane,
+    layout::{Sizes, checked_sizes},
 };
 use images::Images;
 use patch::Tiling;
@@ -99,10 +98,8 @@ impl<'a> Problem<'a> {
         if self.cost(1) < 2 * threads::GRAIN { 1 } else { threads::get_num_threads() }
     }
 
-    /// How many ways, up to `max`, to split each of `units` so that the threads get equal work.
     fn splits(&self, units: usize, max: usize) -> usize {
-        let threads = self.threads();
-        if units >= 4 * threads || units.is_multiple_of(threads) { 1 } else { threads.min(max) }
+        splits(units, self.cost(units), max)
     }
 
     /// How many partial sums the weight's gradient is split into: a power of two, up to `max`. It depends on the shapes
@@ -113,6 +110,12 @@ impl<'a> Problem<'a> {
         let weights = self.groups * self.filters * self.channels * self.taps;
         1 << (MAX_ELEMENTS / weights).min(max).clamp(1, MAX_PARTS).ilog2()
     }
+}
+
+/// How many ways, up to `max`, to split each of `units` of this `cost`, so that the threads get equal work.
+fn splits(units: usize, cost: usize, max: usize) -> usize {
+    let threads = if units.saturating_mul(cost) < 2 * threads::GRAIN { 1 } else { threads::get_num_threads() };
+    if units >= 4 * threads || units.is_multiple_of(threads) { 1 } else { threads.min(max) }
 }
 
 /// Part `index` of `0..count`, cut into `splits` nearly equal parts.
@@ -146,12 +149,14 @@ pub(crate) fn convolve(convolution: Conv3d, x: &Array, weight: &Array, bias: Opt
     if let Some(out) = winograd::convolve(&problem, winograd::Filters::Plain(weight), bias)? {
         return Ok(out);
     }
-    match packed::choose(&problem) {
-        Some(packing) => {
-            with_lane!(x.dtype().compute(), float T => packed::convolve::<T>(&problem, packing, weight, bias))
-        }
-        None if im2col::suits(&problem) => im2col::convolve(&problem, weight, bias),
-        None => direct::convolve(&problem, weight, bias),
+    if let Some(out) = packed::convolve(convolution, false, [x, weight], bias, checked_sizes(&problem.output_sizes())?)?
+    {
+        return Ok(out);
+    }
+    if im2col::suits(&problem) {
+        im2col::convolve(&problem, weight, bias)
+    } else {
+        direct::convolve(&problem, weight, bias)
     }
 }
 

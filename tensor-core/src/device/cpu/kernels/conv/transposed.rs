@@ -3,7 +3,7 @@
 //! Its parts are named as in that convolution: it takes a `gradient` for each filter, and gives the input's channels.
 
 use super::{
-    Problem, col2im, convolve,
+    Problem, col2im, convolve, packed,
     winograd::{self, Filters},
 };
 use crate::{
@@ -33,6 +33,9 @@ pub(crate) fn transpose(
         if let Some(out) = winograd::convolve(&problem, Filters::Transposed(weight), bias)? {
             return Ok(out);
         }
+    }
+    if let Some(out) = packed::convolve(convolution, true, [gradient, weight], bias, sizes)? {
+        return Ok(out);
     }
     if col2im::suits(convolution, gradient, sizes) || !has_finite_sum(weight)? {
         return col2im::transpose(convolution, gradient, weight, bias, sizes);
