@@ -65,6 +65,24 @@ TRAINING = {
 
 FUNCTIONS = ("exp", "expm1", "log", "log1p", "log2", "sqrt", "sin", "cos", "tan", "tanh", "sigmoid", "erf", "gelu")
 
+# The strides, the paddings and any output paddings, and then the input, the weight and the bias.
+CONVOLUTIONS = [
+    # U-Nets
+    ("conv_transpose2d", "2x2:0x0", "2x128x64x64 128x64x2x2 64"),
+    ("conv_transpose3d", "2x2x2:0x0x0", "1x128x8x16x16 128x64x2x2x2 64"),
+    ("conv3d", "1x1x1:1x1x1", "1x32x16x48x48 32x32x3x3x3 32"),
+    # DCGAN, CycleGAN and HiFi-GAN
+    ("conv_transpose2d", "2x2:1x1", "32x512x4x4 512x256x4x4 256"),
+    ("conv_transpose2d", "2x2:1x1", "16x128x16x16 128x64x4x4 64"),
+    ("conv_transpose2d", "2x2:1x1", "32x64x32x32 64x3x4x4 3"),
+    ("conv_transpose2d", "2x2:1x1:1x1", "1x256x64x64 256x128x3x3 128"),
+    ("conv_transpose1d", "8:4", "2x256x256 256x128x16 128"),
+    # R3D and R(2+1)D
+    ("conv3d", "1x2x2:1x3x3", "1x3x8x112x112 64x3x3x7x7 64"),
+    ("conv3d", "2x2x2:1x1x1", "1x64x16x56x56 128x64x3x3x3 128"),
+    ("conv3d", "1x1x1:1x0x0", "1x144x16x28x28 64x144x3x1x1 64"),
+]
+
 SWEEP = [
     # Odd lengths
     *(f"add f32 {length} {length}" for length in (1001, 30011, 100003, 1000003, 5000011)),
@@ -122,6 +140,8 @@ SWEEP = [
         for labels, logits in ((100, "500x32x32"), (40, "200x16x5000"))
         for passes in ("", "_grad")
     ),
+    # Transposed and 3-D convolution
+    *(f"{op}{grad}:{how} f32 {operands}" for op, how, operands in CONVOLUTIONS for grad in ("", "_grad")),
     # Matrix products
     *(f"matmul f32 500x500{left} 500x500{right}" for left in ("", "/10") for right in ("", "/10")),
     *(f"matmul f32 {batch}x{size}x{size} {batch}x{size}x{size}" for batch, size in ((10000, 4), (1000, 16), (100, 49))),

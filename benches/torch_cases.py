@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
+import torch_convolutions
 import torch_models
 import torch_sequences
 from steps import is_step
@@ -103,6 +104,11 @@ def with_gradients(forward: Callable[[], Tensor], x: list[Tensor]) -> Work:
     return lambda: list(torch.autograd.grad(forward(), x, gradient))
 
 
+def convolution(op: str, argument: str, x: list[Tensor]) -> Work:
+    forward = torch_convolutions.forward(op.removesuffix("_grad"), argument, x)
+    return with_gradients(forward, x) if op.endswith("_grad") else forward
+
+
 def prepare_step(case: str, options: argparse.Namespace) -> torch_models.Loss:
     name, dtype, batch = case.split()
     op, _, argument = name.partition(":")
@@ -121,6 +127,8 @@ def prepare(case: str, options: argparse.Namespace) -> Work:
     if op.removesuffix("_grad") in LAYERS:
         forward = layer(op.removesuffix("_grad"), argument, x)
         return with_gradients(forward, x) if op.endswith("_grad") else forward
+    if op.removesuffix("_grad") in torch_convolutions.OPS:
+        return torch_convolutions.in_best_format(partial(convolution, op, argument), x)
     match op:
         case "lstm" | "lstm_grad":
             forward, leaves = torch_sequences.lstm(int(argument), x[0])

@@ -4,7 +4,7 @@ use crate::{DEVICE, Tenshape, elements, index_tensor, time, tracked};
 use contestants::{Case, serve, uniform};
 use tenshape::{Result, nn::AttentionOptions, prelude::*};
 
-type Forward = Box<dyn Fn(&[DynTensor]) -> Result<DynTensor>>;
+pub type Forward = Box<dyn Fn(&[DynTensor]) -> Result<DynTensor>>;
 
 /// Times the case's op. If its name ends in `_grad`, that includes the gradients of all its operands.
 pub fn time_layer(case: &Case, operands: Vec<DynTensor>) -> Result<()> {
@@ -40,6 +40,7 @@ fn forward(op: &str, argument: &str, operands: &[DynTensor]) -> Result<Forward> 
             let options = AttentionOptions::new().is_causal(argument == "causal");
             Box::new(move |x| x[0].scaled_dot_product_attention(&x[1], &x[2], None, options))
         }
+        (_, [_, _, _]) if op.starts_with("conv") => crate::convolutions::forward(op, argument),
         ("cross_entropy", [logits]) => {
             let labels = index_tensor(logits.size()[0], logits.size()[1])?;
             Box::new(move |x| x[0].cross_entropy(&labels))

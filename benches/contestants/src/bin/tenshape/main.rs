@@ -1,5 +1,6 @@
 //! tenshape's side of the benchmarks. Shapes arrive at run time, so it uses `DynTensor`, which `Tensor` wraps at no cost.
 
+mod convolutions;
 mod layers;
 mod library;
 mod ranks;
