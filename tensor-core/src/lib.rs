@@ -43,6 +43,26 @@ pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use ops::{DynOperand, Generator, Index, manual_seed};
 pub use shape::{Dim, Shape};
+/// Lets `Clone`, `Debug` and other derives work on a generic type whose fields use [`dim!`] or [`shape!`].
+///
+/// rustc's own derives refuse a macro in such a field. This attribute expands the macros first, so put it above
+/// `#[derive]`.
+///
+/// ```
+/// use tenshape::{nn::{Linear, Module}, prelude::*};
+///
+/// #[tenshape::shaped]
+/// #[derive(Clone, Debug, Module)]
+/// struct Mlp<W: Dim> {
+///     up: Linear<W, dim![4 * W]>,
+///     down: Linear<dim![4 * W], W>,
+/// }
+///
+/// let width = dim![8];
+/// let mlp = Mlp { up: Linear::new(width, dim![4 * width]), down: Linear::new(dim![4 * width], width) };
+/// assert_eq!(mlp.clone().up.weight.size(), [32, 8]);
+/// ```
+pub use tenshape_macros::shaped;
 pub use tensor::{IndexRead, IndexWrite, Operand, Tensor};
 pub use typenum;
 
@@ -63,9 +83,9 @@ pub mod shapes {
         },
         shape::{
             Axis, Backward, Billions, Bmm, Broadcast, BroadcastInto, Cat, Cdist, Concat, CutAxis, Dot, Fixed, FixedDim,
-            Flatten, FromTypenum, Gather, HasAxes, HasAxis, IndexAdd, IndexSelect, Inferred, Item, Keepdim, Matmul,
-            Matrices, MatrixTranspose, Millions, Mm, MoveAxis, Mv, NewAxis, Outer, Permute, SameShape, Scatter, Square,
-            Squeeze, SqueezeAll, Thousands, Times, ToTypenum, Transpose, Trillions,
+            Flatten, FromTypenum, Gather, HasAxes, HasAxis, Impossible, IndexAdd, IndexSelect, Inferred, Item, Keepdim,
+            Matmul, Matrices, MatrixTranspose, Millions, Mm, MoveAxis, Mv, NewAxis, Outer, Permute, SameShape, Scatter,
+            Square, Squeeze, SqueezeAll, Thousands, Times, ToTypenum, Transpose, Trillions,
         },
         shape::{ConvolveTransposed, PoolToLength, PoolToVolume, Volumes},
         shape::{EndsWith, LeadingAxes, NamedAxes, OneAxis, ReducedAxis, TwoAxes, WithLast},

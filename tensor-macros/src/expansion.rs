@@ -13,6 +13,9 @@
 //! The rules are calls whose only job is to make rustc infer the result's shape or report a mistake. They are in
 //! unreachable code, which is type-checked but neither borrow-checked nor compiled. That halves the time of
 //! `cargo check`, since the borrow checker would repeat all their arithmetic.
+//!
+//! If the macro computes a size, the last line is `if true { op(..) } else { never(); settle.. }`. rustc checks the
+//! first branch against any annotation, and the second then settles each size that the annotation left open.
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -87,6 +90,11 @@ impl ToTokens for Root {
     }
 }
 
+/// Keeps a wrong annotation on `value` from being blamed on an argument inside it.
+pub fn shielded(value: TokenStream) -> TokenStream {
+    quote!(match #value { __result => __result })
+}
+
 /// What to tell the user if a rule fails.
 pub struct Failure {
     site: Site,
@@ -111,6 +119,12 @@ pub struct Operand {
     pub site: Site,
 }
 
+/// The steps to allow for simplifying a product of `factors` generic sizes. The spare ones open up any that are
+/// products or quotients themselves, at two steps each.
+pub fn steps_for(factors: usize) -> usize {
+    factors + 4
+}
+
 /// An expansion under construction.
 pub struct Expansion<'a> {
     root: &'a Root,
@@ -121,6 +135,10 @@ pub struct Expansion<'a> {
     /// A value whose type is inferred only if every requirement so far holds.
     gate: Option<Ident>,
     results: Vec<Ident>,
+    /// The evaluations of the sizes that were computed.
+    evaluations: Vec<Ident>,
+    /// The statements that settle those sizes, one for each that an annotation may name.
+    settling: Vec<TokenStream>,
     names: usize,
 }
 
@@ -133,6 +151,8 @@ impl<'a> Expansion<'a> {
             rules: TokenStream::new(),
             gate: None,
             results: Vec::new(),
+            evaluations: Vec::new(),
+            settling: Vec::new(),
             names: 0,
         }
     }
@@ -199,45 +219,77 @@ impl<'a> Expansion<'a> {
         }))
     }
 
-    /// Evaluates a size expression. The literal `0` lets the size default to `usize` in generic code.
-    fn evaluate(&mut self, size_expr: impl ToTokens) -> Ident {
+    /// Evaluates a size expression. In generic code its formula is simplified in at most `steps` steps.
+    fn evaluate(&mut self, size_expr: impl ToTokens, steps: usize) -> Ident {
+        if self.target.is_some() {
+            // A write has no result to keep the size in.
+            return self.evaluate_if_concrete(size_expr);
+        }
+        let (root, evaluation) = (self.root, self.fresh());
+        let steps = (0..steps).map(|_| quote!(.simplify()));
+        self.rules.extend(quote!(#evaluation = #root::probe(#size_expr).evaluate() #(#steps)*;));
+        self.settling.push(quote! {
+            let (mut __annotated, __computed, __claim) = #evaluation.settle();
+            __annotated = __computed;
+        });
+        self.evaluations.push(evaluation.clone());
+        self.rule(quote!(#root::value(#evaluation)))
+    }
+
+    /// Evaluates a size expression, which in generic code counts as a `usize`.
+    fn evaluate_if_concrete(&mut self, size_expr: impl ToTokens) -> Ident {
         let root = self.root;
-        self.rule(quote!(#root::value(#root::probe(#size_expr).evaluate(0))))
+        self.rule(quote!(#root::value(#root::probe(#size_expr).evaluate_if_concrete())))
     }
 
     /// Requires a size expression to be defined.
     pub fn check(&mut self, size_expr: TokenStream, failure: Failure) -> Ident {
         let root = self.root;
-        let value = self.evaluate(size_expr);
+        let value = self.evaluate_if_concrete(size_expr);
         self.require(quote!(#root::IsDefined(#value)), failure)
     }
 
     /// Requires a size expression to be defined, and returns its size.
-    pub fn solve(&mut self, size_expr: TokenStream, failure: Failure) -> Ident {
+    ///
+    /// In generic code, a sum takes one of the `steps` for each term, and a product one for each factor.
+    pub fn solve(&mut self, size_expr: impl ToTokens, steps: usize, failure: Failure) -> Ident {
         let root = self.root;
-        let value = self.evaluate(size_expr);
+        let value = self.evaluate(size_expr, steps);
         self.require(quote!(#root::IsDefined(#value)), failure);
         self.rule(quote!(#root::size_or_unknown(#value)))
     }
 
     /// Returns the size of an expression, or `usize` if it is not known.
     pub fn compute(&mut self, size_expr: impl ToTokens) -> Ident {
+        self.simplify(size_expr, 0)
+    }
+
+    /// Like [`compute`](Self::compute), with `steps` as in [`solve`](Self::solve).
+    pub fn simplify(&mut self, size_expr: impl ToTokens, steps: usize) -> Ident {
         let root = self.root;
-        let value = self.evaluate(size_expr);
+        let value = self.evaluate(size_expr, steps);
         self.rule(quote!(#root::size_or_unknown(#value)))
     }
 
-    /// Like [`compute`](Self::compute), for an expression over sizes of `shape` that may still be uninferred.
-    pub fn compute_in(&mut self, shape: impl ToTokens, size_expr: impl ToTokens) -> Ident {
-        let root = self.root;
-        self.rule(quote!(#root::size_or_unknown(#root::value(#root::probe_in(#shape, #size_expr).evaluate(0)))))
-    }
-
     /// Returns `whole / count`, and requires the division to be exact if the types show whether it is.
-    pub fn divide(&mut self, whole: &Ident, count: &dyn ToTokens, failure: Failure) -> Ident {
+    pub fn divide(&mut self, whole: &Ident, count: &dyn ToTokens, steps: usize, failure: Failure) -> Ident {
         let root = self.root;
         self.check(quote!(#root::Divides(#whole, #count)), failure);
-        self.compute(quote!(#root::Ratio(#whole, #count)))
+        self.simplify(quote!(#root::Ratio(#whole, #count)), steps)
+    }
+
+    /// Settles the size that was computed last, with no regard to an annotation, so that another can be computed from it.
+    pub fn settle(&mut self) {
+        self.rules.extend(self.settling.pop());
+    }
+
+    /// Returns a `PhantomData` of what the result's type claims about the size that was computed last.
+    pub fn claim(&mut self) -> TokenStream {
+        let (root, claim) = (self.root, self.fresh());
+        let Some(settling) = self.settling.last_mut() else { return quote!(#root::PhantomData::<()>) };
+        settling.extend(quote!(#root::set_result_type(#claim, __claim);));
+        self.results.push(claim.clone());
+        claim.into_token_stream()
     }
 
     /// Finds `axis` in the operand's shape, if it is given by name.
@@ -310,14 +362,21 @@ impl<'a> Expansion<'a> {
 
     /// Returns the whole expansion, which evaluates to `op`.
     pub fn finish(self, op: TokenStream) -> TokenStream {
-        let Self { root, arguments, target, rules, results, .. } = self;
+        let Self { root, arguments, target, rules, results, evaluations, settling, .. } = self;
         let import = target.is_some().then(|| quote!(use #root::Writable as _;));
         let (names, arguments): (Vec<_>, Vec<_>) = arguments.into_iter().chain(target).unzip();
+        let simplify = (!evaluations.is_empty()).then(|| quote!(use #root::Simplify as _;));
+        let mut op = shielded(op);
+        if !settling.is_empty() {
+            op = quote!(if true { #op } else { #[allow(unreachable_code)] { #root::never(); #(#settling)* } });
+        }
         let call = quote!(match (#(#arguments,)*) {
             (#(#names,)*) => {
                 #(let #results = #root::PhantomData;)*
+                #(let #evaluations;)*
                 #[allow(unreachable_code)]
                 if false {
+                    #simplify
                     #root::never();
                     #rules
                 }

@@ -9,6 +9,7 @@ mod expansion;
 mod module;
 mod ops;
 mod pattern;
+mod shaped;
 mod syntax;
 mod table;
 
@@ -25,6 +26,12 @@ pub fn expand(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(Module, attributes(module))]
 pub fn derive_module(input: TokenStream) -> TokenStream {
     module::expand(input.into()).into()
+}
+
+#[allow(missing_docs)]
+#[proc_macro_attribute]
+pub fn shaped(options: TokenStream, item: TokenStream) -> TokenStream {
+    shaped::attribute(options.into(), item.into()).into()
 }
 
 /// Makes an error about the bounds of these functions quote only the line of the function's name.
@@ -57,7 +64,7 @@ pub fn hint(text: TokenStream, item: TokenStream) -> TokenStream {
 /// Generates the table that maps each `Fixed` size to its typenum number.
 #[proc_macro]
 pub fn size_table(_: TokenStream) -> TokenStream {
-    table::expand().into()
+    table::expand()
 }
 
 /// Expands to the modules that parse einsum and rearrange patterns, for the runtime.

@@ -1,12 +1,12 @@
-//! Generates the table that maps each `Fixed` size to its typenum number and to twice its value.
+//! Generates the table that maps each `Fixed` size to its typenum number, and each group of digits to its double.
 
 use std::fmt::Write;
 
-use proc_macro2::TokenStream;
+use proc_macro::TokenStream;
 
 use crate::syntax::spelling::{LARGEST_SMALL, Spelling};
 
-/// Rows are built as text, which is several times quicker than `quote!` in an unoptimised build.
+/// Rows are built as text for rustc to lex, which is several times quicker than `proc_macro2` in an unoptimised build.
 pub fn expand() -> TokenStream {
     let mut table = format!("const LARGEST_SMALL: usize = {LARGEST_SMALL}; type N0 = UTerm;");
     let mut row = |text: std::fmt::Arguments<'_>| table.write_fmt(text).expect("a string accepts any text");
@@ -14,18 +14,27 @@ pub fn expand() -> TokenStream {
         if n > 0 {
             row(format_args!("type N{n} = UInt<N{}, B{}>;", n / 2, n % 2));
         }
-        let (even, odd) = (Spelling::of(2 * n), Spelling::of(2 * n + 1));
-        row(format_args!("impl Small for Fixed<{n}> {{ type Number = N{n}; type Even = {even}; type Odd = {odd}; }}"));
+        row(format_args!("impl Small for Fixed<{n}> {{ type Number = N{n}; }}"));
     }
     for n in 0..1000 {
-        let (carry, rest, times) = (n / 500, n % 500, number(n * 1000));
-        row(format_args!(
-            "impl Group for Fixed<{n}> {{
-                type Carry = B{carry}; type Rest = Fixed<{rest}>; type Thousandfold = {times};
-            }}"
-        ));
+        let (times, even, odd) = (number(n * 1000), groups(2 * n), groups(2 * n + 1));
+        row(format_args!("impl Group for Fixed<{n}> {{"));
+        row(format_args!("type Thousandfold = {times}; type Even = {even}; type Odd = {odd};"));
+        for thousands in 1..=LARGEST_SMALL / 1000 {
+            row(format_args!("type After{thousands} = {};", Spelling::of(1000 * thousands + n)));
+        }
+        row(format_args!("}}"));
     }
     table.parse().expect("the table is valid Rust")
+}
+
+/// The groups of digits of `n`, which is below 2000.
+fn groups(n: u64) -> String {
+    match n {
+        0 => "UTerm".into(),
+        1..1000 => format!("Fixed<{n}>"),
+        _ => format!("Thousands<1, {}>", n - 1000),
+    }
 }
 
 /// typenum's number for `n`, by way of the table's aliases.

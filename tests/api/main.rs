@@ -6,4 +6,5 @@ mod fusion;
 mod named_sizes;
 mod nn;
 mod operations;
+mod shape_algebra;
 mod training;

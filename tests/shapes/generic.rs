@@ -31,10 +31,10 @@ impl<E: Dim, H: Dim, T: Float> Attention<E, H, T> {
         view!(weights.matmul(&v).transpose::<1, 2>(), batch, seq, width).matmul(wo)
     }
 
-    /// The same with patterns, and with the width of a head as one more parameter.
-    fn by_patterns<B: Dim, S: Dim, D: Dim>(&self, x: &Tensor<shape![B, S, E], T>) -> Tensor<shape![B, S, E], T> {
+    /// The same with patterns.
+    fn by_patterns<B: Dim, S: Dim>(&self, x: &Tensor<shape![B, S, E], T>) -> Tensor<shape![B, S, E], T> {
         let [wq, wk, wv, wo] = &self.projections;
-        let [q, k, v]: [Tensor<shape![B, H, S, D], T>; 3] =
+        let [q, k, v]: [Tensor<shape![B, H, S, E / H], T>; 3] =
             [wq, wk, wv].map(|w| rearrange!(x.matmul(w), "b s (h d) -> b h s d", h = self.heads));
         let (.., seq, depth) = q.shape();
         let future = arange!(seq).unsqueeze::<0>().gt(arange!(seq).unsqueeze::<1>());
@@ -68,9 +68,9 @@ fn attention_is_generic_over_every_size_and_dtype() {
 
     let fixed = Attention { projections: w.clone(), heads: dim![3] };
     assert_abs_diff_eq!(fixed.forward(&x), expected, epsilon = 1e-9);
-    assert_abs_diff_eq!(fixed.by_patterns::<_, _, dim![4]>(&x), expected, epsilon = 1e-9);
+    assert_abs_diff_eq!(fixed.by_patterns(&x), expected, epsilon = 1e-9);
     let by_loops = grad(expected.square().sum(), &w).unwrap();
-    for output in [fixed.forward(&x), fixed.by_patterns::<_, _, dim![4]>(&x)] {
+    for output in [fixed.forward(&x), fixed.by_patterns(&x)] {
         let gradients = grad(output.square().sum(), &w).unwrap();
         assert_abs_diff_eq!(stack!(gradients), stack!(by_loops), epsilon = 1e-6);
     }
@@ -80,7 +80,7 @@ fn attention_is_generic_over_every_size_and_dtype() {
     let x = x.to_dtype::<f32>().with_shape::<shape![Batch, Seq, Width]>().unwrap();
     let expected = expected.to_dtype::<f32>().with_shape::<shape![Batch, Seq, Width]>().unwrap();
     assert_abs_diff_eq!(named.forward(&x), expected, epsilon = 1e-2);
-    assert_abs_diff_eq!(named.by_patterns::<_, _, usize>(&x), expected, epsilon = 1e-2);
+    assert_abs_diff_eq!(named.by_patterns(&x), expected, epsilon = 1e-2);
 }
 
 #[test]
@@ -101,16 +101,10 @@ fn a_dim_meets_itself_one_and_usize() {
 }
 
 #[test]
-fn a_computed_size_is_a_usize_unless_it_is_annotated() {
+fn an_annotation_can_name_a_computed_size() {
     fn sizes<B: Dim, E: Dim, Half: Dim, Twice: Dim>(x: &Tensor<shape![B, E]>) -> (Half, Twice) {
-        fn is<S: Shape>(_: &Tensor<S>) -> &'static str {
-            std::any::type_name::<S>()
-        }
-        let (batch, width) = x.shape();
-        assert_eq!(is(&view!(x, -1)), "(usize,)");
-        assert_eq!(is(&view!(x, batch * width)), "(usize,)");
-        assert_eq!(is(&cat!([x, x], dim = 0).sum_dim::<1>()), "(usize,)");
-        assert_eq!(is(&slice!(x[0, 1..])), "(usize,)");
+        let _: Tensor<shape![usize]> = view!(x, -1);
+        let _: Tensor<shape![B, 5]> = slice!(x[.., 1..]);
         let _: Tensor<shape![B, 3]> = slice!(x[.., ..3]);
         let _: Tensor<shape![B, 5]> = cat!([slice!(x[.., ..3]), slice!(x[.., -2..])], dim = 1);
         let [half, _]: [Tensor<shape![B, Half]>; 2] = chunk!(x, 2, dim = 1);
@@ -122,7 +116,7 @@ fn a_computed_size_is_a_usize_unless_it_is_annotated() {
 }
 
 #[test]
-fn a_size_that_was_left_open_can_be_merged_and_named_again() {
+fn a_merged_size_can_be_named_again() {
     fn by_head<B: Dim, E: Dim>(x: &Tensor<shape![B, E]>, heads: usize) -> Tensor<shape![B, E]> {
         let split = rearrange!(x, "b (h d) -> b h d", h = heads);
         rearrange!(split.softmax::<-1>(), "b h d -> b (h d)")

@@ -4,6 +4,8 @@
 #![allow(clippy::type_complexity, reason = "these tests spell out the types that they check")]
 
 mod any_rank;
+mod arithmetic;
+mod computed;
 mod fusion;
 mod generated;
 mod generic;

@@ -46,7 +46,7 @@ twins! {
     flatten_backwards_twin fuse_broadcast_twin fuse_dtypes_twin fuse_function_twin fuse_inner_sum_twin
     fuse_integer_exp_twin fuse_matmul_twin fuse_target_grows_twin
     gather_too_large_twin generic_flatten_twin generic_matmul_twin generic_method_twin
-    generic_needs_float_twin generic_product_twin generic_rank_needs_axis_twin generic_two_sizes_twin
+    generic_needs_float_twin generic_rank_needs_axis_twin generic_two_sizes_twin
     in_place_grows_twin in_place_method_grows_twin in_place_transpose_twin index_select_floats_twin
     index_select_matrix_twin index_select_same_shape_twin item_many_twin literal_bools_and_numbers_twin
     literal_ragged_twin literal_uneven_depth_twin literal_usize_elements_twin mask_not_bool_twin matmul_batches_twin
@@ -55,6 +55,11 @@ twins! {
     pad_crops_too_much_twin permute_too_few_twin permute_twice_twin rearrange_given_differs_twin
     rearrange_lost_axis_twin rearrange_missing_size_twin rearrange_not_one_twin rearrange_rank_twin
     rearrange_uneven_twin repeat_too_few_twin reshape_count_twin scatter_small_source_twin shape_negative_size_twin
+    shaped_option_twin size_cat_factor_twin size_cat_forgotten_twin size_cat_names_twin size_cat_order_twin
+    size_chunk_count_twin size_floor_no_division_twin size_layer_input_twin size_layer_width_twin
+    size_negative_literals_twin size_negative_value_twin size_not_a_dim_twin size_remainder_twin
+    size_result_of_caller_twin size_slice_shorter_twin size_uneven_constant_twin size_uneven_literals_twin
+    size_uneven_value_twin size_view_cancelled_twin size_view_heads_twin size_zero_divisor_twin
     slice_assign_dtype_twin slice_assign_shape_twin slice_by_tensor_twin slice_index_twin slice_negative_index_twin
     slice_python_colon_twin slice_range_twin slice_range_backwards_twin slice_step_twin slice_too_many_twin
     slice_update_shape_twin split_axis_twin split_sum_twin squeeze_not_one_twin stack_axis_twin stack_shapes_twin

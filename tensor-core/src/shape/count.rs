@@ -1,12 +1,13 @@
 //! Element counts at the type level: a number times a list of names. Views and products of sizes are checked with them.
 
-use typenum::{U1, UInt, UTerm};
+use typenum::U1;
 
 use super::{
-    fixed::{Billions, Fixed, FixedSize, Millions, Spell, Thousands, Trillions},
+    fixed::{Billions, Fixed, FixedSize, Millions, Thousands, Trillions},
     names::{Names, Unknown},
-    number::{Number, Product},
+    number::{Defined, Number, Product},
     size::{Inferred, Name, Times},
+    spelling::Groups,
 };
 
 /// A size or a tuple of sizes, expressed as the product of a number and some names.
@@ -74,59 +75,23 @@ macro_rules! count_tuples {
 
 count_tuples!(A B C D E F G H);
 
+/// The names of `L` that are left after those of `R` cancel.
+pub type NamesLeft<L, R> = <<R as Count>::Names as Names>::Divides<<L as Count>::Names>;
+
 /// Converts a count back to a size type.
-#[diagnostic::on_unimplemented(
-    message = "cannot compute the product of the sizes `{Self}`",
-    label = "generic code cannot compute a size's type: make the product one more parameter, or a `usize`"
-)]
 pub trait AsSize {
     type Size;
 }
 
-#[diagnostic::do_not_recommend]
-impl<C, N, M: Scale<N>> AsSize for C
-where
-    // With the bound on `C` itself, rustc would report that bound instead of the message above.
-    (C,): Count<Number = N, Names = M>,
-{
+impl<C: Count<Number = N, Names = M>, N, M: Scale<N>> AsSize for C {
     type Size = M::Size;
 }
 
-/// The product of two sizes or tuples of sizes, as `shape![Batch * Seq]` writes it.
-pub type ProductOf<L, R> = <(L, R) as AsSize>::Size;
-
-/// The size type for the product of this list of names and the number `N`.
+/// The size type for the product of this list of names and the number `N`, if that is defined.
 pub trait Scale<N> {
     type Size;
 }
 
-impl<N> Scale<N> for Unknown {
-    type Size = usize;
-}
-
-impl<N: Spell> Scale<N> for () {
-    type Size = N::Size;
-}
-
-impl<First, Rest> Scale<UTerm> for (First, Rest) {
-    type Size = Fixed<0>;
-}
-
-impl<Only> Scale<U1> for (Only, ()) {
-    type Size = Only;
-}
-
-impl<First, Second, Rest> Scale<U1> for (First, (Second, Rest))
-where
-    (Second, Rest): Scale<U1>,
-{
-    type Size = Times<First, <(Second, Rest) as Scale<U1>>::Size>;
-}
-
-impl<First, Rest, High, A, B> Scale<UInt<UInt<High, A>, B>> for (First, Rest)
-where
-    Self: Scale<U1>,
-    UInt<UInt<High, A>, B>: Spell,
-{
-    type Size = Times<<UInt<UInt<High, A>, B> as Spell>::Size, <Self as Scale<U1>>::Size>;
+impl<M: Names, N: Defined> Scale<N> for M {
+    type Size = <N::Groups as Groups>::Checked<M::Scaled<N, usize>>;
 }

@@ -1,14 +1,17 @@
-//! The types of fixed sizes, and their conversions to and from typenum's numbers.
+//! The types of fixed sizes, and the table that gives each its number.
 //!
-//! Stable Rust cannot compute a const parameter. So sizes are computed as typenum's numbers, and a table converts the
-//! result back to a readable type, which this module calls its spelling. The table's compile time is quadratic in its
-//! length, so [`Fixed`] stops at 4096, and larger sizes are written in groups of three digits.
+//! Stable Rust cannot compute a const parameter. So sizes are computed as typenum's numbers, and `spelling` converts the
+//! result back to a readable type. The table's compile time is quadratic in its length, so [`Fixed`] stops at 4096, and
+//! larger sizes are written in groups of three digits.
 
 use std::fmt;
 
 use typenum::{B0, B1, U1000, UInt, UTerm};
 
-use super::number::{LessThan, Number, Plus, Positive, Product};
+use super::{
+    number::{Number, Plus, Product},
+    spelling::{Above4096, Doubled, Entry, Leading, Spelled},
+};
 
 /// A size from 0 to 4096, known at compile time. Write it as `dim![768]`, or as `768` in `shape![..]`.
 ///
@@ -61,7 +64,7 @@ pub type One = Fixed<1>;
 /// let x: Tensor<shape![FromTypenum<U3>]> = zeros![3];
 /// assert_eq!(x.size(), [3]);
 /// ```
-pub type FromTypenum<N> = <N as Spell>::Size;
+pub type FromTypenum<N> = <Spelled<N, usize> as Whole>::Size;
 
 /// The typenum number that equals the fixed size `D`.
 ///
@@ -79,27 +82,30 @@ pub trait FixedSize: Copy + Default {
 }
 
 /// A row of the table. It is implemented for `Fixed<0>` to `Fixed<4096>`.
+///
+/// Each associated type of this trait adds over half a second to a user's build. One of [`Group`] adds a tenth.
 pub trait Small {
     type Number: Number;
-    /// The type of twice this size.
-    type Even;
-    /// The type of twice this size, plus one.
-    type Odd;
 }
 
 /// A group of three digits: a size below 1000.
 pub trait Group: Small {
-    /// Whether doubling it carries into the next group.
-    type Carry;
-    /// This group modulo 500. Doubling that gives the digits that do not carry.
-    type Rest;
     /// This group times 1000.
     type Thousandfold: Number;
+    /// The groups of twice this one.
+    type Even: Doubled;
+    /// The groups of twice this one, plus one.
+    type Odd: Doubled;
+    /// The size that is 1000 more than this group. The next three are 2000, 3000 and 4000 more.
+    type After1: Entry;
+    type After2: Entry;
+    type After3: Entry;
+    type After4: Entry;
 }
 
 tenshape_macros::size_table!();
 
-type NumberOf<const N: usize> = <Fixed<N> as Small>::Number;
+pub type NumberOf<const N: usize> = <Fixed<N> as Small>::Number;
 
 /// The number whose groups of digits are `K` and `U`.
 type Pair<const K: usize, const U: usize> = Plus<NumberOf<U>, <Fixed<K> as Group>::Thousandfold>;
@@ -117,9 +123,8 @@ where
 
 impl<const K: usize, const U: usize> FixedSize for Thousands<K, U>
 where
-    Fixed<K>: Group,
+    Fixed<K>: Group<Number: Above4096<NumberOf<U>>>,
     Fixed<U>: Group,
-    NumberOf<LARGEST_SMALL>: LessThan<Pair<K, U>>,
 {
     const VALUE: usize = K * 1000 + U;
     type Number = Pair<K, U>;
@@ -129,7 +134,7 @@ macro_rules! large_sizes {
     ($($name:ident<$top:ident $(, $group:ident)*> = $number:ty;)*) => {$(
         impl<const $top: usize $(, const $group: usize)*> FixedSize for $name<$top $(, $group)*>
         where
-            Fixed<$top>: Group<Number: Positive>,
+            Fixed<$top>: Group<Number: Leading>,
             $(Fixed<$group>: Group,)*
         {
             const VALUE: usize = {
@@ -148,87 +153,30 @@ large_sizes! {
     Trillions<T, B, M, K, U> = Followed<Followed<Followed<Pair<T, B>, M>, K>, U>;
 }
 
-/// Converts a typenum number to its size type by doubling, bit by bit. This avoids dividing by 1000.
-pub trait Spell {
+/// The result of arithmetic on constants is a fixed size. As in [`Constant`], the type and the value share a name.
+#[diagnostic::on_unimplemented(
+    message = "cannot compute the size `{Self}`",
+    label = "a fixed size is a whole number that is not negative, and has at most 15 digits"
+)]
+pub trait Whole {
+    /// The size as a type.
     type Size;
+    /// The size as a value.
+    #[allow(non_upper_case_globals)]
+    const Size: Self::Size;
 }
 
-impl Spell for UTerm {
-    type Size = Fixed<0>;
-}
-
-impl<High: Spell<Size: Double<Bit>>, Bit> Spell for UInt<High, Bit> {
-    type Size = <High::Size as Double<Bit>>::Out;
-}
-
-/// The size type for twice this size, plus `Bit`.
-pub trait Double<Bit> {
-    type Out;
-}
-
-impl<const N: usize> Double<B0> for Fixed<N>
-where
-    Self: Small,
-{
-    type Out = <Self as Small>::Even;
-}
-
-impl<const N: usize> Double<B1> for Fixed<N>
-where
-    Self: Small,
-{
-    type Out = <Self as Small>::Odd;
-}
-
-/// Doubles a size group by group, from the units up. A carry out of the top group moves to the next larger type.
-macro_rules! double_groups {
-    (
-        $name:ident<$($group:ident),*> => $same:ty, or $larger:ty;
-        $($from:ident + $carry:ty => $to:ident),*; $top:ident
-    ) => {
-        impl<Bit, $(const $group: usize,)* $(const $to: usize,)*> Double<Bit> for $name<$($group),*>
-        where
-            $(Fixed<$from>: Group<Rest: Double<$carry, Out = Fixed<$to>>>,)*
-            CarryOf<$top>: Choose,
-        {
-            type Out = <CarryOf<$top> as Choose>::If<$larger, $same>;
+macro_rules! whole_sizes {
+    ($($name:ident<$($group:ident),*>),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$(const $group: usize),*> Whole for $name<$($group),*> {
+            type Size = Self;
+            const Size: Self = $name;
         }
-    };
+    )*};
 }
 
-type CarryOf<const N: usize> = <Fixed<N> as Group>::Carry;
-
-pub trait Choose {
-    type If<Then, Else>;
-}
-
-impl Choose for B0 {
-    type If<Then, Else> = Else;
-}
-
-impl Choose for B1 {
-    type If<Then, Else> = Then;
-}
-
-/// The result for a number beyond the trillions. It is not a size, so the op that computed it does not compile.
-pub struct TooLarge;
-
-double_groups! {
-    Thousands<K, U> => Thousands<K2, U2>, or Millions<1, K2, U2>;
-    U + Bit => U2, K + CarryOf<U> => K2; K
-}
-double_groups! {
-    Millions<M, K, U> => Millions<M2, K2, U2>, or Billions<1, M2, K2, U2>;
-    U + Bit => U2, K + CarryOf<U> => K2, M + CarryOf<K> => M2; M
-}
-double_groups! {
-    Billions<B, M, K, U> => Billions<B2, M2, K2, U2>, or Trillions<1, B2, M2, K2, U2>;
-    U + Bit => U2, K + CarryOf<U> => K2, M + CarryOf<K> => M2, B + CarryOf<M> => B2; B
-}
-double_groups! {
-    Trillions<T, B, M, K, U> => Trillions<T2, B2, M2, K2, U2>, or TooLarge;
-    U + Bit => U2, K + CarryOf<U> => K2, M + CarryOf<K> => M2, B + CarryOf<M> => B2, T + CarryOf<B> => T2; T
-}
+whole_sizes!(Fixed<N>, Thousands<K, U>, Millions<M, K, U>, Billions<B, M, K, U>, Trillions<T, B, M, K, U>);
 
 /// A constant as the macros pass it: the number of its groups of digits, and the value of each group.
 pub struct Digits<const GROUPS: usize, const T: usize, const B: usize, const M: usize, const K: usize, const U: usize>;

@@ -1,19 +1,22 @@
 //! Sizes as types, and the shape rules of the ops. Nothing here touches data.
 //!
 //! Each module uses only those listed before it, except that [`Dim`], [`Shape`] and [`EndsWith`] have some rules as
-//! supertraits, and some rules use [`WithLast`].
+//! supertraits, and some rules use [`WithLast`]. The first three rows need one another, since a size has a number
+//! and a number spells a size.
 //!
 //! | Module | Holds |
 //! |---|---|
 //! | `number`, `names` | arithmetic on typenum's numbers, and on lists of names |
 //! | `fixed`, `size`, `tuple` | the types of sizes and of shapes |
+//! | `spelling`, `arithmetic`, `message` | the size for a number, `+ - * /` on sizes, and errors at build time |
 //! | `rule`, `missing_axis` | how a rule fails with one readable error |
-//! | `count`, `size_expr` | element counts, and computed sizes |
+//! | `count`, `size_expr`, `symbolic` | element counts, and the sizes that macros compute, in concrete and generic code |
 //! | `pair`, `broadcast`, `matmul` | rules on two sizes or two shapes |
 //! | `axis`, `axes`, `named_axis`, `form`, `index`, `last_axis` | ops on the axes of one shape |
 //! | `window`, `transposed_window`, `nn`, `spatial`, `ctc` | sliding windows, and the ops of neural networks |
 //! | `for_macros` | rules that only the macros use |
 
+mod arithmetic;
 mod axes;
 mod axis;
 mod broadcast;
@@ -25,6 +28,7 @@ mod form;
 mod index;
 mod last_axis;
 mod matmul;
+mod message;
 mod missing_axis;
 mod named_axis;
 mod names;
@@ -35,12 +39,14 @@ mod rule;
 mod size;
 mod size_expr;
 mod spatial;
+mod spelling;
+mod symbolic;
 mod transposed_window;
 mod tuple;
 mod window;
 
+pub use self::{arithmetic::*, message::Message, named_axis::*, symbolic::*, window::Window};
 pub use self::{axes::*, axis::*, broadcast::*, count::*, fixed::*, form::*, index::*, size_expr::*};
 pub use self::{for_macros::*, matmul::*, names::Unknown, nn::*, number::Undefined, rule::*, size::*, tuple::*};
 pub use self::{spatial::*, transposed_window::TransposedWindow};
-pub use ctc::Transcribe;
-pub use {last_axis::*, missing_axis::*, named_axis::*, window::Window};
+pub use {ctc::Transcribe, last_axis::*, missing_axis::*};

@@ -3,8 +3,11 @@
 use typenum::{B0, B1, Equal, Greater, Less, U1, UInt, UTerm};
 
 use super::{
-    number::{Number, Undefined},
-    size::Name,
+    arithmetic::Concrete,
+    fixed::Fixed,
+    number::{Minus, Number, Undefined},
+    size::{Name, Times},
+    spelling::{Spell, Spelled},
 };
 
 /// Replaces the list of names when a product has a `usize` factor, and so can only be checked at run time.
@@ -27,6 +30,13 @@ pub trait Names {
     type NamesIfEmpty<M: Names>: Names;
     /// `N` if there are no names. Otherwise 1, which is the number that accompanies [`Unknown`].
     type NumberIfEmpty<N: Number>: Number;
+    /// `Then` if there are no names, and `Else` if there are.
+    type SizeIfEmpty<Then: Concrete, Else: Concrete>: Concrete;
+    /// The size that is `First` times these names.
+    type Behind<First: Concrete>: Concrete;
+    /// The size that is `N` times these names. It is `Else` if no size equals `N`, and `usize` if the names are not
+    /// listed.
+    type Scaled<N: Number, Else: Concrete>: Concrete;
 }
 
 impl Names for () {
@@ -38,6 +48,9 @@ impl Names for () {
     type Cancelled = ();
     type NamesIfEmpty<M: Names> = M;
     type NumberIfEmpty<N: Number> = N;
+    type SizeIfEmpty<Then: Concrete, Else: Concrete> = Then;
+    type Behind<First: Concrete> = First;
+    type Scaled<N: Number, Else: Concrete> = Spelled<N, Else>;
 }
 
 impl<First: Name, Rest: Names> Names for (First, Rest) {
@@ -49,6 +62,14 @@ impl<First: Name, Rest: Names> Names for (First, Rest) {
     type Cancelled = Undefined;
     type NamesIfEmpty<M: Names> = Unknown;
     type NumberIfEmpty<N: Number> = U1;
+    type SizeIfEmpty<Then: Concrete, Else: Concrete> = Else;
+    type Behind<D: Concrete> = Times<D, Rest::Behind<First>>;
+    // The three cases are a number above 1, the number 1, and a number that is 0 or undefined.
+    type Scaled<N: Number, Else: Concrete> = <Minus<N, U1> as Spell>::ConcreteCase<
+        Self::Behind<Spelled<N, Else>>,
+        Rest::Behind<First>,
+        N::ConcreteCase<Else, Fixed<0>, Else>,
+    >;
 }
 
 macro_rules! absorbing {
@@ -62,6 +83,9 @@ macro_rules! absorbing {
             type Cancelled = Self;
             type NamesIfEmpty<M: Names> = Unknown;
             type NumberIfEmpty<N: Number> = U1;
+            type SizeIfEmpty<Then: Concrete, Else: Concrete> = Else;
+            type Behind<First: Concrete> = usize;
+            type Scaled<N: Number, Else: Concrete> = usize;
         }
     )*};
 }

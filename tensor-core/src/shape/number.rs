@@ -8,16 +8,20 @@
 
 use typenum::{B0, B1, U1, UInt, UTerm};
 
+use super::spelling::Spell;
+
 /// The result of a negative difference or an inexact division. Like NaN, it propagates through later operations.
 pub struct Undefined;
 
-/// Any number but zero and [`Undefined`].
-pub trait Positive {}
-impl<H, B> Positive for UInt<H, B> {}
+/// Any number but [`Undefined`].
+pub trait Defined: Number {}
+impl Defined for UTerm {}
+impl<H, B> Defined for UInt<H, B> where Self: Number {}
 
 /// `Self <= R`. This bound is much cheaper than a subtraction, since rustc caches the result for the upper bits.
 pub trait LessOrEqual<R> {}
 impl<R> LessOrEqual<R> for UTerm {}
+impl LessOrEqual<Self> for Undefined {}
 impl<H: LessOrEqual<G>, G, Bit> LessOrEqual<UInt<G, Bit>> for UInt<H, B0> {}
 impl<H: LessOrEqual<G>, G> LessOrEqual<UInt<G, B1>> for UInt<H, B1> {}
 impl<H: LessThan<G>, G> LessOrEqual<UInt<G, B0>> for UInt<H, B1> {}
@@ -50,7 +54,7 @@ type Odd<N> = <N as Number>::Odd;
 ///
 /// An impl sees only the lowest bit of `Self`. So a binary operation takes two steps for each bit: one operand passes
 /// its upper bits `h` to the other, through an associated type whose name encodes its lowest bit and the carry.
-pub trait Number {
+pub trait Number: Spell + LessOrEqual<Self> + Sized {
     /// `2n`
     type Even: Number;
     /// `2n + 1`

@@ -5,6 +5,7 @@
 use typenum::{UInt, UTerm};
 
 use super::{
+    arithmetic::Impossible,
     fixed::{Billions, Fixed, Millions, One, Small, Thousands, Trillions},
     number::LessOrEqual,
     size::{Dim, Name, Times},
@@ -114,5 +115,6 @@ other_sizes! {
     [const T: usize, const B: usize, const M: usize, const K: usize, const U: usize]
         Trillions<T, B, M, K, U>, R: MaybeLarge;
     [A, B] Times<A, B>, R;
+    [A, const OP: char, B] Impossible<A, OP, B>, R;
     [N: Name] N, R;
 }

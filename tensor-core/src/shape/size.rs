@@ -3,7 +3,8 @@
 use std::{any::TypeId, fmt, hash::Hash, marker::PhantomData};
 
 use super::{
-    fixed::{Billions, Fixed, FixedSize, Millions, One, Thousands, Trillions},
+    arithmetic::{Concrete, FLOOR, ResultOf, arithmetic},
+    fixed::{Billions, Fixed, FixedSize, Millions, One, Small, Thousands, Trillions},
     names::NameId,
     pair::{Agree, AtMost, FitsInto, Rigid, Stretch},
     window::{Slide, Window},
@@ -21,18 +22,17 @@ use super::{
 /// Any `Dim` can be combined with itself, with 1 and with `usize`, which is all that elementwise ops, reductions,
 /// transposes and matmul require. The trait is sealed.
 ///
-/// Generic code cannot compute the type of a size. There a computed size, such as the `-1` of a view, is `usize` unless
-/// you annotate it. That default applies only at the end of the function. So add an annotation before you call a method
-/// on such a size, or if you broadcast it with a generic size and want the result to keep that type.
+/// Sizes can be added, subtracted, multiplied and divided. Write `dim![4 * W]` for the type, and `dim![4 * width]` for
+/// the value. [`dim!`](crate::dim) has the rules.
 ///
 /// ```
 /// use tenshape::prelude::*;
 ///
-/// fn center<B: Dim, N: Dim>(x: &Tensor<shape![B, N]>) -> Tensor<shape![B, N]> {
-///     x - x.mean_keepdim::<-1>()
+/// fn with_squares<B: Dim, N: Dim>(x: &Tensor<shape![B, N]>) -> Tensor<shape![B, 2 * N]> {
+///     cat!([x, x.square()], dim = 1)
 /// }
 ///
-/// assert_eq!(center(&tensor![[1.0, 3.0]]), tensor![[-1.0, 1.0]]);
+/// assert_eq!(with_squares(&tensor![[1.0, 3.0]]), tensor![[1.0, 3.0, 1.0, 9.0]]);
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a size",
@@ -60,6 +60,29 @@ pub trait Dim:
     /// The result of broadcasting this size with a `usize`.
     #[doc(hidden)]
     type Stretched: Dim + Stretch<Self, Out = Self::Stretched> + Agree<Self>;
+
+    /// `dim![Self + R]`
+    type Plus<R: Dim>: Dim + ResultOf<Self, '+', R>;
+    /// `dim![Self - R]`
+    type Minus<R: Dim>: Dim + ResultOf<Self, '-', R>;
+    /// `dim![Self * R]`
+    type Times<R: Dim>: Dim + ResultOf<Self, '*', R>;
+    /// `dim![Self / R]`, which must leave no remainder.
+    type DividedBy<R: Dim>: Dim + ResultOf<Self, '/', R>;
+    /// `dim![floor(Self / R)]`
+    type FloorDividedBy<R: Dim>: Dim + ResultOf<Self, FLOOR, R>;
+
+    // A concrete left side passes itself to the right side. If that is generic, an error shows one of these names.
+    #[doc(hidden)]
+    type AddedTo<L: Concrete>: Dim + ResultOf<L, '+', Self>;
+    #[doc(hidden)]
+    type SubtractedFrom<L: Concrete>: Dim + ResultOf<L, '-', Self>;
+    #[doc(hidden)]
+    type Multiplying<L: Concrete>: Dim + ResultOf<L, '*', Self>;
+    #[doc(hidden)]
+    type Dividing<L: Concrete>: Dim + ResultOf<L, '/', Self>;
+    #[doc(hidden)]
+    type FloorDividing<L: Concrete>: Dim + ResultOf<L, FLOOR, Self>;
 
     /// The size as a number.
     ///
@@ -177,7 +200,7 @@ impl<A: Size, B: Size> fmt::Debug for Times<A, B> {
 pub struct Inferred<const N: isize>;
 
 macro_rules! fixed_sizes {
-    ($($name:ident<$($group:ident),*>),*) => {$(
+    ($($name:ident<$($group:ident),*> $(: $bound:ident)?),*) => {$(
         #[diagnostic::do_not_recommend]
         impl<$(const $group: usize),*> Size for $name<$($group),*>
         where
@@ -197,33 +220,38 @@ macro_rules! fixed_sizes {
         #[diagnostic::do_not_recommend]
         impl<$(const $group: usize),*> Dim for $name<$($group),*>
         where
-            Self: FixedSize + Rigid + AtMost<Self> + AtMost<usize>,
+            Self: FixedSize + Rigid $(+ $bound)?,
         {
             type Stretched = Self;
+            arithmetic!();
         }
     )*};
 }
 
-fixed_sizes!(Fixed<N>, Thousands<K, U>, Millions<M, K, U>, Billions<B, M, K, U>, Trillions<T, B, M, K, U>);
+fixed_sizes!(Fixed<N>: Small, Thousands<K, U>, Millions<M, K, U>, Billions<B, M, K, U>, Trillions<T, B, M, K, U>);
 
 #[diagnostic::do_not_recommend]
 impl Dim for One {
     type Stretched = usize;
+    arithmetic!();
 }
 
 #[diagnostic::do_not_recommend]
 impl Dim for usize {
     type Stretched = Self;
+    arithmetic!(all usize);
 }
 
 #[diagnostic::do_not_recommend]
 impl<N: Name> Dim for N {
     type Stretched = Self;
+    arithmetic!();
 }
 
 #[diagnostic::do_not_recommend]
-impl<A: Dim, B: Dim> Dim for Times<A, B> {
+impl<A: Concrete, B: Concrete> Dim for Times<A, B> {
     type Stretched = Self;
+    arithmetic!();
 }
 
 #[diagnostic::do_not_recommend]

@@ -8,7 +8,7 @@
 use typenum::U0;
 
 use super::{
-    count::{Count, Scale},
+    count::{Count, NamesLeft, Scale},
     names::Names,
     number::{CeilDiv, Equal, ExactDiv, Minus, Number, Plus, SaturatingMinus, Undefined},
     rule::Rule,
@@ -27,7 +27,7 @@ pub struct Static<N, M>(N, M);
 /// A value that is known only at run time.
 pub struct Dynamic;
 
-/// A value in generic code, which cannot be computed. Its size `D` is left to type inference.
+/// A value in generic code. Its size `D` comes from an annotation, or else from the module `symbolic`.
 pub struct Uninferred<D>(D);
 
 /// The rule that a value is not [`Undefined`].
@@ -45,22 +45,12 @@ impl<D> Rule for IsDefined<Uninferred<D>> {
     type Out = ();
 }
 
-/// Makes the size `D` of an [`Uninferred`] value default to `usize`. `Self` is the type of an integer literal.
-///
-/// Stable Rust has only one fallback for inferred types: an integer literal becomes `i32`. If an annotation gives `D`,
-/// the literal must be a `u8`. Otherwise it falls back to `i32`, which makes `D` a `usize`.
-pub trait DefaultSize<D> {}
-impl DefaultSize<usize> for i32 {}
-impl<D> DefaultSize<D> for u8 {}
-
-type Quotient<L, R> = <<R as Count>::Names as Names>::Divides<<L as Count>::Names>;
-
 /// `L / R`, which is undefined unless the division is exact.
 pub struct Ratio<L, R>(pub L, pub R);
 
 impl<L: Count, R: Count> Count for Ratio<L, R> {
     type Number = ExactDiv<L::Number, R::Number>;
-    type Names = Quotient<L, R>;
+    type Names = NamesLeft<L, R>;
 }
 
 /// Defined if `L` equals `R`.
@@ -68,15 +58,15 @@ pub struct Equality<L, R>(pub L, pub R);
 
 impl<L: Count, R: Count> Count for Equality<L, R> {
     type Number = Equal<L::Number, R::Number>;
-    type Names = <Quotient<L, R> as Names>::Cancelled;
+    type Names = <NamesLeft<L, R> as Names>::Cancelled;
 }
 
 /// The smaller of `L` and `R`. It is known if both are fixed, or if they have the same names.
 pub struct Minimum<L, R>(pub L, pub R);
 
 impl<L: Count, R: Count> Count for Minimum<L, R> {
-    type Number = <Quotient<L, R> as Names>::NumberIfEmpty<Minus<L::Number, SaturatingMinus<L::Number, R::Number>>>;
-    type Names = <Quotient<L, R> as Names>::NamesIfEmpty<L::Names>;
+    type Number = <NamesLeft<L, R> as Names>::NumberIfEmpty<Minus<L::Number, SaturatingMinus<L::Number, R::Number>>>;
+    type Names = <NamesLeft<L, R> as Names>::NamesIfEmpty<L::Names>;
 }
 
 macro_rules! lenient_checks {
@@ -85,8 +75,8 @@ macro_rules! lenient_checks {
         pub struct $name<L, R>(pub L, pub R);
 
         impl<L: Count, R: Count> Count for $name<L, R> {
-            type Number = <Quotient<L, R> as Names>::NumberIfEmpty<$number<L::Number, R::Number>>;
-            type Names = <Quotient<L, R> as Names>::NamesIfEmpty<()>;
+            type Number = <NamesLeft<L, R> as Names>::NumberIfEmpty<$number<L::Number, R::Number>>;
+            type Names = <NamesLeft<L, R> as Names>::NamesIfEmpty<()>;
         }
     )*};
 }

@@ -2,7 +2,34 @@
 //!
 //! Each replaces a trait bound that generic code could not prove from `Dim` alone.
 
-use crate::shape::Kind;
+use crate::shape::{Claim, Kind, Message};
+
+/// Does nothing. But to evaluate its argument stops the build if a size is impossible, and rustc then names the caller.
+pub(crate) const fn assert_possible(_sizes: &[Kind]) {}
+
+/// Like [`assert_possible`], and also stops it if an annotation gives a computed size a fixed value that it lacks.
+#[track_caller]
+pub(super) const fn assert_claim<C: Claim>(_sizes: &[Kind]) {
+    if let (Kind::Fixed(annotated), Kind::Fixed(computed)) = C::ANNOTATION
+        && annotated != computed
+    {
+        let mut message = Message::cannot("take the size ");
+        message.number(computed).text(" for ").number(annotated).fail("the annotation is wrong")
+    }
+}
+
+/// Stops the build if two shapes differ in rank, or in a size that both fix.
+#[track_caller]
+pub(super) const fn assert_same_sizes(from: &[Kind], to: &[Kind]) {
+    let (mut agree, mut axis) = (from.len() == to.len(), 0);
+    while agree && axis < from.len() {
+        agree = !matches!((from[axis], to[axis]), (Kind::Fixed(found), Kind::Fixed(wanted)) if found != wanted);
+        axis += 1;
+    }
+    if !agree {
+        Message::cannot("take shape ").shape(from).text(" for ").shape(to).fail("the sizes differ")
+    }
+}
 
 /// Stops the build if two lists of fixed sizes cannot hold the same number of elements.
 ///
@@ -107,55 +134,4 @@ const fn fixed_count(mut kinds: &[Kind]) -> Option<(usize, bool)> {
         kinds = rest;
     }
     Some((count, has_inferred))
-}
-
-/// Text built at compile time, where `format!` cannot run. It has room for two shapes of eight 15-digit sizes.
-struct Message {
-    bytes: [u8; 512],
-    length: usize,
-}
-
-impl Message {
-    const fn cannot(action: &str) -> Self {
-        let mut message = Self { bytes: [0; 512], length: 0 };
-        message.text("cannot ").text(action);
-        message
-    }
-
-    #[track_caller]
-    const fn fail(&mut self, cause: &str) -> ! {
-        self.text(": ").text(cause);
-        match str::from_utf8(self.bytes.split_at(self.length).0) {
-            Ok(message) => panic!("{}", message),
-            Err(_) => unreachable!(),
-        }
-    }
-
-    const fn text(&mut self, text: &str) -> &mut Self {
-        self.bytes.split_at_mut(self.length).1.split_at_mut(text.len()).0.copy_from_slice(text.as_bytes());
-        self.length += text.len();
-        self
-    }
-
-    const fn number(&mut self, number: usize) -> &mut Self {
-        if number >= 10 {
-            self.number(number / 10);
-        }
-        self.bytes[self.length] = b'0' + (number % 10) as u8;
-        self.length += 1;
-        self
-    }
-
-    const fn shape(&mut self, mut kinds: &[Kind]) -> &mut Self {
-        self.text("[");
-        while let [first, rest @ ..] = kinds {
-            match first.fixed() {
-                Some(size) => self.number(size),
-                None => self.text(if let Kind::Inferred = first { "-1" } else { "_" }),
-            }
-            .text(if rest.is_empty() { "" } else { ", " });
-            kinds = rest;
-        }
-        self.text("]")
-    }
 }

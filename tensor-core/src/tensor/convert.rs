@@ -2,7 +2,7 @@
 
 use tenshape_macros::hint;
 
-use super::{Tensor, shape_check::TypedSizes};
+use super::{Tensor, assertions::assert_same_sizes, shape_check::TypedSizes};
 use crate::{
     DType, Device, DynTensor, Element, Error, Result, Scalar,
     error::error,
@@ -86,6 +86,24 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     #[track_caller]
     pub fn with_shape<R: Shape>(&self) -> Result<Tensor<R, T>> {
         Tensor::checked("with_shape", self.untyped.alias().into_view())
+    }
+
+    /// [`with_shape`](Self::with_shape) for sizes that you know to be equal, such as `A + B` and `B + A` in generic code.
+    ///
+    /// If fixed sizes differ, the program does not build. If any others do, this panics.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// fn swapped<A: Dim, B: Dim>(a: &Tensor<shape![A]>, b: &Tensor<shape![B]>) -> Tensor<shape![A + B]> {
+    ///     cat!([b, a]).expect_shape()
+    /// }
+    ///
+    /// assert_eq!(swapped(&tensor![1.0], &tensor![2.0, 3.0]), tensor![2.0, 3.0, 1.0]);
+    /// ```
+    #[track_caller]
+    pub fn expect_shape<R: Shape>(&self) -> Tensor<R, T> {
+        const { assert_same_sizes(S::KINDS, R::KINDS) };
+        Tensor::verified("expect_shape", Ok(self.untyped.alias().into_view()))
     }
 
     /// Converts to the untyped tensor.

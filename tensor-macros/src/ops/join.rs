@@ -1,11 +1,11 @@
 //! The macros that join and split tensors.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Result};
 
 use crate::{
-    expansion::{Expansion, Failure, Operand, Root},
+    expansion::{Expansion, Failure, Operand, Root, steps_for},
     syntax::{Site, arguments::Arguments, axis::Axis, peel, reject, size::Size},
 };
 
@@ -14,6 +14,8 @@ struct Tensors {
     /// For a slice, a single operand represents all the tensors.
     operands: Vec<Operand>,
     written_out: bool,
+    /// Whether the list is one variable, written several times.
+    repeated: bool,
     /// An expression for the op's argument.
     list: TokenStream,
     site: Site,
@@ -31,17 +33,28 @@ impl Tensors {
             Expr::Tuple(_) => return reject(&tensors, format!("the tensors go in square brackets: write `{usage}`")),
             Expr::Array(list) => {
                 let operands: Vec<_> = list.elems.iter().map(|tensor| expansion.operand(tensor)).collect();
-                Self { list: root.join_operands(site, &operands), operands, written_out: true, site }
+                let names = Vec::from_iter(list.elems.iter().map(variable));
+                let repeated = names.iter().all(|name| name.is_some() && *name == names[0]);
+                Self { list: root.join_operands(site, &operands), operands, written_out: true, repeated, site }
             }
             _ => {
                 let list = expansion.bind(root.call_at(site, "list", quote_spanned!(site.first=> &(#tensors)[..])));
                 let shape = expansion.rule(quote!(#root::shape_in(&#list))).into_token_stream();
                 let operands = vec![Operand { tensor: list.clone(), shape, site }];
-                Self { list: quote!(&#list.operands), operands, written_out: false, site }
+                Self { list: quote!(&#list.operands), operands, written_out: false, repeated: false, site }
             }
         };
         let axis = expansion.locate(&parts.operands[0], axis);
         Ok((expansion, parts, axis))
+    }
+}
+
+/// The name of the variable that `expr` is, or that it borrows.
+fn variable(expr: &Expr) -> Option<&Ident> {
+    match peel(expr) {
+        Expr::Path(name) => name.path.get_ident(),
+        Expr::Reference(borrow) => variable(&borrow.expr),
+        _ => None,
     }
 }
 
@@ -60,15 +73,20 @@ pub fn cat(root: &Root, input: TokenStream) -> Result<TokenStream> {
         sizes.push(quote!(#joined.1));
     }
     // The shape so far still has the first operand's size for the axis.
-    sizes.push(expansion.size_at(&shape, &axis).into_token_stream());
+    sizes.insert(0, expansion.size_at(&shape, &axis).into_token_stream());
     let length = match &sizes[..] {
         _ if !parts.written_out => quote!(0_usize),
         [only] => only.clone(),
-        _ => expansion.compute(sum(root, &sizes)).into_token_stream(),
+        _ => {
+            let (total, repeated) = (sum(root, &sizes), parts.repeated);
+            expansion
+                .simplify(quote!(#root::Parts::<_, #repeated>(#total)), steps_for(1 + sizes.len()))
+                .into_token_stream()
+        }
     };
     let result = expansion.resized(&shape, &axis, length);
-    let (list, result) = (parts.list, expansion.result(result));
-    Ok(expansion.finish(quote!(#root::cat(#list, #axis, #result))))
+    let (list, result, claim) = (parts.list, expansion.result(result), expansion.claim());
+    Ok(expansion.finish(quote!(#root::cat(#list, #axis, #result, #claim))))
 }
 
 /// A size expression for the sum of `terms`. It is a balanced tree, to stay within rustc's recursion limit.
@@ -155,11 +173,11 @@ pub fn chunk(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let (tensor, count, shape) = (&x.tensor, expansion.bind(size.value(root)), expansion.require_axis(&x, &axis));
     let length = expansion.size_at(&shape, &axis);
     let failure = Failure::new(Site::of(&chunks), "ChunkInto", &[&axis.shown(root), &shape, &count]);
-    let piece = expansion.divide(&length, &count, failure);
+    let piece = expansion.divide(&length, &count, steps_for(2), failure);
     let result = expansion.resized(&shape, &axis, piece);
-    let result = expansion.result(result);
+    let (result, claim) = (expansion.result(result), expansion.claim());
     Ok(expansion.finish(match size.as_constant() {
-        Some(count) => quote!(#root::chunk::<#count, _, _, _>(#tensor, #axis, #result)),
-        None => quote!(#root::chunks(#tensor, #count, #axis, #result)),
+        Some(count) => quote!(#root::chunk::<#count, _, _, _, _>(#tensor, #axis, #result, #claim)),
+        None => quote!(#root::chunks(#tensor, #count, #axis, #result, #claim)),
     }))
 }

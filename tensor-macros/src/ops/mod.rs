@@ -21,7 +21,10 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::{Error, Result};
 
-use crate::expansion::Root;
+use crate::{
+    expansion::{Root, shielded},
+    shaped,
+};
 
 type Macro = fn(&Root, TokenStream) -> Result<TokenStream>;
 
@@ -72,6 +75,21 @@ const MACROS: &[(&str, Macro)] = &[
     ("fuse", fuse::fuse),
 ];
 
+/// The macros whose expansion has to see an annotation on the result, since that may name a size that they compute.
+const COMPUTE_SIZES: &[&str] = &[
+    "view",
+    "reshape",
+    "unflatten",
+    "repeat",
+    "diagonal",
+    "constant_pad_nd",
+    "slice",
+    "cat",
+    "split",
+    "chunk",
+    "rearrange",
+];
+
 /// Expands `$crate name input..`.
 pub fn expand(input: TokenStream) -> TokenStream {
     let mut tokens = input.into_iter();
@@ -81,11 +99,15 @@ pub fn expand(input: TokenStream) -> TokenStream {
         return Error::new(Span::call_site(), "expected `$crate` and the name of a macro").into_compile_error();
     };
     let root = Root(krate);
-    match (*name, expand(&root, tokens.collect()).map_err(Error::into_compile_error)) {
+    let input = tokens.collect();
+    if let Some(item) = shaped::expand_item(&root, &input) {
+        return item;
+    }
+    match (*name, expand(&root, input).map_err(Error::into_compile_error)) {
         // In type position, rustc treats an error as `()` and reports more errors. Inside a const argument it does not.
         ("shape" | "dim", Err(error)) => quote!(#root::Fixed::<{ #error }>),
         ("shape" | "dim" | "dims", Ok(expansion)) | (_, Err(expansion)) => expansion,
-        // This keeps a wrong annotation from being blamed on an argument inside the expansion.
-        (_, Ok(value)) => quote!(match #value { __result => __result }),
+        (name, Ok(value)) if COMPUTE_SIZES.contains(&name) => value,
+        (_, Ok(value)) => shielded(value),
     }
 }

@@ -44,6 +44,20 @@ fn declare(root: &Root, attributes: &[Attribute], visibility: &Visibility, name:
     let summary =
         (!attributes.iter().any(|attribute| attribute.path().is_ident("doc"))).then(|| quote!(#[doc = #summary]));
     let conditions: Vec<_> = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect();
+    let operators = [["Mul", "mul", "Times", "multiply"], ["Div", "div", "DividedBy", "divide"]].map(|words| {
+        let [operator, method, result, function] = words.map(|word| format_ident!("{word}"));
+        quote! {
+            #(#conditions)*
+            impl<__Right: #root::Dim> ::core::ops::#operator<__Right> for #name {
+                type Output = <Self as #root::Dim>::#result<__Right>;
+
+                #[track_caller]
+                fn #method(self, __right: __Right) -> Self::Output {
+                    #root::#function(self, __right)
+                }
+            }
+        }
+    });
     quote! {
         #summary
         #(#attributes)*
@@ -66,6 +80,8 @@ fn declare(root: &Root, attributes: &[Attribute], visibility: &Visibility, name:
                 self.0
             }
         }
+
+        #(#operators)*
     }
 }
 

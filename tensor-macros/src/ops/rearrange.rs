@@ -11,7 +11,7 @@ use super::{
     rank::{AxisCounts, unpack},
 };
 use crate::{
-    expansion::{Expansion, Failure, Root},
+    expansion::{Expansion, Failure, Root, steps_for},
     pattern::{
         rearrange::{Item, Rearrangement},
         token::Axis,
@@ -60,7 +60,11 @@ pub fn rearrange(root: &Root, input: TokenStream) -> Result<TokenStream> {
         match (unknown.first(), known.is_empty()) {
             (Some(&axis), true) => _ = sizes.insert(axis.clone(), size.clone()),
             (Some(&axis), false) => {
-                _ = sizes.insert(axis.clone(), expansion.divide(size, &given, failure("RearrangeDividing")))
+                let part = expansion.divide(size, &given, steps_for(1 + known.len()), failure("RearrangeDividing"));
+                sizes.insert(axis.clone(), part);
+                if !to.iter().any(|item| item.axes() == std::slice::from_ref(axis)) {
+                    expansion.settle();
+                }
             }
             // A `1` in the pattern. A named size never matches it.
             (None, true) => {
@@ -79,7 +83,10 @@ pub fn rearrange(root: &Root, input: TokenStream) -> Result<TokenStream> {
                 continue;
             }
             (_, [] | [_]) if item.axes() != [Axis::Ellipsis] => product(root, &factors),
-            _ => expansion.compute_in(&x.shape, product(root, &factors)).into_token_stream(),
+            _ => {
+                let (shape, merged) = (&x.shape, product(root, &factors));
+                expansion.simplify(quote!(#root::Merged(#shape, #merged)), steps_for(factors.len())).into_token_stream()
+            }
         };
         parts.push(quote!((#size,)));
     }

@@ -9,7 +9,7 @@ use super::{
     rank::{AxisCounts, unpack},
 };
 use crate::{
-    expansion::{Expansion, Failure, Root},
+    expansion::{Expansion, Failure, Root, steps_for},
     syntax::{
         MAX_RANK, Site,
         arguments::Arguments,
@@ -43,7 +43,10 @@ pub fn repeat(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let mut sizes = Vec::new();
     for (axis, (repeat, count)) in repeats.iter().zip(&counts).enumerate() {
         let size = expansion.size_at(&padded, &axis.cast_signed().into());
-        sizes.push(if matches!(repeat, Size::Literal(1)) { size } else { expansion.compute(quote!((#size, #count))) });
+        sizes.push(match repeat {
+            Size::Literal(1) => size,
+            _ => expansion.simplify(quote!(#root::Merged((), (#size, #count))), steps_for(2)),
+        });
     }
     let result = expansion.result(quote!((#(#sizes,)*)));
     Ok(expansion.finish(quote!(#root::repeat(#tensor, (#(#counts,)*), #result))))
@@ -191,7 +194,7 @@ fn padded(root: &Root, function: TokenStream, x: &Expr, list: Expr, fill: TokenS
         let failure = Failure::new(site, "CropBy", &[&axis.shown(root), &root.count(cropped as usize), &x.shape]);
         let cropped = Size::literal(cropped, &list)?.value(root);
         let size_expr = quote!(#root::Sum(#root::Difference(#size, #cropped), #added));
-        sizes.push(expansion.solve(size_expr, failure));
+        sizes.push(expansion.solve(size_expr, 0, failure));
     }
     let parts = vec![unpacked.middle.into_token_stream(), quote!((#(#sizes,)*))];
     let shape = expansion.concat(site, parts);

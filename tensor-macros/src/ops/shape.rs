@@ -3,11 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{
-    Expr, Lit, Result, Token, Type,
+    Expr, Result, Token, Type,
     ext::IdentExt,
-    parenthesized,
     parse::{ParseStream, Parser},
-    token,
 };
 
 use crate::{
@@ -15,7 +13,8 @@ use crate::{
     syntax::{
         MAX_RANK,
         arguments::Arguments,
-        peel, reject,
+        arithmetic::floored,
+        peel,
         size::{InferredSizes, Size, Sizes},
     },
 };
@@ -34,10 +33,12 @@ pub fn shape(root: &Root, input: TokenStream) -> Result<TokenStream> {
                 parts.push(Type::without_plus(input)?.into_token_stream());
                 run.clear();
             } else {
-                run.push(size_type(root, input)?);
+                run.push(Size::parse_type(input)?.value(root));
             }
             if !input.is_empty() && input.parse::<Option<Token![,]>>()?.is_none() {
-                return Err(input.error("expected `,` or `*`: put other arithmetic on constants in braces"));
+                return Err(
+                    input.error("expected `,`, `+`, `-`, `*` or `/`: put other arithmetic on constants in braces")
+                );
             }
         }
         parts.extend((!run.is_empty() || parts.is_empty()).then(|| quote!((#(#run,)*))));
@@ -50,11 +51,11 @@ pub fn shape(root: &Root, input: TokenStream) -> Result<TokenStream> {
 pub fn dim(root: &Root, input: TokenStream) -> Result<TokenStream> {
     match syn::parse2(input.clone()) {
         Ok(size) if is_value(&size) => Ok(Size::parse(&size)?.value(root)),
-        _ => (|input: ParseStream<'_>| size_type(root, input)).parse2(input),
+        _ => Ok(Size::parse_type.parse2(input)?.value(root)),
     }
 }
 
-/// Whether `size` has a factor that cannot be a type. A macro cannot tell whether it is in type or value position, so a
+/// Whether `size` has an operand that cannot be a type. A macro cannot tell whether it is in type or value position, so a
 /// name that starts with a lower-case letter is taken to be a value.
 fn is_value(size: &Expr) -> bool {
     match peel(size) {
@@ -64,57 +65,7 @@ fn is_value(size: &Expr) -> bool {
         }),
         Expr::Unary(unary) => is_value(&unary.expr),
         Expr::Lit(_) | Expr::Block(_) | Expr::Macro(_) | Expr::Infer(_) => false,
-        _ => true,
-    }
-}
-
-/// The factors of a size written as a type.
-#[derive(Default)]
-struct Factors {
-    literal: Option<u64>,
-    others: Vec<TokenStream>,
-}
-
-fn size_type(root: &Root, input: ParseStream<'_>) -> Result<TokenStream> {
-    let mut factors = Factors::default();
-    factors.parse(root, input)?;
-    let literal = factors.literal.map(|size| Size::Literal(size).value(root));
-    let mut factors = literal.into_iter().chain(factors.others);
-    let first = factors.next().unwrap_or_default();
-    Ok(match factors.reduce(|left, right| quote!((#left, #right))) {
-        None => first,
-        Some(rest) => quote!(#root::ProductOf<#first, #rest>),
-    })
-}
-
-impl Factors {
-    fn parse(&mut self, root: &Root, input: ParseStream<'_>) -> Result<()> {
-        loop {
-            if input.is_empty() {
-                return Err(input.error("expected a size"));
-            } else if input.peek(Token![-]) && input.peek2(Lit) {
-                let (sign, literal) = (input.parse::<Token![-]>()?, input.parse::<Lit>()?);
-                return reject(quote!(#sign #literal), "a size cannot be negative; for any size, write `usize`");
-            } else if input.peek(Lit) {
-                let literal = input.parse::<Lit>()?.into_token_stream();
-                if let Size::Literal(size) = Size::parse(&syn::parse2(literal.clone())?)? {
-                    let product = size.saturating_mul(self.literal.unwrap_or(1));
-                    Size::literal(product, literal)?;
-                    self.literal = Some(product);
-                }
-            } else if input.peek(token::Brace) {
-                self.others.push(Size::constant(&input.parse()?).value(root));
-            } else if input.peek(token::Paren) {
-                let inner;
-                parenthesized!(inner in input);
-                self.parse(root, &inner)?;
-            } else {
-                self.others.push(Type::without_plus(input)?.into_token_stream());
-            }
-            if input.parse::<Option<Token![*]>>()?.is_none() {
-                return Ok(());
-            }
-        }
+        size => floored(size).is_none_or(is_value),
     }
 }
 

@@ -9,6 +9,8 @@ use super::{MACROS, expand};
 const CALLS: &[(&str, &str)] = &[
     ("shape", "Batch, 2 * (Seq * 3), { N }, usize, ..S, 50257"),
     ("dim", "{ 4 * N }"),
+    ("dim", "floor((1 + H - 3) / 2) * { N } / W"),
+    ("dim", "floor((1 + h - 3) / 2) * { N } / w"),
     ("size", "batch * 2, ..shape, n + 1, 5000000"),
     ("axes", "0, -1, AXIS, Seq, 2 * W; keepdim"),
     ("dims", "Batch, #[doc = \"x\"] pub(crate) Seq"),

@@ -5,7 +5,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::Result;
 
 use crate::{
-    expansion::{Expansion, Failure, Root},
+    expansion::{Expansion, Failure, Root, steps_for},
     syntax::{
         Site,
         arguments::Arguments,
@@ -69,7 +69,8 @@ fn regroup(
     failure: Failure,
 ) -> TokenStream {
     if sizes.has_inferred() {
-        let size = expansion.solve(quote!(#root::Ratio(#count, #wanted)), failure);
+        // Only rustc knows the input's rank, which is seldom over 4.
+        let size = expansion.solve(quote!(#root::Ratio(#count, #wanted)), steps_for(4 + sizes.len() - 1), failure);
         quote!(#root::filled(#wanted, #size))
     } else {
         expansion.check(quote!(#root::Equality(#count, #wanted)), failure);

@@ -1,6 +1,7 @@
 //! The syntax that the macros share: argument lists, sizes and positions.
 
 pub mod arguments;
+pub mod arithmetic;
 pub mod axis;
 pub mod formula;
 pub mod number;

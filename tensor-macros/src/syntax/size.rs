@@ -1,26 +1,29 @@
-//! Sizes as macros take them: `768`, `{ HIDDEN }`, `batch`, `batch * seq`, `-1` and `..shape`.
+//! Sizes as macros take them: `768`, `{ HIDDEN }`, `batch`, `4 * width`, `-1` and `..shape`.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{BinOp, Block, Expr, ExprRange, RangeLimits, Result};
+use syn::{Block, Expr, ExprRange, RangeLimits, Result};
 
 use super::{
     MAX_RANK, Site,
+    arithmetic::{Operation, Operator, floored},
     number::Literal,
     peel, reject,
     spelling::{self, LARGEST},
 };
-use crate::expansion::{Expansion, Root};
+use crate::expansion::Root;
 
-/// One size, as a value.
+/// One size.
 #[derive(Clone)]
 pub enum Size {
     Literal(u64),
     /// A block, whose value is a `usize` known at compile time.
     Constant(TokenStream),
-    Product(Box<[Size; 2]>),
+    Operation(Box<Operation>),
     /// Any expression whose type is a `Dim`.
     Value(Box<Expr>),
+    /// Any type that is a `Dim`.
+    Type(TokenStream),
 }
 
 impl Size {
@@ -31,12 +34,24 @@ impl Size {
             (Some(Literal::Integer(size)), _) => reject(expr, format!("a size cannot be negative, as {size} is")),
             (Some(_), _) => reject(expr, "a size is a whole number"),
             (None, Expr::Block(block)) => Ok(Self::constant(&block.block)),
-            (None, Expr::Binary(product)) if matches!(product.op, BinOp::Mul(_)) => {
-                match [Self::parse(&product.left)?, Self::parse(&product.right)?] {
-                    [Self::Literal(left), Self::Literal(right)] => Self::literal(left.saturating_mul(right), expr),
-                    factors => Ok(Self::Product(Box::new(factors))),
+            (None, value @ Expr::Binary(binary)) if let Some(operator) = Operator::of(binary.op) => {
+                match (Self::parse(&binary.left)?, Self::parse(&binary.right)?) {
+                    // As in Rust, `2 + 2` is a `usize`.
+                    (Self::Literal(_), Self::Literal(_)) if operator != Operator::Multiply => {
+                        Ok(Self::Value(Box::new(value.clone())))
+                    }
+                    (left, right) => {
+                        let size = left.apply(operator, right, Site::of(value))?;
+                        Ok(if std::ptr::eq(value, expr) { size } else { size.parenthesized() })
+                    }
                 }
             }
+            (None, value) if let Some(argument) = floored(value) => match peel(argument) {
+                Expr::Binary(ratio) if Operator::of(ratio.op) == Some(Operator::Divide) => {
+                    Self::parse(&ratio.left)?.apply(Operator::FloorDivide, Self::parse(&ratio.right)?, Site::of(value))
+                }
+                _ => Ok(Self::Value(Box::new(value.clone()))),
+            },
             (None, Expr::Array(_)) => reject(expr, "write the sizes one by one, without these brackets"),
             (None, value) => Ok(Self::Value(Box::new(value.clone()))),
         }
@@ -60,24 +75,18 @@ impl Size {
         match self {
             Self::Literal(size) => Some(proc_macro2::Literal::u64_unsuffixed(*size).into_token_stream()),
             Self::Constant(block) => Some(block.clone()),
-            Self::Product(_) | Self::Value(_) => None,
+            Self::Operation(_) | Self::Value(_) | Self::Type(_) => None,
         }
     }
 
-    /// Generates an expression whose type is the size's type.
+    /// Generates an expression whose type is the size's type. If the size is made of types, it generates that type.
     pub fn value(&self, root: &Root) -> TokenStream {
         match self {
             Self::Literal(size) => spelling::literal(root, *size),
             Self::Constant(block) => spelling::constant(root, block),
             Self::Value(expr) => root.call_at(Site::of(expr), "size", quote!(#expr)),
-            Self::Product(factors) => {
-                let mut expansion = Expansion::new(root);
-                let [left, right] = factors.each_ref().map(|factor| factor.value(root));
-                let factors = expansion.bind(quote!((#left, #right)));
-                let product = expansion.compute(&factors);
-                let product = expansion.result(&product);
-                expansion.finish(quote!(#root::product(#factors, #product)))
-            }
+            Self::Type(name) => name.clone(),
+            Self::Operation(operation) => operation.value(root),
         }
     }
 }
@@ -134,6 +143,10 @@ impl Sizes {
             Expr::Lit(_) | Expr::Repeat(_) => reject(expr, "expected sizes in brackets, such as `[2, 3]`"),
             _ => Ok(Self { items: vec![Item::Spread(Box::new(expr.clone()))], site: Site::of(expr) }),
         }
+    }
+
+    pub fn len(&self) -> usize {
+        self.items.len()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -14,11 +14,21 @@ type Q = t::dim![2 * Seq];
 #[module(crate = t)]
 struct Model<M>(t::Tensor<A>, M);
 
+#[t::shaped]
+#[derive(::core::clone::Clone)]
+struct Halves<W: t::Dim>(t::Tensor<t::shape![2, floor((W + 1) / 2)]>);
+
+fn halves<W: t::Dim>(width: W) -> Halves<W> {
+    let [half, _] = t::chunk!(t::zeros![2 * floor((width + 1) / 2)], 2);
+    Halves(t::view!(t::cat!([half, half]), 2, -1))
+}
+
 #[derive(t::nn::Module)]
 #[module(crate = ::renamed)]
 struct Empty;
 
 fn main() {
+    let _ = halves(t::dim![5]).0;
     ::std::assert_eq!(t::nn::Module::num_parameters(&Model(t::ones![Batch(2), 4], Empty)), 8);
     let (n, shape) = (2, t::size![2, 2]);
     let mut x: t::Tensor<A> = t::ones![Batch(2), { N }];

@@ -3,11 +3,12 @@
 use std::{marker::PhantomData, vec};
 
 use crate::{
-    DynTensor, Element, Numeric, Result, Tensor,
-    error::error,
+    DynTensor, Element, Numeric, Result, Tensor, dyn_tensor,
+    error::{ensure, error},
     ops::pattern::{einsum::Equation, token::Axis},
-    shape::{Dim, Shape},
+    shape::{Claim, Dim, Shape},
     tensor::{
+        assertions::assert_claim,
         operand::Accepts,
         shape_check::{OrPanic, TypedSizes, check_name_not_broadcast, check_names, in_op},
     },
@@ -76,9 +77,18 @@ fn unzip<'a, T>(operands: &[JoinOperand<'a, T>]) -> (Vec<&'a DynTensor>, Vec<Typ
 }
 
 #[track_caller]
-pub fn cat<T: Element, Out: Shape>(operands: &[JoinOperand<'_, T>], dim: isize, _: PhantomData<Out>) -> Tensor<Out, T> {
+pub fn cat<T: Element, Out: Shape, C: Claim>(
+    operands: &[JoinOperand<'_, T>],
+    dim: isize,
+    _: PhantomData<Out>,
+    _: PhantomData<C>,
+) -> Tensor<Out, T> {
+    const { assert_claim::<C>(Out::KINDS) };
     let (tensors, mut shapes) = unzip(operands);
-    shapes.iter_mut().for_each(|shape| *shape = shape.exempting(dim));
+    // A name may have a value of its own in each part, unless the result claims a multiple of it.
+    if !(C::IS_FORMULA && Out::KINDS[dim.rem_euclid(Out::RANK as isize) as usize].is_named()) {
+        shapes.iter_mut().for_each(|shape| *shape = shape.exempting(dim));
+    }
     check_names("cat", &shapes).or_panic();
     Tensor::verified("cat", DynTensor::cat(&tensors, dim))
 }
@@ -178,23 +188,41 @@ impl<T: Element> SplitResults<T> {
 }
 
 #[track_caller]
-pub fn chunks<S: Shape, T: Element, Out: Shape>(
+pub fn chunks<S: Shape, T: Element, Out: Shape, C: Claim>(
     x: &Tensor<S, T>,
     count: impl Dim,
     dim: isize,
     _: PhantomData<Out>,
+    _: PhantomData<C>,
 ) -> Vec<Tensor<Out, T>> {
-    each_verified("chunk", x.untyped.chunk(count.size(), dim))
+    const { assert_claim::<C>(Out::KINDS) };
+    each_verified("chunk", cut(&x.untyped, count.size(), dim, C::IS_FORMULA))
+}
+
+/// PyTorch's `chunk`, whose last piece may be shorter unless the type says that the pieces are `equal`.
+fn cut(x: &DynTensor, count: usize, dim: isize, equal: bool) -> Result<Vec<DynTensor>> {
+    let size = x.size()[dim.rem_euclid(x.size().len() as isize) as usize];
+    dyn_tensor::in_op("chunk", &[x], || {
+        ensure!(
+            !equal || size.is_multiple_of(count),
+            Shape,
+            "the size {size} does not divide into {count} equal chunks"
+        );
+        Ok(())
+    })?;
+    x.chunk(count, dim)
 }
 
 #[track_caller]
-pub fn chunk<const N: usize, S: Shape, T: Element, Out: Shape>(
+pub fn chunk<const N: usize, S: Shape, T: Element, Out: Shape, C: Claim>(
     x: &Tensor<S, T>,
     dim: isize,
-    shape: PhantomData<Out>,
+    _: PhantomData<Out>,
+    _: PhantomData<C>,
 ) -> [Tensor<Out, T>; N] {
+    const { assert_claim::<C>(Out::KINDS) };
     let too_few = |pieces: Vec<_>| {
         error!(Shape, "dim {dim} makes {} chunks, not {N}", pieces.len()).in_op("chunk", [x.typed_sizes().to_string()])
     };
-    chunks(x, N, dim, shape).try_into().map_err(too_few).or_panic()
+    each_verified("chunk", cut(&x.untyped, N, dim, C::IS_FORMULA)).try_into().map_err(too_few).or_panic()
 }

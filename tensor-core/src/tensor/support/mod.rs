@@ -2,6 +2,7 @@
 
 #![allow(missing_docs)]
 
+mod arithmetic;
 mod create;
 pub mod fuse;
 mod join;
@@ -22,14 +23,15 @@ pub use typenum::{B0, B1, UInt, UTerm};
 
 pub use self::named_axis::*;
 pub use self::{
-    create::*, join::*, literal::*, probe::*, range::*, requirements::*, rules::*, shaping::*, sizes::*, slice::*,
+    arithmetic::*, create::*, join::*, literal::*, probe::*, range::*, requirements::*, rules::*, shaping::*, sizes::*,
+    slice::*,
 };
 pub use crate::{
     Index,
     shape::{
-        Axis, Billions, Both, Broadcastable, BroadcastsTo, CeilRatio, Concat, Constant, Difference, Digits, Divides,
-        EqualShapes, Equality, Fixed, Inferred, IsDefined, KeepSourceSizes, Keepdim, Matches, Millions, Minimum, Name,
-        ProductOf, RankAtLeast, RankIs, Ratio, Reducing, SaturatingDifference, Sum, Thousands, Trillions, Undefined,
-        group, groups,
+        Axis, Billions, Both, Broadcastable, BroadcastsTo, CeilRatio, Concat, Constant, Difference, Digits, Dim,
+        Divides, EqualShapes, Equality, Fixed, Inferred, IsDefined, KeepSourceSizes, Keepdim, Matches, Merged,
+        Millions, Minimum, Name, Operation, Parts, RankAtLeast, RankIs, Ratio, Reducing, SaturatingDifference, Sum,
+        Thousands, Trillions, Undefined, Whole, group, groups,
     },
 };

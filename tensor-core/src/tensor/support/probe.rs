@@ -1,86 +1,112 @@
-//! Evaluates a size expression if its sizes are concrete, and leaves it to type inference in generic code.
+//! Evaluates a size expression if its sizes are concrete, and makes a formula of it in generic code.
 //!
-//! No bound can say that a size is *not* concrete. But method lookup skips a method whose impl does not apply.
+//! No bound can say that a size is *not* concrete, or that two sizes differ. But method lookup skips a method whose impl
+//! does not apply, and goes on through `Deref`. So each chain of types here is a list of cases, and the first wins.
 
 use std::ops::Deref;
 
 use super::never;
-use crate::shape::{Count, DefaultSize, OrUnknown, Uninferred, Unknown, Value};
+use crate::shape::{Count, LAST_RULE, OrUnknown, Rewrite, Settle, Symbolic, Uninferred, Value};
 
-/// A size expression that is about to be evaluated.
-///
-/// Method lookup tries [`Probe::evaluate`] first. If the expression contains a type parameter, which is not a `Count`,
-/// lookup continues through `Deref` to [`Generic::evaluate`].
+/// A size expression that is about to be evaluated. If it contains a type parameter, it is not a `Count`.
 pub struct Probe<F>(F);
 
-pub struct Generic;
+/// A size expression in generic code.
+pub struct Generic<F>(F);
+
+/// A size expression in generic code that has no formula.
+pub struct Opaque;
 
 pub fn probe<F>(size_expr: F) -> Probe<F> {
     Probe(size_expr)
 }
 
+macro_rules! next_case {
+    ($([$($parameters:tt)*] $case:ty => $next:ty;)*) => {$(
+        impl<$($parameters)*> Deref for $case {
+            type Target = $next;
+
+            fn deref(&self) -> &$next {
+                never()
+            }
+        }
+    )*};
+}
+
+next_case! {
+    [F] Probe<F> => Generic<F>;
+    [F] Generic<F> => Opaque;
+}
+
 impl<F: Count> Probe<F> {
-    pub fn evaluate(&self, _literal: i32) -> Exact<F> {
+    pub fn evaluate(&self) -> Exact<F> {
+        never()
+    }
+
+    pub fn evaluate_if_concrete(&self) -> Exact<F> {
         never()
     }
 }
 
-impl<F> Deref for Probe<F> {
-    type Target = Generic;
-
-    fn deref(&self) -> &Generic {
-        &Generic
-    }
-}
-
-/// A size expression over sizes of the shape `S`, which an earlier macro may have left to type inference.
-///
-/// Method lookup mistakes such a size for a concrete one. So if the shape is generic and the expression may contain a
-/// `usize`, lookup stops at [`Unsure::evaluate`], which leaves the result to type inference too.
-pub struct ProbeIn<S, F>(S, Unsure<F>);
-
-pub struct Unsure<F>(Probe<F>);
-
-pub fn probe_in<S, F>(shape: S, size_expr: F) -> ProbeIn<S, F> {
-    ProbeIn(shape, Unsure(Probe(size_expr)))
-}
-
-impl<S: Count, F: Count> ProbeIn<S, F> {
-    pub fn evaluate(&self, _literal: i32) -> Exact<F> {
+impl<F: Symbolic> Generic<F> {
+    pub fn evaluate<D>(&self) -> Open<D, F::Formula> {
         never()
     }
 }
 
-impl<S, F> Deref for ProbeIn<S, F> {
-    type Target = Unsure<F>;
-
-    fn deref(&self) -> &Unsure<F> {
-        &self.1
-    }
-}
-
-impl<F: Count<Names = Unknown>> Unsure<F> {
-    pub fn evaluate<Literal: DefaultSize<D>, D>(&self, _literal: Literal) -> Uninferred<D> {
+impl Opaque {
+    pub fn evaluate<D>(&self) -> Open<D, usize> {
         never()
     }
-}
 
-impl<F> Deref for Unsure<F> {
-    type Target = Probe<F>;
-
-    fn deref(&self) -> &Probe<F> {
-        &self.0
-    }
-}
-
-impl Generic {
-    pub fn evaluate<Literal: DefaultSize<D>, D>(&self, _literal: Literal) -> Uninferred<D> {
+    pub fn evaluate_if_concrete(&self) -> Exact<usize> {
         never()
     }
 }
 
 /// An expression that can be computed. [`value`] computes it, since method lookup would compute a return type twice.
 pub struct Exact<F>(F);
+
+impl<F> Exact<F> {
+    pub fn simplify(self) -> Self {
+        self
+    }
+
+    pub fn settle(self) -> ((), (), ()) {
+        never()
+    }
+}
+
+/// The formula `F`, to which the rule `RULE` is tried next. Its size `D` is open until it is settled.
+pub struct Open<D, F, const RULE: u8 = 0>(D, F);
+
+macro_rules! next_rules {
+    ($($rule:literal)*) => { next_case! { $([D, F] Open<D, F, { $rule - 1 }> => Open<D, F, $rule>;)* } };
+}
+
+next_rules!(1 2 3 4 5 6 7 8 9 10 11 12 13);
+next_case! { [D, F] Open<D, F, 13> => Open<D, F, LAST_RULE>; }
+
+/// Applies the first rule that fits. It is a trait, since an inherent impl could not leave `Found` to inference.
+pub trait Simplify<Found> {
+    type Out;
+
+    fn simplify(&self) -> Self::Out {
+        never()
+    }
+}
+
+impl<D, F: Rewrite<RULE, Found>, Found, const RULE: u8> Simplify<Found> for Open<D, F, RULE> {
+    type Out = Open<D, F::Out>;
+}
+
+impl<D, F: Settle<D, RULE>, const RULE: u8> Open<D, F, RULE> {
+    /// Returns the size, what it must be, and what the op has to check. The macro assigns the second to the first, so
+    /// that a mismatch is rustc's usual error.
+    pub fn settle(&self) -> (D, F::Size, F::Claim) {
+        never()
+    }
+}
 
 pub trait Evaluation {
     type Value;
@@ -90,8 +116,8 @@ impl<F: Count> Evaluation for Exact<F> {
     type Value = Value<F>;
 }
 
-impl<D> Evaluation for Uninferred<D> {
-    type Value = Self;
+impl<D, F> Evaluation for Open<D, F> {
+    type Value = Uninferred<D>;
 }
 
 pub fn value<E: Evaluation>(_evaluation: E) -> E::Value {

@@ -38,6 +38,16 @@ macro_rules! requirements {
 }
 
 requirements! {
+    CombineSizes[](L, R):
+        "cannot compute a size from `{L}` and `{R}`",
+        "a fixed size has at most 15 digits";
+    SubtractSizes[](L, R):
+        "cannot subtract `{R}` from the size `{L}`",
+        "the result would be negative";
+    DivideSizes[](L, R):
+        "cannot divide the size `{L}` by `{R}`",
+        "the divisor must not be 0, and must leave no remainder unless you write `floor(a / b)`";
+
     ViewAs[](S, To):
         "cannot view shape `{S}` as `{To}`",
         "the element counts differ";

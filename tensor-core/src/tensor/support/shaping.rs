@@ -7,7 +7,7 @@ use crate::{
     Element, Scalar, Tensor,
     ops::PadMode,
     shape::{AxisList, Dim, Kind, Permute, Shape, Sizes},
-    tensor::assertions::assert_counts,
+    tensor::assertions::{assert_counts, assert_possible},
     tensor::{
         reduce::WithIndices,
         shape_check::{OrPanic, TypedSizes, check_names, check_operands},
@@ -22,8 +22,10 @@ macro_rules! views {
             to: To,
             _: PhantomData<Out>,
         ) -> Tensor<Out, T> {
-            const { assert_counts(stringify!($name), S::KINDS, To::KINDS) };
-            const { assert_counts(stringify!($name), S::KINDS, Out::KINDS) };
+            const {
+                assert_counts(stringify!($name), S::KINDS, To::KINDS);
+                assert_counts(stringify!($name), S::KINDS, Out::KINDS);
+            };
             let sizes = to.to_array();
             check_operands!(check_names(stringify!($name), S: x.size(), To: sizes.as_ref()));
             Tensor::verified(stringify!($name), x.untyped.$name(&requested::<To>(&sizes)))
@@ -117,6 +119,7 @@ pub fn constant_pad_nd<S: Shape, T: Element, Out: Shape>(
     value: Scalar,
     _: PhantomData<Out>,
 ) -> Tensor<Out, T> {
+    const { assert_possible(Out::KINDS) };
     Tensor::verified("constant_pad_nd", x.untyped.constant_pad_nd(pad, value))
 }
 

@@ -6,11 +6,9 @@ use std::marker::PhantomData;
 
 use crate::{
     Element, Tensor,
-    error::error,
     layout::{MAX_RANK, PerAxis},
     shape::{Ask, Concat, ConcatSizes, Decide, Dim, IsShape, IsSize, Kind, Shape, Sizes},
-    tensor::assertions::assert_counts,
-    tensor::shape_check::{OrPanic, TypedSizes},
+    tensor::shape_check::TypedSizes,
 };
 
 /// Dereferences any references or smart pointers to get a tensor.
@@ -40,6 +38,16 @@ where
 
     fn into_size(self) -> Out {
         Out::from_usize(self.size())
+    }
+}
+
+// Rust's own arithmetic takes this, so `n + 1` must too.
+#[diagnostic::do_not_recommend]
+impl SizeArgument for &usize {
+    type Out = usize;
+
+    fn into_size(self) -> usize {
+        *self
     }
 }
 
@@ -94,16 +102,6 @@ fn chained<Out: Sizes>(front: impl Sizes, back: impl Sizes) -> Out {
     let mut sizes = [0; MAX_RANK];
     sizes.iter_mut().zip(front.as_ref().iter().chain(back.as_ref())).for_each(|(slot, size)| *slot = *size);
     Out::from_slice(&sizes)
-}
-
-/// The value of `left * right` in a list of sizes.
-#[track_caller]
-pub fn product<L: Dim, R: Dim, D: Dim>((left, right): (L, R), _: PhantomData<D>) -> D {
-    const { assert_counts("multiply", &[L::KIND, R::KIND], &[D::KIND]) };
-    let (left, right) = (left.size(), right.size());
-    let size = left.checked_mul(right).ok_or_else(|| error!(Shape, "the size {left} * {right} overflows")).or_panic();
-    TypedSizes::of::<(D,)>(&[size]).verify("size").or_panic();
-    D::from_usize(size)
 }
 
 /// Converts `sizes` to the signed form that the runtime takes, with -1 for an inferred size.

@@ -7,6 +7,7 @@ use crate::{
     Element, Index, Tensor,
     shape::{AllAssignTo, Shape, Sizes},
     tensor::{
+        assertions::assert_possible,
         operand::{Accepts, Operand, Seal},
         shape_check::{OrPanic, check_operands},
     },
@@ -107,6 +108,7 @@ pub fn slice<S: Shape, T: Element, Out: Shape>(
     indices: &[Index],
     _: PhantomData<Out>,
 ) -> Tensor<Out, T> {
+    const { assert_possible(Out::KINDS) };
     Tensor::verified("slice", x.untyped.slice(indices))
 }
 

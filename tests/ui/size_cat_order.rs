@@ -1,0 +1,9 @@
+use tenshape::prelude::*;
+
+fn joined<A: Dim, B: Dim>(a: &Tensor<shape![A]>, b: &Tensor<shape![B]>) -> Tensor<shape![A + B]> {
+    cat!([b, a])
+}
+
+fn main() {
+    let _ = joined(&ones![2], &ones![3]);
+}
