@@ -102,6 +102,15 @@ fn a_kept_graph_and_a_checkpoint_give_the_same_gradient() -> Result<()> {
 }
 
 #[test]
+fn both_directions_double_a_generic_width() {
+    fn encode<H: Dim>(gru: &BiGru<dim![3], H>) -> Tensor<shape![1, 4, 2 * H]> {
+        gru.forward(&zeros![1, 4, 3]).0
+    }
+    dims!(Hidden);
+    assert_eq!(encode(&BiGru::new(dim![3], Hidden(5))).size(), [1, 4, 10]);
+}
+
+#[test]
 fn padding_is_never_read() {
     let (lstm, mut x) = (BiLstm::stacked(dim![3], dim![5], 2), randn![2, 6, 3]);
     slice!(x[0, 4..] = f32::NAN);

@@ -11,7 +11,13 @@ use tenshape_macros::brief_bounds;
 
 use self::stack::{Kind, Stack};
 use super::Dropout;
-use crate::{Dim, DynTensor, Float, Shape, Tensor, device::Cell, nn::Module, shape::FixedDim, tensor::OrPanic};
+use crate::{
+    Dim, DynTensor, Float, Shape, Tensor,
+    device::Cell,
+    nn::Module,
+    shape::{Fixed, FixedDim},
+    tensor::OrPanic,
+};
 
 /// One vector for each direction of each layer, and each sequence of a batch.
 type Layered<B, Hidden, T> = Tensor<(usize, B, Hidden), T>;
@@ -192,7 +198,7 @@ recurrent_layers! {
     /// let (outputs, last) = BiRnn::new(dim![3], dim![8]).forward(&randn![2, 5, 3]);
     /// assert_eq!(slice!(outputs[.., 0, 8..]), slice!(last[1]));
     /// ```
-    BiRnn: Tanh, 2, usize, Tensor<(usize, B, Hidden), T>;
+    BiRnn: Tanh, 2, Hidden::Times<Fixed<2>>, Tensor<(usize, B, Hidden), T>;
 
     /// A [`Gru`] in both directions, as [`BiLstm`] is an [`Lstm`].
     ///
@@ -202,7 +208,7 @@ recurrent_layers! {
     /// let (outputs, last) = BiGru::stacked(dim![3], dim![8], 3).forward(&randn![2, 5, 3]);
     /// assert_eq!((outputs.size(), last.size()), (&[2, 5, 16][..], &[6, 2, 8][..]));
     /// ```
-    BiGru: Gru, 2, usize, Tensor<(usize, B, Hidden), T>;
+    BiGru: Gru, 2, Hidden::Times<Fixed<2>>, Tensor<(usize, B, Hidden), T>;
 
     /// An [`Lstm`] in both directions: PyTorch's `bidirectional=True`.
     ///
@@ -215,10 +221,11 @@ recurrent_layers! {
     /// let (outputs, (h, _)) = BiLstm::new(dim![3], dim![8]).forward_with_lengths(&randn![2, 5, 3], &[3, 5], None);
     /// // The first sequence ends at step 2.
     /// assert_eq!(slice!(outputs[0, 2, ..8]), slice!(h[0, 0]));
-    /// assert!(slice!(outputs[0, 3..]).eq(0).all().item());
+    /// let padding: Tensor<shape![2, 16]> = slice!(outputs[0, 3..]);
+    /// assert_eq!(padding, zeros![2, 16]);
     /// ```
     #[doc(alias = "bidirectional")]
-    BiLstm: Lstm, 2, usize, (Tensor<(usize, B, Hidden), T>, Tensor<(usize, B, Hidden), T>);
+    BiLstm: Lstm, 2, Hidden::Times<Fixed<2>>, (Tensor<(usize, B, Hidden), T>, Tensor<(usize, B, Hidden), T>);
 }
 
 impl<In: Dim, Hidden: Dim, T: Float> Rnn<In, Hidden, T> {
