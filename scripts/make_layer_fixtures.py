@@ -137,6 +137,14 @@ def windows() -> dict[str, Tensors]:
     return {name: record(layer, {"x": torch.randn(sizes)}) for name, (layer, sizes) in cases.items()}
 
 
+def activations() -> dict[str, Tensors]:
+    torch.manual_seed(7)
+    return {
+        "prelu": record(nn.PReLU(3), {"x": torch.randn(2, 3, 4)}),
+        "shared_prelu": record(nn.PReLU(), {"x": torch.randn(5)}),
+    }
+
+
 def transformer_parts() -> dict[str, Tensors]:
     torch.manual_seed(1)
     padding = torch.tensor([[0, 0, 0, 1, 1], [0, 1, 0, 0, 0]]).bool()
@@ -270,6 +278,7 @@ def main() -> None:
     tensors: Tensors = {}
     cases = layers() | functions() | optimisers() | {"schedules": schedules()} | transformer_parts()
     cases |= windows()
+    cases |= activations()
     for name, case in cases.items():
         tensors |= prefixed(name, case)
     save_file(tensors, PATH)

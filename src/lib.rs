@@ -56,13 +56,13 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{
-        DType, Device, Dim, DynTensor, Element, Float, IndexRead, IndexWrite, Integer, Numeric, Shape, Tensor, bf16,
-        cuda, f16, manual_seed, no_grad,
+        AlongAxis, DType, Device, Dim, DynTensor, Element, Float, IndexRead, IndexWrite, Integer, Numeric, Shape,
+        Tensor, Unfold, bf16, cuda, f16, manual_seed, no_grad,
     };
     #[doc(no_inline)]
     pub use crate::{
         arange, axes, cat, chunk, constant_pad_nd, diagonal, dim, dims, einsum, empty, empty_like, expand, eye, full,
-        full_like, fuse, linspace, narrow, normal, ones, ones_like, pad, permute, rand, rand_like, randint,
+        full_like, fuse, linspace, logspace, narrow, normal, ones, ones_like, pad, permute, rand, rand_like, randint,
         randint_like, randn, randn_like, randperm, rearrange, repeat, reshape, shape, size, slice, split, stack,
         tensor, topk, unflatten, view, zeros, zeros_like,
     };

@@ -5,22 +5,11 @@ from typing import Any
 
 import torch
 
-from .draw import ALL, FLOATS, NUMBERS, Arguments, Draw, Recipe, Shape
+from .draw import ALL, FLOATS, NUMBERS, Arguments, Draw, Recipe, Shape, adder
 
 TIER = "core"
 RECIPES: dict[str, Recipe] = {}
-Rest = Callable[[Draw, Shape], Arguments]
-
-
-def add(ops: str, dtypes: list[torch.dtype], rest: Rest, call: Any = None, rank: int | None = None) -> None:
-    """`rest` draws the arguments after `input`, given its shape. It may replace `input` too."""
-
-    def arguments(draw: Draw) -> Arguments:
-        shape = draw.shape(rank)
-        return {"input": draw.tensor(shape), **rest(draw, shape)}
-
-    for op in ops.split():
-        RECIPES[op] = Recipe(dtypes, arguments, call or getattr(torch, op))
+add = adder(RECIPES, torch)
 
 
 def size_at(shape: Shape, dim: int) -> int:

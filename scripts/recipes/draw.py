@@ -87,3 +87,25 @@ class Recipe:
     call: Callable[..., Any]
     # The arguments that PyTorch gives no gradient.
     constants: tuple[str, ...] = ()
+
+
+def adder(recipes: dict[str, Recipe], module: Any, prefix: str = "") -> Callable[..., None]:
+    """A function that adds to `recipes` the ops of `module` whose first argument is `input`, of any shape."""
+
+    def add(
+        ops: str,
+        dtypes: list[torch.dtype],
+        rest: Callable[[Draw, Shape], Arguments],
+        call: Any = None,
+        rank: int | None = None,
+    ) -> None:
+        """`rest` draws the arguments after `input`, given its shape. It may replace `input` too."""
+
+        def arguments(draw: Draw) -> Arguments:
+            shape = draw.shape(rank)
+            return {"input": draw.tensor(shape), **rest(draw, shape)}
+
+        for op in ops.split():
+            recipes[prefix + op] = Recipe(dtypes, arguments, call or getattr(module, op))
+
+    return add

@@ -143,6 +143,8 @@ pub(crate) enum Class {
     Element,
     Numeric,
     Float,
+    Integer,
+    Bitwise,
 }
 
 impl Class {
@@ -152,6 +154,8 @@ impl Class {
             Self::Element => (true, ""),
             Self::Numeric => (dtype != DType::Bool, "numbers"),
             Self::Float => (dtype.is_floating_point(), "floats"),
+            Self::Integer => (dtype != DType::Bool && !dtype.is_floating_point(), "integers"),
+            Self::Bitwise => (!dtype.is_floating_point(), "integers or bools"),
         };
         ensure!(holds, DType, "needs {wanted}, not {dtype}; convert with `to_dtype`");
         Ok(())
@@ -299,7 +303,14 @@ pub trait Float: Numeric<Sum = Self, Truth = bool> {}
     message = "cannot use an op on integers with a tensor of `{Self}`",
     label = "convert it first, as in `.to_dtype::<i64>()`"
 )]
-pub trait Integer: Numeric<Sum = i64> {}
+pub trait Integer: Numeric<Sum = i64> + Bitwise {}
+
+/// The integers and `bool`: the types that have `&`, `|`, `^` and `!`.
+#[diagnostic::on_unimplemented(
+    message = "cannot use an op on bits with a tensor of `{Self}`",
+    label = "this needs integers or bools: for a mask, use a comparison such as `ne(0)`"
+)]
+pub trait Bitwise: Element {}
 
 macro_rules! elements {
     ($($type:ty: $dtype:ident, sum $sum:ty, truth $truth:ty, [$($class:ident),*], |$x:ident| $float:expr, $int:expr;)*) => {$(
@@ -328,8 +339,8 @@ elements! {
     f64: F64, sum f64, truth bool, [Numeric, Float], |x| x, x as f64;
     f16: F16, sum f16, truth bool, [Numeric, Float], |x| f16::from_f32(x as f32), f16::from_f32(x as f32);
     bf16: BF16, sum bf16, truth bool, [Numeric, Float], |x| bf16::from_f32(x as f32), bf16::from_f32(x as f32);
-    i64: I64, sum i64, truth bool, [Numeric, Integer], |x| x as i64, x;
-    i32: I32, sum i64, truth bool, [Numeric, Integer], |x| x as i32, x as i32;
-    u8: U8, sum i64, truth u8, [Numeric, Integer], |x| x as i64 as u8, x as u8;
-    bool: Bool, sum i64, truth bool, [], |x| x != 0.0, x != 0;
+    i64: I64, sum i64, truth bool, [Numeric, Integer, Bitwise], |x| x as i64, x;
+    i32: I32, sum i64, truth bool, [Numeric, Integer, Bitwise], |x| x as i32, x as i32;
+    u8: U8, sum i64, truth u8, [Numeric, Integer, Bitwise], |x| x as i64 as u8, x as u8;
+    bool: Bool, sum i64, truth bool, [Bitwise], |x| x != 0.0, x != 0;
 }

@@ -37,11 +37,11 @@ pub use device::{
     cuda::api as cuda,
     empty_cache,
 };
-pub use dtype::{DType, Element, Float, Integer, Numeric, Scalar};
+pub use dtype::{Bitwise, DType, Element, Float, Integer, Numeric, Scalar};
 pub use dyn_tensor::DynTensor;
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
-pub use ops::{DynOperand, Generator, Index, manual_seed};
+pub use ops::{DynOperand, Generator, Index, QuantileMethod, manual_seed};
 pub use shape::{Dim, Shape};
 /// Lets `Clone`, `Debug` and other derives work on a generic type whose fields use [`dim!`] or [`shape!`].
 ///
@@ -63,7 +63,7 @@ pub use shape::{Dim, Shape};
 /// assert_eq!(mlp.clone().up.weight.size(), [32, 8]);
 /// ```
 pub use tenshape_macros::shaped;
-pub use tensor::{IndexRead, IndexWrite, Operand, Tensor};
+pub use tensor::{AlongAxis, IndexRead, IndexWrite, Operand, Tensor, Unfold};
 pub use typenum;
 
 /// The types of sizes, and the bounds that ops put on shapes and dtypes.
@@ -87,10 +87,12 @@ pub mod shapes {
             Matmul, Matrices, MatrixTranspose, Millions, Mm, MoveAxis, Mv, NewAxis, Outer, Permute, SameShape, Scatter,
             Square, Squeeze, SqueezeAll, Thousands, Times, ToTypenum, Transpose, Trillions,
         },
+        shape::{CompareAlong, Contract, Covariance, Cross, Diag, Search, Slopes, Tile},
         shape::{ConvolveTransposed, PoolToLength, PoolToVolume, Volumes},
         shape::{EndsWith, LeadingAxes, NamedAxes, OneAxis, ReducedAxis, TwoAxes, WithLast},
         tensor::{Accepts, CommonDType, Divisor, FloatOperand, IndexElement, MaskElement, ScalarOf, Subtrahend},
         tensor::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, PoolWindow},
+        tensor::{Fractions, GridAxes},
     };
 }
 

@@ -47,7 +47,7 @@ pub fn call(op: &str, args: &Args<'_>) -> Option<Result<Vec<DynTensor>>> {
     Some(output.map(|output| vec![output]))
 }
 
-fn reduction(args: &Args<'_>) -> Reduction {
+pub fn reduction(args: &Args<'_>) -> Reduction {
     match args.get("reduction") {
         "none" => Reduction::None,
         "mean" => Reduction::Mean,

@@ -10,7 +10,9 @@
 mod apart;
 mod case;
 mod compare;
+mod general;
 mod layers;
+mod losses;
 mod ops;
 mod refusal;
 mod runner;

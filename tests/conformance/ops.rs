@@ -2,7 +2,7 @@
 
 use super::{
     case::{Args, Operand, device},
-    layers,
+    general, layers, losses,
 };
 use tenshape::{DynTensor, Result, Scalar};
 
@@ -15,13 +15,15 @@ macro_rules! either {
         }
     };
 }
+pub(crate) use either;
 
 /// The op's outputs, or `None` if it is unknown.
 pub fn call(op: &str, args: &Args<'_>) -> Option<Result<Vec<DynTensor>>> {
-    let single = [elementwise, reduction, structure, creation].iter().find_map(|family| family(op, args));
+    let single = [elementwise, reduction, structure, creation, losses::call].iter().find_map(|family| family(op, args));
     single
         .map(|output| output.map(|output| vec![output]))
         .or_else(|| several(op, args))
+        .or_else(|| general::call(op, args))
         .or_else(|| layers::call(op.strip_prefix("nn.functional.")?, args))
 }
 

@@ -21,6 +21,23 @@ const REASONS: &[(&[&str], &[ErrorKind])] = &[
     // As may a drawn call, which can also name a wrong dim after the empty one.
     (&["running_mean must be defined"], &[Shape, Value]),
     (&["Expected reduction dim"], &[Shape, Index]),
+    // One message for a wrong rank and for a negative element.
+    (&["1-d non-negative integral inputs"], &[Shape, Value]),
+    (
+        &[
+            "between 0 and 1",
+            "greater than or equal to zero",
+            "is not finite",
+            "margin must be",
+            "max must be larger",
+            "min_val cannot be",
+            "non-positive values for delta",
+            "number k out of range",
+            "weights cannot be negative",
+        ],
+        &[Value],
+    ),
+    (&["at least one-dimensional", "glu does not support scalars"], &[Index]),
     (
         &[
             "ZeroDivisionError",

@@ -113,10 +113,12 @@ fn on_the_device<T>(case: &Case, pass: impl FnOnce() -> T) -> Result<T, String> 
 fn needed_downloads(case: &Case) -> u64 {
     match &*case.op {
         "nonzero" | "masked_select" => 1,
-        "div" | "remainder" if !case.dtype.contains("float") => 1,
+        "div" | "remainder" | "fmod" if !case.dtype.contains("float") => 1,
         op if op.starts_with("nn.functional.avg_pool") && !case.dtype.contains("float") => 1,
         "gather" | "scatter" | "scatter_add" | "index_add" | "index_select" => 1,
         "nn.functional.embedding" | "nn.functional.nll_loss" | "nn.functional.cross_entropy" => 1,
+        "unique" | "unique_consecutive" | "bincount" | "histc" | "repeat_interleave" | "cov" => 1,
+        "nn.functional.binary_cross_entropy" => 1,
         "nn.functional.one_hot" => 3,
         "nn.functional.ctc_loss" => 1,
         _ => 0,

@@ -1,6 +1,6 @@
 //! Each mistake is a clear error, after which the GPU still works.
 
-use crate::{harness::*, support::*, table::rows};
+use crate::{harness::*, support::*, table::float_rows};
 use tenshape::{DType, Device, DynTensor, ErrorKind, Result, cuda, fuse};
 
 #[track_caller]
@@ -13,7 +13,7 @@ fn assert_refused<T>(result: Result<T>, kind: ErrorKind, words: &[&str]) {
 #[test]
 #[ignore = "needs a GPU"]
 fn no_op_takes_operands_from_two_devices() {
-    for row in rows().iter().filter(|row| row.arity > 1) {
+    for row in float_rows().filter(|row| row.arity > 1) {
         let operands = row.operands(&[3, 5, 7], DType::F32);
         for odd_one in 0..row.arity {
             for (usual, odd) in [(GPU, CPU), (CPU, GPU)] {

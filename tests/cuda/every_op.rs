@@ -3,7 +3,7 @@
 use crate::{
     harness::*,
     support::*,
-    table::{Row, rows},
+    table::{Row, float_rows, rows},
 };
 use tenshape::{DType, DynTensor, empty_cache, manual_seed};
 
@@ -76,7 +76,7 @@ for_dtypes!(in_f32: F32, in_f64: F64, in_f16: F16, in_bf16: BF16, in_i64: I64, i
 fn special_values_give_the_same() {
     let special =
         [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 1e-40, 100.0, -100.0, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
-    for row in rows().iter().filter(|row| row.reference.is_some()) {
+    for row in float_rows().filter(|row| row.reference.is_some()) {
         // Every combination, by broadcasting.
         let operand = |position| vector(&special).view(&[&[-1], &[1; 2][..position]].concat()).unwrap();
         assert_same_result(row.name, &Vec::from_iter((0..row.arity).map(operand)), row.call);

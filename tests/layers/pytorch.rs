@@ -50,6 +50,12 @@ fn linear_and_embedding() {
 }
 
 #[test]
+fn prelu() {
+    check("prelu", PRelu::new(dim![3]), |layer, case| layer.forward(&case.x::<shape![2, 3, 4]>()));
+    check("shared_prelu", PRelu::<dim![1], _>::default(), |layer, case| layer.forward(&case.x::<shape![5]>()));
+}
+
+#[test]
 fn convolutions() {
     let conv = Conv1d::<_, _, 3, 2, 1, 1, f64>::new(dim![2], dim![3]).without_bias();
     check("conv1d", conv, |layer, case| layer.forward(&case.x::<shape![2, 2, 7]>()));

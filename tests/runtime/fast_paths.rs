@@ -41,6 +41,15 @@ const CASES: &[Case] = &[
     Case { name: "log_softmax of columns", dtypes: FLOATS, call: |x| x[0].log_softmax(1), small: ROWS, large: LARGE_ROWS },
     Case { name: "argmax of rows", dtypes: ALL, call: |x| x[0].argmax_dim(-1), small: ROWS, large: LARGE_ROWS },
     Case { name: "argmin of columns", dtypes: ALL, call: |x| x[0].argmin_keepdim(1), small: ROWS, large: LARGE_ROWS },
+    Case { name: "median of columns", dtypes: NUMBERS, call: |x| Ok(x[0].median_dim(1)?.0), small: ROWS, large: LARGE_ROWS },
+    Case {
+        name: "searchsorted", dtypes: NUMBERS,
+        call: |x| {
+            let sorted = x[0].sort(-1, false)?.0;
+            DynTensor::stack(&[sorted.searchsorted(&x[1], false)?, sorted.searchsorted(&x[1], true)?], 0)
+        },
+        small: &[&[&[3, 200], &[3, 167]], &[&[1], &[2, 5]], &[&[2, 0], &[2, 3]]], large: &[&[3, 1001], &[3, 5003]],
+    },
     Case {
         name: "cat", dtypes: ALL, call: |x| DynTensor::cat(x, 1),
         small: &[&[&[3, 2], &[3, 0], &[3, 5]], &[&[0, 2], &[0, 1]]], large: &[&[9000, 3], &[9000, 0], &[9000, 14]],

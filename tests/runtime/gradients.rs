@@ -1,6 +1,6 @@
 //! First and second derivatives of every op, against finite differences in `f64`.
 
-use crate::{support::*, table::rows};
+use crate::{support::*, table::float_rows};
 use tenshape::{
     DType, DynTensor, Result,
     autograd::{GradOptions, GradcheckOptions, grad_using, gradcheck_using},
@@ -16,7 +16,7 @@ fn tight() -> GradcheckOptions {
 #[test]
 fn first_derivatives_match_whichever_inputs_want_one() {
     manual_seed(1);
-    for row in rows() {
+    for row in float_rows() {
         let operands = row.operands(SIZES, DType::F64);
         for wanted in 1..1_usize << row.arity {
             let track = |(position, x): (usize, &DynTensor)| {
@@ -33,7 +33,7 @@ fn first_derivatives_match_whichever_inputs_want_one() {
 fn second_derivatives_match() {
     manual_seed(2);
     let mut checked = 0;
-    for row in rows() {
+    for row in float_rows() {
         let mut inputs: Vec<DynTensor> = row.operands(SIZES, DType::F64).into_iter().map(tracked).collect();
         let output = (row.call)(&inputs).unwrap();
         if !output.requires_grad() {
@@ -62,7 +62,7 @@ fn second_derivatives_match() {
 #[test]
 fn narrower_floats_get_the_gradients_of_f64_in_their_own_dtype() {
     manual_seed(3);
-    for row in rows() {
+    for row in float_rows() {
         for (&dtype, create_graph) in FLOATS.iter().flat_map(|dtype| [(dtype, false), (dtype, true)]) {
             let operands = row.operands(SIZES, dtype);
             let gradients = |dtype| {

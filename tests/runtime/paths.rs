@@ -1,6 +1,9 @@
 //! Every instruction set and thread count, against plain loops and against each other.
 
-use crate::{support::*, table::rows};
+use crate::{
+    support::*,
+    table::{float_rows, rows},
+};
 use tenshape::{DType, DynTensor, Result, manual_seed, set_num_threads};
 
 /// Around each vector width, unrolling, staging size, fold length and threading threshold.
@@ -341,7 +344,7 @@ fn results_are_bit_identical_on_1_2_and_7_threads() {
             assert!(identical(&values(&other), &values(&one)), "{what}");
         }
     };
-    for row in rows() {
+    for row in float_rows() {
         on_any_count(row.name, &|| (row.call)(&row.operands(&[3, 301, 259], DType::F32)));
     }
     for dtype in [DType::F32, DType::F64, DType::BF16] {

@@ -4,8 +4,12 @@
 mod case;
 #[path = "../conformance/compare.rs"]
 mod compare;
+#[path = "../conformance/general.rs"]
+mod general;
 #[path = "../conformance/layers.rs"]
 mod layers;
+#[path = "../conformance/losses.rs"]
+mod losses;
 #[path = "../conformance/ops.rs"]
 mod ops;
 #[path = "../conformance/refusal.rs"]

@@ -13,7 +13,9 @@ mod hygiene;
 mod named_axes;
 mod names;
 mod nn;
+mod operators;
 mod ops;
+mod rarer_ops;
 mod rustc;
 mod sizes;
 

@@ -39,6 +39,8 @@ twins! {
     cat_other_axis_twin cat_third_twin cdist_widths_twin chunk_uneven_twin compare_shapes_twin
     create_backward_range_twin create_integer_gradient_twin create_negative_size_twin create_random_integers_twin
     create_rank_nine_twin create_size_of_wrong_type_twin create_unknown_dtype_twin create_unknown_option_twin diagonal_same_axis_twin
+    cosine_similarity_widths_twin cov_rank_twin cross_not_three_twin diag_oblong_twin dtype_float_bits_twin
+    meshgrid_matrix_twin nn_prelu_channels_twin searchsorted_rows_twin tensordot_sizes_twin
     dot_lengths_twin dtype_bool_for_mask_twin dtype_clamp_floats_twin dtype_float_scalar_twin dtype_float_scalar_left_twin
     dtype_integer_division_twin dtype_integer_division_by_float_twin dtype_integer_mean_twin dtype_mixed_twin
     dtype_mixed_matmul_twin einsum_diagonal_twin einsum_many_lines_twin einsum_names_twin einsum_operand_count_twin

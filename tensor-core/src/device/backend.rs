@@ -37,7 +37,7 @@ pub(crate) trait Backend: FastPaths {
     fn reduce(&self, reduction: Reduction, x: &Array, axes: AxisSet, sizes: Sizes, epilogue: Epilogue)
     -> Result<Array>;
 
-    /// The running sum or product along `axis`, in `i64` for integers and bools. `x` must not be empty.
+    /// The running `reduction` along `axis`, in `i64` for integers and bools. `x` must not be empty.
     fn scan(&self, reduction: Reduction, x: &Array, axis: usize) -> Result<Array>;
 
     /// The positions of the first `count` elements of a stable sort along `axis`, in which NaN is the largest.

@@ -61,6 +61,16 @@ pub(crate) trait FastPaths {
         Ok(None)
     }
 
+    /// The position of the element that a stable sort along `axis` puts at `rank`. `x` is not empty.
+    fn kth_position(&self, x: &Array, axis: usize, rank: usize) -> Offer {
+        Ok(None)
+    }
+
+    /// The operands are matrices with as many rows, and neither is empty.
+    fn searchsorted(&self, sorted: &Array, values: &Array, right: bool) -> Offer {
+        Ok(None)
+    }
+
     /// The result has `sizes`.
     fn cat(&self, parts: &[&Array], axis: usize, sizes: Sizes) -> Offer {
         Ok(None)

@@ -1,7 +1,7 @@
 //! An elementwise formula, compiled for every device.
 
-use super::cpu;
-use crate::scalar::{NumberFormula, Program, RealFormula};
+use super::{Composed, cpu};
+use crate::scalar::{BitsFormula, NumberFormula, Program, RealFormula};
 
 /// An elementwise formula: compiled loops for the CPU, and its list of steps for CUDA and for second derivatives.
 pub(crate) struct Formula {
@@ -17,6 +17,15 @@ impl Formula {
 
     pub(crate) const fn of_reals<F: RealFormula<N>, const N: usize>(is_hot: bool) -> Self {
         Self { cpu: cpu::Loops::of_reals::<F, N>(is_hot), record: Program::record::<F, N> }
+    }
+
+    pub(crate) const fn of_bits<F: BitsFormula<N>, const N: usize>(is_hot: bool) -> Self {
+        Self { cpu: cpu::Loops::of_bits::<F, N>(is_hot), record: Program::record_bits::<F, N> }
+    }
+
+    /// A formula that compiles no loop of its own.
+    pub(crate) const fn composed<F: RealFormula<N> + Composed, const N: usize>(takes_integers: bool) -> Self {
+        Self { cpu: cpu::Loops::composed::<F>(takes_integers), record: Program::record::<F, N> }
     }
 
     /// Adds faster loops for halves and, if the formula is hot, for an operand that is a number or a column.

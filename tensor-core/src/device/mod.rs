@@ -33,6 +33,7 @@ pub(crate) use attention::{Attention, AttentionOperands, AttentionSizes};
 pub(crate) use backend::Backend;
 #[cfg(feature = "distributed")]
 pub(crate) use cpu::runtime::threads::limit_default_threads;
+pub(crate) use cpu::{Composed, Composition};
 pub(crate) use ctc::CtcLattice;
 #[cfg(all(feature = "cuda", feature = "distributed"))]
 pub(crate) use cuda::runtime::{Communicator, Enqueued, Nccl};

@@ -6,7 +6,7 @@ mod sizes;
 
 pub(crate) use format::MemoryFormat;
 pub(crate) use plan::Plan;
-pub(crate) use sizes::{AxisSet, axis, broadcast_into, checked_sizes, infer_sizes, scalar_axis};
+pub(crate) use sizes::{AxisSet, around, axis, broadcast_into, checked_sizes, infer_sizes, scalar_axis};
 
 /// The highest rank of a tensor.
 pub(crate) const MAX_RANK: usize = 8;
@@ -206,6 +206,16 @@ impl Layout {
         let sizes = others.clone().map(|axis| self.sizes[axis]).chain([length]).collect();
         let strides = others.map(|axis| self.strides[axis]).chain([step]);
         Self::strided(sizes, strides.collect(), square.offset)
+    }
+
+    /// Replaces `axis` with its windows of `size`, `step` apart, and adds a last axis within each. They may overlap.
+    pub(crate) fn unfold(&self, axis: usize, size: usize, step: usize) -> Self {
+        let Self { mut sizes, mut strides, offset, .. } = *self;
+        sizes[axis] = sizes[axis].checked_sub(size).expect("a window fits") / step + 1;
+        sizes.push(size);
+        strides.push(strides[axis]);
+        strides[axis] *= if sizes[axis] > 1 { step as isize } else { 1 };
+        Self::strided(sizes, strides, offset)
     }
 
     /// Broadcasts to `sizes`, by repeating axes of size 1 and adding leading axes.

@@ -62,6 +62,11 @@ pub(crate) fn scalar_axis(dim: isize, rank: usize) -> Result<usize> {
     axis(dim, rank.max(1))
 }
 
+/// `sizes` as three: all those before `axis` merged, its own, and all those after it merged.
+pub(crate) fn around(sizes: &[usize], axis: usize) -> Sizes {
+    [sizes[..axis].iter().product(), sizes[axis], sizes[axis + 1..].iter().product()].into_iter().collect()
+}
+
 /// A set of axes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct AxisSet(u8);

@@ -80,7 +80,7 @@ pub use self::{
     },
     layers::{
         AdaptiveAvgPool2d, AvgPool2d, BatchNorm, BatchNorm1d, BatchNorm2d, Conv, Conv1d, Conv2d, Dropout, Embedding,
-        GroupNorm, Gru, LayerNorm, Linear, Lstm, MaxPool2d, MultiheadAttention, RmsNorm, Rnn, RotaryEmbedding,
+        GroupNorm, Gru, LayerNorm, Linear, Lstm, MaxPool2d, MultiheadAttention, PRelu, RmsNorm, Rnn, RotaryEmbedding,
     },
     layers::{
         AttentionMasks, BiGru, BiLstm, BiRnn, Transformer, TransformerDecoder, TransformerDecoderLayer,
@@ -92,7 +92,7 @@ pub use self::{
 };
 pub use crate::{
     device::Activation,
-    ops::nn::{AttentionOptions, ConvOptions, CtcOptions, LossOptions, PoolOptions, Reduction},
+    ops::nn::{AttentionOptions, ConvOptions, CtcOptions, LossOptions, PoolOptions, Reduction, TripletOptions},
     ops::{PadMode, nn::ConvTransposeOptions},
     shape::{TransposedWindow, Window},
 };

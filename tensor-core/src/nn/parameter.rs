@@ -85,6 +85,7 @@ writes! {
     copy_(source: impl DynOperand);
     fill_(value: impl Into<Scalar>);
     zero_();
+    nan_to_num_(nan: f64, posinf: Option<f64>, neginf: Option<f64>);
     masked_fill_(mask: &DynTensor, value: impl DynOperand);
     slice_assign(indices: &[Index], value: impl DynOperand);
     scatter_(dim: isize, index: &DynTensor, source: impl DynOperand);

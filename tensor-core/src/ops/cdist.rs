@@ -5,6 +5,7 @@ use super::{
         fusion::{self, FinalReduction, Step},
         table,
     },
+    minkowski::Minkowski,
     norms::PNorm,
 };
 use crate::{
@@ -25,7 +26,14 @@ impl DynTensor {
     ///
     /// Above 25 rows it uses a matrix product, as PyTorch does, so distances far below the rows' norms lose digits.
     pub fn cdist(&self, other: &Self) -> Result<Self> {
+        self.cdist_using(other, 2.0)
+    }
+
+    /// As [`cdist`](Self::cdist), in the `p`-norm. A `p` of 0 counts the elements that differ, and an infinite one picks
+    /// the largest difference.
+    pub fn cdist_using(&self, other: &Self, p: f64) -> Result<Self> {
         in_op("cdist", &[self, other], || {
+            ensure!(p >= 0.0, Value, "`p` must be at least 0, not {p}");
             Class::Float.check(self.dtype())?;
             self.check_compatible(other)?;
             ensure!(self.ndim() >= 2 && other.ndim() >= 2, Shape, "each operand needs at least 2 dims");
@@ -36,7 +44,10 @@ impl DynTensor {
             ensure!(broadcast_into(&mut batch, other_batch).is_ok(), Shape, "the leading dims do not broadcast");
 
             let (x, y) = (self.widened()?, other.widened()?);
-            let distances = if rows.max(others) <= MAX_ROWS_SUBTRACTED {
+            let distances = if p != 2.0 && width > 0 {
+                Minkowski::new(p, batch.iter().product::<usize>().saturating_mul(others * width), x.device())
+                    .apply([&x, &y])?
+            } else if rows.max(others) <= MAX_ROWS_SUBTRACTED {
                 let differences = (x.unsqueeze(-2)? - y.unsqueeze(-3)?)?;
                 PNorm { axes: AxisSet::from_iter([differences.ndim() - 1]), p: 2.0, keepdim: false }
                     .apply([&differences])?

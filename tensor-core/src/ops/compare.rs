@@ -1,10 +1,10 @@
-//! Whether two whole tensors are equal, exactly or nearly.
+//! Whether two tensors are equal, exactly or nearly.
 
 use crate::{
     catch::OrPanic,
     dtype::{DType, Element, Scalar, with_element},
     dyn_tensor::{DynTensor, in_op},
-    error::Result,
+    error::{Result, ensure},
 };
 use approx::{AbsDiffEq, RelativeEq, UlpsEq};
 
@@ -17,13 +17,24 @@ impl DynTensor {
     /// Whether `|self - other| <= atol + rtol * |other|` everywhere, with broadcasting. An infinity is close only to
     /// itself, and NaN to nothing.
     pub fn allclose(&self, other: &Self, rtol: f64, atol: f64) -> Result<bool> {
-        in_op("allclose", &[self, other], || {
-            self.check_compatible(other)?;
-            let (left, right) = (self.detach().to_dtype(DType::F64)?, other.detach().to_dtype(DType::F64)?);
-            let distance = left.sub(&right)?.abs()?;
-            let is_near = distance.le((right.abs()? * rtol)?.add(atol)?)?.logical_and(distance.isfinite()?)?;
-            is_near.logical_or(self.eq(other)?)?.all()?.item()
+        in_op("allclose", &[self, other], || self.is_within(other, rtol, atol)?.all()?.item())
+    }
+
+    /// The mask of the elements for which [`allclose`](Self::allclose) holds. With `equal_nan`, NaN is close to NaN.
+    pub fn isclose(&self, other: &Self, rtol: f64, atol: f64, equal_nan: bool) -> Result<Self> {
+        in_op("isclose", &[self, other], || {
+            ensure!(rtol >= 0.0 && atol >= 0.0, Value, "`rtol` and `atol` must be at least 0, not {rtol} and {atol}");
+            let is_close = self.is_within(other, rtol, atol)?;
+            if equal_nan { is_close | (self.isnan()? & other.isnan()?)? } else { Ok(is_close) }
         })
+    }
+
+    fn is_within(&self, other: &Self, rtol: f64, atol: f64) -> Result<Self> {
+        self.check_compatible(other)?;
+        let (left, right) = (self.detach().to_dtype(DType::F64)?, other.detach().to_dtype(DType::F64)?);
+        let distance = (left - &right)?.abs()?;
+        let is_near = distance.le(((right.abs()? * rtol)? + atol)?)?.logical_and(distance.isfinite()?)?;
+        is_near.logical_or(self.eq(other)?)
     }
 
     fn all_pairs(&self, other: &Self, holds: impl Fn(Scalar, Scalar) -> bool) -> bool {

@@ -100,6 +100,18 @@ impl DynTensor {
         in_op("linspace", &[], || linspace([start.into(), end.into()], steps, dtype, device))
     }
 
+    /// `base` to the power of each value of [`linspace`](Self::linspace). In PyTorch `base` is 10 unless given.
+    pub fn logspace(
+        start: impl Into<Scalar>,
+        end: impl Into<Scalar>,
+        steps: usize,
+        base: f64,
+        dtype: DType,
+        device: Device,
+    ) -> Result<Self> {
+        in_op("logspace", &[], || logspace([start.into(), end.into()], steps, base, dtype, device))
+    }
+
     /// Computes `sequence` in the type `compute`, and converts it to `dtype`.
     pub(super) fn generate(
         sequence: Sequence,
@@ -189,4 +201,11 @@ fn linspace([start, end]: [Scalar; 2], steps: usize, dtype: DType, device: Devic
     let sequence = Sequence::Floats { start, step, midpoint: (steps / 2).max(1), end };
     let compute = if dtype.is_floating_point() { dtype.compute() } else { DType::F64 };
     DynTensor::generate(sequence, &[steps], compute, dtype, device)
+}
+
+/// In `f64`, since the power magnifies any rounding of its exponent.
+fn logspace(ends: [Scalar; 2], steps: usize, base: f64, dtype: DType, device: Device) -> Result<DynTensor> {
+    Class::Numeric.check(dtype)?;
+    let exponents = linspace(ends, steps, DType::F64, device)?;
+    exponents.new_full(&[], base)?.pow(exponents)?.into_dtype(dtype)
 }

@@ -70,7 +70,17 @@ impl DynTensor {
 
     /// The extremes along `dim`, and their positions.
     fn pick(&self, reduction: Reduction, dim: isize, keepdim: bool, grad_fn: &'static str) -> Result<(Self, Self)> {
-        let indices = ArgExtreme { reduction, dim }.apply([self])?;
+        self.picked(dim, ArgExtreme { reduction, dim }.apply([self])?, keepdim, grad_fn)
+    }
+
+    /// The elements at `indices`, which have the size 1 along `dim`, and those indices.
+    pub(super) fn picked(
+        &self,
+        dim: isize,
+        indices: Self,
+        keepdim: bool,
+        grad_fn: &'static str,
+    ) -> Result<(Self, Self)> {
         let values = self.take_along(dim, &indices)?;
         Ok(if keepdim {
             (values.with_grad_fn(grad_fn), indices)
@@ -90,7 +100,7 @@ struct Extreme {
 
 /// The gradient of an extreme that is NaN, in which PyTorch's `max` and `amax` differ.
 #[derive(Clone, Copy, PartialEq)]
-enum NanGradient {
+pub(super) enum NanGradient {
     /// It goes to the elements that are NaN.
     Picked,
     /// It is NaN for all the elements that were compared.
@@ -119,17 +129,26 @@ impl Op for Extreme {
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        let (x, axes) = (saved[0].detach(), self.axes);
-        let extreme = saved[1].detach().with_kept_dims(axes, x.size())?;
-        let gets_nan = if self.of_nan == NanGradient::Picked { x.isnan()? } else { extreme.isnan()? };
-        let is_chosen = x.eq(&extreme)?.logical_or(&gets_nan)?;
-        let mut share = g.widened()?.with_kept_dims(axes, x.size())?;
-        share = share.div(is_chosen.sum_axes(axes, true)?.to_dtype(share.dtype())?)?;
-        if self.of_nan == NanGradient::Spread {
-            share = share.masked_fill(&gets_nan, f64::NAN)?;
-        }
-        sink.accumulate(0, is_chosen.where_cond(share, 0)?.into_dtype(g.dtype())?)
+        sink.accumulate(0, share_among_ties(&g, [&saved[0], &saved[1]], self.axes, self.of_nan)?)
     }
+}
+
+/// The gradient of `x`, given that of a value that was `chosen` from it over `axes`.
+pub(super) fn share_among_ties(
+    g: &DynTensor,
+    [x, chosen]: [&DynTensor; 2],
+    axes: AxisSet,
+    of_nan: NanGradient,
+) -> Result<DynTensor> {
+    let (x, chosen) = (x.detach(), chosen.detach().with_kept_dims(axes, x.size())?);
+    let gets_nan = if of_nan == NanGradient::Picked { x.isnan()? } else { chosen.isnan()? };
+    let is_chosen = x.eq(&chosen)?.logical_or(&gets_nan)?;
+    let mut share = g.widened()?.with_kept_dims(axes, x.size())?;
+    share = share.div(is_chosen.sum_axes(axes, true)?.to_dtype(share.dtype())?)?;
+    if of_nan == NanGradient::Spread {
+        share = share.masked_fill(&gets_nan, f64::NAN)?;
+    }
+    is_chosen.where_cond(share, 0)?.into_dtype(g.dtype())
 }
 
 /// The position of the first maximum or minimum along `dim`, or of the first NaN. The dim stays, with size 1.

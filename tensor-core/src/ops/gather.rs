@@ -90,6 +90,13 @@ impl DynTensor {
         self.at_least_1d()?.gather_unchecked(axis, &index.at_least_1d()?)?.reshape_to(index.sizes())
     }
 
+    /// As [`index_select`](Self::index_select), for a vector of `i64`s that are known to be in range.
+    pub(super) fn select_unchecked(&self, axis: usize, index: &Self) -> Result<Self> {
+        let mut sizes = self.sizes();
+        sizes[axis] = index.numel();
+        self.gather_unchecked(axis, &index.view_along_axis(axis, sizes.len())?.expand_to(checked_sizes(&sizes)?)?)
+    }
+
     /// As [`take_along`](Self::take_along), for tensors of at least one dim.
     pub(super) fn gather_unchecked(&self, axis: usize, index: &Self) -> Result<Self> {
         Gather { axis }.apply([self, index])

@@ -123,7 +123,7 @@ fn are_precise<T: Copy + Into<f64>>(sums: &[T], rescaling: Rescaling) -> bool {
 }
 
 /// `pow`, with the gradient 0 at 0.
-fn power(base: DynTensor, exponent: f64) -> Result<DynTensor> {
+pub(super) fn power(base: DynTensor, exponent: f64) -> Result<DynTensor> {
     let is_zero = base.eq(0)?;
     base.masked_fill(&is_zero, 1)?.pow(exponent)?.masked_fill(&is_zero, 0_f64.powf(exponent))
 }

@@ -1,9 +1,9 @@
-//! From weights to drawn positions, and from positions back to counts.
+//! From weights to drawn positions.
 
 use crate::{
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
-    error::{Result, bail, ensure},
+    error::{Result, ensure},
 };
 
 impl DynTensor {
@@ -30,28 +30,6 @@ impl DynTensor {
             if replacement && num_samples > 1 { search(&weights, num_samples) } else { race(&weights, num_samples) }
         })
     }
-
-    /// How often each of 0, 1, 2 and so on occurs in this vector of integers, up to the largest, or in `minlength`
-    /// counts if that is more.
-    pub fn bincount(&self, minlength: usize) -> Result<Self> {
-        in_op("bincount", &[self], || {
-            ensure!(self.ndim() == 1, Shape, "needs a vector");
-            let is_integer = self.dtype() != DType::Bool && !self.dtype().is_floating_point();
-            ensure!(is_integer, DType, "needs integers, not {}; convert with `to_dtype`", self.dtype());
-            if self.numel() == 0 {
-                return Self::zeros(&[minlength], DType::I64, self.device());
-            }
-            let values = self.to_dtype(DType::I64)?;
-            let extremes = Self::stack(&[values.min()?, values.max()?], 0)?.to_vec::<i64>()?;
-            let [Ok(_), Ok(largest)] = [extremes[0], extremes[1]].map(usize::try_from) else {
-                bail!(Value, "cannot count the negative value {}", extremes[0])
-            };
-            let mut counts = values.new_zeros(&[minlength.max(largest + 1)])?;
-            let ones = values.new_ones(&[])?.expand_to(self.sizes())?;
-            counts.scatter_add_(0, &values, &ones)?;
-            Ok(counts)
-        })
-    }
 }
 
 /// Distinct positions. Each waits an exponential time at the rate of its weight, and the first to finish are drawn.
@@ -61,16 +39,11 @@ fn race(weights: &DynTensor, count: usize) -> Result<DynTensor> {
     if count == 1 { speeds.argmax_keepdim(-1) } else { Ok(speeds.topk(count, -1, true)?.1) }
 }
 
-/// Independent positions: where the running sum first passes a uniform draw, by bisection of all the draws at once.
+/// Independent positions: where the running sum first passes a uniform draw.
 fn search(weights: &DynTensor, count: usize) -> Result<DynTensor> {
     let mut sizes = weights.sizes();
     let last = std::mem::replace(&mut sizes[weights.ndim() - 1], count) - 1;
     let sums = weights.cumsum(-1)?;
     let draws = (DynTensor::rand(&sizes, DType::F64, weights.device())? * sums.narrow(-1, -1, 1)?)?;
-    let mut positions = DynTensor::zeros(&sizes, DType::I64, weights.device())?;
-    for bit in (0..usize::BITS - last.leading_zeros()).rev() {
-        let further = positions.add(1_usize << bit)?.clamp_max(last)?;
-        positions = sums.gather(-1, &further.sub(1)?)?.le(&draws)?.where_cond(further, positions)?;
-    }
-    Ok(positions)
+    sums.searchsorted(&draws, true)?.clamp_max(last)
 }

@@ -114,7 +114,7 @@ fn reverse_linear_recurrence(terms: &DynTensor, factors: &DynTensor) -> Result<D
     DynTensor::stack(&[even, odd], 2)?.flatten(1, 2)?.narrow(1, 0, length)?.reshape_to(terms.sizes())
 }
 
-fn scan(reduction: Reduction, x: &DynTensor, dim: isize) -> Result<Array> {
+pub(super) fn scan(reduction: Reduction, x: &DynTensor, dim: isize) -> Result<Array> {
     if x.ndim() == 0 || x.numel() == 0 {
         return x.array.cast(x.dtype().sum())?.independent();
     }

@@ -17,6 +17,10 @@ reduction_forms! {
     std, std_dim, std_keepdim => |x: &Self, axes, keepdim| x.std_axes(axes, 1.0, keepdim);
     /// `log(sum(exp(x)))` of all elements, without overflow.
     logsumexp, logsumexp_dim, logsumexp_keepdim, logsumexp_dims => Self::logsumexp_axes;
+    /// The number of elements that are not 0 or false.
+    count_nonzero, count_nonzero_dim, count_nonzero_keepdim, count_nonzero_dims => |x: &Self, axes, keepdim| {
+        x.to_dtype(DType::Bool)?.sum_axes(axes, keepdim)
+    };
 }
 
 impl DynTensor {

@@ -34,6 +34,11 @@ impl DynTensor {
         })
     }
 
+    /// As [`repeat`](Self::repeat), but `repeats` may be shorter than the shape, and then applies to the last dims.
+    pub fn tile(&self, repeats: &[usize]) -> Result<Self> {
+        in_op("tile", &[self], || self.repeat(&[&vec![1; self.ndim().saturating_sub(repeats.len())], repeats].concat()))
+    }
+
     /// Shifts the elements along each of `dims`, wrapping around. With no dims, it shifts the flattened tensor.
     pub fn roll(&self, shifts: &[isize], dims: &[isize]) -> Result<Self> {
         in_op("roll", &[self], || {

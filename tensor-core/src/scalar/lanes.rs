@@ -1,7 +1,7 @@
 //! The maths on machine numbers, each of which is one lane of a vectorised loop.
 
 use super::{
-    Number, Real,
+    Bits, Number, Real,
     approximations::{double, single},
 };
 use std::num::Wrapping;
@@ -94,6 +94,7 @@ macro_rules! float_lane {
             inlined! {
                 fn sqrt(self) -> Self { self.sqrt() }
                 fn exp(self) -> Self { $functions::exp(self) }
+                fn exp2(self) -> Self { $functions::exp2(self) }
                 fn expm1(self) -> Self { $functions::expm1(self) }
                 fn log(self) -> Self { $functions::log(self) }
                 fn log1p(self) -> Self { $functions::log1p(self) }
@@ -110,6 +111,10 @@ macro_rules! float_lane {
                 fn erf(self) -> Self { $functions::erf(self) }
                 fn normal_cdf(self) -> Self { $functions::normal_cdf(self) }
                 fn atan2(self, other: Self) -> Self { $functions::atan2(self, other) }
+                fn erfc(self) -> Self { libm::Libm::<Self>::erfc(self) }
+                fn lgamma(self) -> Self { libm::Libm::<Self>::lgamma(self) }
+                fn hypot(self, other: Self) -> Self { libm::Libm::<Self>::hypot(self, other) }
+                fn copysign(self, sign: Self) -> Self { self.copysign(sign) }
             }
         }
     };
@@ -126,6 +131,21 @@ fn with_sign_of<T: Lane>(divisor: T, rest: T) -> T {
 macro_rules! integer_lanes {
     ($($type:ty),*) => {$(
         impl Lane for Wrapping<$type> {}
+
+        impl Bits for Wrapping<$type> {
+            inlined! {
+                fn bitwise_and(self, other: Self) -> Self { self & other }
+                fn bitwise_or(self, other: Self) -> Self { self | other }
+                fn bitwise_xor(self, other: Self) -> Self { self ^ other }
+                fn shift_left(self, count: Self) -> Self {
+                    (self << count.0 as usize).only_if((count.0 as u64) < <$type>::BITS.into())
+                }
+                fn shift_right(self, count: Self) -> Self {
+                    let sign = -Self::flag(self < Self(0));
+                    Self::select((count.0 as u64) < <$type>::BITS.into(), self >> count.0 as usize, sign)
+                }
+            }
+        }
 
         // Ops refuse a divisor of 0 before any kernel runs.
         impl Number for Wrapping<$type> {

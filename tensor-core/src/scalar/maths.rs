@@ -84,10 +84,21 @@ pub(crate) trait Number:
     }
 }
 
+/// What only integers can do.
+pub(crate) trait Bits: Number {
+    fn bitwise_and(self, other: Self) -> Self;
+    fn bitwise_or(self, other: Self) -> Self;
+    fn bitwise_xor(self, other: Self) -> Self;
+    /// In both shifts, a `count` that is negative or at least the width shifts every bit out.
+    fn shift_left(self, count: Self) -> Self;
+    fn shift_right(self, count: Self) -> Self;
+}
+
 /// What only floats can do.
 pub(crate) trait Real: Number + Div<Output = Self> {
     fn sqrt(self) -> Self;
     fn exp(self) -> Self;
+    fn exp2(self) -> Self;
     fn expm1(self) -> Self;
     fn log(self) -> Self;
     fn log1p(self) -> Self;
@@ -97,7 +108,11 @@ pub(crate) trait Real: Number + Div<Output = Self> {
     fn tan(self) -> Self;
     fn tanh(self) -> Self;
     fn erf(self) -> Self;
+    fn erfc(self) -> Self;
+    fn lgamma(self) -> Self;
     fn atan2(self, other: Self) -> Self;
+    fn hypot(self, other: Self) -> Self;
+    fn copysign(self, sign: Self) -> Self;
 
     fn quick_exp(self) -> Self {
         self.exp()
@@ -164,6 +179,18 @@ pub(crate) trait RealFormula<const N: usize> {
 impl<F: NumberFormula<N>, const N: usize> RealFormula<N> for F {
     #[inline(always)]
     fn apply<V: Real>(operands: [V; N]) -> V {
+        <F as NumberFormula<N>>::apply(operands)
+    }
+}
+
+/// A formula of `N` operands, for integers.
+pub(crate) trait BitsFormula<const N: usize> {
+    fn apply<V: Bits>(operands: [V; N]) -> V;
+}
+
+impl<F: NumberFormula<N>, const N: usize> BitsFormula<N> for F {
+    #[inline(always)]
+    fn apply<V: Bits>(operands: [V; N]) -> V {
         <F as NumberFormula<N>>::apply(operands)
     }
 }

@@ -6,12 +6,13 @@ mod maths;
 pub(crate) mod philox;
 mod program;
 mod rescaling;
+pub(crate) mod special_functions;
 pub(crate) mod table;
 mod update;
 
 pub(crate) use approximations::single::exp_of_negative;
 pub(crate) use lanes::{FloatLane, Lane, with_lane};
-pub(crate) use maths::{Number, NumberFormula, Real, RealFormula};
+pub(crate) use maths::{Bits, BitsFormula, Number, NumberFormula, Real, RealFormula};
 pub(crate) use program::{Instruction, Primitive, Program};
 pub(crate) use rescaling::Rescaling;
 pub(crate) use update::{COEFFICIENTS, MAX_STATE, UpdateFormula};

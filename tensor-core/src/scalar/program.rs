@@ -1,9 +1,9 @@
 //! A formula as data: the list of primitive steps that it takes.
 //!
-//! The CUDA back end prints it as C++, and autograd replays it with tensor ops when a gradient must itself be
-//! differentiable.
+//! The CUDA back end prints it as C++, the CPU runs it where a formula has no loop of its own, and autograd replays it
+//! with tensor ops when a gradient must itself be differentiable.
 
-use super::{Number, Real, RealFormula};
+use super::{Bits, BitsFormula, Number, Real, RealFormula};
 use std::{
     cell::RefCell,
     mem::{self, ManuallyDrop},
@@ -17,8 +17,10 @@ pub(crate) struct Program {
     pub(crate) result: usize,
 }
 
+#[derive(PartialEq)]
 pub(crate) enum Instruction {
     Operand(usize),
+    /// Never -0, which `==` would take for 0.
     Constant(f64),
     /// With the positions of the instructions that are its arguments.
     Apply(Primitive, Vec<usize>),
@@ -35,6 +37,40 @@ thread_local! {
 impl Program {
     pub(crate) fn record<F: RealFormula<N>, const N: usize>() -> Self {
         Self::finish(F::apply(Symbol::operands()))
+    }
+
+    pub(crate) fn record_bits<F: BitsFormula<N>, const N: usize>() -> Self {
+        Self::finish(F::apply(Symbol::operands()))
+    }
+
+    /// The same formula with no step repeated, for a machine that holds masks as 1 and 0. Its result is an `Apply`, and
+    /// it may have steps that nothing reads.
+    pub(crate) fn simplified(self) -> Self {
+        use {Instruction::*, Primitive::*};
+        let (mut kept, mut renamed) = (Vec::new(), Vec::<usize>::new());
+        for mut instruction in self.instructions {
+            if let Apply(_, arguments) = &mut instruction {
+                arguments.iter_mut().for_each(|argument| *argument = renamed[*argument]);
+            }
+            let mut same = None;
+            if let Apply(Select, arguments) = &mut instruction {
+                let (mask, yes, no) = (arguments[0], arguments[1], arguments[2]);
+                if kept[yes] == Constant(1.0) && kept[no] == Constant(0.0) {
+                    same = Some(mask);
+                } else if let Apply(Not, negated) = &kept[mask] {
+                    *arguments = vec![negated[0], no, yes];
+                }
+            }
+            let same = same.or_else(|| kept.iter().position(|other| *other == instruction));
+            renamed.push(same.unwrap_or(kept.len()));
+            kept.extend(same.is_none().then_some(instruction));
+        }
+        let mut result = renamed[self.result];
+        if !matches!(kept[result], Apply(..)) {
+            kept.push(Apply(Select, vec![result; 3]));
+            result = kept.len() - 1;
+        }
+        Self { instructions: kept, result }
     }
 
     /// Takes the recorded steps. It is not generic, so it is compiled once and not for every formula.
@@ -71,7 +107,7 @@ impl Symbol {
 
 macro_rules! primitives {
     ($(impl $trait:path { $([$($extra:item)*])? $($Variant:ident $method:ident($($argument:ident),*))* })*) => {
-        /// One required method of [`Number`] or [`Real`].
+        /// A method of [`Number`], [`Bits`] or [`Real`] that every device computes directly.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum Primitive {
             Select,
@@ -117,9 +153,15 @@ primitives! {
         Equals equals(other) Less less(other) AtMost at_most(other) IsInfinite is_infinite()
         MulAdd mul_add(factor, term) Abs abs() Floor floor() Ceil ceil() Round round() Trunc trunc()
         DivFloor div_floor(divisor) DivTrunc div_trunc(divisor) Remainder remainder(divisor) Pow pow(exponent)
+        Maximum maximum(other) Minimum minimum(other)
+    }
+    impl Bits {
+        BitwiseAnd bitwise_and(other) BitwiseOr bitwise_or(other) BitwiseXor bitwise_xor(other)
+        ShiftLeft shift_left(count) ShiftRight shift_right(count)
     }
     impl Real {
-        Sqrt sqrt() Exp exp() Expm1 expm1() Log log() Log1p log1p() Log2 log2()
-        Sin sin() Cos cos() Tan tan() Tanh tanh() Erf erf() Atan2 atan2(other)
+        Sqrt sqrt() Exp exp() Exp2 exp2() Expm1 expm1() Log log() Log1p log1p() Log2 log2()
+        Sin sin() Cos cos() Tan tan() Tanh tanh() Erf erf() Erfc erfc() Lgamma lgamma()
+        Atan2 atan2(other) Hypot hypot(other) Copysign copysign(sign)
     }
 }

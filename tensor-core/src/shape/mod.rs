@@ -13,6 +13,7 @@
 //! | `count`, `size_expr`, `symbolic` | element counts, and the sizes that macros compute, in concrete and generic code |
 //! | `pair`, `broadcast`, `matmul` | rules on two sizes or two shapes |
 //! | `axis`, `axes`, `named_axis`, `form`, `index`, `last_axis` | ops on the axes of one shape |
+//! | `products`, `vectors` | the other products, and ops that treat a vector apart |
 //! | `window`, `transposed_window`, `nn`, `spatial`, `ctc` | sliding windows, and the ops of neural networks |
 //! | `for_macros` | rules that only the macros use |
 
@@ -35,6 +36,7 @@ mod names;
 mod nn;
 mod number;
 mod pair;
+mod products;
 mod rule;
 mod size;
 mod size_expr;
@@ -43,10 +45,12 @@ mod spelling;
 mod symbolic;
 mod transposed_window;
 mod tuple;
+mod vectors;
 mod window;
 
 pub use self::{arithmetic::*, message::Message, named_axis::*, symbolic::*, window::Window};
 pub use self::{axes::*, axis::*, broadcast::*, count::*, fixed::*, form::*, index::*, size_expr::*};
 pub use self::{for_macros::*, matmul::*, names::Unknown, nn::*, number::Undefined, rule::*, size::*, tuple::*};
+pub use self::{products::*, vectors::*};
 pub use self::{spatial::*, transposed_window::TransposedWindow};
 pub use {ctc::Transcribe, last_axis::*, missing_axis::*};

@@ -45,6 +45,53 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::from_op(self.untyped.cumprod(DIM))
     }
 
+    /// The running maximum along the axis `DIM`, and where each came from. The last of a tie wins, and NaN beats every
+    /// number.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![1, 3, 2].cummax::<0>(), (tensor![1, 3, 3], tensor![0, 1, 1]));
+    /// ```
+    #[by_name]
+    #[track_caller]
+    pub fn cummax<const DIM: isize>(&self) -> WithIndices<S, T>
+    where
+        S: HasAxis<DIM>,
+    {
+        with_indices(self.untyped.cummax(DIM))
+    }
+
+    /// As [`cummax`](Self::cummax), for the minimum.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![2, 3, 1].cummin::<0>(), (tensor![2, 2, 1], tensor![0, 0, 2]));
+    /// ```
+    #[by_name]
+    #[track_caller]
+    pub fn cummin<const DIM: isize>(&self) -> WithIndices<S, T>
+    where
+        S: HasAxis<DIM>,
+    {
+        with_indices(self.untyped.cummin(DIM))
+    }
+
+    /// The logarithm of the running sum of exponentials along the axis `DIM`, without overflow or underflow.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![-500.0, 0.0, 500.0].logcumsumexp::<0>(), tensor![-500.0, 0.0, 500.0]);
+    /// ```
+    #[by_name]
+    #[track_caller]
+    pub fn logcumsumexp<const DIM: isize>(&self) -> Self
+    where
+        S: HasAxis<DIM>,
+        T: Float,
+    {
+        Self::from_op(self.untyped.logcumsumexp(DIM))
+    }
+
     /// The exponentials, scaled to add up to 1 along the axis `DIM`.
     ///
     /// ```
@@ -184,7 +231,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
 /// This file's row of the table on `Tensor`'s page.
 macro_rules! along_links {
     () => {
-        links!(softmax log_softmax cumsum cumprod sort argsort)
+        links!(softmax log_softmax cumsum cumprod cummax cummin logcumsumexp diff normalize sort argsort)
     };
 }
 pub(super) use along_links;

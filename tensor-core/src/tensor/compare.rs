@@ -44,6 +44,29 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         check_operands!(check_broadcast("allclose", S: self.size(), R: other.size(); 0));
         self.untyped.allclose(&other.untyped, rtol, atol).or_panic()
     }
+
+    /// The mask of the elements that are within `atol + rtol * |other|` of the other tensor's. With `equal_nan`, NaN is
+    /// close to NaN. In PyTorch the three are 1e-5, 1e-8 and false unless given.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![1.0, 100.0].isclose(&tensor![1.5, 100.5], 0.01, 0.0, false), tensor![false, true]);
+    /// ```
+    #[track_caller]
+    pub fn isclose<R: Shape, U: Element, Out: Shape>(
+        &self,
+        other: &Tensor<R, U>,
+        rtol: f64,
+        atol: f64,
+        equal_nan: bool,
+    ) -> Tensor<Out, bool>
+    where
+        S: Broadcast<R, Out = Out>,
+        T: Accepts<U>,
+    {
+        check_operands!(check_broadcast("isclose", S: self.size(), R: other.size(); 0));
+        Tensor::from_op(self.untyped.isclose(&other.untyped, rtol, atol, equal_nan))
+    }
 }
 
 impl<S: SameShape<R>, R, T: Accepts<U>, U> PartialEq<Tensor<R, U>> for Tensor<S, T> {

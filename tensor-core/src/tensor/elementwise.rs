@@ -8,7 +8,7 @@ use super::{
     shape_check::{OrPanic, check_operands},
 };
 use crate::{
-    Element, Float, Numeric,
+    Bitwise, Element, Float, Integer, Numeric,
     scalar::table::op_table,
     shape::{Broadcast, BroadcastInto, SameShape, Shape},
 };
@@ -222,6 +222,26 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     {
         check_operands!(check_broadcast("masked_fill_", S: self.size(), M: mask.size(); 0));
         self.untyped.masked_fill_(&mask.untyped, value.untyped(Seal)).or_panic();
+        self
+    }
+
+    /// Replaces NaN with `nan`, and the infinities with `posinf` and `neginf`, or else with the dtype's largest and lowest
+    /// finite values. In PyTorch `nan` is 0 unless given.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let x = tensor![f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 2.0];
+    /// assert_eq!(x.nan_to_num(0.0, Some(9.0), None), tensor![0.0, 9.0, f32::MIN, 2.0]);
+    /// ```
+    #[track_caller]
+    pub fn nan_to_num(&self, nan: f64, posinf: Option<f64>, neginf: Option<f64>) -> Self {
+        Self::from_op(self.untyped.nan_to_num(nan, posinf, neginf))
+    }
+
+    /// [`nan_to_num`](Self::nan_to_num), in place.
+    #[track_caller]
+    pub fn nan_to_num_(&mut self, nan: f64, posinf: Option<f64>, neginf: Option<f64>) -> &mut Self {
+        self.untyped.nan_to_num_(nan, posinf, neginf).or_panic();
         self
     }
 

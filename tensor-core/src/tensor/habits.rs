@@ -48,7 +48,7 @@ habits! {
     diagonal: "`diagonal` is a macro", "write `diagonal!(x)`";
     cat stack einsum: "an op on a list of tensors is a macro",
         "write `cat!([x, y], dim = 1)`, `stack!([x, y])` or `einsum!(equation, x, y)`";
-    zeros ones empty full eye arange linspace rand randn randint zeros_like ones_like: "a macro makes this tensor",
+    zeros ones empty full eye arange linspace logspace rand randn randint zeros_like ones_like: "a macro makes this tensor",
         "write `zeros![2, 3]`, `arange!(5)`, `ones_like!(x)` and so on";
     float double half bfloat16 long int bool type_as: "a dtype is a type parameter",
         "write `x.to_dtype::<f32>()`, or `f64`, `f16`, `bf16`, `i64`, `i32` or `bool`";

@@ -72,7 +72,7 @@ fn expand_scalar(source: DynTensor, index: &DynTensor) -> DynTensor {
     source.expand(&Vec::from_iter(index.size().iter().map(|size| size.cast_signed()))).or_panic()
 }
 
-mod sealed {
+pub(super) mod sealed {
     pub trait Sealed<S, T> {
         fn tensor(&self) -> &super::Tensor<S, T>;
         fn writable(&mut self, _: super::Seal) -> &mut super::DynTensor;

@@ -88,10 +88,30 @@ products! {
     cdist: Cdist, Float;
 }
 
+#[brief_bounds]
+impl<S: Shape, T: Element> Tensor<S, T> {
+    /// [`cdist`](Self::cdist) in the `p`-norm. A `p` of 0 counts the elements that differ, and an infinite one picks the
+    /// largest difference.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[0.0, 0.0], [3.0, 0.0]].cdist_using(&tensor![[3.0, 4.0]], 1.0), tensor![[7.0], [4.0]]);
+    /// ```
+    #[track_caller]
+    pub fn cdist_using<R: Shape, U: Element, Out: Shape>(&self, other: &Tensor<R, U>, p: f64) -> Tensor<Out, T>
+    where
+        S: Cdist<R, Out = Out>,
+        T: Float + Accepts<U>,
+    {
+        check_operands!(check_broadcast("cdist", S: self.size(), R: other.size(); 2));
+        Tensor::from_op(self.untyped.cdist_using(&other.untyped, p))
+    }
+}
+
 /// This file's row of the table on `Tensor`'s page.
 macro_rules! product_links {
     () => {
-        links!(matmul mm bmm mv dot outer cdist)
+        links!(matmul mm bmm mv dot outer addmm baddbmm kron tensordot trace cdist pairwise_distance)
     };
 }
 pub(super) use product_links;

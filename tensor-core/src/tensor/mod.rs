@@ -4,6 +4,8 @@
 //! such as whether two values of one name are equal, is checked in [`shape_check`] by non-generic code.
 
 mod along;
+mod along_with;
+mod arrange;
 mod assertions;
 mod compare;
 mod convert;
@@ -19,9 +21,13 @@ mod operators;
 pub(crate) mod shape_check;
 #[macro_use]
 mod overview;
+mod products;
+mod ranks;
 mod reduce;
 mod sampling;
+mod statistics;
 pub mod support;
+mod unique;
 mod views;
 
 use std::{fmt, marker::PhantomData};
@@ -31,9 +37,12 @@ pub(crate) use self::{assertions::assert_heads, reduce::Retype, shape_check::OrP
 use tenshape_macros::{brief_bounds, hint};
 
 pub use self::{
+    along_with::{AlongAxis, Unfold},
+    arrange::GridAxes,
     index::{IndexRead, IndexWrite},
     nn::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, PoolWindow},
     operand::{Accepts, CommonDType, Divisor, FloatOperand, IndexElement, MaskElement, Operand, ScalarOf, Subtrahend},
+    ranks::Fractions,
 };
 use crate::{
     DType, Device, DynTensor, Element, Result,

@@ -1,7 +1,10 @@
-//! `+`, `-`, `*` and `/`, on owned and borrowed tensors and on numbers, and `&`, `|`, `^` and `!` on masks.
+//! The operators of arithmetic and of bits, on owned and borrowed tensors and on numbers.
 
 use std::iter::Sum;
-use std::ops::{Add, AddAssign, BitAnd, BitOr, BitXor, Div, DivAssign, Mul, MulAssign, Neg, Not, Sub, SubAssign};
+use std::ops::{
+    Add, AddAssign, BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign, Div, DivAssign, Mul, MulAssign,
+    Neg, Not, Rem, RemAssign, Shl, ShlAssign, Shr, ShrAssign, Sub, SubAssign,
+};
 
 use super::{
     Tensor,
@@ -9,7 +12,7 @@ use super::{
     shape_check::{OrPanic, check_operands},
 };
 use crate::{
-    Element, Numeric, Scalar,
+    Bitwise, Element, Integer, Numeric, Scalar,
     shape::{Broadcast, BroadcastInto, Shape},
 };
 
@@ -76,24 +79,32 @@ operator!(Add::add, AddAssign::add_assign = add_, where T: Accepts<D>);
 operator!(Sub::sub, SubAssign::sub_assign = sub_, where D: Subtrahend<T>);
 operator!(Mul::mul, MulAssign::mul_assign = mul_, where T: Accepts<D>);
 operator!(Div::div, DivAssign::div_assign = div_, where D: Divisor<T>);
+operator!(Rem::rem, RemAssign::rem_assign = remainder_, where T: Numeric + Accepts<D>);
+operator!(BitAnd::bitand, BitAndAssign::bitand_assign = bitwise_and_, where T: Bitwise + Accepts<D>);
+operator!(BitOr::bitor, BitOrAssign::bitor_assign = bitwise_or_, where T: Bitwise + Accepts<D>);
+operator!(BitXor::bitxor, BitXorAssign::bitxor_assign = bitwise_xor_, where T: Bitwise + Accepts<D>);
+operator!(Shl::shl, ShlAssign::shl_assign = bitwise_left_shift_, where T: Integer + Accepts<D>);
+operator!(Shr::shr, ShrAssign::shr_assign = bitwise_right_shift_, where T: Integer + Accepts<D>);
 
-impl<S: Shape, T: Numeric> Neg for Tensor<S, T> {
-    type Output = Self;
+macro_rules! unary_operator {
+    ($Trait:ident::$method:ident, $class:ident) => {
+        unary_operator!($Trait::$method, $class, Tensor<S, T>);
+        unary_operator!($Trait::$method, $class, &Tensor<S, T>);
+    };
+    ($Trait:ident::$method:ident, $class:ident, $tensor:ty) => {
+        impl<S: Shape, T: $class> $Trait for $tensor {
+            type Output = Tensor<S, T>;
 
-    #[track_caller]
-    fn neg(self) -> Self {
-        Self::from_op(-self.untyped)
-    }
+            #[track_caller]
+            fn $method(self) -> Tensor<S, T> {
+                Tensor::from_op($Trait::$method(self.untyped(Seal)))
+            }
+        }
+    };
 }
 
-impl<S: Shape, T: Numeric> Neg for &Tensor<S, T> {
-    type Output = Tensor<S, T>;
-
-    #[track_caller]
-    fn neg(self) -> Tensor<S, T> {
-        Tensor::from_op(-&self.untyped)
-    }
-}
+unary_operator!(Neg::neg, Numeric);
+unary_operator!(Not::not, Bitwise);
 
 /// Adds up scalar tensors, such as the terms of a loss. An empty sum is a 0 on the CPU.
 ///
@@ -107,45 +118,5 @@ impl<T: Numeric> Sum for Tensor<(), T> {
     fn sum<I: Iterator<Item = Self>>(mut terms: I) -> Self {
         let Some(first) = terms.next() else { return Self::scalar(T::default()) };
         Self::from_op(terms.try_fold(first.untyped, |sum, term| sum + term.untyped))
-    }
-}
-
-/// Implements an operator on masks by calling one of the logical ops.
-macro_rules! mask_operator {
-    ($Trait:ident::$method:ident = $op:ident, $($mask:ty),*) => {$(
-        impl<S: Shape, R: Operand<DType = D>, D, Out: Shape> $Trait<R> for $mask
-        where
-            S: Broadcast<R::Shape, Out = Out>,
-            bool: Accepts<D>,
-        {
-            type Output = Tensor<Out, bool>;
-
-            #[track_caller]
-            fn $method(self, other: R) -> Tensor<Out, bool> {
-                self.$op(other)
-            }
-        }
-    )*};
-}
-
-mask_operator!(BitAnd::bitand = logical_and, Tensor<S, bool>, &Tensor<S, bool>);
-mask_operator!(BitOr::bitor = logical_or, Tensor<S, bool>, &Tensor<S, bool>);
-mask_operator!(BitXor::bitxor = logical_xor, Tensor<S, bool>, &Tensor<S, bool>);
-
-impl<S: Shape> Not for Tensor<S, bool> {
-    type Output = Self;
-
-    #[track_caller]
-    fn not(self) -> Self {
-        self.logical_not()
-    }
-}
-
-impl<S: Shape> Not for &Tensor<S, bool> {
-    type Output = Tensor<S, bool>;
-
-    #[track_caller]
-    fn not(self) -> Tensor<S, bool> {
-        self.logical_not()
     }
 }

@@ -105,6 +105,15 @@ reductions! {
     "The mean", accumulates Float -> T, on "[1.0, 2.0], [3.0, 4.0]":
         mean() = "2.5", // For one axis, write `x.mean_dim::<1>()`, or `x.mean_dims(axes![Seq])`.
         mean_dim::<0>() = "2.0, 3.0", mean_keepdim::<-1>() = "[1.5], [3.5]", mean_dims() = "2.5";
+    "The sum, with NaN left out,", accumulates Element -> T::Sum, on "[1.0, f32::NAN], [3.0, 4.0]":
+        nansum() = "8.0", // For one axis, write `x.nansum_dim::<1>()`.
+        nansum_dim::<0>() = "4.0, 4.0", nansum_keepdim::<-1>() = "[1.0], [7.0]", nansum_dims() = "8.0";
+    "The mean, with NaN left out,", accumulates Float -> T, on "[1.0, f32::NAN], [3.0, 5.0]":
+        nanmean() = "3.0", // For one axis, write `x.nanmean_dim::<1>()`.
+        nanmean_dim::<0>() = "2.0, 5.0", nanmean_keepdim::<-1>() = "[1.0], [4.0]", nanmean_dims() = "3.0";
+    "The count, with 0 and false left out,", accumulates Element -> i64, on "[7, 0], [3, 4]":
+        count_nonzero() = "3", // For one axis, write `x.count_nonzero_dim::<1>()`.
+        count_nonzero_dim::<0>() = "2, 1", count_nonzero_keepdim::<-1>() = "[1], [2]", count_nonzero_dims() = "3";
     "The largest value", selects Element -> T, on "[1, 4], [3, 2]":
         amax() = "4", // For one axis, write `x.amax_dim::<1>()`, or `x.amax_dims(axes![Seq])`.
         amax_dim::<0>() = "3, 4", amax_keepdim::<-1>() = "[4], [3]", amax_dims() = "4";
@@ -229,7 +238,7 @@ extremes! {
 /// This file's row of the table on `Tensor`'s page.
 macro_rules! reduction_links {
     () => {
-        links!(sum prod mean var std norm logsumexp max min amax amin argmax argmin all any)
+        links!(sum prod mean var std norm logsumexp max min amax amin argmax argmin all any nansum nanmean count_nonzero)
     };
 }
 pub(super) use reduction_links;

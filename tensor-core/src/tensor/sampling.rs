@@ -1,11 +1,11 @@
-//! `multinomial` and `bincount`.
+//! Draws by weight.
 
 use tenshape_macros::brief_bounds;
 
 use super::Tensor;
 use crate::{
-    Element, Float, Integer,
-    shape::{CutAxis, Dim, SameShape, Shape},
+    Element, Float,
+    shape::{CutAxis, Dim, Shape},
 };
 
 #[brief_bounds]
@@ -27,21 +27,5 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         T: Float,
     {
         Tensor::verified("multinomial", self.untyped.multinomial(num_samples.size(), replacement))
-    }
-
-    /// Counts how often each of 0, 1, 2 and so on occurs in this vector. The result has at least `minlength` counts. To
-    /// add up weights instead, use [`index_add`](crate::IndexWrite::index_add).
-    ///
-    /// ```
-    /// # use tenshape::prelude::*;
-    /// assert_eq!(tensor![2, 0, 2].bincount(4), tensor![1, 0, 2, 0]);
-    /// ```
-    #[track_caller]
-    pub fn bincount(&self, minlength: usize) -> Tensor<(usize,), i64>
-    where
-        S: SameShape<(usize,)>,
-        T: Integer,
-    {
-        Tensor::from_op(self.untyped.bincount(minlength))
     }
 }

@@ -191,11 +191,27 @@ fn range_length(start: Literal, end: Literal, step: Literal) -> std::result::Res
 /// `linspace!(start, end, steps)`
 pub fn linspace(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let mut arguments = Arguments::parse(input, "linspace!(start, end, steps)")?;
-    let (start, end) = (scalar(root, &arguments.required("start")?), scalar(root, &arguments.required("end")?));
-    let steps = Size::parse(&arguments.required("steps")?)?.value(root);
+    let spacing = spacing(root, &mut arguments)?;
     let factory = Options::take(&mut arguments, false).factory(root, Untyped::Float.dtype());
     arguments.finish()?;
-    Ok(quote!(#root::linspace(#start, #end, (#steps,), #factory)))
+    Ok(quote!(#root::linspace(#spacing, #factory)))
+}
+
+/// `logspace!(0, 2, 3, base = 2)`
+pub fn logspace(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let mut arguments = Arguments::parse(input, "logspace!(start, end, steps)")?;
+    let spacing = spacing(root, &mut arguments)?;
+    let base = scalar(root, &arguments.optional("base").unwrap_or_else(|| syn::parse_quote!(10)));
+    let factory = Options::take(&mut arguments, false).factory(root, Untyped::Float.dtype());
+    arguments.finish()?;
+    Ok(quote!(#root::logspace(#spacing, #base, #factory)))
+}
+
+/// The start, the end and the shape of `linspace!` and `logspace!`.
+fn spacing(root: &Root, arguments: &mut Arguments) -> Result<TokenStream> {
+    let (start, end) = (scalar(root, &arguments.required("start")?), scalar(root, &arguments.required("end")?));
+    let steps = Size::parse(&arguments.required("steps")?)?.value(root);
+    Ok(quote!(#start, #end, (#steps,)))
 }
 
 /// The bounds of `randint!`. `low` may be left out, and `after` more positional arguments may follow.

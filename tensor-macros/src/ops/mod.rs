@@ -51,6 +51,7 @@ const MACROS: &[(&str, Macro)] = &[
     ("eye", create::eye),
     ("arange", create::arange),
     ("linspace", create::linspace),
+    ("logspace", create::logspace),
     ("randint", create::randint),
     ("randperm", create::randperm),
     ("normal", create::normal),

@@ -20,7 +20,7 @@ const CALLS: &[(&str, &str)] = &[
     ("full_like randint_like", "x, 7"),
     ("full", "[2, 3], 1.5"),
     ("eye randperm", "n, dtype = i32"),
-    ("arange linspace", "-1, 10, 3"),
+    ("arange linspace logspace", "-1, 10, 3"),
     ("randint normal", "1, 5, [2, n], generator = &mut g"),
     ("view reshape expand", "x, batch, -1, 2 * 3"),
     ("unflatten", "x, 1, [2, -1]"),

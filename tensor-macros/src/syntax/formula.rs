@@ -107,6 +107,12 @@ impl Formula {
                     BinOp::SubAssign(_) => "sub",
                     BinOp::MulAssign(_) => "mul",
                     BinOp::DivAssign(_) => "div",
+                    BinOp::RemAssign(_) => "remainder",
+                    BinOp::BitAndAssign(_) => "bitwise_and",
+                    BinOp::BitOrAssign(_) => "bitwise_or",
+                    BinOp::BitXorAssign(_) => "bitwise_xor",
+                    BinOp::ShlAssign(_) => "bitwise_left_shift",
+                    BinOp::ShrAssign(_) => "bitwise_right_shift",
                     _ => return Ok(false),
                 };
                 (&binary.left, &binary.right, Some(op), Site::of(binary.op))
@@ -140,7 +146,7 @@ impl Formula {
             }
             Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) && !matches!(*unary.expr, Expr::Lit(_)) => {
                 let operands = vec![self.value(&unary.expr)?];
-                let op = if let UnOp::Not(_) = unary.op { "logical_not" } else { "neg" };
+                let op = if let UnOp::Not(_) = unary.op { "bitwise_not" } else { "neg" };
                 Ok(self.apply(op, Site::of(unary.op).first, operands))
             }
             Expr::MethodCall(call) => self.method(call),
@@ -262,16 +268,20 @@ fn operator(op: &BinOp) -> Result<&'static str> {
         BinOp::Sub(_) => "sub",
         BinOp::Mul(_) => "mul",
         BinOp::Div(_) => "div",
+        BinOp::Rem(_) => "remainder",
         BinOp::Eq(_) => "eq",
         BinOp::Ne(_) => "ne",
         BinOp::Lt(_) => "lt",
         BinOp::Le(_) => "le",
         BinOp::Gt(_) => "gt",
         BinOp::Ge(_) => "ge",
-        BinOp::BitAnd(_) | BinOp::And(_) => "logical_and",
-        BinOp::BitOr(_) | BinOp::Or(_) => "logical_or",
-        BinOp::BitXor(_) => "logical_xor",
-        BinOp::Rem(_) => return reject(op, "cannot fuse `%`: use `remainder`, whose result has the divisor's sign"),
+        BinOp::And(_) => "logical_and",
+        BinOp::Or(_) => "logical_or",
+        BinOp::BitAnd(_) => "bitwise_and",
+        BinOp::BitOr(_) => "bitwise_or",
+        BinOp::BitXor(_) => "bitwise_xor",
+        BinOp::Shl(_) => "bitwise_left_shift",
+        BinOp::Shr(_) => "bitwise_right_shift",
         _ => return reject(op, format!("cannot fuse `{}`", op.to_token_stream())),
     })
 }

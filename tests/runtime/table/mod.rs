@@ -21,8 +21,8 @@ pub struct Row {
     pub ulps: Option<[f64; 2]>,
     /// Whether the operands must be above 0.
     pub positive: bool,
-    /// Whether the operands must lie between -1 and 1.
-    pub fractions: bool,
+    /// The bounds that float operands must lie between, if there are any.
+    pub bounds: Option<[f64; 2]>,
     /// Whether it adds floats in an order that follows the layout.
     pub sums: bool,
 }
@@ -44,7 +44,7 @@ impl Row {
             fused: None,
             ulps: None,
             positive: false,
-            fractions: false,
+            bounds: None,
             sums: false,
         }
     }
@@ -54,7 +54,11 @@ impl Row {
     }
 
     fn fractions(self) -> Self {
-        Self { fractions: true, ..self }
+        self.between(-0.9, 0.9)
+    }
+
+    fn between(self, low: f64, high: f64) -> Self {
+        Self { bounds: Some([low, high]), ..self }
     }
 
     fn ulps(self, single: f64, double: f64) -> Self {
@@ -75,7 +79,7 @@ impl Row {
             DType::Bool => DynTensor::randint(0, 2, sizes, dtype, CPU),
             DType::U8 => DynTensor::randint(1, 4, sizes, dtype, CPU),
             DType::I64 | DType::I32 => DynTensor::randint(if self.positive { 1 } else { -6 }, 7, sizes, dtype, CPU),
-            _ if self.fractions => (DynTensor::rand(sizes, dtype, CPU)? * 1.8)? - 0.9,
+            _ if let Some([low, high]) = self.bounds => (DynTensor::rand(sizes, dtype, CPU)? * (high - low))? + low,
             _ if self.positive => (DynTensor::rand(sizes, dtype, CPU)? * 2.0)? + 0.5,
             _ => (DynTensor::rand(sizes, dtype, CPU)? * 2.8)? - 1.4,
         };
@@ -137,8 +141,14 @@ fn written(x: &DynTensor, write: impl FnOnce(&mut DynTensor) -> Result<&mut DynT
 
 // They come after the macros, which they use.
 mod basic;
+mod general;
 mod windows;
 
 pub fn rows() -> Vec<Row> {
-    [basic::rows(), windows::rows()].into_iter().flatten().collect()
+    [basic::rows(), general::rows(), windows::rows()].into_iter().flatten().collect()
+}
+
+/// All the rows but those of the ops on bits.
+pub fn float_rows() -> impl Iterator<Item = Row> {
+    rows().into_iter().filter(|row| row.dtypes.contains(&DType::F32))
 }

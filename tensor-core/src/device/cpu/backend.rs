@@ -3,7 +3,7 @@
 use super::kernels::{
     add_rows, attention, cat, conv, cross_entropy, ctc, dropout,
     elementwise::{interpreter, map},
-    generate, index, matmul, multi_tensor, norm, pool, recurrence, reduce, rotary, rows, softmax, transfer,
+    generate, index, matmul, multi_tensor, norm, pool, recurrence, reduce, rotary, rows, search, softmax, transfer,
 };
 use crate::{
     device::{
@@ -55,7 +55,7 @@ impl Backend for Cpu {
     }
 
     fn argsort(&self, x: &Array, axis: usize, count: usize, descending: bool) -> Result<Array> {
-        canonical::along_last_axis(x, axis, x.dtype(), &|x| rows::argsort(x, count, descending))
+        canonical::along_last_axis(x, axis, x.dtype(), &|x| rows::argsort(x, 0..count, descending))
     }
 
     fn matmul(&self, left: &Array, right: &Array, dtype: DType) -> Result<Array> {
@@ -148,6 +148,14 @@ impl FastPaths for Cpu {
 
     fn arg_extreme(&self, reduction: Reduction, x: &Array, axis: usize) -> Offer {
         canonical::arg_extreme(x, axis, &|x| rows::arg_extreme(reduction, x))
+    }
+
+    fn kth_position(&self, x: &Array, axis: usize, rank: usize) -> Offer {
+        canonical::along_last_axis(x, axis, x.dtype(), &|x| rows::argsort(x, rank..rank + 1, false)).map(Some)
+    }
+
+    fn searchsorted(&self, sorted: &Array, values: &Array, right: bool) -> Offer {
+        search::searchsorted(sorted, values, right).map(Some)
     }
 
     fn cat(&self, parts: &[&Array], axis: usize, sizes: Sizes) -> Offer {

@@ -5,6 +5,7 @@ mod kernels;
 pub(crate) mod runtime;
 
 pub(super) use backend::Cpu;
+pub(crate) use kernels::elementwise::composition::{Composed, Composition};
 pub(super) use kernels::elementwise::loops::Loops;
 pub use kernels::matmul::Bf16Instructions;
 pub(super) use kernels::multi_tensor::UpdateLoops;

@@ -1,7 +1,7 @@
 //! `Default` for the layers whose sizes are all in their types, so that a model can derive `Default`.
 
 use super::{
-    BatchNorm, Conv, ConvAxes, ConvTranspose, ConvTransposeAxes, Dropout, Embedding, LayerNorm, Linear, RmsNorm,
+    BatchNorm, Conv, ConvAxes, ConvTranspose, ConvTransposeAxes, Dropout, Embedding, LayerNorm, Linear, PRelu, RmsNorm,
 };
 use crate::{Float, shape::FixedDim};
 
@@ -22,6 +22,7 @@ default!(Embedding<Rows, Width, T>: Rows Width [T: Float]);
 default!(Conv<In, Out, W, T>: In Out [W: ConvAxes, T: Float]);
 default!(ConvTranspose<In, Out, W, T>: In Out [W: ConvTransposeAxes, T: Float]);
 default!(LayerNorm<N, T>: N [T: Float]);
+default!(PRelu<C, T>: C [T: Float]);
 default!(RmsNorm<N, T>: N [T: Float]);
 default!(BatchNorm<C, AXES, T>: C [const AXES: usize, T: Float]);
 

@@ -10,6 +10,7 @@ mod dense;
 mod group_norm;
 mod norm;
 mod pool;
+mod prelu;
 mod recurrent;
 mod rotary;
 mod transformer;
@@ -27,6 +28,7 @@ pub use self::{
     group_norm::GroupNorm,
     norm::{LayerNorm, NormalizedShape, RmsNorm},
     pool::{AvgPool1d, AvgPool2d, AvgPool3d, MaxPool1d, MaxPool2d, MaxPool3d},
+    prelu::PRelu,
     recurrent::{BiGru, BiLstm, BiRnn, Gru, Lstm, Rnn},
     rotary::RotaryEmbedding,
     transformer::{

@@ -7,19 +7,31 @@ use crate::{
     scalar::table::op_table,
 };
 
-/// Compiles `$body`, over the named operands, for the dtypes of `$class`. The call in brackets adds extra loops, unless
-/// the formula has a quick form.
+/// Makes a `Formula` of `$body`, over the named operands, for the dtypes of `$class`. The first brackets hold its mark, if
+/// it has one. The call in the second adds extra loops to a marked formula, unless that has a quick form.
 macro_rules! formula {
-    (Float, $($rest:tt)*) => { formula!(@ RealFormula, Real, of_reals, $($rest)*) };
-    ($class:ident, $($rest:tt)*) => { formula!(@ NumberFormula, Number, of_numbers, $($rest)*) };
-    (@ $Formula:ident, $Maths:ident, $compile:ident, $is_hot:expr, [$($extra:ident $arguments:tt)?] $operands:tt $body:expr) => {{
+    (Float, $($rest:tt)*) => { formula!(@ RealFormula, Real, of_reals, false, $($rest)*) };
+    (Integer, $($rest:tt)*) => { formula!(Bitwise, $($rest)*) };
+    (Bitwise, [compiled] $extra:tt $($rest:tt)*) => { formula!(@ BitsFormula, Bits, of_bits, true, [compiled] [] $($rest)*) };
+    ($class:ident, $($rest:tt)*) => { formula!(@ NumberFormula, Number, of_numbers, true, $($rest)*) };
+    (@ $Formula:ident, $Maths:ident, $compile:ident, $takes_integers:literal, [] $extra:tt $operands:tt $body:expr) => {{
         formula!(struct Body: $Formula, $Maths, $operands $body);
-        Formula::$compile::<Body, _>($is_hot)$(.$extra::<Body, _> $arguments)?
+        impl Composed for Body {
+            fn composition() -> &'static Composition {
+                static COMPOSITION: PerProcess<Composition> = PerProcess::new();
+                COMPOSITION.get(|_| compose(Program::record::<Self, _>))
+            }
+        }
+        Formula::composed::<Body, _>($takes_integers)
     }};
-    (@ $Formula:ident, $Maths:ident, $compile:ident, $is_hot:expr, $extra:tt $operands:tt $quick:expr => $body:expr) => {{
+    (@ $Formula:ident, $Maths:ident, $compile:ident, $_:literal, [$mark:ident] [$($extra:ident $arguments:tt)?] $operands:tt $body:expr) => {{
+        formula!(struct Body: $Formula, $Maths, $operands $body);
+        Formula::$compile::<Body, _>(is_hot!($mark))$(.$extra::<Body, _> $arguments)?
+    }};
+    (@ $Formula:ident, $Maths:ident, $compile:ident, $_:literal, [$mark:ident] $extra:tt $operands:tt $quick:expr => $body:expr) => {{
         formula!(struct Quick: $Formula, $Maths, $operands $quick);
         formula!(struct Body: $Formula, $Maths, $operands $body);
-        Formula::$compile::<Body, _>($is_hot).with_shortcut::<Quick, Body, _>()
+        Formula::$compile::<Body, _>(is_hot!($mark)).with_shortcut::<Quick, Body, _>()
     }};
     (struct $Name:ident: $Formula:ident, $Maths:ident, ($($operand:ident),*) $body:expr) => {
         struct $Name;
@@ -35,9 +47,9 @@ macro_rules! formula {
 /// Collects the gradients of an entry, and then its rule.
 macro_rules! gradients {
     ([$($done:expr,)*] $operand:ident: pass; $($rest:tt)*) => { gradients!([$($done,)* Gradient::Pass,] $($rest)*) };
-    ([$($done:expr,)*] $operand:ident: $(#[$hot:ident])? |$($read:ident),*| $body:expr $(=> $exact:expr)?; $($rest:tt)*) => {
+    ([$($done:expr,)*] $operand:ident: $(#[$mark:ident])? |$($read:ident),*| $body:expr; $($rest:tt)*) => {
         gradients!(
-            [$($done,)* Gradient::Formula { reads: &[$(Value::$read as usize),*], formula: &formula!(Float, is_hot!($($hot)?), [] ($($read),*) $body $(=> $exact)?) },]
+            [$($done,)* Gradient::Formula { reads: &[$(Value::$read as usize),*], formula: &formula!(Float, [$($mark)?] [] ($($read),*) $body) },]
             $($rest)*
         )
     };
@@ -49,7 +61,7 @@ macro_rules! is_hot {
     (hot) => {
         true
     };
-    () => {
+    (compiled) => {
         false
     };
 }
@@ -71,10 +83,10 @@ macro_rules! define_ops {
 }
 
 macro_rules! define_op {
-    ($Op:ident: $class:ident -> $output:ident, $name:ident $operands:tt { #[hot] $($definition:tt)* }) => {
-        define_op!($Op: $class -> $output, $name $operands hot { $($definition)* });
+    ($Op:ident: $class:ident -> $output:ident, $name:ident $operands:tt { #[$mark:ident] $($definition:tt)* }) => {
+        define_op!($Op: $class -> $output, $name $operands $mark { $($definition)* });
     };
-    ($Op:ident: $class:ident -> $output:ident, $name:ident ($($operand:ident),*) $($hot:ident)?
+    ($Op:ident: $class:ident -> $output:ident, $name:ident ($($operand:ident),*) $($mark:ident)?
      { $body:expr $(=> $exact:expr)?; $($gradients:tt)* }) => {
         pub(crate) static $Op: TableEntry = {
             /// What a gradient can read, numbered as `Gradient::Formula` expects.
@@ -87,7 +99,7 @@ macro_rules! define_op {
                 class: Class::$class,
                 yields_bool: yields_bool!($output),
                 arity: [$(stringify!($operand)),*].len(),
-                formula: formula!($class, is_hot!($($hot)?), [with_extra_loops(yields_bool!($output))] ($($operand),*) $body $(=> $exact)?),
+                formula: formula!($class, [$($mark)?] [with_extra_loops(yields_bool!($output))] ($($operand),*) $body $(=> $exact)?),
                 gradients: REST.0,
                 refine: REST.1,
             }
@@ -98,11 +110,12 @@ macro_rules! define_op {
 /// A [`TableEntry`](super::TableEntry) for each entry, under the entry's name.
 #[allow(non_upper_case_globals)]
 pub(crate) mod table {
-    use super::super::{Gradient, TableEntry, rules};
+    use super::super::{Gradient, TableEntry, primitives::compose, rules};
     use crate::{
-        device::Formula,
+        device::{Composed, Composition, Formula},
         dtype::Class,
-        scalar::{Number, NumberFormula, Real, RealFormula, table},
+        per_process::PerProcess,
+        scalar::{Bits, BitsFormula, Number, NumberFormula, Program, Real, RealFormula, table},
     };
 
     table::op_table!(define_ops);

@@ -3,7 +3,7 @@
 //! A gradient is a formula too, and normally runs as one kernel. When the backward pass is itself being recorded,
 //! the formula's steps are replayed as separate ops instead, each of which has a gradient of its own.
 
-use super::{MAX_ARITY, TableEntry, evaluate, table};
+use super::{MAX_ARITY, TableEntry, evaluate, primitives::entry_of};
 use crate::{
     autograd::{Arg, Op, Saver, Sink, would_record},
     device::{Array, Device, Formula},
@@ -11,7 +11,7 @@ use crate::{
     dyn_tensor::DynTensor,
     error::Result,
     ops::operand::broadcast_sizes,
-    scalar::{Instruction, Primitive},
+    scalar::Instruction,
 };
 use smallvec::SmallVec;
 
@@ -134,39 +134,20 @@ pub(super) fn replay(formula: &Formula, args: &[Arg<'_>], dtype: DType, device: 
     // Rounded as a kernel rounds it, where `full` would refuse a number that overflows.
     let constant = |number: Scalar| DynTensor::full(&[], number.cast(dtype), dtype, device);
     let mut values: Vec<DynTensor> = Vec::with_capacity(program.instructions.len());
-    for instruction in &program.instructions {
-        values.push(match *instruction {
+    for instruction in program.instructions {
+        values.push(match instruction {
             Instruction::Constant(value) => constant(value.into())?,
             Instruction::Operand(operand) => match (args[operand].tensor(), args[operand].number()) {
                 (Some(tensor), _) => tensor.to_dtype(dtype)?,
                 (_, number) => constant(number.expect("not a tensor"))?,
             },
-            Instruction::Apply(primitive, ref arguments) => {
+            Instruction::Apply(primitive, mut arguments) => {
+                let entry = entry_of(primitive, &mut arguments);
                 let mut args: Vec<Arg<'_>> =
                     arguments.iter().map(|&argument| Arg::Borrowed(&values[argument])).collect();
-                if let Primitive::MulAdd = primitive {
-                    args.rotate_right(1);
-                }
-                op_of(primitive).apply(&mut args)?
+                entry.apply(&mut args)?
             }
         });
     }
     Ok(values.swap_remove(program.result))
-}
-
-fn op_of(primitive: Primitive) -> &'static TableEntry {
-    macro_rules! lookup {
-        ($($same:ident)*; $($primitive:ident => $op:ident),*) => {
-            match primitive {
-                $(Primitive::$same => &table::$same,)*
-                $(Primitive::$primitive => &table::$op,)*
-            }
-        };
-    }
-    lookup! {
-        Add Sub Mul Div Neg Abs Floor Ceil Round Trunc DivFloor DivTrunc Remainder Pow
-        Sqrt Exp Expm1 Log Log1p Log2 Sin Cos Tan Tanh Erf Atan2;
-        Select => Where, MulAdd => AddScaled, Equals => Eq, Less => Lt, AtMost => Le, IsInfinite => IsInf,
-        And => LogicalAnd, Or => LogicalOr, Xor => LogicalXor, Not => LogicalNot
-    }
 }

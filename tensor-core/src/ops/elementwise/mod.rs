@@ -5,6 +5,7 @@ mod entries;
 pub(crate) mod fusion;
 mod gradient;
 mod operators;
+mod primitives;
 mod rules;
 
 use super::operand::{broadcast_sizes, name_op, profile_op, sealed::Sealed};
@@ -82,7 +83,8 @@ impl TableEntry {
                 other.sizes().len() == first.sizes().len() && other.sizes().iter().eq(first.sizes().iter());
             other.dtype() == first.dtype() && other.device() == first.device() && same_sizes
         };
-        let is_direct = self.refine.is_none() && !self.yields_bool && first.layout().is_contiguous();
+        let takes_floats = !matches!(self.class, Class::Integer | Class::Bitwise);
+        let is_direct = takes_floats && self.refine.is_none() && !self.yields_bool && first.layout().is_contiguous();
         (is_direct && args[1..].iter().all(|arg| untracked(arg).is_some_and(is_alike))).then_some(first)
     }
 

@@ -10,34 +10,40 @@ use crate::{
 use std::ops;
 
 macro_rules! binary_operators {
-    ($($Trait:ident $method:ident),*) => {$(
-        binary_operators!($Trait $method: [R: DynOperand] DynTensor, R; [R: DynOperand] &DynTensor, R);
-        binary_operators!($Trait $method: [] f64, DynTensor; [] f64, &DynTensor; [] i64, DynTensor; [] i64, &DynTensor);
-        binary_operators!($Trait $method: [] Scalar, DynTensor; [] Scalar, &DynTensor);
+    ($($Trait:ident $method:ident $Op:ident),*) => {$(
+        binary_operators!($Trait $method $Op: [R: DynOperand] DynTensor, R; [R: DynOperand] &DynTensor, R);
+        binary_operators!($Trait $method $Op: [] f64, DynTensor; [] f64, &DynTensor; [] i64, DynTensor; [] i64, &DynTensor);
+        binary_operators!($Trait $method $Op: [] Scalar, DynTensor; [] Scalar, &DynTensor);
     )*};
-    ($Trait:ident $method:ident: $([$($generics:tt)*] $Left:ty, $Right:ty);*) => {$(
+    ($Trait:ident $method:ident $Op:ident: $([$($generics:tt)*] $Left:ty, $Right:ty);*) => {$(
         impl<$($generics)*> ops::$Trait<$Right> for $Left {
             type Output = Result<DynTensor>;
 
             #[inline]
             fn $method(mut self, mut right: $Right) -> Result<DynTensor> {
-                table::$Trait.apply(&mut [Sealed::arg(&mut self), Sealed::arg(&mut right)])
+                table::$Op.apply(&mut [Sealed::arg(&mut self), Sealed::arg(&mut right)])
             }
         }
     )*};
 }
-binary_operators!(Add add, Sub sub, Mul mul, Div div);
+binary_operators! {
+    Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, Rem rem Remainder,
+    BitAnd bitand BitwiseAnd, BitOr bitor BitwiseOr, BitXor bitxor BitwiseXor,
+    Shl shl BitwiseLeftShift, Shr shr BitwiseRightShift
+}
 
-macro_rules! negations {
-    ($($Tensor:ty),*) => {$(
-        impl ops::Neg for $Tensor {
+macro_rules! unary_operators {
+    ($($Trait:ident $method:ident $Op:ident: $Tensor:ty),*) => {$(
+        impl ops::$Trait for $Tensor {
             type Output = Result<DynTensor>;
 
             #[inline]
-            fn neg(mut self) -> Result<DynTensor> {
-                table::Neg.apply(&mut [Sealed::arg(&mut self)])
+            fn $method(mut self) -> Result<DynTensor> {
+                table::$Op.apply(&mut [Sealed::arg(&mut self)])
             }
         }
     )*};
 }
-negations!(DynTensor, &DynTensor);
+unary_operators! {
+    Neg neg Neg: DynTensor, Neg neg Neg: &DynTensor, Not not BitwiseNot: DynTensor, Not not BitwiseNot: &DynTensor
+}

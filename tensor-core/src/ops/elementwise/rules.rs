@@ -33,6 +33,27 @@ pub(super) fn nonzero_divisor(args: &mut [Arg<'_>], dtype: DType) -> Result<Opti
     Ok(None)
 }
 
+pub(super) fn exact_fmod(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
+    if dtype.is_floating_point() { Ok(Some(&table::FloatFmod)) } else { nonzero_divisor(args, dtype) }
+}
+
+pub(super) fn signed_zeros(_: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
+    Ok(dtype.is_floating_point().then_some(&table::FloatSignbit))
+}
+
+/// Kernels hold a bool as a byte, whose other bits must stay 0.
+pub(super) fn one_bit_for_bools(_: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
+    Ok((dtype == DType::Bool).then_some(&table::LogicalNot))
+}
+
+/// Keeps a count such as 257 from wrapping around to 1 in `u8`.
+pub(super) fn shift_count(args: &mut [Arg<'_>], _: DType) -> Result<Option<&'static TableEntry>> {
+    if let Arg::Number(Scalar::Int(count)) = &mut args[1] {
+        *count = (*count as u64).min(i64::BITS.into()) as i64;
+    }
+    Ok(None)
+}
+
 /// The common powers are products and roots, as in PyTorch, whose results at the edges they share.
 pub(super) fn constant_power(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
     let Some(exponent) = args[1].number() else { return Ok(None) };
@@ -59,6 +80,17 @@ pub(super) fn constant_power(args: &mut [Arg<'_>], dtype: DType) -> Result<Optio
 
 pub(super) fn constant_bounds(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
     Ok(fit_bounds(&mut args[1..], &[Bound::Lower, Bound::Upper], dtype)?.then_some(&table::ClampToNumbers))
+}
+
+pub(super) fn ordered_bounds(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {
+    if let (Some(min), Some(max)) = (args[1].number(), args[2].number()) {
+        ensure!(
+            min.to::<f64>() <= max.to::<f64>(),
+            Value,
+            "the lower bound {min} must be at most the upper bound {max}"
+        );
+    }
+    fit_bounds(&mut args[1..], &[Bound::Lower, Bound::Upper], dtype).map(|_| None)
 }
 
 pub(super) fn constant_min(args: &mut [Arg<'_>], dtype: DType) -> Result<Option<&'static TableEntry>> {

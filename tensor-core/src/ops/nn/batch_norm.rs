@@ -70,7 +70,7 @@ impl DynTensor {
         let (grouping, count) = (Grouping { samples: 1, runs, groups, channels: 1, plane }, runs * plane);
         ensure!(count != 1, Shape, "training needs more than one value for each channel");
         let norm = Norm { grouping, is_centred: true, eps, keeps_moments: running.is_some() };
-        let (out, statistics) = self.normalize(norm, parameters)?;
+        let (out, statistics) = self.apply_norm(norm, parameters)?;
         if let (Some((mean, variance)), Some(statistics)) = (running, statistics) {
             update_running([&mut mean.array, &mut variance.array], &statistics.array, momentum, count)?;
         }

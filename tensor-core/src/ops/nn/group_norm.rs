@@ -24,7 +24,7 @@ impl DynTensor {
             let (channels, plane) = (channels / num_groups, self.size()[2..].iter().product());
             let grouping = Grouping { samples: batch, runs: 1, groups: num_groups, channels, plane };
             let norm = Norm { grouping, is_centred: true, eps, keeps_moments: false };
-            Ok(self.normalize(norm, [weight, bias])?.0.with_grad_fn("NativeGroupNormBackward0"))
+            Ok(self.apply_norm(norm, [weight, bias])?.0.with_grad_fn("NativeGroupNormBackward0"))
         })
     }
 }

@@ -199,7 +199,7 @@ impl DynTensor {
     }
 
     /// What has the weight 0 adds no loss, even if it is infinite.
-    fn weighted(self, weight: Option<&Self>) -> Result<Self> {
+    pub(super) fn weighted(self, weight: Option<&Self>) -> Result<Self> {
         match weight {
             Some(weight) => self.mul_or_zero(weight),
             None => Ok(self),

@@ -1,5 +1,6 @@
 //! The ops that layers are made of: those of PyTorch's `nn.functional` that are not in the op table.
 
+mod activation;
 mod attention;
 mod avg_pool;
 mod batch_norm;
@@ -10,16 +11,19 @@ mod cross_entropy;
 mod ctc;
 mod ctc_lattice;
 mod dense;
+mod divergence;
 mod dropout;
 mod fold;
 mod group_norm;
 mod linear;
 mod loss;
 mod max_pool;
+mod metric_loss;
 mod norm;
 mod pool_options;
 mod regression;
 mod rotary;
+mod similarity;
 mod unfold;
 mod windows;
 
@@ -28,6 +32,7 @@ pub use conv_options::ConvOptions;
 pub use conv_transpose::ConvTransposeOptions;
 pub use ctc::CtcOptions;
 pub use loss::{LossOptions, Reduction};
+pub use metric_loss::TripletOptions;
 pub use pool_options::PoolOptions;
 
 use crate::{

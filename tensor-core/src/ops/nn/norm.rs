@@ -42,11 +42,11 @@ impl DynTensor {
         self.check_parameter("bias", bias, shape)?;
         let (samples, channels) = (self.size()[..self.ndim() - shape.len()].iter().product(), shape.iter().product());
         let grouping = Grouping { samples, runs: 1, groups: 1, channels, plane: 1 };
-        Ok(self.normalize(Norm { grouping, is_centred, eps, keeps_moments: false }, [weight, bias])?.0)
+        Ok(self.apply_norm(Norm { grouping, is_centred, eps, keeps_moments: false }, [weight, bias])?.0)
     }
 
     /// Returns the result, and the [statistics](Norm::statistics) unless this tensor is empty.
-    pub(super) fn normalize(&self, norm: Norm, [weight, bias]: [Option<&Self>; 2]) -> Result<(Self, Option<Self>)> {
+    pub(super) fn apply_norm(&self, norm: Norm, [weight, bias]: [Option<&Self>; 2]) -> Result<(Self, Option<Self>)> {
         if self.numel() == 0 {
             // There is nothing to normalise, but the parameters still join the graph.
             let (x, parameter) = (norm.grouped(self, self.dtype())?, |p| norm.broadcastable(p, self.dtype()));

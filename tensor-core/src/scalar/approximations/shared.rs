@@ -47,6 +47,13 @@ macro_rules! shared_functions {
             scaled(exp_near_zero(r), exponent)
         }
 
+        #[inline(always)]
+        pub(in crate::scalar) fn exp2(x: $float) -> $float {
+            let x = x.clamp(EXP_VANISHES * LOG2_E, EXP_OVERFLOWS * LOG2_E);
+            let (whole, exponent) = nearest(x, 1.0, 2.0 * BIAS);
+            scaled(exp_near_zero((x - whole) * LN_2), exponent)
+        }
+
         /// Handles the arguments for which a single power of two can scale the result.
         #[inline(always)]
         pub(in crate::scalar) fn quick_exp(x: $float) -> $float {

@@ -14,6 +14,19 @@ pub(crate) fn logistic<V: Real>(x: V) -> V {
 pub(crate) const GELU_LINEAR: f64 = std::f64::consts::SQRT_2 * std::f64::consts::FRAC_2_SQRT_PI;
 pub(crate) const GELU_CUBIC: f64 = GELU_LINEAR * 0.044_715;
 
+pub(crate) const SELU_ALPHA: f64 = 1.673_263_242_354_377_2;
+pub(crate) const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
+
+/// `tanh(softplus(x))`, and `x` times its derivative, from one exponential.
+pub(crate) fn mish_gate<V: Real>(x: V) -> (V, V) {
+    // From here on the gate rounds to 1, and up to here the square of the power does not overflow.
+    let x = x.minimum(V::of(30.0));
+    let power = x.exp();
+    let excess = power * (power + V::of(2.0));
+    let total = excess + V::of(2.0);
+    (excess / total, V::of(4.0) * x * (power / total) * ((power + V::of(1.0)) / total))
+}
+
 macro_rules! entries {
     ($callback:ident $($first:tt)*) => {
         $callback! {
@@ -36,8 +49,8 @@ macro_rules! entries {
             /// assert_eq!(tensor![-1.0, 2.0].leaky_relu(0.25), tensor![-0.25, 2.0]);
             /// ```
             LeakyRelu: Float -> Same, [leaky_relu, leaky_relu_] (x, slope) {
-                V::select(V::of(0.0).less(x), x, x * slope);
-                x: |g, x, slope| V::select(V::of(0.0).less(x), g, g * slope);
+                #[compiled] V::select(V::of(0.0).less(x), x, x * slope);
+                x: #[compiled] |g, x, slope| V::select(V::of(0.0).less(x), g, g * slope);
                 slope: |g, x| (g * x).only_if(!V::of(0.0).less(x));
             }
 
@@ -123,6 +136,50 @@ macro_rules! entries {
                     (g * (scaled * gate - scaled.exp().log1p()) / (beta * beta)).only_if(is_curved)
                 };
                 threshold: |g| g.zero();
+            }
+
+            /// [`elu`](Self::elu) with the `alpha` and the scale that keep a network's activations normalised.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// approx::assert_abs_diff_eq!(tensor![-1.0, 1.0].selu(), tensor![-1.1113, 1.0507], epsilon = 1e-4);
+            /// ```
+            Selu: Float -> Same, [selu, selu_] (x) {
+                {
+                    use $crate::scalar::table::activation::{SELU_ALPHA, SELU_SCALE};
+                    V::select(V::of(0.0).less(x), x * V::of(SELU_SCALE), x.expm1() * V::of(SELU_SCALE * SELU_ALPHA))
+                };
+                x: |g, x| {
+                    use $crate::scalar::table::activation::{SELU_ALPHA, SELU_SCALE};
+                    let is_straight = V::of(0.0).less(x);
+                    g * V::of(SELU_SCALE) * V::select(is_straight, V::of(1.0), V::of(SELU_ALPHA) * x.only_if(!is_straight).exp())
+                };
+            }
+
+            /// `x * tanh(softplus(x))`.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].mish(), tensor![0.0, 0.8651], epsilon = 1e-4);
+            /// ```
+            Mish: Float -> Same, [mish, mish_] (x) {
+                x * $crate::scalar::table::activation::mish_gate(x).0;
+                x: |g, x| {
+                    let (gate, correction) = $crate::scalar::table::activation::mish_gate(x);
+                    g * (gate + correction)
+                };
+            }
+
+            /// The logarithm of [`sigmoid`](Self::sigmoid), without underflow.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// approx::assert_abs_diff_eq!(tensor![0.0, -500.0].logsigmoid(), tensor![-0.6931, -500.0], epsilon = 1e-4);
+            /// ```
+            #[doc(alias = "log_sigmoid")]
+            LogSigmoid: Float -> Same, [logsigmoid, logsigmoid_] (x) {
+                x.minimum(V::of(0.0)) - (-x.abs()).exp().log1p();
+                x: |g, x| g * $crate::scalar::table::activation::logistic(-x);
             }
         }
     };

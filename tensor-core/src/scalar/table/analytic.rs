@@ -1,5 +1,18 @@
 //! The table's roots, exponentials and logarithms, and the functions that level off.
 
+use super::activation::logistic;
+use crate::scalar::Real;
+
+/// `x - other`, which is 0 for equal infinities.
+pub(crate) fn lead<V: Real>(x: V, other: V) -> V {
+    (x - other).only_if(!(x.equals(other) & x.is_infinite()))
+}
+
+/// `exp(x) / (exp(x) + exp(other))`.
+pub(crate) fn share<V: Real>(x: V, other: V) -> V {
+    logistic(lead(x, other))
+}
+
 macro_rules! entries {
     ($callback:ident $($first:tt)*) => {
         $callback! {
@@ -135,6 +148,57 @@ macro_rules! entries {
             Erf: Float -> Same, [erf, erf_] (x) {
                 #[hot] x.erf();
                 x: |g, x| g * V::of(std::f64::consts::FRAC_2_SQRT_PI) * (-(x * x)).exp();
+            }
+
+            /// 2 to the power of each element.
+            ///
+            /// It is within 2 ULPs of the true value, and exact at the integers.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// assert_eq!(tensor![-1.0, 10.0].exp2(), tensor![0.5, 1024.0]);
+            /// ```
+            Exp2: Float -> Same, [exp2, exp2_] (x) {
+                #[compiled] x.exp2();
+                x: |g, out| g * out * V::of(std::f64::consts::LN_2);
+            }
+
+            /// `sqrt(self² + other²)`, without overflow or underflow in the squares.
+            ///
+            /// It is within 2 ULPs of the true value.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// assert_eq!(tensor![3.0, 1e30].hypot(4), tensor![5.0, 1e30]);
+            /// ```
+            Hypot: Float -> Same, [hypot, hypot_, hypot_out] (x, other) {
+                #[compiled] x.hypot(other);
+                x: |g, x, out| g * (x / V::select(out.is_zero(), V::of(1.0), out));
+                other: |g, other, out| g * (other / V::select(out.is_zero(), V::of(1.0), out));
+            }
+
+            /// `log(exp(self) + exp(other))`, without overflow.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// approx::assert_abs_diff_eq!(tensor![0.0, 500.0].logaddexp(0), tensor![0.6931, 500.0], epsilon = 1e-4);
+            /// ```
+            Logaddexp: Float -> Same, [logaddexp, logaddexp_, logaddexp_out] (x, other) {
+                x.maximum(other) + (-$crate::scalar::table::analytic::lead(x, other).abs()).exp().log1p();
+                x: |g, x, other| g * $crate::scalar::table::analytic::share(x, other);
+                other: |g, x, other| g * $crate::scalar::table::analytic::share(other, x);
+            }
+
+            /// `self * log(other)`, which is 0 where `self` is 0, unless `other` is NaN.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// approx::assert_abs_diff_eq!(tensor![0.0, 2.0].xlogy(&tensor![0.0, 3.0]), tensor![0.0, 2.1972], epsilon = 1e-4);
+            /// ```
+            Xlogy: Float -> Same, [xlogy, xlogy_, xlogy_out] (x, other) {
+                (x * other.log()).only_if(!x.is_zero() | other.is_nan());
+                x: |g, x, other| g.mul_or_zero(V::select(x.is_zero() & other.at_most(V::of(0.0)), V::of(1.0), other).log());
+                other: |g, x, other| g * x / V::select(x.is_zero() & other.is_zero(), V::of(1.0), other);
             }
         }
     };

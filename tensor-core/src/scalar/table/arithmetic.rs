@@ -64,7 +64,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![1, 2].add_scaled(&tensor![1, 3], 10), tensor![11, 32]);
             /// ```
             AddScaled: Element -> Same, [add_scaled, add_scaled_] (x, other, alpha) {
-                other.mul_add(alpha, x);
+                #[compiled] other.mul_add(alpha, x);
                 x: pass;
                 other: |g, alpha| g * alpha;
                 alpha: |g, other| g * other;
@@ -90,7 +90,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![7, -7].div_floor(2), tensor![3, -4]);
             /// ```
             DivFloor: Numeric -> Same, [div_floor, div_floor_, div_floor_out] (x, other) {
-                x.div_floor(other);
+                #[compiled] x.div_floor(other);
                 x: |g| g.zero();
                 other: |g| g.zero();
                 #[refine(nonzero_divisor)]
@@ -103,13 +103,14 @@ macro_rules! entries {
             /// assert_eq!(tensor![7, -7].div_trunc(2), tensor![3, -3]);
             /// ```
             DivTrunc: Numeric -> Same, [div_trunc, div_trunc_, div_trunc_out] (x, other) {
-                x.div_trunc(other);
+                #[compiled] x.div_trunc(other);
                 x: |g| g.zero();
                 other: |g| g.zero();
                 #[refine(nonzero_divisor)]
             }
 
-            /// What [`div_floor`](Self::div_floor) leaves over. It has the sign of the divisor, unlike Rust's `%`.
+            /// What [`div_floor`](Self::div_floor) leaves over. It has the sign of the divisor. The same as `%`, which
+            /// on tensors is Python's, and not that of Rust's numbers.
             ///
             /// ```
             /// # use tenshape::prelude::*;
@@ -157,7 +158,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![1, 5].minimum(&tensor![3, 2]), tensor![1, 2]);
             /// ```
             Minimum: Element -> Same, [minimum, minimum_, minimum_out] (x, other) {
-                x.minimum(other);
+                #[compiled] x.minimum(other);
                 x: |g, x, other| g.halved_if(x.equals(other)).only_if(!other.less(x));
                 other: |g, x, other| g.halved_if(x.equals(other)).only_if(!x.less(other));
                 #[refine(upper_bound)]
@@ -229,7 +230,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![1, -2].neg(), tensor![-1, 2]);
             /// ```
             Neg: Numeric -> Same, [neg, neg_] (x) {
-                -x;
+                #[compiled] -x;
                 x: |g| -g;
             }
 
@@ -240,7 +241,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![1, -2].abs(), tensor![1, 2]);
             /// ```
             Abs: Numeric -> Same, [abs, abs_] (x) {
-                x.abs();
+                #[compiled] x.abs();
                 x: |g, x| g * x.sign();
             }
 

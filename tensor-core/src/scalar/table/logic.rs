@@ -10,7 +10,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1, 2, 3].eq(2), tensor![false, true, false]);
             /// ```
-            Eq: Element -> Bool, [eq, eq_] (x, other) { V::flag(x.equals(other)); }
+            Eq: Element -> Bool, [eq, eq_] (x, other) { #[compiled] V::flag(x.equals(other)); }
 
             /// Whether each element differs from `other`.
             ///
@@ -26,7 +26,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1, 2, 3].lt(2), tensor![true, false, false]);
             /// ```
-            Lt: Element -> Bool, [lt, lt_] (x, other) { V::flag(x.less(other)); }
+            Lt: Element -> Bool, [lt, lt_] (x, other) { #[compiled] V::flag(x.less(other)); }
 
             /// Whether each element is at most `other`.
             ///
@@ -34,7 +34,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1, 2, 3].le(2), tensor![true, true, false]);
             /// ```
-            Le: Element -> Bool, [le, le_] (x, other) { V::flag(x.at_most(other)); }
+            Le: Element -> Bool, [le, le_] (x, other) { #[compiled] V::flag(x.at_most(other)); }
 
             /// Whether each element is above `other`.
             ///
@@ -59,7 +59,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![true, true, false].logical_and(&tensor![true, false, false]), tensor![true, false, false]);
             /// ```
             LogicalAnd: Element -> Bool, [logical_and, logical_and_] (x, other) {
-                V::flag(!(x.is_zero() | other.is_zero()));
+                #[compiled] V::flag(!(x.is_zero() | other.is_zero()));
             }
 
             /// Whether at least one of each pair is true, which for a number means not 0.
@@ -69,7 +69,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![true, true, false].logical_or(&tensor![true, false, false]), tensor![true, true, false]);
             /// ```
             LogicalOr: Element -> Bool, [logical_or, logical_or_] (x, other) {
-                V::flag(!(x.is_zero() & other.is_zero()));
+                #[compiled] V::flag(!(x.is_zero() & other.is_zero()));
             }
 
             /// Whether exactly one of each pair is true, which for a number means not 0.
@@ -79,7 +79,7 @@ macro_rules! entries {
             /// assert_eq!(tensor![true, true, false].logical_xor(&tensor![true, false, false]), tensor![false, true, false]);
             /// ```
             LogicalXor: Element -> Bool, [logical_xor, logical_xor_] (x, other) {
-                V::flag(x.is_zero() ^ other.is_zero());
+                #[compiled] V::flag(x.is_zero() ^ other.is_zero());
             }
 
             /// Whether each element is false, which for a number means 0.
@@ -88,7 +88,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![0, 3].logical_not(), tensor![true, false]);
             /// ```
-            LogicalNot: Element -> Bool, [logical_not, logical_not_] (x) { V::flag(x.is_zero()); }
+            LogicalNot: Element -> Bool, [logical_not, logical_not_] (x) { #[compiled] V::flag(x.is_zero()); }
 
             /// Whether each element is NaN.
             ///
@@ -104,7 +104,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1.0, f32::INFINITY, f32::NAN].isinf(), tensor![false, true, false]);
             /// ```
-            IsInf: Element -> Bool, [isinf] (x) { V::flag(x.is_infinite()); }
+            IsInf: Element -> Bool, [isinf] (x) { #[compiled] V::flag(x.is_infinite()); }
 
             /// Whether each element is neither infinite nor NaN.
             ///
@@ -113,6 +113,17 @@ macro_rules! entries {
             /// assert_eq!(tensor![1.0, f32::INFINITY, f32::NAN].isfinite(), tensor![true, false, false]);
             /// ```
             IsFinite: Element -> Bool, [isfinite] (x) { V::flag(!(x.is_nan() | x.is_infinite())); }
+
+            /// Whether each element has its sign bit set, as -0 does too.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// assert_eq!(tensor![-1.0, -0.0, 0.0].signbit(), tensor![true, true, false]);
+            /// ```
+            Signbit: Element -> Bool, [signbit] (x) {
+                V::flag(x.less(V::of(0.0)));
+                #[refine(signed_zeros)]
+            }
         }
     };
 }

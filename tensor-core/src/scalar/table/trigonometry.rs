@@ -52,7 +52,7 @@ macro_rules! entries {
             /// ```
             Sin: Float -> Same, [sin, sin_] (x) {
                 #[hot] x.quick_sin() => x.sin();
-                x: |g, x| g * x.quick_cos() => g * x.cos();
+                x: |g, x| g * x.cos();
             }
 
             /// The cosine of each element, in radians.
@@ -65,7 +65,7 @@ macro_rules! entries {
             /// ```
             Cos: Float -> Same, [cos, cos_] (x) {
                 #[hot] x.quick_cos() => x.cos();
-                x: |g, x| -g * x.quick_sin() => -g * x.sin();
+                x: |g, x| -g * x.sin();
             }
 
             /// The tangent of each element, in radians.
@@ -196,6 +196,42 @@ macro_rules! entries {
                     let modest = x.only_if(!is_huge);
                     g / V::select(is_huge, x.abs(), modest.mul_add(modest, V::of(1.0)).sqrt())
                 };
+            }
+
+            /// The inverse hyperbolic cosine of each element, or NaN below 1.
+            ///
+            /// It is within 3 ULPs of the true value in `f32`, and 4 in `f64`.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// approx::assert_abs_diff_eq!(tensor![1.0, 2.0].acosh(), tensor![0.0, 1.3170], epsilon = 1e-4);
+            /// ```
+            Acosh: Float -> Same, [acosh, acosh_] (x) {
+                {
+                    // `log(x + sqrt(x² - 1))`, by the same steps as `asinh`.
+                    let (excess, is_huge) = (x - V::of(1.0), V::of($crate::scalar::table::trigonometry::SQUARE_HIDES_ONE).less(x));
+                    let above_one = excess + x.mul_add(x, V::of(-1.0)).sqrt().only_if(!is_huge);
+                    let size = above_one.log1p() + V::of(std::f64::consts::LN_2).only_if(is_huge);
+                    V::select(x.less(V::of(1.0)), V::of(f64::NAN), size)
+                };
+                x: |g, x| {
+                    let is_huge = V::of($crate::scalar::table::trigonometry::SQUARE_HIDES_ONE).less(x);
+                    let modest = V::select(is_huge, V::of(2.0), x);
+                    g / V::select(is_huge, x, modest.mul_add(modest, V::of(-1.0)).sqrt())
+                };
+            }
+
+            /// The inverse hyperbolic tangent of each element, which is infinite at ±1 and NaN beyond.
+            ///
+            /// It is within 3 ULPs of the true value.
+            ///
+            /// ```
+            /// # use tenshape::prelude::*;
+            /// approx::assert_abs_diff_eq!(tensor![0.0, -0.5].atanh(), tensor![0.0, -0.5493], epsilon = 1e-4);
+            /// ```
+            Atanh: Float -> Same, [atanh, atanh_] (x) {
+                (V::of(0.5) * ((x.abs() + x.abs()) / (V::of(1.0) - x.abs())).log1p()).copysign(x);
+                x: |g, x| g / (-x).mul_add(x, V::of(1.0));
             }
         }
     };

@@ -55,8 +55,8 @@ macro_rules! entries {
 
             /// A product in which 0 cancels even an infinity or NaN, as a weight or a probability of 0 must.
             MulOrZero: Float -> Same, [mul] (x, other) {
-                x.mul_or_zero(other);
-                x: |g, other| g.mul_or_zero(other);
+                #[compiled] x.mul_or_zero(other);
+                x: #[compiled] |g, other| g.mul_or_zero(other);
                 other: |g, x| g.mul_or_zero(x);
             }
 
@@ -85,6 +85,31 @@ macro_rules! entries {
                     let one = V::of(1.0);
                     V::select(squares.less(one / limit), boost, V::select(limit.less(squares), one / boost, one))
                 };
+            }
+
+            /// `fmod` for floats, where the product of the quotient and the divisor would be rounded.
+            FloatFmod: Float -> Same, [fmod] (x, other) {
+                x.abs().remainder(other.abs()).copysign(x);
+                x: pass;
+                other: |g, x, other| -g * x.div_trunc(other);
+            }
+
+            /// `signbit` for floats, where -0 and NaN have a sign too.
+            FloatSignbit: Float -> Bool, [signbit] (x) {
+                V::flag(V::of(1.0).copysign(x).less(V::of(0.0)));
+            }
+
+            /// Replaces each infinity with a number.
+            ReplaceInfinities: Float -> Same, [nan_to_num] (x, posinf, neginf) {
+                V::select(x.is_infinite(), V::select(x.less(V::of(0.0)), neginf, posinf), x);
+                x: |g, x| g.only_if(!x.is_infinite());
+            }
+
+            /// As in PyTorch, the logarithms stop at -100, and the gradient's divisor at 1e-12.
+            BinaryCrossEntropy: Float -> Same, [binary_cross_entropy] (x, target) {
+                (target - V::of(1.0)) * (-x).log1p().maximum(V::of(-100.0)) - target * x.log().maximum(V::of(-100.0));
+                x: |g, x, target| g * (x - target) / ((V::of(1.0) - x) * x).maximum(V::of(1e-12));
+                target: |g, x| g * ((-x).log1p().maximum(V::of(-100.0)) - x.log().maximum(V::of(-100.0)));
             }
         }
     };

@@ -108,6 +108,19 @@ macro_rules! linspace {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate linspace $($input)* } };
 }
 
+/// `logspace!(start, end, steps)`: 10 to the power of each value of [`linspace!`](crate::linspace). It takes the options of
+/// [`zeros!`](crate::zeros), and another `base`.
+///
+/// ```
+/// # use tenshape::prelude::*;
+/// assert_eq!(logspace!(0, 2, 3), tensor![1.0, 10.0, 100.0]);
+/// assert_eq!(logspace!(-1, 1, 3, base = 2), tensor![0.5, 1.0, 2.0]);
+/// ```
+#[macro_export]
+macro_rules! logspace {
+    ($($input:tt)*) => { $crate::__private::expand_macro! { $crate logspace $($input)* } };
+}
+
 /// A tensor of random numbers, uniform on `[0, 1)`.
 ///
 /// It takes the sizes and options of [`zeros!`](crate::zeros), and `generator = &mut generator`.

@@ -18,8 +18,8 @@
 /// |---|---|
 /// | `x`, `self.w`, `xs[0]`, `0.5`, `n as f64` | A tensor or a number. Arithmetic on numbers alone is done once |
 /// | `{ x.t() }` | Any Rust expression, which is evaluated first |
-/// | `+ - * /`, `x.tanh()`, `x.clamp(0, 1)` | Any elementwise op. Another method is a compile error |
-/// | `< <= > >= == !=`, and `& \| ^ !` on masks | Comparisons and logic |
+/// | `+ - * / %`, `x.tanh()`, `x.clamp(0, 1)` | Any elementwise op. Another method is a compile error |
+/// | `< <= > >= == !=`, and `& \| ^ ! << >>` | Comparisons, logic on masks, and ops on the bits of integers |
 /// | `if mask { a } else { b }` | `mask.where_cond(a, b)`. The condition may also be a plain `bool` |
 /// | `let z = ..;` | A name for a value |
 /// | A final `.sum()` or `.mean()` | A reduction over all the elements |
@@ -52,7 +52,7 @@
 /// `f16` and `bf16` values stay in `f32` between ops, so they are rounded once, at the end.
 ///
 /// Two cases are not fused, and run op by op: a backward pass with `create_graph`, and a formula in which an integer
-/// division, `pow` or `clamp` depends on values that the formula itself computes.
+/// division, shift, `pow` or `clamp` depends on values that the formula itself computes.
 #[macro_export]
 macro_rules! fuse {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate fuse $($input)* } };

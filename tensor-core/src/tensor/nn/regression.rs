@@ -1,4 +1,4 @@
-//! Regression losses.
+//! The losses that compare each element with the same element of a target.
 
 use tenshape_macros::brief_bounds;
 
@@ -14,7 +14,7 @@ use crate::{
 
 /// Declares the three forms of each loss. The `_using` and `_unreduced` forms take its `$setting`, if it has one.
 macro_rules! regression_losses {
-    ($($(#[$doc:meta])* $name:ident, $using:ident, $unreduced:ident $(, $setting:ident)?;)*) => {
+    ($($(#[$doc:meta])* $name:ident, $using:ident, $unreduced:ident $(, $setting:ident: $type:ty)?;)*) => {
         #[brief_bounds]
         impl<S: Shape, T: Element> Tensor<S, T> {$(
             $(#[$doc])*
@@ -32,7 +32,7 @@ macro_rules! regression_losses {
                 $(", with a choice of `", stringify!($setting), "`",)? "."
             )]
             #[track_caller]
-            pub fn $using<R: Shape>(&self, target: &Tensor<R, T>, reduction: Reduction $(, $setting: f64)?) -> Tensor<(), T>
+            pub fn $using<R: Shape>(&self, target: &Tensor<R, T>, reduction: Reduction $(, $setting: $type)?) -> Tensor<(), T>
             where
                 S: SameShape<R>,
                 T: Float,
@@ -43,7 +43,7 @@ macro_rules! regression_losses {
 
             #[doc = concat!("The losses that [`", stringify!($using), "`](Self::", stringify!($using), ") reduces.")]
             #[track_caller]
-            pub fn $unreduced<R: Shape, Out: Shape>(&self, target: &Tensor<R, T> $(, $setting: f64)?) -> Tensor<Out, T>
+            pub fn $unreduced<R: Shape, Out: Shape>(&self, target: &Tensor<R, T> $(, $setting: $type)?) -> Tensor<Out, T>
             where
                 S: SameShape<R, Out = Out>,
                 T: Float,
@@ -84,7 +84,7 @@ regression_losses! {
     /// assert_eq!(tensor![1.0, -3.0].huber_loss(&zeros![2]).item(), 1.5);
     /// assert_eq!(tensor![1.0, -3.0].huber_loss_unreduced(&zeros![2], 2.0), tensor![0.5, 4.0]);
     /// ```
-    huber_loss, huber_loss_using, huber_loss_unreduced, delta;
+    huber_loss, huber_loss_using, huber_loss_unreduced, delta: f64;
 
     /// The mean smooth L1 loss: the [`huber_loss`](Self::huber_loss) with `delta = beta`, divided by `beta`. This form
     /// uses `beta = 1`. The shapes must be the same.
@@ -93,11 +93,24 @@ regression_losses! {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![1.0, -3.0].smooth_l1_loss_unreduced(&zeros![2], 2.0), tensor![0.25, 2.0]);
     /// ```
-    smooth_l1_loss, smooth_l1_loss_using, smooth_l1_loss_unreduced, beta;
+    smooth_l1_loss, smooth_l1_loss_using, smooth_l1_loss_unreduced, beta: f64;
+
+    /// The mean of `target * (log(target) - self)`, where this tensor holds the logarithms of probabilities. With
+    /// `log_target`, `target` holds logarithms too. The shapes must be the same.
+    ///
+    /// The Kullback-Leibler divergence itself is [`kl_div_batchmean`](Self::kl_div_batchmean).
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let (logs, target) = (tensor![-3.0, -0.05], tensor![1.0, 0.0]);
+    /// assert_eq!(logs.kl_div(&target).item(), 1.5);
+    /// assert_eq!(logs.kl_div_unreduced(&target.log(), true), tensor![3.0, 0.0]);
+    /// ```
+    kl_div, kl_div_using, kl_div_unreduced, log_target: bool;
 }
 
 /// Calls `loss` after checking that the shapes are equal. Otherwise the untyped op would broadcast a `usize` size of 1.
-fn without_broadcast(
+pub(super) fn without_broadcast(
     op: &'static str,
     input: &DynTensor,
     target: &DynTensor,

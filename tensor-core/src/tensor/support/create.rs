@@ -178,6 +178,17 @@ pub fn linspace<N: Dim, T: Numeric>(
 }
 
 #[track_caller]
+pub fn logspace<N: Dim, T: Numeric>(
+    start: Scalar,
+    end: Scalar,
+    (steps,): (N,),
+    base: Scalar,
+    factory: Factory<'_, T>,
+) -> Tensor<(N,), T> {
+    factory.make("logspace", &|dtype, device| DynTensor::logspace(start, end, steps.size(), base.to(), dtype, device))
+}
+
+#[track_caller]
 pub fn randint<S: Shape, T: Element>(shape: S, low: i64, high: i64, factory: Factory<'_, T>) -> Tensor<S, T> {
     factory.make("randint", &|dtype, device| DynTensor::randint(low, high, shape.to_array().as_ref(), dtype, device))
 }

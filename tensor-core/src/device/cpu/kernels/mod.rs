@@ -26,6 +26,7 @@ pub(super) mod recurrence;
 pub(super) mod reduce;
 pub(super) mod rotary;
 pub(super) mod rows;
+pub(super) mod search;
 pub(super) mod softmax;
 mod staging;
 mod tiles;

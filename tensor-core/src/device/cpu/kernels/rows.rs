@@ -14,10 +14,10 @@ use crate::{
 use std::{
     mem::MaybeUninit,
     num::Wrapping,
-    ops::{Add, Mul},
+    ops::{Add, Mul, Range},
 };
 
-/// The running sums or products along the last axis.
+/// The running `reduction` along the last axis.
 pub(crate) fn scan(reduction: Reduction, x: &Array) -> Result<Array> {
     let (dtype, length) = (x.dtype(), x.sizes()[x.sizes().len() - 1]);
     // SAFETY: each kernel writes all of its output row, in the type that `dtype` names.
@@ -27,6 +27,7 @@ pub(crate) fn scan(reduction: Reduction, x: &Array) -> Result<Array> {
             (Reduction::Product, DType::F32) => {
                 each_row(x, dtype, length, 2, |row, out| scan_f32(row, out, 1.0, f64::mul))
             }
+            (_, DType::F32) => each_row(x, dtype, length, 2, |row, out| scan_row::<f32>(reduction, row, out)),
             (_, DType::F64) => each_row(x, dtype, length, 2, |row, out| scan_row::<f64>(reduction, row, out)),
             (_, DType::I64) => each_row(x, dtype, length, 2, |row, out| scan_row::<Wrapping<i64>>(reduction, row, out)),
             _ => unreachable!("no scan computes in {dtype}"),
@@ -45,12 +46,14 @@ pub(crate) fn arg_extreme(reduction: Reduction, x: &Array) -> Result<Array> {
     }
 }
 
-/// The positions of the first `count` elements of a stable sort along the last axis.
-pub(crate) fn argsort(x: &Array, count: usize, descending: bool) -> Result<Array> {
+/// The positions of the elements that a stable sort along the last axis puts at `ranks`. It sorts no others.
+pub(crate) fn argsort(x: &Array, ranks: Range<usize>, descending: bool) -> Result<Array> {
     // SAFETY: the kernel writes all of its `i64`s, and `T` is the element type.
     unsafe {
         with_element!(x.dtype(), T => {
-            each_row(x, DType::I64, count, 32, |row: &[T], out| order(row.iter().map(sort_key), descending, out))
+            each_row(x, DType::I64, ranks.len(), 32, |row: &[T], out| {
+                order(row.iter().map(sort_key), descending, ranks.start, out)
+            })
         })
     }
 }
@@ -79,10 +82,18 @@ unsafe fn each_row<T, U>(
 }
 
 fn scan_row<T: Lane>(reduction: Reduction, row: &[T], out: &mut [MaybeUninit<T>]) -> Result<()> {
-    let is_sum = reduction == Reduction::Sum;
-    let mut total = T::of(if is_sum { 0.0 } else { 1.0 });
+    let mut total = match reduction {
+        Reduction::Sum => T::of(0.0),
+        Reduction::Product => T::of(1.0),
+        Reduction::Max | Reduction::Min => row[0],
+    };
     for (slot, &value) in out.iter_mut().zip(row) {
-        total = *slot.write(if is_sum { total + value } else { total * value });
+        total = *slot.write(match reduction {
+            Reduction::Sum => total + value,
+            Reduction::Product => total * value,
+            Reduction::Max => total.maximum(value),
+            Reduction::Min => total.minimum(value),
+        });
     }
     Ok(())
 }
@@ -135,9 +146,15 @@ fn sort_key<T: Element>(value: &T) -> u64 {
     }
 }
 
-fn order(keys: impl ExactSizeIterator<Item = u64>, descending: bool, out: &mut [MaybeUninit<i64>]) -> Result<()> {
+fn order(
+    keys: impl ExactSizeIterator<Item = u64>,
+    descending: bool,
+    skipped: usize,
+    out: &mut [MaybeUninit<i64>],
+) -> Result<()> {
     // With its position in the low half, no two entries are equal, so an unstable sort gives the stable order.
-    let (wanted, room) = (out.len(), keys.len().min(2 * out.len() + 32));
+    let wanted = skipped + out.len();
+    let room = keys.len().min(2 * wanted + 32);
     let mut entries: Vec<u128> = try_with_capacity(room)?;
     let mut bound = u128::MAX;
     for (position, key) in keys.enumerate() {
@@ -155,8 +172,11 @@ fn order(keys: impl ExactSizeIterator<Item = u64>, descending: bool, out: &mut [
         entries.select_nth_unstable(wanted);
         entries.truncate(wanted);
     }
-    entries.sort_unstable();
-    for (slot, entry) in out.iter_mut().zip(entries) {
+    if skipped > 0 {
+        entries.select_nth_unstable(skipped);
+    }
+    entries[skipped..].sort_unstable();
+    for (slot, &entry) in out.iter_mut().zip(&entries[skipped..]) {
         slot.write(entry as i64);
     }
     Ok(())

@@ -155,14 +155,8 @@ impl<'a> KernelBuilder<'a> {
         let (tiles, chunks) = (threads.blocks(groups), threads.chunks(groups, loads));
         let partials = (chunks > 1).then(|| output(self.gpu, &[chunks, terms.len(), rows], total)).transpose()?;
 
-        let op = match reduction {
-            Reduction::Sum => "Sum",
-            Reduction::Product => "Product",
-            Reduction::Max => "Max",
-            Reduction::Min => "Min",
-        };
         let mut launch = Launch::new(self.gpu, source!("offset_calculator.cuh", "thread_group.cuh" => "reduce.cu"));
-        launch.alias("ReduceOp", op).element("Total", total).element("Result", results[0].dtype());
+        launch.alias("ReduceOp", combiner(reduction)).element("Total", total).element("Result", results[0].dtype());
         launch.constant("TOTALS", terms.len()).constant("ARRAYS", self.arrays.len());
         launch.constant("VEC_SIZE", vec_size).constant("ROWS", rows_per_group);
         launch.constant("HAS_TAIL", vec_size > rows_per_group && reduced.rank() == 1);
@@ -210,5 +204,15 @@ impl<'a> KernelBuilder<'a> {
 
     fn finish<'l, 'g>(self, launch: &'l mut Launch<'g>) -> &'l mut Launch<'g> {
         launch.body(self.body, self.arrays.iter().map(|&(address, _)| address).chain(self.scalars))
+    }
+}
+
+/// The struct of `cu/thread_group.cuh` that combines two values.
+pub(super) fn combiner(reduction: Reduction) -> &'static str {
+    match reduction {
+        Reduction::Sum => "Sum",
+        Reduction::Product => "Product",
+        Reduction::Max => "Max",
+        Reduction::Min => "Min",
     }
 }

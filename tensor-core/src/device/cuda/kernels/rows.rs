@@ -1,6 +1,7 @@
 //! Kernels that need a whole row at once: scans, argmax and argmin.
 
 use super::{
+    builder::combiner,
     launch::{Launch, source},
     output,
     thread_group::ThreadGroup,
@@ -11,7 +12,7 @@ use crate::{
     error::Result,
 };
 
-/// The running sums or products along the last axis.
+/// The running `reduction` along the last axis.
 pub(crate) fn scan(gpu: &Gpu, reduction: Reduction, x: &Array) -> Result<Array> {
     let out = output(gpu, x.sizes(), x.dtype())?;
     scan_into(gpu, reduction, x, x.sizes()[x.sizes().len() - 1], &out).map(|()| out)
@@ -83,7 +84,7 @@ pub(crate) fn scan_into(gpu: &Gpu, reduction: Reduction, x: &Array, length: usiz
     let scan = |out: &Array, only_totals: bool, carries: Option<&Array>| {
         let mut launch = Launch::new(gpu, source!("thread_group.cuh" => "scan.cu"));
         launch.element("Total", total).element("Out", out.dtype());
-        launch.alias("Op", if reduction == Reduction::Sum { "Sum" } else { "Product" });
+        launch.alias("Op", combiner(reduction));
         launch.constant("ITEMS_PER_THREAD", items_per_thread).constant("ONLY_TOTALS", only_totals);
         launch.input("x", x).input_as("carries", carries, total).output("out", out).count("length", length);
         // SAFETY: the chunks cover `x`, and `out` is new, with room for each element or each chunk.

@@ -6,7 +6,7 @@ use tenshape_macros::brief_bounds;
 
 use super::NamedOp;
 use crate::{
-    Element, Float, Numeric, Scalar,
+    Bitwise, Element, Float, Integer, Numeric, Scalar,
     shape::{Broadcast, BroadcastInto, Shape},
     tensor::{Accepts, MaskElement, ScalarOf, support::never},
 };
@@ -32,10 +32,14 @@ pub trait Fusable<const OPERANDS: usize> {
 pub struct Elements;
 pub struct Numerics;
 pub struct Floats;
+pub struct Integers;
+pub struct IntegersOrBools;
 
 /// The sets of dtypes that an op can accept, under their names in the op table.
 pub mod classes {
-    pub use super::{Elements as Element, Floats as Float, Numerics as Numeric};
+    pub use super::{
+        Elements as Element, Floats as Float, Integers as Integer, IntegersOrBools as Bitwise, Numerics as Numeric,
+    };
 }
 
 /// The dtypes that an op can return.
@@ -56,6 +60,15 @@ impl<T: Element> Within<Elements> for T {}
 impl<T: Numeric> Within<Numerics> for T {}
 #[diagnostic::do_not_recommend]
 impl<T: Float> Within<Floats> for T {}
+#[diagnostic::do_not_recommend]
+impl<T: Integer> Within<Integers> for T {}
+#[diagnostic::do_not_recommend]
+impl<T: Bitwise> Within<IntegersOrBools> for T {}
+
+/// Stands for a dtype that is only known at run time, so it is within every class.
+pub struct Unchecked;
+#[diagnostic::do_not_recommend]
+impl<Class> Within<Class> for Unchecked {}
 
 // The next traits only look up types. A rule puts its bound on `Checked`, so that errors are about dtypes and not about
 // these traits. For operands that are checked at run time, `Checked` is any type that meets the bound.
@@ -99,8 +112,8 @@ lookups! {
     [T] Typed<T>: ResultDType<results::Same> => Self, T;
     [T] Typed<T>: ResultDType<results::Bool> => Typed<bool>, T;
     [T: Element] Typed<T>: ResultDType<results::Sum> => Typed<T::Sum>, T;
-    [Returns] Untyped: ResultDType<Returns> => Self, f32;
-    [Returns, N] ScalarOf<N>: ResultDType<Returns> => ScalarOf<Scalar>, f32;
+    [Returns] Untyped: ResultDType<Returns> => Self, Unchecked;
+    [Returns, N] ScalarOf<N>: ResultDType<Returns> => ScalarOf<Scalar>, Unchecked;
 
     [T, U] Typed<T>: CombinesWith<Typed<U>> => Self, (T, U);
     [T, N] Typed<T>: CombinesWith<ScalarOf<N>> => Self, (T, ScalarOf<N>);
@@ -171,7 +184,7 @@ pub fn sum<S, D: ResultDType<results::Sum>>(_: Term<S, D>) -> Term<(), D::Out> {
 }
 
 #[brief_bounds]
-pub fn mean<S, D: ResultDType<results::Same, Checked = T>, T: Float>(_: Term<S, D>) -> Term<(), D> {
+pub fn mean<S, D: ResultDType<results::Same, Checked = T>, T: Within<Floats>>(_: Term<S, D>) -> Term<(), D> {
     never()
 }
 

@@ -63,7 +63,7 @@ impl AccessPattern {
 
     /// Makes the loop reread the first burst of an operand's row, so that a broadcast number need fill only that burst.
     #[inline]
-    pub(crate) fn repeat(&mut self, operand: usize) {
+    pub(crate) const fn repeat(&mut self, operand: usize) {
         (self.max_bursts, self.step_masks[operand]) = (1, 0);
     }
 
@@ -116,6 +116,17 @@ impl AccessPattern {
         }
     }
 
+    /// Prefetches for the next `count` bursts of each operand that asks for it, and of the result.
+    #[inline(always)]
+    pub(crate) fn prefetch_bursts(&self, cursor: &Cursor<u8, MAX_FORMULA_OPERANDS>, count: usize) {
+        let [a, b, c, d] = cursor.operands;
+        for (operand, start) in [a, b, c, d, cursor.out].into_iter().enumerate() {
+            if self.lookaheads[operand] != 0 {
+                (0..count).for_each(|burst| self.prefetch(operand, start.wrapping_add(burst * BURST)));
+            }
+        }
+    }
+
     /// Runs a loop that does not prefetch, a few bursts at a time, and prefetches for it in between.
     ///
     /// # Safety
@@ -134,12 +145,7 @@ impl AccessPattern {
         for (row, out) in out.chunks_exact_mut(columns * itemsize).enumerate() {
             let mut cursor = Cursor::<u8, MAX_FORMULA_OPERANDS>::at_row(operands, row, out.as_mut_ptr().cast(), self);
             for chunk in out.chunks_mut(BURSTS * BURST) {
-                let [a, b, c, d] = cursor.operands;
-                for (operand, start) in [a, b, c, d, cursor.out].into_iter().enumerate() {
-                    if self.lookaheads[operand] != 0 {
-                        (0..BURSTS).for_each(|burst| self.prefetch(operand, start.wrapping_add(burst * BURST)));
-                    }
-                }
+                self.prefetch_bursts(&cursor, BURSTS);
                 let bytes = chunk.len();
                 // SAFETY: the caller's promise, and the cursor is at this chunk of this row.
                 unsafe { body(chunk, &cursor.operands, bytes >> itemsize.trailing_zeros(), self) };

@@ -1,25 +1,29 @@
 //! The loops that an elementwise formula is compiled to: one for each dtype and instruction set.
 //!
-//! There are over a thousand, so their size decides how long an optimised build takes. They come in three kinds,
-//! which give the same bits.
+//! There are hundreds, so their size decides how long an optimised build takes. They come in four kinds, which give
+//! the same bits.
 //!
 //! | Kind | Code | Used for |
 //! |---|---|---|
 //! | Tuned | Vectorised, with its own prefetching and a separate remainder loop | Floats, in `#[hot]` formulas |
-//! | Compact | One vectorised loop, which compiles in a third of the time. Its caller prefetches | Everything else |
+//! | Compact | One vectorised loop, which compiles in a third of the time. Its caller prefetches | The rest of those, and `#[compiled]` formulas |
+//! | Composed | None: it calls the loops of its primitives. See [`composition`] | Formulas with no mark |
 //! | Scalar | One call for each element, from a loop that all formulas share | See below |
 //!
 //! An unoptimised build has only scalar loops. On x86-64, a processor without AVX2 is too rare to repay much compile
 //! time, so it gets compact loops for hot formulas and scalar ones for the rest.
 
-use super::access::{AccessPattern, Cursor, NONE, Starts};
+use super::{
+    access::{AccessPattern, Cursor, NONE, Starts},
+    composition::{self, Composed},
+};
 use crate::{
     device::cpu::runtime::{
         cache::BURST,
         simd::{InstructionSet, for_each_set},
     },
     dtype::DType,
-    scalar::{Lane, NumberFormula, RealFormula},
+    scalar::{BitsFormula, Lane, NumberFormula, RealFormula},
 };
 use std::{marker::PhantomData, mem::MaybeUninit, num::Wrapping};
 
@@ -36,8 +40,9 @@ type PerSet = [Loop; 3];
 /// A formula's loops, for each dtype that it can be computed in.
 pub(crate) struct Loops {
     is_hot: bool,
-    f32: PerSet,
-    f64: PerSet,
+    is_composed: bool,
+    /// For `f32` and `f64`.
+    floats: Option<[PerSet; 2]>,
     /// For `i64`, `i32` and `u8`.
     integers: Option<[PerSet; 3]>,
     /// For `f32` and `f64`, and then for each of two operands. See [`Loops::broadcasting`].
@@ -47,24 +52,31 @@ pub(crate) struct Loops {
 }
 
 impl Loops {
+    const NONE: Self =
+        Self { is_hot: false, is_composed: false, floats: None, integers: None, broadcasting: None, halves: None };
+
     pub(crate) const fn of_reals<F: RealFormula<N>, const N: usize>(is_hot: bool) -> Self {
-        Self {
-            is_hot,
-            f32: compile_floats::<Plain<f32, F, N>>(is_hot),
-            f64: compile_floats::<Plain<f64, F, N>>(is_hot),
-            integers: None,
-            broadcasting: None,
-            halves: None,
-        }
+        let floats = [compile_floats::<Plain<f32, F, N>>(is_hot), compile_floats::<Plain<f64, F, N>>(is_hot)];
+        Self { is_hot, floats: Some(floats), ..Self::NONE }
     }
 
-    pub(crate) const fn of_numbers<F: NumberFormula<N>, const N: usize>(is_hot: bool) -> Self {
+    pub(crate) const fn of_bits<F: BitsFormula<N>, const N: usize>(is_hot: bool) -> Self {
         let integers = [
             compile::<Plain<Wrapping<i64>, F, N>>(is_hot),
             compile::<Plain<Wrapping<i32>, F, N>>(is_hot),
             compile::<Plain<Wrapping<u8>, F, N>>(is_hot),
         ];
-        Self { integers: Some(integers), ..Self::of_reals::<F, N>(is_hot) }
+        Self { is_hot, integers: Some(integers), ..Self::NONE }
+    }
+
+    pub(crate) const fn of_numbers<F: NumberFormula<N>, const N: usize>(is_hot: bool) -> Self {
+        Self { integers: Self::of_bits::<F, N>(is_hot).integers, ..Self::of_reals::<F, N>(is_hot) }
+    }
+
+    pub(crate) const fn composed<F: Composed>(takes_integers: bool) -> Self {
+        let [f32, f64, i64, i32, u8] = composition::loops::<F>();
+        let integers = if takes_integers { Some([[i64; _], [i32; _], [u8; _]]) } else { None };
+        Self { is_composed: true, floats: Some([[f32; _], [f64; _]]), integers, ..Self::NONE }
     }
 
     /// Adds the loops for halves, if the formula has at most two operands and gives numbers. Adds the
@@ -87,11 +99,11 @@ impl Loops {
 
     /// Computes floats with `Quick`, and with `Exact` only where that gives NaN.
     pub(crate) const fn with_shortcut<Quick: RealFormula<N>, Exact: RealFormula<N>, const N: usize>(self) -> Self {
-        Self {
-            f32: compile_floats::<Shortcut<f32, Quick, Exact, N>>(self.is_hot),
-            f64: compile_floats::<Shortcut<f64, Quick, Exact, N>>(self.is_hot),
-            ..self
-        }
+        let floats = [
+            compile_floats::<Shortcut<f32, Quick, Exact, N>>(self.is_hot),
+            compile_floats::<Shortcut<f64, Quick, Exact, N>>(self.is_hot),
+        ];
+        Self { floats: Some(floats), ..self }
     }
 
     /// The loop for `dtype` and the current instruction set.
@@ -102,22 +114,22 @@ impl Loops {
 
     #[inline]
     pub(crate) fn no_wider_than(&self, widest: InstructionSet, dtype: DType) -> Loop {
-        let loops = match (dtype, &self.integers, &self.halves) {
-            (DType::F32, ..) => &self.f32,
-            (DType::F64, ..) => &self.f64,
-            (DType::I64, Some(loops), _) => &loops[0],
-            (DType::I32, Some(loops), _) => &loops[1],
-            (DType::U8, Some(loops), _) => &loops[2],
-            (DType::F16, _, Some(loops)) => return loops[0],
-            (DType::BF16, _, Some(loops)) => return loops[1],
+        let loops = match (dtype, self) {
+            (DType::F32, Self { floats: Some(loops), .. }) => &loops[0],
+            (DType::F64, Self { floats: Some(loops), .. }) => &loops[1],
+            (DType::I64, Self { integers: Some(loops), .. }) => &loops[0],
+            (DType::I32, Self { integers: Some(loops), .. }) => &loops[1],
+            (DType::U8, Self { integers: Some(loops), .. }) => &loops[2],
+            (DType::F16, Self { halves: Some(loops), .. }) => return loops[0],
+            (DType::BF16, Self { halves: Some(loops), .. }) => return loops[1],
             _ => unreachable!("this formula does not compute in {dtype}"),
         };
         loops[InstructionSet::current().min(widest).index()]
     }
 
     /// Whether prefetching is left to the loops for `dtype`.
-    pub(crate) fn are_tuned(&self, dtype: DType) -> bool {
-        self.is_hot && dtype.is_floating_point()
+    pub(crate) fn can_prefetch(&self, dtype: DType) -> bool {
+        self.is_composed || (self.is_hot && dtype.is_floating_point())
     }
 
     /// Whether [`computing_in`](Self::computing_in) may be asked for a half type.
@@ -198,7 +210,7 @@ macro_rules! typed {
     )*};
 }
 typed!(RealFormula: f32, f64);
-typed!(NumberFormula: Wrapping<i64>, Wrapping<i32>, Wrapping<u8>);
+typed!(BitsFormula: Wrapping<i64>, Wrapping<i32>, Wrapping<u8>);
 
 /// `$function` as a closure that is always inlined. A call would stop the loop around it from being vectorised.
 macro_rules! inlined {

@@ -1,4 +1,4 @@
-// The primitives that formulas are built from. `op_x` matches the Rust method `x` of `Number` or `Real`.
+// The primitives that formulas are built from. `op_x` matches the Rust method `x` of `Number`, `Bits` or `Real`.
 
 // Integers must wrap. Signed overflow is undefined in C++, so the arithmetic is unsigned.
 #define WRAPPING(name, operator)                          \
@@ -7,6 +7,10 @@
         else return (T)((u64)x operator(u64) y);          \
     }
 WRAPPING(add, +) WRAPPING(sub, -) WRAPPING(mul, *)
+
+#define BITWISE(name, operator) \
+    template <class T> DEVICE T op_##name(T x, T y) { return x operator y; }
+BITWISE(bitwise_and, &) BITWISE(bitwise_or, |) BITWISE(bitwise_xor, ^)
 
 #define PREDICATE(name, operator) \
     template <class T> DEVICE bool op_##name(T x, T y) { return x operator y; }
@@ -22,12 +26,15 @@ ROUNDING(floor, floor) ROUNDING(ceil, ceil) ROUNDING(round, rint) ROUNDING(trunc
 
 #define REAL(name) \
     template <class... T> DEVICE auto op_##name(T... x) { return name(x...); }
-REAL(sqrt) REAL(exp) REAL(expm1) REAL(log) REAL(log1p) REAL(log2)
-REAL(sin) REAL(cos) REAL(tan) REAL(tanh) REAL(erf) REAL(atan2)
+REAL(sqrt) REAL(exp) REAL(exp2) REAL(expm1) REAL(log) REAL(log1p) REAL(log2)
+REAL(sin) REAL(cos) REAL(tan) REAL(tanh) REAL(erf) REAL(erfc) REAL(lgamma)
+REAL(atan2) REAL(hypot) REAL(copysign)
 
 DEVICE bool op_not(bool x) { return !x; }
 template <class T> DEVICE T op_select(bool mask, T yes, T no) { return mask ? yes : no; }
 template <class T> DEVICE T op_div(T x, T y) { return x / y; }
+template <class T> DEVICE T op_maximum(T x, T y) { return x < y || y != y ? y : x; }
+template <class T> DEVICE T op_minimum(T x, T y) { return y < x || y != y ? y : x; }
 
 template <class T> DEVICE T op_neg(T x) {
     if constexpr (IS_FLOAT<T>) return -x;
@@ -37,6 +44,14 @@ template <class T> DEVICE T op_neg(T x) {
 template <class T> DEVICE bool is_negative(T x) {
     if constexpr (IS<T, u8>) return false;
     else return x < 0;
+}
+
+template <class T> DEVICE T op_shift_left(T x, T count) {
+    return (u64)count < 8 * sizeof(T) ? (T)((u64)x << count) : (T)0;
+}
+
+template <class T> DEVICE T op_shift_right(T x, T count) {
+    return (u64)count < 8 * sizeof(T) ? (T)(x >> count) : (T)(is_negative(x) ? -1 : 0);
 }
 
 template <class T> DEVICE T op_abs(T x) {

@@ -84,7 +84,7 @@ impl Call {
                         Some(widest) => formula.cpu.no_wider_than(widest, step.dtype),
                         None => formula.cpu.computing_in(step.dtype),
                     });
-                    let needs_prefetching = pattern.prefetches() && !formula.cpu.are_tuned(step.dtype);
+                    let needs_prefetching = pattern.prefetches() && !formula.cpu.can_prefetch(step.dtype);
                     let itemsize = step.dtype.itemsize();
                     calls.push(Self::Apply { body, operands, result, itemsize, pattern, needs_prefetching });
                 }

@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+fn main() {
+    let [rows, columns] = Tensor::meshgrid((&arange!(2), &tensor![[0, 1]]));
+    println!("{rows} {columns}");
+}
