@@ -179,6 +179,24 @@ def transformer_parts() -> dict[str, Tensors]:
     }
 
 
+def image_layers() -> dict[str, Tensors]:
+    torch.manual_seed(3)
+    tracking, image = nn.InstanceNorm2d(3, affine=True, track_running_stats=True), {"x": torch.randn(1, 4, 2, 4)}
+    volumes = nn.InstanceNorm3d(2, 0.1, 0.3, track_running_stats=True)
+    return {
+        "instance_norm1d": record(nn.InstanceNorm1d(3), {"x": torch.randn(3, 4)}),
+        "instance_norm2d": record(
+            tracking, {"x": torch.randn(2, 3, 2, 2)}, lambda x: tracking(x) + tracking(x * 2 + 1) + tracking.eval()(x)
+        ),
+        "instance_norm3d": record(volumes, {"x": torch.randn(2, 2, 2, 1, 3)}),
+        "upsample": record(nn.Upsample(scale_factor=2), image),
+        "upsample_to_size": record(nn.Upsample((3, 5), mode="bicubic", align_corners=True), image),
+        "upsample_recomputed": record(nn.Upsample(None, 1.7, "bilinear", recompute_scale_factor=True), image),
+        "pixel_shuffle": record(nn.PixelShuffle(2), image),
+        "pixel_unshuffle": record(nn.PixelUnshuffle(2), image),
+    }
+
+
 def functions() -> dict[str, Tensors]:
     def case(function: Callable[[Tensor, Tensor], Tensor]) -> Tensors:
         x, y = torch.randn(2, 2, 4, 3).unbind()
@@ -279,6 +297,7 @@ def main() -> None:
     cases = layers() | functions() | optimisers() | {"schedules": schedules()} | transformer_parts()
     cases |= windows()
     cases |= activations()
+    cases |= image_layers()
     for name, case in cases.items():
         tensors |= prefixed(name, case)
     save_file(tensors, PATH)

@@ -77,6 +77,7 @@ pub mod shapes {
     pub use crate::interop::NdarrayShape;
     pub use crate::{
         nn::layers::{ConvAxes, ConvTransposeAxes, NormalizedShape},
+        shape::{AffineGrid, Instances, Resize, SampleAt, ShufflePixels, UnshufflePixels},
         shape::{
             Attend, AttendGrouped, Classify, Convolve, Embed, HasChannels, Images, Labels, Normalize, PoolTo,
             Probabilities, Project, Rotate, Slides, Transcribe, Weigh, WeighGrouped,
@@ -93,6 +94,7 @@ pub mod shapes {
         tensor::{Accepts, CommonDType, Divisor, FloatOperand, IndexElement, MaskElement, ScalarOf, Subtrahend},
         tensor::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, PoolWindow},
         tensor::{Fractions, GridAxes},
+        tensor::{OutputSize, Pixel},
     };
 }
 

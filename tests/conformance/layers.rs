@@ -24,7 +24,7 @@ pub fn call(op: &str, args: &Args<'_>) -> Option<Result<Vec<DynTensor>>> {
         "linear" => x().linear(args.tensor("weight"), bias()),
         "layer_norm" => x().layer_norm(&args.counts("normalized_shape"), weight(), bias(), eps()),
         "rms_norm" => x().rms_norm(&args.counts("normalized_shape"), weight(), eps()),
-        "batch_norm" => return Some(batch_norm(args)),
+        "batch_norm" => return Some(with_running_statistics(DynTensor::batch_norm, "training", args)),
         "embedding" => x().embedding(args.tensor("weight"), args.get("padding_idx")),
         "one_hot" => args
             .tensor("tensor")
@@ -77,10 +77,15 @@ fn ctc_loss(args: &Args<'_>) -> Result<DynTensor> {
     )
 }
 
-fn batch_norm(args: &Args<'_>) -> Result<Vec<DynTensor>> {
+type Running<'a> = Option<(&'a mut DynTensor, &'a mut DynTensor)>;
+type Norm = fn(&DynTensor, Running<'_>, Option<&DynTensor>, Option<&DynTensor>, bool, f64, f64) -> Result<DynTensor>;
+
+/// The result of a batch or instance norm, and the running statistics if the argument `flag` has it update them.
+pub fn with_running_statistics(norm: Norm, flag: &str, args: &Args<'_>) -> Result<Vec<DynTensor>> {
     let mut running = args.optional("running_mean").cloned().zip(args.optional("running_var").cloned());
-    let training = args.get("training");
-    let output = args.tensor("input").batch_norm(
+    let training = args.get(flag);
+    let output = norm(
+        args.tensor("input"),
         running.as_mut().map(|(mean, variance)| (mean, variance)),
         args.optional("weight"),
         args.optional("bias"),

@@ -16,6 +16,7 @@ mod losses;
 mod ops;
 mod refusal;
 mod runner;
+mod vision;
 mod windows;
 
 use std::{env, path::PathBuf, process::ExitCode};

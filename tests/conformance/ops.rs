@@ -2,7 +2,7 @@
 
 use super::{
     case::{Args, Operand, device},
-    general, layers, losses,
+    general, layers, losses, vision,
 };
 use tenshape::{DynTensor, Result, Scalar};
 
@@ -24,6 +24,7 @@ pub fn call(op: &str, args: &Args<'_>) -> Option<Result<Vec<DynTensor>>> {
         .map(|output| output.map(|output| vec![output]))
         .or_else(|| several(op, args))
         .or_else(|| general::call(op, args))
+        .or_else(|| vision::call(op, args))
         .or_else(|| layers::call(op.strip_prefix("nn.functional.")?, args))
 }
 

@@ -205,6 +205,31 @@ fn norms_of_channels() {
     check("group_norm", GroupNorm::new(2, dim![4]), |layer, case| layer.forward(&case.x::<shape![2, 4, 1, 3]>()));
 }
 
+#[test]
+fn instance_norms() {
+    check("instance_norm1d", InstanceNorm1d::new(dim![3]), |layer, case| layer.forward(&case.x::<shape![3, 4]>()));
+    check("instance_norm2d", InstanceNorm2d::new(dim![3]).with_affine().with_running_stats(), |layer, case| {
+        let x = case.x::<shape![2, 3, 2, 2]>();
+        let trained = layer.forward(&x) + layer.forward(&(&x * 2.0 + 1.0));
+        layer.eval();
+        trained + layer.forward(&x)
+    });
+    let norm = InstanceNorm3d::new(dim![2]).with_running_stats().momentum(0.3).eps(0.1);
+    check("instance_norm3d", norm, |layer, case| layer.forward(&case.x::<shape![2, 2, 2, 1, 3]>()));
+}
+
+#[test]
+fn resizing_layers() {
+    let x = Case::x::<shape![1, 4, 2, 4]>;
+    check("upsample", Upsample::<ScaleFactor<dim![2]>>::default(), |layer, case| layer.forward(&x(case)));
+    let to_size = Upsample::new(size![3, 5]).mode(InterpolateMode::Bicubic).align_corners(true);
+    check("upsample_to_size", to_size, |layer, case| layer.forward(&x(case)));
+    let recomputed = Upsample::new(ScaleFactor(1.7)).mode(InterpolateMode::Bilinear).recompute_scale_factor(true);
+    check("upsample_recomputed", recomputed, |layer, case| layer.forward(&x(case)));
+    check("pixel_shuffle", PixelShuffle::new(dim![2]), |layer, case| layer.forward(&x(case)));
+    check("pixel_unshuffle", PixelUnshuffle::new(dim![2]), |layer, case| layer.forward(&x(case)));
+}
+
 /// The output joins all that a layer returns, so that gradients come in through the states too.
 #[test]
 fn recurrent_layers() {

@@ -7,8 +7,8 @@ use tenshape::{
     DType, Device, DynTensor, Generator, Index, Result,
     autograd::{GradOptions, grad_using},
     nn::{
-        Activation, AttentionOptions, ConvOptions, ConvTransposeOptions, CtcOptions, LossOptions, Lstm, Module,
-        PoolOptions, Reduction,
+        Activation, AttentionOptions, ConvOptions, ConvTransposeOptions, CtcOptions, GridPadding, GridSampleMode,
+        GridSampleOptions, InterpolateMode, InterpolateOptions, LossOptions, Lstm, Module, PoolOptions, Reduction,
     },
 };
 
@@ -27,6 +27,9 @@ struct Case {
 
 const ROWS: &[Sizes] = &[&[&[3, 5, 67]], &[&[2, 70, 3]], &[&[4, 1, 20]], &[&[0, 3, 4]]];
 const IMAGES: &[Sizes] = &[&[&[2, 3, 9, 7]], &[&[2, 3, 4]], &[&[2, 2, 15, 21]], &[&[0, 2, 5, 5]]];
+const PICTURES: &[Sizes] = &[&[&[2, 3, 9, 7]], &[&[1, 9, 2, 21]], &[&[0, 2, 5, 5]]];
+const WARPS: &[Sizes] =
+    &[&[&[2, 4, 5, 6], &[2, 9, 8, 2]], &[&[1, 17, 3, 1, 4], &[1, 2, 1, 3, 3]], &[&[2, 1, 2, 2], &[2, 0, 3, 2]]];
 const LAYERS: &[Sizes] = &[&[&[2, 20, 24], &[40, 24], &[40]], &[&[5], &[3, 5], &[3]], &[&[4, 0], &[3, 0], &[3]]];
 const LARGE_LAYER: Sizes = &[&[170, 72], &[136, 72], &[136]];
 const HEADS: &[Sizes] =
@@ -69,6 +72,44 @@ const CASES: &[Case] = &[
     },
     Case {
         name: "lstm", dtypes: &[DType::F32], call: lstm, small: &[&[&[3, 5, 7]], &[&[0, 3, 4]]], large: &[&[40, 6, 8]],
+    },
+    Case {
+        name: "interpolate of signals", dtypes: FLOATS, call: |x| x[0].interpolate_scaled(&[1.7], InterpolateMode::Linear),
+        small: ROWS, large: &[&[3, 15, 1000]],
+    },
+    Case {
+        name: "interpolate up", dtypes: FLOATS, call: |x| x[0].interpolate_scaled(&[3.0, 2.0], InterpolateMode::Bicubic),
+        small: PICTURES, large: &[&[1, 2, 70, 66]],
+    },
+    Case {
+        name: "interpolate down and up, channels last", dtypes: FLOATS, small: PICTURES, large: &[&[2, 19, 50, 30]],
+        call: |x| {
+            let options = InterpolateOptions::new().mode(InterpolateMode::Bilinear).antialias(true);
+            channels_last(&x[0])?.interpolate_scaled(&[1.5, 0.4], options)
+        },
+    },
+    Case {
+        name: "interpolate of photos, channels last", dtypes: FLOATS, small: PICTURES, large: &[&[1, 3, 150, 200]],
+        call: |x| channels_last(&x[0])?.interpolate(&[41, 37], InterpolateMode::Bilinear),
+    },
+    Case {
+        name: "interpolate of volumes", dtypes: FLOATS, call: |x| x[0].interpolate_scaled(&[0.3, 1.0, 2.5], InterpolateMode::Nearest),
+        small: &[&[&[2, 2, 7, 3, 4]], &[&[0, 1, 4, 1, 1]]], large: &[&[1, 2, 20, 50, 40]],
+    },
+    Case {
+        name: "grid_sample", dtypes: FLOATS, call: |x| x[0].grid_sample(&x[1], GridSampleMode::Bilinear),
+        small: WARPS, large: &[&[2, 4, 20, 30], &[2, 50, 31, 2]],
+    },
+    Case {
+        name: "grid_sample of the nearest pixels", dtypes: FLOATS, small: WARPS, large: &[&[2, 4, 20, 30], &[2, 20, 31, 2]],
+        call: |x| x[0].grid_sample(&x[1], GridSampleOptions::from(GridSampleMode::Nearest).padding_mode(GridPadding::Border)),
+    },
+    Case {
+        name: "grid_sample, channels last", dtypes: FLOATS, small: WARPS, large: &[&[1, 37, 9, 8], &[1, 12, 25, 2]],
+        call: |x| {
+            let options = GridSampleOptions::new().mode(GridSampleMode::Bicubic).padding_mode(GridPadding::Reflection);
+            channels_last(&x[0])?.grid_sample(&x[1], options)
+        },
     },
     Case {
         name: "rotary embedding", dtypes: FLOATS, call: |x| x[0].rotary_embedding(&x[1], &x[2], false), small: HEADS, large: LARGE_HEADS,
@@ -157,6 +198,10 @@ const CASES: &[Case] = &[
         small: ROWS, large: LARGE_ROWS,
     },
 ];
+
+fn channels_last(x: &DynTensor) -> Result<DynTensor> {
+    x.movedim(&[1], &[-1])?.contiguous()?.movedim(&[-1], &[1])
+}
 
 fn add_rows_in_turn(x: &[DynTensor]) -> Result<DynTensor> {
     let rows = DynTensor::arange(0, x[1].size()[0] as i64, 1, DType::I64, x[0].device())?.remainder(3)?;

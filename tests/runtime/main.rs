@@ -60,6 +60,7 @@ mod statistics;
 mod support;
 mod table;
 mod thread_exit;
+mod vision;
 mod windows;
 
 #[test]

@@ -16,6 +16,8 @@ mod ops;
 mod refusal;
 #[path = "../conformance/runner.rs"]
 mod runner;
+#[path = "../conformance/vision.rs"]
+mod vision;
 #[path = "../conformance/windows.rs"]
 mod windows;
 

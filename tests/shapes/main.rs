@@ -18,6 +18,7 @@ mod ops;
 mod rarer_ops;
 mod rustc;
 mod sizes;
+mod vision;
 
 use std::{
     cell::RefCell,

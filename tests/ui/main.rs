@@ -71,6 +71,9 @@ twins! {
     nn_attention_mask_twin nn_attention_widths_twin nn_batch_norm_channels_twin nn_conv_channels_twin
     nn_adaptive_pool_length_twin nn_adaptive_pool_rank_twin nn_batch_norm_volumes_twin
     nn_conv_transpose_channels_twin nn_conv_transpose_output_padding_twin
+    nn_interpolate_axes_twin nn_interpolate_integers_twin nn_interpolate_bare_factor_twin
+    nn_grid_sample_points_twin nn_affine_grid_matrices_twin nn_pixel_shuffle_channels_twin
+    nn_pixel_unshuffle_width_twin nn_instance_norm_channels_twin
     nn_conv_kernel_too_large_twin nn_field_not_a_module_twin nn_layers_do_not_fit_twin nn_loss_dtype_twin
     nn_loss_float_labels_twin nn_loss_labels_twin nn_norm_width_twin nn_pool_generic_size_twin
     nn_grouped_attention_values_twin nn_grouped_attention_widths_twin nn_rotary_positions_twin

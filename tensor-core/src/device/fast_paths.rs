@@ -1,9 +1,9 @@
 //! The fast paths: kernels for single ops, which a device may have and may decline to use.
 
 use super::{
-    Array, Attention, AttentionOperands, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice, Device, Dropout,
-    FusedActivation, Norm, NormGradients, NormSaved, Recurrence, RecurrentGradients, RecurrentOperands,
-    RecurrentResults, Reduction, Rotation, SoftmaxKind, Windows,
+    Array, Attention, AttentionOperands, Band, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice, Device, Dropout,
+    FusedActivation, GridSampleOptions, Norm, NormGradients, NormSaved, Recurrence, RecurrentGradients,
+    RecurrentOperands, RecurrentResults, Reduction, Rotation, SoftmaxKind, Windows,
 };
 use crate::{dtype::DType, error::Result, layout::Sizes};
 use std::cell::Cell;
@@ -137,6 +137,23 @@ pub(crate) trait FastPaths {
 
     /// Replaces `gates` with the gradient of the input's projections, and returns that of the hidden projections.
     fn recurrence_gradients(&self, layer: &Recurrence, gates: &mut Array, operands: RecurrentGradients<'_>) -> Offer {
+        Ok(None)
+    }
+
+    /// Multiplies the axis of each band by it. Their axes ascend, from 2 on. `x` holds floats, and is not empty.
+    fn resample(&self, x: &Array, bands: &[Band]) -> Offer {
+        Ok(None)
+    }
+
+    fn grid_sample(&self, options: GridSampleOptions, x: &Array, grid: &Array) -> Offer {
+        Ok(None)
+    }
+
+    fn grid_sample_input_gradient(&self, options: GridSampleOptions, g: &Array, x: &Array, grid: &Array) -> Offer {
+        Ok(None)
+    }
+
+    fn grid_sample_grid_gradient(&self, options: GridSampleOptions, g: &Array, x: &Array, grid: &Array) -> Offer {
         Ok(None)
     }
 

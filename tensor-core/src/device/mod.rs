@@ -14,11 +14,13 @@ mod epilogue;
 mod fast_paths;
 mod formula;
 mod fused;
+mod grid_sample;
 mod id;
 mod lines;
 mod norm;
 mod parameters;
 mod recurrence;
+mod resample;
 mod rotary;
 #[cfg(feature = "python")]
 mod sharing;
@@ -42,6 +44,8 @@ pub use fast_paths::with_fast_paths;
 pub(crate) use fast_paths::{FastPaths, Offer, fast_path};
 pub(crate) use formula::Formula;
 pub(crate) use fused::{Action, FusedKernel, FusedValue, MAX_FORMULA_OPERANDS, Operands};
+pub(crate) use grid_sample::GridAxis;
+pub use grid_sample::{GridPadding, GridSampleMode, GridSampleOptions};
 pub use id::Device;
 pub(crate) use norm::{Grouping, Norm, NormGradients, NormSaved};
 pub use parameters::Activation;
@@ -50,6 +54,7 @@ pub(crate) use parameters::{
     Sequence, SoftmaxKind,
 };
 pub(crate) use recurrence::{Cell, Recurrence, RecurrentGradients, RecurrentOperands, RecurrentResults};
+pub(crate) use resample::Band;
 pub(crate) use rotary::Rotation;
 #[cfg(feature = "python")]
 pub(crate) use sharing::Sharing;

@@ -96,3 +96,11 @@ pub use crate::{
     ops::{PadMode, nn::ConvTransposeOptions},
     shape::{TransposedWindow, Window},
 };
+pub use crate::{
+    device::{GridPadding, GridSampleMode, GridSampleOptions},
+    nn::layers::{
+        InstanceNorm, InstanceNorm1d, InstanceNorm2d, InstanceNorm3d, PixelShuffle, PixelUnshuffle, Upsample,
+    },
+    ops::nn::{InterpolateMode, InterpolateOptions},
+    shape::ScaleFactor,
+};

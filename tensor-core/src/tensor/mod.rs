@@ -40,7 +40,7 @@ pub use self::{
     along_with::{AlongAxis, Unfold},
     arrange::GridAxes,
     index::{IndexRead, IndexWrite},
-    nn::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, PoolWindow},
+    nn::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, OutputSize, Pixel, PoolWindow},
     operand::{Accepts, CommonDType, Divisor, FloatOperand, IndexElement, MaskElement, Operand, ScalarOf, Subtrahend},
     ranks::Fractions,
 };

@@ -3,14 +3,16 @@
 use super::kernels::{
     add_rows, attention, cat, conv, cross_entropy, ctc, dropout,
     elementwise::{interpreter, map},
-    generate, index, matmul, multi_tensor, norm, pool, recurrence, reduce, rotary, rows, search, softmax, transfer,
+    generate, grid_sample, index, matmul, multi_tensor, norm, pool, recurrence, reduce, resample, rotary, rows, search,
+    softmax, transfer,
 };
 use crate::{
     device::{
-        Array, Attention, AttentionOperands, Backend, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice, Dropout,
-        Epilogue, FastPaths, Formula, FusedActivation, FusedKernel, Input, Norm, NormGradients, NormSaved, Offer,
-        Recurrence, RecurrentGradients, RecurrentOperands, RecurrentResults, Reduction, Rotation, ScatterMode,
-        Sequence, SoftmaxKind, Update, UpdateRule, Windows, canonical, lines, rotary::with_rotary_operands,
+        Array, Attention, AttentionOperands, Backend, Band, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice,
+        Dropout, Epilogue, FastPaths, Formula, FusedActivation, FusedKernel, GridSampleOptions, Input, Norm,
+        NormGradients, NormSaved, Offer, Recurrence, RecurrentGradients, RecurrentOperands, RecurrentResults,
+        Reduction, Rotation, ScatterMode, Sequence, SoftmaxKind, Update, UpdateRule, Windows, canonical, lines,
+        rotary::with_rotary_operands,
     },
     dtype::DType,
     error::Result,
@@ -199,6 +201,22 @@ impl FastPaths for Cpu {
 
     fn recurrence_gradients(&self, layer: &Recurrence, gates: &mut Array, operands: RecurrentGradients<'_>) -> Offer {
         recurrence::gradients(layer, gates, operands).map(Some)
+    }
+
+    fn resample(&self, x: &Array, bands: &[Band]) -> Offer {
+        resample::resample(x, bands).map(Some)
+    }
+
+    fn grid_sample(&self, options: GridSampleOptions, x: &Array, grid: &Array) -> Offer {
+        grid_sample::grid_sample(options, x, grid)
+    }
+
+    fn grid_sample_input_gradient(&self, options: GridSampleOptions, g: &Array, x: &Array, grid: &Array) -> Offer {
+        grid_sample::input_gradient(options, g, x, grid)
+    }
+
+    fn grid_sample_grid_gradient(&self, options: GridSampleOptions, g: &Array, x: &Array, grid: &Array) -> Offer {
+        grid_sample::grid_gradient(options, g, x, grid)
     }
 
     fn rotary_embedding(&self, rotation: Rotation, x: &Array, cos: &Array, sin: &Array) -> Offer {

@@ -3,15 +3,15 @@
 use super::{
     kernels::{
         attention, conv, cross_entropy, ctc, dropout, elementwise, generate, index, linear, matmul, multi_tensor, norm,
-        pool, rotary, rows, scatter::Scatter, softmax, sort,
+        pool, resample, rotary, rows, scatter::Scatter, softmax, sort,
     },
     runtime::Gpu,
 };
 use crate::{
     device::{
-        Array, Attention, AttentionOperands, Backend, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice, Dropout,
-        Epilogue, FastPaths, Formula, FusedActivation, FusedKernel, Input, Norm, NormGradients, NormSaved, Offer,
-        Reduction, Rotation, ScatterMode, Sequence, SoftmaxKind, Update, UpdateRule, Windows, canonical, lines,
+        Array, Attention, AttentionOperands, Backend, Band, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice,
+        Dropout, Epilogue, FastPaths, Formula, FusedActivation, FusedKernel, Input, Norm, NormGradients, NormSaved,
+        Offer, Reduction, Rotation, ScatterMode, Sequence, SoftmaxKind, Update, UpdateRule, Windows, canonical, lines,
         rotary::with_rotary_operands,
     },
     dtype::DType,
@@ -186,6 +186,10 @@ impl FastPaths for Gpu {
         softmax: &Array,
     ) -> Offer<[Array; 3]> {
         attention::gradients(self, attention, operands, g, output, softmax)
+    }
+
+    fn resample(&self, x: &Array, bands: &[Band]) -> Offer {
+        resample::resample(self, x, bands).map(Some)
     }
 
     fn rotary_embedding(&self, rotation: Rotation, x: &Array, cos: &Array, sin: &Array) -> Offer {

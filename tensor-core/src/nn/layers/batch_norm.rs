@@ -68,10 +68,21 @@ pub struct BatchNorm<C: Dim, const AXES: usize, T: Float = f32> {
 
 #[derive(Clone, Debug, Module)]
 #[module(crate = crate)]
-struct Running<C: Dim, T: Float> {
-    running_mean: Buffer<(C,), T>,
-    running_var: Buffer<(C,), T>,
+pub(super) struct Running<C: Dim, T: Float> {
+    pub(super) running_mean: Buffer<(C,), T>,
+    pub(super) running_var: Buffer<(C,), T>,
     num_batches_tracked: Buffer<(), i64>,
+}
+
+impl<C: Dim, T: Float> Running<C, T> {
+    #[track_caller]
+    pub(super) fn new(channels: C) -> Self {
+        Self {
+            running_mean: Buffer::new(Init::Constant(0.0).parameter((channels,))),
+            running_var: Buffer::new(Init::Constant(1.0).parameter((channels,))),
+            num_batches_tracked: Buffer::counter(),
+        }
+    }
 }
 
 #[brief_bounds]
@@ -84,11 +95,7 @@ impl<C: Dim, const AXES: usize, T: Float> BatchNorm<C, AXES, T> {
         Self {
             weight: Some(ones.parameter(shape)),
             bias: Some(zeros.parameter(shape)),
-            running: Some(Running {
-                running_mean: Buffer::new(zeros.parameter(shape)),
-                running_var: Buffer::new(ones.parameter(shape)),
-                num_batches_tracked: Buffer::counter(),
-            }),
+            running: Some(Running::new(num_features)),
             channels: num_features,
             eps: 1e-5,
             momentum: Some(0.1),

@@ -1,7 +1,8 @@
 //! `Default` for the layers whose sizes are all in their types, so that a model can derive `Default`.
 
 use super::{
-    BatchNorm, Conv, ConvAxes, ConvTranspose, ConvTransposeAxes, Dropout, Embedding, LayerNorm, Linear, PRelu, RmsNorm,
+    BatchNorm, Conv, ConvAxes, ConvTranspose, ConvTransposeAxes, Dropout, Embedding, InstanceNorm, LayerNorm, Linear,
+    PRelu, PixelShuffle, PixelUnshuffle, RmsNorm,
 };
 use crate::{Float, shape::FixedDim};
 
@@ -21,6 +22,9 @@ default!(Linear<In, Out, T>: In Out [T: Float]);
 default!(Embedding<Rows, Width, T>: Rows Width [T: Float]);
 default!(Conv<In, Out, W, T>: In Out [W: ConvAxes, T: Float]);
 default!(ConvTranspose<In, Out, W, T>: In Out [W: ConvTransposeAxes, T: Float]);
+default!(PixelShuffle<Factor>: Factor []);
+default!(PixelUnshuffle<Factor>: Factor []);
+default!(InstanceNorm<C, AXES, T>: C [const AXES: usize, T: Float]);
 default!(LayerNorm<N, T>: N [T: Float]);
 default!(PRelu<C, T>: C [T: Float]);
 default!(RmsNorm<N, T>: N [T: Float]);

@@ -8,10 +8,12 @@ mod conv_transpose;
 mod defaults;
 mod dense;
 mod group_norm;
+mod instance_norm;
 mod norm;
 mod pool;
 mod prelu;
 mod recurrent;
+mod resize;
 mod rotary;
 mod transformer;
 
@@ -26,10 +28,12 @@ pub use self::{
     conv_transpose::{ConvTranspose, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d, ConvTransposeAxes},
     dense::{Dropout, Embedding, Linear},
     group_norm::GroupNorm,
+    instance_norm::{InstanceNorm, InstanceNorm1d, InstanceNorm2d, InstanceNorm3d},
     norm::{LayerNorm, NormalizedShape, RmsNorm},
     pool::{AvgPool1d, AvgPool2d, AvgPool3d, MaxPool1d, MaxPool2d, MaxPool3d},
     prelu::PRelu,
     recurrent::{BiGru, BiLstm, BiRnn, Gru, Lstm, Rnn},
+    resize::{PixelShuffle, PixelUnshuffle, Upsample},
     rotary::RotaryEmbedding,
     transformer::{
         AttentionMasks, Transformer, TransformerDecoder, TransformerDecoderLayer, TransformerEncoder,

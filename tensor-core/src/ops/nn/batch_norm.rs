@@ -29,22 +29,13 @@ impl DynTensor {
         eps: f64,
     ) -> Result<Self> {
         in_op_with("batch_norm", &[Some(self), weight, bias], || {
-            Class::Float.check(self.dtype())?;
-            ensure!(self.ndim() >= 2, Shape, "the input must have a batch dim and a dim of channels");
+            self.check_channel_operands(running.as_ref(), [weight, bias])?;
             ensure!(eps > 0.0 || (eps == 0.0 && !training), Value, "eps must be above 0, not {eps}");
-            let (mean, variance) = running.as_ref().map(|(mean, variance)| (&**mean, &**variance)).unzip();
-            let channels = &self.size()[1..2];
-            for (role, parameter) in
-                [("weight", weight), ("bias", bias), ("running mean", mean), ("running variance", variance)]
-            {
-                self.check_parameter(role, parameter, channels)?;
-            }
-            let is_tracked = [mean, variance].into_iter().flatten().any(Self::requires_grad);
-            ensure!(!is_tracked, Autograd, "the running statistics cannot have gradients; `detach` them");
 
             let out = match running {
                 running if training => self.normalize_batch(running, [weight, bias], momentum, eps)?,
                 Some((mean, variance)) => {
+                    let channels = &self.size()[1..2];
                     let or = |parameter: Option<&Self>, absent: i64| match parameter {
                         Some(parameter) => parameter.widened(),
                         None => Self::full(channels, absent, self.dtype().compute(), self.device()),
@@ -57,6 +48,25 @@ impl DynTensor {
             };
             Ok(out.with_grad_fn("NativeBatchNormBackward0"))
         })
+    }
+
+    /// Checks the input of a batch or instance norm, and the operands that have a value for each channel.
+    pub(super) fn check_channel_operands(
+        &self,
+        running: Option<&(&mut Self, &mut Self)>,
+        [weight, bias]: [Option<&Self>; 2],
+    ) -> Result<()> {
+        Class::Float.check(self.dtype())?;
+        ensure!(self.ndim() >= 2, Shape, "the input must have a batch dim and a dim of channels");
+        let (mean, variance) = running.map(|(mean, variance)| (&**mean, &**variance)).unzip();
+        for (role, parameter) in
+            [("weight", weight), ("bias", bias), ("running mean", mean), ("running variance", variance)]
+        {
+            self.check_parameter(role, parameter, &self.size()[1..2])?;
+        }
+        let is_tracked = [mean, variance].into_iter().flatten().any(Self::requires_grad);
+        ensure!(!is_tracked, Autograd, "the running statistics cannot have gradients; `detach` them");
+        Ok(())
     }
 
     fn normalize_batch(
@@ -79,7 +89,12 @@ impl DynTensor {
 }
 
 /// Moves the running mean and variance towards those of a batch of `count` values, in one kernel.
-fn update_running(mut running: [&mut Array; 2], statistics: &Array, momentum: f64, count: usize) -> Result<()> {
+pub(super) fn update_running(
+    mut running: [&mut Array; 2],
+    statistics: &Array,
+    momentum: f64,
+    count: usize,
+) -> Result<()> {
     struct Blend;
     impl RealFormula<4> for Blend {
         #[inline(always)]

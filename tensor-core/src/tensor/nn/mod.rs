@@ -11,10 +11,12 @@ mod metric;
 mod norm;
 mod pool;
 mod regression;
+mod vision;
 mod windows;
 
 pub use self::{
     attention::AttentionMask,
     loss::{ClassTarget, LossWeight},
+    vision::{OutputSize, Pixel},
     windows::{ConvTransposeWindow, ConvWindow, PoolWindow},
 };

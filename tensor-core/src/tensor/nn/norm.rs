@@ -101,4 +101,34 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         let (weight, bias) = (weight.map(Tensor::as_dyn), bias.map(Tensor::as_dyn));
         Self::from_op(self.untyped.batch_norm(running, weight, bias, training, momentum, eps))
     }
+
+    /// Normalises each channel, along axis 1, of each sample, then scales and shifts it.
+    ///
+    /// If `use_input_stats`, it uses that channel's own mean and variance, and updates the `running` mean and variance
+    /// with `momentum`. Otherwise it uses the `running` ones.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let y = tensor![[[1.0, 5.0]], [[20.0, 10.0]]].instance_norm(None, None, None, true, 0.1, 0.0);
+    /// assert_eq!(y, tensor![[[-1.0, 1.0]], [[1.0, -1.0]]]);
+    /// ```
+    #[track_caller]
+    #[allow(clippy::type_complexity, reason = "an alias would hide the pair from the docs")]
+    pub fn instance_norm<Channels: Dim>(
+        &self,
+        running: Option<(&mut Tensor<(Channels,), T>, &mut Tensor<(Channels,), T>)>,
+        weight: Option<&Tensor<(Channels,), T>>,
+        bias: Option<&Tensor<(Channels,), T>>,
+        use_input_stats: bool,
+        momentum: f64,
+        eps: f64,
+    ) -> Self
+    where
+        S: CutAxis<1, Size = Channels>,
+        T: Float,
+    {
+        let running = running.map(|(mean, var)| (&mut mean.untyped, &mut var.untyped));
+        let (weight, bias) = (weight.map(Tensor::as_dyn), bias.map(Tensor::as_dyn));
+        Self::from_op(self.untyped.instance_norm(running, weight, bias, use_input_stats, momentum, eps))
+    }
 }

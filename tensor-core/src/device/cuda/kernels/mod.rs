@@ -25,6 +25,7 @@ pub(super) mod norm;
 mod offset_calculator;
 pub(super) mod pool;
 mod product;
+pub(super) mod resample;
 pub(super) mod rotary;
 pub(super) mod rows;
 pub(super) mod scatter;

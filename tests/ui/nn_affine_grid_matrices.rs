@@ -1,0 +1,5 @@
+use tenshape::prelude::*;
+
+fn main() {
+    let _ = zeros![1, 3, 3].affine_grid(size![1, 3, 8, 8], false);
+}

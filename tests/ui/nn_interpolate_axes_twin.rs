@@ -1,0 +1,5 @@
+use tenshape::{nn::InterpolateMode::Nearest, prelude::*};
+
+pub fn main() {
+    let _ = zeros![1, 3, 8, 8].interpolate(size![16, 16], Nearest);
+}

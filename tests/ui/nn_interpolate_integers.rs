@@ -1,0 +1,5 @@
+use tenshape::{nn::InterpolateMode::Nearest, prelude::*};
+
+fn main() {
+    let _ = zeros![1, 3, 8, dtype = i64].interpolate(size![16], Nearest);
+}
