@@ -2,8 +2,8 @@
 
 An operand such as `64x3x5/021` has the sizes 64, 3 and 5 in memory, and is then permuted by the order after the slash.
 An op whose name ends in `_grad` also computes gradients. A training step is `gpt:LAYERSxHEADSxWIDTHxVOCABULARY` on a
-batch of tokens, or `resnet18:CLASSES` on a batch of images. It includes clipping and AdamW. With `captured_` before
-its name, tenshape runs a step in a `cuda::Graph`.
+batch of tokens, or `resnet18:CLASSES` or `unet:WIDTH` on a batch of images. It includes clipping and AdamW. With
+`captured_` before its name, tenshape runs a step in a `cuda::Graph`.
 """
 
 M = 1 << 20
@@ -56,6 +56,8 @@ STEPS = {
 
 TRAINING = {
     **{f"{name}_{dtype}": case.format(dtype) for dtype in ("f32", "bf16") for name, case in STEPS.items()},
+    "unet_f32": "unet:16 f32 32x3x16x16",
+    "unet_wide_f32": "unet:64 f32 32x3x16x16",
     **{
         f"attention_{length}_{mask}_{dtype}": attention(mask, dtype, 4096 // length, 4, length, 64)
         for mask, dtype in (("causal", "f32"), ("full", "f32"), ("causal", "bf16"))
@@ -81,6 +83,22 @@ CONVOLUTIONS = [
     ("conv3d", "1x2x2:1x3x3", "1x3x8x112x112 64x3x3x7x7 64"),
     ("conv3d", "2x2x2:1x1x1", "1x64x16x56x56 128x64x3x3x3 128"),
     ("conv3d", "1x1x1:1x0x0", "1x144x16x28x28 64x144x3x1x1 64"),
+]
+
+FEATURE_MAPS = ("8x64x32x32", "8x32x32x64/0312")
+PHOTOS = ("4x3x480x640", "4x480x640x3/0312")
+VOLUMES = ("2x16x24x24x24", "2x24x24x24x16/04123")
+# The mode, with `_antialias` if it has that, and the sizes of the result.
+RESIZES = [
+    *((f"{mode}:64x64", FEATURE_MAPS) for mode in ("nearest", "bilinear", "bicubic")),
+    *((f"{mode}:224x224", PHOTOS) for mode in ("bilinear", "bicubic_antialias")),
+    ("trilinear:48x48x48", VOLUMES),
+    ("linear:4000", ("8x64x1000",)),
+]
+WARPS = [
+    (("bilinear", "nearest", "bicubic"), ("8x3x128x128", "8x128x128x3/0312"), "8x128x128x2"),
+    (("bilinear",), FEATURE_MAPS, "8x32x32x2"),
+    (("bilinear",), VOLUMES, "2x24x24x24x3"),
 ]
 
 SWEEP = [
@@ -142,6 +160,15 @@ SWEEP = [
     ),
     # Transposed and 3-D convolution
     *(f"{op}{grad}:{how} f32 {operands}" for op, how, operands in CONVOLUTIONS for grad in ("", "_grad")),
+    # Resizing and warping, contiguous and channels-last
+    *(f"interpolate{grad}:{how} f32 {images}" for how, forms in RESIZES for images in forms for grad in ("", "_grad")),
+    *(
+        f"grid_sample{grad}:{mode} f32 {images} {grid}"
+        for modes, forms, grid in WARPS
+        for mode in modes
+        for images in forms
+        for grad in ("", "_grad")
+    ),
     # Matrix products
     *(f"matmul f32 500x500{left} 500x500{right}" for left in ("", "/10") for right in ("", "/10")),
     *(f"matmul f32 {batch}x{size}x{size} {batch}x{size}x{size}" for batch, size in ((10000, 4), (1000, 16), (100, 49))),

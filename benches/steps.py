@@ -21,7 +21,7 @@ class Result:
 
 
 def is_step(case: str) -> bool:
-    return case.removeprefix("captured_").startswith(("gpt:", "resnet18:"))
+    return case.removeprefix("captured_").startswith(("gpt:", "resnet18:", "unet:"))
 
 
 def resnet18_multiplications(classes: int, height: int, width: int) -> tuple[int, int]:
@@ -33,6 +33,13 @@ def resnet18_multiplications(classes: int, height: int, width: int) -> tuple[int
     # A halving stage has a convolution from half the channels, three from all of them, and a projection.
     stages = sum(pixels(3 + stage) * (128 << stage) ** 2 * (9 + 2 * 27 + 1) // 2 for stage in range(3))
     return pixels(1) * 64 * 3 * 49, pixels(2) * 64 * 64 * 36 + stages + 512 * classes
+
+
+def unet_multiplications(width: int, pixels: int) -> int:
+    """Those of one image's convolutions but the first. A level down, the pixels quarter and the channels double."""
+    # A block has 19 taps, or 29 if it halves the channels. The others go down a level, or up.
+    taps = 3 * 19 + 2 * 29 + 2 * 9 / 2 + 16 / 2 + 1 / 2
+    return int(pixels * width * (taps * width + 27))
 
 
 def flop(case: str) -> float:
@@ -50,6 +57,8 @@ def flop(case: str) -> float:
             first, others = resnet18_multiplications(int(argument), height, width)
             # The images need no gradient.
             return images * (4 * first + 6 * others)
+        case "unet", [images, _, height, width]:
+            return 6 * images * unet_multiplications(int(argument), height * width)
         case "attention" | "attention_grad", [*_, length, _]:
             return (4 if op == "attention" else 12) * math.prod(sizes) * length / (2 if argument == "causal" else 1)
         case "matmul", [side, _]:

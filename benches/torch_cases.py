@@ -23,6 +23,7 @@ from torch_stopwatch import Memory, answer
 
 DTYPES = {"f32": torch.float32, "f64": torch.float64, "f16": torch.float16, "bf16": torch.bfloat16}
 LAYERS = ("softmax", "layer_norm", "rms_norm", "batch_norm", "attention", "cross_entropy", "embedding")
+IMAGE_LAYERS = ("interpolate", "grid_sample")
 SAMPLED = 32
 
 Work = Callable[[], Tensor | list[Tensor]]
@@ -86,6 +87,12 @@ def layer(op: str, argument: str, x: list[Tensor]) -> Callable[[], Tensor]:
             return partial(torch.softmax, x[0], int(argument))
         case "layer_norm" | "rms_norm":
             return partial(getattr(functional, op), x[0], x[1].shape, *x[1:], eps=1e-5)
+        case "interpolate":
+            mode, size = argument.split(":")
+            mode, antialias, _ = mode.partition("_antialias")
+            return partial(functional.interpolate, x[0], parse_sizes(size), mode=mode, antialias=bool(antialias))
+        case "grid_sample":
+            return partial(functional.grid_sample, x[0], x[1], argument, align_corners=False)
         case "batch_norm":
             return partial(functional.batch_norm, x[0], None, None, x[1], x[2], training=True)
         case "attention":
@@ -114,6 +121,8 @@ def prepare_step(case: str, options: argparse.Namespace) -> torch_models.Loss:
     op, _, argument = name.partition(":")
     if op == "gpt":
         model, loss = torch_models.gpt(*parse_sizes(argument), *parse_sizes(batch))
+    elif op == "unet":
+        model, loss = torch_models.unet(int(argument), operand(1, batch, DTYPES[dtype]))
     else:
         model, loss = torch_models.resnet18(int(argument), operand(1, batch, DTYPES[dtype]))
     loss = torch.compile(loss) if options.compile else loss
@@ -124,7 +133,7 @@ def prepare(case: str, options: argparse.Namespace) -> Work:
     name, dtype, *texts = case.split()
     op, _, argument = name.partition(":")
     x = [operand(seed, text, DTYPES[dtype]) for seed, text in enumerate(texts, 1)]
-    if op.removesuffix("_grad") in LAYERS:
+    if op.removesuffix("_grad") in LAYERS + IMAGE_LAYERS:
         forward = layer(op.removesuffix("_grad"), argument, x)
         return with_gradients(forward, x) if op.endswith("_grad") else forward
     if op.removesuffix("_grad") in torch_convolutions.OPS:

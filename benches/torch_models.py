@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import torch
+import torch_unet
 from torch import Tensor, nn
 from torch.nn import functional
 from torch_operands import scrambled, uniform
@@ -69,6 +70,13 @@ def resnet18(classes: int, images: Tensor) -> tuple[nn.Module, Loss]:
         return functional.cross_entropy(model.fc(x.mean((2, 3))), labels)
 
     return model, loss
+
+
+def unet(width: int, images: Tensor) -> tuple[nn.Module, Loss]:
+    model = torch_unet.unet(width).to(memory_format=torch.channels_last)
+    images, noise = (x.contiguous(memory_format=torch.channels_last) for x in (images, uniform(2, images.shape)))
+    kinds, times = scrambled(0, len(images)) % torch_unet.KINDS, uniform(3, [len(images)]).abs()
+    return model, lambda: torch_unet.loss(model, images, kinds, times, noise)
 
 
 def set_weights(model: nn.Module) -> None:

@@ -36,6 +36,14 @@ fn forward(op: &str, argument: &str, operands: &[DynTensor]) -> Result<Forward> 
         ("layer_norm", [_, _, _]) => Box::new(|x| x[0].layer_norm(x[1].size(), Some(&x[1]), Some(&x[2]), 1e-5)),
         ("rms_norm", [_, _]) => Box::new(|x| x[0].rms_norm(x[1].size(), Some(&x[1]), 1e-5)),
         ("batch_norm", [_, _, _]) => Box::new(|x| x[0].batch_norm(None, Some(&x[1]), Some(&x[2]), true, 0.1, 1e-5)),
+        ("interpolate", [_]) => {
+            let (size, options) = crate::images::resizing(argument);
+            Box::new(move |x| x[0].interpolate(&size, options))
+        }
+        ("grid_sample", [_, _]) => {
+            let mode = crate::images::sampling_mode(argument);
+            Box::new(move |x| x[0].grid_sample(&x[1], mode))
+        }
         ("attention", [_, _, _]) => {
             let options = AttentionOptions::new().is_causal(argument == "causal");
             Box::new(move |x| x[0].scaled_dot_product_attention(&x[1], &x[2], None, options))

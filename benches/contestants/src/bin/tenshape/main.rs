@@ -1,6 +1,8 @@
 //! tenshape's side of the benchmarks. Shapes arrive at run time, so it uses `DynTensor`, which `Tensor` wraps at no cost.
 
 mod convolutions;
+mod denoising;
+mod images;
 mod layers;
 mod library;
 mod ranks;
@@ -91,6 +93,7 @@ fn main() -> Result<()> {
         ("gpt" | "resnet18", DType::F32) => return steps::time_step::<f32>(&case),
         ("gpt" | "resnet18", DType::BF16) => return steps::time_step::<bf16>(&case),
         ("lstm" | "lstm_grad", DType::F32) => return sequences::time_lstm(&case),
+        ("unet", DType::F32) => return denoising::time_step(&case),
         ("adamw", DType::F32) => return steps::time_adamw::<f32>(&case),
         ("adamw", DType::BF16) => return steps::time_adamw::<bf16>(&case),
         _ => {}

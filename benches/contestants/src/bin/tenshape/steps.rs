@@ -73,7 +73,7 @@ fn text(length: usize, vocab: usize) -> Vec<i64> {
     indices(length, vocab).into_iter().map(|token| token * token / size * token / size).collect()
 }
 
-fn train<M: Module>(case: &Case, mut model: M, loss: impl Fn(&M) -> Loss) -> Result<()> {
+pub fn train<M: Module>(case: &Case, mut model: M, loss: impl Fn(&M) -> Loss) -> Result<()> {
     set_weights(&mut model)?;
     model.to(*DEVICE)?;
     let mut optimizer = AdamW::new(LEARNING_RATE);
