@@ -89,7 +89,7 @@ pub mod shapes {
             Square, Squeeze, SqueezeAll, Thousands, Times, ToTypenum, Transpose, Trillions,
         },
         shape::{CompareAlong, Contract, Covariance, Cross, Diag, Search, Slopes, Tile},
-        shape::{ConvolveTransposed, PoolToLength, PoolToVolume, Volumes},
+        shape::{ConvolveTransposed, FromColumns, PoolToLength, PoolToVolume, ToColumns, Volumes},
         shape::{EndsWith, LeadingAxes, NamedAxes, OneAxis, ReducedAxis, TwoAxes, WithLast},
         tensor::{Accepts, CommonDType, Divisor, FloatOperand, IndexElement, MaskElement, ScalarOf, Subtrahend},
         tensor::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, PoolWindow},

@@ -51,6 +51,18 @@ fn transposed_windows_compute_the_sizes_that_the_runtime_does() {
 }
 
 #[test]
+fn unfolding_and_folding_compute_with_generic_channels() {
+    fn patches<B: Dim, C: Dim>(x: &Tensor<shape![B, C, 4, 6]>) -> Tensor<shape![B, C * 4, 6]> {
+        x.unfold2d(Window::<2, 2>)
+    }
+    let x = randn![Batch(2), 3, 4, 6];
+    let folded: Tensor<shape![Batch, 3, 4, 6]> = patches(&x).fold2d(size![4, 6], Window::<2, 2>);
+    assert_eq!(folded, x);
+    let columns: Tensor<shape![3, usize]> = zeros![1, 2, Seq(7)].unfold2d((Window::<1, 1>, Window::<3, 2>));
+    let _: Tensor<shape![1, 2, Seq]> = columns.fold2d(size![2, Seq(7)], (Window::<1, 1>, Window::<3, 2>));
+}
+
+#[test]
 fn what_is_not_fixed_gives_usize_unless_the_window_keeps_it() {
     let (x, weight) = (zeros![Batch(2), 4, Seq(9)], zeros![6, 4, 3]);
     let _: Tensor<shape![Batch, 6, Seq]> = x.conv1d(&weight, None, Window::<3, 1, 2, 2>);

@@ -70,7 +70,7 @@ twins! {
     view_wrong_name_twin index_select_mask_twin literal_array_twin
     nn_attention_mask_twin nn_attention_widths_twin nn_batch_norm_channels_twin nn_conv_channels_twin
     nn_adaptive_pool_length_twin nn_adaptive_pool_rank_twin nn_batch_norm_volumes_twin
-    nn_conv_transpose_channels_twin nn_conv_transpose_output_padding_twin
+    nn_conv_transpose_channels_twin nn_conv_transpose_output_padding_twin nn_fold_windows_twin
     nn_interpolate_axes_twin nn_interpolate_integers_twin nn_interpolate_bare_factor_twin
     nn_grid_sample_points_twin nn_affine_grid_matrices_twin nn_pixel_shuffle_channels_twin
     nn_pixel_unshuffle_width_twin nn_instance_norm_channels_twin

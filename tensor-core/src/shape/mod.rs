@@ -14,7 +14,7 @@
 //! | `pair`, `broadcast`, `matmul` | rules on two sizes or two shapes |
 //! | `axis`, `axes`, `named_axis`, `form`, `index`, `last_axis` | ops on the axes of one shape |
 //! | `products`, `vectors` | the other products, and ops that treat a vector apart |
-//! | `window`, `transposed_window`, `nn`, `spatial`, `ctc`, `vision` | sliding windows, and the ops of neural networks |
+//! | `window`, `transposed_window`, `nn`, `spatial`, `fold`, `ctc`, `vision` | sliding windows, and the ops of neural networks |
 //! | `for_macros` | rules that only the macros use |
 
 mod arithmetic;
@@ -24,6 +24,7 @@ mod broadcast;
 mod count;
 mod ctc;
 mod fixed;
+mod fold;
 mod for_macros;
 mod form;
 mod index;
@@ -51,8 +52,8 @@ mod window;
 
 pub use self::{arithmetic::*, message::Message, named_axis::*, symbolic::*, window::Window};
 pub use self::{axes::*, axis::*, broadcast::*, count::*, fixed::*, form::*, index::*, size_expr::*};
+pub use self::{fold::*, spatial::*, transposed_window::TransposedWindow};
 pub use self::{for_macros::*, matmul::*, names::Unknown, nn::*, number::Undefined, rule::*, size::*, tuple::*};
 pub use self::{products::*, vectors::*};
-pub use self::{spatial::*, transposed_window::TransposedWindow};
 pub use vision::{AffineGrid, Instances, Resize, SampleAt, ScaleFactor, ShufflePixels, UnshufflePixels};
 pub use {ctc::Transcribe, last_axis::*, missing_axis::*};

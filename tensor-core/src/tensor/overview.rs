@@ -49,7 +49,8 @@ macro_rules! overview {
             "Along an axis": along::along_links!(), links!(! topk);
             "Products": matmul::product_links!(), links!(AlongAxis: cross cosine_similarity), links!(! einsum);
             "Activations": family!(activation), family!(piecewise), links!(glu prelu);
-            "Convolution": links!(conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d);
+            "Convolution": links!(conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d),
+                links!(unfold2d fold2d);
             "Pooling": links!(max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d),
                 links!(adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d),
                 links!(adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d);

@@ -84,6 +84,7 @@ const COMPUTE_SIZES: &[&str] = &[
     "repeat",
     "diagonal",
     "constant_pad_nd",
+    "pad",
     "slice",
     "cat",
     "split",

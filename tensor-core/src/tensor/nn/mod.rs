@@ -6,6 +6,7 @@ mod conv;
 mod ctc;
 mod dense;
 mod divergence;
+mod fold;
 mod loss;
 mod metric;
 mod norm;
