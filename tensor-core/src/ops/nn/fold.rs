@@ -45,9 +45,12 @@ impl DynTensor {
                 "{output_size:?} has {windows} windows, but there are {columns} columns"
             );
 
+            let leading = &self.size()[..self.ndim() - 2];
+            // Before the first step spends time and memory on a result that cannot exist.
+            Array::check_room(&joined(leading, &[rows / taps, height, width])?, self.dtype(), self.device())?;
             let split = [rows / taps, down.taps, across.taps, down.outputs, across.outputs];
             let sums = if self.dtype().is_floating_point() { self.dtype().compute() } else { self.dtype() };
-            let by_taps = self.to_dtype(sums)?.reshape_to(joined(&self.size()[..self.ndim() - 2], &split)?)?;
+            let by_taps = self.to_dtype(sums)?.reshape_to(joined(leading, &split)?)?;
             let images = by_taps.add_taps(across, 0, width)?.add_taps(down, 1, height)?;
             Ok(images.into_dtype(self.dtype())?.with_grad_fn("Col2ImBackward0"))
         })

@@ -2,7 +2,7 @@
 
 use super::windows::Axis;
 use crate::{
-    device::{Device, PerSpatialAxis, Sliding, Windows},
+    device::{Array, Device, PerSpatialAxis, Sliding, Windows},
     dtype::Class,
     dyn_tensor::DynTensor,
     error::{Result, ensure, try_with_capacity},
@@ -109,6 +109,8 @@ impl DynTensor {
             [across] => pool(&self.unsqueeze(-2)?, [identity(1), across])?.reshape_to(sizes),
             [down, across] => pool(self, [down, across]),
             [slices, down, across] => {
+                // Before the first pass spends time and memory on a result that cannot exist.
+                Array::check_room(&sizes, self.dtype(), self.device())?;
                 let planes = pool(self, [down, across])?.flatten(-2, -1)?;
                 pool(&planes, [slices, identity(planes.size()[planes.ndim() - 1])])?.reshape_to(sizes)
             }
