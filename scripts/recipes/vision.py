@@ -88,8 +88,8 @@ def instance_norm(d: Draw) -> Arguments:
 
 
 def call_instance_norm(x: torch.Tensor, mean: Any, variance: Any, *rest: Any) -> list[torch.Tensor]:
-    running = [None, None] if mean is None else [mean.clone(), variance.clone()]
-    out, uses_input_stats = F.instance_norm(x, *running, *rest), rest[2]
+    running: list[Any] = [None, None] if mean is None else [mean.clone(), variance.clone()]
+    out, uses_input_stats = F.instance_norm(x, running[0], running[1], *rest), rest[2]
     return [out, *running] if uses_input_stats and mean is not None else [out]
 
 

@@ -78,6 +78,10 @@ const CASES: &[Case] = &[
         small: ROWS, large: &[&[3, 15, 1000]],
     },
     Case {
+        name: "interpolate far down", dtypes: FLOATS, call: |x| x[0].interpolate(&[2], InterpolateMode::Linear),
+        small: ROWS, large: &[&[2, 9, 4000]],
+    },
+    Case {
         name: "interpolate up", dtypes: FLOATS, call: |x| x[0].interpolate_scaled(&[3.0, 2.0], InterpolateMode::Bicubic),
         small: PICTURES, large: &[&[1, 2, 70, 66]],
     },

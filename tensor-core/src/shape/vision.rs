@@ -129,7 +129,9 @@ macro_rules! spatial_axes {
             type Out = ();
         }
 
-        impl<B, C: Agree<Channels>, $($size,)+ Channels> Rule for MatchingInstances<(B, C, $($size),+), Channels, $axes> {
+        impl<B, C: Agree<Channels>, $($size,)+ Channels> Rule
+            for MatchingInstances<(B, C, $($size),+), Channels, $axes>
+        {
             type Out = ();
         }
     )*};

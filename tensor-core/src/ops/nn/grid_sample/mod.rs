@@ -14,9 +14,9 @@ use crate::{
 use corners::Corners;
 
 impl DynTensor {
-    /// Reads `[batch, channels, height, width]` at the points of `grid`, which is `[batch, rows, columns, 2]`, and gives
-    /// `[batch, channels, rows, columns]`. A point is `(x, y)`, and each runs from -1 to 1 across the image. A volume
-    /// and its grid have one more dim, and points `(x, y, z)`.
+    /// Reads `[batch, channels, height, width]` at the points of `grid`, which is `[batch, rows, columns, 2]`, and
+    /// gives `[batch, channels, rows, columns]`. A point is `(x, y)`, and each runs from -1 to 1 across the image. A
+    /// volume and its grid have one more dim, and points `(x, y, z)`.
     pub fn grid_sample(&self, grid: &Self, options: impl Into<GridSampleOptions>) -> Result<Self> {
         self.sample_at(grid, options.into())
     }

@@ -49,8 +49,8 @@ impl<'a> Slabs<'a> {
     fn new(x: Array, out: &'a Array, format: MemoryFormat, bands: &'a [Band], weights: Vec<Array>) -> Self {
         /// The elements of a slab, whose steps then fit in the first-level cache.
         const SLAB: usize = 8 << 10;
-        /// The rows that a slab needs to fill vectors across them. Also, if the rows are mixed after the other axes, two
-        /// slabs both compute the rows between them, which with this many costs little.
+        /// The rows that a slab needs to fill vectors across them. Also, if the rows are mixed after the other axes,
+        /// two slabs both compute the rows between them, which with this many costs little.
         const MIN_ROWS: usize = 32;
         let (first, mut sizes) = (&bands[0], *x.sizes());
         sizes.push(if format == MemoryFormat::ChannelsLast { sizes[1] } else { 1 });

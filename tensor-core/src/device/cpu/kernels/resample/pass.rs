@@ -85,7 +85,9 @@ impl Pass<'_> {
                 let target = target.at([top, (first - self.outputs.start) * inner]);
                 // SAFETY: as for `run`, the tile lies in both arrays, and the buffers hold it.
                 unsafe {
-                    repack(source, Tile::contiguous(from, dtype, rows).transposed(), [rows, read]);
+                    if read > 0 {
+                        repack(source, Tile::contiguous(from, dtype, rows).transposed(), [rows, read]);
+                    }
                     Self { inputs, outputs, outer: 1, inner: inner * rows, from, to, ..*self }.run(scratch)?;
                     repack(Tile::contiguous(to, dtype, rows).transposed(), target, [rows, written]);
                 }
