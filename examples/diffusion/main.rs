@@ -17,7 +17,7 @@ use tenshape::{
 };
 use unet::{Batch, KINDS, UNet};
 
-const STEPS: usize = 1000;
+const STEPS: usize = 3000;
 const BATCH: usize = 32;
 const SAMPLES_PER_KIND: usize = 12;
 
@@ -38,7 +38,7 @@ fn train(model: &mut UNet<impl Dim>, steps: usize, device: Device) -> Result<(),
         clip_grad_norm_(model, 1.0);
         optimizer.set_learning_rate(schedule.at(step));
         optimizer.step(model);
-        if (step + 1) % 100 == 0 {
+        if (step + 1) % 200 == 0 {
             println!("step {:4}  loss {:.4}  {:.0?}", step + 1, loss.item(), start.elapsed());
         }
     }
