@@ -1,11 +1,11 @@
-//! `train_gpt` under the `mpirun` command in `MPIRUN`. `scripts/check-distributed` runs these.
+//! `train_gpt` under the `mpirun` command in `MPIRUN`, which has a word on each line. `scripts/check-distributed` runs these.
 
 use crate::{Place, TINY, TRAIN_GPT, common::expect, verse};
 use std::{env, fs, process::Command, process::Stdio};
 
 fn on_ranks(place: &Place, ranks: usize, options: &str) -> Command {
     let mpirun = env::var("MPIRUN").expect("scripts/check-distributed sets it");
-    let mut words = mpirun.split_whitespace();
+    let mut words = mpirun.lines();
     let mut command = Command::new(words.next().unwrap());
     command.args(words).args(["-n", &ranks.to_string(), TRAIN_GPT]).stdin(Stdio::null());
     place.launched(command, options)
