@@ -10,7 +10,7 @@ fn spread_centres<D: Dim>(points: &Tensor<shape![Points, D]>, clusters: Clusters
     let mut centres = points.new_zeros(size![clusters, width]);
     let mut weights = points.new_ones(size![count]);
     for next in 0..clusters.size() {
-        let chosen = points.index_select::<0>(&weights.multinomial(dim![1], false));
+        let chosen = points.index_select_dims(axes![Points], &weights.multinomial(dim![1], false));
         slice!(centres[next] = chosen);
         weights = points.cdist(&slice!(centres[..=next])).amin_dim::<1>().square();
     }
@@ -21,11 +21,11 @@ fn spread_centres<D: Dim>(points: &Tensor<shape![Points, D]>, clusters: Clusters
 fn cluster<D: Dim>(points: &Tensor<shape![Points, D]>, clusters: Clusters) -> Tensor<shape![Clusters, D]> {
     let mut centres = spread_centres(points, clusters);
     for step in 0..100 {
-        let (distances, nearest) = points.cdist(&centres).min_dim::<1>();
+        let (distances, nearest) = points.cdist(&centres).min_dims(axes![Clusters]);
         println!("step {step}  mean distance {:.4}", distances.mean().item());
 
-        let sums = zeros_like!(centres).index_add::<0>(&nearest, points);
-        let counts = nearest.one_hot(clusters).sum_dim::<0>().unsqueeze::<1>();
+        let sums = zeros_like!(centres).index_add_dims(axes![Clusters], &nearest, points);
+        let counts = nearest.one_hot(clusters).sum_dims(axes![Points]).unsqueeze::<1>();
         // A centre with no points stays where it is.
         let means = counts.gt(0).where_cond(sums / counts.to_dtype::<f32>(), &centres);
         if means == centres {
@@ -44,7 +44,7 @@ fn main() {
     let points = normal!(truth.index_select::<0>(&sources), 0.5);
 
     let centres = cluster(&points, Clusters(4));
-    let miss = truth.cdist(&centres).amin_dim::<1>().max().item();
+    let miss = truth.cdist(&centres).amin_dims(axes![Clusters]).max().item();
     println!("{centres}\nevery true centre is within {miss:.3} of one of these");
     assert!(miss < 0.2, "a cluster was not found");
 }

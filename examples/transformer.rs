@@ -8,37 +8,34 @@ use tenshape::{
 };
 
 const DIGITS: usize = 4;
-const WIDTH: usize = 32;
 const STEPS: usize = 80;
 
-dims!(Batch, Seq);
+dims!(Batch);
 
-type Width = dim![{ WIDTH }];
 type Tokens<L> = Tensor<shape![Batch, L], i64>;
 
-#[derive(Module)]
-struct Block {
-    attention_norm: LayerNorm<Width>,
-    attention: MultiheadAttention<Width>,
-    mlp_norm: LayerNorm<Width>,
-    widen: Linear<Width, dim![{ 2 * WIDTH }]>,
-    narrow: Linear<dim![{ 2 * WIDTH }], Width>,
+#[tenshape::shaped]
+#[derive(Clone, Debug, Module)]
+struct Block<W: Dim> {
+    attention_norm: LayerNorm<W>,
+    attention: MultiheadAttention<W>,
+    mlp_norm: LayerNorm<W>,
+    widen: Linear<W, dim![2 * W]>,
+    narrow: Linear<dim![2 * W], W>,
 }
 
-impl Default for Block {
-    fn default() -> Self {
+impl<W: Dim> Block<W> {
+    fn new(width: W) -> Self {
         Self {
-            attention_norm: LayerNorm::default(),
-            attention: MultiheadAttention::new(Width::default(), dim![4]),
-            mlp_norm: LayerNorm::default(),
-            widen: Linear::default(),
-            narrow: Linear::default(),
+            attention_norm: LayerNorm::new(width),
+            attention: MultiheadAttention::new(width, dim![4]),
+            mlp_norm: LayerNorm::new(width),
+            widen: Linear::new(width, dim![2 * width]),
+            narrow: Linear::new(dim![2 * width], width),
         }
     }
-}
 
-impl Block {
-    fn forward(&self, x: Tensor<shape![Batch, Seq, Width]>) -> Tensor<shape![Batch, Seq, Width]> {
+    fn forward<L: Dim>(&self, x: Tensor<shape![Batch, L, W]>) -> Tensor<shape![Batch, L, W]> {
         let normed = self.attention_norm.forward(&x);
         let is_causal = true;
         let x = x + self.attention.forward_using(&normed, &normed, &normed, None, None, is_causal);
@@ -46,33 +43,42 @@ impl Block {
     }
 }
 
-#[derive(Default, Module)]
-struct Transformer {
-    tokens: Embedding<dim![10], Width>,
-    positions: Embedding<dim![{ 2 * DIGITS }], Width>,
-    blocks: [Block; 2],
-    norm: LayerNorm<Width>,
-    head: Linear<Width, dim![10]>,
+#[derive(Module)]
+struct Transformer<W: Dim> {
+    tokens: Embedding<dim![10], W>,
+    positions: Embedding<dim![2 * { DIGITS }], W>,
+    blocks: [Block<W>; 2],
+    norm: LayerNorm<W>,
+    head: Linear<W, dim![10]>,
 }
 
-impl Transformer {
+impl<W: Dim> Transformer<W> {
+    fn new(width: W) -> Self {
+        Self {
+            tokens: Embedding::new(dim![10], width),
+            positions: Embedding::new(dim![2 * { DIGITS }], width),
+            blocks: [Block::new(width), Block::new(width)],
+            norm: LayerNorm::new(width),
+            head: Linear::new(width, dim![10]),
+        }
+    }
+
     /// The scores of the digit that follows each token.
-    fn forward<L: Dim>(&self, tokens: &Tokens<L>) -> Result<Tensor<shape![Batch, Seq, 10]>> {
-        let tokens: Tokens<Seq> = tokens.with_shape()?;
-        let (_, seq) = tokens.shape();
-        let x = self.tokens.forward(&tokens) + slice!(self.positions.weight[..seq]);
+    fn forward<L: Dim>(&self, tokens: &Tokens<L>) -> Tensor<shape![Batch, L, 10]> {
+        let (_, length) = tokens.shape();
+        let x = self.tokens.forward(tokens) + slice!(self.positions.weight[..length]);
         let x = self.blocks.iter().fold(x, |x, block| block.forward(x));
-        Ok(self.head.forward(&self.norm.forward(&x)))
+        self.head.forward(&self.norm.forward(&x))
     }
 
     /// Writes an answer, one digit at a time. The text grows, so its length is a `usize`.
-    fn answer(&self, question: &Tokens<dim![{ DIGITS }]>) -> Result<Tokens<usize>> {
-        let mut text: Tokens<usize> = question.with_shape()?;
+    fn answer(&self, question: &Tokens<dim![{ DIGITS }]>) -> Tokens<dim![{ DIGITS }]> {
+        let mut text: Tokens<usize> = question.expect_shape();
         for _ in 0..DIGITS {
-            let scores = no_grad(|| self.forward(&text))?;
+            let scores = no_grad(|| self.forward(&text));
             text = cat!([text, slice!(scores[.., -1]).argmax_keepdim::<-1>()], dim = 1);
         }
-        Ok(slice!(text[.., { DIGITS }..]))
+        narrow!(text, 1, { DIGITS }, { DIGITS })
     }
 }
 
@@ -80,7 +86,7 @@ fn main() -> Result<()> {
     manual_seed(0);
     let device = if cuda::is_available() { Device::Cuda(0) } else { Device::Cpu };
     let questions = |count| randint!(10, [Batch(count), { DIGITS }], device = device);
-    let mut model = Transformer::default();
+    let mut model = Transformer::new(dim![32]);
     model.to(device)?;
     println!("{} parameters on {device}", model.num_parameters());
     let (mut optimizer, schedule) = (AdamW::new(0.0), Schedule::cosine(0.01, STEPS).warmup(10));
@@ -88,7 +94,7 @@ fn main() -> Result<()> {
     for step in 0..STEPS {
         let question = questions(32);
         let answer = question.flip(axes![1]);
-        let scores = model.forward(&cat!([question, slice!(answer[.., ..-1])], dim = 1))?;
+        let scores = model.forward(&cat!([question, slice!(answer[.., ..-1])], dim = 1));
         // Only the answer can be predicted. As in PyTorch, the classes go on axis 1.
         let loss = slice!(scores[.., { DIGITS - 1 }..]).transpose::<1, 2>().cross_entropy(&answer);
 
@@ -104,7 +110,7 @@ fn main() -> Result<()> {
 
     model.eval();
     let question = questions(200);
-    let answer = model.answer(&question)?;
+    let answer = model.answer(&question);
     let accuracy = answer.eq(question.flip(axes![1])).all_dim::<1>().to_dtype::<f32>().mean().item();
     println!("{:?} -> {:?}", slice!(question[0]).to_vec(), slice!(answer[0]).to_vec());
     println!("{:.1}% of 200 answers are right", 100.0 * accuracy);

@@ -48,7 +48,7 @@ def record_gpt2() -> None:
 
 def record_resnet() -> None:
     library: Any = timm.models.resnet
-    model = library.ResNet(library.BasicBlock, (2, 2, 2, 2), num_classes=7, channels=(2, 3, 4, 5))
+    model = library.ResNet(library.BasicBlock, (2, 2, 2, 2), num_classes=7, channels=(2, 4, 8, 16))
     # timm's stem is always 64 wide.
     model.conv1, model.bn1 = nn.Conv2d(3, 2, 7, 2, 3, bias=False), nn.BatchNorm2d(2)
     model.layer1[0] = library.BasicBlock(2, 2)

@@ -91,7 +91,7 @@ impl Pretrained {
         let (weights, classes) = (source.weights()?, config.num_classes);
         let class_names = config.class_names().with_context(bad_config)?;
 
-        let mut network = nn::skip_init(|| ResNet18::new(size![64, 128, 256, 512], Classes(classes)));
+        let mut network = nn::skip_init(|| ResNet18::new(dim![64], Classes(classes)));
         network.load_safetensors(weights).with_context(|| format!("cannot load {model} as ResNet-18"))?;
         network.to(device)?;
         network.eval();

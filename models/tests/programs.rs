@@ -175,7 +175,7 @@ fn gpt2_neither_cuts_nor_pads_a_prompt() {
 /// A ResNet-18 that takes every image for the second of its two classes, and `photo.jpg`.
 fn dog_spotter() -> TempDir {
     let folder = tempdir().unwrap();
-    let model = tenshape::nn::skip_init(|| <ResNet18>::new(size![64, 128, 256, 512], Classes(2)));
+    let model = tenshape::nn::skip_init(|| <ResNet18>::new(dim![64], Classes(2)));
     let weights = model.state_dict().into_iter().map(|(name, tensor)| match &*name {
         "fc.bias" => (name, tensor![0.0, 1.0].into_dyn()),
         _ => (name, DynTensor::zeros(tensor.size(), tensor.dtype(), Device::Cpu).unwrap()),

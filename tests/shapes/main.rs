@@ -9,6 +9,7 @@ mod computed;
 mod fusion;
 mod generated;
 mod generic;
+mod generic_windows;
 mod hygiene;
 mod named_axes;
 mod names;

@@ -61,7 +61,7 @@ twins! {
     size_chunk_count_twin size_floor_no_division_twin size_layer_input_twin size_layer_width_twin
     size_negative_literals_twin size_negative_value_twin size_not_a_dim_twin size_remainder_twin
     size_result_of_caller_twin size_slice_shorter_twin size_uneven_constant_twin size_uneven_literals_twin
-    size_uneven_value_twin size_view_cancelled_twin size_view_heads_twin size_zero_divisor_twin
+    size_uneven_value_twin size_view_cancelled_twin size_view_heads_twin size_window_rounds_down_twin size_zero_divisor_twin
     slice_assign_dtype_twin slice_assign_shape_twin slice_by_tensor_twin slice_index_twin slice_negative_index_twin
     slice_python_colon_twin slice_range_twin slice_range_backwards_twin slice_step_twin slice_too_many_twin
     slice_update_shape_twin split_axis_twin split_sum_twin squeeze_not_one_twin stack_axis_twin stack_shapes_twin

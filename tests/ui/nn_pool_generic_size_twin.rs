@@ -1,8 +1,8 @@
 use tenshape::nn::MaxPool2d;
 use tenshape::prelude::*;
 
-fn halve<C: Dim>(x: &Tensor<shape![C, usize, 4]>) -> f32 {
-    MaxPool2d::<2>::new().forward(x).sum().item()
+fn halve<H: Dim>(x: &Tensor<shape![1, H, 4]>) -> f32 {
+    MaxPool2d::<2>::new().forward_generic(x).sum().item()
 }
 
 pub fn main() {

@@ -13,31 +13,34 @@ dims!(
 pub type Maps<Channels, T = f32> = Tensor<shape![Batch, Channels, usize, usize], T>;
 
 /// The network at its published widths.
-pub type ResNet18<T = f32> = ResNet<dim![64], dim![128], dim![256], dim![512], T>;
+pub type ResNet18<T = f32> = ResNet<dim![64], T>;
 
-/// Four stages of two blocks each. The type parameters are the stages' widths, and the dtype.
+/// Four stages of two blocks each. The first has the width `W`, and each of the others doubles it.
 #[derive(Module)]
-pub struct ResNet<A: Dim, B: Dim, C: Dim, D: Dim, T: Float = f32> {
-    conv1: Conv2d<dim![3], A, 7, 2, 3, 1, T>,
-    bn1: BatchNorm2d<A, T>,
-    layer1: (Block<A, T>, Block<A, T>),
-    layer2: (HalvingBlock<A, B, T>, Block<B, T>),
-    layer3: (HalvingBlock<B, C, T>, Block<C, T>),
-    layer4: (HalvingBlock<C, D, T>, Block<D, T>),
-    fc: Linear<D, Classes, T>,
+pub struct ResNet<W: Dim, T: Float = f32> {
+    conv1: Conv2d<dim![3], W, 7, 2, 3, 1, T>,
+    bn1: BatchNorm2d<W, T>,
+    layer1: (Block<W, T>, Block<W, T>),
+    layer2: Stage<W, dim![2 * W], T>,
+    layer3: Stage<dim![2 * W], dim![4 * W], T>,
+    layer4: Stage<dim![4 * W], dim![8 * W], T>,
+    fc: Linear<dim![8 * W], Classes, T>,
 }
 
-impl<A: Dim, B: Dim, C: Dim, D: Dim, T: Float> ResNet<A, B, C, D, T> {
+type Stage<In, Out, T> = (HalvingBlock<In, Out, T>, Block<Out, T>);
+
+impl<W: Dim, T: Float> ResNet<W, T> {
     /// A network with random weights.
-    pub fn new((a, b, c, d): shape![A, B, C, D], classes: Classes) -> Self {
+    pub fn new(width: W, classes: Classes) -> Self {
+        let (twice, fourfold, eightfold) = size![2 * width, 4 * width, 8 * width];
         Self {
-            conv1: Conv2d::new(dim![3], a).without_bias(),
-            bn1: BatchNorm2d::new(a),
-            layer1: (Block::new(a), Block::new(a)),
-            layer2: (HalvingBlock::new(a, b), Block::new(b)),
-            layer3: (HalvingBlock::new(b, c), Block::new(c)),
-            layer4: (HalvingBlock::new(c, d), Block::new(d)),
-            fc: Linear::new(d, classes),
+            conv1: Conv2d::new(dim![3], width).without_bias(),
+            bn1: BatchNorm2d::new(width),
+            layer1: (Block::new(width), Block::new(width)),
+            layer2: (HalvingBlock::new(width, twice), Block::new(twice)),
+            layer3: (HalvingBlock::new(twice, fourfold), Block::new(fourfold)),
+            layer4: (HalvingBlock::new(fourfold, eightfold), Block::new(eightfold)),
+            fc: Linear::new(eightfold, classes),
         }
     }
 

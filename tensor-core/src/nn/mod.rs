@@ -94,7 +94,7 @@ pub use crate::{
     device::Activation,
     ops::nn::{AttentionOptions, ConvOptions, CtcOptions, LossOptions, PoolOptions, Reduction, TripletOptions},
     ops::{PadMode, nn::ConvTransposeOptions},
-    shape::{TransposedWindow, Window},
+    shape::{Generic, TransposedWindow, Window},
 };
 pub use crate::{
     device::{GridPadding, GridSampleMode, GridSampleOptions},

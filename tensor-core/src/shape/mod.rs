@@ -14,7 +14,8 @@
 //! | `pair`, `broadcast`, `matmul` | rules on two sizes or two shapes |
 //! | `axis`, `axes`, `named_axis`, `form`, `index`, `last_axis` | ops on the axes of one shape |
 //! | `products`, `vectors` | the other products, and ops that treat a vector apart |
-//! | `window`, `transposed_window`, `nn`, `spatial`, `fold`, `ctc`, `vision` | sliding windows, and the ops of neural networks |
+//! | `window`, `transposed_window`, `generic_window` | sliding windows |
+//! | `nn`, `spatial`, `fold`, `ctc`, `vision` | the ops of neural networks |
 //! | `for_macros` | rules that only the macros use |
 
 mod arithmetic;
@@ -27,6 +28,7 @@ mod fixed;
 mod fold;
 mod for_macros;
 mod form;
+mod generic_window;
 mod index;
 mod last_axis;
 mod matmul;
@@ -52,7 +54,7 @@ mod window;
 
 pub use self::{arithmetic::*, message::Message, named_axis::*, symbolic::*, window::Window};
 pub use self::{axes::*, axis::*, broadcast::*, count::*, fixed::*, form::*, index::*, size_expr::*};
-pub use self::{fold::*, spatial::*, transposed_window::TransposedWindow};
+pub use self::{fold::*, generic_window::Generic, spatial::*, transposed_window::TransposedWindow};
 pub use self::{for_macros::*, matmul::*, names::Unknown, nn::*, number::Undefined, rule::*, size::*, tuple::*};
 pub use self::{products::*, vectors::*};
 pub use vision::{AffineGrid, Instances, Resize, SampleAt, ScaleFactor, ShufflePixels, UnshufflePixels};

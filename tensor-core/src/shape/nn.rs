@@ -3,6 +3,7 @@
 use super::{
     axis::CutAxis,
     broadcast::{AllFitInto, BroadcastLists, SameShape},
+    generic_window::{Generic, OutputSize},
     last_axis::{LeadingAxes, WithLast},
     matmul::PairingRows,
     pair::Agree,
@@ -126,7 +127,7 @@ pub struct Convolving<S, Weight>(S, Weight);
 /// Each spatial axis of the shape is long enough for its [`Window`](crate::nn::Window) in the tuple `Windows`.
 #[diagnostic::on_unimplemented(
     message = "cannot slide the windows `{Windows}` over shape `{Self}`",
-    label = "it needs channels, then axes that the kernel fits in once padded; make a generic size `usize` first"
+    label = "it needs channels, then axes that the kernel fits in once padded; a generic size needs `forward_generic` or `Generic(window)`"
 )]
 pub trait Slides<Windows>: Shape {
     /// The shape with the output's spatial sizes.
@@ -150,6 +151,12 @@ macro_rules! spatial_forms {
             for Sliding<($($batch,)? C, $($size),+), ($($window,)+)>
         {
             type Out = ($($batch,)? C, $($size::Out),+);
+        }
+
+        impl<$($batch,)? C, $($size: Dim, $window: OutputSize),+> Rule
+            for Sliding<($($batch,)? C, $($size),+), Generic<($($window,)+)>>
+        {
+            type Out = ($($batch,)? C, $($window::Along<$size>),+);
         }
     )*};
 }

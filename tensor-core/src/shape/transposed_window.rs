@@ -48,7 +48,7 @@ impl<const K: usize, const S: usize, const P: usize, const O: usize, const D: us
 }
 
 /// `Value`, or undefined unless the output padding `O` is less than `S` or `D`.
-type IfAllowed<Value, S, O, D> =
+pub(super) type IfAllowed<Value, S, O, D> =
     <SaturatingMinus<Plus<O, U1>, Plus<S, SaturatingMinus<D, S>>> as Number>::IfZero<Value>;
 /// What is left of `Whole` positions when `P` are cropped from each end, or undefined if none are.
 type Cropped<Whole, P> = Plus<Minus<Whole, <P as Number>::Odd>, U1>;

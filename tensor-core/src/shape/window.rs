@@ -23,7 +23,7 @@ use super::{
 /// | fixed | fixed, by PyTorch's formula; a kernel that does not fit is a compile error |
 /// | `usize` | `usize` |
 /// | a name | the same name if the window preserves every size, else `usize` |
-/// | `D: Dim` | `D` for a kernel of 1, 3, 5 or 7 with stride 1 and padding `kernel / 2`; else pass a `usize` |
+/// | `D: Dim` | `D` for a kernel of 1, 3, 5 or 7 with stride 1 and padding `kernel / 2`; else see [`Generic`](super::Generic) |
 ///
 /// ```
 /// use tenshape::{nn::Window, prelude::*};
@@ -125,7 +125,7 @@ type Padded<Length, const P: usize> = Plus<Length, <N<P> as Number>::Even>;
 /// The extent of a dilated kernel, from the first element that it reads to the last.
 pub(super) type Span<const K: usize, const D: usize> = Plus<Product<N<D>, Minus<N<K>, U1>>, U1>;
 type Fitting<Room, Span, const S: usize> = Plus<FloorDiv<Minus<Room, Span>, N<S>>, U1>;
-type Smaller<L, R> = Minus<L, SaturatingMinus<L, R>>;
+pub(super) type Smaller<L, R> = Minus<L, SaturatingMinus<L, R>>;
 
 impl<const K: usize, const S: usize, const P: usize, const D: usize> OutputLength for Window<K, S, P, D, false>
 where

@@ -43,6 +43,18 @@ pub(super) const fn assert_counts(action: &str, from: &[Kind], to: &[Kind]) {
     Message::cannot(action).text(" shape ").shape(from).text(" as ").shape(to).fail("the element counts differ")
 }
 
+/// Stops the build if a window leaves no position on one of the last `axes` axes of `input`. Only a `Generic` one can.
+#[track_caller]
+pub(crate) const fn assert_windows_fit(input: &[Kind], output: &[Kind], axes: usize) {
+    let mut axis = output.len() - axes;
+    while axis < output.len() {
+        if matches!(output[axis], Kind::Fixed(0)) {
+            Message::cannot("slide the windows over shape ").shape(input).fail("the kernel does not fit")
+        }
+        axis += 1;
+    }
+}
+
 /// Stops the build if a max or min reduces an axis of fixed size 0. If `dims` is `None`, all axes are reduced.
 #[track_caller]
 pub(super) const fn assert_has_elements(op: &str, shape: &[Kind], dims: Option<&[isize]>) {

@@ -33,7 +33,11 @@ mod views;
 use std::{fmt, marker::PhantomData};
 
 use self::shape_check::TypedSizes;
-pub(crate) use self::{assertions::assert_heads, reduce::Retype, shape_check::OrPanic};
+pub(crate) use self::{
+    assertions::{assert_heads, assert_windows_fit},
+    reduce::Retype,
+    shape_check::OrPanic,
+};
 use tenshape_macros::{brief_bounds, hint};
 
 pub use self::{

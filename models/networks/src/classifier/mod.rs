@@ -27,7 +27,7 @@ pub struct Classifier {
     bn2: BatchNorm2d<dim![32]>,
     conv3: Conv2d<dim![32], dim![64], 3, 1, 1>,
     bn3: BatchNorm2d<dim![64]>,
-    fc: Linear<dim![{ 64 * 7 * 7 }], dim![{ CLASSES }]>,
+    fc: Linear<dim![64 * 7 * 7], dim![{ CLASSES }]>,
 }
 
 impl Default for Classifier {
@@ -40,7 +40,7 @@ impl Default for Classifier {
             bn2: BatchNorm2d::new(dim![32]),
             conv3: Conv2d::new(dim![32], dim![64]).without_bias(),
             bn3: BatchNorm2d::new(dim![64]),
-            fc: Linear::new(dim![{ 64 * 7 * 7 }], dim![{ CLASSES }]),
+            fc: Linear::new(dim![64 * 7 * 7], dim![{ CLASSES }]),
         }
     }
 }

@@ -121,7 +121,7 @@ impl Config {
 
     pub(super) fn width(&self) -> Width {
         let (heads, head_width) = self.heads();
-        size![heads * head_width].0
+        heads * head_width
     }
 
     pub(super) fn inner(&self) -> Inner {

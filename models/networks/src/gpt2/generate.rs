@@ -21,9 +21,9 @@ pub enum Sampling {
 impl Sampling {
     /// One token for each row of logits.
     pub fn choose(self, logits: &Tensor<shape![Batch, Vocab]>) -> Tensor<shape![Batch], i64> {
-        let Self::TopK { k, temperature } = self else { return logits.argmax_dim::<1>() };
+        let Self::TopK { k, temperature } = self else { return logits.argmax_dims(axes![Vocab]) };
         let (_, Vocab(vocab)) = logits.shape();
-        let (best, tokens) = topk!(logits, k.min(vocab));
+        let (best, tokens) = topk!(logits, k.min(vocab), dim = Vocab);
         // With Gumbel noise added, each logit is the largest as often as softmax says.
         let noise = -(-rand_like!(best).log()).log();
         tokens.gather::<1>(&(best + temperature * noise).argmax_keepdim::<1>()).squeeze::<1>()

@@ -76,9 +76,10 @@ impl<T: Float> Gpt2<T> {
 
     /// The mean cross-entropy of `targets`, which holds the token that comes after each of `tokens`.
     pub fn loss(&self, tokens: &Tokens, targets: &Tokens) -> Tensor<shape![]> {
-        let logits = self.forward(tokens).flatten::<0, 1>();
+        let logits = self.forward(tokens).flatten_dims(axes![Batch, Seq]);
+        let targets = targets.flatten_dims(axes![Batch, Seq]);
         // The mean is taken in `f32`, since a `bf16` has under three digits.
-        logits.cross_entropy_unreduced(&targets.flatten::<0, 1>(), None, LossOptions::new()).to_dtype::<f32>().mean()
+        logits.cross_entropy_unreduced(&targets, None, LossOptions::new()).to_dtype::<f32>().mean()
     }
 
     /// Adds `tokens` to those in the cache, and gives the logits of the token that comes after them all.
@@ -133,7 +134,7 @@ impl<T: Float> Block<T> {
         // Each block adds twice to the state, whose variance should not grow with the depth.
         let residual_std = INITIAL_STD / (2.0 * config.n_layer as f64).sqrt();
         let attn = Attention {
-            c_attn: linear(width, size![3 * width].0, INITIAL_STD),
+            c_attn: linear(width, dim![3 * width], INITIAL_STD),
             c_proj: linear(width, width, residual_std),
             attn_dropout: Dropout::new(config.attn_pdrop),
             resid_dropout: Dropout::new(config.resid_pdrop),
@@ -164,7 +165,7 @@ struct Attention<T: Float> {
 
 impl<T: Float> Attention<T> {
     fn forward(&self, x: &Hidden<T>, cache: Option<&mut LayerCache<T>>) -> Hidden<T> {
-        let [query, key, value] = chunk!(self.c_attn.forward(x), 3, dim = -1)
+        let [query, key, value] = chunk!(self.c_attn.forward(x), 3, dim = QueryKeyValue)
             .map(|part| rearrange!(part, "b s (h d) -> b h s d", h = self.heads.0));
         let dropout = if self.attn_dropout.is_training() { self.attn_dropout.p() } else { 0.0 };
         let options = AttentionOptions::new().is_causal_from_end(true).dropout(dropout);

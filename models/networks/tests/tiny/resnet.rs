@@ -7,7 +7,7 @@ use tenshape::prelude::*;
 
 #[test]
 fn logits_gradients_and_running_statistics_are_timms() -> tenshape::Result<()> {
-    let mut model = ResNet::new(size![2, 3, 4, 5], Classes(7));
+    let mut model = ResNet::new(dim![2], Classes(7));
     model.load_safetensors(recorded("resnet"))?;
     model.to(device())?;
     let results = results("resnet");
@@ -29,6 +29,6 @@ fn logits_gradients_and_running_statistics_are_timms() -> tenshape::Result<()> {
 
 #[test]
 fn the_full_network_has_the_published_size() {
-    let model = nn::skip_init(|| <ResNet18>::new(size![64, 128, 256, 512], Classes(1000)));
+    let model = nn::skip_init(|| <ResNet18>::new(dim![64], Classes(1000)));
     assert_eq!(model.num_parameters(), 11_689_512);
 }

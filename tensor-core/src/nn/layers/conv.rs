@@ -10,8 +10,8 @@ use crate::{
     nn::{Module, default_init::Init, part::Setting},
     ops::PadMode,
     seal::Seal,
-    shape::{Convolve, Fixed, Sizes, Slides, Window},
-    tensor::ConvWindow,
+    shape::{Convolve, Fixed, Generic, Sizes, Slides, Window},
+    tensor::{ConvWindow, assert_windows_fit},
 };
 
 /// A 1-D convolution.
@@ -148,6 +148,32 @@ impl<In: Dim, Out: Dim, W: ConvAxes, T: Float> Conv<In, Out, W, T> {
         S: Shape + Convolve<W::Filters<Out, In>, Out = Mixed>,
         Mixed: Slides<W, Out = R>,
     {
+        self.convolve(x)
+    }
+
+    /// [`forward`](Self::forward) for generic sizes. [`Generic`] says what they become.
+    ///
+    /// ```
+    /// use tenshape::{nn::Conv1d, prelude::*};
+    ///
+    /// fn halve<L: Dim>(x: &Tensor<shape![4, L]>) -> Tensor<shape![8, floor((L + 1) / 2)]> {
+    ///     Conv1d::<_, _, 3, 2, 1>::new(dim![4], dim![8]).forward_generic(x)
+    /// }
+    ///
+    /// let _: Tensor<shape![8, 5]> = halve(&zeros![4, 9]);
+    /// ```
+    #[track_caller]
+    pub fn forward_generic<S, Mixed, R: Shape>(&self, x: &Tensor<S, T>) -> Tensor<R, T>
+    where
+        S: Shape + Convolve<W::Filters<Out, In>, Out = Mixed>,
+        Mixed: Slides<Generic<W>, Out = R>,
+    {
+        const { assert_windows_fit(S::KINDS, R::KINDS, <W::Weight<usize>>::RANK - 2) };
+        self.convolve(x)
+    }
+
+    #[track_caller]
+    fn convolve<S: Shape, R: Shape>(&self, x: &Tensor<S, T>) -> Tensor<R, T> {
         let (weight, bias) = (self.weight.as_dyn(), self.bias.as_ref().map(Tensor::as_dyn));
         Tensor::verified("Conv", self.window.convolve(x.as_dyn(), weight, bias, self.groups, self.padding_mode, Seal))
     }

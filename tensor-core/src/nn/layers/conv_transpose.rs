@@ -9,8 +9,8 @@ use crate::{
     Dim, DynTensor, Float, Result, Shape, Tensor,
     nn::{Module, default_init::Init, part::Setting},
     seal::Seal,
-    shape::{ConvolveTransposed, Fixed, Sizes, Slides, TransposedWindow},
-    tensor::ConvTransposeWindow,
+    shape::{ConvolveTransposed, Fixed, Generic, Sizes, Slides, TransposedWindow},
+    tensor::{ConvTransposeWindow, assert_windows_fit},
 };
 
 /// A 1-D transposed convolution.
@@ -141,6 +141,32 @@ impl<In: Dim, Out: Dim, W: ConvTransposeAxes, T: Float> ConvTranspose<In, Out, W
         S: Shape + ConvolveTransposed<W::Filters<In, Out>, Out = Mixed>,
         Mixed: Slides<W, Out = R>,
     {
+        self.convolve(x)
+    }
+
+    /// [`forward`](Self::forward) for generic sizes. [`Generic`] says what they become.
+    ///
+    /// ```
+    /// use tenshape::{nn::ConvTranspose1d, prelude::*};
+    ///
+    /// fn double<L: Dim>(x: &Tensor<shape![8, L]>) -> Tensor<shape![4, 2 * L]> {
+    ///     ConvTranspose1d::<_, _, 4, 2, 1>::new(dim![8], dim![4]).forward_generic(x)
+    /// }
+    ///
+    /// let _: Tensor<shape![4, 10]> = double(&zeros![8, 5]);
+    /// ```
+    #[track_caller]
+    pub fn forward_generic<S, Mixed, R: Shape>(&self, x: &Tensor<S, T>) -> Tensor<R, T>
+    where
+        S: Shape + ConvolveTransposed<W::Filters<In, Out>, Out = Mixed>,
+        Mixed: Slides<Generic<W>, Out = R>,
+    {
+        const { assert_windows_fit(S::KINDS, R::KINDS, <W::Weight<usize>>::RANK - 2) };
+        self.convolve(x)
+    }
+
+    #[track_caller]
+    fn convolve<S: Shape, R: Shape>(&self, x: &Tensor<S, T>) -> Tensor<R, T> {
         let (weight, bias) = (self.weight.as_dyn(), self.bias.as_ref().map(Tensor::as_dyn));
         Tensor::verified("ConvTranspose", self.window.convolve(x.as_dyn(), weight, bias, self.groups, Seal))
     }

@@ -6,8 +6,8 @@ use crate::{
     Float, Shape, Tensor,
     nn::{Module, part::Setting},
     seal::Seal,
-    shape::{Slides, Window},
-    tensor::PoolWindow,
+    shape::{Generic, Slides, Window},
+    tensor::{PoolWindow, assert_windows_fit},
 };
 
 impl<const K: usize, const S: usize, const P: usize, const D: usize, const CEIL: bool> Setting
@@ -58,6 +58,16 @@ macro_rules! pools {
             {
                 x.$max(self.window)
             }
+
+            /// [`forward`](Self::forward) for generic sizes. [`Generic`] says what they become.
+            #[track_caller]
+            pub fn forward_generic<X, T: Float, R: Shape>(&self, x: &Tensor<X, T>) -> Tensor<R, T>
+            where
+                X: Shape + Slides<Generic<$Each<Window<K, S, P, D, CEIL>>>, Out = R>,
+            {
+                const { assert_windows_fit(X::KINDS, R::KINDS, <$Each<usize>>::RANK) };
+                Tensor::from_op(x.as_dyn().$max(self.window.untyped(Seal)))
+            }
         }
 
         #[doc = concat!("Average pooling with one [`Window`] for `", $axes, "`.")]
@@ -100,6 +110,16 @@ macro_rules! pools {
             where
                 X: Shape + Slides<$Each<Window<K, S, P, 1, CEIL>>, Out = R>,
             {
+                Tensor::from_op(x.as_dyn().$avg(self.window.untyped(Seal).count_include_pad(self.count_include_pad)))
+            }
+
+            /// [`forward`](Self::forward) for generic sizes. [`Generic`] says what they become.
+            #[track_caller]
+            pub fn forward_generic<X, T: Float, R: Shape>(&self, x: &Tensor<X, T>) -> Tensor<R, T>
+            where
+                X: Shape + Slides<Generic<$Each<Window<K, S, P, 1, CEIL>>>, Out = R>,
+            {
+                const { assert_windows_fit(X::KINDS, R::KINDS, <$Each<usize>>::RANK) };
                 Tensor::from_op(x.as_dyn().$avg(self.window.untyped(Seal).count_include_pad(self.count_include_pad)))
             }
         }

@@ -6,7 +6,7 @@
 /// strides require a copy.
 ///
 /// In generic code the counts are compared at `cargo build` if the sizes turn out to be fixed, and otherwise at run
-/// time. There a `-1` has the type `usize` unless you annotate it.
+/// time. There a `-1` is what is left after equal sizes cancel, such as `E / H`.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -168,9 +168,12 @@ macro_rules! slice {
 
 /// `cat!([a, b], dim = 0)`: concatenates tensors along an axis.
 ///
-/// If the sizes along `dim` are all fixed, the result's size is their sum. Otherwise it is a `usize`, which
-/// [`with_shape`](crate::Tensor::with_shape) can turn back into a name. A `Vec` or slice of tensors can be passed in
-/// place of the list, and also gives a `usize`.
+/// The result's size along `dim` is the sum of the parts': `A + B` for generic sizes, and `2 * C` for two that are `C`. A
+/// `Vec` or slice of tensors can be passed in place of the list, and gives a `usize`.
+///
+/// Along a named axis the parts may differ in length, as when new tokens join a cache. So the result is a `usize`, which
+/// [`with_shape`](crate::Tensor::with_shape) can turn back into a name. It is `2 * Seq` if both parts are one variable,
+/// or if you annotate it so.
 ///
 /// ```
 /// # use tenshape::prelude::*;
@@ -215,7 +218,8 @@ macro_rules! split {
 
 /// `chunk!(x, count, dim = 0)`: splits a tensor into an array of `count` chunks, or a `Vec` if `count` is a variable.
 ///
-/// A fixed size must be divisible by `count`. If the types do not show whether it is, the chunks' size is a `usize`.
+/// A fixed size must be divisible by `count`. So must a generic size `C`, which gives chunks of `C / count`. If
+/// the types do not show whether another size is divisible, the chunks' size is a `usize`, and the last may be shorter.
 ///
 /// ```
 /// # use tenshape::prelude::*;

@@ -7,7 +7,8 @@
 /// | `768` | a fixed size |
 /// | `{ HIDDEN }`, `{ 4 * HIDDEN }` | a fixed size from constants, but not from const parameters |
 /// | `Batch` | a name from [`dims!`](crate::dims), or a parameter `Batch: Dim` |
-/// | `Batch * Seq`, `2 * Seq` | a product; the order of the factors does not affect the type |
+/// | `Batch * Seq`, `2 * Seq` | a product; the order of the names does not affect the type |
+/// | `4 * W`, `S - 1`, `E / H`, `floor((H + 1) / 2)` | arithmetic on any sizes: see [`dim!`](crate::dim) |
 /// | `usize` | any size, checked at run time |
 /// | `..S` | all the sizes of the shape `S` |
 ///
@@ -31,6 +32,11 @@ macro_rules! shape {
 /// A constant needs braces, as in `dim![{ HIDDEN }]`. A variable's name must start with a lower-case letter, and a
 /// type's must not.
 ///
+/// Sizes take `+`, `-`, `*`, `/` and `floor(a / b)`, also in generic code. Fixed sizes give a fixed size, names multiply
+/// and cancel, and anything else gives a `usize`. A size cannot be negative, and `/` cannot leave a remainder, except
+/// that a plain `usize` outside generic code rounds down as it does in Rust. Two generic sizes are equal only if they
+/// are spelled alike, apart from where the literals stand.
+///
 /// ```
 /// # use tenshape::prelude::*;
 /// let vocabulary: dim![50257] = dim![50257];
@@ -40,6 +46,11 @@ macro_rules! shape {
 /// let heads = Heads(12);
 /// let width: dim![Heads * 64] = dim![heads * 64];
 /// assert_eq!(width.size(), 768);
+///
+/// fn inner<W: Dim>(width: W) -> dim![8 * W / 3] {
+///     dim![8 * width / 3]
+/// }
+/// let _: dim![2048] = inner(dim![768]);
 /// ```
 #[macro_export]
 macro_rules! dim {
@@ -52,8 +63,8 @@ macro_rules! dim {
 /// |---|---|
 /// | `768`, `{ HIDDEN }` | a fixed size |
 /// | `Batch(2)`, `batch` | a value of a name, or of any other [`Dim`](crate::Dim) |
-/// | `batch * seq` | a product, which keeps its names |
-/// | `rows`, `n + 1` | any `usize`, checked at run time |
+/// | `batch * seq`, `width / 2`, `seq + 1` | arithmetic on sizes, as in [`dim!`](crate::dim) |
+/// | `rows`, `n + 1`, `2 + 2` | any `usize`, checked at run time |
 /// | `..shape` | all the sizes of a shape |
 ///
 /// ```
@@ -71,7 +82,8 @@ macro_rules! size {
 /// Declares names for sizes that are known only at run time. Each is a tuple struct around a `usize`.
 ///
 /// Each name is a distinct type, so passing a `Batch` for a `Seq` is a compile error. At run time, all the values of
-/// one name in an op must be equal. A named size never broadcasts, even when it is 1.
+/// one name in an op must be equal. A named size never broadcasts, even when it is 1. The values of names
+/// take `*` and `/`, so `Heads(12) * Depth(64)` is a `dim![Heads * Depth]`.
 ///
 /// A name may have attributes, and is `pub` unless you give it another visibility.
 ///

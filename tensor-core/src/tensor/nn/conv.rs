@@ -9,7 +9,7 @@ use crate::{
     error::ensure,
     seal::Seal,
     shape::{Convolve, ConvolveTransposed, Dim, SameShape, Shape, Slides},
-    tensor::{Tensor, shape_check::OrPanic},
+    tensor::{Tensor, assert_windows_fit, shape_check::OrPanic},
 };
 
 #[brief_bounds]
@@ -34,6 +34,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Mixed: Slides<W::Each, Out = Out>,
         T: Float,
     {
+        const { assert_windows_fit(S::KINDS, Out::KINDS, 1) };
         let options = checked_options("conv1d", &weight.untyped, window.untyped(Seal)).or_panic();
         Tensor::verified("conv1d", self.untyped.conv1d(&weight.untyped, bias.map(Tensor::as_dyn), options))
     }
@@ -61,6 +62,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Mixed: Slides<W::Each, Out = Out>,
         T: Float,
     {
+        const { assert_windows_fit(S::KINDS, Out::KINDS, 2) };
         let options = checked_options("conv2d", &weight.untyped, window.untyped(Seal)).or_panic();
         Tensor::verified("conv2d", self.untyped.conv2d(&weight.untyped, bias.map(Tensor::as_dyn), options))
     }
@@ -87,6 +89,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Mixed: Slides<W::Each, Out = Out>,
         T: Float,
     {
+        const { assert_windows_fit(S::KINDS, Out::KINDS, 3) };
         let options = checked_options("conv3d", &weight.untyped, window.untyped(Seal)).or_panic();
         Tensor::verified("conv3d", self.untyped.conv3d(&weight.untyped, bias.map(Tensor::as_dyn), options))
     }
@@ -112,6 +115,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Mixed: Slides<W::Each, Out = Out>,
         T: Float,
     {
+        const { assert_windows_fit(S::KINDS, Out::KINDS, 1) };
         let options = checked_options("conv_transpose1d", &weight.untyped, window.untyped(Seal)).or_panic();
         Tensor::verified(
             "conv_transpose1d",
@@ -142,6 +146,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Mixed: Slides<W::Each, Out = Out>,
         T: Float,
     {
+        const { assert_windows_fit(S::KINDS, Out::KINDS, 2) };
         let options = checked_options("conv_transpose2d", &weight.untyped, window.untyped(Seal)).or_panic();
         Tensor::verified(
             "conv_transpose2d",
@@ -169,6 +174,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Mixed: Slides<W::Each, Out = Out>,
         T: Float,
     {
+        const { assert_windows_fit(S::KINDS, Out::KINDS, 3) };
         let options = checked_options("conv_transpose3d", &weight.untyped, window.untyped(Seal)).or_panic();
         Tensor::verified(
             "conv_transpose3d",

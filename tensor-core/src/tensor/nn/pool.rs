@@ -7,7 +7,7 @@ use crate::{
     Element, Float,
     seal::Seal,
     shape::{Dim, PoolTo, PoolToLength, PoolToVolume, Shape, Slides},
-    tensor::Tensor,
+    tensor::{Tensor, assert_windows_fit},
 };
 
 #[brief_bounds]
@@ -24,6 +24,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         S: Slides<W::Each, Out = Out>,
         T: Float,
     {
+        const { assert_windows_fit(S::KINDS, Out::KINDS, 1) };
         Tensor::from_op(self.untyped.max_pool1d(window.untyped(Seal)))
     }
 
@@ -39,6 +40,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         S: Slides<W::Each, Out = Out>,
         T: Float,
     {
+        const { assert_windows_fit(S::KINDS, Out::KINDS, 2) };
         Tensor::from_op(self.untyped.max_pool2d(window.untyped(Seal)))
     }
 
@@ -55,6 +57,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         S: Slides<W::Each, Out = Out>,
         T: Float,
     {
+        const { assert_windows_fit(S::KINDS, Out::KINDS, 3) };
         Tensor::from_op(self.untyped.max_pool3d(window.untyped(Seal)))
     }
 
@@ -70,6 +73,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         S: Slides<W::Each, Out = Out>,
         T: Float,
     {
+        const { assert_windows_fit(S::KINDS, Out::KINDS, 1) };
         Tensor::from_op(self.untyped.avg_pool1d(window.untyped(Seal)))
     }
 
@@ -85,6 +89,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         S: Slides<W::Each, Out = Out>,
         T: Float,
     {
+        const { assert_windows_fit(S::KINDS, Out::KINDS, 2) };
         Tensor::from_op(self.untyped.avg_pool2d(window.untyped(Seal)))
     }
 
@@ -101,6 +106,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         S: Slides<W::Each, Out = Out>,
         T: Float,
     {
+        const { assert_windows_fit(S::KINDS, Out::KINDS, 3) };
         Tensor::from_op(self.untyped.avg_pool3d(window.untyped(Seal)))
     }
 

@@ -3,7 +3,7 @@
 use crate::{
     ops::nn::{ConvOptions, ConvTransposeOptions, PoolOptions},
     seal::Seal,
-    shape::{Dim, Fixed, TransposedWindow, Unknown, Window},
+    shape::{Dim, Fixed, Generic, TransposedWindow, Unknown, Window},
 };
 
 /// The stride, padding and dilation of a convolution over `AXES` axes. The trait is sealed.
@@ -63,6 +63,35 @@ pub trait PoolWindow<const AXES: usize = 2>: Copy {
     type Each;
     #[doc(hidden)]
     fn untyped(self, _: Seal) -> PoolOptions<AXES>;
+}
+
+macro_rules! generic_conv_windows {
+    ($($Trait:ident, $Options:ident;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<W: $Trait<AXES>, const AXES: usize> $Trait<AXES> for Generic<W> {
+            type Each = Generic<W::Each>;
+            type Kernel = W::Kernel;
+            type Channels<C: Dim> = W::Channels<C>;
+
+            fn untyped(self, _: Seal) -> ($Options<AXES>, Option<[usize; AXES]>) {
+                self.0.untyped(Seal)
+            }
+        }
+    )*};
+}
+
+generic_conv_windows! {
+    ConvWindow, ConvOptions;
+    ConvTransposeWindow, ConvTransposeOptions;
+}
+
+#[diagnostic::do_not_recommend]
+impl<W: PoolWindow<AXES>, const AXES: usize> PoolWindow<AXES> for Generic<W> {
+    type Each = Generic<W::Each>;
+
+    fn untyped(self, _: Seal) -> PoolOptions<AXES> {
+        self.0.untyped(Seal)
+    }
 }
 
 /// Implements the trait of one kind of convolution for a tuple of windows, for one window, and for the options.

@@ -12,7 +12,7 @@ use crate::shape::{Count, LAST_RULE, OrUnknown, Rewrite, Settle, Symbolic, Uninf
 pub struct Probe<F>(F);
 
 /// A size expression in generic code.
-pub struct Generic<F>(F);
+pub struct InGenericCode<F>(F);
 
 /// A size expression in generic code that has no formula.
 pub struct Opaque;
@@ -34,8 +34,8 @@ macro_rules! next_case {
 }
 
 next_case! {
-    [F] Probe<F> => Generic<F>;
-    [F] Generic<F> => Opaque;
+    [F] Probe<F> => InGenericCode<F>;
+    [F] InGenericCode<F> => Opaque;
 }
 
 impl<F: Count> Probe<F> {
@@ -48,7 +48,7 @@ impl<F: Count> Probe<F> {
     }
 }
 
-impl<F: Symbolic> Generic<F> {
+impl<F: Symbolic> InGenericCode<F> {
     pub fn evaluate<D>(&self) -> Open<D, F::Formula> {
         never()
     }

@@ -20,7 +20,7 @@ pub fn time_step<T: Float>(case: &Case) -> Result<()> {
         ("resnet18", &[classes], &[count, ..]) => {
             let images: Maps<dim![3], T> = make(batch, T::DTYPE)?.try_into()?;
             let labels: Tensor<shape![Batch], i64> = index_tensor(count, classes)?.try_into()?;
-            let model = nn::skip_init(|| ResNet18::<T>::new(size![64, 128, 256, 512], Classes(classes)));
+            let model = nn::skip_init(|| ResNet18::<T>::new(dim![64], Classes(classes)));
             train(case, model, |model| model.forward(&images).cross_entropy(&labels).to_dtype())
         }
         _ => panic!("a step is `gpt:LAYERSxHEADSxWIDTHxVOCAB DTYPE BATCHxLENGTH` or `resnet18:CLASSES DTYPE IMAGES`"),

@@ -1,0 +1,10 @@
+use tenshape::nn::{Generic, Window};
+use tenshape::prelude::*;
+
+fn halve<L: Dim>(x: &Tensor<shape![1, L]>) -> Tensor<shape![1, L / 2]> {
+    x.max_pool1d(Generic(Window::<2, 2>))
+}
+
+fn main() {
+    let _ = halve(&zeros![1, 4]);
+}
