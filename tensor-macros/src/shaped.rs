@@ -3,9 +3,9 @@
 //! An attribute is not told the library's path, but the macros that the item calls know it. So the attribute hands the
 //! item to one of them, as `dim! { @shaped item }`.
 
-use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, Spacing, TokenStream, TokenTree};
 use quote::quote;
-use syn::Error;
+use syn::{DeriveInput, Error, parse_quote};
 
 use crate::expansion::Root;
 
@@ -30,12 +30,46 @@ pub fn expand_item(root: &Root, input: &TokenStream) -> Option<TokenStream> {
     let (Some(TokenTree::Punct(sign)), Some(TokenTree::Ident(word))) = (tokens.next(), tokens.next()) else {
         return None;
     };
-    let expand = &mut |_: &[TokenTree], name: &TokenTree, input| crate::ops::expand(quote_call(root, name, input));
-    (sign.as_char() == '@' && word == "shaped").then(|| replace_calls(tokens.collect(), expand))
+    if sign.as_char() != '@' || word != "shaped" {
+        return None;
+    }
+    let mut operands = Vec::new();
+    let item = replace_calls(tokens.collect(), &mut |_, name, input| {
+        find_operands(input.clone(), &mut operands);
+        let Root(krate) = root;
+        crate::ops::expand(quote!(#krate #name #input))
+    });
+    Some(require_bounds(root, item, &operands))
 }
 
-fn quote_call(Root(krate): &Root, name: &TokenTree, input: TokenStream) -> TokenStream {
-    quote!(#krate #name #input)
+/// Collects the names that stand beside an arithmetic operator.
+fn find_operands(tokens: TokenStream, operands: &mut Vec<Ident>) {
+    let tokens = Vec::from_iter(tokens);
+    for (index, token) in tokens.iter().enumerate() {
+        let is_operator =
+            |token: &TokenTree| matches!(token, TokenTree::Punct(sign) if "+-*/".contains(sign.as_char()));
+        let has_operator = tokens.iter().skip(index.saturating_sub(1)).take(2 + index.min(1)).any(is_operator);
+        match token {
+            TokenTree::Ident(name) if has_operator => operands.push(name.clone()),
+            TokenTree::Group(group) => find_operands(group.stream(), operands),
+            _ => {}
+        }
+    }
+}
+
+/// Reports each operand that is a type parameter with no bound, and gives it one. Otherwise each derive would report it.
+fn require_bounds(root: &Root, item: TokenStream, operands: &[Ident]) -> TokenStream {
+    let Ok(mut parsed) = syn::parse2::<DeriveInput>(item.clone()) else { return item };
+    let (mut errors, has_clause) = (TokenStream::new(), parsed.generics.where_clause.is_some());
+    for parameter in parsed.generics.type_params_mut() {
+        let name = &parameter.ident;
+        if !has_clause && parameter.bounds.is_empty() && operands.contains(name) {
+            let message = format!("arithmetic on `{name}` needs the bound `{name}: Dim`");
+            errors.extend(Error::new(name.span(), message).into_compile_error());
+            parameter.bounds.push(parse_quote!(#root::Dim));
+        }
+    }
+    if errors.is_empty() { item } else { quote!(#errors #parsed) }
 }
 
 /// Takes a call's path, the macro's name and its input.
@@ -70,7 +104,7 @@ fn replace_calls(tokens: TokenStream, replace: &mut Replace<'_>) -> TokenStream 
 fn path_start(tokens: &[TokenTree]) -> usize {
     match tokens {
         [before @ .., TokenTree::Punct(first), TokenTree::Punct(second), _]
-            if (first.as_char(), first.spacing(), second.as_char()) == (':', proc_macro2::Spacing::Joint, ':') =>
+            if (first.as_char(), first.spacing(), second.as_char()) == (':', Spacing::Joint, ':') =>
         {
             match before {
                 [.., TokenTree::Ident(segment)]

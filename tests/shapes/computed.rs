@@ -42,6 +42,13 @@ fn a_name_may_differ_between_parts_unless_the_type_doubles_it() {
 }
 
 #[test]
+fn concrete_parts_may_be_inferred_later() {
+    let (twice, join) = (|x: &Tensor<_>| cat!([x, x]), |x: &Tensor<_>| cat!([x, zeros![1]]));
+    has!(twice(&zeros![Seq(2)]), [2 * Seq]);
+    has!(join(&zeros![2]), [3]);
+}
+
+#[test]
 fn a_view_cancels_equal_sizes() {
     fn sizes<B: Dim, S: Dim, E: Dim, H: Dim>(x: &Tensor<shape![B, S, E]>, heads: H) {
         let (batch, seq, width) = x.shape();

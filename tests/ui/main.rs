@@ -57,6 +57,7 @@ twins! {
     pad_crops_too_much_twin permute_too_few_twin permute_twice_twin rearrange_given_differs_twin
     rearrange_lost_axis_twin rearrange_missing_size_twin rearrange_not_one_twin rearrange_rank_twin
     rearrange_uneven_twin repeat_too_few_twin reshape_count_twin scatter_small_source_twin shape_negative_size_twin
+    shaped_no_bound_twin size_closure_uninferred_twin
     shaped_option_twin size_cat_factor_twin size_cat_forgotten_twin size_cat_names_twin size_cat_order_twin
     size_chunk_count_twin size_floor_no_division_twin size_layer_input_twin size_layer_width_twin
     size_negative_literals_twin size_negative_value_twin size_not_a_dim_twin size_remainder_twin

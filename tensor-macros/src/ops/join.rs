@@ -79,9 +79,7 @@ pub fn cat(root: &Root, input: TokenStream) -> Result<TokenStream> {
         [only] => only.clone(),
         _ => {
             let (total, repeated) = (sum(root, &sizes), parts.repeated);
-            expansion
-                .simplify(quote!(#root::Parts::<_, #repeated>(#total)), steps_for(1 + sizes.len()))
-                .into_token_stream()
+            expansion.simplify(quote!(#root::Parts::<_, #repeated>(#total)), steps_for(sizes.len())).into_token_stream()
         }
     };
     let result = expansion.resized(&shape, &axis, length);

@@ -180,7 +180,7 @@ impl Operation {
             return expansion.finish(quote!(#root::operate(#operation, #size, #claim)));
         }
         let name = format_ident!("{name}");
-        let size = quote!(#root::#name<#left, #right>);
+        let size = quote!(#root::#name::<#left, #right>);
         match &self.right {
             Size::Type(name) if name.to_string() == "usize" => name.clone(),
             _ if self.left.is_constant() && self.right.is_constant() => quote!(<#size as #root::Whole>::Size),

@@ -10,12 +10,14 @@ use crate::shape::{
     size::{Dim, Kind},
 };
 
-/// The size `Usual`, unless an annotation says `Other`. No other annotation is accepted.
-pub struct Either<Usual, Other>(Usual, Other);
-
-impl<Usual, Other> Formula for Either<Usual, Other> {
-    type Size = Usual;
+/// A size that is `Usual`, unless an annotation says `Other`. No other annotation is accepted.
+pub trait Either {
+    type Usual;
+    type Other;
 }
+
+/// Marks an [`Either`], which has rules of its own.
+pub struct OneOf<E>(E);
 
 /// The rule numbered `RULE` applies to this formula and the annotation `D`, which is uninferred if there is none.
 pub trait Settle<D, const RULE: u8> {
@@ -37,16 +39,20 @@ macro_rules! rules {
 rules! {
     0: [F: Formula<Size = usize>] F, usize => usize, Annotated<usize, usize>;
     1: [F: Formula<Size = C>, C] F, C => C, AsComputed;
-    2: [F] F, usize => usize, Annotated<usize, usize>;
-    3: [C, D] Either<C, D>, D => D, AsComputed;
-    4: [C, Other, D] Either<C, Other>, D => C, ();
-    5: [F: Formula<Size = usize>, D] F, D => D, Annotated<D, usize>;
-    6: [F: Formula<Size: Count>, D] F, D => F::Size, ();
-    7: [F: Formula, D: Count] F, D => D, Annotated<D, F::Size>;
-    8: [F: Formula, D: Computed] F, D => F::Size, ();
-    9: [F: Formula<Size: ComputedFrom<D>>, D] F, D => F::Size, ();
-    10: [F: Formula<Size: Computed>, D] F, D => D, Annotated<D, F::Size>;
-    11: [F: Formula, D] F, D => F::Size, ();
+    2: [F: Formula] F, usize => usize, Annotated<usize, usize>;
+    3: [F: Formula<Size = usize>, D] F, D => D, Annotated<D, usize>;
+    4: [F: Formula<Size: Count>, D] F, D => F::Size, ();
+    5: [F: Formula, D: Count] F, D => D, Annotated<D, F::Size>;
+    6: [F: Formula, D: Computed] F, D => F::Size, ();
+    7: [F: Formula<Size: ComputedFrom<D>>, D] F, D => F::Size, ();
+    8: [F: Formula<Size: Computed>, D] F, D => D, Annotated<D, F::Size>;
+    9: [F: Formula, D] F, D => F::Size, ();
+}
+
+rules! {
+    0: [E: Either<Usual = D>, D] OneOf<E>, D => D, AsComputed;
+    1: [E: Either<Other = D>, D] OneOf<E>, D => D, AsComputed;
+    2: [E: Either, D] OneOf<E>, D => E::Usual, ();
 }
 
 /// What the type of a macro's result claims about a computed size, for the op to check. It is `()` in concrete code.

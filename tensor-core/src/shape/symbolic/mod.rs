@@ -14,7 +14,6 @@ pub use self::{annotation::*, product::Merged, sum::Parts};
 use super::{
     arithmetic::FLOOR,
     count::Count,
-    fixed::FixedSize,
     number::{Minus, Plus},
     size::Dim,
     size_expr::{CeilRatio, Difference, Minimum, Sum},
@@ -46,11 +45,6 @@ pub const LAST_RULE: u8 = 14;
 impl<F> Rewrite<LAST_RULE> for F {
     type Out = F;
 }
-
-/// A size that has no name and is not generic.
-pub trait Plain: Count {}
-impl Plain for usize {}
-impl<D: FixedSize + Count> Plain for D {}
 
 type Case<N, Positive, Zero, Neither> = <N as Spell>::DimCase<Positive, Zero, Neither>;
 type Size<N> = Spelled<N, usize>;

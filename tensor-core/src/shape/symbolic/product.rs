@@ -5,12 +5,14 @@
 
 use typenum::U1;
 
-use super::{Divided, Formula, Multiplied, Plain, Rewrite, Size, Symbolic};
+use super::{Divided, Formula, Multiplied, Rewrite, Size, Symbolic};
 use crate::shape::{
     arithmetic::ResultOf,
     count::Count,
+    fixed::FixedSize,
     names::Names,
     number::{ExactDiv, Number},
+    rule::Known,
     size::{Dim, Inferred, Times},
     size_expr::Ratio,
 };
@@ -80,7 +82,7 @@ macro_rules! tuple_factors {
 tuple_factors!(A B C D E F G H);
 
 impl<L: Factors<Above, R::List>, R: Factors<Below, ()>> Symbolic for Ratio<L, R> {
-    type Formula = Fraction<L::List>;
+    type Formula = <L::List as Known>::Then<Fraction<L::List>>;
 }
 
 /// The product of the sizes `F`, in an op on the shape `S`. If any size of `S` is generic, it can be annotated.
@@ -92,8 +94,13 @@ impl<S: Count, F: Count> Count for Merged<S, F> {
 }
 
 impl<S, F: Factors<Above, ()>> Symbolic for Merged<S, F> {
-    type Formula = Fraction<F::List>;
+    type Formula = <F::List as Known>::Then<Fraction<F::List>>;
 }
+
+/// A size that has no name and is not generic.
+pub trait Plain {}
+impl Plain for usize {}
+impl<D: FixedSize> Plain for D {}
 
 /// A fraction whose next factor is `D`.
 type Next<D, S, Rest, Done, P, Q> = Fraction<(Factor<D, S>, Rest), Done, P, Q>;

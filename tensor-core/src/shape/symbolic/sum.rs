@@ -6,11 +6,10 @@
 use typenum::{U0, U1};
 
 use super::{
-    Either, Formula, Multiplied, Plain, Rewrite, Shifted, Size, Symbolic,
+    Either, Formula, Multiplied, Rewrite, Shifted, Size, Symbolic,
     product::{Above, Factor, Fraction},
 };
 use crate::shape::{
-    count::Count,
     fixed::FixedSize,
     number::{Number, Plus},
     size::Dim,
@@ -20,18 +19,8 @@ use crate::shape::{
 /// The sum `F` of the sizes that are joined. `REPEATED` says that all the parts are one variable.
 pub struct Parts<F, const REPEATED: bool>(pub F);
 
-/// A sum of plain sizes.
-pub trait AllPlain {}
-impl<D: Plain> AllPlain for D {}
-impl<L: AllPlain, R: AllPlain> AllPlain for Sum<L, R> {}
-
-impl<F: AllPlain + Count, const REPEATED: bool> Count for Parts<F, REPEATED> {
-    type Number = F::Number;
-    type Names = F::Names;
-}
-
-impl<F, const REPEATED: bool> Symbolic for Parts<F, REPEATED> {
-    type Formula = Self;
+impl<F: Addends, const REPEATED: bool> Symbolic for Parts<F, REPEATED> {
+    type Formula = Terms<F::List<()>, (), U0>;
 }
 
 /// A size, or a sum of sizes.
@@ -51,18 +40,16 @@ impl<L: Addends, R: Addends> Addends for Sum<L, R> {
     type List<Rest> = L::List<R::List<Rest>>;
 }
 
-// A name can have a different value in each part, as when new tokens join those in a cache. So `Seq + Seq` is `2 * Seq`
-// only if the parts are one variable, or if an annotation says so.
-impl<F: Count + Addends> Rewrite<0> for Parts<F, false> {
-    type Out = Either<usize, F::Total>;
+// In concrete code. A name can have a different value in each part, as when new tokens join those in a cache. So
+// `Seq + Seq` is `2 * Seq` only if the parts are one variable, or if an annotation says so.
+impl<F: Addends> Either for Parts<F, false> {
+    type Usual = usize;
+    type Other = F::Total;
 }
 
-impl<F: Count + Addends> Rewrite<0> for Parts<F, true> {
-    type Out = Either<F::Total, usize>;
-}
-
-impl<F: Addends, const REPEATED: bool> Rewrite<1> for Parts<F, REPEATED> {
-    type Out = Terms<F::List<()>, (), U0>;
+impl<F: Addends> Either for Parts<F, true> {
+    type Usual = F::Total;
+    type Other = usize;
 }
 
 /// A sum. `Pending` is a list of sizes, `Done` is a list of [`Term`]s, and the fixed sizes so far add up to `N`.

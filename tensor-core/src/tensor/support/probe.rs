@@ -6,7 +6,9 @@
 use std::ops::Deref;
 
 use super::never;
-use crate::shape::{Count, LAST_RULE, OrUnknown, Rewrite, Settle, Symbolic, Uninferred, Value};
+use crate::shape::{
+    Count, Known, LAST_RULE, Names, OneOf, OrUnknown, Parts, Rewrite, Settle, Symbolic, Uninferred, Value,
+};
 
 /// A size expression that is about to be evaluated. If it contains a type parameter, it is not a `Count`.
 pub struct Probe<F>(F);
@@ -48,8 +50,15 @@ impl<F: Count> Probe<F> {
     }
 }
 
+impl<F: Count, const REPEATED: bool> Probe<Parts<F, REPEATED>> {
+    pub fn evaluate<D>(&self) -> Total<D, F, REPEATED> {
+        never()
+    }
+}
+
 impl<F: Symbolic> InGenericCode<F> {
-    pub fn evaluate<D>(&self) -> Open<D, F::Formula> {
+    /// If the shape is not inferred yet, as in a closure, then neither is the result, and rustc asks for its type.
+    pub fn evaluate<D>(&self) -> <F::Formula as Known>::Then<Open<D, F::Formula>> {
         never()
     }
 }
@@ -76,6 +85,17 @@ impl<F> Exact<F> {
         never()
     }
 }
+
+/// The sum `F` of the concrete sizes that `cat!` joins. Unless they are all fixed, its size `D` is open.
+pub struct Total<D, F, const REPEATED: bool>(D, F);
+
+impl<D, F, const REPEATED: bool> Total<D, F, REPEATED> {
+    pub fn simplify(self) -> Self {
+        self
+    }
+}
+
+next_case! { [D, F, const REPEATED: bool] Total<D, F, REPEATED> => Open<D, OneOf<Parts<F, REPEATED>>>; }
 
 /// The formula `F`, to which the rule `RULE` is tried next. Its size `D` is open until it is settled.
 pub struct Open<D, F, const RULE: u8 = 0>(D, F);
@@ -114,6 +134,10 @@ pub trait Evaluation {
 
 impl<F: Count> Evaluation for Exact<F> {
     type Value = Value<F>;
+}
+
+impl<D, F: Count, const REPEATED: bool> Evaluation for Total<D, F, REPEATED> {
+    type Value = <F::Names as Names>::Case<Value<F>, Uninferred<D>, Uninferred<D>>;
 }
 
 impl<D, F> Evaluation for Open<D, F> {
