@@ -48,6 +48,13 @@ fn a_vector_broadcasts_from_either_side() {
 }
 
 #[test]
+fn a_list_can_hold_the_last_axis() {
+    assert_any_rank!(|x| -> dim![4] {
+        x.flip(axes![-1]) / x.std_dims(axes![-1; keepdim], 0.0) + x.cumsum_dims(axes![-1])
+    });
+}
+
+#[test]
 fn products_with_a_matrix_and_a_vector() {
     fn scores<S: EndsWith<W>, W: Dim>(x: &Tensor<S>, query: &Tensor<shape![W]>) -> Tensor<S::Leading> {
         x.matmul(query) + x.sum_dim::<-1>() + x.select::<-1>(0)
@@ -74,6 +81,18 @@ fn a_generic_layer_takes_names_and_eight_axes() {
     let x = randn![Batch(2), 1, Seq(3), 1, 1, 1, 1, Width(2)];
     assert_eq!(residual(&layer, &x), &x + layer.forward(&x));
     crate::assert_panics(|| layer.forward(&zeros![Width(3)]), &["`Width` is both 3 and 2"]);
+}
+
+#[test]
+fn the_last_size_can_be_computed() {
+    fn gated<S: EndsWith<W>, W: Dim>(x: &Tensor<S>, up: &Linear<W, dim![4 * W]>) -> Tensor<WithLast<S, dim![2 * W]>> {
+        let [value, gate] = chunk!(up.forward(x), 2, dim = -1);
+        value * gate.silu()
+    }
+    let (x, up) = (randn![Batch(2), 5, 3], Linear::new(dim![3], dim![12]));
+    let y: Tensor<shape![Batch, 5, 6]> = gated(&x, &up);
+    let wide = up.forward(&x);
+    assert_eq!(y, slice!(wide[..., ..6]) * slice!(wide[..., 6..]).silu());
 }
 
 #[test]

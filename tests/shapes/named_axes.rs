@@ -119,6 +119,15 @@ fn generic_code_names_an_axis_by_its_parameter() {
 }
 
 #[test]
+fn a_computed_size_is_a_name_too() {
+    fn by_head<B: Dim, E: Dim, H: Dim>(x: &Tensor<shape![B, E]>, heads: H) -> Tensor<shape![H, B]> {
+        let split = view!(x, x.shape().0, heads, -1);
+        permute!(split, H, B, -1).sum_dims(axes![E / H])
+    }
+    same(by_head(&tensor![[1.0, 2.0, 3.0, 4.0]], dim![2]), tensor![[3.0], [7.0]]);
+}
+
+#[test]
 fn code_generic_over_rank_takes_its_callers_axes() {
     fn rms<S: Shape + HasAxes<A, Out = Out>, A, Out: Shape>(x: &Tensor<S>, axes: A) -> Tensor<Out> {
         x.square().mean_dims(axes).sqrt()

@@ -1,6 +1,7 @@
 //! Shapes of any rank that end in a known size, which is what most layers take.
 
 use super::{
+    axes::{Axis, HasAxes, Keepdim},
     axis::{CutAxis, HasAxis},
     broadcast::Broadcast,
     fixed::One,
@@ -13,8 +14,8 @@ use super::{
 /// The shape has any leading axes, and then one of size `W`.
 ///
 /// This one bound allows the linear and norm layers, a product with a matrix, broadcasting with a vector of size `W`,
-/// and ops along the axis -1. Their results keep the bound, so such calls can be chained. [`WithLast`] spells a result
-/// with another last size.
+/// and reductions, softmax and macros such as `chunk!` along the axis -1. Their results keep the bound, so such calls
+/// can be chained. [`WithLast`] spells a result with another last size.
 ///
 /// ```
 /// use tenshape::{nn::Linear, prelude::*, shapes::EndsWith};
@@ -38,7 +39,9 @@ pub trait EndsWith<W: Dim>:
         Size = W,
         Without = <Self as EndsWith<W>>::Leading,
         Kept = <<Self as EndsWith<W>>::Leading as LeadingAxes>::Then<One>,
-    > + Broadcast<(W,), Out = Self>
+    > + HasAxes<(Axis<-1>,), Out = <Self as EndsWith<W>>::Leading>
+    + HasAxes<Keepdim<(Axis<-1>,)>, Out = <<Self as EndsWith<W>>::Leading as LeadingAxes>::Then<One>>
+    + Broadcast<(W,), Out = Self>
     + Normalize<(W,)>
     + Cat<Self, -1, Out = Self, Added = W>
 {

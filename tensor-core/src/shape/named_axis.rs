@@ -15,7 +15,7 @@ use super::{
 /// impl fails with the message of [`NamedOnce`].
 #[diagnostic::on_unimplemented(
     message = "shape `{Self}` has no axis named `{Name}`",
-    label = "name one of the shape's sizes, or give the axis's number"
+    label = "name one of the shape's sizes, or give the axis's number, as code generic over rank must"
 )]
 pub trait HasAxisNamed<Name, Tag, const DIM: isize> {}
 

@@ -146,6 +146,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![1.9, -1.9].to_dtype::<i64>(), tensor![1, -1]);
     /// ```
     #[doc(alias("float", "double", "long", "half"))]
+    #[hint("the dtype is a type parameter: write `x.to_dtype::<f32>()`")]
     #[track_caller]
     pub fn to_dtype<U: Element>(&self) -> Tensor<S, U> {
         Tensor::from_op(self.untyped.to_dtype(U::DTYPE))

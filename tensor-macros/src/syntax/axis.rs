@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{BinOp, Expr, Ident, Result, ext::IdentExt};
+use syn::{Expr, Ident, Result, ext::IdentExt};
 
 use super::{MAX_RANK, Site, number::Literal, peel, reject, size::Size};
 use crate::expansion::Root;
@@ -64,9 +64,7 @@ fn is_name(axis: &Expr) -> bool {
             name.starts_with(char::is_uppercase)
                 && (name.contains(char::is_lowercase) || name.matches(char::is_alphabetic).count() == 1)
         }),
-        Expr::Binary(product) if matches!(product.op, BinOp::Mul(_)) => {
-            is_name(&product.left) || is_name(&product.right)
-        }
+        Expr::Binary(size) => is_name(&size.left) || is_name(&size.right),
         Expr::Macro(call) => call.mac.path.segments.last().is_some_and(|last| last.ident == "dim"),
         _ => false,
     }

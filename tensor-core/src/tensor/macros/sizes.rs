@@ -101,7 +101,7 @@ macro_rules! dims {
 
 /// A list of axes, by number or by name, for [`flip`](crate::Tensor::flip) and the methods that end in `_dims`.
 ///
-/// A name is the type of a size: one from [`dims!`](crate::dims), a parameter `W: Dim`, a product, or any `dim![..]`. The
+/// A name is the type of a size: one from [`dims!`](crate::dims), a parameter `W: Dim`, a formula, or any `dim![..]`. The
 /// shape must have it exactly once. With `; keepdim` after the list, a reduction keeps each axis with size 1.
 ///
 /// ```
