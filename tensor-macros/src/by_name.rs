@@ -7,11 +7,12 @@ use syn::{FnArg, GenericParam, ImplItemFn, Pat, Result, parse_quote_spanned};
 use crate::syntax::reject;
 
 /// Generates the `_dims` form of `method`, whose impl or trait must call the tensor's shape `S`.
-pub fn dims_form(method: TokenStream) -> Result<TokenStream> {
+pub fn dims_form(method: TokenStream, has_keepdim: bool) -> Result<TokenStream> {
     let ImplItemFn { attrs, vis, mut sig, .. } = syn::parse2(method)?;
     let (name, span) = (sig.ident.clone(), sig.ident.span());
     let text = name.to_string();
-    let reduction = text.strip_suffix("_dim").filter(|_| sig.output.to_token_stream().to_string().contains("Without"));
+    let removes_axis = sig.output.to_token_stream().to_string().contains("Without");
+    let reduction = if has_keepdim { Some(text.as_str()) } else { text.strip_suffix("_dim").filter(|_| removes_axis) };
     let (stem, in_place) = text.strip_suffix('_').map_or((text.as_str(), ""), |stem| (stem, "_"));
     let stem = stem.strip_suffix("_dim").unwrap_or(stem);
     sig.ident = format_ident!("{stem}_dims{in_place}", span = span);

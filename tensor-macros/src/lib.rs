@@ -45,9 +45,11 @@ pub fn brief_bounds(anchor: TokenStream, items: TokenStream) -> TokenStream {
 /// Gives a method such as `sort::<DIM>(descending)` the form `sort_dims(axes![Seq], descending)`.
 ///
 /// `scatter_` gets `scatter_dims_`. A reduction `max_dim` gets `max_dims`, which calls `max_keepdim` if its list says so.
+/// Mark a reduction whose name lacks the `_dim` with `#[by_name(keepdim)]`.
 #[proc_macro_attribute]
-pub fn by_name(_: TokenStream, mut method: TokenStream) -> TokenStream {
-    let form = by_name::dims_form(method.clone().into()).unwrap_or_else(syn::Error::into_compile_error);
+pub fn by_name(keepdim: TokenStream, mut method: TokenStream) -> TokenStream {
+    let form =
+        by_name::dims_form(method.clone().into(), !keepdim.is_empty()).unwrap_or_else(syn::Error::into_compile_error);
     method.extend(TokenStream::from(form));
     method
 }

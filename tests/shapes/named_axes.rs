@@ -28,6 +28,8 @@ fn reductions() {
     same(x.argmax_dims(axes![Seq; keepdim]), x.argmax_keepdim::<1>());
     same(x.argmin_dims(axes![-1]), x.argmin_dim::<2>());
     same(x.max_dims(axes![Seq]), x.max_dim::<1>());
+    same(x.median_dims(axes![Seq; keepdim]), x.median_keepdim::<1>());
+    same(x.kthvalue_dims(axes![Heads; keepdim], 2), x.kthvalue_keepdim::<2>(2));
     same(x.min_dims(axes![0; keepdim]), x.min_keepdim::<0>());
 }
 
@@ -39,6 +41,9 @@ fn methods_along_an_axis() {
     same(x.cumsum_dims(axes![Batch]), x.cumsum::<0>());
     same(x.sort_dims(axes![Seq], true), x.sort::<1>(true));
     same(x.roll_dims(axes![Heads], 1), x.roll::<2>(1));
+    same(x.cummax_dims(axes![Seq]), x.cummax::<1>());
+    same(x.diff_dims(axes![Seq]), x.diff::<1>());
+    same(x.cosine_similarity_dims(axes![Seq], &x.exp()), x.cosine_similarity::<1>(&x.exp()));
     same(x.flip(axes![Heads, Batch]), x.flip(axes![2, 0]));
 }
 

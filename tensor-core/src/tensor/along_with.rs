@@ -14,7 +14,9 @@ use super::{
 };
 use crate::{
     Element, Float, Numeric, QuantileMethod,
-    shape::{BroadcastInto, CompareAlong, Cross, CutAxis, Dim, HasAxis, NewAxis, One, Resized, Shape, SizeAt, Sizes},
+    shape::{
+        Along, BroadcastInto, CompareAlong, Cross, CutAxis, Dim, HasAxis, NewAxis, One, Resized, Shape, SizeAt, Sizes,
+    },
 };
 
 /// `S` with the size of the axis `DIM` multiplied by `N`.
@@ -107,7 +109,7 @@ pub trait AlongAxis<S: Shape, T: Element, R>: Sealed<S, T> {
     /// ```
     #[by_name]
     #[track_caller]
-    fn cross<const DIM: isize>(&self, other: &Tensor<R, T>) -> Tensor<<S as Cross<R, DIM>>::Out, T>
+    fn cross<const DIM: isize>(&self, other: &Tensor<R, T>) -> Tensor<<Along<S, DIM> as Cross<R, DIM>>::Out, T>
     where
         S: Cross<R, DIM>,
         R: Shape,
@@ -126,7 +128,10 @@ pub trait AlongAxis<S: Shape, T: Element, R>: Sealed<S, T> {
     /// ```
     #[by_name]
     #[track_caller]
-    fn cosine_similarity<const DIM: isize>(&self, other: &Tensor<R, T>) -> Tensor<<S as CompareAlong<R, DIM>>::Out, T>
+    fn cosine_similarity<const DIM: isize>(
+        &self,
+        other: &Tensor<R, T>,
+    ) -> Tensor<<Along<S, DIM> as CompareAlong<R, DIM>>::Out, T>
     where
         S: CompareAlong<R, DIM>,
         R: Shape,
@@ -143,7 +148,7 @@ pub trait AlongAxis<S: Shape, T: Element, R>: Sealed<S, T> {
         &self,
         other: &Tensor<R, T>,
         eps: f64,
-    ) -> Tensor<<S as CompareAlong<R, DIM>>::Out, T>
+    ) -> Tensor<<Along<S, DIM> as CompareAlong<R, DIM>>::Out, T>
     where
         S: CompareAlong<R, DIM>,
         R: Shape,

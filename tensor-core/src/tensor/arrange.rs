@@ -11,8 +11,11 @@ use super::{
 use crate::{
     DynTensor, Element, Numeric,
     error::error,
-    shape::{CutAxis, Diag, Dim, Embed, One, SameShape, Shape, Sizes, Tile},
+    shape::{Along, CutAxis, Diag, Dim, Embed, One, Resized, SameShape, Shape, SizeAt, Sizes, Tile},
 };
+
+/// `S` with one element fewer on the axis `DIM`.
+type Differences<S, const DIM: isize> = Resized<S, DIM, <SizeAt<S, DIM> as Dim>::Minus<One>>;
 
 /// A tuple of two to four references to vectors of `T`, as [`meshgrid`](Tensor::meshgrid) takes. The trait is sealed.
 #[diagnostic::on_unimplemented(
@@ -174,11 +177,11 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// ```
     #[by_name]
     #[track_caller]
-    pub fn diff<const DIM: isize>(&self) -> Tensor<S::With<<S::Size as Dim>::Minus<One>>, T>
+    pub fn diff<const DIM: isize>(&self) -> Tensor<Differences<Along<S, DIM>, DIM>, T>
     where
         S: CutAxis<DIM>,
     {
-        const { assert_possible(<S::With<<S::Size as Dim>::Minus<One>>>::KINDS) };
+        const { assert_possible(<Differences<S, DIM>>::KINDS) };
         Tensor::verified("diff", self.untyped.diff(1, DIM))
     }
 }

@@ -45,6 +45,7 @@ habits! {
     chunk: "`chunk` is a macro", "write `chunk!(x, 3, dim = -1)`";
     split: "`split` is a macro", "write `split!(x, [1, 3], dim = -1)`";
     topk: "`topk` is a macro", "write `topk!(x, 5, dim = -1)`";
+    pad: "`pad` is a macro", "write `pad!(x, [1, 1])`";
     diagonal: "`diagonal` is a macro", "write `diagonal!(x)`";
     cat stack einsum: "an op on a list of tensors is a macro",
         "write `cat!([x, y], dim = 1)`, `stack!([x, y])` or `einsum!(equation, x, y)`";

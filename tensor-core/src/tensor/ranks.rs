@@ -1,6 +1,6 @@
 //! The elements at given ranks in sorted order.
 
-use tenshape_macros::{brief_bounds, by_name};
+use tenshape_macros::{brief_bounds, by_name, hint};
 
 use super::{
     Tensor,
@@ -55,7 +55,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![[30, 10, 20]].kthvalue::<1>(2), (tensor![20], tensor![2]));
     /// ```
-    #[by_name]
+    #[by_name(keepdim)]
     #[track_caller]
     pub fn kthvalue<const DIM: isize>(&self, k: usize) -> WithIndices<S::Without, T>
     where
@@ -72,7 +72,6 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![30, 10, 20].kthvalue_keepdim::<0>(1), (tensor![10], tensor![1]));
     /// ```
-    #[by_name]
     #[track_caller]
     pub fn kthvalue_keepdim<const DIM: isize>(&self, k: usize) -> WithIndices<S::Kept, T>
     where
@@ -89,6 +88,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![[9, 1], [4, 2]].median().item(), 2);
     /// ```
+    #[hint("for one axis, write `x.median_dim::<1>()`, or `x.median_dims(axes![Seq])`")]
     #[track_caller]
     pub fn median(&self) -> Tensor<(), T>
     where
@@ -137,6 +137,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![[9.0, 1.0], [4.0, 2.0]].quantile(0.5).item(), 3.0);
     /// ```
+    #[hint("for one axis, write `x.quantile_dim::<1>(q)`, or `x.quantile_dims(axes![Seq], q)`")]
     #[track_caller]
     pub fn quantile(&self, q: f64) -> Tensor<(), T>
     where

@@ -102,7 +102,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     #[by_name]
     #[hint("write `x.unsqueeze::<0>()`, or `x.unsqueeze_dims(axes![Seq])`")]
     #[track_caller]
-    pub fn unsqueeze<const DIM: isize>(&self) -> Tensor<S::Inserted<One>, T>
+    pub fn unsqueeze<const DIM: isize>(&self) -> Tensor<<Along<S, DIM> as NewAxis<DIM>>::Inserted<One>, T>
     where
         S: NewAxis<DIM>,
     {
@@ -173,7 +173,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     #[by_name]
     #[hint("write `x.unbind::<0>()`, or `x.unbind_dims(axes![Seq])`")]
     #[track_caller]
-    pub fn unbind<const DIM: isize>(&self) -> Vec<Tensor<S::Slice, T>>
+    pub fn unbind<const DIM: isize>(&self) -> Vec<Tensor<<Along<S, DIM> as CutAxis<DIM>>::Slice, T>>
     where
         S: CutAxis<DIM>,
     {

@@ -4,9 +4,12 @@ use tenshape_macros::{brief_bounds, by_name};
 
 use crate::{
     Element, Float,
-    shape::{CutAxis, Dim, Fixed, Shape, Sizes, Slopes},
+    shape::{Along, CutAxis, Dim, Fixed, Resized, Shape, SizeAt, Sizes, Slopes},
     tensor::{Tensor, assertions::assert_possible, shape_check::check_operands},
 };
+
+/// `S` with half the size on the axis `DIM`.
+type Halved<S, const DIM: isize> = Resized<S, DIM, <SizeAt<S, DIM> as Dim>::DividedBy<Fixed<2>>>;
 
 #[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
@@ -18,12 +21,12 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// ```
     #[by_name]
     #[track_caller]
-    pub fn glu<const DIM: isize>(&self) -> Tensor<S::With<<S::Size as Dim>::DividedBy<Fixed<2>>>, T>
+    pub fn glu<const DIM: isize>(&self) -> Tensor<Halved<Along<S, DIM>, DIM>, T>
     where
         S: CutAxis<DIM>,
         T: Float,
     {
-        const { assert_possible(<S::With<<S::Size as Dim>::DividedBy<Fixed<2>>>>::KINDS) };
+        const { assert_possible(<Halved<S, DIM>>::KINDS) };
         Tensor::verified("glu", self.untyped.glu(DIM))
     }
 
