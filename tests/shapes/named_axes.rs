@@ -110,6 +110,7 @@ fn a_constant_is_still_a_number() {
     }
     let x = cube();
     same(reversed::<_, 1>(&x), x.flip(axes![AXIS]));
+    same(narrow!(x, { AXIS } + 1, 0, 1), narrow!(x, Heads, 0, 1));
     same(narrow!(x, AXIS, 0, 1), narrow!(x, Seq, 0, 1));
 }
 

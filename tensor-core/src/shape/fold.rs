@@ -4,7 +4,7 @@ use super::{
     pair::Agree,
     rule::{Rule, decide},
     size::Dim,
-    tuple::{Shape, Sizes},
+    tuple::Shape,
 };
 
 /// The shape is `[batch, channels, rows, columns]` of windows, each of which [`unfold2d`](crate::Tensor::unfold2d)
@@ -13,7 +13,7 @@ use super::{
     message = "cannot unfold windows of shape `{Self}`",
     label = "the input must be `[batch, channels, height, width]` or `[channels, height, width]`"
 )]
-pub trait ToColumns<Taps>: Sizes {
+pub trait ToColumns<Taps>: Shape {
     /// The shape of the result.
     type Out: Shape;
 }
@@ -28,7 +28,7 @@ pub struct Unfolding<S, Taps>(S, Taps);
     message = "cannot fold shape `{Self}` into images of the sizes `{Image}`, which have `{Windows}` windows",
     label = "it must be `[batch, channels * taps, windows]` or `[channels * taps, windows]`"
 )]
-pub trait FromColumns<Taps, Windows, Image>: Sizes {
+pub trait FromColumns<Taps, Windows, Image>: Shape {
     /// The shape of the result.
     type Out: Shape;
 }

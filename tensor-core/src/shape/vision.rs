@@ -7,7 +7,7 @@ use super::{
     rule::{Rule, decide},
     size::Dim,
     size_expr::{IsDefined, Value},
-    tuple::{AsTuple, Shape, Sizes},
+    tuple::{AsTuple, Shape},
 };
 
 type Multiplied<L, R> = <L as Dim>::Times<R>;
@@ -36,7 +36,7 @@ pub struct ScaleFactor<F>(pub F);
     message = "cannot resize shape `{Self}` to `{To}`",
     label = "it must be `[batch, channels, ..]` with one to three spatial axes, and a size or a factor for each"
 )]
-pub trait Resize<To>: Sizes {
+pub trait Resize<To>: Shape {
     /// The shape of the result.
     type Out: Shape;
 }
@@ -60,7 +60,7 @@ bare_numbers!([] f64, [] i32, [] usize, [const N: usize] Fixed<N>);
     message = "cannot sample shape `{Self}` at a grid of shape `{Grid}`",
     label = "`[batch, channels, height, width]` takes `[batch, rows, columns, 2]`, and a volume one more axis and 3"
 )]
-pub trait SampleAt<Grid>: Sizes {
+pub trait SampleAt<Grid>: Shape {
     /// The shape of the result.
     type Out: Shape;
 }
@@ -74,7 +74,7 @@ pub struct Sampling<S, Grid>(S, Grid);
     message = "cannot make a grid from matrices of shape `{Self}` for images of shape `{Images}`",
     label = "`[batch, channels, height, width]` takes `[batch, 2, 3]`, and a volume `[batch, 3, 4]`"
 )]
-pub trait AffineGrid<Images>: Sizes {
+pub trait AffineGrid<Images>: Shape {
     /// The shape of the grid.
     type Out: Shape;
 }
@@ -89,10 +89,10 @@ pub struct Transforming<S, Images>(S, Images);
     message = "cannot take shape `{Self}` for samples with `{Channels}` channels and {AXES} spatial axes",
     label = "it must be `[batch, channels, sizes..]` or `[channels, sizes..]`"
 )]
-pub trait Instances<Channels, const AXES: usize>: Sizes {}
+pub trait Instances<Channels, const AXES: usize>: Shape {}
 
 #[diagnostic::do_not_recommend]
-impl<S: Sizes, Channels, const AXES: usize> Instances<Channels, AXES> for S where
+impl<S: Shape, Channels, const AXES: usize> Instances<Channels, AXES> for S where
     MatchingInstances<S, Channels, AXES>: Rule
 {
 }
@@ -170,7 +170,7 @@ grid_axes! {
     message = "cannot shuffle the channels of shape `{Self}` into pixels by a factor of `{Factor}`",
     label = "it needs `[.., channels, h, w]`, where the factor squared divides the channels; make a generic count `usize`"
 )]
-pub trait ShufflePixels<Factor>: Sizes {
+pub trait ShufflePixels<Factor>: Shape {
     /// The shape of the result.
     type Out: Shape;
 }
@@ -198,7 +198,7 @@ where
     message = "cannot unshuffle the pixels of shape `{Self}` into channels by a factor of `{Factor}`",
     label = "it needs `[.., channels, h, w]`, where the factor divides `h` and `w`; make a generic size `usize` first"
 )]
-pub trait UnshufflePixels<Factor>: Sizes {
+pub trait UnshufflePixels<Factor>: Shape {
     /// The shape of the result.
     type Out: Shape;
 }

@@ -28,7 +28,9 @@ impl AxisArgument {
                 return reject(expr, "expected one axis; where several are allowed, list them without brackets");
             }
             Expr::Block(block) => Size::constant(&block.block).as_constant().into_token_stream(),
-            expr => quote!({ #expr }),
+            expr @ (Expr::Lit(_) | Expr::Path(_) | Expr::Unary(_)) => quote!({ #expr }),
+            // In bare braces, an expression that starts with a block would be read as a statement.
+            expr => quote!({ ::core::convert::identity(#expr) }),
         };
         let number = match Literal::parse(expr)? {
             Some(Literal::Integer(-1)) => Number::Last,
