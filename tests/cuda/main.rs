@@ -69,6 +69,8 @@ mod non_finite;
 mod out_of_range_numbers;
 #[path = "../runtime/sequence_layers.rs"]
 mod sequence_layers;
+#[path = "../runtime/special_functions.rs"]
+mod special_functions;
 #[path = "../runtime/windows.rs"]
 mod windows;
 

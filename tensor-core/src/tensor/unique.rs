@@ -19,23 +19,13 @@ fn with_counts<V: Shape, I: Shape, T: Element>(
     (Tensor::trusted(values), Tensor::trusted(inverse), Tensor::trusted(counts))
 }
 
-/// The docs of a form of `$all`, with an example on `[3, 3, 1, 3]`.
+/// The docs of a form of `$base`, with an example on `[3, 3, 1, 3]` that binds its result to `$pattern`.
 macro_rules! docs {
-    ($all:ident, $what:literal, $name:ident $turbofish:literal, $result:expr) => {
+    ($base:ident, $what:literal, $pattern:literal = $name:ident $turbofish:literal, $($part:ident = $value:literal),+) => {
         concat!(
-            "[`",
-            stringify!($all),
-            "`](Self::",
-            stringify!($all),
-            ")",
-            $what,
-            "\n\n```\n# use tenshape::prelude::*;\n",
-            "assert_eq!(tensor![3, 3, 1, 3].",
-            stringify!($name),
-            $turbofish,
-            "(), ",
-            $result,
-            ");\n```"
+            "[`", stringify!($base), "`](Self::", stringify!($base), ")", $what, "\n\n```\n# use tenshape::prelude::*;\n",
+            "let ", $pattern, " = tensor![3, 3, 1, 3].", stringify!($name), $turbofish, "();\n",
+            $("assert_eq!(", stringify!($part), ", ", $value, ");\n",)+ "```"
         )
     };
 }
@@ -43,7 +33,7 @@ macro_rules! docs {
 macro_rules! unique_forms {
     ($(
         $(#[$doc:meta])*
-        $all:ident, $dim:ident, $all_counted:ident, $dim_counted:ident: $values:literal, $inverse_and_counts:literal;
+        $all:ident, $dim:ident, $all_counted:ident, $dim_counted:ident: $values:literal, $inverse:literal, $counts:literal;
     )*) => {
         #[brief_bounds]
         impl<S: Shape, T: Element> Tensor<S, T> {$(
@@ -53,7 +43,10 @@ macro_rules! unique_forms {
                 Tensor::from_op(self.untyped.$all())
             }
 
-            #[doc = docs!($all, " of the slices along the axis `DIM`, which compare as words do in a dictionary.", $dim "::<0>", $values)]
+            #[doc = docs!(
+                $all, " of the slices along the axis `DIM`, which compare as words do in a dictionary.",
+                "values" = $dim "::<0>", values = $values
+            )]
             #[by_name]
             #[track_caller]
             pub fn $dim<const DIM: isize>(&self) -> Tensor<S::With<usize>, T>
@@ -65,7 +58,7 @@ macro_rules! unique_forms {
 
             #[doc = docs!(
                 $all, ", the index in that of each element, and the counts: PyTorch's `return_inverse` and `return_counts`.",
-                $all_counted "", concat!("(", $values, ", ", $inverse_and_counts, ")")
+                "(values, inverse, counts)" = $all_counted "", values = $values, inverse = $inverse, counts = $counts
             )]
             #[track_caller]
             pub fn $all_counted(&self) -> WithCounts<(usize,), S, T> {
@@ -74,7 +67,7 @@ macro_rules! unique_forms {
 
             #[doc = docs!(
                 $dim, ", the index in that of each slice, and the counts.",
-                $dim_counted "::<0>", concat!("(", $values, ", ", $inverse_and_counts, ")")
+                "(values, inverse, counts)" = $dim_counted "::<0>", values = $values, inverse = $inverse, counts = $counts
             )]
             #[by_name]
             #[track_caller]
@@ -95,7 +88,7 @@ unique_forms! {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![3, 3, 1, 3].unique(), tensor![1, 3]);
     /// ```
-    unique, unique_dim, unique_with_counts, unique_with_counts_dim: "tensor![1, 3]", "tensor![1, 1, 0, 1], tensor![1, 3]";
+    unique, unique_dim, unique_with_counts, unique_with_counts_dim: "tensor![1, 3]", "tensor![1, 1, 0, 1]", "tensor![1, 3]";
 
     /// The elements in row-major order, without those that equal the one before.
     ///
@@ -104,5 +97,5 @@ unique_forms! {
     /// assert_eq!(tensor![3, 3, 1, 3].unique_consecutive(), tensor![3, 1, 3]);
     /// ```
     unique_consecutive, unique_consecutive_dim, unique_consecutive_with_counts, unique_consecutive_with_counts_dim:
-        "tensor![3, 1, 3]", "tensor![0, 0, 1, 2], tensor![2, 1, 1]";
+        "tensor![3, 1, 3]", "tensor![0, 0, 1, 2]", "tensor![2, 1, 1]";
 }

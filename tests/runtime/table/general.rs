@@ -25,7 +25,7 @@ pub fn rows() -> Vec<Row> {
         elementwise!(FLOATS, atanh / atanh_, |x| libm::atanh(x)).fractions().ulps(3.0, 3.0),
         elementwise!(FLOATS, erfc / erfc_, |x| libm::erfc(x)),
         elementwise!(FLOATS, erfinv / erfinv_, |x| erfinv(x)).fractions().ulps(4.0, 4.0),
-        elementwise!(FLOATS, lgamma / lgamma_, |x| libm::tgamma(x).ln()).positive(),
+        elementwise!(FLOATS, lgamma / lgamma_, |x| libm::lgamma(x)).positive(),
         op!(FLOATS, |x| x.digamma()).positive(),
         op!(FLOATS, |x| x.digamma()).between(-3.8, -3.2),
         elementwise!(FLOATS, sinc / sinc_, |x| if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) }),
