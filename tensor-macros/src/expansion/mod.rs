@@ -17,10 +17,13 @@
 //! If the macro computes a size, the last line is `if true { op(..) } else { never(); settle.. }`. rustc checks the
 //! first branch against any annotation, and the second then settles each size that the annotation left open.
 
+mod sizes;
+
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::Expr;
 
+pub use self::sizes::steps_for;
 use crate::syntax::{
     Site,
     axis::{Axis, AxisArgument, find_axis},
@@ -119,12 +122,6 @@ pub struct Operand {
     pub site: Site,
 }
 
-/// The steps to allow for simplifying a product of `factors` generic sizes. The spare ones open up any that are
-/// products or quotients themselves, at two steps each.
-pub fn steps_for(factors: usize) -> usize {
-    factors + 4
-}
-
 /// An expansion under construction.
 pub struct Expansion<'a> {
     root: &'a Root,
@@ -217,79 +214,6 @@ impl<'a> Expansion<'a> {
             use #root::#requirement;
             #check
         }))
-    }
-
-    /// Evaluates a size expression. In generic code its formula is simplified in at most `steps` steps.
-    fn evaluate(&mut self, size_expr: impl ToTokens, steps: usize) -> Ident {
-        if self.target.is_some() {
-            // A write has no result to keep the size in.
-            return self.evaluate_if_concrete(size_expr);
-        }
-        let (root, evaluation) = (self.root, self.fresh());
-        let steps = (0..steps).map(|_| quote!(.simplify()));
-        self.rules.extend(quote!(#evaluation = #root::probe(#size_expr).evaluate() #(#steps)*;));
-        self.settling.push(quote! {
-            let (mut __annotated, __computed, __claim) = #evaluation.settle();
-            __annotated = __computed;
-        });
-        self.evaluations.push(evaluation.clone());
-        self.rule(quote!(#root::value(#evaluation)))
-    }
-
-    /// Evaluates a size expression, which in generic code counts as a `usize`.
-    fn evaluate_if_concrete(&mut self, size_expr: impl ToTokens) -> Ident {
-        let root = self.root;
-        self.rule(quote!(#root::value(#root::probe(#size_expr).evaluate_if_concrete())))
-    }
-
-    /// Requires a size expression to be defined.
-    pub fn check(&mut self, size_expr: TokenStream, failure: Failure) -> Ident {
-        let root = self.root;
-        let value = self.evaluate_if_concrete(size_expr);
-        self.require(quote!(#root::IsDefined(#value)), failure)
-    }
-
-    /// Requires a size expression to be defined, and returns its size.
-    ///
-    /// In generic code, a sum takes one of the `steps` for each term, and a product one for each factor.
-    pub fn solve(&mut self, size_expr: impl ToTokens, steps: usize, failure: Failure) -> Ident {
-        let root = self.root;
-        let value = self.evaluate(size_expr, steps);
-        self.require(quote!(#root::IsDefined(#value)), failure);
-        self.rule(quote!(#root::size_or_unknown(#value)))
-    }
-
-    /// Returns the size of an expression, or `usize` if it is not known.
-    pub fn compute(&mut self, size_expr: impl ToTokens) -> Ident {
-        self.simplify(size_expr, 0)
-    }
-
-    /// Like [`compute`](Self::compute), with `steps` as in [`solve`](Self::solve).
-    pub fn simplify(&mut self, size_expr: impl ToTokens, steps: usize) -> Ident {
-        let root = self.root;
-        let value = self.evaluate(size_expr, steps);
-        self.rule(quote!(#root::size_or_unknown(#value)))
-    }
-
-    /// Returns `whole / count`, and requires the division to be exact if the types show whether it is.
-    pub fn divide(&mut self, whole: &Ident, count: &dyn ToTokens, steps: usize, failure: Failure) -> Ident {
-        let root = self.root;
-        self.check(quote!(#root::Divides(#whole, #count)), failure);
-        self.simplify(quote!(#root::Ratio(#whole, #count)), steps)
-    }
-
-    /// Settles the size that was computed last, with no regard to an annotation, so that another can be computed from it.
-    pub fn settle(&mut self) {
-        self.rules.extend(self.settling.pop());
-    }
-
-    /// Returns a `PhantomData` of what the result's type claims about the size that was computed last.
-    pub fn claim(&mut self) -> TokenStream {
-        let (root, claim) = (self.root, self.fresh());
-        let Some(settling) = self.settling.last_mut() else { return quote!(#root::PhantomData::<()>) };
-        settling.extend(quote!(#root::set_result_type(#claim, __claim);));
-        self.results.push(claim.clone());
-        claim.into_token_stream()
     }
 
     /// Finds `axis` in the operand's shape, if it is given by name.
