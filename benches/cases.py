@@ -170,6 +170,20 @@ SWEEP = [
         for images in forms
         for grad in ("", "_grad")
     ),
+    # Indices. A source has a row or an element for each index. Bags are `MODExCOUNTxLENGTH`, and may have weights.
+    *(
+        f"{name}{grad}:{argument} f32 {operands}"
+        for grad in ("", "_grad")
+        for name, argument, operands in (
+            *(("index_put", mode, "100000x64 20000x64") for mode in ("set", "add")),
+            *(("index_put", mode, "1000x1000 200000") for mode in ("set", "add")),
+            *(("scatter_reduce", mode, "20000x64 200000x64") for mode in ("sum", "mean", "amax")),
+            ("scatter_reduce", "amax", "20000 1000000"),
+            *(("embedding_bag", f"{mode}x2048x50", "100000x64") for mode in ("sum", "mean", "max")),
+            ("embedding_bag", "sumx2048x50", "100000x64 2048x50"),
+        )
+    ),
+    *(f"randperm:{count} f32" for count in (60000, M)),
     # Matrix products
     *(f"matmul f32 500x500{left} 500x500{right}" for left in ("", "/10") for right in ("", "/10")),
     *(f"matmul f32 {batch}x{size}x{size} {batch}x{size}x{size}" for batch, size in ((10000, 4), (1000, 16), (100, 49))),

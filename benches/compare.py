@@ -93,7 +93,8 @@ def agrees(case: str, found: list[float], expected: list[float]) -> bool:
     """Compares fingerprints: the element count, the typical size, and some of the elements."""
     words = case.replace(":", " ").split()
     # Random draws differ, so only their statistics can agree.
-    compared, tolerance = (2, 1e-2) if words[0] == "randn" else (None, max(TOLERANCES.get(word, 0) for word in words))
+    is_random = words[0] in ("randn", "randperm")
+    compared, tolerance = (2, 1e-2) if is_random else (None, max(TOLERANCES.get(word, 0) for word in words))
     pairs = list(zip(found, expected, strict=True))[1:compared]
     return found[0] == expected[0] and all(abs(a - b) <= tolerance * max(abs(b), expected[1]) for a, b in pairs)
 

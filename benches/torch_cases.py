@@ -13,6 +13,7 @@ from functools import partial
 
 import torch
 import torch_convolutions
+import torch_indexing
 import torch_models
 import torch_sequences
 from steps import is_step
@@ -138,6 +139,9 @@ def prepare(case: str, options: argparse.Namespace) -> Work:
         return with_gradients(forward, x) if op.endswith("_grad") else forward
     if op.removesuffix("_grad") in torch_convolutions.OPS:
         return torch_convolutions.in_best_format(partial(convolution, op, argument), x)
+    if op.removesuffix("_grad") in torch_indexing.OPS:
+        forward = torch_indexing.OPS[op.removesuffix("_grad")](argument, x)
+        return with_gradients(forward, x) if op.endswith("_grad") else forward
     match op:
         case "lstm" | "lstm_grad":
             forward, leaves = torch_sequences.lstm(int(argument), x[0])
@@ -168,6 +172,8 @@ def prepare(case: str, options: argparse.Namespace) -> Work:
             return partial(torch.index_select, x[0], 0, scrambled(0, int(argument)) % len(x[0]))
         case "randn":
             return partial(torch.randn, int(argument), dtype=DTYPES[dtype], device=options.device)
+        case "randperm":
+            return partial(torch.randperm, int(argument), device=options.device)
         case "cat":
             return partial(torch.cat, x, int(argument))
         case "contiguous":

@@ -51,6 +51,8 @@ def encode(value: Any, rng: random.Random | None = None) -> Any:
         }
     if isinstance(value, list):
         return [encode(item, rng) for item in value]
+    if isinstance(value, dict):
+        return {name: encode(item, rng) for name, item in value.items()}
     if isinstance(value, torch.dtype):
         return name_of(value)
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -290,6 +290,43 @@ def schedules() -> Tensors:
     }
 
 
+def bags() -> dict[str, Tensors]:
+    torch.manual_seed(0)
+    ragged = {"x": torch.tensor([0, 3, 0, 2, 1]).int(), "offsets": torch.tensor([0, 2, 5]).int()}
+    summed = nn.EmbeddingBag(4, 2, mode="sum", include_last_offset=True)
+    return {
+        "bag_mean": record(nn.EmbeddingBag(4, 2, padding_idx=-1), {"x": torch.tensor([[0, 3, 0], [2, 1, 3]])}),
+        "bag_max": record(nn.EmbeddingBag(4, 2, mode="max"), ragged),
+        "bag_sum": record(summed, ragged | {"scales": torch.randn(5)}),
+    }
+
+
+def distributions() -> dict[str, Tensors]:
+    def case(x: Tensor, y: Tensor, value: Tensor, make: Callable[[Tensor], Any], *properties: str) -> Tensors:
+        """Each result of the distribution that `make` gives for `x`, and its gradient."""
+        p, q = make(x.requires_grad_()), make(y)
+        results = {"log_prob": p.log_prob(value), "entropy": p.entropy(), "kl": torch.distributions.kl_divergence(p, q)}
+        results |= {name: getattr(p, name) for name in properties}
+        gradients = {
+            name: torch.autograd.grad(out.sin().sum(), x, retain_graph=True)[0] for name, out in results.items()
+        }
+        return {"x": x, "y": y, "value": value} | prefixed("out", results) | prefixed("grad", gradients)
+
+    def drawn() -> tuple[Tensor, Tensor]:
+        return torch.rand(2, 3), torch.rand(2, 3)
+
+    torch.manual_seed(0)
+    kinds: Any = torch.distributions
+    classes, coins = torch.tensor([[2, 0], [1, 1]]), torch.tensor([1.0, 0.0, 1.0])
+    return {
+        "categorical_logits": case(*drawn(), classes, lambda x: kinds.Categorical(logits=x), "probs", "logits"),
+        "categorical_probs": case(*drawn(), classes, kinds.Categorical, "probs", "logits"),
+        "bernoulli_logits": case(*drawn(), coins, lambda x: kinds.Bernoulli(logits=x), "probs", "logits", "stddev"),
+        "bernoulli_probs": case(*drawn(), coins, kinds.Bernoulli, "probs", "logits", "stddev"),
+        "normal": case(*drawn(), torch.randn(2, 3), lambda x: kinds.Normal(x[0], x[1]), "mean", "variance"),
+    }
+
+
 def main() -> None:
     torch.manual_seed(0)
     torch.set_default_dtype(torch.float64)
@@ -298,6 +335,7 @@ def main() -> None:
     cases |= windows()
     cases |= activations()
     cases |= image_layers()
+    cases |= bags() | distributions()
     for name, case in cases.items():
         tensors |= prefixed(name, case)
     save_file(tensors, PATH)

@@ -15,6 +15,8 @@ from make_cases import REFUSALS, TIERS, reason_of, run
 
 
 def decode(value: Any) -> Any:
+    if isinstance(value, dict) and "data" not in value:
+        return {name: decode(item) for name, item in value.items()}
     if isinstance(value, dict):
         return torch.tensor(decode(value["data"]), dtype=decode(value["dtype"])).reshape(value["shape"])
     if isinstance(value, list):

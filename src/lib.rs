@@ -64,7 +64,7 @@ pub mod prelude {
         arange, axes, cat, chunk, constant_pad_nd, diagonal, dim, dims, einsum, empty, empty_like, expand, eye, full,
         full_like, fuse, linspace, logspace, narrow, normal, ones, ones_like, pad, permute, rand, rand_like, randint,
         randint_like, randn, randn_like, randperm, rearrange, repeat, reshape, shape, size, slice, split, stack,
-        tensor, topk, unflatten, view, zeros, zeros_like,
+        tensor, topk, unbind, unflatten, view, zeros, zeros_like,
     };
 }
 

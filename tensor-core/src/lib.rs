@@ -8,6 +8,7 @@ pub mod data;
 mod device;
 #[cfg(feature = "distributed")]
 pub mod distributed;
+pub mod distributions;
 mod dtype;
 mod dyn_tensor;
 mod error;
@@ -41,7 +42,7 @@ pub use dtype::{Bitwise, DType, Element, Float, Integer, Numeric, Scalar};
 pub use dyn_tensor::DynTensor;
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
-pub use ops::{DynOperand, Generator, Index, QuantileMethod, manual_seed};
+pub use ops::{DynOperand, Generator, Index, QuantileMethod, ScatterReduction, Subscript, manual_seed};
 pub use shape::{Dim, Shape};
 /// Lets `Clone`, `Debug` and other derives work on a generic type whose fields use [`dim!`] or [`shape!`].
 ///
@@ -88,10 +89,13 @@ pub mod shapes {
             Matmul, Matrices, MatrixTranspose, Millions, Mm, MoveAxis, Mv, NewAxis, Outer, Permute, SameShape, Scatter,
             Square, Squeeze, SqueezeAll, Thousands, Times, ToTypenum, Transpose, Trillions,
         },
+        shape::{Bags, IndexCopy, IndexFill, TakeAlong},
         shape::{CompareAlong, Contract, Covariance, Cross, Diag, Search, Slopes, Tile},
         shape::{ConvolveTransposed, FromColumns, PoolToLength, PoolToVolume, ToColumns, Volumes},
         shape::{EndsWith, LeadingAxes, NamedAxes, OneAxis, ReducedAxis, TwoAxes, WithLast},
-        tensor::{Accepts, CommonDType, Divisor, FloatOperand, IndexElement, MaskElement, ScalarOf, Subtrahend},
+        tensor::{
+            Accepts, CommonDType, Divisor, FloatOperand, IndexElement, IndexTensors, MaskElement, ScalarOf, Subtrahend,
+        },
         tensor::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, PoolWindow},
         tensor::{Fractions, GridAxes},
         tensor::{OutputSize, Pixel},

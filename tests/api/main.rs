@@ -3,6 +3,7 @@
 mod autograd;
 mod creation;
 mod fusion;
+mod indexing;
 mod named_sizes;
 mod nn;
 mod operations;

@@ -93,8 +93,10 @@ impl<'a> Args<'a> {
         let mut tensors = BTreeMap::new();
         for (name, value) in &case.args {
             let values = if let Value::Array(list) = value { &list[..] } else { std::slice::from_ref(value) };
+            // A subscript holds its tensor as its `value`.
+            let values = values.iter().map(|value| value.get("value").unwrap_or(value));
             let mut made: Vec<DynTensor> =
-                values.iter().filter(|value| value.is_object()).map(|value| to_tensor(value, device())).collect();
+                values.filter(|value| value.get("data").is_some()).map(|value| to_tensor(value, device())).collect();
             made.iter_mut().for_each(|tensor| _ = tensor.requires_grad_(case.grads.contains_key(name)).unwrap());
             tensors.insert(name.as_str(), made);
         }

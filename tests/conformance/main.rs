@@ -11,6 +11,7 @@ mod apart;
 mod case;
 mod compare;
 mod general;
+mod indexing;
 mod layers;
 mod losses;
 mod ops;

@@ -2,7 +2,7 @@
 
 use super::{
     case::{Args, Operand, device},
-    general, layers, losses, vision,
+    general, indexing, layers, losses, vision,
 };
 use tenshape::{DynTensor, Result, Scalar};
 
@@ -19,7 +19,9 @@ pub(crate) use either;
 
 /// The op's outputs, or `None` if it is unknown.
 pub fn call(op: &str, args: &Args<'_>) -> Option<Result<Vec<DynTensor>>> {
-    let single = [elementwise, reduction, structure, creation, losses::call].iter().find_map(|family| family(op, args));
+    let single = [elementwise, reduction, structure, creation, indexing::call, losses::call]
+        .iter()
+        .find_map(|family| family(op, args));
     single
         .map(|output| output.map(|output| vec![output]))
         .or_else(|| several(op, args))

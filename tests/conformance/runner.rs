@@ -119,6 +119,12 @@ fn needed_downloads(case: &Case) -> u64 {
         "nn.functional.embedding" | "nn.functional.nll_loss" | "nn.functional.cross_entropy" => 1,
         "unique" | "unique_consecutive" | "bincount" | "histc" | "repeat_interleave" | "cov" => 1,
         "nn.functional.binary_cross_entropy" => 1,
+        "index_copy" | "index_fill" | "take_along_dim" | "masked_scatter" => 1,
+        // One for each tensor among the indices.
+        "getitem" | "setitem" => Args::new(case).tensors("index").len() as u64,
+        "index_put" => Args::new(case).tensors("indices").len() as u64,
+        "scatter_reduce" => 1 + u64::from(!case.dtype.contains("float")),
+        "nn.functional.embedding_bag" => 2,
         "nn.functional.one_hot" => 3,
         "nn.functional.ctc_loss" => 1,
         _ => 0,

@@ -63,6 +63,8 @@ mod extreme_magnitudes;
 mod fast_paths;
 #[path = "../runtime/fused_layers.rs"]
 mod fused_layers;
+#[path = "../runtime/indexing.rs"]
+mod indexing;
 #[path = "../runtime/non_finite.rs"]
 mod non_finite;
 #[path = "../runtime/out_of_range_numbers.rs"]

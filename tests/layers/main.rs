@@ -4,6 +4,7 @@ mod activation_checkpoints;
 mod backward_memory;
 mod checkpoints;
 mod clones;
+mod distributions;
 mod freezing;
 mod functions;
 mod half_precision;

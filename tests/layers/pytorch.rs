@@ -56,6 +56,20 @@ fn prelu() {
 }
 
 #[test]
+fn embedding_bags() {
+    let table = || EmbeddingBag::new(dim![4], dim![2]);
+    check("bag_mean", table().padding_idx(-1), |layer, case| layer.forward(&case.get::<shape![2, 3], i64>("x"), None));
+    check("bag_max", table().mode(BagMode::Max), |layer, case| {
+        layer.forward_with_offsets(&case.get::<shape![5], i32>("x"), &case.get::<shape![3], i32>("offsets"), None)
+    });
+    check("bag_sum", table().mode(BagMode::Sum), |layer, case| {
+        let (x, offsets) = (case.get::<shape![5], i32>("x"), case.get::<shape![3], i32>("offsets"));
+        layer.forward_with_last_offset(&x, &offsets, Some(&case.get("scales")))
+    });
+    assert_eq!(slice!(table().padding_idx(1).weight[1]), zeros![2, dtype = f64]);
+}
+
+#[test]
 fn convolutions() {
     let conv = Conv1d::<_, _, 3, 2, 1, 1, f64>::new(dim![2], dim![3]).without_bias();
     check("conv1d", conv, |layer, case| layer.forward(&case.x::<shape![2, 2, 7]>()));

@@ -7,8 +7,9 @@ use tenshape::{
     DType, Device, DynTensor, Generator, Index, Result,
     autograd::{GradOptions, grad_using},
     nn::{
-        Activation, AttentionOptions, ConvOptions, ConvTransposeOptions, CtcOptions, GridPadding, GridSampleMode,
-        GridSampleOptions, InterpolateMode, InterpolateOptions, LossOptions, Lstm, Module, PoolOptions, Reduction,
+        Activation, AttentionOptions, BagMode, ConvOptions, ConvTransposeOptions, CtcOptions, EmbeddingBagOptions,
+        GridPadding, GridSampleMode, GridSampleOptions, InterpolateMode, InterpolateOptions, LossOptions, Lstm, Module,
+        PoolOptions, Reduction,
     },
 };
 
@@ -35,6 +36,8 @@ const LARGE_LAYER: Sizes = &[&[170, 72], &[136, 72], &[136]];
 const HEADS: &[Sizes] =
     &[&[&[2, 3, 5, 24], &[5, 8], &[5, 8]], &[&[2, 4, 7], &[2, 1, 3], &[2, 1, 3]], &[&[0, 4], &[2], &[2]]];
 const LARGE_HEADS: Sizes = &[&[4, 150, 64], &[150, 32], &[150, 32]];
+const BAGS: &[Sizes] = &[&[&[9, 21], &[4, 7]], &[&[30, 3], &[2, 2]], &[&[4, 5], &[0, 3]]];
+const LARGE_BAGS: Sizes = &[&[50, 40], &[12, 300]];
 const LARGE_ROWS: Sizes = &[&[24, 50, 130]];
 const LARGE_IMAGES: Sizes = &[&[4, 8, 70, 66]];
 
@@ -60,6 +63,21 @@ const CASES: &[Case] = &[
     Case {
         name: "index_add of rows", dtypes: FLOATS, call: add_rows_in_turn,
         small: &[&[&[5, 520], &[70, 520]], &[&[4, 3], &[2, 3]], &[&[3, 0], &[6, 0]]], large: &[&[9, 2], &[70_000, 2]],
+    },
+    Case {
+        name: "embedding_bag of weighted sums", dtypes: FLOATS, small: BAGS, large: LARGE_BAGS,
+        call: |x| drawn_rows(x)?.embedding_bag(&x[0], None, Some(&x[1]), EmbeddingBagOptions::new().mode(BagMode::Sum)),
+    },
+    Case {
+        name: "embedding_bag of padded maxima", dtypes: FLOATS, small: BAGS, large: LARGE_BAGS,
+        call: |x| {
+            let options = EmbeddingBagOptions::new().mode(BagMode::Max).padding_idx(1);
+            drawn_rows(x)?.embedding_bag(&x[0], None, None, options)? + x[1].sum_keepdim(1)?
+        },
+    },
+    Case {
+        name: "randperm", dtypes: &[], small: &[&[&[1, 1]], &[&[3, 90]], &[&[0, 1]]], large: &[&[300, 500]],
+        call: |x| Generator::new(4).scope(|| DynTensor::randperm(x[0].numel(), DType::I64, x[0].device())),
     },
     Case {
         name: "causal attention", dtypes: FLOATS,
@@ -223,6 +241,11 @@ fn lstm(x: &[DynTensor]) -> Result<DynTensor> {
     layer.to(x[0].device())?;
     layer.requires_grad_(false);
     Ok(layer.forward::<usize, usize>(&x[0].typed()?).0.into_dyn())
+}
+
+/// An index into the first operand for each element of the second.
+fn drawn_rows(x: &[DynTensor]) -> Result<DynTensor> {
+    Generator::new(5).scope(|| DynTensor::randint(0, x[0].size()[0] as i64, x[1].size(), DType::I64, x[0].device()))
 }
 
 fn batch_norm_and_its_statistics(x: &[DynTensor]) -> Result<DynTensor> {

@@ -39,6 +39,7 @@ mod faults;
 mod fused_layers;
 mod fusion;
 mod gradients;
+mod indexing;
 mod layers;
 mod limits;
 mod lost_writes;

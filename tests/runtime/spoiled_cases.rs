@@ -6,6 +6,8 @@ mod case;
 mod compare;
 #[path = "../conformance/general.rs"]
 mod general;
+#[path = "../conformance/indexing.rs"]
+mod indexing;
 #[path = "../conformance/layers.rs"]
 mod layers;
 #[path = "../conformance/losses.rs"]

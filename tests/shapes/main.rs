@@ -19,6 +19,7 @@ mod ops;
 mod rarer_ops;
 mod rustc;
 mod sizes;
+mod subscripts;
 mod vision;
 
 use std::{

@@ -69,6 +69,9 @@ twins! {
     topk_too_many_twin tril_vector_twin unflatten_count_twin view_count_twin view_heads_uneven_twin view_large_twin
     view_minus_one_beside_zero_twin view_minus_one_uneven_twin view_not_a_tensor_twin view_two_minus_ones_twin
     view_wrong_name_twin index_select_mask_twin literal_array_twin
+    slice_mask_size_twin slice_tensors_differ_twin slice_tensor_assign_shape_twin slice_tensor_rank_nine_twin
+    index_put_too_many_twin index_copy_source_twin index_fill_value_twin take_along_dim_rank_twin
+    unbind_unfixed_twin nn_bag_of_vector_twin create_normal_without_sizes_twin create_randint_float_twin
     nn_attention_mask_twin nn_attention_widths_twin nn_batch_norm_channels_twin nn_conv_channels_twin
     nn_adaptive_pool_length_twin nn_adaptive_pool_rank_twin nn_batch_norm_volumes_twin
     nn_conv_transpose_channels_twin nn_conv_transpose_output_padding_twin nn_fold_windows_twin

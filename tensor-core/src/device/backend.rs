@@ -57,7 +57,7 @@ pub(crate) trait Backend: FastPaths {
     /// The reverse of `gather`. `source` has the sizes of `index`. Writes to one place happen in the order of `index`.
     ///
     /// # Safety
-    /// `out` is dense, and nothing else uses its buffer.
+    /// Nothing else uses `out`'s buffer, and the positions that `index` reaches in `out` do not overlap in memory.
     unsafe fn scatter(&self, write: ScatterMode, out: &Array, axis: usize, index: &Array, source: &Array)
     -> Result<()>;
 

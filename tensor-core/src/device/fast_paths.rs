@@ -3,7 +3,7 @@
 use super::{
     Array, Attention, AttentionOperands, Band, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice, Device, Dropout,
     FusedActivation, GridSampleOptions, Norm, NormGradients, NormSaved, Recurrence, RecurrentGradients,
-    RecurrentOperands, RecurrentResults, Reduction, Rotation, SoftmaxKind, Windows,
+    RecurrentOperands, RecurrentResults, Reduction, Rotation, SoftmaxKind, SparseMatrix, Windows,
 };
 use crate::{dtype::DType, error::Result, layout::Sizes};
 use std::cell::Cell;
@@ -79,6 +79,20 @@ pub(crate) trait FastPaths {
     /// Adds to `target` as [`Backend::scatter`](super::Backend::scatter) does, but in a type at least as wide as `total`,
     /// and rounds once. `target` and `source` are floats, perhaps of different dtypes, and `index` is not empty.
     fn scatter_add(&self, target: &mut Array, axis: usize, index: &Array, source: &Array, total: DType) -> Offer<()> {
+        Ok(None)
+    }
+
+    /// `dense` is a matrix of floats. The result is in the dtype that those are computed in.
+    fn sparse_matmul(&self, sparse: SparseMatrix<'_>, dense: &Array) -> Offer {
+        Ok(None)
+    }
+
+    fn sparse_argmax(&self, sparse: SparseMatrix<'_>, dense: &Array) -> Offer {
+        Ok(None)
+    }
+
+    /// The stable argsort of `count` draws from `i64::MIN..i64::MAX`, from the block `counter` of the stream `seed` on.
+    fn randperm(&self, count: usize, seed: u64, counter: u64) -> Offer {
         Ok(None)
     }
 

@@ -51,7 +51,7 @@ pub(crate) use norm::{Grouping, Norm, NormGradients, NormSaved};
 pub use parameters::Activation;
 pub(crate) use parameters::{
     CrossEntropy, CrossEntropyOperands, Distribution, Dropout, FusedActivation, Input, Reduction, ScatterMode,
-    Sequence, SoftmaxKind,
+    Sequence, SoftmaxKind, SparseMatrix,
 };
 pub(crate) use recurrence::{Cell, Recurrence, RecurrentGradients, RecurrentOperands, RecurrentResults};
 pub(crate) use resample::Band;

@@ -117,6 +117,23 @@ impl Dropout {
 pub(crate) enum ScatterMode {
     Replace,
     Add,
+    /// This and the next two take `f32`, `f64` and `i64` alone.
+    Multiply,
+    Max,
+    Min,
+}
+
+/// A matrix of `rows` rows, as a list of entries. Its arrays are vectors, and its indices are `i64`s that are in range.
+#[derive(Clone, Copy)]
+pub(crate) struct SparseMatrix<'a> {
+    pub(crate) rows: usize,
+    /// If so, `row_indices` holds the first entry of each row and then the number of entries (CSR). Otherwise it holds
+    /// the row of each entry (COO).
+    pub(crate) is_compressed: bool,
+    pub(crate) row_indices: &'a Array,
+    pub(crate) columns: &'a Array,
+    /// Without them, every entry is 1.
+    pub(crate) values: Option<&'a Array>,
 }
 
 #[derive(Clone, Copy)]

@@ -218,6 +218,18 @@ impl Layout {
         Self::strided(sizes, strides, offset)
     }
 
+    /// Replaces `axes` with one axis of stride 1, from the lowest element that they reach to the highest. It also covers
+    /// what lies between those elements, so it may overlap the other axes. The layout must not be empty.
+    pub(crate) fn spanning(&self, axes: std::ops::Range<usize>) -> crate::error::Result<Self> {
+        let (mut sizes, mut strides) = (self.sizes, self.strides);
+        let span =
+            Self::strided(sizes.drain(axes.clone()).collect(), strides.drain(axes.clone()).collect(), self.offset)
+                .span();
+        sizes.insert(axes.start, span.len());
+        strides.insert(axes.start, 1);
+        Ok(Self::strided(checked_sizes(&sizes)?, strides, span.start))
+    }
+
     /// Broadcasts to `sizes`, by repeating axes of size 1 and adding leading axes.
     pub(crate) fn expand(&self, sizes: Sizes) -> Self {
         Self::strided(sizes, self.strides_for(&sizes), self.offset)

@@ -80,7 +80,8 @@ pub use self::{
     },
     layers::{
         AdaptiveAvgPool2d, AvgPool2d, BatchNorm, BatchNorm1d, BatchNorm2d, Conv, Conv1d, Conv2d, Dropout, Embedding,
-        GroupNorm, Gru, LayerNorm, Linear, Lstm, MaxPool2d, MultiheadAttention, PRelu, RmsNorm, Rnn, RotaryEmbedding,
+        EmbeddingBag, GroupNorm, Gru, LayerNorm, Linear, Lstm, MaxPool2d, MultiheadAttention, PRelu, RmsNorm, Rnn,
+        RotaryEmbedding,
     },
     layers::{
         AttentionMasks, BiGru, BiLstm, BiRnn, Transformer, TransformerDecoder, TransformerDecoderLayer,
@@ -93,6 +94,7 @@ pub use self::{
 pub use crate::{
     device::Activation,
     ops::nn::{AttentionOptions, ConvOptions, CtcOptions, LossOptions, PoolOptions, Reduction, TripletOptions},
+    ops::nn::{BagMode, EmbeddingBagOptions},
     ops::{PadMode, nn::ConvTransposeOptions},
     shape::{Generic, TransposedWindow, Window},
 };

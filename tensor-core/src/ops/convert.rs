@@ -37,12 +37,12 @@ impl DynTensor {
     }
 
     /// As [`to_dtype`](Self::to_dtype), but consumes the tensor, so that `with_grad_fn` can still rename its node.
-    pub(super) fn into_dtype(self, dtype: DType) -> Result<Self> {
+    pub(crate) fn into_dtype(self, dtype: DType) -> Result<Self> {
         if dtype == self.dtype() { Ok(self) } else { self.to_dtype(dtype) }
     }
 
     /// Halves as `f32`, so that an op composed of several others rounds only once.
-    pub(super) fn widened(&self) -> Result<Self> {
+    pub(crate) fn widened(&self) -> Result<Self> {
         self.alias().into_dtype(if self.dtype().is_floating_point() { self.dtype().compute() } else { self.dtype() })
     }
 }

@@ -111,7 +111,7 @@ impl DynTensor {
         table::MulOrZero.apply(&mut [Arg::Donated(&mut self), other.arg()])
     }
 
-    fn check_is_mask(&self) -> Result<()> {
+    pub(super) fn check_is_mask(&self) -> Result<()> {
         ensure!(
             self.dtype() == DType::Bool,
             DType,
@@ -134,7 +134,7 @@ impl DynTensor {
 }
 
 /// The row-major positions at which a mask is true.
-struct Nonzero;
+pub(super) struct Nonzero;
 
 impl Op for Nonzero {
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {

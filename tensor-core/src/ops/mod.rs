@@ -16,7 +16,9 @@ pub(crate) mod elementwise;
 mod extremes;
 mod gather;
 mod generator;
+mod getitem;
 mod histogram;
+mod indexed_view;
 mod masks;
 mod matmul;
 mod meshgrid;
@@ -42,9 +44,11 @@ mod sampling;
 mod scan;
 mod scatter;
 mod search;
+mod selection;
 mod slice;
 mod softmax;
 mod sort;
+mod sparse;
 mod split;
 mod statistics;
 mod tile;
@@ -53,10 +57,14 @@ mod write;
 
 pub(crate) use crate::autograd::Arg;
 pub use generator::{Generator, manual_seed};
+pub(crate) use getitem::Put;
 pub use operand::DynOperand;
 pub use order_statistics::QuantileMethod;
 pub use pad::PadMode;
 pub use region::Index;
+pub use scatter::ScatterReduction;
+pub(crate) use selection::Selection;
+pub use selection::Subscript;
 
 /// The parsers that the macros use, compiled here too so that both accept the same patterns.
 pub(crate) mod pattern {

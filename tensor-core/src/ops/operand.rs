@@ -77,6 +77,16 @@ impl Arg<'_> {
         }
     }
 
+    /// As a tensor that broadcasts to a part of `target` of these `sizes`.
+    pub(super) fn to_assign_to(&self, target: &DynTensor, sizes: &[usize]) -> Result<DynTensor> {
+        let mut value = self.to_tensor_like(target)?;
+        // As in PyTorch, a value may have more dims than the part if the extra ones are of size 1.
+        while value.ndim() > sizes.len() && value.size()[0] == 1 {
+            value = value.squeeze(0)?;
+        }
+        Arg::Borrowed(&value).check_fits(sizes).map(|()| value)
+    }
+
     /// Checks that it broadcasts to `sizes` without making them grow.
     #[inline]
     pub(crate) fn check_fits(&self, sizes: &[usize]) -> Result<()> {

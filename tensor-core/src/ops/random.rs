@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     autograd::no_grad,
-    device::{Device, Distribution, Sequence},
+    device::{Array, Device, Distribution, Sequence, fast_path},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure},
@@ -39,8 +39,45 @@ impl DynTensor {
     pub fn randperm(count: usize, dtype: DType, device: Device) -> Result<Self> {
         in_op("randperm", &[], || {
             check_exact(0, count.saturating_sub(1).try_into().unwrap_or(i64::MAX), dtype)?;
-            Self::randint(i64::MIN, i64::MAX, &[count], DType::I64, device)?.argsort(0, false)?.to_dtype(dtype)
+            device.check_available()?;
+            let shuffled = with_default(|Generator { seed, counter }| -> Result<_> {
+                let shuffled = fast_path!(device, randperm(count, *seed, *counter))?;
+                *counter = counter.wrapping_add(shuffled.as_ref().map_or(0, Array::numel) as u64);
+                Ok(shuffled.map(Self::untracked))
+            })?;
+            let by_default = || Self::randint(i64::MIN, i64::MAX, &[count], DType::I64, device)?.argsort(0, false);
+            shuffled.map_or_else(by_default, Ok)?.into_dtype(dtype)
         })
+    }
+
+    /// 1 with each of these probabilities, and otherwise 0, in the same dtype. The result tracks no gradient.
+    pub fn bernoulli(&self) -> Result<Self> {
+        in_op("bernoulli", &[self], || {
+            Class::Float.check(self.dtype())?;
+            self.check_probabilities_in_range()?;
+            self.widened()?.flip_coins(self.size())?.into_dtype(self.dtype())
+        })
+    }
+
+    /// A mask of `sizes` that is true with these probabilities, which broadcast to it.
+    pub(crate) fn flip_coins(&self, sizes: &[usize]) -> Result<Self> {
+        Self::rand(sizes, self.dtype(), self.device())?.lt(self)
+    }
+
+    pub(crate) fn check_probabilities_in_range(&self) -> Result<()> {
+        self.check_all(&self.ge(0)?.logical_and(self.le(1)?)?, "a probability must be from 0 to 1")
+    }
+
+    /// Refuses the first element at which `holds`, a mask of the same shape, is false.
+    pub(crate) fn check_all(&self, holds: &Self, requirement: &str) -> Result<()> {
+        if holds.all()?.item()? {
+            return Ok(());
+        }
+        let first = self.masked_select(&holds.logical_not()?)?.select(0, 0)?.to_dtype(DType::F64)?.item::<f64>()?;
+        match self.dtype() {
+            DType::F32 => bail!(Value, "{requirement}, not {}", first as f32),
+            _ => bail!(Value, "{requirement}, not {first}"),
+        }
     }
 
     /// Normal draws, where at least one of `mean` and `std` is a tensor. The result tracks no gradient.

@@ -57,7 +57,7 @@ impl DynTensor {
     }
 
     /// A [`Slice`], which is copied if a view would make the next write copy the whole tensor.
-    fn part_or_copy(&self, grad_fn: &'static str, region: Region) -> Result<Self> {
+    pub(super) fn part_or_copy(&self, grad_fn: &'static str, region: Region) -> Result<Self> {
         let mut part = Slice { region, grad_fn }.apply([self])?;
         if part.array.is_better_copied() {
             part.array = part.array.copy_distinct()?;

@@ -62,7 +62,7 @@ impl DynTensor {
     }
 
     #[track_caller]
-    fn assign(
+    pub(super) fn assign(
         &mut self,
         name: &'static str,
         grad_fn: &'static str,
@@ -80,12 +80,7 @@ impl DynTensor {
     /// Replaces `region` with `value`, broadcast.
     pub(super) fn write_region(&mut self, grad_fn: &'static str, region: Region, value: &Arg<'_>) -> Result<()> {
         let view = region.within(self.array.layout())?;
-        let mut value = value.to_tensor_like(self)?;
-        // As in PyTorch, a value may have more dims than the target if the extra ones are of size 1.
-        while value.ndim() > view.rank() && value.size()[0] == 1 {
-            value = value.squeeze(0)?;
-        }
-        Arg::Borrowed(&value).check_fits(view.sizes())?;
+        let value = value.to_assign_to(self, view.sizes())?;
         let recorded = apply(SetRegion { region, grad_fn }, &mut [Arg::Donated(self), Arg::Borrowed(&value)])?.tracking;
         self.track_write(recorded);
         Ok(())

@@ -2,6 +2,7 @@
 
 use super::{
     broadcast::{Broadcast, BroadcastInto, SameShape},
+    fixed::Fixed,
     pair::{Agree, AtMost},
     rule::Rule,
     size::{Dim, Inferred},
@@ -81,6 +82,13 @@ impl<Init: KeepSourceList<SInit>, Last: Dim, SInit, SLast> KeepSourceList<(SInit
 
 impl<Init: KeepSourceList<()>, Last: Dim> KeepSourceList<()> for (Init, Last) {
     type Out = (Init::Out, Last);
+}
+
+/// The size `D` can be the length of an array.
+pub struct IsArrayLength<D>(pub D);
+
+impl<const N: usize> Rule for IsArrayLength<Fixed<N>> {
+    type Out = Fixed<N>;
 }
 
 /// `D` is a size.

@@ -2,11 +2,11 @@
 
 use super::{
     axis::{CutAxis, HasAxis, Resized},
-    broadcast::SameShape,
+    broadcast::{Broadcast, SameShape},
     fixed::{Fixed, One},
     form::Matrices,
     missing_axis::{InRange, at_axis, for_unusable_axes},
-    pair::{AtMost, MaybeOne},
+    pair::{Agree, AtMost, MaybeOne},
     rule::{AskAfter, Decide, Rule, decide},
     size::Dim,
     tuple::{AtLeastVector, NotScalar, Shape, Sizes},
@@ -120,8 +120,76 @@ impl<N: Dim> Indices for (N,) {
 pub trait IndexAdd<I, R, const DIM: isize>: Shape {}
 
 #[diagnostic::do_not_recommend]
-impl<S: IndexSelect<I, DIM, Out: SameShape<R>>, I, R, const DIM: isize> IndexAdd<I, R, DIM> for S where (): InRange<DIM> {}
+impl<S: IndexSelect<I, DIM, Out = Slices>, Slices, I, R: Fills<Slices>, const DIM: isize> IndexAdd<I, R, DIM> for S where
+    (): InRange<DIM>
+{
+}
 for_unusable_axes! { at_axis IndexAdd < I, R, _ > {} }
+
+/// As [`IndexAdd`], for `index_copy`.
+#[diagnostic::on_unimplemented(
+    message = "cannot copy shape `{R}` along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
+    label = "the source must have the target's shape, but for one slice along this axis for each index"
+)]
+pub trait IndexCopy<I, R, const DIM: isize>: Shape {}
+
+#[diagnostic::do_not_recommend]
+impl<S: IndexAdd<I, R, DIM>, I, R, const DIM: isize> IndexCopy<I, R, DIM> for S where (): InRange<DIM> {}
+for_unusable_axes! { at_axis IndexCopy < I, R, _ > {} }
+
+/// The shape has the axis `DIM`, the index shape `I` is a vector, and `R` is a scalar, as `index_fill` requires.
+#[diagnostic::on_unimplemented(
+    message = "cannot fill along axis {DIM} of shape `{Self}` with indices of shape `{I}` and a value of shape `{R}`",
+    label = "the shape must have this axis, the indices must be a vector, and the value a number or a scalar"
+)]
+pub trait IndexFill<I, R, const DIM: isize>: Shape {}
+
+#[diagnostic::do_not_recommend]
+impl<S: HasAxis<DIM>, I: Indices, R: SameShape<()>, const DIM: isize> IndexFill<I, R, DIM> for S where (): InRange<DIM> {}
+for_unusable_axes! { at_axis IndexFill < I, R, _ > {} }
+
+/// Stands for the shape of a number, where that takes whatever shape is needed.
+pub struct AnyShape;
+
+/// A source of this shape has exactly the elements of `Target`.
+pub trait Fills<Target> {}
+impl<Target> Fills<Target> for AnyShape {}
+impl<R: Sizes, Target: SameShape<R>> Fills<Target> for R {}
+
+/// The index shape `I` has the same rank, and broadcasts with the shape in every axis but `DIM`, as `take_along_dim`
+/// requires.
+#[diagnostic::on_unimplemented(
+    message = "cannot take along axis {DIM} of shape `{Self}` with indices of shape `{I}`",
+    label = "the indices must have as many axes as the tensor, and broadcast with it in every axis but this one"
+)]
+pub trait TakeAlong<I, const DIM: isize>: Shape {
+    /// The broadcast shape, with the size of the indices in the axis.
+    type Out: Shape;
+}
+
+decide!(impl[I, const DIM: isize] TakeAlong<I, DIM>, after I, by Taking<S, I, DIM>, along DIM);
+for_unusable_axes! { at_axis TakeAlong < I, _ > { type Out = S; } }
+
+pub struct Taking<S, I, const DIM: isize>(S, I);
+
+impl<S: HasAxis<DIM, Kept: Broadcast<I>, Rank: Agree<I::Rank>>, I: Shape, const DIM: isize> Rule for Taking<S, I, DIM> {
+    type Out = <S::Kept as Broadcast<I>>::Out;
+}
+
+/// The shape is a matrix with a bag of indices in each row, as [`embedding_bag`](crate::Tensor::embedding_bag) requires.
+#[diagnostic::on_unimplemented(
+    message = "cannot take indices of shape `{Self}` as bags",
+    label = "they must be a matrix with a bag in each row: for a vector, use the method that ends in `_with_offsets`"
+)]
+pub trait Bags: Shape {
+    /// The number of bags.
+    type Count: Dim;
+}
+
+#[diagnostic::do_not_recommend]
+impl<Count: Dim, Length: Dim> Bags for (Count, Length) {
+    type Count = Count;
+}
 
 /// The index shape `I` has the same rank, and is no larger on any axis but `DIM`, as `gather` requires.
 #[diagnostic::on_unimplemented(

@@ -12,7 +12,7 @@
 //! | `rule`, `missing_axis` | how a rule fails with one readable error |
 //! | `count`, `size_expr`, `symbolic` | element counts, and the sizes that macros compute, in concrete and generic code |
 //! | `pair`, `broadcast`, `matmul` | rules on two sizes or two shapes |
-//! | `axis`, `axes`, `named_axis`, `form`, `index`, `last_axis` | ops on the axes of one shape |
+//! | `axis`, `axes`, `named_axis`, `form`, `index`, `last_axis`, `subscript` | ops on the axes of one shape |
 //! | `products`, `vectors` | the other products, and ops that treat a vector apart |
 //! | `window`, `transposed_window`, `generic_window` | sliding windows |
 //! | `nn`, `spatial`, `fold`, `ctc`, `vision` | the ops of neural networks |
@@ -45,6 +45,7 @@ mod size;
 mod size_expr;
 mod spatial;
 mod spelling;
+mod subscript;
 mod symbolic;
 mod transposed_window;
 mod tuple;
@@ -58,5 +59,6 @@ pub use self::{fold::*, generic_window::Generic, spatial::*, transposed_window::
 pub use self::{for_macros::*, matmul::*, nn::*, number::Undefined, rule::*, size::*, tuple::*};
 pub use self::{products::*, vectors::*};
 pub use names::{Names, Unknown};
+pub(crate) use tuple::list;
 pub use vision::{AffineGrid, Instances, Resize, SampleAt, ScaleFactor, ShufflePixels, UnshufflePixels};
-pub use {ctc::Transcribe, last_axis::*, missing_axis::*};
+pub use {ctc::Transcribe, last_axis::*, missing_axis::*, subscript::*};

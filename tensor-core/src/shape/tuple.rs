@@ -111,7 +111,7 @@ macro_rules! list {
     (@onto $list:ty;) => { $list };
     (@onto $list:ty; $first:ty $(, $rest:ty)*) => { list!(@onto ($list, $first); $($rest),*) };
 }
-pub(super) use list;
+pub(crate) use list;
 
 macro_rules! tuples {
     ($($rank:literal: $($size:ident $axis:tt)*;)*) => {$(

@@ -3,12 +3,13 @@
 use tenshape_macros::brief_bounds;
 
 use super::{
-    Tensor,
-    operand::{Accepts, CommonDType, Divisor, FloatOperand, MaskElement, Operand, Seal},
+    MaskElement, Tensor,
+    operand::{Accepts, CommonDType, Divisor, FloatOperand, Operand, Seal},
     shape_check::{OrPanic, check_operands},
 };
 use crate::{
     Bitwise, Element, Float, Integer, Numeric,
+    catch::require,
     scalar::table::op_table,
     shape::{Broadcast, BroadcastInto, SameShape, Shape},
 };
@@ -166,13 +167,14 @@ op_table!(methods here);
 
 #[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
-    /// Selects `input` where this mask is true and `other` elsewhere: PyTorch's `where`. One of the two may be a
-    /// number.
+    /// Selects `input` where this mask is true and `other` elsewhere: PyTorch's `where`. Either may be a number.
+    /// Two numbers give `f32`, `i64` or `bool`.
     ///
     /// ```
     /// # use tenshape::prelude::*;
     /// let x = tensor![-1.0, 2.0];
     /// assert_eq!(x.gt(0.0).where_cond(&x, 0.0), tensor![0.0, 2.0]);
+    /// assert_eq!(x.gt(0.0).where_cond(1.0, -1.0), tensor![-1.0, 1.0]);
     /// ```
     #[doc(alias = "where")]
     #[track_caller]
@@ -186,7 +188,10 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         check_operands!(check_broadcast(
             "where_cond", S: self.size(), A::Shape: input.sizes(Seal), B::Shape: other.sizes(Seal); 0
         ));
-        Tensor::from_op(self.untyped.where_cond(input.untyped(Seal), other.untyped(Seal)))
+        let chosen = self.untyped.where_cond(input.untyped(Seal), other.untyped(Seal)).or_panic();
+        // The runtime takes an integer beyond `i64` for a float.
+        require!(chosen.dtype() == U::DTYPE, Value, "where_cond: a number does not fit in {}", U::DTYPE);
+        Tensor::trusted(chosen)
     }
 
     /// Returns this tensor with `value` wherever `mask` is true. `value` is a number or a scalar tensor.

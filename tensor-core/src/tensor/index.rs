@@ -6,15 +6,16 @@
 use tenshape_macros::{brief_bounds, by_name, hint};
 
 use super::{
-    Tensor,
+    IndexElement, MaskElement, Tensor,
     assertions::assert_indexable,
-    operand::{Accepts, IndexElement, MaskElement, Operand, Seal},
-    shape_check::{OrPanic, TypedSizes, check_names, check_operands},
+    operand::{Accepts, Operand, Seal},
+    shape_check::{OrPanic, TypedSizes, check_broadcast_except, check_names, check_operands},
 };
 use crate::{
-    DynTensor, Element, Scalar,
+    DynTensor, Element, Scalar, ScatterReduction,
+    layout::checked_sizes,
     ops::operand::sealed::Sealed as _,
-    shape::{Along, Broadcast, Gather, IndexAdd, IndexSelect, Scatter, Shape, Sizes},
+    shape::{Along, Broadcast, Gather, IndexAdd, IndexCopy, IndexFill, IndexSelect, Scatter, Shape, Sizes, TakeAlong},
 };
 
 #[brief_bounds]
@@ -65,11 +66,19 @@ impl<S: Shape, T: Element> Tensor<S, T> {
 
 /// Expands a scalar `source` to the shape of `index`.
 #[track_caller]
-fn expand_scalar(source: DynTensor, index: &DynTensor) -> DynTensor {
-    if source.ndim() > 0 {
+fn one_for_each_index(source: DynTensor, _target: &DynTensor, _dim: isize, index: &DynTensor) -> DynTensor {
+    if source.ndim() > 0 { source } else { source.expand_to(index.sizes()).or_panic() }
+}
+
+/// Expands a scalar `source` to a slice of `target` for each index.
+#[track_caller]
+fn slice_for_each_index(source: DynTensor, target: &DynTensor, dim: isize, index: &DynTensor) -> DynTensor {
+    if source.ndim() > 0 || target.ndim() == 0 {
         return source;
     }
-    source.expand(&Vec::from_iter(index.size().iter().map(|size| size.cast_signed()))).or_panic()
+    let mut sizes = target.sizes();
+    sizes[dim.rem_euclid(target.ndim().cast_signed()).cast_unsigned()] = index.numel();
+    checked_sizes(&sizes).and_then(|sizes| source.expand_to(sizes)).or_panic()
 }
 
 pub(super) mod sealed {
@@ -133,18 +142,44 @@ pub trait IndexRead<S: Shape, T: Element, I: Shape, U: Element>: sealed::Sealed<
         }
         Tensor::from_op(self.tensor().untyped.gather(DIM, &index.untyped))
     }
+
+    /// Like [`gather`](Self::gather), but the tensor and `indices` broadcast in the other axes, and a negative index counts
+    /// from the end.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![[1, 2, 3], [4, 5, 6]].take_along_dim::<1>(&tensor![[-1, 0]]), tensor![[3, 1], [6, 4]]);
+    /// ```
+    #[by_name]
+    #[hint("write `x.take_along_dim::<1>(&indices)`, or `x.take_along_dims(axes![Seq], &indices)`")]
+    #[track_caller]
+    fn take_along_dim<const DIM: isize>(
+        &self,
+        indices: &Tensor<I, U>,
+    ) -> Tensor<<Along<S, DIM> as TakeAlong<I, DIM>>::Out, T>
+    where
+        S: TakeAlong<I, DIM>,
+        U: IndexElement,
+    {
+        const { assert_indexable("take_along_dim", S::KINDS, &[DIM], I::KINDS, false) };
+        if S::NAMED || I::NAMED {
+            check_broadcast_except("take_along_dim", self.tensor().typed_sizes(), indices.typed_sizes(), DIM)
+                .or_panic();
+        }
+        Tensor::from_op(self.tensor().untyped.take_along_dim(&indices.untyped, Some(DIM)))
+    }
 }
 
 impl<S: Shape, T: Element, I: Shape, U: Element> IndexRead<S, T, I, U> for Tensor<S, T> {}
 
 /// Stops the build if fixed sizes are too short for the indices of a write.
 macro_rules! assert_writable {
-    (IndexAdd, $op:ident) => {
-        const { assert_indexable(stringify!($op), S::KINDS, &[DIM], I::KINDS, false) }
-    };
     (Scatter, $op:ident) => {
         const { assert_indexable(stringify!($op), S::KINDS, &[DIM], I::KINDS, true) };
         const { assert_indexable(stringify!($op), R::Shape::KINDS, &[], I::KINDS, true) }
+    };
+    ($other:ident, $op:ident) => {
+        const { assert_indexable(stringify!($op), S::KINDS, &[DIM], I::KINDS, false) }
     };
 }
 
@@ -152,7 +187,8 @@ macro_rules! assert_writable {
 macro_rules! writes {
     ($(
         $(#[$doc:meta])*
-        $name:ident::<DIM>, $in_place:ident::<DIM>: $rule:ident $(after $prepare:ident)? $(, $alpha:ident)?;
+        $name:ident::<DIM>, $in_place:ident::<DIM>:
+            $rule:ident<$shape:ident> $(after $prepare:ident)? $(, $extra:ident: $type:ty)*;
     )*) => {$(
         $(#[$doc])*
         #[by_name]
@@ -162,17 +198,17 @@ macro_rules! writes {
             &self,
             index: &Tensor<I, U>,
             source: R,
-            $($alpha: impl Into<Scalar>,)?
+            $($extra: $type,)*
         ) -> Tensor<S, T>
         where
-            S: $rule<I, R::Shape, DIM>,
+            S: $rule<I, R::$shape, DIM>,
             T: Accepts<R::DType>,
             U: IndexElement,
         {
             assert_writable!($rule, $name);
             let source = self.tensor().source_for(stringify!($name), DIM, index, source);
-            $(let source = $prepare(source, &index.untyped);)?
-            Tensor::from_op(self.tensor().untyped.$name(DIM, &index.untyped, &source $(, $alpha.into())?))
+            $(let source = $prepare(source, &self.tensor().untyped, DIM, &index.untyped);)?
+            Tensor::from_op(self.tensor().untyped.$name(DIM, &index.untyped, &source $(, $extra)*))
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), in place.")]
@@ -183,17 +219,17 @@ macro_rules! writes {
             &mut self,
             index: &Tensor<I, U>,
             source: R,
-            $($alpha: impl Into<Scalar>,)?
+            $($extra: $type,)*
         ) -> &mut Self
         where
-            S: $rule<I, R::Shape, DIM>,
+            S: $rule<I, R::$shape, DIM>,
             T: Accepts<R::DType>,
             U: IndexElement,
         {
             assert_writable!($rule, $in_place);
             let source = self.tensor().source_for(stringify!($in_place), DIM, index, source);
-            $(let source = $prepare(source, &index.untyped);)?
-            self.writable(Seal).$in_place(DIM, &index.untyped, &source $(, $alpha.into())?).or_panic();
+            $(let source = $prepare(source, &self.tensor().untyped, DIM, &index.untyped);)?
+            self.writable(Seal).$in_place(DIM, &index.untyped, &source $(, $extra)*).or_panic();
             self
         }
     )*};
@@ -212,7 +248,7 @@ pub trait IndexWrite<S: Shape, T: Element, I: Shape, U: Element, R: Operand>: se
         /// # use tenshape::prelude::*;
         /// assert_eq!(zeros![2, 2].scatter::<1>(&tensor![[1], [0]], 5.0), tensor![[0.0, 5.0], [5.0, 0.0]]);
         /// ```
-        scatter::<DIM>, scatter_::<DIM>: Scatter after expand_scalar;
+        scatter::<DIM>, scatter_::<DIM>: Scatter<Shape> after one_for_each_index;
 
         /// Like [`scatter`](Self::scatter), but adds to the existing elements.
         ///
@@ -220,15 +256,29 @@ pub trait IndexWrite<S: Shape, T: Element, I: Shape, U: Element, R: Operand>: se
         /// # use tenshape::prelude::*;
         /// assert_eq!(tensor![0, 0].scatter_add::<0>(&tensor![1, 1, 0], &tensor![1, 2, 4]), tensor![4, 3]);
         /// ```
-        scatter_add::<DIM>, scatter_add_::<DIM>: Scatter after expand_scalar;
+        scatter_add::<DIM>, scatter_add_::<DIM>: Scatter<Shape> after one_for_each_index;
 
-        /// Returns this tensor with slice `i` of `source` added to slice `index[i]`, along the axis `DIM`.
+        /// Like [`scatter`](Self::scatter), but reduces all that goes to one place. The element that was there takes part
+        /// if `include_self`. A place that nothing goes to keeps its element.
+        ///
+        /// ```
+        /// # use tenshape::{ScatterReduction::Amax, prelude::*};
+        /// let (targets, messages) = (tensor![[1], [1]], tensor![[-1.0, 4.0], [-2.0, 5.0]]);
+        /// let nodes = zeros![2, 2].scatter_reduce::<0>(&expand!(targets, 2, 2), &messages, Amax, false);
+        /// assert_eq!(nodes, tensor![[0.0, 0.0], [-1.0, 5.0]]);
+        /// ```
+        scatter_reduce::<DIM>, scatter_reduce_::<DIM>:
+            Scatter<Shape> after one_for_each_index, reduce: ScatterReduction, include_self: bool;
+
+        /// Returns this tensor with slice `i` of `source` added to slice `index[i]`, along the axis `DIM`. A number is
+        /// added to every element of those slices.
         ///
         /// ```
         /// # use tenshape::prelude::*;
         /// assert_eq!(tensor![0, 0].index_add::<0>(&tensor![1, 1], &tensor![1, 2]), tensor![0, 3]);
+        /// assert_eq!(tensor![0, 0].index_add::<0>(&tensor![1, 1], 1), tensor![0, 2]);
         /// ```
-        index_add::<DIM>, index_add_::<DIM>: IndexAdd;
+        index_add::<DIM>, index_add_::<DIM>: IndexAdd<ShapeOrAny> after slice_for_each_index;
 
         /// Like [`index_add`](Self::index_add), but adds `alpha` times `source`.
         ///
@@ -236,7 +286,25 @@ pub trait IndexWrite<S: Shape, T: Element, I: Shape, U: Element, R: Operand>: se
         /// # use tenshape::prelude::*;
         /// assert_eq!(tensor![0, 0].index_add_scaled::<0>(&tensor![1, 1], &tensor![1, 2], 10), tensor![0, 30]);
         /// ```
-        index_add_scaled::<DIM>, index_add_scaled_::<DIM>: IndexAdd, alpha;
+        index_add_scaled::<DIM>, index_add_scaled_::<DIM>:
+            IndexAdd<ShapeOrAny> after slice_for_each_index, alpha: impl Into<Scalar>;
+
+        /// Returns this tensor with slice `i` of `source` in place of slice `index[i]`, along the axis `DIM`.
+        ///
+        /// ```
+        /// # use tenshape::prelude::*;
+        /// assert_eq!(tensor![0, 0, 0].index_copy::<0>(&tensor![2, 0], &tensor![1, 2]), tensor![2, 0, 1]);
+        /// ```
+        index_copy::<DIM>, index_copy_::<DIM>: IndexCopy<ShapeOrAny> after slice_for_each_index;
+
+        /// Returns this tensor with the slices at `index` along the axis `DIM` set to `source`, a number or a scalar. A
+        /// negative index counts from the end.
+        ///
+        /// ```
+        /// # use tenshape::prelude::*;
+        /// assert_eq!(tensor![[1, 2], [3, 4]].index_fill::<1>(&tensor![-1], 0), tensor![[1, 0], [3, 0]]);
+        /// ```
+        index_fill::<DIM>, index_fill_::<DIM>: IndexFill<Shape>;
     }
 }
 

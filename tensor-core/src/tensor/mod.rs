@@ -13,6 +13,8 @@ mod elementwise;
 mod gradient;
 mod habits;
 mod index;
+mod index_dtypes;
+mod index_put;
 mod macros;
 mod matmul;
 mod nn;
@@ -44,8 +46,10 @@ pub use self::{
     along_with::{AlongAxis, Unfold},
     arrange::GridAxes,
     index::{IndexRead, IndexWrite},
+    index_dtypes::{IndexElement, MaskElement},
+    index_put::IndexTensors,
     nn::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, OutputSize, Pixel, PoolWindow},
-    operand::{Accepts, CommonDType, Divisor, FloatOperand, IndexElement, MaskElement, Operand, ScalarOf, Subtrahend},
+    operand::{Accepts, CommonDType, Divisor, FloatOperand, Operand, ScalarOf, Subtrahend},
     ranks::Fractions,
 };
 use crate::{

@@ -6,7 +6,7 @@ use super::Tensor;
 pub(super) use crate::seal::Seal;
 use crate::{
     DynOperand, DynTensor, Element, Float, Numeric, Scalar,
-    shape::{Ask, AskAfter, Decide, Rule, Shape},
+    shape::{AnyShape, Ask, AskAfter, Decide, Rule, Shape},
 };
 
 /// An operand of an elementwise op: a tensor, a reference to one, or a number. The trait is sealed.
@@ -28,6 +28,9 @@ pub trait Operand: Sized {
     type Shape: Shape;
     /// The tensor's dtype, or [`ScalarOf`] the number's type.
     type DType;
+    /// The shape, where a number takes whichever is needed.
+    #[doc(hidden)]
+    type ShapeOrAny;
     #[doc(hidden)]
     type Untyped: DynOperand;
     #[doc(hidden)]
@@ -40,6 +43,7 @@ pub trait Operand: Sized {
 impl<S: Shape, T: Element> Operand for Tensor<S, T> {
     type Shape = S;
     type DType = T;
+    type ShapeOrAny = S;
     type Untyped = DynTensor;
 
     fn sizes(&self, _: Seal) -> &[usize] {
@@ -55,6 +59,7 @@ impl<S: Shape, T: Element> Operand for Tensor<S, T> {
 impl<'a, S: Shape, T: Element> Operand for &'a Tensor<S, T> {
     type Shape = S;
     type DType = T;
+    type ShapeOrAny = S;
     type Untyped = &'a DynTensor;
 
     fn sizes(&self, _: Seal) -> &[usize] {
@@ -74,6 +79,7 @@ where
 {
     type Shape = ();
     type DType = D;
+    type ShapeOrAny = AnyShape;
     type Untyped = Scalar;
 
     fn sizes(&self, _: Seal) -> &[usize] {
@@ -172,10 +178,10 @@ impl<T: Float + Accepts<D>, D> Rule for OnFloats<T, D> {
     type Out = T;
 }
 
-/// The two operands have the common dtype `Out`. At least one of them must be a tensor.
+/// The two operands have the common dtype `Out`. That of two numbers is `f32`, `i64` or `bool`, as in PyTorch.
 #[diagnostic::on_unimplemented(
     message = "cannot combine operands of `{Self}` and `{D}`",
-    label = "they need a tensor among them, and dtypes never convert on their own: use `to_dtype`"
+    label = "dtypes never convert on their own: convert one side with `to_dtype`"
 )]
 pub trait CommonDType<D> {
     /// The dtype of the result.
@@ -200,23 +206,33 @@ impl<N, T: Accepts<ScalarOf<N>>> Rule for Unifying<ScalarOf<N>, T> {
     type Out = T;
 }
 
-/// The dtype of a mask: `bool`.
-#[diagnostic::on_unimplemented(
-    message = "cannot use a tensor of `{Self}` as a mask",
-    label = "a mask holds bools: make one with a comparison, such as `ne(0)`; for indices, use `index_select`"
-)]
-pub trait MaskElement: Element {}
+impl<N: DefaultDType, M: DefaultDType> Rule for Unifying<ScalarOf<N>, ScalarOf<M>>
+where
+    N::Beside<M>: Accepts<ScalarOf<N>> + Accepts<ScalarOf<M>>,
+{
+    type Out = N::Beside<M>;
+}
 
-#[diagnostic::do_not_recommend]
-impl MaskElement for bool {}
+/// The dtype that a number of this type gets, alone or beside another, if there is no tensor to take one from.
+pub trait DefaultDType {
+    type Alone;
+    type Beside<Other: DefaultDType>;
+}
 
-/// The dtype of indices: `i64`.
-#[diagnostic::on_unimplemented(
-    message = "cannot use a tensor of `{Self}` as indices",
-    label = "indices are `i64`: for a mask, pass `mask.nonzero().squeeze::<1>()`, the positions where it is true",
-    note = "convert other numbers with `to_dtype::<i64>()`, which would turn a mask into the indices 0 and 1"
-)]
-pub trait IndexElement: Element {}
+// One impl for all floats, so that the dtype is known before the type of a literal is.
+impl<N: Float> DefaultDType for N {
+    type Alone = f32;
+    type Beside<Other: DefaultDType> = f32;
+}
 
-#[diagnostic::do_not_recommend]
-impl IndexElement for i64 {}
+macro_rules! default_dtypes {
+    ($dtype:ty: $($number:ty),*) => {$(
+        impl DefaultDType for $number {
+            type Alone = $dtype;
+            type Beside<Other: DefaultDType> = Other::Alone;
+        }
+    )*};
+}
+
+default_dtypes!(i64: i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
+default_dtypes!(bool: bool);

@@ -28,16 +28,18 @@ macro_rules! overview {
             "Making": links!(! tensor zeros ones full empty eye arange linspace logspace),
                 links!(! zeros_like ones_like full_like empty_like),
                 links!(meshgrid diag diag_embed scalar from_vec from_slice new_zeros new_ones new_full new_empty);
-            "Random": links!(! rand randn randint randperm normal rand_like randn_like randint_like), links!(multinomial);
+            "Random": links!(! rand randn randint randperm normal rand_like randn_like randint_like),
+                links!(bernoulli multinomial);
             "Asking": links!(shape size ndim numel dtype device stride is_contiguous data_ptr item to_vec equal allclose);
             "Converting": links!(to to_dtype contiguous with_shape into_dyn as_dyn);
             "Reshaping": links!(! view reshape unflatten permute expand rearrange),
                 links!(flatten squeeze squeeze_all unsqueeze t transpose movedim flip roll roll_all);
-            "Parts": links!(! slice narrow diagonal split chunk), links!(select unbind tril triu), links!(Unfold: unfold);
+            "Parts": links!(! slice narrow diagonal split chunk unbind), links!(select unbind tril triu),
+                links!(Unfold: unfold);
             "Joining": links!(! cat stack repeat pad constant_pad_nd), links!(tile), links!(AlongAxis: repeat_interleave);
-            "Indices and masks": links!(IndexRead: index_select gather),
-                links!(IndexWrite: scatter scatter_add index_add index_add_scaled),
-                links!(where_cond masked_fill masked_select nonzero nan_to_num);
+            "Indices and masks": links!(IndexRead: index_select gather take_along_dim),
+                links!(IndexWrite: scatter scatter_add scatter_reduce index_add index_add_scaled index_copy index_fill),
+                links!(index_put masked_scatter where_cond masked_fill masked_select nonzero nan_to_num);
             "Writing": links!(! slice), links!(copy_ fill_ zero_);
             "Arithmetic": family!(arithmetic), family!(rounding), links!(! fuse);
             "Functions": family!(analytic), family!(trigonometry), family!(special);
@@ -54,7 +56,7 @@ macro_rules! overview {
             "Pooling": links!(max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d),
                 links!(adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d),
                 links!(adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d);
-            "Layers": links!(linear embedding one_hot dropout),
+            "Layers": links!(linear embedding embedding_bag one_hot dropout),
                 links!(layer_norm rms_norm group_norm batch_norm),
                 links!(scaled_dot_product_attention grouped_query_attention rotary_embedding);
             "Losses": links!(cross_entropy nll_loss binary_cross_entropy_with_logits),

@@ -10,6 +10,20 @@ use crate::{
 
 #[brief_bounds]
 impl<S: Shape, T: Element> Tensor<S, T> {
+    /// Draws 1 with each of these probabilities, and otherwise 0. The result tracks no gradient.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// assert_eq!(tensor![0.0, 1.0].bernoulli(), tensor![0.0, 1.0]);
+    /// ```
+    #[track_caller]
+    pub fn bernoulli(&self) -> Self
+    where
+        T: Float,
+    {
+        Self::from_op(self.untyped.bernoulli())
+    }
+
     /// Draws `num_samples` indices along the last axis, each with a probability proportional to its weight.
     ///
     /// The weights must be finite and non-negative, but need not add up to 1. A weight of 0 is never drawn, so without

@@ -118,6 +118,17 @@ pub fn check_broadcast(op: &'static str, shapes: &[TypedSizes<'_>], skipped: usi
     in_op(op, shapes, aligned.try_for_each(|(axis, &other)| check_name_not_broadcast(axis, other)))
 }
 
+/// Like [`check_broadcast`], for a tensor and its indices along `dim`, which have the same rank.
+pub fn check_broadcast_except(op: &'static str, x: TypedSizes<'_>, index: TypedSizes<'_>, dim: isize) -> Result<()> {
+    let x = x.exempting(dim);
+    check_names(op, &[x, index])?;
+    let mut others = x.axes().zip(index.axes()).enumerate().filter(|&(axis, _)| Some(axis) != x.exempt);
+    let outcome = others.try_for_each(|(_, (ours, theirs))| {
+        check_name_not_broadcast(ours, theirs.1).and_then(|()| check_name_not_broadcast(theirs, ours.1))
+    });
+    in_op(op, &[x, index], outcome)
+}
+
 /// Panics unless the named sizes of the operands agree. It compiles to nothing if no shape has a name.
 macro_rules! check_operands {
     ($check:ident($op:expr, $($shape:ty: $sizes:expr),+ $(; $argument:expr)?)) => {

@@ -163,7 +163,8 @@ impl<S: Shape, T: Element> Tensor<S, T> {
         Tensor::from_op(self.untyped.select(DIM, index))
     }
 
-    /// Splits the tensor into its slices along the axis `DIM`, which is removed.
+    /// Splits the tensor into its slices along the axis `DIM`, which is removed. For an array, use
+    /// [`unbind!`](crate::unbind).
     ///
     /// ```
     /// # use tenshape::prelude::*;

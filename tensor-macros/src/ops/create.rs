@@ -88,7 +88,7 @@ pub fn like(root: &Root, input: TokenStream, function: &str) -> Result<TokenStre
     let x = expansion.operand(&arguments.required("input")?).tensor;
     let values = match function {
         "full" => vec![scalar(root, &arguments.required("fill_value")?)],
-        "randint" => bounds(&mut arguments, 0)?.to_vec(),
+        "randint" => bounds(root, &mut arguments, 0)?.to_vec(),
         _ => Vec::new(),
     };
     let factory = Options::take(&mut arguments, is_random(function)).apply(root, quote!(#root::factory_like(#x)));
@@ -215,7 +215,7 @@ fn spacing(root: &Root, arguments: &mut Arguments) -> Result<TokenStream> {
 }
 
 /// The bounds of `randint!`. `low` may be left out, and `after` more positional arguments may follow.
-fn bounds(arguments: &mut Arguments, after: usize) -> Result<[TokenStream; 2]> {
+fn bounds(root: &Root, arguments: &mut Arguments, after: usize) -> Result<[TokenStream; 2]> {
     let low = if arguments.positional_count() == 1 + after { None } else { arguments.optional("low") };
     let high = arguments.required("high")?;
     let literal_low = low.as_ref().map_or(Ok(Some(Literal::Integer(0))), Literal::parse)?;
@@ -224,14 +224,15 @@ fn bounds(arguments: &mut Arguments, after: usize) -> Result<[TokenStream; 2]> {
     {
         return reject(quote!(#low #high), format!("cannot draw integers from the empty range {from}..{to}"));
     }
-    Ok([low.as_ref().map_or_else(|| 0_i64.into_token_stream(), widened), widened(&high)])
+    let integer = |bound: &Expr| root.call_at(Site::of(bound), "integer", widened(bound));
+    Ok([low.as_ref().map_or_else(|| 0_i64.into_token_stream(), integer), integer(&high)])
 }
 
 /// `randint!(high, [2, 3])` and `randint!(low, high, [2, 3])`
 pub fn randint(root: &Root, input: TokenStream) -> Result<TokenStream> {
     let mut arguments = Arguments::parse(input, "randint!(low, high, [2, 3])")?;
     let mut expansion = Expansion::new(root);
-    let [low, high] = bounds(&mut arguments, 1)?.map(|bound| expansion.bind(bound));
+    let [low, high] = bounds(root, &mut arguments, 1)?.map(|bound| expansion.bind(bound));
     let sizes = Sizes::parse_argument(&arguments.required("size")?, InferredSizes::None)?.value(root);
     let factory = Options::take(&mut arguments, true).factory(root, Untyped::Integer.dtype());
     arguments.finish()?;

@@ -179,3 +179,19 @@ pub fn chunk(root: &Root, input: TokenStream) -> Result<TokenStream> {
         None => quote!(#root::chunks(#tensor, #count, #axis, #result, #claim)),
     }))
 }
+
+/// `unbind!(x, dim = 0)`, which gives an array.
+pub fn unbind(root: &Root, input: TokenStream) -> Result<TokenStream> {
+    let mut arguments = Arguments::parse(input, "unbind!(x, dim = 0)")?;
+    let mut expansion = Expansion::new(root);
+    let x = expansion.operand(&arguments.required("input")?);
+    let axis = expansion.locate(&x, arguments.axis("dim", Some(0))?);
+    arguments.finish()?;
+
+    let (tensor, shape, along) = (&x.tensor, expansion.require_axis(&x, &axis), axis.value(root));
+    let length = expansion.size_at(&shape, &axis);
+    let failure = Failure::new(axis.site.unwrap_or(x.site), "UnbindAxis", &[&axis.shown(root), &shape]);
+    let count = expansion.require(quote!(#root::IsArrayLength(#length)), failure);
+    let (count, result) = (expansion.result(count), expansion.result(quote!(#root::slice_along(#along, #shape))));
+    Ok(expansion.finish(quote!(#root::unbind(#tensor, #axis, #count, #result))))
+}

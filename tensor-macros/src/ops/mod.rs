@@ -12,6 +12,7 @@ mod rearrange;
 mod resize;
 mod shape;
 mod slice;
+mod subscript;
 mod view;
 
 #[cfg(test)]
@@ -71,6 +72,7 @@ const MACROS: &[(&str, Macro)] = &[
     ("stack", join::stack),
     ("split", join::split),
     ("chunk", join::chunk),
+    ("unbind", join::unbind),
     ("einsum", einsum::einsum),
     ("rearrange", rearrange::rearrange),
     ("fuse", fuse::fuse),

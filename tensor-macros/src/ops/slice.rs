@@ -8,7 +8,10 @@ use syn::{
     punctuated::Punctuated,
 };
 
-use super::rank::{AxisCounts, unpack};
+use super::{
+    rank::{AxisCounts, unpack},
+    subscript::Computed,
+};
 use crate::{
     expansion::{Expansion, Failure, Root},
     syntax::{
@@ -141,22 +144,38 @@ pub fn slice(root: &Root, input: TokenStream) -> Result<TokenStream> {
         Some(_) => expansion.target(&tensor),
     };
     let site = Site::of(&brackets);
-    let failure = Failure::new(site, "SliceAxes", &[&root.count(axis_counts.named()), &x.shape]);
+    let mut computed = Computed::new(root, axis_counts);
+    for Written(item, tokens) in &items {
+        match item {
+            Item::At(Offset::Value(expr)) => computed.bind(&mut expansion, expr, tokens),
+            Item::At(_) | Item::Range(_) => computed.skip_axis(),
+            Item::NewAxis | Item::Ellipsis => {}
+        }
+    }
+    let shape = computed.merge_masked_axes(&mut expansion, x.shape);
+    let failure = Failure::new(site, "SliceAxes", &[&root.count(axis_counts.named()), &shape]);
     let unpacked = unpack(
         root,
         &mut expansion,
-        &x.shape,
+        &shape,
         AxisCounts { after: axis_counts.after.or(Some(0)), ..axis_counts },
         failure,
     );
 
-    let mut axes = unpacked.sizes.iter();
+    let (mut axes, mut values) = (unpacked.sizes.iter(), computed.values());
     let (mut indices, mut pieces) = (Vec::new(), Vec::new());
     for Written(item, tokens) in &items {
         let axis = if matches!(item, Item::At(_) | Item::Range(_)) { axes.next() } else { None };
         let (index, piece) = match (item, axis) {
+            (Item::At(Offset::Value(_)), Some((_, size))) => {
+                let value = values.next();
+                indices.push(quote!(#value.value.subscript()));
+                pieces.push(quote!(#root::indexed(&#value, #size)));
+                continue;
+            }
             (Item::At(offset), Some((axis, size))) => {
-                IndexedAxis { root, shape: &unpacked.shape, axis, size, tokens }.at(&mut expansion, offset)
+                let index = IndexedAxis { root, shape: &unpacked.shape, axis, size, tokens }.at(&mut expansion, offset);
+                (index, computed.piece_of_position())
             }
             (Item::Range(range), Some((axis, size))) => {
                 IndexedAxis { root, shape: &unpacked.shape, axis, size, tokens }.range(&mut expansion, range)
@@ -167,14 +186,14 @@ pub fn slice(root: &Root, input: TokenStream) -> Result<TokenStream> {
             }
             _ => (quote!(#root::Index::Ellipsis), unpacked.middle.to_token_stream()),
         };
-        indices.push(index);
+        indices.push(quote!(#root::Subscript::Basic(#index)));
         pieces.push(piece);
     }
     pieces.extend(axis_counts.after.is_none().then(|| unpacked.middle.into_token_stream()));
 
-    let shape = expansion.concat(site, pieces);
+    let (shape, values) = (computed.arrange(&mut expansion, site, pieces), computed.values());
     let (tensor, result) = (x.tensor, expansion.result(shape));
-    let common = quote!(#tensor, &[#(#indices),*], #result);
+    let common = quote!(#tensor, &[#(#indices),*], &[#(&#values.value),*], #result);
     Ok(expansion.finish(match write {
         None => quote!(#root::slice(#common)),
         Some((operator, value, site)) if operator.to_string() == "=" => {
@@ -187,7 +206,7 @@ pub fn slice(root: &Root, input: TokenStream) -> Result<TokenStream> {
     }))
 }
 
-/// An axis that is being indexed. Each method returns the runtime `Index`, and the shape that is left of the axis.
+/// An axis that is being indexed. Each method returns the runtime `Index`, and `range` also the shape that is left.
 struct IndexedAxis<'a> {
     root: &'a Root,
     shape: &'a Ident,
@@ -214,20 +233,17 @@ impl IndexedAxis<'_> {
         }
     }
 
-    fn at(&self, expansion: &mut Expansion<'_>, offset: &Offset) -> (TokenStream, TokenStream) {
+    fn at(&self, expansion: &mut Expansion<'_>, offset: &Offset) -> TokenStream {
         let Self { root, size, .. } = self;
         let needed = match offset {
-            Offset::Value(expr) => {
-                let item = expansion.bind(root.call_at(Site::of(expr), "typed_index", quote!(#expr)));
-                return (quote!(#item.index), quote!(#root::indexed(#item, #size)));
-            }
+            Offset::Value(_) => unreachable!("it is one of the computed subscripts"),
             Offset::Forward(index) => successor(root, index),
             Offset::Backward(back) => Size::Literal(*back).value(root),
         };
         let failure = self.failure("SliceAt", offset.as_constant().as_slice());
         expansion.check(quote!(#root::Difference(#size, #needed)), failure);
         let position = offset.value(root);
-        (quote!(#root::Index::At(#position.offset)), quote!(()))
+        quote!(#root::Index::At(#position.offset))
     }
 
     fn range(&self, expansion: &mut Expansion<'_>, range: &Range) -> (TokenStream, TokenStream) {

@@ -3,16 +3,16 @@
 use super::kernels::{
     add_rows, attention, cat, conv, cross_entropy, ctc, dropout,
     elementwise::{interpreter, map},
-    generate, grid_sample, index, matmul, multi_tensor, norm, pool, recurrence, reduce, resample, rotary, rows, search,
-    softmax, transfer,
+    generate, grid_sample, index, matmul, multi_tensor, norm, pool, randperm, recurrence, reduce, resample, rotary,
+    rows, search, softmax, sparse, transfer,
 };
 use crate::{
     device::{
         Array, Attention, AttentionOperands, Backend, Band, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice,
         Dropout, Epilogue, FastPaths, Formula, FusedActivation, FusedKernel, GridSampleOptions, Input, Norm,
         NormGradients, NormSaved, Offer, Recurrence, RecurrentGradients, RecurrentOperands, RecurrentResults,
-        Reduction, Rotation, ScatterMode, Sequence, SoftmaxKind, Update, UpdateRule, Windows, canonical, lines,
-        rotary::with_rotary_operands,
+        Reduction, Rotation, ScatterMode, Sequence, SoftmaxKind, SparseMatrix, Update, UpdateRule, Windows, canonical,
+        lines, rotary::with_rotary_operands,
     },
     dtype::DType,
     error::Result,
@@ -81,8 +81,7 @@ impl Backend for Cpu {
         source: &Array,
     ) -> Result<()> {
         // SAFETY: the contracts are the same.
-        unsafe { index::scatter(write, out, axis, index, source) };
-        Ok(())
+        unsafe { index::scatter(write, out, axis, index, source) }
     }
 
     fn nonzero(&self, mask: &Array) -> Result<Array> {
@@ -166,6 +165,18 @@ impl FastPaths for Cpu {
 
     fn scatter_add(&self, target: &mut Array, axis: usize, index: &Array, source: &Array, _: DType) -> Offer<()> {
         add_rows::add_rows(target, axis, index, source)
+    }
+
+    fn sparse_matmul(&self, sparse: SparseMatrix<'_>, dense: &Array) -> Offer {
+        sparse::matmul(sparse, dense)
+    }
+
+    fn sparse_argmax(&self, sparse: SparseMatrix<'_>, dense: &Array) -> Offer {
+        sparse::argmax(sparse, dense)
+    }
+
+    fn randperm(&self, count: usize, seed: u64, counter: u64) -> Offer {
+        randperm::randperm(count, seed, counter)
     }
 
     fn matmul_skipping_zeros(&self, left: &Array, right: &Array, on_both_sides: bool) -> Offer {

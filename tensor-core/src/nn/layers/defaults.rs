@@ -1,8 +1,8 @@
 //! `Default` for the layers whose sizes are all in their types, so that a model can derive `Default`.
 
 use super::{
-    BatchNorm, Conv, ConvAxes, ConvTranspose, ConvTransposeAxes, Dropout, Embedding, InstanceNorm, LayerNorm, Linear,
-    PRelu, PixelShuffle, PixelUnshuffle, RmsNorm,
+    BatchNorm, Conv, ConvAxes, ConvTranspose, ConvTransposeAxes, Dropout, Embedding, EmbeddingBag, InstanceNorm,
+    LayerNorm, Linear, PRelu, PixelShuffle, PixelUnshuffle, RmsNorm,
 };
 use crate::{Float, shape::FixedDim};
 
@@ -20,6 +20,7 @@ macro_rules! default {
 
 default!(Linear<In, Out, T>: In Out [T: Float]);
 default!(Embedding<Rows, Width, T>: Rows Width [T: Float]);
+default!(EmbeddingBag<Rows, Width, T>: Rows Width [T: Float]);
 default!(Conv<In, Out, W, T>: In Out [W: ConvAxes, T: Float]);
 default!(ConvTranspose<In, Out, W, T>: In Out [W: ConvTransposeAxes, T: Float]);
 default!(PixelShuffle<Factor>: Factor []);

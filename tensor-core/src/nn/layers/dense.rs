@@ -102,15 +102,7 @@ impl<Rows: Dim, Width: Dim, T: Float> Embedding<Rows, Width, T> {
     #[must_use]
     #[track_caller]
     pub fn padding_idx(mut self, index: isize) -> Self {
-        let rows = self.weight.size()[0].cast_signed();
-        require!(
-            (-rows..rows).contains(&index),
-            Index,
-            "Embedding: the padding index {index} is outside the {rows} rows"
-        );
-        if !is_skipping() {
-            self.weight.untyped_mut(Seal).data_mut().slice_assign(&[Index::At(index)], 0).or_panic();
-        }
+        zero_padding_row("Embedding", &mut self.weight, index);
         Self { padding_idx: Some(index), ..self }
     }
 
@@ -121,6 +113,16 @@ impl<Rows: Dim, Width: Dim, T: Float> Embedding<Rows, Width, T> {
         S: Shape + Embed<Width, Out = R>,
     {
         indices.embedding(&self.weight, self.padding_idx)
+    }
+}
+
+/// Checks the padding index of the `layer` with this table, and sets that row to zeros.
+#[track_caller]
+pub(super) fn zero_padding_row<S: Shape, T: Float>(layer: &str, weight: &mut Tensor<S, T>, index: isize) {
+    let rows = weight.size()[0].cast_signed();
+    require!((-rows..rows).contains(&index), Index, "{layer}: the padding index {index} is outside the {rows} rows");
+    if !is_skipping() {
+        weight.untyped_mut(Seal).data_mut().slice_assign(&[Index::At(index)], 0).or_panic();
     }
 }
 

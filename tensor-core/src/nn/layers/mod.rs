@@ -7,6 +7,7 @@ mod conv;
 mod conv_transpose;
 mod defaults;
 mod dense;
+mod embedding_bag;
 mod group_norm;
 mod instance_norm;
 mod norm;
@@ -27,6 +28,7 @@ pub use self::{
     conv::{Conv, Conv1d, Conv2d, Conv3d, ConvAxes},
     conv_transpose::{ConvTranspose, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d, ConvTransposeAxes},
     dense::{Dropout, Embedding, Linear},
+    embedding_bag::EmbeddingBag,
     group_norm::GroupNorm,
     instance_norm::{InstanceNorm, InstanceNorm1d, InstanceNorm2d, InstanceNorm3d},
     norm::{LayerNorm, NormalizedShape, RmsNorm},

@@ -148,7 +148,7 @@ macro_rules! randn {
 
 /// `randint!(high, [sizes])` and `randint!(low, high, [sizes])`: uniform integers below `high`, as `i64` by default.
 ///
-/// It takes the options of [`rand!`](crate::rand).
+/// A bound is any integer, or a size. It takes the options of [`rand!`](crate::rand).
 ///
 /// ```
 /// # use tenshape::prelude::*;

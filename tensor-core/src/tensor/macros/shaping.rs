@@ -149,6 +149,8 @@ macro_rules! pad {
 /// | `..;2` | `::2` | keeps every second element |
 /// | `None` | `None` | is added, with size 1 |
 /// | `...` | `...` | stands for all the axes that have no index |
+/// | `labels`, a tensor of `i64` or `i32` | `labels` | is replaced by the axes of that tensor |
+/// | `mask`, a tensor of `bool` | `mask` | and as many more as the mask has, become one `usize` |
 ///
 /// As with Rust's slices, a range must lie within its axis. A literal that is out of range is a compile error. A write
 /// changes only `x`, never a clone of it or an earlier slice.
@@ -160,6 +162,30 @@ macro_rules! pad {
 ///
 /// slice!(x[0, ..;2] = 9);
 /// assert_eq!(x, tensor![[9, 1, 9], [3, 4, 5]]);
+/// ```
+///
+/// # Tensors as indices
+///
+/// They follow NumPy's rules. They are borrowed, and the result is a copy.
+///
+/// - A negative index counts from the end. One that is out of range panics, before anything is written.
+/// - Several tensors broadcast together, and pick one element for each of their positions. A mask counts as the vector of
+///   the positions where it is true.
+/// - Their common axes take their place. If a range, `None` or `...` stands between two of them, or between one and an
+///   integer, those axes come first.
+/// - Of several writes to one place, the last stays, even with `+=`. To add them all, use
+///   [`index_put`](crate::Tensor::index_put).
+///
+/// ```
+/// # use tenshape::prelude::*;
+/// let mut x = tensor![[1, -2, 3], [-4, 5, 6]];
+/// assert_eq!(slice!(x[arange!(2), tensor![2, 0]]), tensor![3, -4]);
+/// let positive: Tensor<shape![usize], i64> = slice!(x[x.gt(0)]);
+/// assert_eq!(positive.to_vec(), [1, 3, 5, 6]);
+///
+/// slice!(x[x.lt(0)] = 0);
+/// slice!(x[.., tensor![-1]] *= 10);
+/// assert_eq!(x, tensor![[1, 0, 30], [0, 5, 60]]);
 /// ```
 #[macro_export]
 macro_rules! slice {
@@ -229,6 +255,20 @@ macro_rules! split {
 #[macro_export]
 macro_rules! chunk {
     ($($input:tt)*) => { $crate::__private::expand_macro! { $crate chunk $($input)* } };
+}
+
+/// `unbind!(x, dim = 0)`: splits a tensor into an array of its slices along an axis, whose size must be fixed.
+///
+/// For any other size, the method [`unbind`](crate::Tensor::unbind) gives a `Vec`.
+///
+/// ```
+/// # use tenshape::prelude::*;
+/// let [sources, targets] = unbind!(tensor![[0, 1, 2], [1, 2, 0]]);
+/// assert_eq!((sources, targets), (tensor![0, 1, 2], tensor![1, 2, 0]));
+/// ```
+#[macro_export]
+macro_rules! unbind {
+    ($($input:tt)*) => { $crate::__private::expand_macro! { $crate unbind $($input)* } };
 }
 
 /// Einstein summation, with the equation checked against the shapes at compile time.

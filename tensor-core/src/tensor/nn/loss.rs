@@ -14,10 +14,10 @@ use crate::{
     },
 };
 
-/// The dtype of a target for class scores of `T`: `i64` for labels, or `T` for probabilities.
+/// The dtype of a target for class scores of `T`: `i64` or `i32` for labels, or `T` for probabilities.
 #[diagnostic::on_unimplemented(
     message = "cannot use a tensor of `{Self}` as the target for class scores of `{T}`",
-    label = "labels are `i64`, and probabilities are `{T}`: convert with `to_dtype`"
+    label = "labels are `i64` or `i32`, and probabilities are `{T}`: convert with `to_dtype`"
 )]
 pub trait ClassTarget<T>: Element {
     /// [`Labels`] or [`Probabilities`].
@@ -35,6 +35,10 @@ where
 pub struct Targeting<U, T>(U, T);
 
 impl<T> Rule for Targeting<i64, T> {
+    type Out = Labels;
+}
+
+impl<T> Rule for Targeting<i32, T> {
     type Out = Labels;
 }
 

@@ -6,6 +6,7 @@ mod conv;
 mod ctc;
 mod dense;
 mod divergence;
+mod embedding_bag;
 mod fold;
 mod loss;
 mod metric;

@@ -6,10 +6,11 @@ use tenshape_macros::brief_bounds;
 
 use crate::{
     DType, Device, DynTensor, Element, Float, Generator, Numeric, Result, Scalar, Tensor,
+    error::error,
     shape::{Ask, Broadcast, Decide, Dim, Rule, Shape},
     tensor::{
-        operand::{CommonDType, Operand, Seal},
-        shape_check::check_operands,
+        operand::{CommonDType, Operand, ScalarOf, Seal},
+        shape_check::{OrPanic, check_operands},
     },
 };
 
@@ -177,6 +178,40 @@ pub fn linspace<N: Dim, T: Numeric>(
     factory.make("linspace", &|dtype, device| DynTensor::linspace(start, end, steps.size(), dtype, device))
 }
 
+#[diagnostic::on_unimplemented(
+    message = "cannot use a value of type `{Self}` as a bound of random integers",
+    label = "expected an integer or a size"
+)]
+pub trait IntegerArgument {
+    fn to_i128(self) -> i128;
+}
+
+#[diagnostic::do_not_recommend]
+impl<D: Dim> IntegerArgument for D {
+    fn to_i128(self) -> i128 {
+        self.size() as i128
+    }
+}
+
+macro_rules! integer_arguments {
+    ($($integer:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl IntegerArgument for $integer {
+            fn to_i128(self) -> i128 {
+                self as i128
+            }
+        }
+    )*};
+}
+
+integer_arguments!(i8, i16, i32, i64, isize, u8, u16, u32, u64);
+
+#[track_caller]
+pub fn integer<N: IntegerArgument>(bound: N) -> i64 {
+    let bound = bound.to_i128();
+    bound.try_into().map_err(|_| error!(Value, "randint: the bound {bound} does not fit in i64")).or_panic()
+}
+
 #[track_caller]
 pub fn logspace<N: Dim, T: Numeric>(
     start: Scalar,
@@ -205,6 +240,19 @@ pub fn normal_sized<S: Shape, T: Float>(mean: Scalar, std: Scalar, shape: S, fac
     })
 }
 
+/// One of a pair of dtypes is that of a tensor.
+#[diagnostic::on_unimplemented(
+    message = "cannot tell the shape of normal draws from two numbers",
+    label = "add the sizes, as in `normal!(0.0, 1.0, [2, 3])`"
+)]
+pub trait HasTensor {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element, D> HasTensor for (T, D) {}
+
+#[diagnostic::do_not_recommend]
+impl<N, T: Element> HasTensor for (ScalarOf<N>, T) {}
+
 #[track_caller]
 pub fn normal<M: Operand, D: Operand, Out: Shape, T: Float>(
     mean: M,
@@ -212,6 +260,7 @@ pub fn normal<M: Operand, D: Operand, Out: Shape, T: Float>(
     generator: Option<&mut Generator>,
 ) -> Tensor<Out, T>
 where
+    (M::DType, D::DType): HasTensor,
     M::DType: CommonDType<D::DType, Out = T>,
     M::Shape: Broadcast<D::Shape, Out = Out>,
 {

@@ -6,7 +6,7 @@ use crate::{
     DynTensor, Element, Numeric, Result, Tensor, dyn_tensor,
     error::{ensure, error},
     ops::pattern::{einsum::Equation, token::Axis},
-    shape::{Claim, Dim, Shape},
+    shape::{Claim, Dim, Fixed, Shape},
     tensor::{
         assertions::assert_claim,
         operand::Accepts,
@@ -225,4 +225,14 @@ pub fn chunk<const N: usize, S: Shape, T: Element, Out: Shape, C: Claim>(
         error!(Shape, "dim {dim} makes {} chunks, not {N}", pieces.len()).in_op("chunk", [x.typed_sizes().to_string()])
     };
     each_verified("chunk", cut(&x.untyped, N, dim, C::IS_FORMULA)).try_into().map_err(too_few).or_panic()
+}
+
+#[track_caller]
+pub fn unbind<const N: usize, S: Shape, T: Element, Out: Shape>(
+    x: &Tensor<S, T>,
+    dim: isize,
+    _: PhantomData<Fixed<N>>,
+    _: PhantomData<Out>,
+) -> [Tensor<Out, T>; N] {
+    each_verified("unbind", x.untyped.unbind(dim)).try_into().expect("the axis has the size of its type")
 }

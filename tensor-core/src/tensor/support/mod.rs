@@ -15,6 +15,7 @@ mod rules;
 mod shaping;
 mod sizes;
 mod slice;
+mod subscript;
 
 pub use std::marker::PhantomData;
 
@@ -24,10 +25,11 @@ pub use typenum::{B0, B1, UInt, UTerm};
 pub use self::named_axis::*;
 pub use self::{
     arithmetic::*, create::*, join::*, literal::*, probe::*, range::*, requirements::*, rules::*, shaping::*, sizes::*,
-    slice::*,
+    slice::*, subscript::*,
 };
 pub use crate::{
-    Index,
+    Index, Subscript,
+    shape::{Arranging, Covering, IsArrayLength, Picked},
     shape::{
         Axis, Billions, Both, Broadcastable, BroadcastsTo, CeilRatio, Concat, Constant, Difference, Digits, Dim,
         Divides, EqualShapes, Equality, Fixed, Inferred, IsDefined, KeepSourceSizes, Keepdim, Matches, Merged,

@@ -101,10 +101,22 @@ requirements! {
     ChunkInto[DIM](S, Count):
         "cannot cut axis {DIM} of shape `{S}` into `{Count}` equal chunks",
         "this does not divide the size of the axis: for unequal pieces, use `split!`";
+    UnbindAxis[DIM](S):
+        "cannot unbind axis {DIM} of shape `{S}` into an array",
+        "the axis needs a fixed size, of at most 4096: for a `Vec`, use the method `unbind`";
 
     SliceAxes[COUNT](S):
         "cannot slice shape `{S}` with {COUNT} indices",
         "there are more indices than axes";
+    SliceMask[DIM](S, Mask):
+        "cannot slice shape `{S}` at axis {DIM} with a mask of shape `{Mask}`",
+        "a mask must have the sizes of the axes that it covers";
+    SliceTensors[](A, B):
+        "cannot slice with indices of shapes `{A}` and `{B}`",
+        "the tensors of indices must broadcast together";
+    SliceRank[]():
+        "cannot make a slice of more than 8 axes",
+        "a shape has at most 8 axes";
     SliceAt[DIM, INDEX](S):
         "cannot slice axis {DIM} of shape `{S}` at the index {INDEX}",
         "this is out of bounds";

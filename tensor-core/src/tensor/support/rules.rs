@@ -47,6 +47,10 @@ pub fn without<const DIM: isize, S: HasAxis<DIM>>(_shape: S) -> S::Without {
     never()
 }
 
+pub fn slice_along<const DIM: isize, S: CutAxis<DIM>>(_: Axis<DIM>, _shape: S) -> S::Slice {
+    never()
+}
+
 pub fn resized<const DIM: isize, S: HasAxis<DIM>, D: Dim>(_: Axis<DIM>, _shape: S, _size: D) -> S::With<D> {
     never()
 }

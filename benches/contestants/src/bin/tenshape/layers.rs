@@ -1,6 +1,6 @@
 //! The ops that networks are made of, alone or with their gradients.
 
-use crate::{DEVICE, Tenshape, elements, index_tensor, time, tracked};
+use crate::{DEVICE, Tenshape, elements, index_tensor, indexing, time, tracked};
 use contestants::{Case, serve, uniform};
 use tenshape::{Result, nn::AttentionOptions, prelude::*};
 
@@ -62,6 +62,9 @@ fn forward(op: &str, argument: &str, operands: &[DynTensor]) -> Result<Forward> 
             let rows = index_tensor(number, table.size()[0])?;
             Box::new(move |x| rows.embedding(&x[0], None))
         }
+        ("index_put", [target, values]) => indexing::index_put(argument, target, values)?,
+        ("scatter_reduce", [target, source]) => indexing::scatter_reduce(argument, target, source)?,
+        ("embedding_bag", [table, ..]) => indexing::embedding_bag(argument, table)?,
         _ => panic!("no op `{op}` takes {} operands", operands.len()),
     })
 }

@@ -3,6 +3,7 @@
 mod convolutions;
 mod denoising;
 mod images;
+mod indexing;
 mod layers;
 mod library;
 mod ranks;
@@ -132,6 +133,7 @@ fn main() -> Result<()> {
             let dtype = dtype(&case.dtype);
             time(|| DynTensor::randn(&[number], dtype, *DEVICE));
         }
+        ("randperm", []) => time(|| DynTensor::randperm(number, DType::I64, *DEVICE)),
         ("to", [x]) => {
             let dtype = dtype(&case.argument);
             time(|| x.to_dtype(dtype));

@@ -1,17 +1,22 @@
 //! Adds rows to a matrix in a wider type, with no wide copy of the matrix. An embedding's gradient is the usual case.
 
-use super::Shared;
+use super::{Shared, sparse};
 use crate::{
     device::{
-        Array, Offer,
+        Array, Offer, ScatterMode,
         cpu::runtime::{half::Half, threads},
     },
     dtype::DType,
 };
 use half::{bf16, f16};
 
-/// See [`FastPaths::scatter_add`](crate::device::FastPaths::scatter_add). It serves halves, if whole rows are added.
+/// See [`FastPaths::scatter_add`](crate::device::FastPaths::scatter_add). It serves only the adding of whole rows.
 pub(crate) fn add_rows(target: &mut Array, axis: usize, index: &Array, source: &Array) -> Offer<()> {
+    if sparse::can_scatter(ScatterMode::Add, target, axis, index, source) {
+        target.make_writable()?;
+        // SAFETY: the target is unshared, and still contiguous.
+        return unsafe { sparse::scatter(ScatterMode::Add, target, index, source) }.map(Some);
+    }
     let adds_rows = axis == 0 && index.sizes().len() == 2 && index.layout().strides()[1] == 0;
     let kernel = match target.dtype() {
         _ if !adds_rows || source.dtype() != target.dtype() || !target.layout().is_contiguous() => return Ok(None),

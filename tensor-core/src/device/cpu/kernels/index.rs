@@ -1,6 +1,10 @@
 //! Gather, scatter, `nonzero`, and the check of indices.
 
-use super::{Shared, build};
+use super::{
+    Shared, build,
+    reduce::fold::{Fold, Max, Min},
+    sparse,
+};
 use crate::{
     device::{
         Array, ScatterMode,
@@ -50,15 +54,30 @@ pub(crate) fn positions(mask: &Array) -> Result<Array> {
 
 /// See [`Backend::gather`](crate::device::Backend::gather).
 pub(crate) fn gather(x: &Array, axis: usize, index: &Array) -> Result<Array> {
-    // SAFETY: `pairs` visits every element of the new array once, and pairs it with one inside `x`.
+    // SAFETY: the array is new, and its parts do not overlap and are all written.
     unsafe {
         let out = Array::uninit(Layout::contiguous(*index.sizes()), x.dtype(), x.device())?;
-        let pairs = &IndexPairs::new(&out, index, x, axis);
-        with_word!(x.dtype(), W => threads::split(pairs.rows(), pairs.columns(), &|rows| {
-            vectorized!(pairs.visit::<W>(rows, #[inline(always)] |plain, indexed, length| copy(indexed, plain, length)))
-        }));
+        if index.sizes().len() == 1 && index.numel() > threads::GRAIN {
+            // A vector is one row, which `gather_into` would leave to one thread.
+            threads::split(index.numel(), 2, &|range| {
+                let part = |array: &Array| array.view(|layout| layout.narrow(0, range.start, range.len(), 1));
+                gather_into(&part(&out), x, axis, &part(index));
+            });
+        } else {
+            gather_into(&out, x, axis, index);
+        }
         Ok(out)
     }
+}
+
+/// # Safety
+/// Nothing else uses the elements of `out`.
+unsafe fn gather_into(out: &Array, x: &Array, axis: usize, index: &Array) {
+    let pairs = &IndexPairs::new(out, index, x, axis);
+    // SAFETY: `pairs` visits every element of `out` once, and pairs it with one inside `x`.
+    with_word!(x.dtype(), W => threads::split(pairs.rows(), pairs.columns(), &|rows| unsafe {
+        vectorized!(pairs.visit::<W>(rows, #[inline(always)] |plain, indexed, length| copy(indexed, plain, length)))
+    }));
 }
 
 /// A short run is moved a line at a time, since a call to `memcpy` would cost more.
@@ -77,12 +96,24 @@ unsafe fn copy<W>(from: *const W, to: *mut W, length: usize) {
 }
 
 /// See [`Backend::scatter`](crate::device::Backend::scatter).
-pub(crate) unsafe fn scatter(write: ScatterMode, out: &Array, axis: usize, index: &Array, source: &Array) {
+pub(crate) unsafe fn scatter(
+    write: ScatterMode,
+    out: &Array,
+    axis: usize,
+    index: &Array,
+    source: &Array,
+) -> Result<()> {
+    if sparse::can_scatter(write, out, axis, index, source) {
+        // SAFETY: the contracts are the same.
+        return unsafe { sparse::scatter(write, out, index, source) };
+    }
+    let source = &with_whole_rows(source, axis)?;
     // Indices may repeat, so threads can only share the work by an axis that comes before theirs.
     let Some(shared) = (0..axis).find(|&other| index.sizes()[other] > 1).filter(|_| index.numel() > threads::GRAIN)
     else {
         // SAFETY: the contracts are the same.
-        return unsafe { scatter_part(write, out, axis, index, source) };
+        unsafe { scatter_part(write, out, axis, index, source) };
+        return Ok(());
     };
     let slices = index.sizes()[shared];
     threads::split(slices, 4 * index.numel() / slices, &|range| {
@@ -91,6 +122,19 @@ pub(crate) unsafe fn scatter(write: ScatterMode, out: &Array, axis: usize, index
         // SAFETY: the caller's promise, and the parts of `out` do not overlap.
         unsafe { scatter_part(write, &out, axis, &index, &source) }
     });
+    Ok(())
+}
+
+/// Writes out the row of a source that is one number, so that it is copied a run at a time.
+fn with_whole_rows(source: &Array, axis: usize) -> Result<Array> {
+    let (sizes, last) = (*source.sizes(), source.sizes().len() - 1);
+    let number = source.view(Layout::unexpanded);
+    if axis == last || number.numel() > 1 {
+        return Ok(source.clone());
+    }
+    let mut row = *number.sizes();
+    row[last] = sizes[last];
+    Ok(number.view(|layout| layout.expand(row)).contiguous()?.view(|layout| layout.expand(sizes)))
 }
 
 unsafe fn scatter_part(write: ScatterMode, out: &Array, axis: usize, index: &Array, source: &Array) {
@@ -99,6 +143,19 @@ unsafe fn scatter_part(write: ScatterMode, out: &Array, axis: usize, index: &Arr
         for step in 0..length {
             // SAFETY: `visit` gives runs of `length` elements.
             unsafe { *to.add(step) = *to.add(step) + *from.add(step) };
+        }
+    }
+    /// The rarer modes share a loop, which keeps the build short.
+    #[cfg_attr(not(unoptimized), inline(always))]
+    unsafe fn combine<T: Lane>(write: ScatterMode, from: *mut T, to: *mut T, length: usize) {
+        for step in 0..length {
+            // SAFETY: `visit` gives runs of `length` elements.
+            let (total, term) = unsafe { (&mut *to.add(step), *from.add(step)) };
+            *total = match write {
+                ScatterMode::Max => Max::combine(*total, term),
+                ScatterMode::Min => Min::combine(*total, term),
+                _ => *total * term,
+            };
         }
     }
     assert_eq!(source.dtype(), out.dtype());
@@ -115,6 +172,9 @@ unsafe fn scatter_part(write: ScatterMode, out: &Array, axis: usize, index: &Arr
                     vectorized!(pairs.visit::<T>(rows, |plain, indexed, length| add(plain, indexed, length)))
                 })
             }
+            _ => with_lane!(out.dtype(), T => {
+                pairs.visit::<T>(rows, |plain, indexed, length| combine(write, plain, indexed, length));
+            }; F32 f32, F64 f64, I64 std::num::Wrapping<i64>),
         }
     }
 }
@@ -139,7 +199,11 @@ impl<'a> IndexPairs<'a> {
         );
         let mut others: Strides = *indexed.layout().strides();
         let stride = std::mem::take(&mut others[axis]);
-        let plan = Plan::new(sizes, &[*plain.layout().strides(), *index.layout().strides(), others]);
+        // The loops follow the plain array through memory, unless it is broadcast and so has no order of its own.
+        let is_broadcast = plain.layout().strides().contains(&0);
+        let order = if is_broadcast { *Layout::contiguous(*sizes).strides() } else { *plain.layout().strides() };
+        let mut plan = Plan::new(sizes, &[order, *plain.layout().strides(), *index.layout().strides(), others]);
+        plan.strides.remove(0);
         Self { plan, arrays: [plain, index, indexed], size: indexed.sizes()[axis], stride }
     }
 

@@ -50,7 +50,7 @@ impl Scatter<'_> {
         let strides =
             [split_strides(self.out, self.axis).0, *self.index.layout().strides(), *self.source.layout().strides()];
         let offsets = OffsetCalculator::row_major(sizes, strides);
-        let mut launch = self.launch(source!("offset_calculator.cuh" => "scatter.cu"), &offsets);
+        let mut launch = self.launch(source!("offset_calculator.cuh", "thread_group.cuh" => "scatter.cu"), &offsets);
         launch.constant("ATOMIC", is_atomic).count("length", length);
         // SAFETY: the caller's promise, and the writes to an element are atomic or come from one thread.
         unsafe { launch.run_threads(offsets.count()) }
@@ -64,9 +64,8 @@ impl Scatter<'_> {
         // A thread adds at most a chunk of terms, and a partial sum from each chunk. The latter are cheaper to read.
         let chunk = (length.isqrt() / 4).max(MIN_CHUNK).next_power_of_two();
         let mut later_chunks = *index.sizes();
-        later_chunks[axis] = if self.write == ScatterMode::Add { (length - 1) / chunk } else { 0 };
-        let partials =
-            output(gpu, &later_chunks, if self.write == ScatterMode::Add { total } else { self.stored(out) })?;
+        later_chunks[axis] = if self.reduces() { (length - 1) / chunk } else { 0 };
+        let partials = output(gpu, &later_chunks, if self.reduces() { total } else { self.stored(out) })?;
 
         let vectors = Vectors::of(index, axis, &[out, source]);
         let position: Strides = (0..index.sizes().len()).map(|other| isize::from(other == axis)).collect();
@@ -76,7 +75,8 @@ impl Scatter<'_> {
                 continue;
             }
             let offsets = vectors.offset_calculator(sizes, rows.into_iter().chain([position]));
-            let mut launch = self.launch(source!("offset_calculator.cuh" => "scatter_sorted.cu"), &offsets);
+            let mut launch =
+                self.launch(source!("offset_calculator.cuh", "thread_group.cuh" => "scatter_sorted.cu"), &offsets);
             launch.element("Total", partials.dtype()).constant("VEC_SIZE", vectors.size);
             launch.constant("ONLY_PARTIALS", only_partials).input("order", &order).count("length", length);
             launch.output("partials", &partials).integer("partials_stride", split_strides(&partials, axis).1);
@@ -100,8 +100,12 @@ impl Scatter<'_> {
         Ok(order.view(|layout| layout.unpermute(&axis_last).expand(*index.sizes())))
     }
 
+    fn reduces(&self) -> bool {
+        self.write != ScatterMode::Replace
+    }
+
     fn stored(&self, array: &Array) -> DType {
-        if self.write == ScatterMode::Add { array.dtype() } else { opaque_dtype(array.dtype()) }
+        if self.reduces() { array.dtype() } else { opaque_dtype(array.dtype()) }
     }
 
     /// A launch with the parameters that both kernels take.
@@ -109,7 +113,13 @@ impl Scatter<'_> {
         let Self { gpu, write, out, axis, index, source, .. } = *self;
         let stride = |array: &Array| split_strides(array, axis).1;
         let mut launch = Launch::new(gpu, kernel);
-        launch.element("T", self.stored(out)).constant("ADDS", write == ScatterMode::Add);
+        let op = match write {
+            ScatterMode::Replace | ScatterMode::Add => "Sum",
+            ScatterMode::Multiply => "Product",
+            ScatterMode::Max => "Max",
+            ScatterMode::Min => "Min",
+        };
+        launch.element("T", self.stored(out)).constant("REDUCES", self.reduces()).alias("ReduceOp", op);
         launch.output_as("out", Some(out), self.stored(out)).integer("out_stride", stride(out));
         launch.input("index", index).integer("index_stride", stride(index));
         launch.input_as("source", Some(source), self.stored(source)).integer("source_stride", stride(source));

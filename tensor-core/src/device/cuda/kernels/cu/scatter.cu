@@ -1,6 +1,6 @@
-// Writes or adds `source` to `out` at the positions in `index`. A row is `length` elements along the scatter axis, and
-// one thread makes all its writes, in order. The exception is integer addition, which is ATOMIC because its result does
-// not depend on the order. Each element then has a thread.
+// Writes or reduces `source` into `out` at the positions in `index`. A row is `length` elements along the scatter axis,
+// and one thread makes all its writes, in order. The exception is integer addition, which is ATOMIC because its result
+// does not depend on the order. Each element then has a thread.
 //
 // `offsets` gives a thread's first element in `out`, `index` and `source`.
 
@@ -11,7 +11,7 @@ template <class Integer> DEVICE void add_atomically(Integer* element, Integer te
 
 template <class Element> DEVICE void write(Element* element, Element value) {
     if constexpr (ATOMIC) add_atomically(element, value);
-    else if constexpr (ADDS) *element = convert<Element>(op_add(widen(*element), widen(value)));
+    else if constexpr (REDUCES) *element = convert<Element>(ReduceOp::combine(widen(*element), widen(value)));
     else *element = value;
 }
 

@@ -1,4 +1,4 @@
-// Writes or adds vectors of `source` to `out` at the positions in `index`, given the `order` that sorts each row of
+// Writes or reduces vectors of `source` into `out` at the positions in `index`, given the `order` that sorts each row of
 // indices. A row is `length` elements along the scatter axis. The first thread of each run of equal indices writes it.
 //
 // So that no thread adds a long run alone, the sorted rows are cut into chunks of 2^`chunk_bits`. An earlier launch,
@@ -32,7 +32,7 @@ template <class To, class From> DEVICE Vec<To, VEC_SIZE> converted(Vec<From, VEC
 
 template <class Term> DEVICE void accumulate(Vec<Total, VEC_SIZE>& total, const Term* term) {
     auto vec = converted<Total>(load<VEC_SIZE>(term));
-    UNROLLED(k, VEC_SIZE) total[k] = convert<Total>(op_add(widen(total[k]), widen(vec[k])));
+    UNROLLED(k, VEC_SIZE) total[k] = convert<Total>(ReduceOp::combine(widen(total[k]), widen(vec[k])));
 }
 
 KERNEL {
@@ -49,7 +49,7 @@ KERNEL {
         const auto term = [&](i64 position) { return source + row.order[position] * p.source_stride; };
         // The first chunk continues no run.
         const auto partial = [&](i64 chunk) { return p.partials + at.of[4] + (chunk - 1) * p.partials_stride; };
-        if constexpr (!ADDS) {
+        if constexpr (!REDUCES) {
             store(out, converted<T>(load<VEC_SIZE>(term(end - 1))));
             continue;
         }

@@ -1,0 +1,5 @@
+use tenshape::prelude::*;
+
+pub fn main() {
+    let _ = randint!(2, [2]);
+}

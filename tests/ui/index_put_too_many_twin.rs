@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+pub fn main() {
+    let rows = tensor![0, 1];
+    let _ = zeros![5, 5].index_put((&rows, &rows), 1.0, true);
+}

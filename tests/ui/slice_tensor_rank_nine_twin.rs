@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+pub fn main() {
+    let x = zeros![1, 1, 1, 1, 1, 1, 1, 1];
+    let _ = slice!(x[tensor![0]]).relu();
+}

@@ -1,0 +1,5 @@
+use tenshape::prelude::*;
+
+pub fn main() {
+    let [_x, _y] = unbind!(zeros![2, 4]);
+}
