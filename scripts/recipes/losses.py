@@ -18,6 +18,10 @@ def reduction(d: Draw, *more: str) -> Arguments:
     return {"reduction": d.rng.choice(["none", "mean", "sum", *more])}
 
 
+def with_reduction_last(loss: Any) -> Any:
+    return lambda *arguments: loss(*arguments[:-1], reduction=arguments[-1])
+
+
 def power(d: Draw) -> float:
     return d.rng.choice([1.0, 2.0, 2.0, 3.0, math.inf])
 
@@ -96,12 +100,10 @@ RECIPES["nn.functional.cosine_similarity"] = Recipe(FLOATS, similar, F.cosine_si
 RECIPES["nn.functional.pairwise_distance"] = Recipe(
     FLOATS, lambda d: {**pair(d), "p": power(d), "eps": 0.01, "keepdim": d.flag()}, torch.pairwise_distance
 )
-RECIPES["nn.functional.triplet_margin_loss"] = Recipe(
-    FLOATS, triplets, lambda *arguments: F.triplet_margin_loss(*arguments[:-1], reduction=arguments[-1])
-)
+RECIPES["nn.functional.triplet_margin_loss"] = Recipe(FLOATS, triplets, with_reduction_last(F.triplet_margin_loss))
 RECIPES["nn.functional.cosine_embedding_loss"] = Recipe(
     FLOATS,
     embeddings,
-    lambda *arguments: F.cosine_embedding_loss(*arguments[:-1], reduction=arguments[-1]),
+    with_reduction_last(F.cosine_embedding_loss),
     ("target",),
 )
