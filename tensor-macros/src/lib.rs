@@ -7,6 +7,7 @@ mod brief;
 mod by_name;
 mod expansion;
 mod module;
+mod on_demand;
 mod ops;
 mod pattern;
 mod shaped;
@@ -61,6 +62,12 @@ pub fn by_name(keepdim: TokenStream, mut method: TokenStream) -> TokenStream {
 pub fn hint(text: TokenStream, item: TokenStream) -> TokenStream {
     let place = text.into_iter().next().map_or_else(Span::call_site, |token| token.span());
     brief::hint(place.into(), item.into()).into()
+}
+
+/// Has this function, or each one of this `impl`, compiled only for a program that calls it.
+#[proc_macro_attribute]
+pub fn on_demand(_: TokenStream, item: TokenStream) -> TokenStream {
+    on_demand::mark(item)
 }
 
 /// Generates the table that maps each `Fixed` size to its typenum number.

@@ -68,6 +68,7 @@ macro_rules! no_gradient {
         $crate::autograd::no_gradient!(DynTensor);
     };
     ($Gradients:ty) => {
+        #[inline]
         fn grad_fn_name(&self) -> &'static str {
             unreachable!("the op is never recorded")
         }
@@ -76,6 +77,7 @@ macro_rules! no_gradient {
             false
         }
 
+        #[inline]
         fn backward(&self, _: $Gradients, _: &[DynTensor], _: &mut $crate::autograd::Sink<'_>) -> Result<()> {
             unreachable!("the op is never recorded")
         }

@@ -4,8 +4,7 @@
 //! dtypes and devices, and panic if they have not. They return an error only if memory runs out or the device fails.
 
 use super::{
-    Array, Device, Epilogue, FastPaths, Formula, FusedKernel, Input, Reduction, ScatterMode, Sequence, Update,
-    UpdateRule, cpu,
+    Array, Device, Epilogue, Formula, FusedKernel, Input, Reduction, ScatterMode, Sequence, Update, UpdateRule, cpu,
 };
 use crate::{
     dtype::DType,
@@ -14,7 +13,7 @@ use crate::{
 };
 
 /// Operands can have any strides, unless a method says otherwise.
-pub(crate) trait Backend: FastPaths {
+pub(crate) trait Backend {
     /// Computes `formula` in the type `compute` for each element of `out`. The operands broadcast, and have any dtype.
     ///
     /// # Safety
@@ -84,16 +83,32 @@ pub(crate) trait Backend: FastPaths {
     unsafe fn scale_all(&self, arrays: &[&Array], factor: &Array) -> Result<()>;
 }
 
+/// A device's kernels, by their own type.
+pub(crate) enum Kernels {
+    Cpu(&'static cpu::Cpu),
+    #[cfg(feature = "cuda")]
+    Cuda(&'static super::cuda::runtime::Gpu),
+}
+
 impl Device {
-    /// The back end of a device that [is available](Self::check_available).
+    /// The kernels of a device that [is available](Self::check_available).
     #[inline]
-    pub(crate) fn backend(self) -> &'static dyn Backend {
+    pub(super) fn kernels(self) -> Kernels {
         match self {
-            Self::Cpu => &cpu::Cpu,
+            Self::Cpu => Kernels::Cpu(&cpu::Cpu),
             #[cfg(feature = "cuda")]
-            Self::Cuda(number) => super::cuda::runtime::Gpu::opened(number).expect("a GPU stays open"),
+            Self::Cuda(number) => Kernels::Cuda(super::cuda::runtime::Gpu::opened(number).expect("a GPU stays open")),
             #[cfg(not(feature = "cuda"))]
             Self::Cuda(_) => unreachable!("no array can be made on {self}"),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn backend(self) -> &'static dyn Backend {
+        match self.kernels() {
+            Kernels::Cpu(cpu) => cpu,
+            #[cfg(feature = "cuda")]
+            Kernels::Cuda(gpu) => gpu,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     Array, Attention, AttentionOperands, Band, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice, Device, Dropout,
-    FusedActivation, GridSampleOptions, Norm, NormGradients, NormSaved, Recurrence, RecurrentGradients,
+    FusedActivation, GridSampleOptions, Kernels, Norm, NormGradients, NormSaved, Recurrence, RecurrentGradients,
     RecurrentOperands, RecurrentResults, Reduction, Rotation, SoftmaxKind, SparseMatrix, Windows,
 };
 use crate::{dtype::DType, error::Result, layout::Sizes};
@@ -221,7 +221,12 @@ pub(crate) trait FastPaths {
 /// Calls a method of [`FastPaths`] on a device: `fast_path!(x.device(), softmax(kind, &x.array, axis))`.
 macro_rules! fast_path {
     ($device:expr, $name:ident($($argument:expr),* $(,)?)) => {
-        $device.offer(stringify!($name), |paths| paths.$name($($argument),*))
+        // Not through a vtable, which would have every kernel compiled for every program.
+        $device.offer(stringify!($name), |kernels| match kernels {
+            $crate::device::Kernels::Cpu(cpu) => $crate::device::FastPaths::$name(cpu, $($argument),*),
+            #[cfg(feature = "cuda")]
+            $crate::device::Kernels::Cuda(gpu) => $crate::device::FastPaths::$name(gpu, $($argument),*),
+        })
     };
 }
 pub(crate) use fast_path;
@@ -241,11 +246,11 @@ thread_local! {
 
 impl Device {
     #[inline]
-    pub(crate) fn offer<T>(self, name: &'static str, call: impl FnOnce(&dyn FastPaths) -> Offer<T>) -> Offer<T> {
+    pub(crate) fn offer<T>(self, name: &'static str, call: impl FnOnce(Kernels) -> Offer<T>) -> Offer<T> {
         if MODE.get() == Mode::Disabled {
             return Ok(None);
         }
-        let result = call(self.backend())?;
+        let result = call(self.kernels())?;
         if MODE.get() == Mode::Logged && result.is_some() {
             log(name);
         }

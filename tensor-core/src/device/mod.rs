@@ -32,7 +32,7 @@ mod windows;
 pub(crate) use array::Access;
 pub(crate) use array::Array;
 pub(crate) use attention::{Attention, AttentionOperands, AttentionSizes};
-pub(crate) use backend::Backend;
+pub(crate) use backend::{Backend, Kernels};
 #[cfg(feature = "distributed")]
 pub(crate) use cpu::runtime::threads::limit_default_threads;
 pub(crate) use cpu::{Composed, Composition};

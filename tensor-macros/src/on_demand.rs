@@ -1,0 +1,49 @@
+//! Marks functions `#[inline]`, since rustc generates code for such a function only in a crate that calls it.
+
+use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
+
+/// The core's build script says when.
+const ATTRIBUTE: &str = "#[cfg_attr(on_demand, inline)]";
+
+/// `item` is a function or an `impl`. It is not parsed, which would cost a good part of the time saved.
+pub fn mark(item: TokenStream) -> TokenStream {
+    let mut tokens = Vec::from_iter(item);
+    let is_function = has_word(&tokens, "fn");
+    match tokens.last_mut() {
+        Some(TokenTree::Group(body)) if !is_function => {
+            let members = Vec::from_iter(body.stream());
+            let marked = members.split_inclusive(ends_member).map(mark_function);
+            let span = body.span();
+            *body = Group::new(Delimiter::Brace, marked.collect());
+            body.set_span(span);
+            tokens.into_iter().collect()
+        }
+        _ => mark_function(&tokens),
+    }
+}
+
+fn ends_member(token: &TokenTree) -> bool {
+    match token {
+        TokenTree::Group(group) => group.delimiter() == Delimiter::Brace,
+        TokenTree::Punct(punct) => *punct == ';',
+        _ => false,
+    }
+}
+
+/// Leaves alone any other item, and a function that says for itself how it is inlined.
+fn mark_function(item: &[TokenTree]) -> TokenStream {
+    let is_inline = |token: &TokenTree| match token {
+        TokenTree::Group(group) if group.delimiter() == Delimiter::Bracket => {
+            has_word(&Vec::from_iter(group.stream()), "inline")
+        }
+        _ => false,
+    };
+    let attribute = if has_word(item, "fn") && !item.iter().any(is_inline) { ATTRIBUTE } else { "" };
+    let mut marked: TokenStream = attribute.parse().expect("it is an attribute");
+    marked.extend(item.iter().cloned());
+    marked
+}
+
+fn has_word(tokens: &[TokenTree], word: &str) -> bool {
+    tokens.iter().any(|token| matches!(token, TokenTree::Ident(ident) if ident.to_string() == word))
+}
