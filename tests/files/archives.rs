@@ -277,3 +277,22 @@ fn damage_never_panics() {
         survives_damage(&format.bytes_of(tensor![[1, 2], [3, 4]]), |path| format.load_all(path));
     }
 }
+
+#[test]
+fn a_safetensors_file_has_the_bytes_that_the_formats_own_crate_writes() -> tenshape::Result<()> {
+    let names = ["a", "b\"\\\n", "é", "d", "", "f", "g.0", "h"];
+    let mut tensors = Vec::from_iter(names.into_iter().zip(DTYPES.map(counting)));
+    tensors.extend([("scalar", DynTensor::scalar(1_i32)), ("empty", zeros![0, 3].into_dyn())]);
+    let scratch = Scratch::new("x.safetensors");
+    io::save_safetensors_with(&scratch.path, tensors.clone(), [("key\t", "\"value\"")])?;
+    let bytes = std::fs::read(&scratch.path).unwrap();
+    let (length, header) = safetensors::SafeTensors::read_metadata(&bytes).unwrap();
+    assert_eq!(serde_json::to_vec(&header).unwrap(), bytes[8..8 + length].trim_ascii_end());
+
+    let theirs = safetensors::SafeTensors::deserialize(&bytes).unwrap();
+    let archive = Archive::open_safetensors(scratch.holding(&safetensors::serialize(theirs.tensors(), None).unwrap()))?;
+    for (name, tensor) in tensors {
+        assert_eq!(archive.load_dyn(name)?, tensor);
+    }
+    Ok(())
+}

@@ -26,7 +26,7 @@ pub(super) enum StoredType {
 }
 
 impl StoredType {
-    fn itemsize(self) -> usize {
+    pub(super) fn itemsize(self) -> usize {
         match self {
             Self::As(dtype) => dtype.itemsize(),
             Self::I8 => 1,

@@ -1,24 +1,23 @@
-//! Hugging Face's format. Its crate parses, checks and prints the header; the elements stream past it.
+//! Hugging Face's format. It is a header's length, the header, and then the elements.
 //!
 //! The file is read and not mapped, since a map turns another process's truncation into a crash.
+
+mod header;
 
 use super::{
     Archive,
     archive::{Named, Source, check_distinct, for_tensor, named},
-    elements::{self, Contents, Expected, StoredType},
+    elements::{self, Contents, Expected},
     file::{self, attempt_on, failed},
     kind::FileKind,
     shards,
 };
 use crate::{
-    DType, DynTensor,
-    error::{Result, bail, ensure, error},
+    DynTensor,
+    error::{Result, ensure},
     layout::checked_sizes,
 };
-use safetensors::{
-    Dtype,
-    tensor::{Metadata, TensorInfo},
-};
+use header::Header;
 use std::{
     borrow::Borrow,
     cmp::Reverse,
@@ -32,7 +31,6 @@ use std::{
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 /// The size of the number that opens the file, which is the header's length.
 const LENGTH_BYTES: usize = size_of::<u64>();
-const METADATA_KEY: &str = "__metadata__";
 
 impl Archive {
     /// Opens a safetensors file, whose header may take up to 16 MiB.
@@ -53,8 +51,7 @@ impl Archive {
 
 struct Safetensors {
     file: File,
-    header: Metadata,
-    names: Vec<String>,
+    header: Header,
     data_start: u64,
 }
 
@@ -72,20 +69,15 @@ impl Safetensors {
 
         let mut text = vec![0; header_bytes as usize];
         (&[first][..]).chain(&mut file).read_exact(&mut text).map_err(failed)?;
-        let header: Metadata =
-            serde_json::from_slice(&text).map_err(|error| error!(Format, "the header is damaged: {error}"))?;
-        let (needed, available) = (header.data_len() as u64, length - data_start);
+        let header = Header::parse(&text)?;
+        let (needed, available) = (header.data_bytes(), length - data_start);
         let fault = if needed > available { "truncated" } else { "damaged" };
         ensure!(
             needed == available,
             Format,
             "it is {fault}: the header claims {needed} bytes of data, but there are {available}"
         );
-        Ok(Self { file, names: header.offset_keys(), header, data_start })
-    }
-
-    fn info(&self, position: usize) -> &TensorInfo {
-        self.header.info(&self.names[position]).expect("the names came from the header")
+        Ok(Self { file, header, data_start })
     }
 }
 
@@ -96,48 +88,25 @@ fn check_header_size(bytes: u64) -> Result<()> {
 
 impl Source for Safetensors {
     fn names(&self) -> Vec<String> {
-        self.names.clone()
+        self.header.entries.iter().map(|entry| entry.name.clone()).collect()
     }
 
     fn metadata(&self) -> BTreeMap<String, String> {
-        let mut sorted = BTreeMap::new();
-        sorted.extend(self.header.metadata().clone().unwrap_or_default());
-        sorted
+        self.header.metadata.clone()
     }
 
     fn end(&self, position: usize) -> u64 {
-        self.data_start + self.info(position).data_offsets.1 as u64
+        self.data_start + self.header.entries[position].end
     }
 
     fn read(&mut self, position: usize, wanted: Expected) -> Result<DynTensor> {
-        let &TensorInfo { dtype, ref shape, data_offsets: (start, end) } = self.info(position);
-        let stored = match dtype {
-            Dtype::I8 => StoredType::I8,
-            Dtype::I16 => StoredType::I16,
-            Dtype::U16 => StoredType::U16,
-            Dtype::U32 => StoredType::U32,
-            Dtype::U64 => StoredType::U64,
-            other => match DTYPES.iter().find(|(_, theirs)| *theirs == other) {
-                Some(&(ours, _)) => StoredType::As(ours),
-                None => bail!(DType, "tensors cannot hold the dtype {other}"),
-            },
-        };
-        let contents = Contents { stored, big_endian: false, sizes: checked_sizes(shape)?, column_major: false };
-        self.file.seek(SeekFrom::Start(self.data_start + start as u64)).map_err(failed)?;
-        contents.read(&mut self.file, (end - start) as u64, wanted)
+        let entry = &self.header.entries[position];
+        let (stored, sizes) = (entry.stored_type()?, checked_sizes(&entry.shape)?);
+        let contents = Contents { stored, big_endian: false, sizes, column_major: false };
+        self.file.seek(SeekFrom::Start(self.data_start + entry.start)).map_err(failed)?;
+        contents.read(&mut self.file, entry.end - entry.start, wanted)
     }
 }
-
-const DTYPES: [(DType, Dtype); 8] = [
-    (DType::F32, Dtype::F32),
-    (DType::F64, Dtype::F64),
-    (DType::F16, Dtype::F16),
-    (DType::BF16, Dtype::BF16),
-    (DType::I64, Dtype::I64),
-    (DType::I32, Dtype::I32),
-    (DType::U8, Dtype::U8),
-    (DType::Bool, Dtype::BOOL),
-];
 
 /// Writes named tensors to a safetensors file. The same tensors and metadata give the same bytes, in any order.
 ///
@@ -190,23 +159,9 @@ fn save(path: &Path, mut tensors: Named, metadata: &BTreeMap<String, String>) ->
 
 fn header(tensors: &Named, metadata: &BTreeMap<String, String>) -> Result<Vec<u8>> {
     check_distinct(tensors.iter().map(|(name, _)| name.as_str()))?;
-    let (mut entries, mut end) = (Vec::new(), 0_usize);
-    for (name, tensor) in tensors {
-        ensure!(name != METADATA_KEY, Value, "the format keeps the name {METADATA_KEY:?} for itself");
-        let &(_, dtype) = DTYPES.iter().find(|(ours, _)| *ours == tensor.dtype()).expect("the format has every dtype");
-        let start = end;
-        end = end.saturating_add(tensor.numel().saturating_mul(tensor.dtype().itemsize()));
-        entries.push((name.clone(), TensorInfo { dtype, shape: tensor.size().to_vec(), data_offsets: (start, end) }));
-    }
-    let header = Metadata::new(None, entries)
-        .map_err(|error| error!(Format, "the tensors do not fit in the format: {error}"))?;
-    let mut text = serde_json::to_vec(&header).expect("strings and numbers are valid JSON");
-    if !metadata.is_empty() {
-        // The crate would write the metadata in a hash map's order, which differs from one save to the next.
-        let sorted = serde_json::to_string(metadata).expect("strings are valid JSON");
-        let comma = if tensors.is_empty() { "" } else { "," };
-        text.splice(1..1, format!("{METADATA_KEY:?}:{sorted}{comma}").into_bytes());
-    }
+    let mut header = Header { metadata: metadata.clone(), ..Header::default() };
+    tensors.iter().try_for_each(|(name, tensor)| header.push(name, tensor.dtype(), tensor.size()))?;
+    let mut text = header.to_json().into_bytes();
     text.resize(text.len().next_multiple_of(LENGTH_BYTES), b' ');
     check_header_size(text.len() as u64).map(|()| text)
 }
