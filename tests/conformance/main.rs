@@ -5,7 +5,8 @@
 //! ```
 //!
 //! It runs every `DIR/<tier>/<op>.jsonl`. Without `TORCH_CASES` it runs the cases beside this file.
-//! With the feature `cuda`, `TEST_DEVICE=cuda` runs them on a GPU. `CASES_PER_OP=N` takes the first few of each file.
+//! With the feature `cuda`, `TEST_DEVICE=cuda` runs them on a GPU. `CASES_PER_OP=N` takes the first few of each file,
+//! and `TORCH_TIERS="general layers"` only those tiers.
 
 mod apart;
 mod case;

@@ -61,7 +61,11 @@ pub fn with_files_in(folder: &Path, run: impl FnOnce(&[PathBuf]) -> Report) -> R
 fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = |folder: &Path| fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
     let mut files = Vec::new();
-    for tier in entries(folder)?.iter().filter(|tier| tier.is_dir()) {
+    let tiers = match env::var("TORCH_TIERS") {
+        Ok(names) => names.split_whitespace().map(|name| folder.join(name)).collect(),
+        Err(_) => Vec::from_iter(entries(folder)?.into_iter().filter(|tier| tier.is_dir())),
+    };
+    for tier in &tiers {
         files.extend(entries(tier)?.into_iter().filter(|file| file.extension() == Some("jsonl".as_ref())));
     }
     files.sort();

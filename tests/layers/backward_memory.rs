@@ -96,8 +96,8 @@ fn a_product_computes_a_large_activation_again() {
     let gradients = |hidden: &dyn Fn() -> Hidden| {
         let loss = down.forward(&hidden()).square().sum();
         let options = GradOptions::new().create_graph(true);
-        let first = grad_using(&loss, &down.weight, None, options).unwrap();
-        let second = grad(&first.square().sum(), &up.weight).unwrap();
+        let first = grad_using(loss, &down.weight, None, options).unwrap();
+        let second = grad(first.square().sum(), &up.weight).unwrap();
         (first.detach(), second)
     };
     // A product saves a copy as it is.
@@ -117,7 +117,7 @@ fn a_product_computes_a_large_activation_again() {
     };
     assert_eq!(gradients(&overwritten), gradients(&|| plain() + 1.0));
     let reordered = || view!(view!(plain(), 1024, 1024).t(), 2, 512, 1024);
-    let weight_gradient = |hidden: Hidden| grad(&down.forward(&hidden).square().sum(), &down.weight).unwrap();
+    let weight_gradient = |hidden: Hidden| grad(down.forward(&hidden).square().sum(), &down.weight).unwrap();
     approx::assert_relative_eq!(
         weight_gradient(reordered()),
         weight_gradient(copied(reordered())),
