@@ -11,6 +11,7 @@ use crate::{
     error::Result,
     layout::Sizes,
 };
+use tenshape_macros::on_demand;
 
 /// Calls `forward` on `inputs`, and keeps nothing else for the backward pass, which calls `replay` on them.
 pub(crate) fn checkpointed<I: Tensors<Owned: Send + Sync + 'static>, O>(
@@ -30,6 +31,7 @@ pub(crate) fn checkpointed<I: Tensors<Owned: Send + Sync + 'static>, O>(
 
 /// Separates the values of `inputs` from placeholders with their shapes and tracking. The placeholders hold neither
 /// memory nor the graph, so a chain of regions is no chain of references.
+#[on_demand]
 fn split(inputs: &[&DynTensor]) -> Result<(SavedValues, Vec<DynTensor>)> {
     let (mut values, mut placeholders) = (SavedValues::new(), Vec::new());
     for DynTensor { array, tracking } in inputs {
@@ -43,6 +45,7 @@ fn split(inputs: &[&DynTensor]) -> Result<(SavedValues, Vec<DynTensor>)> {
     Ok((values, placeholders))
 }
 
+#[on_demand]
 fn rejoin(values: SavedValues, placeholders: &[&DynTensor]) -> Vec<DynTensor> {
     let tracking = placeholders.iter().map(|placeholder| placeholder.tracking.as_ref().map(Tracking::alias));
     values.into_iter().zip(tracking).map(|((array, _), tracking)| DynTensor { array, tracking }).collect()

@@ -12,6 +12,7 @@ use crate::{
     error::{Result, ensure},
     layout::Sizes,
 };
+use tenshape_macros::on_demand;
 
 /// An op with its own gradient: PyTorch's `autograd.Function`. Call it with [`apply`](Self::apply).
 ///
@@ -120,6 +121,7 @@ impl<F: 'static, I, O> Drop for Custom<F, I, O> {
 }
 
 /// Drops `value`. If that comes to this function again, the inner value waits until the outer one is gone.
+#[on_demand]
 pub(super) fn drop_without_recursion(value: Box<dyn Any>) {
     type Waiting = Option<Vec<Box<dyn Any>>>;
     thread_local! {

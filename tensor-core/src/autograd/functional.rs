@@ -10,6 +10,7 @@ use crate::{
     dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure, error},
 };
+use tenshape_macros::on_demand;
 
 /// The gradients of the sum of `outputs`, each of one element, with respect to `inputs`. No `grad` slot changes.
 ///
@@ -48,6 +49,7 @@ pub fn grad_using<O: Tensors, I: Tensors>(
     Ok(replace(&inputs, gradients))
 }
 
+#[on_demand]
 pub(super) fn gradients(
     outputs: &[&DynTensor],
     inputs: &[&DynTensor],

@@ -10,6 +10,7 @@ use crate::{
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
 };
+use tenshape_macros::on_demand;
 
 /// The step and tolerances of [`gradcheck_using`]. The defaults are PyTorch's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,12 +21,14 @@ pub struct GradcheckOptions {
     rtol: f64,
 }
 
+#[on_demand]
 impl Default for GradcheckOptions {
     fn default() -> Self {
         Self { eps: 1e-6, atol: 1e-5, rtol: 1e-3 }
     }
 }
 
+#[on_demand]
 impl GradcheckOptions {
     /// A step of 1e-6, an absolute tolerance of 1e-5 and a relative one of 1e-3.
     pub fn new() -> Self {
@@ -91,6 +94,7 @@ pub fn gradcheck_using<I: Tensors, O: Tensors>(
 
 type Untyped<'a> = dyn FnMut(&[DynTensor]) -> Result<Vec<DynTensor>> + 'a;
 
+#[on_demand]
 fn check(
     function: &mut Untyped<'_>,
     given: &[&DynTensor],
@@ -153,6 +157,7 @@ fn check(
 }
 
 /// For each element of each output, its gradient with respect to `input`.
+#[on_demand]
 fn jacobian(outputs: &[DynTensor], input: &DynTensor) -> Result<Vec<Vec<Vec<f64>>>> {
     let options = GradOptions::new().retain_graph(true).allow_unused(true);
     let row = |output: &DynTensor, position: usize| {
@@ -163,6 +168,7 @@ fn jacobian(outputs: &[DynTensor], input: &DynTensor) -> Result<Vec<Vec<Vec<f64>
 }
 
 /// An untracked tensor of these `values`, with the shape, dtype and device of `like`.
+#[on_demand]
 fn with_values(like: &DynTensor, values: Vec<f64>) -> Result<DynTensor> {
     Ok(DynTensor::untracked(Array::from_vec(values, like.sizes()).cast(like.dtype())?.to(like.device())?))
 }

@@ -19,6 +19,7 @@ use std::{
     },
     thread::{self, JoinHandle},
 };
+use tenshape_macros::on_demand;
 
 /// Makes one batch.
 pub(super) type Load<T> = Arc<dyn Fn(&Job<'_>) -> Result<T> + Send + Sync>;
@@ -31,6 +32,7 @@ pub(super) struct Job<'a> {
     is_cancelled: &'a AtomicBool,
 }
 
+#[on_demand]
 impl<'a> Job<'a> {
     fn new(epoch: &'a Epoch, step: usize, is_cancelled: &'a AtomicBool) -> Self {
         Self { indices: epoch.indices(step), epoch, step, is_cancelled }
@@ -56,12 +58,14 @@ fn guarded<R>(mut generator: Generator, body: impl FnOnce() -> Result<R, BoxErro
     result.map_err(failed)
 }
 
+#[on_demand]
 fn panicked(payload: Box<dyn Any + Send>) -> Error {
     let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
     error!(Value, "it panicked: {}", message.unwrap_or("with no message"))
 }
 
 /// The error with its causes, since the caller gets only text.
+#[on_demand]
 fn failed(error: BoxError) -> Error {
     let other = if error.is::<std::io::Error>() { ErrorKind::Io } else { ErrorKind::Value };
     let (mut text, mut source) = (error.to_string(), error.source());

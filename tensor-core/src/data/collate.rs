@@ -6,6 +6,7 @@ use crate::{
     f16,
     shape::NewAxis,
 };
+use tenshape_macros::on_demand;
 
 /// A sample that a [`DataLoader`](super::DataLoader) can gather into a batch of size `B`.
 ///
@@ -49,11 +50,13 @@ pub trait Collate<B: Dim>: Sized {
     fn collate(samples: Vec<Self>, size: B) -> Result<Self::Batch>;
 }
 
+#[on_demand]
 fn check_count(samples: usize, size: usize) -> Result<()> {
     ensure!(samples == size, Shape, "collate: a batch of {size} cannot hold {samples} samples");
     Ok(())
 }
 
+#[on_demand]
 fn stack(samples: &[DynTensor], size: usize) -> Result<DynTensor> {
     check_count(samples.len(), size)?;
     if let Some(place) = samples.iter().position(|sample| sample.size() != samples[0].size()) {
@@ -147,6 +150,7 @@ pub trait ToDevice: Sized {
     fn to_device(self, device: Device) -> Result<Self>;
 }
 
+#[on_demand]
 impl ToDevice for DynTensor {
     fn to_device(self, device: Device) -> Result<Self> {
         self.to(device)
@@ -159,12 +163,14 @@ impl<S: Shape, T: Element> ToDevice for Tensor<S, T> {
     }
 }
 
+#[on_demand]
 impl ToDevice for String {
     fn to_device(self, _: Device) -> Result<Self> {
         Ok(self)
     }
 }
 
+#[on_demand]
 impl ToDevice for usize {
     fn to_device(self, _: Device) -> Result<Self> {
         Ok(self)

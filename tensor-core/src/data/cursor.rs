@@ -11,6 +11,7 @@ use crate::{
     },
 };
 use std::sync::{Mutex, MutexGuard};
+use tenshape_macros::on_demand;
 
 /// A place in a run: the next batch is in the epoch number `epoch`, after the first `samples` of its order.
 ///
@@ -23,6 +24,7 @@ pub struct Position {
     pub samples: usize,
 }
 
+#[on_demand]
 impl Position {
     pub(super) fn next_epoch(self) -> Self {
         Self { epoch: self.epoch.wrapping_add(1), samples: 0 }
@@ -54,6 +56,7 @@ struct State {
     is_lent: bool,
 }
 
+#[on_demand]
 impl Cursor {
     pub(super) fn new() -> Self {
         Self { state: Mutex::default(), buffer: Buffer::new(tensor_of(NOTHING_LOADED)) }
@@ -124,10 +127,12 @@ impl Cursor {
 
 const NAME: &str = "position";
 
+#[on_demand]
 fn tensor_of(words: Words) -> Tensor<(usize,), i64> {
     Tensor::from_op(crate::DynTensor::from_slice(&words, &[words.len()]))
 }
 
+#[on_demand]
 fn describe((len, seed): Ordering) -> String {
     match seed {
         Some(seed) => format!("{len} samples shuffled with the seed {seed}"),

@@ -3,6 +3,7 @@
 use super::order::permutation;
 use crate::error::{Result, ensure};
 use std::{fmt, sync::Arc};
+use tenshape_macros::on_demand;
 
 /// Any error, so that `?` works on files, decoders and tensors alike.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -116,6 +117,7 @@ pub fn from_vec<T: Clone + Send + Sync + 'static>(samples: Vec<T>) -> impl Datas
     from_fn(samples.len(), move |index| Ok(samples[index].clone()))
 }
 
+#[on_demand]
 pub(super) fn check_index(index: usize, len: usize) -> Result<()> {
     ensure!(index < len, Index, "index {index} is out of range for a data set of {len} samples");
     Ok(())
@@ -190,6 +192,7 @@ pub fn random_split<D: Dataset, const N: usize>(dataset: D, lengths: [usize; N],
     Ok(lengths.map(|length| Subset { dataset: dataset.clone(), indices: order.by_ref().take(length).collect() }))
 }
 
+#[on_demand]
 fn split_order(len: usize, lengths: &[usize], seed: u64) -> Result<Vec<usize>> {
     let total = lengths.iter().try_fold(0_usize, |total, &length| total.checked_add(length));
     ensure!(total == Some(len), Value, "the lengths {lengths:?} do not add up to the data set's {len} samples");

@@ -10,6 +10,7 @@ use crate::{
     scalar::philox,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// The settings that decide the batches.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +26,7 @@ pub(super) struct Plan {
     pub(super) ranks: usize,
 }
 
+#[on_demand]
 impl Plan {
     fn step_size(&self) -> usize {
         self.batch_size.saturating_mul(self.ranks)
@@ -52,6 +54,7 @@ enum Stream {
     Batch,
 }
 
+#[on_demand]
 impl Epoch {
     pub(super) fn new(plan: Plan, start: Position) -> Result<Self> {
         let (Plan { len, batch_size, .. }, done) = (plan, start.samples);
@@ -118,6 +121,7 @@ impl Epoch {
 }
 
 /// `0..len` in a random order, by Fisher and Yates's method.
+#[on_demand]
 pub(super) fn permutation(len: usize, seed: u64) -> Result<Vec<usize>> {
     let mut order = try_with_capacity(len)?;
     for index in 0..len {

@@ -7,6 +7,7 @@ use crate::{
     seal::Seal,
     shape::CutAxis,
 };
+use tenshape_macros::on_demand;
 
 /// Tensors whose first axis counts the samples. A sample is one row of each.
 ///
@@ -61,6 +62,7 @@ pub trait Rows: Send + Sync + 'static {
 }
 
 #[diagnostic::do_not_recommend]
+#[on_demand]
 impl Rows for DynTensor {
     type Row = Self;
 
@@ -86,6 +88,7 @@ impl<S: CutAxis<0>, T: Element> Rows for Tensor<S, T> {
     }
 }
 
+#[on_demand]
 fn common_count(counts: &[usize]) -> Result<usize> {
     let is_common = counts.iter().all(|&count| count == counts[0]);
     ensure!(is_common, Shape, "the tensors must have the same first size, but have {counts:?}");

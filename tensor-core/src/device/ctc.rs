@@ -1,6 +1,7 @@
 //! The operands of the kernels of connectionist temporal classification.
 
 use super::Array;
+use tenshape_macros::on_demand;
 
 /// The ways to align each target with its input. All three arrays are contiguous, and none is empty.
 ///
@@ -16,6 +17,7 @@ pub(crate) struct CtcLattice {
     pub(crate) lengths: Array,
 }
 
+#[on_demand]
 impl CtcLattice {
     /// `[time, batch, states]`.
     pub(crate) fn sizes(&self) -> [usize; 3] {

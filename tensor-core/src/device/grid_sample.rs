@@ -1,5 +1,7 @@
 //! The options of `grid_sample`, and the geometry that its default and its kernels share.
 
+use tenshape_macros::on_demand;
+
 /// How [`grid_sample`](crate::Tensor::grid_sample) reads between pixels.
 ///
 /// ```
@@ -60,6 +62,7 @@ pub struct GridSampleOptions {
     align_corners: bool,
 }
 
+#[on_demand]
 impl GridSampleOptions {
     /// Bilinear, with zeros outside, and with -1 and 1 at the outer edges of the corner pixels.
     pub fn new() -> Self {
@@ -89,6 +92,7 @@ impl GridSampleOptions {
     }
 }
 
+#[on_demand]
 impl From<GridSampleMode> for GridSampleOptions {
     fn from(mode: GridSampleMode) -> Self {
         Self::new().mode(mode)
@@ -119,6 +123,7 @@ pub(crate) struct GridTap {
     pub(crate) weight: [f64; 4],
 }
 
+#[on_demand]
 impl GridTap {
     /// The derivative of the weight, in the same form.
     pub(crate) fn slope(&self) -> [f64; 4] {
@@ -126,6 +131,7 @@ impl GridTap {
     }
 }
 
+#[on_demand]
 impl GridSampleMode {
     pub(crate) fn taps(self) -> &'static [GridTap] {
         const A: f64 = -0.75;

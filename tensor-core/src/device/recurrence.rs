@@ -2,6 +2,7 @@
 
 use super::Array;
 use std::{ops::Range, sync::Arc};
+use tenshape_macros::on_demand;
 
 /// What a recurrent layer computes at each step. Gates are in PyTorch's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +13,7 @@ pub(crate) enum Cell {
     Lstm,
 }
 
+#[on_demand]
 impl Cell {
     /// The number of gates. Each weight has one block of rows for each gate.
     pub(crate) fn gates(self) -> usize {
@@ -39,6 +41,7 @@ pub(crate) struct Recurrence {
     pub(crate) is_reversed: bool,
 }
 
+#[on_demand]
 impl Recurrence {
     pub(crate) fn steps(&self) -> usize {
         self.starts.len() - 1

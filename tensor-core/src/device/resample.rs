@@ -7,6 +7,7 @@ use crate::{
     layout::Sizes,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// Makes each output along `axis` a weighted sum of a span of adjacent inputs, which may be empty. Neither end of the
 /// span moves back from one output to the next, so the transpose is a band too.
@@ -20,6 +21,7 @@ pub(crate) struct Band {
     pub(crate) weights: Vec<f64>,
 }
 
+#[on_demand]
 impl Band {
     /// A band with no outputs yet, and with room for so many outputs and weights.
     pub(crate) fn with_capacity(axis: usize, inputs: usize, outputs: usize, weights: usize) -> Result<Self> {

@@ -2,6 +2,7 @@
 
 use super::{Array, Input, Offer};
 use crate::{error::Result, layout::Layout};
+use tenshape_macros::on_demand;
 
 /// Turns pairs of elements of the last axis, each by its own angle.
 #[derive(Clone, Copy)]
@@ -26,6 +27,7 @@ pub(super) struct RotaryOperands {
 
 /// Runs a `kernel`, which must write all of `out`, on the part of `x` that is turned, and copies the rest. The result
 /// has the memory order of `x`.
+#[on_demand]
 pub(super) fn with_rotary_operands(
     x: &Array,
     [cos, sin]: [&Array; 2],

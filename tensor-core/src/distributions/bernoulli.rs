@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use tenshape_macros::brief_bounds;
+use tenshape_macros::{brief_bounds, on_demand};
 
 use super::{check_names, clamp_probs, evaluate};
 use crate::{
@@ -32,6 +32,7 @@ pub struct Bernoulli<S, T = f32> {
 }
 
 /// The cross-entropy of the sigmoid of `logits` against the probabilities `target`, with broadcasting.
+#[on_demand]
 fn cross_entropy(logits: &DynTensor, target: &DynTensor) -> Result<DynTensor> {
     let mut sizes = logits.sizes();
     broadcast_into(&mut sizes, target.size())?;

@@ -30,6 +30,7 @@ use crate::{
     dyn_tensor::in_op,
     tensor::shape_check::{OrPanic, TypedSizes, check_broadcast},
 };
+use tenshape_macros::on_demand;
 
 /// Runs the body of the method `op` of a distribution, and gives its result the type's dtype.
 #[track_caller]
@@ -48,6 +49,7 @@ fn check_names<S: Shape, R: Shape>(op: &'static str, batch: &[usize], other: &[u
 }
 
 /// Keeps probabilities a little inside `0..=1`, as PyTorch does, so that their logits are finite.
+#[on_demand]
 fn clamp_probs(probs: &DynTensor) -> Result<DynTensor> {
     let epsilon = 0.5_f64.powi(probs.dtype().mantissa_digits() as i32 - 1);
     probs.clamp(epsilon, 1.0 - epsilon)

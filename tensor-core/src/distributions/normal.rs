@@ -5,7 +5,7 @@ use std::{
     marker::PhantomData,
 };
 
-use tenshape_macros::brief_bounds;
+use tenshape_macros::{brief_bounds, on_demand};
 
 use super::{check_names, evaluate};
 use crate::{
@@ -39,6 +39,7 @@ pub struct Normal<S, T = f32> {
 }
 
 /// The mean and the standard deviation, checked and broadcast.
+#[on_demand]
 fn parameters(args: &[Arg<'_>; 2], dtype: DType) -> Result<[DynTensor; 2]> {
     let device = args.iter().find_map(Arg::tensor).map_or(Device::Cpu, DynTensor::device);
     let widened = |arg: &Arg<'_>| match arg.number() {

@@ -12,6 +12,7 @@ use std::{
     io::Read,
     path::{Component, Path},
 };
+use tenshape_macros::on_demand;
 
 /// How Hugging Face ends an index's name, as in `model.safetensors.index.json`.
 const INDEX_SUFFIX: &str = "index.json";
@@ -22,6 +23,7 @@ const MAX_INDEX_BYTES: u64 = 64 << 20;
 type OpenFile<'a> = &'a dyn Fn(&'static str, &Path) -> Result<Archive>;
 
 /// Opens the shards that `path` lists if it is named as an index, and otherwise the file itself.
+#[on_demand]
 pub(super) fn open(op: &'static str, path: &Path, open_file: OpenFile<'_>) -> Result<Archive> {
     if !path.as_os_str().as_encoded_bytes().ends_with(INDEX_SUFFIX.as_bytes()) {
         return open_file(op, path);
@@ -38,6 +40,7 @@ struct Shards {
     tensors: Vec<(String, usize)>,
 }
 
+#[on_demand]
 impl Shards {
     fn index(mut file: File, length: u64, open_shard: &dyn Fn(&str) -> Result<Archive>) -> Result<Self> {
         ensure!(
@@ -70,11 +73,13 @@ impl Shards {
 }
 
 /// A downloaded index must not be able to name the machine's other files.
+#[on_demand]
 fn is_within_folder(file: &str) -> bool {
     !file.is_empty()
         && Path::new(file).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
+#[on_demand]
 impl Source for Shards {
     fn names(&self) -> Vec<String> {
         self.tensors.iter().map(|(name, _)| name.clone()).collect()

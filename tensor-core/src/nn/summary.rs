@@ -3,6 +3,7 @@
 use std::{collections::HashMap, fmt::Write};
 
 use super::part::Found;
+use tenshape_macros::on_demand;
 
 /// One module.
 struct Row {
@@ -22,6 +23,7 @@ pub(super) struct Summary {
     trainable: usize,
 }
 
+#[on_demand]
 impl Summary {
     pub(super) fn add(&mut self, path: &str, found: Found<'_>) {
         let (detail, parameters) = match found {
@@ -67,11 +69,13 @@ impl Summary {
 }
 
 /// Splits `path` at each dot into a possible parent module and the rest, innermost parent first.
+#[on_demand]
 fn splits(path: &str) -> impl Iterator<Item = (&str, &str)> {
     path.rmatch_indices('.').map(|(dot, _)| (&path[..dot], &path[dot + 1..])).chain([("", path)])
 }
 
 /// Formats `number` with thousands separators: `101,770`.
+#[on_demand]
 fn grouped(number: usize) -> String {
     if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
 }

@@ -16,10 +16,12 @@ use crate::{
     error::{Result, ensure},
     layout::{AxisSet, Sizes, broadcast_into},
 };
+use tenshape_macros::on_demand;
 
 /// With more rows than this on either side, PyTorch takes distances from a matrix product.
 const MAX_ROWS_SUBTRACTED: usize = 25;
 
+#[on_demand]
 impl DynTensor {
     /// The Euclidean distance from each row of `[.., rows, width]` to each of `[.., others, width]`, as
     /// `[.., rows, others]`. Leading dims broadcast.
@@ -62,6 +64,7 @@ impl DynTensor {
 /// Distances from `|x - y|² = |x|² - 2 x·y + |y|²`.
 struct CdistViaMatmul;
 
+#[on_demand]
 impl Op for CdistViaMatmul {
     fn grad_fn_name(&self) -> &'static str {
         "CdistBackward0"
@@ -102,6 +105,7 @@ impl Op for CdistViaMatmul {
 
 /// Distances from `-2 x·y`, `|x|²` and `|y|²` of rows that each have a unit of their own, and from the units of `x` and
 /// `y`. Each pair of rows is brought to the smaller of its units. It is one kernel, since a GPU always comes this way.
+#[on_demand]
 fn rescaled_distances(operands: [&DynTensor; 5]) -> Result<DynTensor> {
     // Values are numbered: first the arguments, and then the steps.
     let [products, x_squares, y_squares, x_unit, y_unit, zero] = std::array::from_fn(|i| i);

@@ -7,7 +7,9 @@ use crate::{
     error::{Result, ensure},
 };
 use approx::{AbsDiffEq, RelativeEq, UlpsEq};
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Whether the shapes, dtypes, devices and values are the same. NaN equals nothing. The same as `==`.
     pub fn equal(&self, other: &Self) -> bool {
@@ -53,6 +55,7 @@ impl DynTensor {
     }
 }
 
+#[on_demand]
 impl PartialEq for DynTensor {
     fn eq(&self, other: &Self) -> bool {
         self.equal(other)
@@ -60,6 +63,7 @@ impl PartialEq for DynTensor {
 }
 
 /// How far apart two elements of one dtype are. Integers are subtracted first, since `f64` cannot hold them all.
+#[on_demand]
 fn distance(left: Scalar, right: Scalar) -> f64 {
     match (left, right) {
         _ if left == right => 0.0,
@@ -69,6 +73,7 @@ fn distance(left: Scalar, right: Scalar) -> f64 {
 }
 
 /// A float's place in the order of all values of `dtype` that have its sign.
+#[on_demand]
 fn ordinal(value: Scalar, dtype: DType) -> u64 {
     match dtype {
         DType::F32 => value.to::<f32>().to_bits().into(),
@@ -79,6 +84,7 @@ fn ordinal(value: Scalar, dtype: DType) -> u64 {
 }
 
 /// Tensors of different shapes or dtypes are never close. The default tolerances are those of `f32`.
+#[on_demand]
 impl AbsDiffEq for DynTensor {
     type Epsilon = f64;
 
@@ -91,6 +97,7 @@ impl AbsDiffEq for DynTensor {
     }
 }
 
+#[on_demand]
 impl RelativeEq for DynTensor {
     fn default_relative_epsilon() -> f64 {
         f32::default_relative_epsilon().into()
@@ -109,6 +116,7 @@ impl RelativeEq for DynTensor {
 }
 
 /// Units in the last place are those of the tensors' own dtype.
+#[on_demand]
 impl UlpsEq for DynTensor {
     fn default_max_ulps() -> u32 {
         f32::default_max_ulps()

@@ -5,7 +5,9 @@ use crate::{
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// The covariances of the rows of `[variables, observations]`, with Bessel's correction. One variable, as a vector or
     /// as a row, gives its variance with rank 0.

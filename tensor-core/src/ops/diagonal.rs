@@ -7,7 +7,9 @@ use crate::{
     error::{Result, bail, ensure},
     layout::axis,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// For a vector, the square matrix that has it on a diagonal. For a matrix, a copy of that diagonal. The main one is
     /// 0, and those above it are positive.

@@ -8,6 +8,7 @@ use crate::{
     layout::{Sizes, checked_sizes},
 };
 use std::{borrow::Borrow, collections::BTreeMap};
+use tenshape_macros::on_demand;
 
 /// What one dim of an operand stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +24,7 @@ struct Term<'a> {
     labels: Vec<Label<'a>>,
 }
 
+#[on_demand]
 impl DynTensor {
     /// Sums products of `operands` as `equation` says, in the notation of `einsum!`.
     ///
@@ -49,6 +51,7 @@ impl DynTensor {
 }
 
 /// Spells out `axes`, where `...` stands for `unnamed` dims.
+#[on_demand]
 fn labels(axes: &[Axis], unnamed: usize) -> Vec<Label<'_>> {
     let mut labels = Vec::new();
     for axis in axes {
@@ -60,6 +63,7 @@ fn labels(axes: &[Axis], unnamed: usize) -> Vec<Label<'_>> {
     labels
 }
 
+#[on_demand]
 fn evaluate(equation: &Equation, operands: &[&DynTensor]) -> Result<DynTensor> {
     let mut terms = Vec::new();
     let mut sizes: BTreeMap<Label<'_>, usize> = BTreeMap::new();
@@ -110,6 +114,7 @@ fn evaluate(equation: &Equation, operands: &[&DynTensor]) -> Result<DynTensor> {
 
 /// The greedy choice: among terms that share a label, the pair whose product grows the data least, and then the
 /// one with the fewest multiplications.
+#[on_demand]
 fn cheapest_pair(
     terms: &[Term<'_>],
     sizes: &BTreeMap<Label<'_>, usize>,
@@ -129,6 +134,7 @@ fn cheapest_pair(
     })
 }
 
+#[on_demand]
 impl<'a> Term<'a> {
     /// Takes the diagonal wherever a label appears twice.
     fn without_repeats(mut self) -> Result<Self> {
@@ -190,6 +196,7 @@ impl<'a> Term<'a> {
     }
 }
 
+#[on_demand]
 impl std::fmt::Display for Label<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {

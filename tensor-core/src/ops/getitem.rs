@@ -9,10 +9,12 @@ use crate::{
     error::{Result, ensure, error},
 };
 use smallvec::SmallVec;
+use tenshape_macros::on_demand;
 
 /// A further check of a selection, before anything is read or written. The typed API checks its names with it.
 type Check<'a> = &'a dyn Fn(&Selection) -> Result<()>;
 
+#[on_demand]
 impl DynTensor {
     /// Python's `self[subscripts]`, by the rules that [`slice!`](crate::slice) describes. Without a tensor among them it is
     /// [`slice`](Self::slice).
@@ -107,6 +109,7 @@ pub(crate) struct Put<'a> {
     pub(crate) check: Check<'a>,
 }
 
+#[on_demand]
 impl Put<'_> {
     pub(crate) fn on_a_copy(self, x: &DynTensor, value: Arg<'_>) -> Result<DynTensor> {
         x.scattered(self.name, self.first_tensor()?, value, &|x, value| self.onto(x, value))
@@ -142,6 +145,7 @@ impl Put<'_> {
 }
 
 /// `None` if there is a tensor among the subscripts.
+#[on_demand]
 fn basic_indices(subscripts: &[Subscript<'_>]) -> Option<SmallVec<[Index; 4]>> {
     let mut indices = SmallVec::new();
     for subscript in subscripts {
@@ -151,6 +155,7 @@ fn basic_indices(subscripts: &[Subscript<'_>]) -> Option<SmallVec<[Index; 4]>> {
     Some(indices)
 }
 
+#[on_demand]
 fn subscripts_of<'a>(indices: &[&'a DynTensor]) -> Vec<Subscript<'a>> {
     indices.iter().map(|&index| Subscript::Advanced(index)).collect()
 }

@@ -13,7 +13,9 @@ use crate::{
     dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// How often each of 0, 1, 2 and so on occurs in this vector of integers, up to the largest, or in `minlength`
     /// counts if that is more.
@@ -85,11 +87,13 @@ impl DynTensor {
 }
 
 /// An `i64` 1 for each element, which takes no memory.
+#[on_demand]
 pub(super) fn ones_for(x: &DynTensor) -> Result<DynTensor> {
     DynTensor::ones(&[], DType::I64, x.device())?.expand_to(x.sizes())
 }
 
 /// The bin of each element with a fraction still to cut off, or `bins` if it has none. It rounds as PyTorch does.
+#[on_demand]
 fn bin_of(x: &DynTensor, bins: usize, range: [f64; 2]) -> Result<DynTensor> {
     let [min, max] = range.map(|end| Scalar::Float(end).cast(x.dtype()).to::<f64>());
     let number = |value: f64| Arg::Number(value.into());

@@ -8,6 +8,7 @@ use crate::{
     layout::{Layout, Sizes},
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// A region of a tensor with its axes in `order`, and then with the `indexed` ones merged into one.
 pub(super) struct IndexedView {
@@ -16,6 +17,7 @@ pub(super) struct IndexedView {
     pub(super) indexed: Range<usize>,
 }
 
+#[on_demand]
 impl IndexedView {
     /// The array and the index to give a kernel. `index` holds row-major positions in the merged axes, and is not empty.
     /// Without a view, both stay as they are.

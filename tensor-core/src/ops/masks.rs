@@ -13,7 +13,9 @@ use crate::{
     error::{Result, ensure},
     layout::{Layout, broadcast_into},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Takes from `yes` where this mask is true and from `no` elsewhere, with broadcasting: PyTorch's `where`.
     pub fn where_cond(&self, mut yes: impl DynOperand, mut no: impl DynOperand) -> Result<Self> {
@@ -136,6 +138,7 @@ impl DynTensor {
 /// The row-major positions at which a mask is true.
 pub(super) struct Nonzero;
 
+#[on_demand]
 impl Op for Nonzero {
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
         let [mask] = expect_tensors(inputs);

@@ -6,7 +6,9 @@ use crate::{
     layout::checked_sizes,
 };
 use std::borrow::Borrow;
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Spreads each vector over a grid that has one dim for each, in their order: PyTorch's `indexing="ij"`. The results
     /// take no memory of their own.
@@ -21,6 +23,7 @@ impl DynTensor {
     }
 }
 
+#[on_demand]
 fn grids(vectors: Vec<&DynTensor>, swaps: bool) -> Result<Vec<DynTensor>> {
     in_op("meshgrid", &vectors, || {
         ensure!(!vectors.is_empty(), Value, "needs at least one vector");

@@ -7,6 +7,7 @@ use crate::{
     dyn_tensor::DynTensor,
     error::Result,
 };
+use tenshape_macros::on_demand;
 
 /// The `p`-norm of the difference between each row of input 0 and each of input 1. It takes the rows of input 0 in
 /// blocks, so that only a few of the differences exist at a time.
@@ -15,6 +16,7 @@ pub(super) struct Minkowski {
     block_rows: usize,
 }
 
+#[on_demand]
 impl Minkowski {
     /// One row of input 0 gives `per_row` differences.
     pub(super) fn new(p: f64, per_row: usize, device: Device) -> Self {
@@ -51,6 +53,7 @@ impl Minkowski {
 
 type Visitor<'a> = &'a mut dyn FnMut(DynTensor, &dyn Fn(&DynTensor) -> Result<DynTensor>) -> Result<()>;
 
+#[on_demand]
 impl Op for Minkowski {
     fn grad_fn_name(&self) -> &'static str {
         "CdistBackward0"

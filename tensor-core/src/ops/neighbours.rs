@@ -9,7 +9,9 @@ use crate::{
     error::{Result, ensure},
     layout::{axis, checked_sizes, scalar_axis},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// A view of the windows of `size` along `dim`, `step` apart. `dim` then counts the windows, and a new last dim runs
     /// through each.
@@ -64,6 +66,7 @@ struct Unfold {
     step: usize,
 }
 
+#[on_demand]
 impl Op for Unfold {
     fn grad_fn_name(&self) -> &'static str {
         "UnfoldBackward0"

@@ -14,6 +14,7 @@ use crate::{
     error::Result,
     layout::AxisSet,
 };
+use tenshape_macros::on_demand;
 
 reduction_forms! {
     /// The sum of all elements that are not NaN.
@@ -24,6 +25,7 @@ reduction_forms! {
     nanmean, nanmean_dim, nanmean_keepdim, nanmean_dims => Self::nanmean_axes;
 }
 
+#[on_demand]
 impl DynTensor {
     /// Replaces NaN with `nan`, and the infinities with `posinf` and `neginf`, or else with the dtype's largest and lowest
     /// finite values. In PyTorch `nan` is 0 unless given.

@@ -12,12 +12,14 @@ use crate::{
     layout::AxisSet,
     scalar::{Rescaling, with_lane},
 };
+use tenshape_macros::on_demand;
 
 reduction_forms! {
     /// The Euclidean norm of all elements.
     norm, norm_dim, norm_keepdim => |x: &Self, axes, keepdim| x.norm_axes(axes, 2.0, keepdim);
 }
 
+#[on_demand]
 impl DynTensor {
     /// `sum(abs(x)^p)^(1 / p)` over several dims. A `p` of 0 counts the elements that are not 0, and an infinite one
     /// picks the largest magnitude, or if it is negative, the smallest.
@@ -76,6 +78,7 @@ pub(super) struct PNorm {
     pub(super) keepdim: bool,
 }
 
+#[on_demand]
 impl Op for PNorm {
     fn grad_fn_name(&self) -> &'static str {
         "LinalgVectorNormBackward0"
@@ -123,6 +126,7 @@ fn are_precise<T: Copy + Into<f64>>(sums: &[T], rescaling: Rescaling) -> bool {
 }
 
 /// `pow`, with the gradient 0 at 0.
+#[on_demand]
 pub(super) fn power(base: DynTensor, exponent: f64) -> Result<DynTensor> {
     let is_zero = base.eq(0)?;
     base.masked_fill(&is_zero, 1)?.pow(exponent)?.masked_fill(&is_zero, 0_f64.powf(exponent))

@@ -9,6 +9,7 @@ use crate::{
     error::{Result, ensure},
     layout::{AxisSet, Sizes, around, checked_sizes, scalar_axis},
 };
+use tenshape_macros::on_demand;
 
 /// How to choose a quantile that lies between two elements: PyTorch's `interpolation`.
 ///
@@ -36,6 +37,7 @@ pub enum QuantileMethod {
     Nearest,
 }
 
+#[on_demand]
 impl DynTensor {
     /// The `k`-th smallest elements along `dim`, which is dropped, and their positions. `k` counts from 1, and NaN is the
     /// largest.
@@ -125,6 +127,7 @@ impl DynTensor {
 }
 
 /// The quantiles along the middle one of three dims, which they replace.
+#[on_demand]
 fn quantiles_of_lines(x: &DynTensor, q: &[f64], method: QuantileMethod) -> Result<DynTensor> {
     let (last, compute) = (x.size()[1] - 1, x.dtype().compute());
     // As in PyTorch, a rank is computed in the elements' precision, which decides whether it is a whole number. That
@@ -161,6 +164,7 @@ struct KthPosition {
     rank: usize,
 }
 
+#[on_demand]
 impl Op for KthPosition {
     fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
         let [x] = expect_tensors(inputs);
@@ -178,6 +182,7 @@ impl Op for KthPosition {
 
 struct Median;
 
+#[on_demand]
 impl Op for Median {
     fn grad_fn_name(&self) -> &'static str {
         "MedianBackward0"

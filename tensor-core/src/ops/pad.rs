@@ -6,6 +6,7 @@ use crate::{
     error::{Result, bail, ensure, error},
     layout::{Sizes, checked_sizes},
 };
+use tenshape_macros::on_demand;
 
 /// What [`pad!`](crate::pad!) and a convolution put beyond the ends of an axis.
 ///
@@ -32,6 +33,7 @@ pub enum PadMode {
     Circular,
 }
 
+#[on_demand]
 impl DynTensor {
     /// Pads as `mode` says. `pad` holds the amounts before and after each dim, from the last dim backwards, and a
     /// negative amount crops.
@@ -92,6 +94,7 @@ impl DynTensor {
     }
 }
 
+#[on_demand]
 impl PadMode {
     /// Checks the `amounts` for an `axis` of `size`.
     fn padded_size(self, axis: usize, size: usize, amounts @ [before, after]: [isize; 2]) -> Result<usize> {

@@ -7,7 +7,9 @@ use crate::{
     error::{Result, bail, ensure},
     layout::{AxisSet, MAX_RANK, Sizes, axis, checked_sizes},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// `self + mat1.mm(mat2)`. This tensor broadcasts to the product.
     pub fn addmm(&self, mat1: &Self, mat2: &Self) -> Result<Self> {

@@ -9,7 +9,9 @@ use crate::{
     error::{Result, ensure, error},
     layout::{MAX_RANK, checked_sizes},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Splits, reorders and merges dims as `pattern` says, in the notation of `rearrange!`. `sizes` gives those
     /// that the tensor's shape does not settle.

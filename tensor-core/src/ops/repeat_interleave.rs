@@ -8,7 +8,9 @@ use crate::{
     error::{Result, bail, ensure},
     layout::{Sizes, around, axis, checked_sizes},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Repeats each slice along `dim` right after itself: `[1, 2]` twice is `[1, 1, 2, 2]`. `repeats` is one count for all
     /// the slices, or a vector of integers with a count for each.

@@ -8,7 +8,9 @@ use crate::{
     error::Result,
     layout::{Sizes, around, scalar_axis},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// The running maximum along `dim`, and where each came from. The last of a tie wins, and NaN beats every number.
     pub fn cummax(&self, dim: isize) -> Result<(Self, Self)> {
@@ -43,6 +45,7 @@ impl DynTensor {
 
 /// The running `logaddexp` along the middle one of three dims. Each level of the recursion merges neighbours in pairs,
 /// so the work is linear, the number of ops logarithmic, and the gradients are those of the ops.
+#[on_demand]
 fn running_logaddexp(x: &DynTensor) -> Result<DynTensor> {
     let (outer, length, inner) = (x.size()[0], x.size()[1], x.size()[2]);
     if length <= 1 {

@@ -5,7 +5,9 @@ use crate::{
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Draws `num_samples` positions along the last dim, each in proportion to its weight there.
     ///
@@ -33,6 +35,7 @@ impl DynTensor {
 }
 
 /// Distinct positions. Each waits an exponential time at the rate of its weight, and the first to finish are drawn.
+#[on_demand]
 fn race(weights: &DynTensor, count: usize) -> Result<DynTensor> {
     let waits = (-(-DynTensor::rand(weights.size(), DType::F64, weights.device())?)?.log1p()?)?;
     let speeds = weights.div(waits)?.masked_fill(&weights.eq(0)?, -1)?;
@@ -40,6 +43,7 @@ fn race(weights: &DynTensor, count: usize) -> Result<DynTensor> {
 }
 
 /// Independent positions: where the running sum first passes a uniform draw.
+#[on_demand]
 fn search(weights: &DynTensor, count: usize) -> Result<DynTensor> {
     let mut sizes = weights.sizes();
     let last = std::mem::replace(&mut sizes[weights.ndim() - 1], count) - 1;

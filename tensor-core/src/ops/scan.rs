@@ -8,7 +8,9 @@ use crate::{
     error::Result,
     layout::{axis, scalar_axis},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// The running sum along `dim`. Integers and bools give `i64`.
     pub fn cumsum(&self, dim: isize) -> Result<Self> {
@@ -25,6 +27,7 @@ struct Cumsum {
     dim: isize,
 }
 
+#[on_demand]
 impl Op for Cumsum {
     fn grad_fn_name(&self) -> &'static str {
         "CumsumBackward0"
@@ -49,6 +52,7 @@ struct Cumprod {
     dim: isize,
 }
 
+#[on_demand]
 impl Op for Cumprod {
     fn grad_fn_name(&self) -> &'static str {
         "CumprodBackward0"
@@ -90,12 +94,14 @@ impl Op for Cumprod {
     }
 }
 
+#[on_demand]
 fn reverse_cumsum(x: &DynTensor, dim: isize) -> Result<DynTensor> {
     x.flip(&[dim])?.cumsum(dim)?.flip(&[dim])
 }
 
 /// Solves `s[i] = terms[i] + factors[i] * s[i + 1]` along the last dim, with `s` being 0 past the end. Each level of the
 /// recursion merges neighbours in pairs, so the work is linear and the number of ops logarithmic.
+#[on_demand]
 fn reverse_linear_recurrence(terms: &DynTensor, factors: &DynTensor) -> Result<DynTensor> {
     let length = terms.dim_size(-1)?;
     if length == 1 {
@@ -114,6 +120,7 @@ fn reverse_linear_recurrence(terms: &DynTensor, factors: &DynTensor) -> Result<D
     DynTensor::stack(&[even, odd], 2)?.flatten(1, 2)?.narrow(1, 0, length)?.reshape_to(terms.sizes())
 }
 
+#[on_demand]
 pub(super) fn scan(reduction: Reduction, x: &DynTensor, dim: isize) -> Result<Array> {
     if x.ndim() == 0 || x.numel() == 0 {
         return x.array.cast(x.dtype().sum())?.independent();

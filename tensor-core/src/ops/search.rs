@@ -8,7 +8,9 @@ use crate::{
     error::{Result, bail, ensure},
     layout::Sizes,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// The position in this ascending sequence at which each of `values` could be inserted to keep the order: before
     /// any equal elements, or if `right`, after them. NaN is the largest, as in [`sort`](Self::sort).
@@ -44,6 +46,7 @@ struct SearchSorted {
     right: bool,
 }
 
+#[on_demand]
 impl Op for SearchSorted {
     fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
         let [sorted, values] = expect_tensors(inputs);

@@ -17,6 +17,7 @@ use crate::{
 };
 use smallvec::SmallVec;
 use std::sync::Arc;
+use tenshape_macros::on_demand;
 
 /// One place between the brackets of `slice!`, for [`DynTensor::getitem`] and [`DynTensor::setitem`].
 ///
@@ -37,18 +38,21 @@ pub enum Subscript<'a> {
     Advanced(&'a DynTensor),
 }
 
+#[on_demand]
 impl From<Index> for Subscript<'_> {
     fn from(index: Index) -> Self {
         Self::Basic(index)
     }
 }
 
+#[on_demand]
 impl<'a> From<&'a DynTensor> for Subscript<'a> {
     fn from(tensor: &'a DynTensor) -> Self {
         Self::Advanced(tensor)
     }
 }
 
+#[on_demand]
 impl Subscript<'_> {
     /// How many dims it indexes. An ellipsis has `hidden` of them.
     fn dims(self, hidden: usize) -> usize {
@@ -78,6 +82,7 @@ pub(crate) struct Selection {
     view: Option<Arc<IndexedView>>,
 }
 
+#[on_demand]
 impl Selection {
     pub(super) fn new(x: &DynTensor, subscripts: &[Subscript<'_>]) -> Result<Self> {
         let region = basic_part(subscripts);
@@ -144,6 +149,7 @@ impl Selection {
 }
 
 /// The part that the positions and ranges leave, in which the dims of the tensors are whole.
+#[on_demand]
 fn basic_part(subscripts: &[Subscript<'_>]) -> Region {
     let mut indices = SmallVec::new();
     for &subscript in subscripts {
@@ -156,6 +162,7 @@ fn basic_part(subscripts: &[Subscript<'_>]) -> Region {
     Region::Indexed(indices)
 }
 
+#[on_demand]
 impl DynTensor {
     /// Given row-major positions in the dims indexed so far, gives those in these dims and the ones that `tensor` indexes,
     /// from `dim` on.

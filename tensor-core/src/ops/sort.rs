@@ -8,7 +8,9 @@ use crate::{
     error::{Result, ensure},
     layout::scalar_axis,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// The elements in order along `dim`, and where each came from. The sort is stable, and NaN is the largest.
     pub fn sort(&self, dim: isize, descending: bool) -> Result<(Self, Self)> {
@@ -43,6 +45,7 @@ struct Argsort {
     descending: bool,
 }
 
+#[on_demand]
 impl Op for Argsort {
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
         let [x] = expect_tensors(inputs);

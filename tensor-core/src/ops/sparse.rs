@@ -9,6 +9,7 @@ use crate::{
     error::Result,
     layout::checked_sizes,
 };
+use tenshape_macros::on_demand;
 
 /// A [`SparseMatrix`] of tensors.
 #[derive(Clone, Copy)]
@@ -26,6 +27,7 @@ pub(super) struct SparseForm {
     pub(super) is_compressed: bool,
 }
 
+#[on_demand]
 impl<'a> Sparse<'a> {
     /// The product with `dense`, in the dtype that `dense` is computed in.
     pub(super) fn matmul(self, dense: &DynTensor) -> Result<DynTensor> {
@@ -89,6 +91,7 @@ struct Block {
 
 struct SparseMatmul(SparseForm);
 
+#[on_demand]
 impl Op for SparseMatmul {
     fn grad_fn_name(&self) -> &'static str {
         "EmbeddingBagBackward0"
@@ -140,6 +143,7 @@ impl Op for SparseMatmul {
 
 struct SparseArgmax(SparseForm);
 
+#[on_demand]
 impl Op for SparseArgmax {
     fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
         let (sparse, dense) = Sparse::of_inputs(self.0, inputs);

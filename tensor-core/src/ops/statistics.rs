@@ -9,6 +9,7 @@ use crate::{
     error::Result,
     layout::AxisSet,
 };
+use tenshape_macros::on_demand;
 
 reduction_forms! {
     /// The variance of all elements, with Bessel's correction.
@@ -23,6 +24,7 @@ reduction_forms! {
     };
 }
 
+#[on_demand]
 impl DynTensor {
     /// The variance over several dims: the sum of squared deviations, divided by the count less `correction`.
     pub fn var_dims(&self, dims: &[isize], correction: f64, keepdim: bool) -> Result<Self> {

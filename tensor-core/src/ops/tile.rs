@@ -9,7 +9,9 @@ use crate::{
     error::{Result, ensure, error},
     layout::{Sizes, axis, checked_sizes},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Tiles the tensor `repeats[i]` times along dim `i`. Extra repeats at the front add dims.
     pub fn repeat(&self, repeats: &[usize]) -> Result<Self> {

@@ -7,10 +7,12 @@ use crate::{
     error::{Result, ensure},
     layout::{Sizes, around, axis},
 };
+use tenshape_macros::on_demand;
 
 /// The four forms of `unique` or of `unique_consecutive`.
 macro_rules! unique_forms {
     ($($(#[$doc:meta])* $all:ident, $dim:ident, $all_counted:ident, $dim_counted:ident: sorts = $sorts:literal;)*) => {
+        #[on_demand]
         impl DynTensor {$(
             $(#[$doc])*
             pub fn $all(&self) -> Result<Self> {
@@ -55,6 +57,7 @@ struct Groups<'a> {
     starts: DynTensor,
 }
 
+#[on_demand]
 impl<'a> Groups<'a> {
     fn of(x: &'a DynTensor, dim: isize, sorts: bool) -> Result<Self> {
         let axis = axis(dim, x.ndim())?;
@@ -89,12 +92,14 @@ impl<'a> Groups<'a> {
 }
 
 /// For each element of a matrix, whether it is the first of its row or differs from the one before.
+#[on_demand]
 fn starts_of_runs(x: &DynTensor) -> Result<DynTensor> {
     let Some(pairs) = x.size()[1].checked_sub(1) else { return x.to_dtype(DType::Bool) };
     x.narrow(1, 1, pairs)?.ne(x.narrow(1, 0, pairs)?)?.constant_pad_nd(&[1, 0], true)
 }
 
 /// The number, from 1, of each element's group along the last dim. `is_start` is arranged in `order`.
+#[on_demand]
 fn number_groups(is_start: &DynTensor, order: Option<&DynTensor>) -> Result<DynTensor> {
     let numbers = is_start.cumsum(-1)?;
     let Some(order) = order else { return Ok(numbers) };
@@ -103,6 +108,7 @@ fn number_groups(is_start: &DynTensor, order: Option<&DynTensor>) -> Result<DynT
 
 /// One row of keys that order and group the columns of a matrix as a dictionary would. Each round ranks every row, and
 /// merges the rows in pairs, so the work in all is twice that of sorting the rows.
+#[on_demand]
 fn dictionary_keys(mut rows: DynTensor) -> Result<DynTensor> {
     let count = rows.size()[1];
     while rows.size()[0] > 1 {

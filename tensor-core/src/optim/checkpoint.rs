@@ -10,6 +10,7 @@ use crate::{
         load::{self, Mismatches, Replacement, StateDict},
     },
 };
+use tenshape_macros::on_demand;
 
 const VERSION: i64 = 1;
 const MODEL: &str = "model.";
@@ -42,6 +43,7 @@ pub fn save_checkpoint(path: impl AsRef<Path>, model: &dyn Part, optimizer: &dyn
     written.map_err(|error| error.in_op("save_checkpoint", []))
 }
 
+#[on_demand]
 pub(crate) fn write_checkpoint(path: &Path, model: &dyn Part, optimizer: StateDict, seed_mask: u64) -> Result<()> {
     let [seed, position] = Generator::current().state();
     let generator = DynTensor::from_slice(&[seed ^ seed_mask, position].map(u64::cast_signed), &[2])?;
@@ -58,6 +60,7 @@ pub fn load_checkpoint(path: impl AsRef<Path>, model: &mut dyn Part, optimizer: 
     load::from_file("load_checkpoint", path.as_ref(), |tensors| restore(tensors, model, optimizer))
 }
 
+#[on_demand]
 fn restore(mut tensors: StateDict, model: &mut dyn Part, optimizer: &mut dyn Optimizer) -> Result<()> {
     take_version(&mut tensors, VERSION, "a checkpoint of a training run")?;
     let (weights, state) = (take_prefixed(&mut tensors, MODEL), take_prefixed(&mut tensors, OPTIMIZER));
@@ -75,6 +78,7 @@ fn restore(mut tensors: StateDict, model: &mut dyn Part, optimizer: &mut dyn Opt
 }
 
 /// Removes the tensors whose names start with `prefix`, and returns them with the prefix stripped.
+#[on_demand]
 fn take_prefixed(tensors: &mut StateDict, prefix: &str) -> StateDict {
     let taken = tensors.extract_if(.., |name, _| name.starts_with(prefix));
     let mut renamed = StateDict::new();

@@ -6,6 +6,7 @@ use crate::{
     device::UpdateRule,
     scalar::{COEFFICIENTS, MAX_STATE, Real, UpdateFormula},
 };
+use tenshape_macros::on_demand;
 
 /// RMSprop, with PyTorch's defaults. Setting a hyperparameter out of range panics.
 ///
@@ -21,6 +22,7 @@ use crate::{
 #[doc(alias = "RMSprop")]
 pub struct RmsProp(OptimizerBase<RmsPropConfig>);
 
+#[on_demand]
 impl RmsProp {
     /// RMSprop at this learning rate, with no momentum or weight decay.
     #[track_caller]
@@ -61,6 +63,7 @@ struct RmsPropConfig {
     centered: bool,
 }
 
+#[on_demand]
 impl Algorithm for RmsPropConfig {
     fn name(&self) -> &'static str {
         "rmsprop"

@@ -7,6 +7,7 @@ use crate::{
     error::ensure,
     scalar::{COEFFICIENTS, MAX_STATE, Real, UpdateFormula},
 };
+use tenshape_macros::on_demand;
 
 /// Stochastic gradient descent, with PyTorch's momentum and weight decay. Setting a hyperparameter out of range panics.
 ///
@@ -22,6 +23,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Sgd(OptimizerBase<SgdConfig>);
 
+#[on_demand]
 impl Sgd {
     /// SGD at this learning rate, with no momentum or weight decay.
     #[track_caller]
@@ -53,6 +55,7 @@ struct SgdConfig {
     nesterov: bool,
 }
 
+#[on_demand]
 impl Algorithm for SgdConfig {
     fn name(&self) -> &'static str {
         "sgd"

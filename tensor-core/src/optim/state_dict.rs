@@ -14,6 +14,7 @@ use crate::{
     layout::Sizes,
     nn::load::{Mismatches, StateDict},
 };
+use tenshape_macros::on_demand;
 
 /// Saved state must stay readable, so any change to the format needs a new version, and must keep the old reader.
 const NEWEST_VERSION: i64 = 2;
@@ -86,6 +87,7 @@ impl<A: Algorithm> OptimizerBase<A> {
     }
 }
 
+#[on_demand]
 impl Hyperparameter<'_> {
     fn tensor(&self) -> DynTensor {
         match self {
@@ -96,6 +98,7 @@ impl Hyperparameter<'_> {
 }
 
 /// Removes the step count `name`. If it is missing, that is recorded in `mismatches`.
+#[on_demand]
 fn take_count(mismatches: &mut Mismatches, tensors: &mut StateDict, name: &str) -> Result<i64> {
     let count = mismatches.take(tensors, name, &DynTensor::scalar(0_i64)).map_or(Ok(0), |count| count.item())?;
     ensure!((0..i64::MAX).contains(&count), Format, "{name:?} is {count}, which is no count of steps");
@@ -103,6 +106,7 @@ fn take_count(mismatches: &mut Mismatches, tensors: &mut StateDict, name: &str) 
 }
 
 /// Removes the tensor `version`, and checks that it is from 1 to `newest`.
+#[on_demand]
 pub(super) fn take_version(tensors: &mut StateDict, newest: i64, what: &str) -> Result<i64> {
     let version = tensors.remove("version").and_then(|version| version.item::<i64>().ok());
     let version = version.ok_or_else(|| error!(Format, "it is not {what}: it has no \"version\""))?;

@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, collections::HashMap, fmt, iter, time::Duration};
 
 use super::{Kind, Profile, recorder::Timeline};
+use tenshape_macros::on_demand;
 
 /// The totals of all calls of one op or span. [`Profile::rows`] lists them.
 ///
@@ -37,6 +38,7 @@ pub struct Row {
     pub peak: usize,
 }
 
+#[on_demand]
 pub(super) fn rows(Timeline { records, gpu_work, .. }: &Timeline) -> Vec<Row> {
     // The times of each record: on the host in the rows inside it, and on GPUs by itself and in those rows.
     let [mut inner, mut own_gpu, mut inner_gpu] = [(); 3].map(|()| vec![Duration::ZERO; records.len()]);
@@ -70,6 +72,7 @@ pub(super) fn rows(Timeline { records, gpu_work, .. }: &Timeline) -> Vec<Row> {
     rows
 }
 
+#[on_demand]
 impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let gpu_time: Duration = self.rows.iter().map(|row| row.own_gpu_time).sum();
@@ -110,15 +113,18 @@ impl fmt::Display for Profile {
     }
 }
 
+#[on_demand]
 fn on_one_line(name: &str) -> String {
     let shown = |letter: char| if letter.is_control() { letter.escape_debug().to_string() } else { letter.into() };
     name.chars().map(shown).collect()
 }
 
+#[on_demand]
 fn time(duration: Duration) -> String {
     format!("{duration:.1?}")
 }
 
+#[on_demand]
 fn bytes(count: usize) -> String {
     match count.checked_ilog2().map_or(0, |bits| bits / 10).min(4) {
         0 => format!("{count} B"),

@@ -11,7 +11,9 @@ use super::{
     recorder::{MemorySample, Record},
 };
 use crate::error::{Result, error};
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl Profile {
     /// Writes the [`trace`](Self::trace) to a file.
     #[doc(alias = "export_chrome_trace")]
@@ -56,11 +58,13 @@ impl Profile {
 
 const HOST_TRACK: usize = 1;
 
+#[on_demand]
 fn write_track_name(json: &mut String, track: usize, name: &str) -> fmt::Result {
     writeln!(json, ",")?;
     write!(json, r#"{{"ph":"M","pid":1,"tid":{track},"name":"thread_name","args":{{"name":"{name}"}}}}"#)
 }
 
+#[on_demand]
 fn write_slice(json: &mut String, track: usize, record: &Record, start: Duration, duration: Duration) -> fmt::Result {
     let category = match record.kind {
         Kind::Op => "op",
@@ -80,6 +84,7 @@ fn write_slice(json: &mut String, track: usize, record: &Record, start: Duration
 /// Prints exactly, so that rounding cannot make a call end after its caller.
 struct Microseconds(Duration);
 
+#[on_demand]
 impl fmt::Display for Microseconds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{:03}", self.0.as_micros(), self.0.subsec_nanos() % 1000)
@@ -89,6 +94,7 @@ impl fmt::Display for Microseconds {
 /// Prints in quotes, with the escapes that JSON requires. The core has serde_json only with the feature `safetensors`.
 struct JsonString<'a>(&'a str);
 
+#[on_demand]
 impl fmt::Display for JsonString<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_char('"')?;

@@ -79,12 +79,7 @@ pub trait IndexSelect<I, const DIM: isize>: Shape {
 }
 
 decide!(impl[I, const DIM: isize] IndexSelect<I, DIM>, after I, by Selecting<S, I, DIM>, along DIM);
-for_unusable_axes!(at_axis
-    IndexSelect < I,
-    _ > {
-        type Out = S;
-    }
-);
+for_unusable_axes! { at_axis IndexSelect<I, _> { type Out = S; } }
 
 pub struct Selecting<S, I, const DIM: isize>(S, I);
 
@@ -124,7 +119,7 @@ impl<S: IndexSelect<I, DIM, Out = Slices>, Slices, I, R: Fills<Slices>, const DI
     (): InRange<DIM>
 {
 }
-for_unusable_axes! { at_axis IndexAdd < I, R, _ > {} }
+for_unusable_axes! { at_axis IndexAdd<I, R, _> {} }
 
 /// As [`IndexAdd`], for `index_copy`.
 #[diagnostic::on_unimplemented(
@@ -135,7 +130,7 @@ pub trait IndexCopy<I, R, const DIM: isize>: Shape {}
 
 #[diagnostic::do_not_recommend]
 impl<S: IndexAdd<I, R, DIM>, I, R, const DIM: isize> IndexCopy<I, R, DIM> for S where (): InRange<DIM> {}
-for_unusable_axes! { at_axis IndexCopy < I, R, _ > {} }
+for_unusable_axes! { at_axis IndexCopy<I, R, _> {} }
 
 /// The shape has the axis `DIM`, the index shape `I` is a vector, and `R` is a scalar, as `index_fill` requires.
 #[diagnostic::on_unimplemented(
@@ -146,7 +141,7 @@ pub trait IndexFill<I, R, const DIM: isize>: Shape {}
 
 #[diagnostic::do_not_recommend]
 impl<S: HasAxis<DIM>, I: Indices, R: SameShape<()>, const DIM: isize> IndexFill<I, R, DIM> for S where (): InRange<DIM> {}
-for_unusable_axes! { at_axis IndexFill < I, R, _ > {} }
+for_unusable_axes! { at_axis IndexFill<I, R, _> {} }
 
 /// Stands for the shape of a number, where that takes whatever shape is needed.
 pub struct AnyShape;
@@ -168,7 +163,7 @@ pub trait TakeAlong<I, const DIM: isize>: Shape {
 }
 
 decide!(impl[I, const DIM: isize] TakeAlong<I, DIM>, after I, by Taking<S, I, DIM>, along DIM);
-for_unusable_axes! { at_axis TakeAlong < I, _ > { type Out = S; } }
+for_unusable_axes! { at_axis TakeAlong<I, _> { type Out = S; } }
 
 pub struct Taking<S, I, const DIM: isize>(S, I);
 
@@ -226,7 +221,7 @@ pub trait Scatter<I, R, const DIM: isize>: Shape {}
 
 #[diagnostic::do_not_recommend]
 impl<S: Gather<I, DIM>, I, R: Covers<I>, const DIM: isize> Scatter<I, R, DIM> for S where (): InRange<DIM> {}
-for_unusable_axes! { at_axis Scatter < I, R, _ > {} }
+for_unusable_axes! { at_axis Scatter<I, R, _> {} }
 
 /// A source shape has an element for each index in `I`. A scalar is used for all of them.
 pub trait Covers<I> {}

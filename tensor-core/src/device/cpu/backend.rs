@@ -18,6 +18,7 @@ use crate::{
     error::Result,
     layout::{AxisSet, Layout, Sizes},
 };
+use tenshape_macros::on_demand;
 
 pub(crate) struct Cpu;
 
@@ -109,6 +110,7 @@ impl Backend for Cpu {
     }
 }
 
+#[on_demand]
 impl FastPaths for Cpu {
     fn softmax(&self, kind: SoftmaxKind, x: &Array, axis: usize) -> Offer {
         lines::softmax(x, axis, &|x| softmax::softmax(kind, x))

@@ -6,6 +6,7 @@ use crate::{
     io::elements::StoredType,
 };
 use std::ffi::c_long;
+use tenshape_macros::on_demand;
 
 const LONG: usize = size_of::<c_long>();
 const POINTER: usize = size_of::<usize>();
@@ -35,6 +36,7 @@ const ALIASES: &[(&[&str], char, usize)] = &[
 ];
 
 /// The type of the elements, and whether they are big-endian.
+#[on_demand]
 pub(super) fn parse(descr: &str) -> Result<(StoredType, bool)> {
     let big_endian = descr.starts_with('>') || (cfg!(target_endian = "big") && !descr.starts_with('<'));
     let code = descr.strip_prefix(['<', '>', '=', '|']).unwrap_or(descr);

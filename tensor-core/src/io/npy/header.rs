@@ -4,6 +4,7 @@
 //! would take a quarter of a user's debug build.
 
 use crate::error::{Result, bail, ensure, error};
+use tenshape_macros::on_demand;
 
 /// The three entries that NumPy requires.
 pub(super) struct Header<'a> {
@@ -24,6 +25,7 @@ enum Value<'a> {
     Word(&'a str),
 }
 
+#[on_demand]
 impl<'a> Header<'a> {
     /// Takes the entries in any order, and ignores unknown ones. As in Python, the last of two equal keys wins.
     pub(super) fn parse(text: &'a str) -> Result<Self> {
@@ -51,6 +53,7 @@ impl<'a> Header<'a> {
 }
 
 /// The keys and values of a dict, in order.
+#[on_demand]
 fn entries(text: &str) -> Option<Vec<(&str, Value<'_>)>> {
     let (mut rest, mut entries) = (text.trim().strip_prefix('{')?.strip_suffix('}')?.trim(), Vec::new());
     while !rest.is_empty() {
@@ -63,6 +66,7 @@ fn entries(text: &str) -> Option<Vec<(&str, Value<'_>)>> {
 }
 
 /// The value that `text` starts with, and what follows it and any spaces.
+#[on_demand]
 fn first_value(text: &str) -> Option<(Value<'_>, &str)> {
     let (value, rest) = match text.chars().next()? {
         quote @ ('\'' | '"') => {
@@ -84,6 +88,7 @@ fn first_value(text: &str) -> Option<(Value<'_>, &str)> {
 }
 
 /// The numbers inside a tuple. Python 2 wrote them as `3L`, which NumPy still reads.
+#[on_demand]
 fn sizes(tuple: &str) -> Option<Vec<usize>> {
     // In Python `(3)` is a number, and only `(3,)` is a tuple.
     if !tuple.contains(',') && !tuple.trim().is_empty() {

@@ -18,6 +18,7 @@ use std::{
     io::{Read, Write},
     path::Path,
 };
+use tenshape_macros::on_demand;
 
 /// NumPy's own limit.
 const MAX_HEADER_BYTES: usize = 10_000;
@@ -87,6 +88,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     }
 }
 
+#[on_demand]
 fn load(path: &Path, wanted: Expected) -> Result<DynTensor> {
     attempt_on("load_npy", path, || {
         let (mut file, length) = file::open(path)?;
@@ -95,11 +97,13 @@ fn load(path: &Path, wanted: Expected) -> Result<DynTensor> {
     })
 }
 
+#[on_demand]
 fn save(tensor: &DynTensor, path: &Path) -> Result<()> {
     attempt_on("save_npy", path, || file::replace(path, |out| write(tensor, out)))
 }
 
 /// Reads an array from a source of `length` bytes.
+#[on_demand]
 pub(super) fn read(source: &mut dyn ReadUninit, length: u64, wanted: Expected) -> Result<DynTensor> {
     let (bytes, text_start) = read_header(source)?;
     let text = String::from_utf8_lossy(&bytes[text_start..]);
@@ -111,6 +115,7 @@ pub(super) fn read(source: &mut dyn ReadUninit, length: u64, wanted: Expected) -
 }
 
 /// Everything before the elements, and where its text starts.
+#[on_demand]
 fn read_header(source: &mut dyn Read) -> Result<(Vec<u8>, usize)> {
     let mut bytes = Vec::new();
     let mut read_more = |bytes: &mut Vec<u8>, count: usize| {
@@ -139,6 +144,7 @@ fn read_header(source: &mut dyn Read) -> Result<(Vec<u8>, usize)> {
     Ok((bytes, text_start))
 }
 
+#[on_demand]
 pub(super) fn write(tensor: &DynTensor, out: &mut dyn Write) -> Result<()> {
     let descr = match tensor.dtype() {
         DType::F16 => "<f2",

@@ -11,7 +11,9 @@ use crate::{
         table,
     },
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// The gated linear unit: the first half of `dim` times the sigmoid of the second.
     pub fn glu(&self, dim: isize) -> Result<Self> {

@@ -14,7 +14,9 @@ use crate::{
     error::{Result, ensure},
     layout::Sizes,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// The mean of each window of `[batch, channels, length]`. The batch dim is optional.
     pub fn avg_pool1d(&self, options: PoolOptions<1>) -> Result<Self> {
@@ -86,6 +88,7 @@ impl DynTensor {
 /// The sum of each window, in `f32` for halves and in `i64` for integers.
 struct SumPool([Windows; 2]);
 
+#[on_demand]
 impl Op for SumPool {
     fn grad_fn_name(&self) -> &'static str {
         "AvgPool2DBackward0"
@@ -114,6 +117,7 @@ impl Op for SumPool {
 /// Adds each element to every position of its window, in zeros of these sizes, and rounds the sums to this dtype.
 struct SumPoolGradient([Windows; 2], Sizes, DType);
 
+#[on_demand]
 impl Op for SumPoolGradient {
     fn grad_fn_name(&self) -> &'static str {
         "AvgPool2DBackwardBackward0"

@@ -9,6 +9,7 @@ use crate::{
     error::{Result, ensure},
     layout::{MemoryFormat, Sizes, checked_sizes},
 };
+use tenshape_macros::on_demand;
 
 /// The options of a transposed convolution over `N` dims. They start as PyTorch's defaults.
 ///
@@ -72,6 +73,7 @@ impl<const N: usize> ConvTransposeOptions<N> {
     }
 }
 
+#[on_demand]
 impl DynTensor {
     /// The transpose of [`conv1d`](Self::conv1d), for `[batch, channels, length]`. The weight is
     /// `[channels, filters / groups, length]`, and the bias `[filters]`. The batch dim is optional.

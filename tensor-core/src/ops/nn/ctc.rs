@@ -9,6 +9,7 @@ use crate::{
     error::{Result, bail, ensure, try_with_capacity},
     layout::checked_sizes,
 };
+use tenshape_macros::on_demand;
 
 /// The options of [`ctc_loss`](crate::Tensor::ctc_loss). They start as PyTorch's defaults.
 ///
@@ -29,6 +30,7 @@ pub struct CtcOptions {
     zero_infinity: bool,
 }
 
+#[on_demand]
 impl CtcOptions {
     /// Class 0 is the blank, the reduction is the mean, and infinite losses stay.
     pub fn new() -> Self {
@@ -51,6 +53,7 @@ impl CtcOptions {
     }
 }
 
+#[on_demand]
 impl DynTensor {
     /// The mean loss of connectionist temporal classification, for these log-probabilities of `[time, batch, classes]`
     /// or `[time, classes]`. The `targets` are `[batch, longest]` with any padding, or a vector of one after another.

@@ -7,6 +7,7 @@ use crate::{
     dyn_tensor::DynTensor,
     error::Result,
 };
+use tenshape_macros::on_demand;
 
 /// The logarithm of a probability of 0.
 const IMPOSSIBLE: f64 = f64::NEG_INFINITY;
@@ -15,6 +16,7 @@ const IMPOSSIBLE: f64 = f64::NEG_INFINITY;
 /// A kernel's auxiliary output is the forward sums, in whatever form its gradient kernel takes them.
 pub(super) struct NegativeLogLikelihood;
 
+#[on_demand]
 impl Op<WithAux> for NegativeLogLikelihood {
     fn grad_fn_name(&self) -> &'static str {
         "CtcLossBackward0"
@@ -49,12 +51,14 @@ impl Op<WithAux> for NegativeLogLikelihood {
     }
 }
 
+#[on_demand]
 fn lattice_of([emissions, classes, lengths]: [&DynTensor; 3]) -> Result<CtcLattice> {
     let (emissions, classes) = (emissions.array.contiguous()?, classes.array.contiguous()?);
     Ok(CtcLattice { emissions, classes, lengths: lengths.array.contiguous()? })
 }
 
 /// The forward algorithm, a time step at a time.
+#[on_demand]
 fn losses([emissions, classes, lengths]: [&DynTensor; 3]) -> Result<DynTensor> {
     let (steps, states) = (lengths.narrow(1, 0, 1)?, lengths.narrow(1, 1, 1)?);
     let state = DynTensor::arange(0, classes.size()[1] as i64, 1, DType::I64, classes.device())?;
@@ -77,6 +81,7 @@ fn losses([emissions, classes, lengths]: [&DynTensor; 3]) -> Result<DynTensor> {
 }
 
 /// Over the first dim. Where all the terms are -∞, derivatives of every order are 0, and not NaN.
+#[on_demand]
 fn log_sum_exp(terms: &DynTensor) -> Result<DynTensor> {
     let is_impossible = terms.eq(IMPOSSIBLE)?.all_dim(0)?;
     let largest = terms.detach().amax_dim(0)?.masked_fill(&is_impossible, 0)?;

@@ -8,7 +8,9 @@ use crate::{
     error::{Result, ensure},
     ops::elementwise::table,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// The mean cross-entropy of these probabilities, against those of `target`, which has the same shape. As in PyTorch,
     /// a logarithm counts as at least -100.

@@ -10,6 +10,7 @@ use crate::{
         sparse::{Sparse, SparseForm},
     },
 };
+use tenshape_macros::on_demand;
 
 /// How [`embedding_bag`](crate::Tensor::embedding_bag) reduces the rows in a bag. An empty bag gives zeros.
 ///
@@ -47,6 +48,7 @@ pub struct EmbeddingBagOptions {
     padding_idx: Option<isize>,
 }
 
+#[on_demand]
 impl EmbeddingBagOptions {
     /// The mean of each bag, with no padding.
     pub fn new() -> Self {
@@ -69,6 +71,7 @@ impl EmbeddingBagOptions {
     }
 }
 
+#[on_demand]
 impl DynTensor {
     /// Looks up the rows of `weight` at these indices, and reduces each bag of them to one row.
     ///
@@ -135,6 +138,7 @@ impl DynTensor {
     }
 }
 
+#[on_demand]
 fn reduce(bags: Sparse<'_>, weight: &DynTensor, mode: BagMode) -> Result<DynTensor> {
     if mode == BagMode::Sum || bags.columns.numel() == 0 {
         return bags.matmul(weight);
@@ -154,6 +158,7 @@ fn reduce(bags: Sparse<'_>, weight: &DynTensor, mode: BagMode) -> Result<DynTens
 }
 
 /// Moves the indices of the row `padding` to one more bag, which is then dropped.
+#[on_demand]
 fn reduce_without(padding: isize, bags: Sparse<'_>, weight: &DynTensor, mode: BagMode) -> Result<DynTensor> {
     let (count, rows) = (bags.form.rows, weight.size()[0] as isize);
     ensure!((-rows..rows).contains(&padding), Index, "the padding index {padding} is out of range for {rows} rows");

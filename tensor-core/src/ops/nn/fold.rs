@@ -8,7 +8,9 @@ use crate::{
     layout::{Sizes, checked_sizes},
     ops::{Index, PadMode, region::Region},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Copies each window of `[batch, channels, height, width]` to a column of `[batch, channels * taps, windows]`:
     /// PyTorch's `nn.functional.unfold`. The batch dim is optional, and there is one group.
@@ -84,16 +86,19 @@ impl DynTensor {
     }
 }
 
+#[on_demand]
 fn ungrouped_axes(kernel_size: [usize; 2], options: ConvOptions<2>) -> Result<PerSpatialAxis<Axis>> {
     ensure!(options.groups == 1, Value, "takes no groups");
     options.axes(&kernel_size)
 }
 
+#[on_demand]
 fn joined(leading: &[usize], rest: &[usize]) -> Result<Sizes> {
     checked_sizes(&[leading, rest].concat())
 }
 
 /// Picks `count` positions that are `step` apart, in the last dim or the one before it.
+#[on_demand]
 fn along(after: usize, first: usize, count: usize, step: usize) -> [Index; 3] {
     let end = first + if count == 0 { 0 } else { (count - 1) * step + 1 };
     let picked = Index::Range { start: Some(first as isize), end: Some(end as isize), step };

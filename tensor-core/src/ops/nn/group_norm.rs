@@ -7,7 +7,9 @@ use crate::{
     dyn_tensor::DynTensor,
     error::{Result, ensure},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Cuts the channels of `[batch, channels, ..]` into `num_groups`, gives each group of each sample mean 0 and
     /// variance 1, and then applies each channel's weight and bias. In PyTorch `eps` is 1e-5 unless given.

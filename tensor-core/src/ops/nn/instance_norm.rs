@@ -7,7 +7,9 @@ use crate::{
     error::{Result, ensure},
     layout::Sizes,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Normalises each channel of each sample of `[batch, channels, ..]`, and then applies its weight and bias.
     ///

@@ -6,6 +6,7 @@ use crate::{
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
 };
+use tenshape_macros::on_demand;
 
 /// The options of [`triplet_margin_loss`](crate::Tensor::triplet_margin_loss). They start as PyTorch's defaults.
 ///
@@ -26,12 +27,14 @@ pub struct TripletOptions {
     reduction: Reduction,
 }
 
+#[on_demand]
 impl Default for TripletOptions {
     fn default() -> Self {
         Self { margin: 1.0, p: 2.0, eps: 1e-6, swap: false, reduction: Reduction::Mean }
     }
 }
 
+#[on_demand]
 impl TripletOptions {
     /// The mean, with a margin of 1 in Euclidean distance.
     pub fn new() -> Self {
@@ -64,6 +67,7 @@ impl TripletOptions {
     }
 }
 
+#[on_demand]
 impl DynTensor {
     /// The mean of `max(0, 1 + distance(self, positive) - distance(self, negative))`, for vectors along the last dim. The
     /// three have the same rank, and broadcast.

@@ -5,7 +5,9 @@ use crate::{
     error::{Result, ensure},
     layout::{MemoryFormat, Sizes, checked_sizes},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Turns `[.., channels * r * r, height, width]` into `[.., channels, height * r, width * r]`, where `r` is the
     /// `upscale_factor`.

@@ -6,7 +6,9 @@ use crate::{
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// The mean squared difference from `target`. The two broadcast.
     pub fn mse_loss(&self, target: &Self) -> Result<Self> {
@@ -75,6 +77,7 @@ impl DynTensor {
 }
 
 /// One formula for both pieces, since a piece that is not chosen could overflow and spoil the gradient.
+#[on_demand]
 fn huber(difference: &DynTensor, delta: f64) -> Result<DynTensor> {
     let slope = difference.clamp(-delta, delta)?;
     difference.sub_scaled(&slope, 0.5)? * slope

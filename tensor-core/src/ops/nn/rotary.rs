@@ -8,7 +8,9 @@ use crate::{
     error::{Result, bail, ensure},
     ops::Index,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Turns pairs of elements of the last dim, by the angles whose `cos` and `sin` are given as `[.., pairs]`. Their
     /// leading dims broadcast to this tensor's, and they may have any float dtype.
@@ -21,6 +23,7 @@ impl DynTensor {
     }
 }
 
+#[on_demand]
 impl Rotation {
     /// The first and the second elements of the pairs of `x`, in the dtype that it is computed in.
     fn halves(self, x: &DynTensor, pairs: usize) -> Result<[DynTensor; 2]> {
@@ -38,6 +41,7 @@ impl Rotation {
 }
 
 /// The inputs are `x`, the cosines and the sines.
+#[on_demand]
 impl Op for Rotation {
     fn grad_fn_name(&self) -> &'static str {
         "RotaryEmbeddingBackward0"

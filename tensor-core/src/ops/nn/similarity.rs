@@ -6,7 +6,9 @@ use crate::{
     error::{Result, ensure},
     layout::{broadcast_into, scalar_axis},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Scales the vectors along `dim` to the Euclidean norm 1. One whose norm is below 1e-12 is divided by that.
     pub fn normalize(&self, dim: isize) -> Result<Self> {

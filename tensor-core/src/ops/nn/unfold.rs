@@ -7,6 +7,7 @@ use crate::{
     error::{Result, try_with_capacity},
     layout::Sizes,
 };
+use tenshape_macros::on_demand;
 
 /// The position of each element of each window, in an input whose spatial axes are flattened into one.
 pub(super) struct Unfold {
@@ -16,6 +17,7 @@ pub(super) struct Unfold {
     size: usize,
 }
 
+#[on_demand]
 impl Unfold {
     /// For an input of `sizes`, whose last axes are those of `windows`. No size may be 0.
     pub(super) fn new(windows: &[Windows], sizes: &[usize], device: Device) -> Result<Self> {
@@ -48,6 +50,7 @@ impl Unfold {
 }
 
 /// The positions along one axis of `length`, as `[windows, 1, taps]`, with -1 for padding.
+#[on_demand]
 fn along_axis(windows: &Windows, length: usize, device: Device) -> Result<DynTensor> {
     let taps = windows.taps(length);
     let position = |window: usize, tap: usize| match *windows {

@@ -8,6 +8,7 @@ use crate::{
     dyn_tensor::DynTensor,
     error::Result,
 };
+use tenshape_macros::on_demand;
 
 /// How [`scatter_reduce`](crate::IndexWrite::scatter_reduce) combines the elements that go to one place.
 ///
@@ -32,6 +33,7 @@ pub enum ScatterReduction {
     Amin,
 }
 
+#[on_demand]
 impl ScatterReduction {
     /// The write that it makes, and the element of `dtype` that leaves the result of that unchanged.
     fn mode_and_identity(self, dtype: DType) -> (ScatterMode, Scalar) {
@@ -46,6 +48,7 @@ impl ScatterReduction {
     }
 }
 
+#[on_demand]
 impl DynTensor {
     /// As [`scatter`](Self::scatter), but it reduces all that goes to one place. The element that was there takes part
     /// if `include_self`. A place that nothing goes to keeps its element.
@@ -123,6 +126,7 @@ impl DynTensor {
 }
 
 /// Gives an input its gradient, which was worked out in a wider dtype or with a dim that the input lacks.
+#[on_demand]
 fn pass_back(sink: &mut Sink<'_>, input: usize, gradient: &dyn Fn() -> Result<DynTensor>) -> Result<()> {
     if !sink.wants(input) {
         return Ok(());
@@ -131,6 +135,7 @@ fn pass_back(sink: &mut Sink<'_>, input: usize, gradient: &dyn Fn() -> Result<Dy
 }
 
 /// The elements that equal the result of their place share its gradient evenly.
+#[on_demand]
 pub(super) fn extreme_gradients(axis: usize, g: &DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
     let [index, target, source, result] = saved else { unreachable!("four tensors are saved") };
     let (g, result) = (g.widened()?.at_least_1d()?, result.detach().at_least_1d()?);
@@ -142,6 +147,7 @@ pub(super) fn extreme_gradients(axis: usize, g: &DynTensor, saved: &[DynTensor],
 }
 
 /// Each factor gets the product of the others in its place.
+#[on_demand]
 pub(super) fn product_gradients(axis: usize, g: &DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
     let [index, target, source] = saved else { unreachable!("three tensors are saved") };
     let (g, target, source) = (g.widened()?.at_least_1d()?, target.widened()?.at_least_1d()?, source.widened()?);

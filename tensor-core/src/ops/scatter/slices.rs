@@ -10,7 +10,9 @@ use crate::{
     layout::scalar_axis,
     ops::DynOperand,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Adds each slice of `source` along `dim` to the slice at its position in `index`. A number is added to all of each.
     pub fn index_add(&self, dim: isize, index: &Self, mut source: impl DynOperand) -> Result<Self> {

@@ -9,6 +9,7 @@ use crate::{
     error::Result,
     scalar::{FloatLane, with_lane},
 };
+use tenshape_macros::on_demand;
 
 /// A row of sums has this many impossible states beside it, so that every state has two neighbours.
 const MARGIN: usize = 2;
@@ -18,6 +19,7 @@ const COST: usize = 8;
 const NEGLIGIBLE: f64 = -80.0;
 
 /// Returns the losses, and for each sample the rows of its forward sums α, the first of which is before any time step.
+#[on_demand]
 pub(crate) fn losses(lattice: &CtcLattice) -> Result<[Array; 2]> {
     let ([time, batch, states], dtype) = (lattice.sizes(), lattice.emissions.dtype());
     let (losses, alphas) = (workspace(&[batch], dtype)?, workspace(&[batch, time + 1, MARGIN + states], dtype)?);
@@ -33,6 +35,7 @@ pub(crate) fn losses(lattice: &CtcLattice) -> Result<[Array; 2]> {
 }
 
 /// Returns the gradient of the emissions. `losses` and `alphas` came from [`losses`], and `g` is contiguous.
+#[on_demand]
 pub(crate) fn gradient(lattice: &CtcLattice, [losses, alphas]: [&Array; 2], g: &Array) -> Result<Array> {
     let (sizes @ [time, batch, states], dtype) = (lattice.sizes(), lattice.emissions.dtype());
     let out = workspace(&sizes, dtype)?;

@@ -12,6 +12,7 @@ use crate::{
     scalar::philox,
 };
 use std::{mem::MaybeUninit, ops::Range};
+use tenshape_macros::on_demand;
 
 /// The low half of an entry.
 const POSITION: u64 = u32::MAX as u64;
@@ -27,6 +28,7 @@ struct Keys {
     counter: u64,
 }
 
+#[on_demand]
 impl Keys {
     /// `philox::below(u64::MAX, ..)`, without the wide products that would stop a loop from being vectorised.
     #[cfg_attr(not(unoptimized), inline(always))]
@@ -73,6 +75,7 @@ impl Keys {
 
 /// Fills `out` with the entries of `pieces`, grouped by the `bits` bits that follow the first `known`. Also returns where
 /// each group ends.
+#[on_demand]
 fn counting_sort<'a>(
     pieces: &[&[u64]],
     known: u32,
@@ -101,6 +104,7 @@ fn counting_sort<'a>(
 }
 
 /// Sorts entries that are nearly in order. The two largest so far stay in registers, so a short move takes no branch.
+#[on_demand]
 fn insertion_sort(entries: &mut [u64]) {
     let [first, second, ..] = *entries else { return };
     let (mut lower, mut upper) = (first.min(second), first.max(second));
@@ -119,6 +123,7 @@ fn insertion_sort(entries: &mut [u64]) {
 }
 
 /// See [`FastPaths::randperm`](crate::device::FastPaths::randperm).
+#[on_demand]
 pub(crate) fn randperm(count: usize, seed: u64, counter: u64) -> Offer {
     if count == 0 || u32::try_from(count).is_err() {
         return Ok(None);

@@ -11,9 +11,11 @@ use crate::{
     scalar::{FloatLane, with_lane},
 };
 use std::mem::MaybeUninit;
+use tenshape_macros::on_demand;
 
 /// # Safety
 /// Nothing else uses `operands.out`.
+#[on_demand]
 pub(in crate::device) unsafe fn rotate(rotation: Rotation, operands: &RotaryOperands) {
     // SAFETY: the caller's promise.
     with_lane!(operands.cos.dtype(), float T => unsafe { rotate_as::<T>(rotation, operands) });

@@ -8,11 +8,13 @@ use crate::{
     scalar::{Lane, with_lane},
 };
 use std::{mem::MaybeUninit, ops::Range};
+use tenshape_macros::on_demand;
 
 /// How many searches advance in step, so that their cache misses overlap.
 const INTERLEAVED: usize = 16;
 
 /// See [`FastPaths::searchsorted`](crate::device::FastPaths::searchsorted).
+#[on_demand]
 pub(crate) fn searchsorted(sorted: &Array, values: &Array, right: bool) -> Result<Array> {
     let dtype = sorted.dtype().compute();
     let operands = [&sorted.contiguous_as(dtype)?, &values.contiguous_as(dtype)?];

@@ -13,6 +13,7 @@ use crate::{
     scalar::FloatLane,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// Segment `i` has the entries `starts[i]..starts[i + 1]`. Entry `j` is the row `rows[j]` of `matrix`, times `weights[j]`.
 #[derive(Clone, Copy)]
@@ -25,6 +26,7 @@ pub(super) struct Segments<'a, T> {
 }
 
 /// Calls `work` on ranges that cover the segments of `starts` once, each with a fair share of their entries.
+#[on_demand]
 pub(super) fn split_evenly(starts: &[i64], width: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
     // A segment counts as one more entry, for its row of the result.
     let count = starts.len() - 1;

@@ -13,6 +13,7 @@ use crate::{
     layout::checked_sizes,
     scalar::{FloatLane, Number, with_lane},
 };
+use tenshape_macros::on_demand;
 
 /// The arrays of some [`Segments`]. All are contiguous.
 struct Grouped {
@@ -22,6 +23,7 @@ struct Grouped {
     matrix: Array,
 }
 
+#[on_demand]
 impl Grouped {
     /// `None` if there is nothing to do, or if a copy of `dense` would cost more than reading the rows that are picked.
     fn new(sparse: SparseMatrix<'_>, dense: &Array) -> Offer<Self> {
@@ -73,6 +75,7 @@ impl Grouped {
 
 /// Groups the positions of the vector `keys`, which are in `0..count`. Returns where each key's group starts, followed by
 /// the end of the last, and then the positions in a stable order.
+#[on_demand]
 fn counting_sort(keys: &Array, count: usize) -> Result<[Array; 2]> {
     let (keys, order) = (keys.contiguous()?, workspace(&[keys.numel()], DType::I64)?);
     let starts = Array::full(0, checked_sizes(&[count + 2])?, DType::I64, Device::Cpu)?;
@@ -97,6 +100,7 @@ fn counting_sort(keys: &Array, count: usize) -> Result<[Array; 2]> {
 }
 
 /// See [`FastPaths::sparse_matmul`](crate::device::FastPaths::sparse_matmul).
+#[on_demand]
 pub(crate) fn matmul(sparse: SparseMatrix<'_>, dense: &Array) -> Offer {
     let Some(grouped) = Grouped::new(sparse, dense)? else { return Ok(None) };
     let out = workspace(&[sparse.rows, grouped.width()], grouped.matrix.dtype())?;
@@ -106,6 +110,7 @@ pub(crate) fn matmul(sparse: SparseMatrix<'_>, dense: &Array) -> Offer {
 }
 
 /// See [`FastPaths::sparse_argmax`](crate::device::FastPaths::sparse_argmax).
+#[on_demand]
 pub(crate) fn argmax(sparse: SparseMatrix<'_>, dense: &Array) -> Offer {
     let Some(grouped) = Grouped::new(sparse, dense)? else { return Ok(None) };
     let width = grouped.width();
@@ -122,6 +127,7 @@ pub(crate) fn argmax(sparse: SparseMatrix<'_>, dense: &Array) -> Offer {
 }
 
 /// Whether [`scatter`] serves this call of the primitive, and would repay the grouping.
+#[on_demand]
 pub(super) fn can_scatter(write: ScatterMode, out: &Array, axis: usize, index: &Array, source: &Array) -> bool {
     const MIN_WIDTH: usize = 8;
     let (sizes, numel) = (index.sizes(), index.numel());
@@ -136,6 +142,7 @@ pub(super) fn can_scatter(write: ScatterMode, out: &Array, axis: usize, index: &
 ///
 /// # Safety
 /// As there, and [`can_scatter`] holds.
+#[on_demand]
 pub(super) unsafe fn scatter(write: ScatterMode, out: &Array, index: &Array, source: &Array) -> Result<()> {
     let targets = index.view(|layout| (1..layout.rank()).fold(*layout, |column, _| column.select(1, 0)));
     let [starts, rows] = counting_sort(&targets, out.sizes()[0])?;

@@ -5,6 +5,7 @@ use crate::{
     device::{Cell, Recurrence},
     fuse,
 };
+use tenshape_macros::on_demand;
 
 /// The inputs of one direction of one layer.
 #[derive(Clone, Copy)]
@@ -16,6 +17,7 @@ pub(super) struct Operands<'a> {
     pub(super) parameters: &'a [DynTensor],
 }
 
+#[on_demand]
 impl Operands<'_> {
     /// The input's projections do not depend on the state, so one matrix product computes them for all steps.
     pub(super) fn project(self) -> Result<DynTensor> {
@@ -47,6 +49,7 @@ impl Operands<'_> {
 }
 
 /// Advances `state` by one time step. `input` and `hidden` are the projections of the input and of the previous output.
+#[on_demand]
 fn advance(cell: Cell, state: &mut [DynTensor], input: &DynTensor, hidden: &DynTensor) -> Result<()> {
     let gates = |all: &DynTensor| all.chunk(cell.gates(), 1);
     match cell {

@@ -10,6 +10,7 @@ use crate::{
     autograd::{Arg, Gradients, Op, Saver, Sink, apply, backward_by_replay, is_grad_enabled, would_record},
     device::{Array, Cell, Recurrence, RecurrentGradients, RecurrentOperands, RecurrentResults, fast_path},
 };
+use tenshape_macros::on_demand;
 
 type Results = SmallVec<[Array; 4]>;
 
@@ -17,6 +18,7 @@ type Results = SmallVec<[Array; 4]>;
 ///
 /// The kernel is asked before anything is recorded. So if it declines, the ops of the default make their own graph, and
 /// the backward pass need not run them again.
+#[on_demand]
 pub(super) fn run(
     recurrence: Recurrence,
     operands @ Operands { x, state, parameters }: Operands<'_>,
@@ -55,6 +57,7 @@ struct Fused {
     results: Results,
 }
 
+#[on_demand]
 impl Fused {
     fn operands<'a>(&self, inputs: &'a [DynTensor]) -> Operands<'a> {
         let (state, parameters) = inputs[1..self.inputs].split_at(self.recurrence.cell.states());
@@ -100,6 +103,7 @@ impl Fused {
     }
 }
 
+#[on_demand]
 impl Op<Results> for Fused {
     fn grad_fn_name(&self) -> &'static str {
         "RnnBackward0"

@@ -6,6 +6,7 @@ use crate::{
     Device, DynTensor, Result,
     error::{ensure, try_with_capacity},
 };
+use tenshape_macros::on_demand;
 
 pub(super) struct Packing {
     batch: usize,
@@ -26,6 +27,7 @@ struct Indices {
     ranks: DynTensor,
 }
 
+#[on_demand]
 impl Packing {
     pub(super) fn new([batch, length]: [usize; 2], lengths: Option<&[usize]>, device: Device) -> Result<Self> {
         ensure!(length > 0, Shape, "the sequence has no steps");

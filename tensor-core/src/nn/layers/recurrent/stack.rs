@@ -12,6 +12,7 @@ use crate::{
         part::{Found, Item, ItemMut, Part, Walker},
     },
 };
+use tenshape_macros::on_demand;
 
 /// The parameters of one direction of one layer, in PyTorch's order.
 const NAMES: [&str; 4] = ["weight_ih", "weight_hh", "bias_ih", "bias_hh"];
@@ -24,6 +25,7 @@ pub(super) struct Kind {
     pub(super) directions: usize,
 }
 
+#[on_demand]
 impl Kind {
     /// What follows the names of the parameters of the pass `number`.
     fn suffix(self, number: usize) -> String {
@@ -39,6 +41,7 @@ pub(super) struct Stack {
     pub(super) dropout: Dropout,
 }
 
+#[on_demand]
 impl Stack {
     pub(super) fn new(kind: Kind, inputs: usize, hidden: usize, layers: usize, dtype: DType) -> Result<Self> {
         in_op(kind.name, &[], || {
@@ -122,6 +125,7 @@ impl Stack {
     }
 }
 
+#[on_demand]
 impl Part for Stack {
     fn walk<'a>(&'a self, walker: &mut Walker<'_, Item<'a>>) {
         for (number, pass) in self.passes.iter().enumerate() {

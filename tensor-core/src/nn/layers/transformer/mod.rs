@@ -17,6 +17,7 @@ use crate::{
     Dim, Float, Tensor,
     nn::{Activation, Module},
 };
+use tenshape_macros::on_demand;
 
 type Sequences<B, L, Width, T> = Tensor<(B, L, Width), T>;
 
@@ -33,6 +34,7 @@ struct Wiring {
     norm_first: bool,
 }
 
+#[on_demand]
 impl Wiring {
     fn new() -> Self {
         Self { dropout: Dropout::new(DROPOUT), activation: Activation::Relu, norm_first: false }

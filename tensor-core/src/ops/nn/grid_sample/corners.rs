@@ -7,6 +7,7 @@ use crate::{
     error::Result,
     layout::{Sizes, checked_sizes},
 };
+use tenshape_macros::on_demand;
 
 /// A corner is one choice of a tap along each axis. One that is outside the image has a weight of 0.
 pub(super) struct Corners {
@@ -25,6 +26,7 @@ struct Tap {
     slope: Option<DynTensor>,
 }
 
+#[on_demand]
 impl Corners {
     /// For an `image` of these sizes.
     pub(super) fn new(options: GridSampleOptions, image: &[usize], grid: &DynTensor, has_slopes: bool) -> Result<Self> {
@@ -84,6 +86,7 @@ impl Corners {
 }
 
 /// Moves positions into the image, unless the padding is zeros. Also returns the derivative of that: 1, -1 or 0.
+#[on_demand]
 fn padded(mut position: DynTensor, padding: GridPadding, axis: GridAxis) -> Result<(DynTensor, DynTensor)> {
     let mut direction = position.new_ones(&[])?;
     if padding == GridPadding::Reflection {
@@ -103,6 +106,7 @@ fn padded(mut position: DynTensor, padding: GridPadding, axis: GridAxis) -> Resu
 }
 
 /// Evaluates a cubic by Horner's rule. It is NaN at NaN, even if it is constant.
+#[on_demand]
 fn cubic([a, b, c, d]: [f64; 4], x: &DynTensor) -> Result<DynTensor> {
     let linear = if a == 0.0 && b == 0.0 { x.mul(c) } else { (((x.mul(a)? + b)? * x)? + c)? * x };
     linear? + d

@@ -12,7 +12,9 @@ use crate::{
     ops::scatter::Scatter,
 };
 use corners::Corners;
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Reads `[batch, channels, height, width]` at the points of `grid`, which is `[batch, rows, columns, 2]`, and
     /// gives `[batch, channels, rows, columns]`. A point is `(x, y)`, and each runs from -1 to 1 across the image. A
@@ -56,10 +58,12 @@ impl DynTensor {
 struct GridSample(GridSampleOptions);
 
 /// The sizes of the result of reading `x` at `grid`.
+#[on_demand]
 fn sampled_sizes(x: &DynTensor, grid: &DynTensor) -> Result<Sizes> {
     checked_sizes(&[&x.size()[..2], &grid.size()[1..grid.ndim() - 1]].concat())
 }
 
+#[on_demand]
 impl Op for GridSample {
     fn grad_fn_name(&self) -> &'static str {
         "GridSamplerBackward0"
@@ -121,6 +125,7 @@ impl Op for GridSample {
     }
 }
 
+#[on_demand]
 impl GridSample {
     fn input_gradient(&self, g: &DynTensor, x: &DynTensor, grid: &DynTensor) -> Result<DynTensor> {
         let (corners, g) = (Corners::new(self.0, x.size(), grid, false)?, g.flatten(2, -1)?.widened()?);

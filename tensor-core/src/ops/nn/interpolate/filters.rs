@@ -10,6 +10,7 @@ use crate::{
     error::Result,
 };
 use std::f64::consts::PI;
+use tenshape_macros::on_demand;
 
 /// One axis of a call, and how positions in its output map to its input.
 pub(super) struct Mapping {
@@ -22,6 +23,7 @@ pub(super) struct Mapping {
     rounds: bool,
 }
 
+#[on_demand]
 impl Mapping {
     pub(super) fn new(
         [inputs, outputs]: [usize; 2],
@@ -162,6 +164,7 @@ impl Mapping {
 }
 
 /// How far a mode's filter reaches, in pixels.
+#[on_demand]
 fn radius(mode: InterpolateMode) -> f64 {
     match mode {
         Lanczos => 3.0,
@@ -171,15 +174,18 @@ fn radius(mode: InterpolateMode) -> f64 {
 }
 
 /// Keys' cubic convolution kernel, for a `distance` of at most 2.
+#[on_demand]
 fn cubic_kernel(distance: f64, a: f64) -> f64 {
     let x = distance.abs();
     if x < 1.0 { ((a + 2.0) * x - (a + 3.0)) * x * x + 1.0 } else { (((x - 5.0) * x + 8.0) * x - 4.0) * a }
 }
 
+#[on_demand]
 fn sinc(x: f64) -> f64 {
     if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) }
 }
 
+#[on_demand]
 fn normalize(weights: &mut [f64]) {
     let total: f64 = weights.iter().sum();
     if total != 0.0 {
@@ -188,6 +194,7 @@ fn normalize(weights: &mut [f64]) {
 }
 
 /// Rounds the weights to the 16-bit fixed point in which PyTorch and Pillow resize bytes.
+#[on_demand]
 pub(super) fn to_fixed_point(weights: &mut [f64]) {
     const MAX_FRACTION_BITS: i32 = 22;
     let largest = weights.iter().fold(0.0, |largest, &weight| weight.max(largest));

@@ -15,7 +15,9 @@ use crate::{
     ops::scatter::Scatter,
 };
 use filters::{Mapping, to_fixed_point};
+use tenshape_macros::on_demand;
 
+#[on_demand]
 impl DynTensor {
     /// Resizes `[batch, channels, ..]`, which holds floats or `u8`, so that its one to three spatial dims have `size`.
     ///
@@ -122,6 +124,7 @@ impl DynTensor {
 /// neither it nor the result is empty.
 struct Resample(Vec<Band>);
 
+#[on_demand]
 impl Op for Resample {
     fn grad_fn_name(&self) -> &'static str {
         "UpsampleBackward0"

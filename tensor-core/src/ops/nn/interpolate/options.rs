@@ -1,6 +1,7 @@
 //! The modes and options of `interpolate`, and which of them go together.
 
 use crate::error::{Result, ensure};
+use tenshape_macros::on_demand;
 
 /// How [`interpolate`](crate::Tensor::interpolate) computes a pixel from those around it.
 ///
@@ -53,6 +54,7 @@ pub struct InterpolateOptions {
     pub(super) recompute_scale_factor: bool,
 }
 
+#[on_demand]
 impl InterpolateOptions {
     /// The mode `Nearest`, with every other option off.
     pub fn new() -> Self {
@@ -99,6 +101,7 @@ impl InterpolateOptions {
     }
 }
 
+#[on_demand]
 impl From<InterpolateMode> for InterpolateOptions {
     fn from(mode: InterpolateMode) -> Self {
         Self::new().mode(mode)

@@ -12,8 +12,10 @@ use crate::{
 use channels::{Block, Channels, Task};
 use corners::{BLOCK, Corners, PerPoint};
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// See [`FastPaths::grid_sample`](crate::device::FastPaths::grid_sample).
+#[on_demand]
 pub(crate) fn grid_sample(options: GridSampleOptions, x: &Array, grid: &Array) -> Offer {
     let Some(format) = format_for(x, grid) else { return Ok(None) };
     let mut sizes = *x.sizes();
@@ -26,6 +28,7 @@ pub(crate) fn grid_sample(options: GridSampleOptions, x: &Array, grid: &Array) -
 }
 
 /// See [`FastPaths::grid_sample_input_gradient`](crate::device::FastPaths::grid_sample_input_gradient).
+#[on_demand]
 pub(crate) fn input_gradient(options: GridSampleOptions, g: &Array, x: &Array, grid: &Array) -> Offer {
     let Some(format) = format_for(x, grid) else { return Ok(None) };
     let out = Array::filled(Input::Scalar(0.into()), format.layout(*x.sizes()), x.dtype().compute(), Device::Cpu)?;
@@ -37,6 +40,7 @@ pub(crate) fn input_gradient(options: GridSampleOptions, g: &Array, x: &Array, g
 }
 
 /// See [`FastPaths::grid_sample_grid_gradient`](crate::device::FastPaths::grid_sample_grid_gradient).
+#[on_demand]
 pub(crate) fn grid_gradient(options: GridSampleOptions, g: &Array, x: &Array, grid: &Array) -> Offer {
     let Some(format) = format_for(x, grid).filter(|_| options.mode != GridSampleMode::Nearest) else { return Ok(None) };
     // SAFETY: the blocks cover it.
@@ -50,6 +54,7 @@ pub(crate) fn grid_gradient(options: GridSampleOptions, g: &Array, x: &Array, gr
 const CHANNELS_PER_PART: usize = 16;
 
 /// The format to work in, unless there is no work, or the positions in the image do not fit the kernel's types.
+#[on_demand]
 fn format_for(x: &Array, grid: &Array) -> Option<MemoryFormat> {
     let fits = i32::try_from(x.sizes()[1..].iter().product::<usize>()).is_ok()
         && x.sizes()[2..].iter().all(|&size| size <= 1 << f32::MANTISSA_DIGITS);
@@ -71,6 +76,7 @@ struct Pass {
     axes: usize,
 }
 
+#[on_demand]
 impl Pass {
     fn new(options: GridSampleOptions, format: MemoryFormat, [image, sampled, grid]: [&Array; 3]) -> Result<Self> {
         let (compute, sizes) = (grid.dtype().compute(), sampled.sizes());

@@ -13,8 +13,10 @@ use crate::{
     dtype::DType,
     error::Result,
 };
+use tenshape_macros::on_demand;
 
 /// See [`FastPaths::recurrence_gradients`](crate::device::FastPaths::recurrence_gradients).
+#[on_demand]
 pub(crate) fn gradients(recurrence: &Recurrence, gates: &mut Array, operands: RecurrentGradients<'_>) -> Result<Array> {
     let RecurrentGradients { weight, history, output, state, wants_state } = operands;
     gates.make_writable()?;
@@ -50,6 +52,7 @@ struct Pass<'a> {
     state: [Tile; 2],
 }
 
+#[on_demand]
 impl Pass<'_> {
     /// Passes the gradients of the step that was undone last through the weight, and then undoes the one before it. The
     /// product comes first because it reads the units of all threads.

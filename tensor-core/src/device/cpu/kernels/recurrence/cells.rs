@@ -10,6 +10,7 @@ use crate::{
     },
     scalar::{Number, Real},
 };
+use tenshape_macros::on_demand;
 
 type Run = *mut f32;
 
@@ -33,6 +34,7 @@ pub(super) struct Forward {
     pub(super) output: Run,
 }
 
+#[on_demand]
 impl Forward {
     /// # Safety
     /// Each run that the cell uses has `units` elements, and nothing else uses those that it writes.
@@ -77,6 +79,7 @@ pub(super) struct Backward {
     pub(super) state: [Run; 2],
 }
 
+#[on_demand]
 impl Backward {
     /// # Safety
     /// As for [`Forward::run`].

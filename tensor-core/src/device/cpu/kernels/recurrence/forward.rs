@@ -13,11 +13,13 @@ use crate::{
     dtype::DType,
     layout::Sizes,
 };
+use tenshape_macros::on_demand;
 
 /// With fewer rows, or with one step, packing the weight costs more than it saves.
 const LEAST_ROWS: usize = 8;
 
 /// See [`FastPaths::recurrence`](crate::device::FastPaths::recurrence).
+#[on_demand]
 pub(crate) fn run(
     recurrence: &Recurrence,
     gates: &mut Array,
@@ -76,6 +78,7 @@ struct Pass<'a> {
     output: Tile,
 }
 
+#[on_demand]
 impl Pass<'_> {
     fn hidden_size(&self) -> usize {
         self.output.strides[0] as usize

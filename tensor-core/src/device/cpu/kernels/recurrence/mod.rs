@@ -17,6 +17,7 @@ use crate::{
     dtype::DType,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 use weight::PackedWeight;
 
 /// A thread's share of one step.
@@ -27,6 +28,7 @@ struct Share {
     blocks: Range<usize>,
 }
 
+#[on_demand]
 impl Share {
     /// Those of its sequences that are among the `rows` of some step.
     fn sequences_in(&self, rows: &Range<usize>) -> Range<usize> {
@@ -35,6 +37,7 @@ impl Share {
 }
 
 /// Calls `work` on shares that cover each of `steps`. A sequence's step starts after all shares of the one before.
+#[on_demand]
 fn for_each_share(recurrence: &Recurrence, steps: usize, weight: &PackedWeight, work: &(dyn Fn(Share) + Sync)) {
     /// So many sequences repay reading all of a weight, however large. More would crowd it out of the cache.
     const GROUP: usize = 48;
@@ -61,6 +64,7 @@ fn for_each_share(recurrence: &Recurrence, steps: usize, weight: &PackedWeight, 
 }
 
 /// The first sequence of a `group`, among `groups` that have about as many rows each.
+#[on_demand]
 fn boundary(recurrence: &Recurrence, group: usize, groups: usize) -> usize {
     let wanted = recurrence.starts[recurrence.steps()] * group / groups;
     let (mut sequence, mut rows, mut length) = (0, 0, recurrence.steps());
@@ -75,6 +79,7 @@ fn boundary(recurrence: &Recurrence, group: usize, groups: usize) -> usize {
 }
 
 /// A contiguous matrix of `f32`.
+#[on_demand]
 fn matrix(array: &Array) -> Tile {
     assert!(array.dtype() == DType::F32 && array.layout().is_contiguous());
     Tile::contiguous(array.start(), DType::F32, array.sizes()[1])

@@ -17,6 +17,7 @@ use crate::{
     error::Result,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// A right operand of `[depth, gates * units]`. Its units are cut into blocks, each of which a thread can compute alone.
 pub(super) struct PackedWeight {
@@ -31,6 +32,7 @@ pub(super) struct PackedWeight {
     piece_depth: usize,
 }
 
+#[on_demand]
 impl PackedWeight {
     /// For the forward pass, which multiplies by the transpose of `weight`.
     pub(super) fn transposed(weight: &Array) -> Result<Self> {

@@ -11,8 +11,10 @@ use crate::{
 };
 use pass::{MIN_VECTORIZED, Pass};
 use std::{ops::Range, sync::OnceLock};
+use tenshape_macros::on_demand;
 
 /// See [`FastPaths::resample`](crate::device::FastPaths::resample).
+#[on_demand]
 pub(crate) fn resample(x: &Array, bands: &[Band]) -> Result<Array> {
     let (format, mut sizes) = (MemoryFormat::of(x.layout()), *x.sizes());
     let mut weights = Vec::new();
@@ -45,6 +47,7 @@ struct Slabs<'a> {
     rows_per_slab: usize,
 }
 
+#[on_demand]
 impl<'a> Slabs<'a> {
     fn new(x: Array, out: &'a Array, format: MemoryFormat, bands: &'a [Band], weights: Vec<Array>) -> Self {
         /// The elements of a slab, whose steps then fit in the first-level cache.
@@ -123,6 +126,7 @@ impl<'a> Slabs<'a> {
 /// Two buffers that take turns, so that each step reads what the step before wrote.
 struct Buffers([Array; 2]);
 
+#[on_demand]
 impl Buffers {
     fn new(dtype: DType) -> Result<Self> {
         Ok(Self([workspace(&[0], dtype)?, workspace(&[0], dtype)?]))

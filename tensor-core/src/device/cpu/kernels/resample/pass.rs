@@ -17,6 +17,7 @@ use crate::{
     scalar::{FloatLane, Number, with_lane},
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// The fewest elements inside the axis that fill a vector.
 pub(super) const MIN_VECTORIZED: usize = 8;
@@ -42,6 +43,7 @@ struct Terms<T> {
 }
 
 #[allow(clippy::needless_range_loop, reason = "the loops must unroll completely")]
+#[on_demand]
 impl Pass<'_> {
     /// # Safety
     /// `from` is readable, `to` is writable, and they do not overlap.
