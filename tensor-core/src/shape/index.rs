@@ -197,12 +197,7 @@ pub trait Gather<I, const DIM: isize>: Shape {
 }
 
 decide!(impl[I, const DIM: isize] Gather<I, DIM>, after I, by Gathering<S, I, DIM>, along DIM);
-for_unusable_axes!(at_axis
-    Gather < I,
-    _ > {
-        type Out = S;
-    }
-);
+for_unusable_axes! { at_axis Gather<I, _> { type Out = S; } }
 
 pub struct Gathering<S, I, const DIM: isize>(S, I);
 

@@ -92,7 +92,7 @@ pub fn concat<S: ConcatSizes<R, Out = Out>, R: Sizes, Out: Sizes>(front: S, back
     chained(front, back)
 }
 
-/// [`concat`] for sizes with no `-1`, under the bound that generic code can state.
+/// [`concat()`] for sizes with no `-1`, under the bound that generic code can state.
 pub fn concat_shapes<S: Concat<R, Out = Out>, R: Sizes, Out: Sizes>(front: S, back: R) -> Out {
     chained(front, back)
 }

@@ -45,7 +45,7 @@ impl IndexValue {
     }
 }
 
-/// A subscript that was not written as a literal or a range. `K` is its [`IndexKind`].
+/// A subscript that was not written as a literal or a range. `K` is its `IndexKind`.
 pub struct TypedIndex<K> {
     pub value: IndexValue,
     kind: PhantomData<K>,
