@@ -30,23 +30,35 @@ struct Keys {
 
 #[on_demand]
 impl Keys {
-    /// `philox::below(u64::MAX, ..)`, without the wide products that would stop a loop from being vectorised.
     #[cfg_attr(not(unoptimized), inline(always))]
+    fn block(self, position: u64) -> [u32; 4] {
+        philox::block(self.seed, self.counter.wrapping_add(position))
+    }
+
+    #[cold]
     fn at(self, position: u64) -> u64 {
-        let [a, b, c, d] = philox::block(self.seed, self.counter.wrapping_add(position));
-        let (low, high) = (philox::join(a, b), philox::join(c, d));
-        high - u64::from(low <= high && high > 0)
+        philox::below(u64::MAX, self.block(position))
     }
 
     fn entries(self, positions: Range<usize>) -> Result<Vec<u64>> {
         let mut entries = try_with_capacity(positions.len())?;
         let (slots, first) = (&mut entries.spare_capacity_mut()[..positions.len()], positions.start as u64);
-        vectorized!(for (number, slot) in slots.iter_mut().enumerate() {
-            let position = first + number as u64;
-            slot.write(self.at(position) & !POSITION | position);
+        // A key is its block's last two words, or 1 less. So its high half is the last word, unless the other is 0.
+        let least = vectorized!({
+            let mut least = u32::MAX;
+            for (number, slot) in slots.iter_mut().enumerate() {
+                let position = first + number as u64;
+                let [_, _, low, high] = self.block(position);
+                slot.write(u64::from(high) << 32 | position);
+                least = least.min(low);
+            }
+            least
         });
         // SAFETY: the loop has written that many.
         unsafe { entries.set_len(positions.len()) };
+        if least == 0 {
+            entries.iter_mut().for_each(|entry| *entry = self.at(*entry & POSITION) & !POSITION | *entry & POSITION);
+        }
         Ok(entries)
     }
 
@@ -56,7 +68,9 @@ impl Keys {
         let (entries, _) = counting_sort(pieces, known, bits, out)?;
         insertion_sort(entries);
         // Entries whose high halves are equal are still in the order of their positions.
-        for next in 1..entries.len() {
+        let pairs = entries.iter().zip(entries.iter().skip(1));
+        let has_ties = pairs.fold(false, |found, (one, next)| found | ((one >> 32) as u32 == (next >> 32) as u32));
+        for next in 1..if has_ties { entries.len() } else { 0 } {
             let mut at = next;
             while at > 0 && entries[at - 1] ^ entries[at] <= POSITION && self.precedes(entries[at], entries[at - 1]) {
                 entries.swap(at - 1, at);
@@ -67,7 +81,6 @@ impl Keys {
         Ok(())
     }
 
-    #[cold]
     fn precedes(self, entry: u64, other: u64) -> bool {
         self.at(entry & POSITION) < self.at(other & POSITION)
     }
