@@ -44,6 +44,7 @@ def main() -> None:
         "code": {"weight": counting, "hook": MakesFolder()},
         "one_tensor": counting,
         "complex": {"weight": counting.to(torch.complex64)},
+        "negated": {"weight": (counting * 1j).conj().imag},
         "sparse": {"weight": counting.to_sparse()},
         "huge_view": {"weight": torch.zeros(1).expand(1 << 30)},
     }

@@ -39,6 +39,7 @@ fn only_a_load_resumes_an_epoch() -> Result<()> {
     run.0.iter().next();
     let saved = run.state_dict();
     run.load_state_dict(saved)?;
+    assert_eq!(run.0.iter().len(), 2);
     assert_eq!(epoch(&run.0), [[2, 3], [4, 5]]);
 
     run.0.iter().next();

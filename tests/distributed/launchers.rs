@@ -25,11 +25,15 @@ fn a_launcher_without_its_library_is_an_error() {
         (&[("OMPI_COMM_WORLD_RANK", "0"), ("OMPI_COMM_WORLD_SIZE", "2")][..], "Open MPI's mpirun"),
         (&[("PMI_RANK", "0"), ("PMI_SIZE", "2"), ("MPI_LOCALNRANKS", "2")], "MPICH's mpirun"),
         (&[("PMIX_RANK", "0")], "a PMIx launcher"),
+        (&[("PMIX_RANK", "3"), ("SLURM_STEP_NUM_TASKS", "1")], "a PMIx launcher"),
         (&[("SLURM_PROCID", "1"), ("SLURM_STEP_NUM_TASKS", "2")], "Slurm's srun"),
     ] {
         assert_world_under(variables, &["Err(World::init", launcher, "library was not found", "TENSHAPE_MPI_LIBRARY"]);
     }
-    assert_world_under(&[("TORCHELASTIC_RUN_ID", "a"), ("RANK", "0"), ("WORLD_SIZE", "2")], &["Err(", "use mpirun"]);
+    let torchrun = [("TORCHELASTIC_RUN_ID", "a"), ("RANK", "0"), ("WORLD_SIZE", "2")];
+    for outer in [&[][..], &[("PMIX_RANK", "0"), ("SLURM_STEP_NUM_TASKS", "1")]] {
+        assert_world_under(&[&torchrun, outer].concat(), &["Err(", "use mpirun"]);
+    }
 }
 
 #[test]

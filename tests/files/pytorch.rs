@@ -64,6 +64,7 @@ fn more_than_tensors_is_refused_and_not_run() {
         ("code.pt", r#"more than tensors: "hook" (posix.mkdir)"#),
         ("one_tensor.pt", "Expected a dictionary"),
         ("complex.pt", "torch.ComplexFloatStorage"),
+        ("negated.pt", "resolve_neg"),
         ("sparse.pt", "_rebuild_sparse_tensor"),
         ("huge_view.pt", "but claims 4294967296"),
         ("version1.npy", "it is an npy file, not a PyTorch file"),

@@ -45,3 +45,13 @@ fn trading_one_axis_for_another_needs_no_large_temporary() -> Result<()> {
     assert_eq!(column, ones(&[1, 1, LENGTH, 1]));
     Ok(())
 }
+
+#[test]
+fn a_wide_area_does_not_drift() -> tenshape::Result<()> {
+    for (dtype, outputs) in [(DType::F32, 1), (DType::F32, 3), (DType::U8, 2)] {
+        let resized =
+            DynTensor::full(&[1, 1, 48_000], 3, dtype, CPU)?.interpolate(&[outputs], InterpolateMode::Area)?;
+        assert_eq!(resized, DynTensor::full(&[1, 1, outputs], 3, dtype, CPU)?);
+    }
+    Ok(())
+}

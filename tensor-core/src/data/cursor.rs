@@ -48,7 +48,7 @@ pub(super) struct Cursor {
 #[derive(Default)]
 struct State {
     position: Position,
-    /// Whether the position was set or loaded since the last epoch began.
+    /// Whether the position was set or loaded since the last batch was handed out.
     resumes: bool,
     /// The settings of the loader that saved the position, until they are checked.
     saved_with: Option<Ordering>,
@@ -86,7 +86,8 @@ impl Cursor {
     }
 
     pub(super) fn advance_to(&self, position: Position) {
-        self.state().position = position;
+        let mut state = self.state();
+        (state.position, state.resumes) = (position, false);
     }
 
     /// Where a new iterator starts. An epoch that was left halfway is not taken up again, unless it is to resume.
@@ -104,7 +105,7 @@ impl Cursor {
         }
         let is_abandoned = state.position.samples > 0 && !state.resumes;
         let position = if is_abandoned { state.position.next_epoch() } else { state.position };
-        *state = State { position, ..State::default() };
+        *state = State { position, resumes: state.resumes, ..State::default() };
         Ok(position)
     }
 

@@ -19,14 +19,14 @@ const OPEN_MPI_FIRST: &[Family] = &[Family::OpenMpi, Family::Mpich];
 const MPICH_FIRST: &[Family] = &[Family::Mpich, Family::OpenMpi];
 
 /// A launcher's name, its libraries, a variable that gives it away, and the variables for the rank and the size.
-/// `mpirun` comes first, since it may itself run under Slurm.
+/// Each may itself run under one that comes after it, whose variables it then passes on.
 const KNOWN: [(&str, &[Family], [&str; 3]); 7] = [
+    ("torchrun", &[], ["TORCHELASTIC_RUN_ID", "RANK", "WORLD_SIZE"]),
     ("Open MPI's mpirun", &[Family::OpenMpi], ["OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"]),
     ("MPICH's mpirun", &[Family::Mpich], ["PMI_ID", "PMI_ID", "PMI_SIZE"]),
     ("MPICH's mpirun", &[Family::Mpich], ["MPI_LOCALNRANKS", "PMI_RANK", "PMI_SIZE"]),
     ("a PMIx launcher", OPEN_MPI_FIRST, ["PMIX_RANK", "PMIX_RANK", "SLURM_STEP_NUM_TASKS"]),
     ("a PMI launcher", MPICH_FIRST, ["PMI_RANK", "PMI_RANK", "PMI_SIZE"]),
-    ("torchrun", &[], ["TORCHELASTIC_RUN_ID", "RANK", "WORLD_SIZE"]),
     ("Slurm's srun", OPEN_MPI_FIRST, ["SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"]),
 ];
 
@@ -38,7 +38,9 @@ impl Launcher {
         let found = present.find_map(|(name, families, [_, rank, size])| {
             Some(Self { name, families, rank: number(rank)?, size: number(size) })
         });
-        let Some(launcher) = found.filter(|launcher| launcher.size != Some(1)) else { return Ok(None) };
+        let Some(launcher) = found.filter(|launcher| (launcher.rank, launcher.size) != (0, Some(1))) else {
+            return Ok(None);
+        };
         let name = launcher.name;
         ensure!(!launcher.families.is_empty(), Distributed, "{name} does not start MPI programs; use mpirun or srun");
         Ok(Some(launcher))

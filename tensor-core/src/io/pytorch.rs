@@ -14,7 +14,7 @@ use crate::{
     layout::checked_sizes,
 };
 use pytorch_reader::{PickleError, PickleValue, PytorchError, PytorchReader};
-use std::{io::Read, path::Path};
+use std::{fs::File, io::Read, path::Path};
 
 /// An attribute that PyTorch gives each state dict, with the versions of its modules.
 const METADATA_KEY: &str = "_metadata";
@@ -25,7 +25,8 @@ impl Archive {
     ///
     /// The file must hold a dict of tensors and nothing else. For a dict within a larger checkpoint, use
     /// [`open_pytorch_entry`](Self::open_pytorch_entry). A tensor may take up to 10 GiB. Since a view can claim more
-    /// elements than it stores, one load may take at most 100 times the file's size, or 256 MiB if that is more.
+    /// elements than it stores, one load may take from each file at most 100 times its size, or 256 MiB if that is
+    /// more.
     ///
     /// ```
     /// # use tenshape::{io::Archive, prelude::*};
@@ -54,7 +55,7 @@ impl Archive {
 
 fn open(op: &'static str, path: &Path, key: Option<&str>) -> Result<Archive> {
     let expected = ("a PyTorch file", &[FileKind::PYTORCH, FileKind::LEGACY_PYTORCH, FileKind::PICKLE][..]);
-    Archive::open(op, path, expected, |_, length| StateDict::index(path, key, length))
+    Archive::open(op, path, expected, |file, length| StateDict::index(path, key, file, length))
 }
 
 struct StateDict {
@@ -63,12 +64,14 @@ struct StateDict {
 }
 
 impl StateDict {
-    fn index(path: &Path, key: Option<&str>, length: u64) -> Result<Self> {
+    fn index(path: &Path, key: Option<&str>, file: File, length: u64) -> Result<Self> {
         let reader = match key {
             Some(key) => PytorchReader::with_top_level_key(path, key),
             None => PytorchReader::new(path),
         };
-        let mut tensors = reader.map_err(refused)?.into_tensors();
+        let reader = reader.map_err(refused)?;
+        check_no_negated_view(file, length.saturating_sub(reader.metadata().total_data_size.unwrap_or(0) as u64))?;
+        let mut tensors = reader.into_tensors();
         // The reader drops whatever is not a tensor, so the entries are listed apart.
         let PickleValue::Dict(entries) = PytorchReader::read_pickle_data(path, key).map_err(refused)? else {
             bail!(Format, "it does not hold a dict");
@@ -88,6 +91,23 @@ impl StateDict {
         (0..state_dict.tensors.len()).try_for_each(|position| state_dict.check_limits(&[position]))?;
         Ok(state_dict)
     }
+}
+
+/// PyTorch saves a view such as `z.conj().imag` with the other sign and the note `"neg": True`, which the reader ignores.
+/// The pickle comes before the elements, so it lies within the file's first `bytes`.
+fn check_no_negated_view(file: File, bytes: u64) -> Result<()> {
+    const TRUE: u8 = 0x88;
+    let mut head = Vec::new();
+    file.take(bytes.min(pytorch_reader::MAX_PICKLE_SIZE)).read_to_end(&mut head).map_err(failed)?;
+    // The key's length comes before it, and one of pickle's three ways to memoise it comes after.
+    let is_note = |text: &[u8]| match text {
+        [0 | 3, b'n', b'e', b'g', rest @ ..] => {
+            matches!(rest, [b'q', _, TRUE, ..] | [b'r', _, _, _, _, TRUE] | [0x94, TRUE, ..])
+        }
+        _ => false,
+    };
+    ensure!(!head.windows(10).any(is_note), Format, "it holds a negated view; call `resolve_neg()` before saving");
+    Ok(())
 }
 
 /// The entries that are not tensors, and what to do about them.

@@ -10,7 +10,7 @@ use std::{
     collections::BTreeMap,
     fs::File,
     io::Read,
-    path::{Component, Path},
+    path::{Component, Path, PathBuf},
 };
 use tenshape_macros::on_demand;
 
@@ -60,7 +60,9 @@ impl Shards {
             let Some(file) = file.as_str().filter(|file| is_within_folder(file)) else {
                 bail!(Format, "it puts {name:?} in {file}, which is not a file in the index's folder");
             };
-            let number = *numbers.entry(file.to_owned()).or_insert(shards.archives.len());
+            // Without a leading `./`, so that one file is opened once however it is spelled.
+            let parts = Path::new(file).components().filter(|part| *part != Component::CurDir);
+            let number = *numbers.entry(PathBuf::from_iter(parts)).or_insert(shards.archives.len());
             if number == shards.archives.len() {
                 shards.archives.push((file.to_owned(), open_shard(file)?));
             }

@@ -64,7 +64,7 @@ impl DynTensor {
         })
     }
 
-    fn adaptive_avg_pool(&self, name: &'static str, sizes: &[usize]) -> Result<Self> {
+    pub(super) fn adaptive_avg_pool(&self, name: &'static str, sizes: &[usize]) -> Result<Self> {
         in_op(name, &[self], || {
             let (windows, lengths) = (self.adaptive_windows(sizes)?, self.spatial_sizes(sizes.len())?);
             if sizes.iter().all(|&size| size == 1) {

@@ -17,6 +17,9 @@ use crate::{
 use filters::{Mapping, to_fixed_point};
 use tenshape_macros::on_demand;
 
+/// An area of more inputs than this along one axis is summed and then divided.
+const MAX_AREA_TAPS: usize = 64;
+
 #[on_demand]
 impl DynTensor {
     /// Resizes `[batch, channels, ..]`, which holds floats or `u8`, so that its one to three spatial dims have `size`.
@@ -78,6 +81,14 @@ impl DynTensor {
         let sizes = checked_sizes(&[&self.size()[..2], size].concat())?;
         if sizes.contains(&0) {
             return self.narrow(0, 0, 0)?.reshape_to(sizes);
+        }
+        // Many equal weights, each rounded the same way, would drift from the mean.
+        let is_wide = |axis: usize| self.size()[2 + axis] / size[axis] > MAX_AREA_TAPS;
+        if options.mode == InterpolateMode::Area && (0..size.len()).any(is_wide) {
+            return match self.dtype() {
+                DType::U8 => self.to_dtype(DType::F32)?.resized(size, factors, options)?.round()?.into_dtype(DType::U8),
+                _ => self.adaptive_avg_pool("interpolate", size),
+            };
         }
         // Before the weights are listed, which takes time in proportion to the sizes.
         Array::check_room(&sizes, self.dtype(), self.device())?;
