@@ -65,7 +65,7 @@ const WRITES: &[Write] = &[
     |x| x.masked_fill_(&x.gt(4)?, 0).map(drop),
     |x| x.scatter_(0, &positions(&[2, 0, 1], &[1, 3]), x.detach()).map(drop),
     |x| x.scatter_add_(1, &positions(&[], &[0, 0]), &x.detach()).map(drop),
-    |x| x.index_add_scaled_(0, &positions(&[1, 1, 0], &[3]), &x.detach(), 2).map(drop),
+    |x| x.index_add_scaled_(0, &positions(&[1, 1, 0], &[3]), x.detach(), 2).map(drop),
     |x| x.t()?.add_out(x.detach(), x).map(drop),
     |x| x.t_()?.select(0, 0).and_then(|row| x.add_(row))?.t_().map(drop),
     |x| x.requires_grad_(true)?.data_mut().mul_(3).map(drop),

@@ -200,6 +200,7 @@ pub fn chunks<S: Shape, T: Element, Out: Shape, C: Claim>(
 }
 
 /// PyTorch's `chunk`, whose last piece may be shorter unless the type says that the pieces are `equal`.
+#[track_caller]
 fn cut(x: &DynTensor, count: usize, dim: isize, equal: bool) -> Result<Vec<DynTensor>> {
     let size = x.size()[dim.rem_euclid(x.size().len() as isize) as usize];
     dyn_tensor::in_op("chunk", &[x], || {
