@@ -34,6 +34,7 @@ const CALLS: &[(&str, &str)] = &[
     ("cat stack", "list"),
     ("split", "x, [1, n], dim = 0"),
     ("split chunk", "x, 3, 1"),
+    ("unbind", "x, dim = 1"),
     ("einsum", "\"...ii,j ...k->k...i\", a, b"),
     ("rearrange", "x, \"b 1 (h d) ... -> (b ...) h d ()\", h = 12"),
     ("fuse", "let z = w * self.x[0] - 1.5; (if z > 0 { z.pow(n as f64) } else { -z / { y.t() } }).mean()"),
