@@ -33,15 +33,21 @@ fn ends_member(token: &TokenTree) -> bool {
 /// Leaves alone any other item, and a function that says for itself how it is inlined.
 fn mark_function(item: &[TokenTree]) -> TokenStream {
     let is_inline = |token: &TokenTree| match token {
-        TokenTree::Group(group) if group.delimiter() == Delimiter::Bracket => {
-            has_word(&Vec::from_iter(group.stream()), "inline")
-        }
+        TokenTree::Group(group) if group.delimiter() == Delimiter::Bracket => mentions_inline(token),
         _ => false,
     };
     let attribute = if has_word(item, "fn") && !item.iter().any(is_inline) { ATTRIBUTE } else { "" };
     let mut marked: TokenStream = attribute.parse().expect("it is an attribute");
     marked.extend(item.iter().cloned());
     marked
+}
+
+/// At any depth, since it may be within a `cfg_attr`.
+fn mentions_inline(token: &TokenTree) -> bool {
+    match token {
+        TokenTree::Group(group) => group.stream().into_iter().any(|token| mentions_inline(&token)),
+        other => has_word(std::slice::from_ref(other), "inline"),
+    }
 }
 
 fn has_word(tokens: &[TokenTree], word: &str) -> bool {
