@@ -53,12 +53,12 @@ impl Forward {
                 Cell::Gru => {
                     let inputs = [x[0], x[1], x[2], h[0], h[1], h[2], state[0]];
                     let outputs = [gates[0], gates[1], gates[2], gates[3], next[0], output];
-                    vectorized!(map_runs(inputs, outputs, units, gru));
+                    vectorized!(inlined!(map_runs(inputs, outputs, units; |operands| gru(operands))));
                 }
                 Cell::Lstm => {
                     let inputs = [x[0], x[1], x[2], x[3], h[0], h[1], h[2], h[3], state[1]];
                     let outputs = [gates[0], gates[1], gates[2], gates[3], next[1], next[0], output];
-                    vectorized!(map_runs(inputs, outputs, units, lstm));
+                    vectorized!(inlined!(map_runs(inputs, outputs, units; |operands| lstm(operands))));
                 }
             }
         }
@@ -98,12 +98,12 @@ impl Backward {
                 Cell::Gru => {
                     let inputs = [gates[0], gates[1], gates[2], history[1], history[0], output, state[0]];
                     let outputs = [gates[0], gates[1], gates[2], hidden[0], hidden[1], hidden[2], state[0]];
-                    vectorized!(map_runs(inputs, outputs, units, gru_gradient));
+                    vectorized!(inlined!(map_runs(inputs, outputs, units; |operands| gru_gradient(operands))));
                 }
                 Cell::Lstm => {
                     let inputs = [gates[0], gates[1], gates[2], gates[3], history[1], output, state[0], state[1]];
                     let outputs = [gates[0], gates[1], gates[2], gates[3], state[0], state[1]];
-                    vectorized!(map_runs(inputs, outputs, units, lstm_gradient));
+                    vectorized!(inlined!(map_runs(inputs, outputs, units; |operands| lstm_gradient(operands))));
                 }
             }
         }
