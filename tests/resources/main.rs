@@ -65,7 +65,7 @@ fn the_cache_stays_near_the_peak_and_under_its_cap_and_can_be_emptied() {
         bytes += bytes / 8;
     }
     // A block is padded by up to a huge page, which is never touched.
-    assert!(most <= (160 + 32 + 16) * MIB, "{} MiB", most / MIB);
+    assert!(most <= (160 + 16 + 16) * MIB, "{} MiB", most / MIB);
     drop([(); 10].map(|()| zeros![64 * MIB, dtype = u8]));
     assert!((512 * MIB..=(512 + 24) * MIB).contains(&held()), "{} MiB", held() / MIB);
     empty_cache();

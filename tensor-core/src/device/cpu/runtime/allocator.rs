@@ -23,7 +23,7 @@ const CACHE_BLOCKS: usize = 256;
 /// The limit on the total by which blocks in use exceed their requested sizes.
 const MAX_SPARE_BYTES: usize = 32 << 20;
 /// How far cached blocks may take the process past the most that its tensors have needed.
-const MAX_BYTES_OVER_PEAK: usize = 32 << 20;
+const MAX_BYTES_OVER_PEAK: usize = 16 << 20;
 /// A cache line, and the widest vector.
 pub(crate) const ALIGNMENT: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
