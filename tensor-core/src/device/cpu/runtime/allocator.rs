@@ -27,6 +27,8 @@ const MAX_BYTES_OVER_PEAK: usize = 16 << 20;
 /// A cache line, and the widest vector.
 pub(crate) const ALIGNMENT: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
+/// A block of this size asks for huge pages.
+const MIN_HUGE_BYTES: usize = 2 * HUGE_PAGE;
 
 /// Uninitialised memory that returns to the cache when dropped.
 pub(crate) struct Block {
@@ -137,13 +139,20 @@ impl Drop for Block {
 }
 
 impl Cache {
-    /// If no block serves, this frees the oldest, as far as the new one would take the process well past its peak.
+    /// If no block serves, this frees others, as far as the new one would take the process well past its peak.
     fn take_or_make_room(&mut self, bytes: usize, align: usize) -> Option<Allocation> {
         let reused = self.take(bytes, align);
         if reused.is_none() {
             let in_use = IN_USE.load(Ordering::Relaxed).saturating_add(bytes);
             let peak = PEAK.load(Ordering::Relaxed).max(in_use.saturating_sub(SPARE.load(Ordering::Relaxed)));
-            self.shrink_to(peak.saturating_add(MAX_BYTES_OVER_PEAK).saturating_sub(in_use));
+            let room = peak.saturating_add(MAX_BYTES_OVER_PEAK).saturating_sub(in_use);
+            // Blocks of huge pages go first. They are cheap to fault in again, and the system allocator may keep others.
+            while self.bytes > room
+                && let Some(oldest) = self.freed.iter().position(|block| block.bytes >= MIN_HUGE_BYTES)
+            {
+                self.bytes -= self.freed.remove(oldest).map_or(0, |block| block.bytes);
+            }
+            self.shrink_to(room);
         }
         reused
     }
@@ -177,7 +186,7 @@ impl Cache {
 
 impl Allocation {
     fn new(bytes: usize, align: usize) -> Option<Self> {
-        let huge = bytes >= 2 * HUGE_PAGE;
+        let huge = bytes >= MIN_HUGE_BYTES;
         let boundary = if huge { HUGE_PAGE } else { ALIGNMENT };
         let stagger = if huge { next_stagger() } else { 0 };
         let layout = alloc::Layout::from_size_align(bytes.checked_add(boundary + stagger)?, align).ok()?;
