@@ -65,9 +65,11 @@ pub fn hint(text: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Has this function, or each one of this `impl`, compiled only for a program that calls it.
+///
+/// `#[on_demand(unoptimized)]` does so only in an unoptimised build.
 #[proc_macro_attribute]
-pub fn on_demand(_: TokenStream, item: TokenStream) -> TokenStream {
-    on_demand::mark(item)
+pub fn on_demand(condition: TokenStream, item: TokenStream) -> TokenStream {
+    on_demand::mark(condition, item)
 }
 
 /// Generates the table that maps each `Fixed` size to its typenum number.

@@ -2,23 +2,24 @@
 
 use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
 
-/// The core's build script says when.
-const ATTRIBUTE: &str = "#[cfg_attr(on_demand, inline)]";
-
 /// `item` is a function or an `impl`. It is not parsed, which would cost a good part of the time saved.
-pub fn mark(item: TokenStream) -> TokenStream {
+///
+/// `condition` names a `cfg` that the core's build script sets.
+pub fn mark(condition: TokenStream, item: TokenStream) -> TokenStream {
+    let condition = if condition.is_empty() { "on_demand".into() } else { condition.to_string() };
+    let attribute = format!("#[cfg_attr({condition}, inline)]");
     let mut tokens = Vec::from_iter(item);
     let is_function = has_word(&tokens, "fn");
     match tokens.last_mut() {
         Some(TokenTree::Group(body)) if !is_function => {
             let members = Vec::from_iter(body.stream());
-            let marked = members.split_inclusive(ends_member).map(mark_function);
+            let marked = members.split_inclusive(ends_member).map(|member| mark_function(member, &attribute));
             let span = body.span();
             *body = Group::new(Delimiter::Brace, marked.collect());
             body.set_span(span);
             tokens.into_iter().collect()
         }
-        _ => mark_function(&tokens),
+        _ => mark_function(&tokens, &attribute),
     }
 }
 
@@ -31,12 +32,12 @@ fn ends_member(token: &TokenTree) -> bool {
 }
 
 /// Leaves alone any other item, and a function that says for itself how it is inlined.
-fn mark_function(item: &[TokenTree]) -> TokenStream {
+fn mark_function(item: &[TokenTree], attribute: &str) -> TokenStream {
     let is_inline = |token: &TokenTree| match token {
         TokenTree::Group(group) if group.delimiter() == Delimiter::Bracket => mentions_inline(token),
         _ => false,
     };
-    let attribute = if has_word(item, "fn") && !item.iter().any(is_inline) { ATTRIBUTE } else { "" };
+    let attribute = if has_word(item, "fn") && !item.iter().any(is_inline) { attribute } else { "" };
     let mut marked: TokenStream = attribute.parse().expect("it is an attribute");
     marked.extend(item.iter().cloned());
     marked

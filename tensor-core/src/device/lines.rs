@@ -8,10 +8,12 @@ use crate::{
     error::Result,
     layout::{Layout, Sizes},
 };
+use tenshape_macros::on_demand;
 
 /// The most elements between two lines. Results get the same padding, so more would waste memory.
 const MAX_PADDING: usize = 64;
 
+#[on_demand(unoptimized)]
 impl Array {
     /// The distance between two positions of `outer`, in an array of lines.
     pub(super) fn pitch(&self) -> usize {
@@ -57,6 +59,7 @@ impl Array {
 }
 
 /// `x`, which must not be empty, as the lines along `axis`.
+#[on_demand(unoptimized)]
 fn lines_along(x: &Array, axis: usize) -> Result<Array> {
     let (outer, length) = (x.sizes()[..axis].iter().product(), x.sizes().get(axis).copied().unwrap_or(1));
     let lines = x.reshape(Sizes::from_iter([outer, length, x.numel() / outer / length]))?;
@@ -66,6 +69,7 @@ fn lines_along(x: &Array, axis: usize) -> Result<Array> {
     if is_padded { Ok(lines) } else { lines.contiguous() }
 }
 
+#[on_demand(unoptimized)]
 pub(super) fn softmax(x: &Array, axis: usize, kernel: &dyn Fn(&Array) -> Result<Array>) -> Offer {
     if x.numel() == 0 {
         return Ok(None);
@@ -74,6 +78,7 @@ pub(super) fn softmax(x: &Array, axis: usize, kernel: &dyn Fn(&Array) -> Result<
 }
 
 /// Runs a kernel that takes the gradient and the softmax, with the same strides.
+#[on_demand(unoptimized)]
 pub(super) fn softmax_gradient(
     g: &mut Array,
     out: &Array,
@@ -89,16 +94,19 @@ pub(super) fn softmax_gradient(
 }
 
 /// The order of axes that puts the classes last.
+#[on_demand(unoptimized)]
 fn classes_last(logits: &Array) -> Sizes {
     let rank = logits.sizes().len();
     if rank == 1 { Sizes::from_iter([0]) } else { [0].into_iter().chain(2..rank).chain([1]).collect() }
 }
 
 /// `x` as `[rows, classes, 1]`.
+#[on_demand(unoptimized)]
 fn rows_of_classes(x: &Array) -> Result<Array> {
     lines_along(&x.view(|layout| layout.permute(&classes_last(x))), x.sizes().len() - 1)
 }
 
+#[on_demand(unoptimized)]
 impl CrossEntropyOperands {
     /// Makes the labels and the weight contiguous, and gives probabilities the shape and strides of the logits' `rows`.
     fn for_rows(&self, rows: &Array) -> Result<Self> {
@@ -111,6 +119,7 @@ impl CrossEntropyOperands {
 }
 
 /// Runs a kernel that takes logits of `[rows, classes, 1]`, and returns a vector of losses and the statistics.
+#[on_demand(unoptimized)]
 pub(super) fn cross_entropy(
     logits: &Array,
     operands: &CrossEntropyOperands,
@@ -125,6 +134,7 @@ pub(super) fn cross_entropy(
 type CrossEntropyGradientKernel<'a> = &'a dyn Fn(&mut Array, &CrossEntropyOperands, &Array) -> Result<Array>;
 
 /// Runs a kernel that takes logits of `[rows, classes, 1]`, and `g` as a vector with any stride.
+#[on_demand(unoptimized)]
 pub(super) fn cross_entropy_gradient(
     logits: &mut Array,
     operands: &CrossEntropyOperands,

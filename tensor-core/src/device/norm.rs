@@ -2,6 +2,7 @@
 
 use super::{Array, Offer};
 use crate::{error::Result, layout::Sizes};
+use tenshape_macros::on_demand;
 
 /// `(x - mean) / sqrt(variance + eps) * weight + bias`.
 #[derive(Clone, Copy)]
@@ -34,6 +35,7 @@ pub(crate) struct Grouping {
     pub(crate) plane: usize,
 }
 
+#[on_demand(unoptimized)]
 impl Grouping {
     /// The number of adjacent elements in each run of a group.
     #[inline]
@@ -81,6 +83,7 @@ pub(crate) type NormGradients = (Array, Option<Array>);
 type Kernel<'a> = &'a dyn Fn(Norm, &Array, [Option<&Array>; 2]) -> Result<[Array; 2]>;
 type GradientKernel<'a> = &'a dyn Fn(Norm, &mut Array, NormSaved<'_>) -> Result<NormGradients>;
 
+#[on_demand(unoptimized)]
 impl Norm {
     /// The columns of the statistics that hold the mean and the variance.
     pub(crate) const MOMENTS: [usize; 2] = [4, 5];

@@ -19,6 +19,7 @@ use std::{
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard},
 };
+use tenshape_macros::on_demand;
 
 /// An open npz, safetensors or PyTorch file, or a model's shards. Opening reads only its index, and each load reads only that tensor.
 ///
@@ -76,6 +77,7 @@ pub(super) trait Source: Send {
     fn read(&mut self, position: usize, wanted: Expected) -> Result<DynTensor>;
 }
 
+#[on_demand(unoptimized)]
 impl Archive {
     /// `index` gets the file and its length. `expected` and `accepted` are as for [`kind::expecting`].
     pub(super) fn open<S: Source + 'static>(
@@ -167,10 +169,12 @@ impl Archive {
 
 /// How many bytes one load may make from a file of this length, in a format that can hold less than it describes.
 #[cfg(any(feature = "npz", feature = "pytorch"))]
+#[on_demand(unoptimized)]
 pub(super) fn default_expansion_limit(length: u64) -> u64 {
     length.saturating_mul(100).max(256 << 20)
 }
 
+#[on_demand(unoptimized)]
 impl fmt::Debug for Archive {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Archive").field("path", &self.path).field("names", &self.positions.keys()).finish()

@@ -8,6 +8,7 @@ use crate::{
     layout::{Layout, Sizes},
 };
 use std::{io::Write, slice};
+use tenshape_macros::on_demand;
 
 /// Each piece is read and converted while it is still in the processor's cache.
 const READ_BYTES: usize = 256 << 10;
@@ -25,6 +26,7 @@ pub(super) enum StoredType {
     U64,
 }
 
+#[on_demand(unoptimized)]
 impl StoredType {
     pub(super) fn itemsize(self) -> usize {
         match self {
@@ -69,6 +71,7 @@ pub(super) struct Contents {
     pub(super) column_major: bool,
 }
 
+#[on_demand(unoptimized)]
 impl Contents {
     pub(super) fn check(&self, wanted: Expected) -> Result<()> {
         (wanted.check)(&self.sizes, self.stored.dtype(wanted.dtype))
@@ -123,6 +126,7 @@ impl Contents {
     }
 }
 
+#[on_demand(unoptimized)]
 fn swap_bytes(bytes: &mut [u8], itemsize: usize) {
     fn each<const N: usize>(bytes: &mut [u8]) {
         bytes.as_chunks_mut::<N>().0.iter_mut().for_each(|element| element.reverse());
@@ -136,6 +140,7 @@ fn swap_bytes(bytes: &mut [u8], itemsize: usize) {
 }
 
 /// Converts integers of a type that we lack to `dtype`, which is `i32` or `i64`.
+#[on_demand(unoptimized)]
 fn widen(stored: StoredType, from: &[u8], dtype: DType, to: &mut [u8]) -> Result<()> {
     fn each<const N: usize>(from: &[u8], dtype: DType, to: &mut [u8], value: impl Fn([u8; N]) -> i64) {
         let values = from.as_chunks().0.iter().map(|&bytes| value(bytes));
@@ -163,10 +168,12 @@ fn widen(stored: StoredType, from: &[u8], dtype: DType, to: &mut [u8]) -> Result
 }
 
 /// Writes the elements in row-major order, little-endian.
+#[on_demand(unoptimized)]
 pub(super) fn write(tensor: &DynTensor, out: &mut dyn Write) -> Result<()> {
     write_array(&tensor.detach().to(Device::Cpu)?.array, out)
 }
 
+#[on_demand(unoptimized)]
 fn write_array(array: &Array, out: &mut dyn Write) -> Result<()> {
     let itemsize = array.dtype().itemsize();
     if array.numel() > WRITE_BYTES / itemsize {

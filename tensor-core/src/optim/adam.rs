@@ -6,6 +6,7 @@ use crate::{
     device::UpdateRule,
     scalar::{COEFFICIENTS, MAX_STATE, Real, UpdateFormula},
 };
+use tenshape_macros::on_demand;
 
 /// Adam, with PyTorch's defaults. Setting a hyperparameter out of range panics.
 ///
@@ -47,6 +48,7 @@ macro_rules! shared_builders {
     };
 }
 
+#[on_demand(unoptimized)]
 impl Adam {
     /// Adam at this learning rate, with no weight decay.
     #[track_caller]
@@ -62,6 +64,7 @@ impl Adam {
     shared_builders!();
 }
 
+#[on_demand(unoptimized)]
 impl AdamW {
     /// AdamW at this learning rate, with a weight decay of 0.01.
     #[track_caller]
@@ -100,6 +103,7 @@ const DEFAULTS: AdamConfig = AdamConfig {
     is_decoupled: false,
 };
 
+#[on_demand(unoptimized)]
 impl Algorithm for AdamConfig {
     fn name(&self) -> &'static str {
         if self.is_decoupled { "adamw" } else { "adam" }

@@ -16,6 +16,7 @@ use crate::{
     no_grad,
     tensor::OrPanic,
 };
+use tenshape_macros::on_demand;
 
 /// Scales all the gradients so that their total L2 norm is at most `max_norm`, and returns the norm before clipping.
 /// For several models, pass a tuple: `&(&actor, &critic)`.
@@ -32,6 +33,7 @@ use crate::{
 /// assert_eq!(w.grad(), Some(tensor![15.0, 20.0]));
 /// ```
 #[track_caller]
+#[on_demand(unoptimized)]
 pub fn clip_grad_norm_(model: &dyn Part, max_norm: f64) -> GradNorm {
     let clip = || {
         check_limit(max_norm)?;
@@ -51,6 +53,7 @@ pub fn clip_grad_norm_(model: &dyn Part, max_norm: f64) -> GradNorm {
 /// assert_eq!(w.grad(), Some(tensor![-1.0, 0.5, 1.0]));
 /// ```
 #[track_caller]
+#[on_demand(unoptimized)]
 pub fn clip_grad_value_(model: &dyn Part, clip_value: f64) {
     let clamp = |gradient: &mut &mut DynTensor| gradient.clamp_(-clip_value, clip_value).map(drop);
     let clip = || {
@@ -81,6 +84,7 @@ fn with_gradients<R>(model: &dyn Part, body: &mut dyn FnMut(&mut [&mut DynTensor
     no_grad(|| body(&mut Vec::from_iter(locked.iter_mut().flatten().filter_map(|slot| slot.as_mut()))))
 }
 
+#[on_demand(unoptimized)]
 fn clip_norm(gradients: &mut [&mut DynTensor], max_norm: f64) -> Result<DynTensor> {
     /// PyTorch's guard against dividing by zero.
     const EPS: f64 = 1e-6;
@@ -107,6 +111,7 @@ fn clip_norm(gradients: &mut [&mut DynTensor], max_norm: f64) -> Result<DynTenso
     Ok(norm)
 }
 
+#[on_demand(unoptimized)]
 fn check_limit(limit: f64) -> Result<()> {
     ensure!(limit >= 0.0, Value, "the limit must be at least 0, not {limit}");
     Ok(())

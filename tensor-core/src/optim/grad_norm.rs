@@ -3,6 +3,7 @@
 use std::{cmp::Ordering, fmt, ops};
 
 use crate::Tensor;
+use tenshape_macros::on_demand;
 
 /// The norm that [`clip_grad_norm_`](super::clip_grad_norm_) measured.
 ///
@@ -21,6 +22,7 @@ use crate::Tensor;
 #[derive(Clone)]
 pub struct GradNorm(pub(super) Tensor<(), f64>);
 
+#[on_demand(unoptimized)]
 impl GradNorm {
     /// Reads the norm.
     #[track_caller]
@@ -46,6 +48,7 @@ impl GradNorm {
     }
 }
 
+#[on_demand(unoptimized)]
 impl From<GradNorm> for f64 {
     #[track_caller]
     fn from(norm: GradNorm) -> Self {
@@ -53,12 +56,14 @@ impl From<GradNorm> for f64 {
     }
 }
 
+#[on_demand(unoptimized)]
 impl PartialEq<f64> for GradNorm {
     fn eq(&self, other: &f64) -> bool {
         self.item() == *other
     }
 }
 
+#[on_demand(unoptimized)]
 impl PartialOrd<f64> for GradNorm {
     fn partial_cmp(&self, other: &f64) -> Option<Ordering> {
         self.item().partial_cmp(other)

@@ -1,6 +1,7 @@
 //! Learning-rate schedules.
 
 use std::f64::consts::PI;
+use tenshape_macros::on_demand;
 
 /// A learning-rate schedule: a linear warm-up from 0 to a peak, followed by a decay.
 ///
@@ -29,6 +30,7 @@ enum Decay {
     Cosine,
 }
 
+#[on_demand(unoptimized)]
 impl Schedule {
     /// Stays at `rate`, after any warm-up.
     pub fn constant(rate: f64) -> Self {

@@ -6,6 +6,7 @@ use crate::{
     device::{Array, Input},
     layout::Layout,
 };
+use tenshape_macros::on_demand;
 
 #[derive(Debug)]
 pub(super) struct State {
@@ -26,6 +27,7 @@ pub(super) struct Owner {
     written_at: Tick,
 }
 
+#[on_demand(unoptimized)]
 impl Owner {
     fn of(parameter: &DynTensor) -> Option<Self> {
         parameter.leaf().map(|leaf| Self { identity: leaf.lineage.identity, written_at: leaf.written_at() })
@@ -33,12 +35,14 @@ impl Owner {
 }
 
 /// Like loaded state, a clone is matched by name alone, so a cloned optimiser can train a `deep_clone` of the model.
+#[on_demand(unoptimized)]
 impl Clone for State {
     fn clone(&self) -> Self {
         Self { step: self.step, moments: self.moments.clone(), master: self.master.clone(), owner: None }
     }
 }
 
+#[on_demand(unoptimized)]
 impl State {
     /// The state before the first update, with `moments` tensors of zeros.
     pub(super) fn new(parameter: &DynTensor, moments: usize) -> Result<Self> {

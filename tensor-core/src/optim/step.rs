@@ -16,6 +16,7 @@ use crate::{
     },
     profiler::{self, Kind},
 };
+use tenshape_macros::on_demand;
 
 const WAYS_TO_SHARE: &str = "For a copy that learns apart, use `deep_clone`. To tie weights, use one field twice. To \
     step several tensors, pass `&mut (&mut w, &mut b)`";
@@ -37,6 +38,7 @@ pub(super) struct LatestStep {
     parameters: Vec<Identity>,
 }
 
+#[on_demand(unoptimized)]
 impl LatestStep {
     /// Whether a call for `selected` continues this step: it has different parameters, and no newer gradients.
     fn is_continued_by(&self, selected: &[Selected<'_>]) -> bool {
@@ -154,6 +156,7 @@ impl<A: Algorithm> OptimizerBase<A> {
     }
 }
 
+#[on_demand(unoptimized)]
 fn select<'a>(model: &'a mut dyn Part, selects: &dyn Fn(&str, &DynTensor) -> bool) -> Result<Vec<Selected<'a>>> {
     let (mut selected, mut first_name) = (Vec::new(), None);
     walk_mut(model, |name, found| {
@@ -173,6 +176,7 @@ fn select<'a>(model: &'a mut dyn Part, selects: &dyn Fn(&str, &DynTensor) -> boo
 }
 
 /// Rejects two trainable parameters that were tied by assignment, through an alias or a clone that was later frozen.
+#[on_demand(unoptimized)]
 fn check_untied(selected: &[Selected<'_>]) -> Result<()> {
     let tracked = selected.iter().filter(|selected| selected.parameter.requires_grad());
     let mut originals = Vec::from_iter(

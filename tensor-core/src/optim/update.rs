@@ -9,6 +9,7 @@ use crate::{
     device::{Array, Input, Update},
     layout::Layout,
 };
+use tenshape_macros::on_demand;
 
 /// A parameter that is ready for its update: its weight is writable, and its gradient has the same strides.
 pub(super) struct Pending<'a> {
@@ -19,6 +20,7 @@ pub(super) struct Pending<'a> {
     gradient: Array,
 }
 
+#[on_demand(unoptimized)]
 impl<'a> Pending<'a> {
     /// This may copy the parameter or its gradient, but changes no value.
     pub(super) fn new(name: String, parameter: &'a mut DynTensor, gradient: DynTensor) -> Result<Self> {

@@ -10,6 +10,7 @@ use crate::{
 };
 use serde_json::Value;
 use std::collections::BTreeMap;
+use tenshape_macros::on_demand;
 
 const METADATA_KEY: &str = "__metadata__";
 
@@ -48,6 +49,7 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
     error!(Format, "the header is damaged: {cause}")
 }
 
+#[on_demand(unoptimized)]
 impl Header {
     pub(super) fn parse(text: &[u8]) -> Result<Self> {
         let Value::Object(fields) = serde_json::from_slice(text).map_err(damaged)? else {
@@ -104,6 +106,7 @@ impl Header {
     }
 }
 
+#[on_demand(unoptimized)]
 impl Entry {
     fn parse(name: &str, fields: &Value) -> Option<Self> {
         let [start, end] = &fields["data_offsets"].as_array()?[..] else { return None };
@@ -134,10 +137,12 @@ impl Entry {
     }
 }
 
+#[on_demand(unoptimized)]
 fn bytes_of(shape: &[usize], itemsize: usize) -> Option<u64> {
     shape.iter().try_fold(itemsize as u64, |bytes, &size| bytes.checked_mul(size as u64))
 }
 
+#[on_demand(unoptimized)]
 fn parse_metadata(value: &Value) -> Option<BTreeMap<String, String>> {
     let mut metadata = BTreeMap::new();
     for (key, text) in value.as_object()? {

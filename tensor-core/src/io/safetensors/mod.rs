@@ -26,6 +26,7 @@ use std::{
     io::{Read, Seek, SeekFrom, Write},
     path::Path,
 };
+use tenshape_macros::on_demand;
 
 /// Room for over 100,000 tensors. Parsing takes many times a header's size in memory.
 const MAX_HEADER_BYTES: u64 = 16 << 20;
@@ -55,6 +56,7 @@ struct Safetensors {
     data_start: u64,
 }
 
+#[on_demand(unoptimized)]
 impl Safetensors {
     fn index(mut file: File, length: u64) -> Result<Self> {
         let mut opening = [0; LENGTH_BYTES + 1];
@@ -81,11 +83,13 @@ impl Safetensors {
     }
 }
 
+#[on_demand(unoptimized)]
 fn check_header_size(bytes: u64) -> Result<()> {
     ensure!(bytes <= MAX_HEADER_BYTES, Format, "a header of {bytes} bytes is above the limit of {MAX_HEADER_BYTES}");
     Ok(())
 }
 
+#[on_demand(unoptimized)]
 impl Source for Safetensors {
     fn names(&self) -> Vec<String> {
         self.header.entries.iter().map(|entry| entry.name.clone()).collect()
@@ -143,6 +147,7 @@ pub fn save_safetensors_with(
     save(path.as_ref(), named(tensors), &metadata.collect())
 }
 
+#[on_demand(unoptimized)]
 fn save(path: &Path, mut tensors: Named, metadata: &BTreeMap<String, String>) -> Result<()> {
     // The widest first, so that a reader which maps the file finds every tensor aligned.
     tensors.sort_by_key(|(name, tensor)| (Reverse(tensor.dtype().itemsize()), name.clone()));
@@ -157,6 +162,7 @@ fn save(path: &Path, mut tensors: Named, metadata: &BTreeMap<String, String>) ->
     })
 }
 
+#[on_demand(unoptimized)]
 fn header(tensors: &Named, metadata: &BTreeMap<String, String>) -> Result<Vec<u8>> {
     check_distinct(tensors.iter().map(|(name, _)| name.as_str()))?;
     let mut header = Header { metadata: metadata.clone(), ..Header::default() };

@@ -11,7 +11,9 @@ use crate::{
     ops::elementwise::table,
     scalar::{Real, RealFormula},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// Normalises each channel of `[batch, channels, ..]`, and then applies its weight and bias.
     ///
@@ -89,6 +91,7 @@ impl DynTensor {
 }
 
 /// Moves the running mean and variance towards those of a batch of `count` values, in one kernel.
+#[on_demand(unoptimized)]
 pub(super) fn update_running(
     mut running: [&mut Array; 2],
     statistics: &Array,
@@ -136,6 +139,7 @@ pub(super) fn update_running(
 /// computed in, so halves need no widened copy.
 struct ScaleAndShift;
 
+#[on_demand(unoptimized)]
 impl Op for ScaleAndShift {
     fn grad_fn_name(&self) -> &'static str {
         "NativeBatchNormBackward0"

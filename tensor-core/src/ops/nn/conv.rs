@@ -10,7 +10,9 @@ use crate::{
     layout::{MemoryFormat, Sizes, checked_sizes},
     ops::PadMode,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// Convolves `[batch, channels, length]` with a weight of `[filters, channels / groups, kernel]`, and adds a bias
     /// of `[filters]`. The batch dim is optional.
@@ -62,11 +64,13 @@ impl DynTensor {
     }
 }
 
+#[on_demand(unoptimized)]
 fn convolve(conv: Conv, x: &DynTensor, weight: &DynTensor, bias: Option<&DynTensor>) -> Result<DynTensor> {
     apply(conv, &mut [Arg::Borrowed(x), Arg::Borrowed(weight), Arg::optional(bias, 0)])
 }
 
 /// The inputs are `x`, the weight and the bias.
+#[on_demand(unoptimized)]
 impl Op for Conv {
     fn grad_fn_name(&self) -> &'static str {
         "ConvolutionBackward0"
@@ -115,6 +119,7 @@ impl Op for Conv {
 }
 
 /// Returns `g` dense, so that it is copied once here, and not by each of the two kernels that read it next.
+#[on_demand(unoptimized)]
 fn accumulate_bias_gradient(g: DynTensor, sink: &mut Sink<'_>) -> Result<DynTensor> {
     let g = if MemoryFormat::ChannelsLast.matches(g.array.layout()) { g } else { g.contiguous()? };
     sink.accumulate_with(2, || g.sum_axes((0..g.ndim()).filter(|&axis| axis != 1).collect(), false))?;
@@ -124,6 +129,7 @@ fn accumulate_bias_gradient(g: DynTensor, sink: &mut Sink<'_>) -> Result<DynTens
 /// The gradient of the weight, from `x` and the gradient of the output.
 struct WeightGradient(Conv);
 
+#[on_demand(unoptimized)]
 impl Op for WeightGradient {
     fn grad_fn_name(&self) -> &'static str {
         "ConvolutionBackwardBackward0"
@@ -160,6 +166,7 @@ impl Op for WeightGradient {
 }
 
 /// Runs [`Transpose`], on operands that have been checked.
+#[on_demand(unoptimized)]
 pub(super) fn transpose(
     conv: Conv,
     g: &DynTensor,
@@ -175,6 +182,7 @@ pub(super) fn transpose(
 #[derive(Clone, Copy)]
 struct Transpose(Conv, Sizes);
 
+#[on_demand(unoptimized)]
 impl Op for Transpose {
     fn grad_fn_name(&self) -> &'static str {
         "ConvolutionBackwardBackward0"
@@ -209,6 +217,7 @@ impl Op for Transpose {
 }
 
 /// The defaults treat a convolution as one matrix product for each group.
+#[on_demand(unoptimized)]
 impl Conv {
     /// The `leading` sizes, and then one for each spatial axis.
     fn sizes(&self, leading: [usize; 2], spatial: fn(&Sliding) -> usize) -> Result<Sizes> {
@@ -237,6 +246,7 @@ impl Conv {
 }
 
 /// Adds the bias of each channel to `sums`.
+#[on_demand(unoptimized)]
 fn with_bias(mut sums: DynTensor, bias: Option<&DynTensor>) -> Result<DynTensor> {
     if let Some(bias) = bias {
         let bias = to_accumulator_dtype(bias)?.view_along_axis(1, sums.ndim())?;
@@ -245,6 +255,7 @@ fn with_bias(mut sums: DynTensor, bias: Option<&DynTensor>) -> Result<DynTensor>
     Ok(sums)
 }
 
+#[on_demand(unoptimized)]
 fn to_accumulator_dtype(x: &DynTensor) -> Result<DynTensor> {
     x.to_dtype(x.dtype().accumulator())
 }

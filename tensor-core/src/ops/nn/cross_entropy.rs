@@ -10,7 +10,9 @@ use crate::{
     layout::Sizes,
     ops::elementwise::table,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// The mean cross-entropy of these logits, which are `[batch, classes, ..]` or `[classes]`.
     ///
@@ -69,6 +71,7 @@ struct Operands<'a> {
     weight: Option<&'a DynTensor>,
 }
 
+#[on_demand(unoptimized)]
 impl<'a> Operands<'a> {
     fn of_inputs(inputs: &'a [Arg<'_>]) -> Self {
         let [logits, target] = expect_tensors(inputs);
@@ -89,6 +92,7 @@ impl<'a> Operands<'a> {
     }
 }
 
+#[on_demand(unoptimized)]
 impl CrossEntropy {
     /// The factor `q` of each log-probability.
     fn coefficients(self, operands: Operands<'_>) -> Result<DynTensor> {
@@ -123,6 +127,7 @@ impl CrossEntropy {
 
 /// The inputs are the logits, which must not be empty, the target and the weight. The result is the loss of each row,
 /// in the dtype that the logits are computed in. The auxiliary output is the statistics.
+#[on_demand(unoptimized)]
 impl Op<WithAux> for CrossEntropy {
     fn grad_fn_name(&self) -> &'static str {
         "NllLossBackward0"

@@ -8,7 +8,9 @@ use crate::{
     error::{Result, bail, ensure},
     layout::{Sizes, checked_sizes},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// The row of `weight` at each of these indices. The row at `padding_idx` gets no gradient.
     pub fn embedding(&self, weight: &Self, padding_idx: Option<isize>) -> Result<Self> {
@@ -64,6 +66,7 @@ impl DynTensor {
 /// Returns input 0 as it is, but passes no gradient back where the mask in input 1 is true.
 struct StopGradientWhere;
 
+#[on_demand(unoptimized)]
 impl Op for StopGradientWhere {
     fn grad_fn_name(&self) -> &'static str {
         "EmbeddingBackward0"

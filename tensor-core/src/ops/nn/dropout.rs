@@ -10,7 +10,9 @@ use crate::{
     layout::Sizes,
     ops::random::reserve_uniform,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// In `training`, zeros each element with probability `p`, and scales the others so that the mean stays.
     pub fn dropout(&self, p: f64, training: bool) -> Result<Self> {
@@ -25,6 +27,7 @@ impl DynTensor {
     }
 }
 
+#[on_demand(unoptimized)]
 impl Dropout {
     /// Takes the draws for `count` elements from the thread's generator.
     pub(super) fn reserve(p: f64, count: usize) -> Self {
@@ -45,6 +48,7 @@ impl Dropout {
 }
 
 /// It saves no mask. Its gradient is the same op, which makes the same draws again.
+#[on_demand(unoptimized)]
 impl Op for Dropout {
     fn grad_fn_name(&self) -> &'static str {
         "NativeDropoutBackward0"

@@ -10,7 +10,9 @@ use crate::{
     layout::{Sizes, checked_sizes},
     ops::elementwise::{TableEntry, table},
 };
+use tenshape_macros::on_demand;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// `self` times the transpose of a weight of `[outputs, inputs]`, plus a bias.
     pub fn linear(&self, weight: &Self, bias: Option<&Self>) -> Result<Self> {
@@ -26,6 +28,7 @@ impl DynTensor {
     }
 }
 
+#[on_demand(unoptimized)]
 fn linear(
     x: &DynTensor,
     weight: &DynTensor,
@@ -56,6 +59,7 @@ fn linear(
 const GRAD_FN: &str = "AddmmBackward0";
 
 /// The map as a product and a sum, for which the weight may be a vector and the bias may broadcast.
+#[on_demand(unoptimized)]
 fn composed(x: &DynTensor, weight: &DynTensor, bias: Option<&DynTensor>) -> Result<DynTensor> {
     let Some(bias) = bias else { return x.matmul(&weight.t()?) };
     let product = x.matmul_widened(&weight.t()?)?;
@@ -63,6 +67,7 @@ fn composed(x: &DynTensor, weight: &DynTensor, bias: Option<&DynTensor>) -> Resu
     Ok((product + bias.widened()?)?.into_dtype(x.dtype())?.with_grad_fn(GRAD_FN))
 }
 
+#[on_demand(unoptimized)]
 fn entry_of(activation: Activation) -> &'static TableEntry {
     match activation {
         Activation::Relu => &table::Relu,
@@ -72,6 +77,7 @@ fn entry_of(activation: Activation) -> &'static TableEntry {
     }
 }
 
+#[on_demand(unoptimized)]
 fn activate(mut x: DynTensor, activation: Option<Activation>) -> Result<DynTensor> {
     let Some(activation) = activation else { return Ok(x) };
     entry_of(activation).apply(&mut [Arg::Donated(&mut x)])
@@ -79,6 +85,7 @@ fn activate(mut x: DynTensor, activation: Option<Activation>) -> Result<DynTenso
 
 /// One kernel computes the map and its activation, but the graph gets a node for each. So the activation keeps the
 /// gradient of its table entry, and what each node saves is freed as soon as that node is done.
+#[on_demand(unoptimized)]
 fn of_matrix(
     x: &DynTensor,
     weight: &DynTensor,
@@ -112,6 +119,7 @@ struct Linear {
     is_weight_transposed: bool,
 }
 
+#[on_demand(unoptimized)]
 impl Op<WithAux> for Linear {
     fn grad_fn_name(&self) -> &'static str {
         GRAD_FN

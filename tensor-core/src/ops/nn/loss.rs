@@ -7,6 +7,7 @@ use crate::{
     dyn_tensor::DynTensor,
     error::{Result, ensure},
 };
+use tenshape_macros::on_demand;
 
 /// What becomes of the losses of single elements.
 ///
@@ -30,6 +31,7 @@ pub enum Reduction {
     Sum,
 }
 
+#[on_demand(unoptimized)]
 impl Reduction {
     pub(super) fn of(self, losses: DynTensor) -> Result<DynTensor> {
         match self {
@@ -58,12 +60,14 @@ pub struct LossOptions {
     pub(super) label_smoothing: f64,
 }
 
+#[on_demand(unoptimized)]
 impl Default for LossOptions {
     fn default() -> Self {
         Self { reduction: Reduction::Mean, ignore_index: -100, label_smoothing: 0.0 }
     }
 }
 
+#[on_demand(unoptimized)]
 impl LossOptions {
     /// The mean over all labels other than -100, with no smoothing.
     pub fn new() -> Self {
@@ -86,6 +90,7 @@ impl LossOptions {
     }
 }
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// As [`cross_entropy`](Self::cross_entropy) with labels, from the logarithms of probabilities.
     pub fn nll_loss(&self, target: &Self) -> Result<Self> {

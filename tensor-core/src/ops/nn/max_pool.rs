@@ -14,7 +14,9 @@ use crate::{
     error::Result,
     ops::scatter::Scatter,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// The largest element of each window of `[batch, channels, length]`. The batch dim is optional.
     pub fn max_pool1d(&self, options: PoolOptions<1>) -> Result<Self> {
@@ -74,6 +76,7 @@ impl DynTensor {
     }
 }
 
+#[on_demand(unoptimized)]
 fn lowest(dtype: DType) -> Scalar {
     dtype.integer_range().map_or(f64::NEG_INFINITY.into(), |range| Scalar::Int(*range.start()))
 }
@@ -87,6 +90,7 @@ struct MaxPool {
     return_indices: bool,
 }
 
+#[on_demand(unoptimized)]
 impl MaxPool {
     fn flatten_spatial(&self, x: &DynTensor) -> Result<DynTensor> {
         x.flatten(-(self.windows.len() as isize), -1)
@@ -101,6 +105,7 @@ impl MaxPool {
     }
 }
 
+#[on_demand(unoptimized)]
 impl Op<WithAux> for MaxPool {
     fn grad_fn_name(&self) -> &'static str {
         "MaxPool2DWithIndicesBackward0"

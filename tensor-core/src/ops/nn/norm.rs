@@ -10,7 +10,9 @@ use crate::{
     layout::Sizes,
     scalar::Rescaling,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// Gives the last dims, whose sizes are `shape`, mean 0 and variance 1, and then applies a weight and a bias of
     /// that shape. In PyTorch `eps` is 1e-5 unless given.
@@ -59,6 +61,7 @@ impl DynTensor {
 }
 
 /// The inputs are `x`, which must not be empty, the weight and the bias. The auxiliary output is the statistics.
+#[on_demand(unoptimized)]
 impl Op<WithAux> for Norm {
     fn grad_fn_name(&self) -> &'static str {
         "NormBackward0"
@@ -138,10 +141,12 @@ impl Op<WithAux> for Norm {
     }
 }
 
+#[on_demand(unoptimized)]
 fn group_mean(x: &DynTensor) -> Result<DynTensor> {
     x.mean_dims(&[1, 3, 4], true)
 }
 
+#[on_demand(unoptimized)]
 impl Norm {
     /// `x` as `[samples, runs, groups, channels, plane]`.
     fn grouped(self, x: &DynTensor, dtype: DType) -> Result<DynTensor> {

@@ -16,11 +16,13 @@ use crate::{
     scalar::{FloatLane, Real, with_lane},
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// About how many simple operations each logit takes.
 const COST: usize = 8;
 
 /// Returns the losses and the statistics.
+#[on_demand(unoptimized)]
 pub(crate) fn losses(loss: CrossEntropy, logits: &Array, operands: &CrossEntropyOperands) -> Result<[Array; 2]> {
     let (job, rows, compute) = (Job { loss, logits, operands }, logits.sizes()[0], logits.dtype().compute());
     let [losses, statistics] = [workspace(&[rows], compute)?, workspace(&[rows, CrossEntropy::STATISTICS], compute)?];
@@ -32,6 +34,7 @@ pub(crate) fn losses(loss: CrossEntropy, logits: &Array, operands: &CrossEntropy
 }
 
 /// Returns the gradient of the logits, in their buffer if nothing else holds it. `g` is a vector with any stride.
+#[on_demand(unoptimized)]
 pub(crate) fn gradient(
     loss: CrossEntropy,
     logits: &mut Array,

@@ -13,11 +13,13 @@ use crate::{
     scalar::{FloatLane, philox, with_lane},
 };
 use std::mem::MaybeUninit;
+use tenshape_macros::on_demand;
 
 /// The draws in a Philox block.
 const DRAWS: usize = 4;
 
 /// `x` must be contiguous.
+#[on_demand(unoptimized)]
 pub(crate) fn dropout(dropout: Dropout, x: &Array) -> Result<Array> {
     assert!(x.layout().is_contiguous());
     // SAFETY: `run` writes every element.
@@ -50,6 +52,7 @@ fn run<T: FloatLane>(dropout: Dropout, x: &Array, out: &Array) {
 ///
 /// # Safety
 /// `to` has room for them.
+#[on_demand(unoptimized)]
 unsafe fn draw(Dropout { seed, counter, .. }: Dropout, first: usize, count: usize, to: *mut [u32; DRAWS]) {
     vectorized!(for block in 0..count {
         // SAFETY: the caller's promise.

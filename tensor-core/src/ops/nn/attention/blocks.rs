@@ -13,6 +13,7 @@ use crate::{
     ops::{Index, elementwise::table, matmul::Zeros, region::Region, slice::Slice, softmax::Softmax},
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// A block has about this many scores, which fit in the cache.
 const BLOCK_SCORES: usize = 1 << 19;
@@ -32,6 +33,7 @@ struct Block {
     first_row: usize,
 }
 
+#[on_demand(unoptimized)]
 impl Block {
     /// The block's share of `x`: its leading dims, then `matrix`. A dim that `x` broadcasts along stays whole.
     fn region(&self, x: &DynTensor, matrix: [Range<usize>; 2]) -> Region {
@@ -81,12 +83,14 @@ struct Weighted {
     dropout: Option<DynTensor>,
 }
 
+#[on_demand(unoptimized)]
 impl Weighted {
     fn dropped(&self, x: &DynTensor) -> Result<DynTensor> {
         self.dropout.as_ref().map_or(Ok(x.alias()), |factors| x.mul(factors))
     }
 }
 
+#[on_demand(unoptimized)]
 impl Attend {
     pub(super) fn output_in_blocks(&self, operands: Operands<'_>) -> Result<DynTensor> {
         let Operands { query, value, .. } = operands;
@@ -226,6 +230,7 @@ impl Attend {
     }
 }
 
+#[on_demand(unoptimized)]
 fn add_mask(mut scores: DynTensor, mask: &DynTensor) -> Result<DynTensor> {
     table::AddMask.apply(&mut [Arg::Donated(&mut scores), Arg::Borrowed(mask)])
 }

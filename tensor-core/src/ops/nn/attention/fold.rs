@@ -7,6 +7,7 @@ use crate::{
     error::Result,
     layout::Sizes,
 };
+use tenshape_macros::on_demand;
 
 pub(super) struct Folded {
     pub(super) operands: AttentionOperands,
@@ -16,6 +17,7 @@ pub(super) struct Folded {
     key_dims: Sizes,
 }
 
+#[on_demand(unoptimized)]
 impl Folded {
     /// `None` if an operand is empty, or would have to be copied.
     pub(super) fn new(operands: Operands<'_>, scores: &Sizes) -> Option<Self> {
@@ -79,6 +81,7 @@ impl Folded {
     }
 }
 
+#[on_demand(unoptimized)]
 fn with_leading_dims(x: &Array, dims: &[usize]) -> Result<Array> {
     x.reshape(dims.iter().chain(&x.sizes()[x.sizes().len() - 2..]).copied().collect())
 }

@@ -16,7 +16,9 @@ use crate::{
     layout::{Sizes, broadcast_into, checked_sizes},
 };
 use fold::Folded;
+use tenshape_macros::on_demand;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// Mixes `value`s of `[.., keys, width]` for these queries of `[.., queries, depth]`, by the softmax of their
     /// products with the `key`s of `[.., keys, depth]`. Leading dims broadcast.
@@ -103,6 +105,7 @@ struct Operands<'a> {
     mask: Option<&'a DynTensor>,
 }
 
+#[on_demand(unoptimized)]
 impl<'a> Operands<'a> {
     fn of(inputs: &'a [Arg<'_>]) -> Self {
         let [query, key, value] = expect_tensors(inputs);
@@ -157,6 +160,7 @@ struct Attend {
     has_mask: bool,
 }
 
+#[on_demand(unoptimized)]
 impl Attend {
     /// Takes the dropout's draws from the thread's generator.
     fn new(query: &DynTensor, scores: Sizes, options: AttentionOptions) -> Result<Self> {
@@ -187,6 +191,7 @@ impl Attend {
     }
 }
 
+#[on_demand(unoptimized)]
 impl Op<WithAux> for Attend {
     fn grad_fn_name(&self) -> &'static str {
         GRAD_FN

@@ -1,5 +1,7 @@
 //! The options of attention.
 
+use tenshape_macros::on_demand;
+
 /// The options of attention. They start as PyTorch's defaults.
 ///
 /// ```
@@ -19,6 +21,7 @@ pub struct AttentionOptions {
     pub(super) dropout: f64,
 }
 
+#[on_demand(unoptimized)]
 impl AttentionOptions {
     /// Every query sees every key, with no dropout.
     pub fn new() -> Self {

@@ -18,12 +18,14 @@ use crate::{
     scalar::exp_of_negative,
 };
 use std::sync::{Mutex, PoisonError};
+use tenshape_macros::on_demand;
 
 /// This many blocks share the cost of loading a tile. More would not fit in L2.
 const BLOCKS_PER_SPAN: usize = 2;
 /// If there are fewer key heads than this, several units share the rows of each. Each then needs sums of its own.
 const MIN_UNITS: usize = 8;
 
+#[on_demand(unoptimized)]
 pub(super) fn gradients(problem: &Problem<'_>, g: &Array, output: &Array, log_sum_exp: &Array) -> Offer<[Array; 3]> {
     // SAFETY: the units cover the rows and the key heads, and unless all are stored the arrays are dropped unread.
     let gradients = unsafe { problem.operands.uninit_gradients()? };
@@ -96,6 +98,7 @@ struct KeySums {
     matrices: [Matrix; 2],
 }
 
+#[on_demand(unoptimized)]
 impl KeySums {
     fn zeros(problem: &Problem<'_>) -> Result<Self> {
         let (keys, sizes) = (problem.sizes.keys, problem.sizes);
@@ -144,6 +147,7 @@ struct State<'a> {
     means: [Line; BLOCK_ROWS / STRIP],
 }
 
+#[on_demand(unoptimized)]
 impl<'a> State<'a> {
     fn new(problem: &'a Problem<'a>) -> Result<Self> {
         let (rows, depth, width) = (problem.block_rows(), problem.sizes.depth, problem.sizes.width);

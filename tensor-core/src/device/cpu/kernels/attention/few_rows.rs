@@ -26,10 +26,12 @@ use crate::{
     scalar::{Real, exp_of_negative},
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 const MAX_ROWS: usize = 8;
 const PART_KEYS: usize = 512;
 
+#[on_demand(unoptimized)]
 pub(super) fn suits(problem: &Problem<'_>) -> bool {
     let has_contiguous_rows = |x: &Array| x.layout().strides()[3] == 1;
     problem.rows <= MAX_ROWS
@@ -38,6 +40,7 @@ pub(super) fn suits(problem: &Problem<'_>) -> bool {
 }
 
 /// The log-sum-exp is left empty.
+#[on_demand(unoptimized)]
 pub(super) fn attend(problem: &Problem<'_>) -> Offer<[Array; 2]> {
     let (sizes, rows, keys) = (problem.sizes, problem.rows, problem.block(0, 0).keys_seen());
     let (parts, part_keys) = (keys.div_ceil(PART_KEYS), keys.min(PART_KEYS));
@@ -92,6 +95,7 @@ pub(super) fn attend(problem: &Problem<'_>) -> Offer<[Array; 2]> {
 
 /// Masks the scores, and turns them into exponentials with dropout. Returns each row's largest score, and the sum of
 /// its exponentials. `factors` is scratch space.
+#[on_demand(unoptimized)]
 fn exponentiate(
     block: &Block<'_>,
     keys: Range<usize>,

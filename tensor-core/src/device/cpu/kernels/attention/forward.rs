@@ -16,12 +16,14 @@ use crate::{
     error::Result,
     scalar::{Real, exp_of_negative},
 };
+use tenshape_macros::on_demand;
 
 /// This many blocks share the cost of loading a tile.
 const MAX_BLOCKS_PER_UNIT: usize = 4;
 /// Units have fewer blocks if there would otherwise be fewer units than this.
 const MIN_UNITS: usize = 32;
 
+#[on_demand(unoptimized)]
 pub(super) fn attend(problem: &Problem<'_>) -> Offer<[Array; 2]> {
     let (sizes, blocks) = (problem.sizes, problem.blocks());
     // SAFETY: the blocks cover the rows, and unless all are stored the array is dropped unread.
@@ -76,6 +78,7 @@ struct State<'a> {
     totals: [Line; BLOCK_ROWS / STRIP],
 }
 
+#[on_demand(unoptimized)]
 impl<'a> State<'a> {
     fn new(problem: &'a Problem<'a>) -> Result<Self> {
         Ok(Self {

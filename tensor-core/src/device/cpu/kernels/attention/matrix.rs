@@ -15,6 +15,7 @@ use crate::{
     error::Result,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// The columns of a strip: a cache line, and a whole number of vectors.
 pub(super) const STRIP: usize = WIDEST;
@@ -45,6 +46,7 @@ pub(super) struct Matrix {
     pitch: usize,
 }
 
+#[on_demand(unoptimized)]
 impl Matrix {
     pub(super) fn zeros(rows: usize, columns: usize) -> Result<Self> {
         let pitch = columns.div_ceil(STRIP) | 1;

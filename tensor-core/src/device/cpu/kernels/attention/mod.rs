@@ -28,11 +28,13 @@ use crate::{
 };
 use matrix::Matrix;
 use std::{ops::Range, sync::OnceLock};
+use tenshape_macros::on_demand;
 
 /// See [`FastPaths::attention`](crate::device::FastPaths::attention).
 ///
 /// The log-sum-exp is `[batch, heads, queries, 2]`: the largest score, and one over the sum of the exponentials
 /// relative to it. A single number would lose the sum beside a mask of -1e9.
+#[on_demand(unoptimized)]
 pub(crate) fn attention(attention: &Attention, operands: &AttentionOperands) -> Offer<[Array; 2]> {
     // Without a fused multiply-add instruction, the default's matrix products are much faster.
     if operands.query.dtype() == DType::F64 || InstructionSet::current() == InstructionSet::Portable {
@@ -43,6 +45,7 @@ pub(crate) fn attention(attention: &Attention, operands: &AttentionOperands) -> 
 }
 
 /// See [`FastPaths::attention_gradients`](crate::device::FastPaths::attention_gradients).
+#[on_demand(unoptimized)]
 pub(crate) fn gradients(
     attention: &Attention,
     operands: &AttentionOperands,
@@ -75,6 +78,7 @@ struct Problem<'a> {
     scales: [f32; 2],
 }
 
+#[on_demand(unoptimized)]
 impl<'a> Problem<'a> {
     fn new(attention: &'a Attention, operands: &'a AttentionOperands) -> Self {
         let sizes = operands.sizes();
@@ -106,6 +110,7 @@ impl<'a> Problem<'a> {
 }
 
 /// One matrix of an array of rank 4.
+#[on_demand(unoptimized)]
 fn head_of(x: &Array, batch: usize, head: usize) -> Tile {
     let strides = x.layout().strides();
     let first = Tile { start: x.start(), dtype: x.dtype(), strides: [strides[2], strides[3]] };
@@ -113,6 +118,7 @@ fn head_of(x: &Array, batch: usize, head: usize) -> Tile {
 }
 
 /// As [`threads::split`], for `work` that returns whether its results are finite. Returns whether all are.
+#[on_demand(unoptimized)]
 fn split_finite(units: usize, cost: usize, work: &(dyn Fn(Range<usize>) -> Result<bool> + Sync)) -> Result<bool> {
     let failure = OnceLock::new();
     threads::split(units, cost, &|range| {

@@ -15,6 +15,7 @@ use crate::{
     dtype::DType,
     error::Result,
 };
+use tenshape_macros::on_demand;
 
 /// A product prefetches one burst for this many multiplications.
 const TERMS_PER_BURST: usize = 2048;
@@ -25,6 +26,7 @@ pub(super) struct Multiplier {
     upcoming: Vec<*const u8>,
 }
 
+#[on_demand(unoptimized)]
 impl Multiplier {
     pub(super) fn new(problem: &Problem<'_>) -> Result<Self> {
         let bf16 = problem.bf16_engine.map(|engine| Bf16Products::new(problem, engine)).transpose()?;
@@ -107,6 +109,7 @@ struct Bf16Products {
     buffers: [Array; 3],
 }
 
+#[on_demand(unoptimized)]
 impl Bf16Products {
     fn new(problem: &Problem<'_>, engine: Engine) -> Result<Self> {
         // One side of each operand is keys or rows. Padding adds less than a panel to either side.

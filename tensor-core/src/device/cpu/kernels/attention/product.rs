@@ -12,6 +12,7 @@ use crate::device::cpu::{
     },
 };
 use std::slice::Chunks;
+use tenshape_macros::on_demand;
 
 /// The causal mask within a tile: key `k` is hidden from the rows before `k * step + offset`.
 #[derive(Clone, Copy)]
@@ -60,6 +61,7 @@ pub(super) struct Product<'a> {
     pub(super) to_prefetch: &'a [*const u8],
 }
 
+#[on_demand(unoptimized)]
 impl Product<'_> {
     /// # Safety
     /// The matrices have these sizes, and nothing else uses `out`.

@@ -18,6 +18,7 @@ use crate::{
     scalar::philox,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// The most rows of a block.
 pub(super) const BLOCK_ROWS: usize = 64;
@@ -31,6 +32,7 @@ pub(super) struct Block<'a> {
     pub(super) rows: usize,
 }
 
+#[on_demand(unoptimized)]
 impl Problem<'_> {
     /// The blocks of each key head.
     pub(super) fn blocks(&self) -> usize {
@@ -54,6 +56,7 @@ impl Problem<'_> {
     }
 }
 
+#[on_demand(unoptimized)]
 impl Block<'_> {
     /// The batch, the head and the query of a row.
     fn locate(&self, row: usize) -> [usize; 3] {

@@ -12,6 +12,7 @@ use crate::{
     error::Result,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// The keys of a tile, which is a multiple of a micro-tile's rows and of the side of AMX's blocks.
 pub(super) const TILE_KEYS: usize = 96;
@@ -42,6 +43,7 @@ pub(super) struct Visible {
     pub(super) staircase: Staircase,
 }
 
+#[on_demand(unoptimized)]
 impl Visible {
     /// Each strip of rows, and how many keys it sees.
     pub(super) fn strips(self) -> impl Iterator<Item = (usize, usize)> {
@@ -50,6 +52,7 @@ impl Visible {
     }
 }
 
+#[on_demand(unoptimized)]
 impl<'a> Tiler<'a> {
     pub(super) fn new(problem: &'a Problem<'a>) -> Result<Self> {
         let (keys, rows) = (problem.sizes.keys.min(TILE_KEYS), problem.block_rows());

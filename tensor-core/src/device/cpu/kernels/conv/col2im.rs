@@ -22,11 +22,13 @@ use crate::{
     scalar::{FloatLane, with_lane},
 };
 use std::{iter::once, mem::MaybeUninit, ops::Range};
+use tenshape_macros::on_demand;
 
 /// The most rows of a block, unless one channel has more taps. The gradient is packed again for each such block.
 const MAX_ROWS: usize = 256;
 
 /// Whether the sums are long enough to repay col2im, and a convolution of the gradient would be strided or wasteful.
+#[on_demand(unoptimized)]
 pub(super) fn suits(Conv3d { groups, axes }: Conv3d, gradient: &Array, sizes: Sizes) -> bool {
     let product @ [rows, filters, pixels] = product_sizes(Conv3d { groups, axes }, gradient, sizes);
     let is_strided = axes.iter().any(|axis| axis.stride > 1);
@@ -36,11 +38,13 @@ pub(super) fn suits(Conv3d { groups, axes }: Conv3d, gradient: &Array, sizes: Si
 }
 
 /// `[m, k, n]`, for the transposed weight of one group times the gradient.
+#[on_demand(unoptimized)]
 fn product_sizes(Conv3d { groups, axes }: Conv3d, gradient: &Array, sizes: Sizes) -> [usize; 3] {
     let (taps, filters) = (axes[0].taps * axes[1].taps * axes[2].taps, gradient.sizes()[1]);
     [sizes[1] / groups * taps, filters / groups, gradient.numel() / filters]
 }
 
+#[on_demand(unoptimized)]
 pub(super) fn transpose(
     convolution: Conv3d,
     gradient: &Array,
@@ -137,6 +141,7 @@ struct Run {
     count: usize,
 }
 
+#[on_demand(unoptimized)]
 impl Plan {
     /// For the block of these `pixels`, which follows the last one unless `unwritten` was reset.
     fn prepare(&mut self, Conv3d { axes, .. }: Conv3d, sizes: Sizes, pixels: Range<usize>, tap_stride: usize) {
@@ -211,6 +216,7 @@ impl Plan {
 }
 
 /// The part of `own` that is also in `other`. If there is none, it is an empty range inside `own`.
+#[on_demand(unoptimized)]
 fn overlap(own: &Range<usize>, other: &Range<usize>) -> Range<usize> {
     let start = other.start.max(own.start).min(own.end);
     start..other.end.min(own.end).max(start)

@@ -24,7 +24,9 @@ use crate::{
     scalar::with_lane,
 };
 use std::num::Wrapping;
+use tenshape_macros::on_demand;
 
+#[on_demand(unoptimized)]
 pub(super) fn convolve(problem: &Problem<'_>, weight: &Array, bias: Option<&Array>) -> Result<Array> {
     // The few filters are read again for every patch, so they are widened once.
     let compute = weight.dtype().compute();
@@ -86,6 +88,7 @@ fn forward<T: Vectorizable>(problem: &Problem<'_>, weight: &Array, bias: Option<
 }
 
 /// `[parts, groups, channels * taps, filters]`, where each part is summed over its own tiles, in order.
+#[on_demand(unoptimized)]
 pub(super) fn partial_gradients(problem: &Problem<'_>, gradient: &Array) -> Result<Array> {
     with_lane!(gradient.dtype().compute(), float T => sum_by_parts::<T>(problem, gradient))
 }

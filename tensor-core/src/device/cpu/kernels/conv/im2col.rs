@@ -18,8 +18,10 @@ use crate::{
     layout::checked_sizes,
 };
 use std::iter::once;
+use tenshape_macros::on_demand;
 
 /// Whether there are enough filters to repay copying each input once for each tap.
+#[on_demand(unoptimized)]
 pub(super) fn suits(problem: &Problem<'_>) -> bool {
     let (dtype, sizes @ [filters, depth, pixels]) = (problem.x.dtype(), problem.product_sizes());
     let min_filters = || match Engine::choose(dtype, sizes) {
@@ -32,6 +34,7 @@ pub(super) fn suits(problem: &Problem<'_>) -> bool {
 }
 
 /// The weight, as filters by taps, times the im2col matrix.
+#[on_demand(unoptimized)]
 pub(super) fn convolve(problem: &Problem<'_>, weight: &Array, bias: Option<&Array>) -> Result<Array> {
     let &Problem { x, groups, channels, filters, taps, outputs, .. } = problem;
     let (sizes, dtype, pixels) = (checked_sizes(&problem.output_sizes())?, x.dtype(), problem.pixels());
@@ -81,6 +84,7 @@ pub(super) fn convolve(problem: &Problem<'_>, weight: &Array, bias: Option<&Arra
 
 /// The im2col matrix times the gradient, as pixels by filters. Returns `[parts, groups, channels * taps, filters]`,
 /// where each part is summed over its own pixels, in order.
+#[on_demand(unoptimized)]
 pub(super) fn partial_gradients(problem: &Problem<'_>, gradient: &Array) -> Result<Array> {
     /// The rows of a block of the im2col matrix. The gradient is packed again for each such block.
     const MAX_ROWS: usize = 576;

@@ -1,6 +1,7 @@
 //! Addresses the slices of a convolution's input or output.
 
 use crate::device::{Array, Sliding, cpu::kernels::transfer::Tile};
+use tenshape_macros::on_demand;
 
 /// A contiguous `[batch, channels, depth, height, width]`, which may not be written yet. Each window along the depth of
 /// each sample is an image, and has a slice for each of its taps.
@@ -14,6 +15,7 @@ pub(super) struct Images {
     pub(super) size: [usize; 2],
 }
 
+#[on_demand(unoptimized)]
 impl Images {
     /// Each slice is an image.
     pub(super) fn new(start: *mut u8, like: &Array, sizes: &[usize]) -> Self {

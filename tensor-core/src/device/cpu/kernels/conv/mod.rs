@@ -36,6 +36,7 @@ use crate::{
 use images::Images;
 use patch::Tiling;
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// The sizes of a convolution. Channels and filters are those of one group.
 struct Problem<'a> {
@@ -52,6 +53,7 @@ struct Problem<'a> {
     outputs: [usize; 2],
 }
 
+#[on_demand(unoptimized)]
 impl<'a> Problem<'a> {
     fn new(Conv3d { groups, axes: [slices, axes @ ..] }: Conv3d, x: &'a Array, filters: usize) -> Self {
         assert!(x.layout().is_contiguous() && x.numel() > 0);
@@ -113,23 +115,27 @@ impl<'a> Problem<'a> {
 }
 
 /// How many ways, up to `max`, to split each of `units` of this `cost`, so that the threads get equal work.
+#[on_demand(unoptimized)]
 fn splits(units: usize, cost: usize, max: usize) -> usize {
     let threads = if units.saturating_mul(cost) < 2 * threads::GRAIN { 1 } else { threads::get_num_threads() };
     if units >= 4 * threads || units.is_multiple_of(threads) { 1 } else { threads.min(max) }
 }
 
 /// Part `index` of `0..count`, cut into `splits` nearly equal parts.
+#[on_demand(unoptimized)]
 fn split_range(count: usize, index: usize, splits: usize) -> Range<usize> {
     count * index / splits..count * (index + 1) / splits
 }
 
 /// `range` in pieces of `size`, of which the last may be shorter.
+#[on_demand(unoptimized)]
 fn pieces(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> + Clone {
     range.clone().step_by(size).map(move |start| start..range.end.min(start + size))
 }
 
 /// The parts of `range` in consecutive lines of `length`. Each is given by its line, the positions in that line, and
 /// its offset in `range`.
+#[on_demand(unoptimized)]
 fn runs(range: Range<usize>, length: usize) -> impl Iterator<Item = (usize, Range<usize>, usize)> {
     (range.start / length..range.end.div_ceil(length)).map(move |line| {
         let (start, end) = (range.start.max(line * length), range.end.min((line + 1) * length));
@@ -138,10 +144,12 @@ fn runs(range: Range<usize>, length: usize) -> impl Iterator<Item = (usize, Rang
 }
 
 /// The dtype that the kernels take operands of `dtype` in.
+#[on_demand(unoptimized)]
 pub(crate) fn operand_dtype(dtype: DType) -> DType {
     if dtype.is_floating_point() { dtype } else { dtype.accumulator() }
 }
 
+#[on_demand(unoptimized)]
 pub(crate) fn convolve(convolution: Conv3d, x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array> {
     let problem = Problem::new(convolution, x, weight.sizes()[0]);
     assert!(*weight.sizes() == problem.weight_sizes() && bias.is_none_or(|bias| bias.numel() == weight.sizes()[0]));
@@ -161,6 +169,7 @@ pub(crate) fn convolve(convolution: Conv3d, x: &Array, weight: &Array, bias: Opt
 }
 
 /// The gradient of the weight, from the input and the gradient of the output.
+#[on_demand(unoptimized)]
 pub(crate) fn weight_gradient(convolution: Conv3d, x: &Array, gradient: &Array) -> Result<Array> {
     let problem = Problem::new(convolution, x, gradient.sizes()[1]);
     assert!(gradient.layout().is_contiguous() && gradient.dtype() == x.dtype());
@@ -174,6 +183,7 @@ pub(crate) fn weight_gradient(convolution: Conv3d, x: &Array, gradient: &Array) 
 }
 
 /// The sum over the first axis.
+#[on_demand(unoptimized)]
 fn sum_of_parts(parts: &Array) -> Result<Array> {
     let sizes: Sizes = parts.sizes()[1..].iter().copied().collect();
     match parts.sizes()[0] {

@@ -18,6 +18,7 @@ use crate::{
     error::Result,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// A patch of this size stays in L2, with room left for the weights.
 const PATCH_BYTES: usize = 384 << 10;
@@ -40,6 +41,7 @@ struct Axis {
     length: usize,
 }
 
+#[on_demand(unoptimized)]
 impl Axis {
     /// With at most `extent` outputs to a tile. If there are at most `narrow`, each tap has its own phase.
     fn new(sliding: Sliding, extent: usize, narrow: usize) -> Self {
@@ -65,6 +67,7 @@ pub(super) struct OutputTile {
     pub(super) extent: [usize; 2],
 }
 
+#[on_demand(unoptimized)]
 impl OutputTile {
     /// The number and length of the contiguous ranges that it covers in an output plane of this `width`.
     pub(super) fn lines(self, width: usize) -> [usize; 2] {
@@ -72,6 +75,7 @@ impl OutputTile {
     }
 }
 
+#[on_demand(unoptimized)]
 impl Tiling {
     /// For a patch that takes `bytes` for each position of all its channels and slices.
     pub(super) fn new([down, across]: [Sliding; 2], bytes: usize) -> Self {
@@ -140,6 +144,7 @@ pub(super) struct Patch<'a> {
     padded_for: Option<(OutputTile, Range<usize>)>,
 }
 
+#[on_demand(unoptimized)]
 impl<'a> Patch<'a> {
     pub(super) fn new(tiling: &'a Tiling, channels: usize, problem: &Problem<'_>) -> Result<Self> {
         let buffer = workspace(&[channels, problem.slices.taps, tiling.slice()], problem.x.dtype().compute())?;
@@ -190,6 +195,7 @@ impl<'a> Patch<'a> {
 ///
 /// # Safety
 /// As for [`repack`].
+#[on_demand(unoptimized)]
 pub(super) unsafe fn copy_planes(from: (Tile, usize), to: (Tile, usize), [planes, rows, columns]: [usize; 3]) {
     // Each call takes a whole plane, or one row of every plane if planes are tiny.
     let by_rows = rows < planes.min(8);

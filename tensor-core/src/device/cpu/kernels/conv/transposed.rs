@@ -11,8 +11,10 @@ use crate::{
     error::Result,
     layout::{Layout, Sizes},
 };
+use tenshape_macros::on_demand;
 
 /// The result has `sizes`. An infinite or NaN weight reaches only the inputs that it multiplies.
+#[on_demand(unoptimized)]
 pub(crate) fn transpose(
     convolution: Conv3d,
     gradient: &Array,
@@ -45,6 +47,7 @@ pub(crate) fn transpose(
 
 /// Inputs that are a stride apart form a phase, and are read by the same taps. So a phase's gradient is a convolution
 /// of `gradient` with those taps, reversed. That pads `gradient` with zeros, so the weights must be finite.
+#[on_demand(unoptimized)]
 fn by_phases(
     Conv3d { groups, axes }: Conv3d,
     [slices, down, across]: &[Vec<Phase>; 3],
@@ -86,6 +89,7 @@ struct Phase {
     sliding: Sliding,
 }
 
+#[on_demand(unoptimized)]
 impl Phase {
     fn all(axis: Sliding, size: usize) -> Vec<Self> {
         let (period, shift) = axis.period();

@@ -19,6 +19,7 @@ use crate::{
     error::Result,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// A matrix in a workspace. Its rows are an odd number of lines apart, so that they do not compete for cache sets.
 pub(super) struct Buffer {
@@ -26,6 +27,7 @@ pub(super) struct Buffer {
     _memory: Array,
 }
 
+#[on_demand(unoptimized)]
 impl Buffer {
     pub(super) fn new([rows, columns]: [usize; 2], dtype: DType) -> Result<Self> {
         let per_line = LINE / dtype.itemsize();
@@ -39,6 +41,7 @@ impl Buffer {
 ///
 /// # Safety
 /// The input has those channels and pixels, and `block` has contiguous rows, the input's dtype, and room.
+#[on_demand(unoptimized)]
 pub(super) unsafe fn unfold(problem: &Problem<'_>, channels: Range<usize>, pixels: Range<usize>, block: Tile) {
     let (&Problem { slices, axes: [down, across], taps, outputs, .. }, mut zero) = (problem, 0_u64);
     let (x, zeros) = (problem.input(), Tile { start: (&raw mut zero).cast(), dtype: block.dtype, strides: [0, 0] });

@@ -14,6 +14,7 @@ use crate::{
     error::Result,
     scalar::with_lane,
 };
+use tenshape_macros::on_demand;
 
 /// The operands and the outputs of a forward pass.
 #[derive(Clone, Copy)]
@@ -36,6 +37,7 @@ struct Backward<'a> {
 }
 
 /// Normalises a dense `x`, whose memory has the norm's grouping. Also returns the statistics.
+#[on_demand(unoptimized)]
 pub(crate) fn normalize(norm: Norm, x: &Array, [weight, bias]: [Option<&Array>; 2]) -> Result<[Array; 2]> {
     let compute = x.dtype().compute();
     // SAFETY: the kernels write every element.
@@ -48,6 +50,7 @@ pub(crate) fn normalize(norm: Norm, x: &Array, [weight, bias]: [Option<&Array>; 
     Ok([out, statistics])
 }
 
+#[on_demand(unoptimized)]
 pub(crate) fn gradients(norm: Norm, g: &mut Array, saved: NormSaved<'_>) -> Result<NormGradients> {
     // SAFETY: the kernels write every element, and only after their last read of that element of `g`.
     let out = unsafe { g.reuse_or_uninit_like()? };

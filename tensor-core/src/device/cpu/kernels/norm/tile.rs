@@ -14,6 +14,7 @@ use crate::{
     scalar::FloatLane,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// The most columns of a tile. Several values for each of them must fit in the first-level cache.
 pub(super) const STRIP: usize = 512;
@@ -38,6 +39,7 @@ pub(super) struct Tiling {
     pub(super) chunks: usize,
 }
 
+#[on_demand(unoptimized)]
 impl Tiling {
     pub(super) fn of(grouping: Grouping) -> Self {
         let (samples, rows, width) = (grouping.samples, grouping.runs, grouping.width());
@@ -78,6 +80,7 @@ pub(super) struct Tile {
     period: usize,
 }
 
+#[on_demand(unoptimized)]
 impl Tile {
     /// The first few rows, which give each slot at most `terms` elements.
     pub(super) fn top(self, terms: usize) -> Self {

@@ -21,6 +21,7 @@ use crate::{
     error::Result,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// The most windows of a block, which stays in L1.
 const BLOCK: usize = 1024;
@@ -28,6 +29,7 @@ const BLOCK: usize = 1024;
 const NO_TAP: i32 = -1;
 
 /// The axes, if the rows fill vectors, the taps fit a byte, and no window holds only padding.
+#[on_demand(unoptimized)]
 pub(super) fn suitable_axes(pass: &Pass) -> Option<[Sliding; 2]> {
     let [Windows::Sliding(down), Windows::Sliding(across)] = pass.windows else { return None };
     let fills_vectors = across.outputs >= 8 && down.outputs * across.outputs >= 64;
@@ -39,6 +41,7 @@ pub(super) fn suitable_axes(pass: &Pass) -> Option<[Sliding; 2]> {
 }
 
 /// The maxima, and their `u8` taps if asked.
+#[on_demand(unoptimized)]
 pub(super) fn max_pool(pass: &Pass, axes: [Sliding; 2], return_taps: bool) -> Result<(Array, Option<Array>)> {
     let ([planes, read, written], dtype) = (pass.counts(), pass.input.dtype());
     let [height, width] = axes.map(|axis| axis.outputs);
@@ -82,6 +85,7 @@ struct Block {
     values: [f32; BLOCK],
 }
 
+#[on_demand(unoptimized)]
 impl Block {
     /// Finds the first largest element of each window, or its last NaN.
     ///
@@ -138,6 +142,7 @@ impl Block {
 }
 
 /// Adds each element of the pass's input to the position that its tap names.
+#[on_demand(unoptimized)]
 pub(super) fn gradient(pass: &Pass, [down, across]: [Sliding; 2], taps: &Array) -> Result<Array> {
     assert!(pass.input.dtype().compute() == DType::F32 && taps.sizes() == pass.input.sizes());
     let (taps, width) = (taps.as_slice::<u8>(), pass.plane[1]);

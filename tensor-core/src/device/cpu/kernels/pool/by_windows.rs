@@ -6,6 +6,7 @@ use crate::{
     scalar::Lane,
 };
 use std::{hint::select_unpredictable, mem::MaybeUninit};
+use tenshape_macros::on_demand;
 
 /// The windows over one plane.
 pub(super) struct Grid {
@@ -23,6 +24,7 @@ struct Window {
     strides: [usize; 2],
 }
 
+#[on_demand(unoptimized)]
 impl Grid {
     pub(super) fn new(windows: [Windows; 2], sizes: [usize; 2]) -> Result<Self> {
         let covered = |axis: usize| {

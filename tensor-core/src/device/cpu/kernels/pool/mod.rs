@@ -17,6 +17,7 @@ use crate::{
 };
 use by_windows::{Grid, largest, spread, sum};
 use std::{mem::MaybeUninit, num::Wrapping};
+use tenshape_macros::on_demand;
 
 /// Takes the number, the input and the output of a plane.
 type PlaneKernel<'a, T, U> = &'a (dyn Fn(usize, &[T], &mut [MaybeUninit<U>]) + Sync);
@@ -32,6 +33,7 @@ struct Pass {
     sizes: Sizes,
 }
 
+#[on_demand(unoptimized)]
 impl Pass {
     /// A backward pass has the `input_sizes` of its forward pass. `None` for other than two axes, or for no elements.
     fn new(input: &Array, windows: &[Windows], input_sizes: Option<Sizes>) -> Result<Option<Self>> {
@@ -90,6 +92,7 @@ impl Pass {
 }
 
 /// See [`FastPaths::max_pool`](crate::device::FastPaths::max_pool).
+#[on_demand(unoptimized)]
 pub(crate) fn max_pool(x: &Array, windows: &[Windows], return_indices: bool) -> Offer<(Array, Option<Array>)> {
     let Some(pass) = Pass::new(x, windows, None)? else { return Ok(None) };
     if let Some(axes) = by_taps::suitable_axes(&pass) {
@@ -107,12 +110,14 @@ pub(crate) fn max_pool(x: &Array, windows: &[Windows], return_indices: bool) -> 
 }
 
 /// See [`FastPaths::max_pool_gradient`](crate::device::FastPaths::max_pool_gradient).
+#[on_demand(unoptimized)]
 pub(crate) fn max_pool_gradient(g: &Array, taps: &Array, windows: &[Windows], sizes: Sizes) -> Offer {
     let &[Windows::Sliding(down), Windows::Sliding(across)] = windows else { return Ok(None) };
     Pass::new(g, windows, Some(sizes))?.map(|pass| by_taps::gradient(&pass, [down, across], taps)).transpose()
 }
 
 /// See [`FastPaths::sum_pool`](crate::device::FastPaths::sum_pool).
+#[on_demand(unoptimized)]
 pub(crate) fn sum_pool(x: &Array, windows: &[Windows]) -> Offer {
     let dtype = x.dtype().accumulator();
     let x = if dtype.is_floating_point() { x } else { &x.cast(dtype)? };
@@ -127,6 +132,7 @@ pub(crate) fn sum_pool(x: &Array, windows: &[Windows]) -> Offer {
 }
 
 /// See [`FastPaths::sum_pool_gradient`](crate::device::FastPaths::sum_pool_gradient).
+#[on_demand(unoptimized)]
 pub(crate) fn sum_pool_gradient(g: &Array, windows: &[Windows], sizes: Sizes, dtype: DType) -> Offer {
     assert_eq!(g.dtype().compute(), dtype.compute());
     let Some(pass) = Pass::new(g, windows, Some(sizes))? else { return Ok(None) };

@@ -15,8 +15,10 @@ use crate::{
     error::Result,
     scalar::{FloatLane, with_lane},
 };
+use tenshape_macros::on_demand;
 
 /// `g` and the result `y` of the softmax are [lines](crate::device::lines) with the same strides.
+#[on_demand(unoptimized)]
 pub(crate) fn gradient(kind: SoftmaxKind, g: &mut Array, y: &Array) -> Result<Array> {
     // SAFETY: the units cover the array, and each writes an element only after its last read of it.
     let out = unsafe { g.reuse_or_uninit_like()? };

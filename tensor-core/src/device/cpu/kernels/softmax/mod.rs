@@ -21,6 +21,7 @@ use crate::{
 };
 pub(crate) use gradient::gradient;
 use std::{mem::MaybeUninit, ops::Range, slice};
+use tenshape_macros::on_demand;
 
 /// Rows shorter than this are transposed into columns, a block at a time.
 const SHORT: usize = 48;
@@ -28,6 +29,7 @@ const SHORT: usize = 48;
 const STRIP: usize = 128;
 
 /// Softmax of each [line](crate::device::lines) of `x`.
+#[on_demand(unoptimized)]
 pub(crate) fn softmax(kind: SoftmaxKind, x: &Array) -> Result<Array> {
     match x.sizes()[..] {
         // Too few columns for a vector, so they become rows.
@@ -53,6 +55,7 @@ struct Units {
     pitch: usize,
 }
 
+#[on_demand(unoptimized)]
 impl Units {
     /// Calls `work` on ranges that cover the units of `x`.
     fn split(x: &Array, work: &(dyn Fn(Self, Range<usize>) + Sync)) {

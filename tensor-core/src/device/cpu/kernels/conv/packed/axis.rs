@@ -2,6 +2,7 @@
 
 use crate::device::{Sliding, windows::steps_inside};
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// Each window gives `phases` neighbouring outputs, and each of those has its own taps. A convolution has one phase. A
 /// transposed one has as many as its stride, and its windows are one input apart.
@@ -23,6 +24,7 @@ pub(super) struct Tap {
     pub(super) offset: usize,
 }
 
+#[on_demand(unoptimized)]
 impl Axis {
     pub(super) fn forward(sliding: Sliding, inputs: usize) -> Self {
         let Sliding { outputs, taps, start, stride, dilation } = sliding;

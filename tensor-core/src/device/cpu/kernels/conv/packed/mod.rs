@@ -29,6 +29,7 @@ use crate::{
     scalar::with_lane,
 };
 use axis::Axis;
+use tenshape_macros::on_demand;
 use tile::{Place, Worker};
 use weights::Weights;
 
@@ -40,6 +41,7 @@ const TILE_WINDOWS: [usize; 2] = [8 * MR, 64 * MR];
 const MAX_PHASES: usize = 32;
 
 /// The result has `sizes`. `None` if another algorithm suits the problem better.
+#[on_demand(unoptimized)]
 pub(super) fn convolve(
     convolution: Conv3d,
     is_transposed: bool,
@@ -74,6 +76,7 @@ struct Plan {
     sizes: Sizes,
 }
 
+#[on_demand(unoptimized)]
 impl Plan {
     /// For an input `x` and a result of `sizes`, if the filters fill a panel, and there is enough work to repay packing
     /// the weights and transposing the operands.

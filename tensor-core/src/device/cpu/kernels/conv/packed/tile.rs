@@ -15,6 +15,7 @@ use crate::{
     scalar::with_lane,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// The most rows of weights in one call of the macro-kernel. They and those of the next call stay in L2, with the patch.
 const MAX_DEPTH: usize = 768;
@@ -63,6 +64,7 @@ pub(super) struct Worker<'a> {
     to_prefetch: Vec<*const u8>,
 }
 
+#[on_demand(unoptimized)]
 impl<'a> Worker<'a> {
     pub(super) fn new(
         plan: &'a Plan,
@@ -221,6 +223,7 @@ impl<'a> Worker<'a> {
 
 /// The number and length of the contiguous ranges of the output that one phase of the rows of a tile covers. The tile's
 /// outputs start at `corner`, and it has so many `windows`, of which the last may have phases past the edge.
+#[on_demand(unoptimized)]
 fn output_lines(down: &Axis, across: &Axis, corner: [usize; 2], windows: [usize; 2]) -> (usize, usize) {
     let rows = down.outputs.saturating_sub(corner[0]).div_ceil(down.phases.len()).min(windows[0]);
     let width = windows[1] * across.phases.len();

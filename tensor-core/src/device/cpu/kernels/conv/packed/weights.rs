@@ -13,6 +13,7 @@ use crate::{
     error::{Result, try_with_capacity},
     layout::checked_sizes,
 };
+use tenshape_macros::on_demand;
 
 /// About how many rows are transposed at once. They stay in L1.
 const STAGED_ROWS: usize = 64;
@@ -28,6 +29,7 @@ pub(super) struct Weights {
     pub(super) first_rows: Vec<usize>,
 }
 
+#[on_demand(unoptimized)]
 impl Weights {
     pub(super) fn new(plan: &Plan, weight: &Array) -> Result<Self> {
         let (&Plan { channels, axes: [ref slices, ref down, ref across], .. }, kernel) = (plan, &weight.sizes()[2..]);
@@ -53,6 +55,7 @@ impl Weights {
 }
 
 /// Packs the taps of `weight` in this `order`.
+#[on_demand(unoptimized)]
 fn pack(plan: &Plan, weight: &Array, order: &[usize]) -> Result<Array> {
     let &Plan { groups, channels, filters, panel_width, is_transposed, .. } = plan;
     let (taps, panels, compute) = (order.len(), filters.div_ceil(panel_width), weight.dtype().compute());

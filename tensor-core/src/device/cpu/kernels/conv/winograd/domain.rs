@@ -16,6 +16,7 @@ use crate::{
     error::Result,
 };
 use std::ops::Range;
+use tenshape_macros::on_demand;
 
 /// The points of a square in the domain. Each has a matrix product of its own.
 pub(super) const POINTS: usize = 16;
@@ -27,6 +28,7 @@ pub(super) struct Domain {
     pub(super) panel: [usize; 2],
 }
 
+#[on_demand(unoptimized)]
 impl Domain {
     pub(super) fn new([rows, columns]: [usize; 2], panel_width: usize) -> Result<Self> {
         // The matrices are an odd number of lines apart, so that a square's points do not compete for cache sets.
@@ -73,6 +75,7 @@ pub(super) struct Regions {
     per_block: usize,
 }
 
+#[on_demand(unoptimized)]
 impl Regions {
     pub(super) fn new(problem: &Problem<'_>, max_tiles: usize) -> Self {
         let plane = problem.outputs.map(|outputs| outputs.div_ceil(2));
@@ -126,6 +129,7 @@ pub(super) struct Block {
 }
 
 /// A region's pixels with channels last, as `width` pixels to a row. The squares are 2 apart, so those of 4 overlap.
+#[on_demand(unoptimized)]
 fn staged_squares(stage: &Array, width: usize) -> Squares {
     let strides = [width * LANES, LANES];
     Squares {
@@ -135,6 +139,7 @@ fn staged_squares(stage: &Array, width: usize) -> Squares {
     }
 }
 
+#[on_demand(unoptimized)]
 impl Block {
     /// Transforms squares of `channels` into the columns of `to`. A tile's square starts `shift` away from its first
     /// output. The channels are numbered through the slices of an image.

@@ -38,6 +38,7 @@ use std::{
     ops::Range,
     sync::atomic::{AtomicBool, Ordering},
 };
+use tenshape_macros::on_demand;
 use transform::{Input, LANES, Squares, Transform, Weight};
 
 /// The most filters, and channels of all slices. Each sum over channels is one chain of additions.
@@ -52,6 +53,7 @@ const FILTER_BLOCK: usize = 64;
 const BIAS_POINT: usize = 5;
 
 /// The packing to multiply with, if this is the fastest algorithm. Only AMX gains more by keeping `bf16` as it is.
+#[on_demand(unoptimized)]
 fn choose(problem: &Problem<'_>) -> Option<Packing> {
     let &Problem { x, slices, axes, groups, channels, filters, outputs, .. } = problem;
     let is_dense = groups == 1 && axes.iter().all(|axis| [axis.taps, axis.stride, axis.dilation] == [3, 1, 1]);
@@ -72,6 +74,7 @@ pub(super) enum Filters<'a> {
     Transposed(&'a Array),
 }
 
+#[on_demand(unoptimized)]
 impl Filters<'_> {
     /// How many channels are staged at once, for [`FILTER_BLOCK`] filters of so many `slices`.
     fn staged_channels(slices: usize) -> usize {
@@ -123,6 +126,7 @@ impl Filters<'_> {
 }
 
 /// `None` if another algorithm suits the problem better, or if a result is not finite.
+#[on_demand(unoptimized)]
 pub(super) fn convolve(problem: &Problem<'_>, weight: Filters<'_>, bias: Option<&Array>) -> Offer {
     let Some(packing) = choose(problem) else { return Ok(None) };
     let (&Problem { x, slices, axes, filters, taps, .. }, channels) = (problem, problem.channels * problem.slices.taps);

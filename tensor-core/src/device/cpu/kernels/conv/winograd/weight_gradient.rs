@@ -25,6 +25,7 @@ use std::{
     ops::Range,
     sync::atomic::{AtomicBool, Ordering},
 };
+use tenshape_macros::on_demand;
 
 /// The most channels, and filters, whose sums a thread keeps at once. Each operand is transformed again for each share
 /// of the other.
@@ -49,6 +50,7 @@ impl LeftOperand<f32> for TransposedPanels {
 }
 
 /// `None` if another algorithm suits the problem better, or if a result is not finite.
+#[on_demand(unoptimized)]
 pub(in super::super) fn weight_gradient(problem: &Problem<'_>, gradient: &Array) -> Offer {
     let Some(packing) = choose(problem) else { return Ok(None) };
     let (&Problem { x, axes, filters, .. }, channels) = (problem, problem.channels * problem.slices.taps);
@@ -123,6 +125,7 @@ pub(in super::super) fn weight_gradient(problem: &Problem<'_>, gradient: &Array)
 ///
 /// # Safety
 /// `sums` holds that many channels and filters, `out` has room for them, and `stage` for [`LANES`] of each.
+#[on_demand(unoptimized)]
 unsafe fn store(
     problem: &Problem<'_>,
     sums: &Domain,
