@@ -6,7 +6,7 @@
 //! | [`pytorch`] | PyTorch and tenshape side by side, each deliberate difference, accuracy and limits |
 //! | [`shapes`] | The shape language: what is checked when, generic code, and how to read an error |
 //! | [`autograd`] | Gradients, higher derivatives, and ops with gradients of their own |
-//! | [`nn`] | Layers, modules, optimisers and checkpoints |
+//! | [`nn`] | Layers, modules, data, optimisers and checkpoints |
 //! | [`interop`] | npy, npz, safetensors, PyTorch's files, serde, ndarray, NumPy and DLPack |
 //! | [`cuda`] | NVIDIA GPUs |
 //! | [`distributed`] | Training on several processes and machines |

@@ -1,9 +1,9 @@
 //! Finds an MPI library at run time, and calls it through one trait, whichever family it is of.
 
 mod abi;
-mod session;
+mod binding;
 
-use self::session::Session;
+use self::binding::Binding;
 use super::launcher::Launcher;
 use crate::{
     collective::Call,
@@ -57,8 +57,8 @@ pub(super) fn start(launcher: &Launcher) -> Result<Box<dyn Mpi>> {
     // SAFETY: the library is of that family.
     let mpi: Result<Box<dyn Mpi>> = unsafe {
         match family {
-            Family::OpenMpi => abi::open_mpi(library).and_then(|constants| Session::start(library, constants)),
-            Family::Mpich => Session::start(library, abi::MPICH),
+            Family::OpenMpi => abi::open_mpi(library).and_then(|constants| Binding::start(library, constants)),
+            Family::Mpich => Binding::start(library, abi::MPICH),
         }
     };
     let mpi = mpi.map_err(|cause| error!(Distributed, "{title} cannot be used: {cause}"))?;

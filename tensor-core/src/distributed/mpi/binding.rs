@@ -22,31 +22,31 @@ const MAX_CALL_BYTES: usize = 256 << 20;
 const SHORT_WAIT: Duration = Duration::from_micros(100);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
-pub(super) struct Session<H> {
+pub(super) struct Binding<H> {
     functions: Functions<H>,
     constants: Constants<H>,
     rank: usize,
     size: usize,
 }
 
-impl<H: Copy + 'static> Session<H> {
+impl<H: Copy + 'static> Binding<H> {
     /// # Safety
     /// `constants` must be those of `library`.
     pub(super) unsafe fn start(library: &'static Library, constants: Constants<H>) -> Result<Box<dyn Mpi>> {
         // SAFETY: the caller's promise.
-        let mut session = Self { functions: unsafe { Functions::of(library)? }, constants, rank: 0, size: 0 };
-        let (functions, constants, mut is_started, mut provided) = (&session.functions, &session.constants, 0, 0);
+        let mut binding = Self { functions: unsafe { Functions::of(library)? }, constants, rank: 0, size: 0 };
+        let (functions, constants, mut is_started, mut provided) = (&binding.functions, &binding.constants, 0, 0);
         // SAFETY: each writes one integer, and MPI takes null for the program's arguments.
         unsafe {
-            session.check((functions.MPI_Initialized)(&mut is_started))?;
+            binding.check((functions.MPI_Initialized)(&mut is_started))?;
             ensure!(is_started == 0, Distributed, "another part of the program has initialised it");
             let (count, arguments) = (ptr::null_mut(), ptr::null_mut());
-            session.check((functions.MPI_Init_thread)(count, arguments, THREAD_FUNNELED, &mut provided))?;
+            binding.check((functions.MPI_Init_thread)(count, arguments, THREAD_FUNNELED, &mut provided))?;
             ensure!(provided >= THREAD_FUNNELED, Distributed, "it was built without support for threads");
-            session.check((functions.MPI_Comm_set_errhandler)(constants.comm_world, constants.errors_return))?;
+            binding.check((functions.MPI_Comm_set_errhandler)(constants.comm_world, constants.errors_return))?;
         }
-        (session.rank, session.size) = session.place_in(constants.comm_world)?;
-        Ok(Box::new(session))
+        (binding.rank, binding.size) = binding.place_in(constants.comm_world)?;
+        Ok(Box::new(binding))
     }
 
     fn place_in(&self, communicator: H) -> Result<(usize, usize)> {
@@ -105,7 +105,7 @@ impl<H: Copy + 'static> Session<H> {
     }
 }
 
-impl<H: Copy + 'static> Mpi for Session<H> {
+impl<H: Copy + 'static> Mpi for Binding<H> {
     fn rank(&self) -> usize {
         self.rank
     }
