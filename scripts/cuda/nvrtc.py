@@ -81,7 +81,10 @@ def check(folder: Path, verdicts: Path, path: Path) -> dict[str, str] | None:
     accepted = verdicts / f"{hashlib.sha256(source.encode()).hexdigest()}.json"
     if not accepted.exists():
         try:
-            accepted.write_text(json.dumps(assemble(folder, source)))
+            # Another worker may have the same source, and must not read a verdict that is half written.
+            draft = accepted.with_suffix(f".{os.getpid()}")
+            draft.write_text(json.dumps(assemble(folder, source)))
+            draft.replace(accepted)
         except ValueError as why:
             kept = accepted.with_suffix(".cu")
             kept.write_text(source)
