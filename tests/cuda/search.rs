@@ -4,7 +4,7 @@
 #[path = "../../tensor-core/src/device/cuda/runtime/driver/search.rs"]
 mod code;
 
-use code::{CUBLAS, CUDNN, Component, NVRTC, Platform, Search};
+use code::{CUBLAS_LT, CUDNN, Component, NVRTC, Platform, Search};
 use std::{fs, path::PathBuf};
 
 /// The `files` that are found, in order, each after its dependencies. The paths are relative to a made-up root.
@@ -59,7 +59,7 @@ fn windows_has_names_and_folders_of_its_own() {
     ];
     assert_eq!(found(&NVRTC, Platform::Windows, &variables, &nvrtc), nvrtc);
     let cublas = ["toolkit/bin/cublasLt64_12.dll"];
-    assert_eq!(found(&CUBLAS, Platform::Windows, &variables, &cublas), cublas);
+    assert_eq!(found(&CUBLAS_LT, Platform::Windows, &variables, &cublas), cublas);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Loads the first copy of one of NVIDIA's libraries that is compatible with the driver and the GPUs.
 
-use super::search::{self, Candidate, Component, Platform, Search};
+use super::search::{self, Candidate, Component, Major, Platform, Search};
 use crate::error::{Result, ensure, error};
 use std::{env, error::Error, ffi::c_void, fmt, path::PathBuf};
 
@@ -40,7 +40,7 @@ impl Library {
         }
         Err(first_refusal.unwrap_or_else(|| {
             let (title, package) = (component.title, component.packages[usize::from(driver_major > 12)]);
-            let toolkit = if component.own_major.is_none() {
+            let toolkit = if matches!(component.major, Major::CudaLess(_)) {
                 format!("install the CUDA {driver_major} toolkit, or ")
             } else {
                 String::new()

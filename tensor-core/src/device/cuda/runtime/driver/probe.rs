@@ -5,7 +5,7 @@ use super::{
     cublas::Cublas,
     failure,
     library::{Library, OLDEST_CUDA},
-    search::{CUBLAS, NVRTC},
+    search::{CUBLAS_LT, NVRTC},
 };
 use crate::error::{Result, bail, ensure};
 use cudarc::driver::{
@@ -47,7 +47,7 @@ pub(super) fn start() -> Result<(Libraries, usize)> {
         let nvrtc = Nvrtc::new(library, driver_major)?;
         nvrtc.target(newest).map(|_| nvrtc)
     })?;
-    let cublas = Library::find(&CUBLAS, driver_major, |library| {
+    let cublas = Library::find(&CUBLAS_LT, driver_major, |library| {
         let cublas = Cublas::new(library, driver_major)?;
         cublas.check_supports(newest).map(|()| cublas)
     })?;

@@ -11,8 +11,7 @@ pub(super) struct Component {
     pub(super) title: &'static str,
     /// Its wheels on PyPI, for CUDA 12 and 13.
     pub(super) packages: [&'static str; 2],
-    /// The major version in its file's name, if it is no part of the toolkit. The others have that of CUDA.
-    pub(super) own_major: Option<i32>,
+    pub(super) major: Major,
     stem: &'static str,
     /// What follows the major version in its name on Windows.
     dll_suffix: &'static str,
@@ -22,20 +21,29 @@ pub(super) struct Component {
     wheel_folder: &'static str,
 }
 
+/// The major version in the name of a library's file.
+#[derive(Clone, Copy)]
+pub(super) enum Major {
+    /// That of CUDA, less this much.
+    CudaLess(i32),
+    /// The library is no part of the toolkit.
+    Own(i32),
+}
+
 pub(super) const NVRTC: Component = Component {
     title: "NVRTC",
     packages: ["nvidia-cuda-nvrtc-cu12", "nvidia-cuda-nvrtc"],
-    own_major: None,
+    major: Major::CudaLess(0),
     stem: "nvrtc",
     dll_suffix: "0_0",
     dependency: Some("nvrtc-builtins"),
     wheel_folder: "cuda_nvrtc",
 };
 
-pub(super) const CUBLAS: Component = Component {
+pub(super) const CUBLAS_LT: Component = Component {
     title: "cuBLASLt",
     packages: ["nvidia-cublas-cu12", "nvidia-cublas"],
-    own_major: None,
+    major: Major::CudaLess(0),
     stem: "cublasLt",
     dll_suffix: "",
     dependency: None,
@@ -45,7 +53,7 @@ pub(super) const CUBLAS: Component = Component {
 pub(super) const CUDNN: Component = Component {
     title: "cuDNN",
     packages: ["nvidia-cudnn-cu12", "nvidia-cudnn-cu13"],
-    own_major: Some(9),
+    major: Major::Own(9),
     stem: "cudnn",
     dll_suffix: "",
     dependency: Some("cudnn_graph"),
@@ -56,7 +64,7 @@ pub(super) const CUDNN: Component = Component {
 pub(super) const NCCL: Component = Component {
     title: "NCCL",
     packages: ["nvidia-nccl-cu12", "nvidia-nccl-cu13"],
-    own_major: Some(2),
+    major: Major::Own(2),
     stem: "nccl",
     dll_suffix: "",
     dependency: None,
@@ -102,8 +110,11 @@ impl Search<'_> {
     }
 
     /// The major versions that the file's name may have, in order of preference.
-    pub(super) fn file_majors(&self) -> &[i32] {
-        self.component.own_major.as_ref().map_or(self.majors, std::slice::from_ref)
+    pub(super) fn file_majors(&self) -> Vec<i32> {
+        match self.component.major {
+            Major::CudaLess(lag) => self.majors.iter().map(|cuda| cuda - lag).collect(),
+            Major::Own(major) => vec![major],
+        }
     }
 
     /// The library's possible file names, each with the prefix of its dependency's name. The unversioned name is last,
@@ -118,7 +129,7 @@ impl Search<'_> {
             }
         };
         let plain = (self.platform == Platform::Unix).then(|| on_unix(".so"));
-        self.file_majors().iter().map(versioned).chain(plain).collect()
+        self.file_majors().into_iter().map(versioned).chain(plain).collect()
     }
 
     /// The files to try, in order: the user's search path, Python's packages, a toolkit, and the loader's own search.
