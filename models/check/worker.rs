@@ -5,9 +5,9 @@ use models::fashion_mnist::{self, Split};
 use models::{gpt2, resnet};
 use networks::Batch;
 use networks::classifier::{Classifier, Recipe, Trainer};
-use networks::gpt2::{Sampling, Seq};
+use networks::gpt2::Seq;
 use std::{env, fs, hint::black_box, io, iter, path::Path, time::Instant};
-use tenshape::nn::{AttentionOptions, Module};
+use tenshape::nn::{AttentionOptions, Module, Sampling};
 use tenshape::{io::save_safetensors, prelude::*};
 
 const GREEDY_TOKENS: usize = 50;
@@ -53,8 +53,8 @@ fn classifier(data: &Path) -> Result<()> {
 fn gpt2(results: &Path, first: &str, others: &[&str]) -> Result<()> {
     let model = gpt2::Pretrained::load(gpt2::DEFAULT_MODEL, Device::Cpu)?;
     let prompt = model.encode(first)?;
-    let generate = |count| anyhow::Ok(Vec::from_iter(model.network.generate(&prompt, count, Sampling::Greedy)?));
-    serve(|count| generate(count).map(drop))?;
+    let generate = |count| model.network.generate(&prompt, count, Sampling::greedy())?.collect::<Result<Vec<_>, _>>();
+    serve(|count| Ok(generate(count).map(drop)?))?;
 
     let added = stack!(generate(GREEDY_TOKENS)?, dim = 1);
     let continued = cat!([prompt, added], dim = 1).with_shape::<shape![Batch, Seq]>()?;

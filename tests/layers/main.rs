@@ -7,6 +7,7 @@ mod clones;
 mod distributions;
 mod freezing;
 mod functions;
+mod generation;
 mod half_precision;
 mod initial;
 mod modules;

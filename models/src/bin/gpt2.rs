@@ -6,13 +6,12 @@ use models::{
     cli,
     gpt2::{DEFAULT_MODEL, Pretrained},
 };
-use networks::gpt2::Sampling;
 use std::{
     io::{self, Write},
     process::ExitCode,
     time::Instant,
 };
-use tenshape::prelude::*;
+use tenshape::{nn::Sampling, prelude::*};
 
 /// Continues a prompt with GPT-2.
 #[derive(Parser)]
@@ -44,8 +43,8 @@ struct Options {
 }
 
 fn run(options: Options) -> Result<()> {
-    let Options { top_k: k, temperature, .. } = options;
-    let sampling = if options.greedy { Sampling::Greedy } else { Sampling::TopK { k, temperature } };
+    let sampling =
+        Sampling::new().top_k(options.top_k).temperature(if options.greedy { 0.0 } else { options.temperature });
     let model = Pretrained::load(&options.model, options.device)?;
     if let Some(seed) = options.seed {
         manual_seed(seed);
@@ -55,7 +54,11 @@ fn run(options: Options) -> Result<()> {
     let continuation = model.network.generate(&prompt, options.tokens, sampling)?;
     let (bar, start) = (cli::progress_bar(options.tokens, "tokens"), Instant::now());
     let mut tokens = Vec::new();
-    for token in continuation.map(|tokens| slice!(tokens[0]).item()).take_while(|&token| token != model.end_of_text) {
+    for next in continuation {
+        let token = next?.to_vec()[0];
+        if token == model.end_of_text {
+            break;
+        }
         tokens.push(token);
         let latest = model.decode(&tokens[tokens.len().saturating_sub(6)..])?;
         bar.set_message(latest.replace(char::is_control, " "));

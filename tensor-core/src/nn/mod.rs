@@ -32,6 +32,7 @@ mod buffer;
 mod checkpoint;
 mod containers;
 mod default_init;
+mod generation;
 pub mod init;
 pub(crate) mod layers;
 pub(crate) mod load;
@@ -73,6 +74,7 @@ pub use self::{
     buffer::Buffer,
     checkpoint::checkpoint,
     default_init::skip_init,
+    generation::KvCache,
     layers::{
         AdaptiveAvgPool1d, AdaptiveAvgPool3d, AdaptiveMaxPool1d, AdaptiveMaxPool2d, AdaptiveMaxPool3d, AvgPool1d,
         AvgPool3d, BatchNorm3d, Conv3d, ConvTranspose, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d, MaxPool1d,
@@ -94,7 +96,7 @@ pub use self::{
 pub use crate::{
     device::Activation,
     ops::nn::{AttentionOptions, ConvOptions, CtcOptions, LossOptions, PoolOptions, Reduction, TripletOptions},
-    ops::nn::{BagMode, EmbeddingBagOptions},
+    ops::nn::{BagMode, EmbeddingBagOptions, Sampling},
     ops::{PadMode, nn::ConvTransposeOptions},
     shape::{Generic, TransposedWindow, Window},
 };

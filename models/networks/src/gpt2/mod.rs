@@ -1,19 +1,15 @@
 //! GPT-2. Its sizes come from a config file, so they are names: they are told apart at compile time, and cancel when
 //! the width is split into heads.
 
-mod cache;
 mod config;
 mod generate;
 mod load;
 
-pub use cache::Cache;
 pub use config::Config;
-pub use generate::Sampling;
 
 use crate::Batch;
-use cache::LayerCache;
 use tenshape::nn::{
-    self, Activation, AttentionOptions, Dropout, Embedding, LayerNorm, Linear, LossOptions, Module, init,
+    self, Activation, AttentionOptions, Dropout, Embedding, KvCache, LayerNorm, Linear, LossOptions, Module, init,
 };
 use tenshape::{Result, prelude::*};
 
@@ -22,14 +18,19 @@ dims!(
     Seq,
     /// The tokens that the model knows.
     Vocab,
+    /// The attention heads of each block.
+    Heads,
+    /// The elements of each head.
+    HeadWidth,
     pub(crate) Context,
-    pub(crate) Heads,
-    pub(crate) HeadWidth,
     pub(crate) Inner,
 );
 
 /// Sequences of token numbers.
 pub type Tokens = Tensor<shape![Batch, Seq], i64>;
+
+/// One block's keys and values of the earlier tokens.
+pub type Cache<T = f32> = KvCache<Batch, Heads, HeadWidth, T>;
 
 type Width = dim![Heads * HeadWidth];
 type QueryKeyValue = dim![3 * Width];
@@ -82,23 +83,22 @@ impl<T: Float> Gpt2<T> {
         logits.cross_entropy_unreduced(&targets, None, LossOptions::new()).to_dtype::<f32>().mean()
     }
 
-    /// Adds `tokens` to those in the cache, and gives the logits of the token that comes after them all.
-    pub fn next_logits(&self, tokens: &Tokens, cache: &mut Cache<T>) -> Tensor<shape![Batch, Vocab], T> {
-        slice!(self.hidden(tokens, Some(cache))[.., -1]).linear(&self.wte.weight, None)
+    /// Adds `tokens` to those in the caches, and gives the logits of the token that comes after them all.
+    pub fn next_logits(&self, tokens: &Tokens, caches: &mut [Cache<T>]) -> Tensor<shape![Batch, Vocab], T> {
+        slice!(self.hidden(tokens, Some(caches))[.., -1]).linear(&self.wte.weight, None)
     }
 
-    /// An empty cache with room for `capacity` tokens of each sequence.
-    pub fn cache(&self, batch: Batch, capacity: usize) -> Cache<T> {
-        let device = self.wte.weight.device();
-        Cache::new(self.h.iter().map(|block| LayerCache::new(batch, block.attn.heads, capacity, device)).collect())
+    /// An empty cache for each block.
+    pub fn caches(&self) -> Vec<Cache<T>> {
+        vec![Cache::new(); self.h.len()]
     }
 
-    fn hidden(&self, tokens: &Tokens, mut cache: Option<&mut Cache<T>>) -> Hidden<T> {
-        let (past, (_, seq)) = (cache.as_ref().map_or(0, |cache| cache.length()), tokens.shape());
+    fn hidden(&self, tokens: &Tokens, mut caches: Option<&mut [Cache<T>]>) -> Hidden<T> {
+        let (past, (_, seq)) = (caches.as_ref().map_or(0, |caches| caches[0].len()), tokens.shape());
         let mut x = self.drop.forward(&(self.wte.forward(tokens) + narrow!(self.wpe.weight, 0, past, seq)));
         for (layer, block) in self.h.iter().enumerate() {
-            x = match &mut cache {
-                Some(cache) => block.forward(x, Some(&mut cache.layers()[layer])),
+            x = match &mut caches {
+                Some(caches) => block.forward(x, Some(&mut caches[layer])),
                 None if self.recomputes => nn::checkpoint(block, &x, |block, x| block.forward(x.clone(), None)),
                 None => block.forward(x, None),
             };
@@ -148,7 +148,7 @@ impl<T: Float> Block<T> {
         Self { ln_1: config.layer_norm(), attn, ln_2: config.layer_norm(), mlp }
     }
 
-    fn forward(&self, x: Hidden<T>, cache: Option<&mut LayerCache<T>>) -> Hidden<T> {
+    fn forward(&self, x: Hidden<T>, cache: Option<&mut Cache<T>>) -> Hidden<T> {
         let x = self.attn.forward(&self.ln_1.forward(&x), cache) + x;
         self.mlp.forward(&self.ln_2.forward(&x)) + x
     }
@@ -164,7 +164,7 @@ struct Attention<T: Float> {
 }
 
 impl<T: Float> Attention<T> {
-    fn forward(&self, x: &Hidden<T>, cache: Option<&mut LayerCache<T>>) -> Hidden<T> {
+    fn forward(&self, x: &Hidden<T>, cache: Option<&mut Cache<T>>) -> Hidden<T> {
         let [query, key, value] = chunk!(self.c_attn.forward(x), 3, dim = QueryKeyValue)
             .map(|part| rearrange!(part, "b s (h d) -> b h s d", h = self.heads.0));
         let dropout = if self.attn_dropout.is_training() { self.attn_dropout.p() } else { 0.0 };

@@ -1,9 +1,9 @@
 use crate::{assert_gradients_match, device, recorded, results};
 use approx::{assert_abs_diff_eq, assert_relative_eq};
 use networks::Batch;
-use networks::gpt2::{Config, Gpt2, Sampling, Seq, Tokens, Vocab};
+use networks::gpt2::{Config, Gpt2, Seq, Tokens, Vocab};
 use serde_json::json;
-use tenshape::nn::{self, Module};
+use tenshape::nn::{self, Module, Sampling};
 use tenshape::{Result, io, prelude::*};
 
 fn config() -> Config {
@@ -78,7 +78,7 @@ fn the_initial_weights_are_those_of_gpt2() -> Result<()> {
 #[test]
 fn greedy_tokens_are_those_of_transformers_to_the_end_of_the_context() -> Result<()> {
     let (model, prompt) = tiny();
-    let added = Vec::from_iter(model.generate(&prompt, 9, Sampling::Greedy)?);
+    let added = model.generate(&prompt, 9, Sampling::greedy())?.collect::<Result<Vec<_>>>()?;
     assert_eq!(stack!(added, dim = 1), results("gpt2").load::<shape![Batch, usize], i64>("greedy")?.to(device()));
     Ok(())
 }
@@ -87,26 +87,11 @@ fn greedy_tokens_are_those_of_transformers_to_the_end_of_the_context() -> Result
 fn the_cache_gives_the_same_logits_in_pieces_of_any_length() {
     let (model, tokens) = tiny();
     let whole = model.forward(&tokens);
-    let mut cache = model.cache(Batch(2), 7);
+    let mut caches = model.caches();
     for length in [2, 1, 3, 1] {
-        let logits = model.next_logits(&narrow!(tokens, 1, cache.length(), Seq(length)), &mut cache);
-        assert_abs_diff_eq!(logits, slice!(whole[.., cache.length() - 1]), epsilon = 1e-5);
+        let logits = model.next_logits(&narrow!(tokens, 1, caches[0].len(), Seq(length)), &mut caches);
+        assert_abs_diff_eq!(logits, slice!(whole[.., caches[0].len() - 1]), epsilon = 1e-5);
     }
-}
-
-#[test]
-fn top_k_draws_in_proportion_to_the_tempered_probabilities() -> Result<()> {
-    manual_seed(0);
-    let row = Tensor::from_slice(&[2.0_f32, 0.5, 3.0, 1.0], size![Vocab(4)])?.to(device()).log();
-    let logits = expand!(row, Batch(10_000), -1);
-    let shares = |k, temperature| {
-        let tokens = Sampling::TopK { k, temperature }.choose(&logits);
-        tokens.one_hot(dim![4]).to_dtype::<f32>().mean_dim::<0>().to(Device::Cpu)
-    };
-    assert_abs_diff_eq!(shares(3, 0.5), tensor![4.0, 0.0, 9.0, 1.0] / 14.0, epsilon = 0.02);
-    assert_abs_diff_eq!(shares(99, 1.0), tensor![2.0, 0.5, 3.0, 1.0] / 6.5, epsilon = 0.02);
-    assert_eq!(shares(3, 0.0), tensor![0.0, 0.0, 1.0, 0.0]);
-    Ok(())
 }
 
 #[test]
@@ -116,14 +101,14 @@ fn a_request_that_cannot_be_met_says_why() {
         model.generate(&full!([Batch(1), Seq(length)], token), count, sampling).err().unwrap().to_string()
     };
     for (message, expected) in [
-        (refusal(0, 1, 1, Sampling::Greedy), "the prompt is empty"),
-        (refusal(17, 1, 1, Sampling::Greedy), "has 17 tokens, and the model's context holds 16"),
-        (refusal(10, 1, 7, Sampling::Greedy), "ask for at most 6"),
-        (refusal(10, 1, usize::MAX, Sampling::Greedy), "ask for at most 6"),
-        (refusal(2, 19, 1, Sampling::Greedy), "token 19 is outside the model's vocabulary of 19"),
-        (refusal(2, -1, 1, Sampling::Greedy), "token -1 is outside"),
-        (refusal(2, 1, 1, Sampling::TopK { k: 0, temperature: 1.0 }), "a k of at least 1"),
-        (refusal(2, 1, 1, Sampling::TopK { k: 5, temperature: f64::NAN }), "the temperature is NaN"),
+        (refusal(0, 1, 1, Sampling::greedy()), "the prompt is empty"),
+        (refusal(17, 1, 1, Sampling::greedy()), "has 17 tokens, and the model's context holds 16"),
+        (refusal(10, 1, 7, Sampling::greedy()), "ask for at most 6"),
+        (refusal(10, 1, usize::MAX, Sampling::greedy()), "ask for at most 6"),
+        (refusal(2, 19, 1, Sampling::greedy()), "token 19 is outside the model's vocabulary of 19"),
+        (refusal(2, -1, 1, Sampling::greedy()), "token -1 is outside"),
+        (refusal(2, 1, 1, Sampling::new().top_k(0)), "a k of at least 1"),
+        (refusal(2, 1, 1, Sampling::new().temperature(f64::NAN)), "the temperature is NaN"),
     ] {
         assert!(message.contains(expected), "{message}");
     }

@@ -286,6 +286,17 @@ impl Array {
         }
         is_unshared
     }
+
+    /// Drops an array whose size is unlikely to be asked for again, without leaving its buffer in the allocator's cache.
+    #[inline]
+    pub(crate) fn release(mut self) {
+        if self.is_unshared() {
+            // SAFETY: nothing else refers to the header, and the elements are not used again.
+            if let Owner::Block(block) = unsafe { &mut self.0.as_mut().owner } {
+                block.release();
+            }
+        }
+    }
 }
 
 #[inline]

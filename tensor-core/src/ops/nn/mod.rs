@@ -19,6 +19,7 @@ mod grid_sample;
 mod group_norm;
 mod instance_norm;
 mod interpolate;
+mod kv_cache;
 mod linear;
 mod loss;
 mod max_pool;
@@ -29,6 +30,7 @@ mod pool_options;
 mod regression;
 mod rotary;
 mod similarity;
+mod token_sampling;
 mod unfold;
 mod windows;
 
@@ -38,9 +40,11 @@ pub use conv_transpose::ConvTransposeOptions;
 pub use ctc::CtcOptions;
 pub use embedding_bag::{BagMode, EmbeddingBagOptions};
 pub use interpolate::{InterpolateMode, InterpolateOptions};
+pub(crate) use kv_cache::KvBuffers;
 pub use loss::{LossOptions, Reduction};
 pub use metric_loss::TripletOptions;
 pub use pool_options::PoolOptions;
+pub use token_sampling::Sampling;
 
 use crate::{
     dyn_tensor::{DynTensor, in_op},

@@ -115,10 +115,17 @@ impl Block {
         std::hint::black_box(Allocation::new(bytes, 1)).is_some() || Self::new(bytes, 1).is_some()
     }
 
+    /// Frees the memory now, so that it does not go to the cache.
+    pub(crate) fn release(&mut self) {
+        if let Some(allocation) = self.allocation.take() {
+            IN_USE.fetch_sub(allocation.bytes, Ordering::Relaxed);
+        }
+    }
+
     /// Gives up the whole allocation, padding included. The caller must free it with this layout.
     #[cfg(feature = "ndarray")]
     pub(crate) fn into_raw(mut self) -> (NonNull<u8>, alloc::Layout) {
-        let allocation = mem::ManuallyDrop::new(self.allocation.take().expect("only `drop` empties a block"));
+        let allocation = mem::ManuallyDrop::new(self.allocation.take().expect("the block is in use"));
         IN_USE.fetch_sub(allocation.bytes, Ordering::Relaxed);
         (allocation.base, allocation.layout)
     }
