@@ -24,6 +24,8 @@ TIERS = by_tier()
 TOLERANCES = {
     torch.float64: (1e-9, 1e-9),
     torch.float32: (1e-5, 2e-5),
+    torch.complex128: (1e-9, 1e-9),
+    torch.complex64: (1e-5, 2e-5),
     torch.float16: (1e-3, 2e-5),
     torch.bfloat16: (8e-3, 2e-5),
 }
@@ -49,6 +51,8 @@ def encode(value: Any, rng: random.Random | None = None) -> Any:
             "data": encode(value.flatten().tolist()),
             "noncontiguous": rng is not None and rng.random() < 0.4,
         }
+    if isinstance(value, complex):
+        return encode([value.real, value.imag])
     if isinstance(value, list):
         return [encode(item, rng) for item in value]
     if isinstance(value, dict):
@@ -58,10 +62,14 @@ def encode(value: Any, rng: random.Random | None = None) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def is_differentiable(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex())
+
+
 def map_floats(value: Any, function: Any) -> Any:
     if isinstance(value, list):
         return [map_floats(item, function) for item in value]
-    return function(value) if isinstance(value, torch.Tensor) and value.is_floating_point() else value
+    return function(value) if is_differentiable(value) else value
 
 
 def run(recipe: Recipe, arguments: Arguments) -> list[torch.Tensor]:
@@ -81,7 +89,7 @@ def gradients(recipe: Recipe, arguments: Arguments, draw: Draw) -> dict[str, Any
         name: value if name in recipe.constants else map_floats(value, track) for name, value in arguments.items()
     }
     outputs = run(recipe, tracked)
-    seeds = [draw.finite(list(output.shape)) if output.requires_grad else None for output in outputs]
+    seeds = [draw.of(output.dtype).finite(list(output.shape)) if output.requires_grad else None for output in outputs]
     for output, seed in zip(outputs, seeds, strict=True):
         if seed is not None:
             torch.autograd.backward(output, seed, retain_graph=True)
@@ -95,7 +103,7 @@ def gradients(recipe: Recipe, arguments: Arguments, draw: Draw) -> dict[str, Any
 
 def holds_floats(value: Any) -> bool:
     items = value if isinstance(value, list) else [value]
-    return any(isinstance(item, torch.Tensor) and item.is_floating_point() for item in items)
+    return any(map(is_differentiable, items))
 
 
 def record(op: str, recipe: Recipe, number: int, seed: int) -> dict[str, Any]:
@@ -107,13 +115,14 @@ def record(op: str, recipe: Recipe, number: int, seed: int) -> dict[str, Any]:
     encoded = {name: encode(value, rng) for name, value in arguments.items()}
     is_half = dtype in (torch.float16, torch.bfloat16)
     try:
-        wide = {name: map_floats(value, torch.Tensor.float) for name, value in arguments.items()}
-        outputs = map_floats(run(recipe, wide if is_half else arguments), lambda output: output.to(dtype))
+        wide = {name: map_floats(value, torch.Tensor.float) for name, value in arguments.items()} if is_half else arguments
+        # A result of the other kind, as the `abs` of a complex number is, keeps its dtype.
+        outputs = map_floats(run(recipe, wide), lambda out: out.to(dtype) if out.is_complex() == dtype.is_complex else out)
     except REFUSALS as error:
         return {**case, "args": encoded, "error": True, "reason": reason_of(error)}
     rtol, atol = TOLERANCES.get(dtype, (0.0, 0.0))
     try:
-        extra = gradients(recipe, arguments, draw) if dtype.is_floating_point and not is_half else {}
+        extra = gradients(recipe, arguments, draw) if (dtype.is_floating_point or dtype.is_complex) and not is_half else {}
     except (RuntimeError, IndexError):
         # PyTorch cannot differentiate some calls that it accepts, such as a scatter from a larger source.
         extra = {}

@@ -56,8 +56,8 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{
-        AlongAxis, DType, Device, Dim, DynTensor, Element, Float, IndexRead, IndexWrite, Integer, Numeric, Shape,
-        Tensor, Unfold, bf16, cuda, f16, manual_seed, no_grad,
+        AlongAxis, Complex, DType, Device, Dim, DynTensor, Element, Float, IndexRead, IndexWrite, Integer, Numeric,
+        Shape, Tensor, Unfold, bf16, cuda, f16, manual_seed, no_grad,
     };
     #[doc(no_inline)]
     pub use crate::{

@@ -14,6 +14,7 @@ Shape = list[int]
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 NUMBERS = [*FLOATS, torch.int64, torch.int32, torch.uint8]
 ALL = [*NUMBERS, torch.bool]
+COMPLEX = [torch.complex64, torch.complex128]
 
 
 @dataclass
@@ -21,6 +22,10 @@ class Draw:
     rng: random.Random
     dtype: torch.dtype
     nonfinite: bool
+
+    def of(self, dtype: torch.dtype) -> "Draw":
+        """The same stream, for another dtype."""
+        return Draw(self.rng, dtype, self.nonfinite)
 
     def between(self, low: int, high: int) -> int:
         return self.rng.randint(low, high)
@@ -54,6 +59,9 @@ class Draw:
     def number(self) -> Any:
         if self.dtype == torch.bool:
             return self.flag()
+        if self.dtype.is_complex:
+            part = self.of(self.dtype.to_real())
+            return complex(part.number(), part.number())
         if not self.dtype.is_floating_point:
             return self.between(0 if self.dtype == torch.uint8 else -9, 9)
         # Whole numbers often, so that there are ties and zeros.

@@ -38,7 +38,10 @@ pub use device::{
     cuda::api as cuda,
     empty_cache,
 };
-pub use dtype::{Bitwise, DType, Element, Float, Integer, Numeric, Scalar};
+pub use dtype::{
+    Bitwise, Complex, ComplexPart, DType, Element, Float, FloatOrComplex, Integer, Numeric, NumericOrComplex, Ordered,
+    Scalar,
+};
 pub use dyn_tensor::DynTensor;
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
@@ -94,7 +97,8 @@ pub mod shapes {
         shape::{ConvolveTransposed, FromColumns, PoolToLength, PoolToVolume, ToColumns, Volumes},
         shape::{EndsWith, LeadingAxes, NamedAxes, OneAxis, ReducedAxis, TwoAxes, WithLast},
         tensor::{
-            Accepts, CommonDType, Divisor, FloatOperand, IndexElement, IndexTensors, MaskElement, ScalarOf, Subtrahend,
+            Accepts, CommonDType, Divisor, FloatOperand, FloatOrComplexOperand, IndexElement, IndexTensors,
+            MaskElement, ScalarOf, Subtrahend,
         },
         tensor::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, PoolWindow},
         tensor::{Fractions, GridAxes},

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 use std::{collections::BTreeMap, env};
-use tenshape::{DType, Device, DynTensor, Scalar};
+use tenshape::{Complex, DType, Device, DynTensor, Scalar};
 
 #[derive(Deserialize)]
 pub struct Case {
@@ -44,6 +44,8 @@ fn to_dtype(name: &str) -> DType {
         "int32" => DType::I32,
         "uint8" => DType::U8,
         "bool" => DType::Bool,
+        "complex64" => DType::ComplexF32,
+        "complex128" => DType::ComplexF64,
         other => panic!("unknown dtype {other}"),
     }
 }
@@ -52,11 +54,16 @@ fn to_float(value: &Value) -> f64 {
     value.as_f64().or_else(|| value.as_str()?.parse().ok()).expect("a float")
 }
 
+fn to_complex(pair: &Value) -> Complex<f64> {
+    Complex::new(to_float(&pair[0]), to_float(&pair[1]))
+}
+
 pub fn to_tensor(value: &Value, device: Device) -> DynTensor {
     let dtype = to_dtype(value["dtype"].as_str().expect("a dtype"));
     let sizes = Vec::<usize>::deserialize(&value["shape"]).expect("a shape");
     let data = value["data"].as_array().expect("data").iter();
     let wide = match dtype.is_floating_point() {
+        _ if dtype.is_complex() => DynTensor::from_vec(data.map(to_complex).collect(), &sizes),
         true => DynTensor::from_vec(data.map(to_float).collect(), &sizes),
         false => DynTensor::from_vec(
             data.map(|x| x.as_i64().or(x.as_bool().map(i64::from)).expect("an integer")).collect(),
@@ -134,6 +141,9 @@ impl<'a> Args<'a> {
 
     pub fn scalar(&self, name: &str) -> Scalar {
         let value = &self.case.args[name];
+        if value.is_array() {
+            return to_complex(value).into();
+        }
         value.as_bool().map(Scalar::from).or(value.as_i64().map(Scalar::from)).unwrap_or_else(|| to_float(value).into())
     }
 

@@ -11,6 +11,7 @@
 mod apart;
 mod case;
 mod compare;
+mod complex;
 mod general;
 mod indexing;
 mod layers;

@@ -2,7 +2,7 @@
 
 use super::{
     case::{Args, Operand, device},
-    general, indexing, layers, losses, vision,
+    complex, general, indexing, layers, losses, vision,
 };
 use tenshape::{DynTensor, Result, Scalar};
 
@@ -27,6 +27,7 @@ pub fn call(op: &str, args: &Args<'_>) -> Option<Result<Vec<DynTensor>>> {
         .or_else(|| several(op, args))
         .or_else(|| general::call(op, args))
         .or_else(|| vision::call(op, args))
+        .or_else(|| complex::call(op.strip_prefix("complex.")?, args))
         .or_else(|| layers::call(op.strip_prefix("nn.functional.")?, args))
 }
 

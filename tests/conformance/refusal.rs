@@ -89,7 +89,7 @@ static RECORDED: LazyLock<HashMap<String, String>> =
     LazyLock::new(|| serde_json::from_str(include_str!("reasons.json")).expect("a map of ids to messages"));
 
 pub fn check(error: &Error, case: &Case) -> Result<(), String> {
-    let (message, op) = (error.to_string(), case.op.trim_start_matches("nn.functional."));
+    let (message, op) = (error.to_string(), case.op.rsplit('.').next().unwrap_or_default());
     let op = if op == "scaled_dot_product_attention_gqa" { "grouped_query_attention" } else { op };
     let variant = message.split_once(": ").and_then(|(named, _)| named.strip_prefix(op));
     if !variant.is_some_and(|variant| VARIANTS.contains(&variant)) {

@@ -115,7 +115,8 @@ fn on_the_device<T>(case: &Case, pass: impl FnOnce() -> T) -> Result<T, String> 
 
 /// How many single numbers the host must see: a size that depends on the data, or whether an operand is valid.
 fn needed_downloads(case: &Case) -> u64 {
-    match &*case.op {
+    match case.op.trim_start_matches("complex.") {
+        "div" if case.dtype.contains("complex") => 0,
         "nonzero" | "masked_select" => 1,
         "div" | "remainder" | "fmod" if !case.dtype.contains("float") => 1,
         op if op.starts_with("nn.functional.avg_pool") && !case.dtype.contains("float") => 1,

@@ -117,7 +117,6 @@ fn arrays_that_no_tensor_can_hold_are_refused() {
     for (name, cause) in [
         ("object.npy", "object array"),
         ("structured.npy", "structured array"),
-        ("complex.npy", "complex"),
         ("strings.npy", "strings"),
         ("dates.npy", "dates or durations"),
         ("rank9.npy", "rank 9"),

@@ -4,6 +4,8 @@
 mod case;
 #[path = "../conformance/compare.rs"]
 mod compare;
+#[path = "../conformance/complex.rs"]
+mod complex;
 #[path = "../conformance/general.rs"]
 mod general;
 #[path = "../conformance/indexing.rs"]

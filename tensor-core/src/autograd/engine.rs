@@ -104,6 +104,11 @@ impl Frontier {
                     "needs one element, not {}: reduce it first, or pass a gradient",
                     output.numel()
                 );
+                ensure!(
+                    !output.dtype().is_complex(),
+                    DType,
+                    "a loss must be real: take `abs` or `real` first, or pass a gradient"
+                );
                 DynTensor::untracked(Array::full(1, output.sizes(), output.dtype(), output.device())?)
             }
         };
@@ -315,6 +320,11 @@ impl<'a> Sink<'a> {
 
     pub(crate) fn input_device(&self, input: usize) -> Device {
         self.tracked(input).device
+    }
+
+    /// The number of inputs.
+    pub(crate) fn inputs(&self) -> usize {
+        self.node.inputs.len()
     }
 
     /// Whether this input's gradient is worth computing.

@@ -53,8 +53,9 @@ impl GradcheckOptions {
 
 /// Compares every derivative of `function` at `inputs` with a central finite difference.
 ///
-/// It checks the inputs that require a gradient, which must be `f64`. The error names the first derivative that is
-/// wrong. The cost grows with the product of the element counts, so keep the tensors small.
+/// It checks the inputs that require a gradient, which must be `f64` or `Complex<f64>`. The error names the first
+/// derivative that is wrong, and counts a complex number as two elements. The cost grows with the product of the element
+/// counts, so keep the tensors small.
 ///
 /// ```
 /// use tenshape::{autograd::gradcheck, prelude::*};
@@ -85,7 +86,7 @@ pub fn gradcheck_using<I: Tensors, O: Tensors>(
         let outputs = function(&replace(&inputs, values.iter().map(DynTensor::snapshot)))?;
         Ok(list(&outputs)
             .into_iter()
-            .filter(|output| output.dtype().is_floating_point())
+            .filter(|output| output.dtype().is_differentiable())
             .map(DynTensor::snapshot)
             .collect())
     };
@@ -103,7 +104,7 @@ fn check(
     let checked: Vec<usize> = (0..given.len()).filter(|&input| given[input].requires_grad()).collect();
     in_op("gradcheck", given, || {
         ensure!(!checked.is_empty(), Autograd, "no input requires a gradient");
-        let is_precise = checked.iter().all(|&input| given[input].dtype() == DType::F64);
+        let is_precise = checked.iter().all(|&input| given[input].dtype().to_real() == DType::F64);
         ensure!(is_precise, DType, "finite differences need f64 inputs; convert with `to_dtype`");
         Ok(())
     })?;
@@ -116,22 +117,19 @@ fn check(
 
     for &input in &checked {
         let analytic = jacobian(&outputs, &inputs[input])?;
-        let values = inputs[input].to_vec::<f64>()?;
+        let values = values_of(&inputs[input])?;
         for element in 0..values.len() {
             let mut moved_by = |step: f64| {
                 let (mut values, mut inputs) = (values.clone(), Vec::from_iter(inputs.iter().map(DynTensor::alias)));
                 values[element] += step;
                 inputs[input] = with_values(given[input], values)?;
                 inputs[input].requires_grad_(true)?;
-                function(&inputs)?
-                    .iter()
-                    .map(|output| DynTensor::untracked(output.array.cast(DType::F64)?).to_vec::<f64>())
-                    .collect::<Result<Vec<_>>>()
+                function(&inputs)?.iter().map(values_of).collect::<Result<Vec<_>>>()
             };
             let (above, below) = (moved_by(eps)?, moved_by(-eps)?);
             in_op("gradcheck", given, || {
                 let lengths = |outputs: &[Vec<f64>]| outputs.iter().map(Vec::len).collect::<Vec<_>>();
-                let expected: Vec<usize> = outputs.iter().map(DynTensor::numel).collect();
+                let expected: Vec<usize> = outputs.iter().map(count_values).collect();
                 ensure!(
                     lengths(&above) == expected && lengths(&below) == expected,
                     Shape,
@@ -161,14 +159,30 @@ fn check(
 fn jacobian(outputs: &[DynTensor], input: &DynTensor) -> Result<Vec<Vec<Vec<f64>>>> {
     let options = GradOptions::new().retain_graph(true).allow_unused(true);
     let row = |output: &DynTensor, position: usize| {
-        let one_hot = with_values(output, (0..output.numel()).map(|other| f64::from(other == position)).collect())?;
-        grad_using(output, input, Some(&one_hot), options)?.to_vec::<f64>()
+        let one_hot =
+            with_values(output, (0..count_values(output)).map(|other| f64::from(other == position)).collect())?;
+        values_of(&grad_using(output, input, Some(&one_hot), options)?)
     };
-    outputs.iter().map(|output| (0..output.numel()).map(|position| row(output, position)).collect()).collect()
+    outputs.iter().map(|output| (0..count_values(output)).map(|position| row(output, position)).collect()).collect()
+}
+
+/// The elements, or the parts of complex ones, in row-major order.
+#[on_demand]
+fn values_of(x: &DynTensor) -> Result<Vec<f64>> {
+    DynTensor::untracked(x.array.contiguous()?.as_reals().cast(DType::F64)?).to_vec()
+}
+
+#[on_demand]
+fn count_values(x: &DynTensor) -> usize {
+    x.numel() * if x.dtype().is_complex() { 2 } else { 1 }
 }
 
 /// An untracked tensor of these `values`, with the shape, dtype and device of `like`.
 #[on_demand]
 fn with_values(like: &DynTensor, values: Vec<f64>) -> Result<DynTensor> {
-    Ok(DynTensor::untracked(Array::from_vec(values, like.sizes()).cast(like.dtype())?.to(like.device())?))
+    let array = match like.dtype().is_complex() {
+        true => Array::from_vec(values, [like.numel(), 2].into_iter().collect()).as_complex()?.reshape(like.sizes())?,
+        false => Array::from_vec(values, like.sizes()),
+    };
+    Ok(DynTensor::untracked(array.cast(like.dtype())?.to(like.device())?))
 }

@@ -50,7 +50,7 @@ impl Recording {
         Some(recording)
     }
 
-    /// Makes the node, and puts the `results` that are floats in the graph.
+    /// Makes the node, and puts the `results` that can have gradients in the graph.
     #[inline]
     pub(super) fn finish(
         mut self,
@@ -62,7 +62,7 @@ impl Recording {
             self.save_outputs(results, aux);
         }
         if let [result] = results
-            && result.dtype().is_floating_point()
+            && result.dtype().is_differentiable()
         {
             let stamps_result = self.stamps_result;
             let node = self.into_node(name, smallvec![Output::of(&result.array)], op);
@@ -79,15 +79,15 @@ impl Recording {
     fn finish_many(self, name: &'static str, results: &mut [DynTensor], op: Box<dyn Backward>) {
         let node = self.into_node(name, results.iter().map(|result| Output::of(&result.array)).collect(), op);
         for (output, result) in results.iter_mut().enumerate() {
-            let is_float = result.dtype().is_floating_point();
-            result.tracking = is_float.then(|| Tracking::new(Edge { node: node.clone(), output }));
+            let can_track = result.dtype().is_differentiable();
+            result.tracking = can_track.then(|| Tracking::new(Edge { node: node.clone(), output }));
         }
     }
 
     fn save_outputs(&mut self, results: &[DynTensor], aux: Option<&DynTensor>) {
         let saved = self.saved.get_or_insert_default();
         for (output, result) in results.iter().enumerate().filter(|_| self.saves_results) {
-            let origin = if result.dtype().is_floating_point() { Origin::Output(output) } else { Origin::Constant };
+            let origin = if result.dtype().is_differentiable() { Origin::Output(output) } else { Origin::Constant };
             saved.push((result.array.snapshot_or_panic(), origin));
         }
         if let Some(aux) = aux.filter(|_| self.saves_aux) {

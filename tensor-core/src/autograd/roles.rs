@@ -10,19 +10,23 @@ use crate::{
 };
 
 impl DynTensor {
-    /// Tracks a leaf or freezes it. Only floats can be tracked.
+    /// Tracks a leaf or freezes it. Only floats and complex numbers can be tracked.
     ///
     /// A frozen leaf keeps its gradient, and gets no more. Freezing the clone of a leaf cuts it off from the original.
     pub fn requires_grad_(&mut self, requires_grad: bool) -> Result<&mut Self> {
         in_op("requires_grad_", &[self], || {
-            ensure!(!requires_grad || self.dtype().is_floating_point(), DType, "only floats can have gradients");
+            ensure!(
+                !requires_grad || self.dtype().is_differentiable(),
+                DType,
+                "only floats and complex numbers can have gradients"
+            );
             let can_stop = self.is_leaf() || self.is_clone_of_leaf();
             ensure!(requires_grad || can_stop, Autograd, "only a leaf can stop tracking; use `detach`");
             Ok(())
         })?;
         if requires_grad {
             self.set_role(Role::Tracked);
-        } else if self.dtype().is_floating_point() {
+        } else if self.dtype().is_differentiable() {
             self.freeze();
         }
         Ok(self)

@@ -168,12 +168,12 @@ impl DynTensor {
             return;
         }
         let Some(Tracking { edge, role, .. }) = &self.tracking else { return };
-        let (output, is_float) = (edge.target(), self.dtype().is_floating_point());
+        let (output, can_track) = (edge.target(), self.dtype().is_differentiable());
         if output.matches_metadata(&self.array) {
             output.leaf.iter().for_each(|leaf| leaf.note_write());
         } else {
             // No gradient of the old graph would fit, but it is still the same parameter.
-            let leaf = output.leaf.as_ref().filter(|_| is_float);
+            let leaf = output.leaf.as_ref().filter(|_| can_track);
             self.tracking = leaf.map(|leaf| Tracking::leaf(&self.array, *role, leaf.lineage));
         }
     }

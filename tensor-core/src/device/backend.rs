@@ -12,7 +12,7 @@ use crate::{
     layout::{AxisSet, Layout, Sizes},
 };
 
-/// Operands can have any strides, unless a method says otherwise.
+/// Operands can have any strides, unless a method says otherwise. None is complex: ops pass views of the parts.
 pub(crate) trait Backend {
     /// Computes `formula` in the type `compute` for each element of `out`. The operands broadcast, and have any dtype.
     ///
@@ -23,7 +23,8 @@ pub(crate) trait Backend {
     /// Runs several formulas in one pass. Returns the kernel's sums, with one of `epilogues` applied to each.
     ///
     /// # Safety
-    /// Each array that the kernel stores to meets the conditions on `out` in [`map`](Self::map).
+    /// Each array that the kernel stores to meets the conditions on `out` in [`map`](Self::map), or is one part of a
+    /// complex array that does.
     unsafe fn fuse(&self, kernel: &FusedKernel<'_>, epilogues: &[Epilogue]) -> Result<Vec<Array>>;
 
     /// Broadcasts and converts `source` into the view `window` of `out`.

@@ -19,7 +19,7 @@ pub(crate) struct FusedKernel<'a> {
     pub(crate) order: &'a Layout,
     /// Each is needed by a result.
     pub(crate) steps: &'a [FusedValue<'a>],
-    /// Values to convert and write to dense arrays of the shape.
+    /// Values to convert and write to arrays of the shape, each of which is dense or a part of a dense complex array.
     pub(crate) stores: &'a [(usize, &'a Array)],
     /// Values to add up, each into a new array whose sizes broadcast to the shape.
     pub(crate) sums: &'a [(usize, Sizes)],

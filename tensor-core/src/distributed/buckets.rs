@@ -60,11 +60,7 @@ impl Bucket {
             for (number, window) in &self.members {
                 let array = tensor(*number)?;
                 if window.numel() > 0 {
-                    self.device.backend().copy(
-                        array.as_ref().map_or(Input::Scalar(0.into()), Input::Array),
-                        &flat,
-                        window,
-                    )?;
+                    flat.copy_from(array.as_ref().map_or(Input::Scalar(0.into()), Input::Array), window)?;
                 }
             }
             Ok(flat)

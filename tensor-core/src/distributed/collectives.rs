@@ -172,7 +172,9 @@ impl World {
 }
 
 fn check_op(x: &DynTensor, op: ReduceOp) -> Result<()> {
-    ensure!(op != ReduceOp::Avg || x.dtype().is_floating_point(), DType, "only floats can be averaged");
+    ensure!(op != ReduceOp::Avg || x.dtype().is_differentiable(), DType, "only floats can be averaged");
+    let is_linear = matches!(op, ReduceOp::Sum | ReduceOp::Avg);
+    ensure!(is_linear || !x.dtype().is_complex(), DType, "complex numbers can only be summed or averaged");
     Ok(())
 }
 

@@ -35,13 +35,14 @@ impl Transfer {
 
     pub(super) fn call(&self) -> Call {
         let (source, result) = (self.source.as_ref().unwrap_or(&self.result), &self.result);
-        let count = source.numel().min(result.numel());
+        // Complex numbers travel as their parts.
+        let count = source.numel().min(result.numel()) * if result.dtype().is_complex() { 2 } else { 1 };
         Call {
             collective: self.collective,
             send: source.start(),
             receive: result.start(),
             count,
-            dtype: result.dtype(),
+            dtype: result.dtype().to_real(),
         }
     }
 }

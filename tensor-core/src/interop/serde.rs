@@ -1,6 +1,6 @@
 //! Tensors as `{"shape": [2], "data": {"f32": [1.0, 2.0]}}`, in any of serde's formats.
 
-use crate::{DType, DynTensor, Element, Result, Scalar, Shape, Tensor, bf16, f16};
+use crate::{Complex, ComplexPart, DType, DynTensor, Element, Result, Scalar, Shape, Tensor, bf16, f16};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use std::{fmt, marker::PhantomData};
 
@@ -12,12 +12,12 @@ struct Record {
 }
 
 macro_rules! data {
-    ($($dtype:ident($element:ty as $wire:ty),)*) => {
+    ($($(#[$tag:meta])* $dtype:ident($element:ty as $wire:ty),)*) => {
         /// The elements in row-major order. Binary formats store a variant's position, so new ones go last.
         #[derive(Serialize, Deserialize)]
         #[serde(rename_all = "lowercase")]
         enum Data {
-            $($dtype(Vec<$wire>),)*
+            $($(#[$tag])* $dtype(Vec<$wire>),)*
         }
 
         impl Data {
@@ -45,6 +45,8 @@ data! {
     I32(i32 as i32),
     U8(u8 as u8),
     Bool(bool as bool),
+    #[serde(rename = "Complex<f32>")] ComplexF32(Complex<f32> as [Real<f32>; 2]),
+    #[serde(rename = "Complex<f64>")] ComplexF64(Complex<f64> as [Real<f64>; 2]),
 }
 
 /// The serialised form of an element of type `T`.
@@ -70,6 +72,16 @@ impl<T: Element, F: Element> Wire<T> for Real<F> {
 
     fn take(self) -> T {
         Into::<Scalar>::into(self.0).to()
+    }
+}
+
+impl<P: ComplexPart> Wire<Complex<P>> for [Real<P>; 2] {
+    fn send(Complex { re, im }: Complex<P>) -> Self {
+        [Real(re), Real(im)]
+    }
+
+    fn take(self) -> Complex<P> {
+        Complex::new(self[0].0, self[1].0)
     }
 }
 

@@ -38,6 +38,11 @@ impl StoredType {
         }
     }
 
+    /// The bytes that a change of byte order reverses.
+    fn word_size(self) -> usize {
+        if let Self::As(dtype) = self { dtype.to_real().itemsize() } else { self.itemsize() }
+    }
+
     /// The dtype that it loads as. A type that we lack widens further if `wanted` asks for that.
     fn dtype(self, wanted: Option<DType>) -> DType {
         match self {
@@ -117,7 +122,7 @@ impl Contents {
     /// Turns stored elements into valid ones in this machine's byte order.
     fn normalize(&self, piece: &mut [u8]) {
         if self.big_endian != cfg!(target_endian = "big") {
-            swap_bytes(piece, self.stored.itemsize());
+            swap_bytes(piece, self.stored.word_size());
         }
         if let StoredType::As(DType::Bool) = self.stored {
             // NumPy takes any other byte for true, but in Rust it would be undefined behaviour.
@@ -188,7 +193,7 @@ fn write_array(array: &Array, out: &mut dyn Write) -> Result<()> {
     let bytes = unsafe { slice::from_raw_parts(array.start(), array.numel() * itemsize) };
     if cfg!(target_endian = "big") {
         let mut swapped = bytes.to_vec();
-        swap_bytes(&mut swapped, itemsize);
+        swap_bytes(&mut swapped, StoredType::As(array.dtype()).word_size());
         return out.write_all(&swapped).map_err(failed);
     }
     out.write_all(bytes).map_err(failed)

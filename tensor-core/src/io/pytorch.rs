@@ -136,6 +136,9 @@ fn describe(entries: &[(String, PickleValue)]) -> String {
 fn refused(error: PytorchError) -> Error {
     match error {
         PytorchError::Io(error) | PytorchError::Pickle(PickleError::Io(error)) => failed(error),
+        PytorchError::Pickle(PickleError::UnsupportedType(kind)) if kind.contains("Complex") => {
+            error!(Format, "it holds a {kind}, which cannot be read; save `torch.view_as_real(z)`, or use safetensors")
+        }
         PytorchError::Pickle(PickleError::UnsupportedType(kind)) => {
             error!(Format, "it holds more than plain tensors, or a dtype that tensors lack: {kind}")
         }

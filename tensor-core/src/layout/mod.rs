@@ -1,5 +1,6 @@
 //! Sizes, strides and offsets: where a tensor's elements are in its buffer, and the order to iterate over them.
 
+mod complex;
 mod format;
 mod plan;
 mod sizes;

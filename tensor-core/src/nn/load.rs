@@ -130,16 +130,20 @@ pub(crate) struct Mismatches {
 }
 
 impl Mismatches {
-    /// Removes the tensor `name`, and returns it if it has the shape and dtype of `like`. All float dtypes match.
+    /// Removes the tensor `name`, and returns it if it has the shape and dtype of `like`. All float dtypes match,
+    /// and so do the complex ones.
     pub(crate) fn take(&mut self, tensors: &mut StateDict, name: &str, like: &DynTensor) -> Option<DynTensor> {
         let Some(tensor) = tensors.remove(name) else {
             self.missing.push(format!("{name:?}"));
             return None;
         };
         let (found, expected) = (tensor.dtype(), like.dtype());
+        let is_alike = found == expected
+            || (found.is_floating_point() && expected.is_floating_point())
+            || (found.is_complex() && expected.is_complex());
         if tensor.size() != like.size() {
             self.misshapen.push(format!("{name:?} is {:?} but should be {:?}", tensor.size(), like.size()));
-        } else if found != expected && !(found.is_floating_point() && expected.is_floating_point()) {
+        } else if !is_alike {
             self.mistyped.push(format!("{name:?} is {found} but should be {expected}"));
         } else {
             return Some(tensor);

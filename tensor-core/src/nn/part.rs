@@ -4,8 +4,8 @@ use std::fmt::{Debug, Display, Write};
 
 use super::buffer::BufferState;
 use crate::{
-    DType, Device, Dim, DynTensor, Float, Result, Shape, Tensor, autograd::tensors::sealed::Single, error::bail,
-    seal::Seal,
+    DType, Device, Dim, DynTensor, FloatOrComplex, Result, Shape, Tensor, autograd::tensors::sealed::Single,
+    error::bail, seal::Seal,
 };
 
 /// Anything that can be part of a model, or that an optimiser can step.
@@ -157,7 +157,7 @@ pub(crate) fn walk_mut<'a>(
 }
 
 #[diagnostic::do_not_recommend]
-impl<S: Shape, T: Float> Part for Tensor<S, T> {
+impl<S: Shape, T: FloatOrComplex> Part for Tensor<S, T> {
     fn walk<'a>(&'a self, walker: &mut Walker<'_, Item<'a>>) {
         walker.found(Found::Parameter(self.as_dyn()));
     }

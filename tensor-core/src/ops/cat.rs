@@ -90,6 +90,9 @@ impl Op for Cat {
 
     fn fast_path(&self, inputs: &[Arg<'_>]) -> Offer {
         let ([first], (parts, sizes)) = (expect_tensors(inputs), self.parts(inputs)?);
+        if first.dtype().is_complex() {
+            return Ok(None);
+        }
         fast_path!(first.device(), cat(&parts, self.axis, sizes))
     }
 
@@ -103,7 +106,7 @@ impl Op for Cat {
             for part in parts {
                 let length = part.sizes()[self.axis];
                 let window = out.layout().narrow(self.axis, start, length, 1);
-                out.device().backend().copy(Input::Array(part), &out, &window)?;
+                out.copy_from(Input::Array(part), &window)?;
                 start += length;
             }
             out.note_bounds(bounds.flatten());

@@ -2,7 +2,7 @@
 
 use crate::{
     catch::OrPanic,
-    dtype::{DType, Element, Scalar, with_element},
+    dtype::{Complex, DType, Element, Scalar, with_any_element},
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
 };
@@ -33,7 +33,8 @@ impl DynTensor {
 
     fn is_within(&self, other: &Self, rtol: f64, atol: f64) -> Result<Self> {
         self.check_compatible(other)?;
-        let (left, right) = (self.detach().to_dtype(DType::F64)?, other.detach().to_dtype(DType::F64)?);
+        let wide = if self.dtype().is_complex() { DType::ComplexF64 } else { DType::F64 };
+        let (left, right) = (self.detach().to_dtype(wide)?, other.detach().to_dtype(wide)?);
         let distance = (left - &right)?.abs()?;
         let is_near = distance.le(((right.abs()? * rtol)? + atol)?)?.logical_and(distance.isfinite()?)?;
         is_near.logical_or(self.eq(other)?)
@@ -51,7 +52,7 @@ impl DynTensor {
         }
         self.size() == other.size()
             && self.check_compatible(other).is_ok()
-            && with_element!(self.dtype(), T => each::<T>(self, other, &holds))
+            && with_any_element!(self.dtype(), T => each::<T>(self, other, &holds))
     }
 }
 
@@ -68,6 +69,7 @@ fn distance(left: Scalar, right: Scalar) -> f64 {
     match (left, right) {
         _ if left == right => 0.0,
         (Scalar::Int(left), Scalar::Int(right)) => left.abs_diff(right) as f64,
+        (Scalar::Complex(left), Scalar::Complex(right)) => (left - right).norm(),
         _ => (left.to::<f64>() - right.to::<f64>()).abs(),
     }
 }
@@ -109,13 +111,14 @@ impl RelativeEq for DynTensor {
 
     fn relative_eq(&self, other: &Self, epsilon: f64, max_relative: f64) -> bool {
         self.all_pairs(other, |left, right| {
-            let (distance, largest) = (distance(left, right), left.to::<f64>().abs().max(right.to::<f64>().abs()));
+            let size = |value: Scalar| value.to::<Complex<f64>>().norm();
+            let (distance, largest) = (distance(left, right), size(left).max(size(right)));
             distance <= epsilon || (distance.is_finite() && distance <= largest * max_relative)
         })
     }
 }
 
-/// Units in the last place are those of the tensors' own dtype.
+/// Units in the last place are those of the tensors' own dtype, and are counted for each part of a complex number.
 #[on_demand]
 impl UlpsEq for DynTensor {
     fn default_max_ulps() -> u32 {
@@ -123,11 +126,17 @@ impl UlpsEq for DynTensor {
     }
 
     fn ulps_eq(&self, other: &Self, epsilon: f64, max_ulps: u32) -> bool {
-        let dtype = self.dtype();
-        self.all_pairs(other, |left, right| {
+        let dtype = self.dtype().to_real();
+        let is_near = |left: Scalar, right: Scalar| {
             let distance = distance(left, right);
             let is_within_ulps = || ordinal(left, dtype).abs_diff(ordinal(right, dtype)) <= max_ulps.into();
             distance <= epsilon || (dtype.is_floating_point() && !distance.is_nan() && is_within_ulps())
+        };
+        self.all_pairs(other, |left, right| match (left, right) {
+            (Scalar::Complex(x), Scalar::Complex(y)) => {
+                is_near(x.re.into(), y.re.into()) && is_near(x.im.into(), y.im.into())
+            }
+            _ => is_near(left, right),
         })
     }
 }

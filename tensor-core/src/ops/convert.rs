@@ -18,13 +18,17 @@ impl DynTensor {
         in_op("to", &[self], || ToDevice(device).apply([self]))
     }
 
-    /// The values as `dtype`. Floats become integers by dropping the fraction, and integers wrap.
+    /// The values as `dtype`. Floats become integers by dropping the fraction, and integers wrap. Complex numbers
+    /// convert only to each other and to `bool`.
     #[track_caller]
     pub fn to_dtype(&self, dtype: DType) -> Result<Self> {
         if dtype == self.dtype() {
             return Ok(self.alias().into_view());
         }
-        in_op("to_dtype", &[self], || Cast(dtype).apply([self]))
+        in_op("to_dtype", &[self], || match dtype {
+            DType::Bool if self.dtype().is_complex() => self.ne(0),
+            _ => Cast(dtype).apply([self]),
+        })
     }
 
     /// The tensor in row-major order with no gaps, copied only if it is not so already.
@@ -77,11 +81,13 @@ impl Op for Cast {
     }
 
     fn is_differentiable(&self, _: usize) -> bool {
-        self.0.is_floating_point()
+        self.0.is_differentiable()
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        sink.accumulate(0, g.into_dtype(sink.input_dtype(0))?)
+        let dtype = sink.input_dtype(0);
+        let g = if g.dtype().is_complex() && !dtype.is_complex() { g.real()? } else { g };
+        sink.accumulate(0, g.into_dtype(dtype)?)
     }
 }
 

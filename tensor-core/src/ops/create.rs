@@ -169,6 +169,7 @@ fn filled(name: &'static str, sizes: &[usize], value: Scalar, dtype: DType, devi
 
 fn arange(range @ [first, last, by]: [Scalar; 3], dtype: DType, device: Device) -> Result<DynTensor> {
     Class::Numeric.check(dtype)?;
+    range.iter().try_for_each(|number| number.into_real().map(drop))?;
     let [start, end, step] = range.map(Scalar::to::<f64>);
     ensure!(start.is_finite() && end.is_finite(), Value, "the range from {first} to {last} is not finite");
     let integers = if let [Scalar::Int(start), Scalar::Int(end), Scalar::Int(step)] = range {

@@ -43,7 +43,7 @@ impl DynTensor {
             let (wanted, given) = (parsed.inputs.len(), operands.len());
             ensure!(wanted == given, Value, "{equation:?} has {wanted} operands, but {given} are given");
             operands.iter().try_for_each(|operand| operands[0].check_compatible(operand))?;
-            Class::Numeric.check(operands[0].dtype())?;
+            Class::NumericOrComplex.check(operands[0].dtype())?;
             let dtype = operands[0].dtype();
             evaluate(&parsed, operands)?.to_dtype(if parsed.is_plain_sum() { dtype.sum() } else { dtype })
         })

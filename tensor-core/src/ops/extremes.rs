@@ -4,7 +4,7 @@ use super::reduce::{reduce, reduction_forms};
 use crate::{
     autograd::{Arg, Op, Saver, Sink, expect_tensors, no_gradient},
     device::{Array, Epilogue, Offer, Reduction, fast_path},
-    dtype::DType,
+    dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
     layout::{AxisSet, scalar_axis},
@@ -114,6 +114,7 @@ impl Op for Extreme {
 
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
         let [x] = expect_tensors(inputs);
+        Class::Ordered.check(x.dtype())?;
         ensure!(self.axes.count(x.size()) > 0, Shape, "there are no elements to choose from");
         Ok(())
     }
@@ -160,6 +161,7 @@ struct ArgExtreme {
 impl Op for ArgExtreme {
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
         let [x] = expect_tensors(inputs);
+        Class::Ordered.check(x.dtype())?;
         ensure!(x.dim_size(self.dim)? > 0, Shape, "there are no elements to choose from");
         Ok(())
     }

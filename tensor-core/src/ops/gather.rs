@@ -166,7 +166,8 @@ impl Op for Gather {
             return Array::full(0, index.sizes(), x.dtype(), x.device());
         }
         let [x, index] = IndexedView::locate(self.view.as_deref(), &x.array, &index.array)?;
-        x.device().backend().gather(&x, self.axis, &index)
+        let gather = |x: &Array| x.device().backend().gather(x, self.axis, &index);
+        if x.dtype().is_complex() { x.move_parts(&gather) } else { gather(&x) }
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

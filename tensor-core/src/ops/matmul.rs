@@ -41,7 +41,7 @@ impl DynTensor {
 
     fn matmul_as(&self, other: &Self, dtype: DType, zeros: Zeros) -> Result<Self> {
         self.check_compatible(other)?;
-        Class::Numeric.check(self.dtype())?;
+        Class::NumericOrComplex.check(self.dtype())?;
         ensure!(
             self.ndim() > 0 && other.ndim() > 0,
             Shape,
@@ -114,6 +114,9 @@ impl DynTensor {
 
     /// The product of operands of at least two dims, whose inner sizes agree.
     fn product(&self, other: &Self, dtype: DType, zeros: Zeros) -> Result<Self> {
+        if dtype.is_complex() {
+            return Ok(self.complex_matmul(other)?.with_grad_fn("MmBackward0"));
+        }
         Matmul { dtype, zeros, is_batched: self.ndim().max(other.ndim()) > 2, is_transposed: [false; 2] }
             .apply([self, other])
     }

@@ -7,6 +7,7 @@ mod accumulate;
 mod cat;
 mod cdist;
 mod compare;
+mod complex;
 mod convert;
 mod covariance;
 mod create;

@@ -31,6 +31,10 @@ impl DynTensor {
     /// finite values. In PyTorch `nan` is 0 unless given.
     pub fn nan_to_num(&self, nan: f64, posinf: Option<f64>, neginf: Option<f64>) -> Result<Self> {
         in_op("nan_to_num", &[self], || {
+            if self.dtype().is_complex() {
+                let [real, imaginary] = [self.real()?, self.imag()?].map(|part| part.nan_to_num(nan, posinf, neginf));
+                return Self::complex(&real?, &imaginary?);
+            }
             if !self.dtype().is_floating_point() {
                 return Ok(self.snapshot());
             }

@@ -9,7 +9,7 @@ use crate::{
     dtype::Class,
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
-    layout::AxisSet,
+    layout::{AxisSet, MAX_RANK},
     scalar::{Rescaling, with_lane},
 };
 use tenshape_macros::on_demand;
@@ -28,6 +28,17 @@ impl DynTensor {
     }
 
     fn norm_axes(&self, axes: AxisSet, p: f64, keepdim: bool) -> Result<Self> {
+        if self.dtype().is_complex() {
+            return match p {
+                // This is smooth where an element is 0, and `abs` is not.
+                2.0 if self.ndim() < MAX_RANK => {
+                    let with_parts = (0..=self.ndim()).filter(|&axis| axes.contains(axis) || axis == self.ndim());
+                    let norm = self.view_as_real()?.norm_axes(with_parts.collect(), p, keepdim)?;
+                    if keepdim { norm.squeeze(-1) } else { Ok(norm) }
+                }
+                _ => self.abs()?.norm_axes(axes, p, keepdim),
+            };
+        }
         Class::Float.check(self.dtype())?;
         ensure!(!p.is_nan(), Value, "`p` cannot be NaN");
         let x = self.widened()?;

@@ -2,7 +2,7 @@
 
 use crate::{
     device::Device,
-    dtype::{DType, Scalar, with_element},
+    dtype::{Complex, DType, Scalar, with_any_element},
     dyn_tensor::DynTensor,
     error::Result,
 };
@@ -49,7 +49,8 @@ impl DynTensor {
     /// What the printed values do not show.
     fn suffixes(&self) -> impl Iterator<Item = String> {
         let is_empty = self.numel() == 0;
-        let is_implied = self.dtype() == DType::F32 || (!is_empty && matches!(self.dtype(), DType::I64 | DType::Bool));
+        let is_implied = self.dtype() == DType::F32
+            || (!is_empty && matches!(self.dtype(), DType::I64 | DType::Bool | DType::ComplexF32));
         let sizes = self.size().iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
         [
             (self.device() != Device::Cpu).then(|| format!("device='{}'", self.device())),
@@ -70,6 +71,13 @@ struct Printer {
     values: Vec<Scalar>,
     /// For each dim, how many positions are shown, and whether some between them are left out.
     dims: Vec<(usize, bool)>,
+    /// That of real elements, or of the real parts.
+    style: Style,
+    imaginary_style: Option<Style>,
+}
+
+/// How a list of real numbers is written.
+struct Style {
     notation: Notation,
     precision: usize,
     width: usize,
@@ -93,7 +101,46 @@ impl Printer {
             .collect();
         let mut values = Vec::new();
         collect_edges(&tensor.detach(), &dims, &mut values)?;
+        if !tensor.dtype().is_complex() {
+            return Ok(Self { style: Style::of(&values, precision), imaginary_style: None, values, dims });
+        }
+        let style = |part: fn(Complex<f64>) -> f64| {
+            Style::of(&Vec::from_iter(values.iter().map(|value| part(value.to()).into())), precision)
+        };
+        Ok(Self { style: style(|z| z.re), imaginary_style: Some(style(|z| z.im)), values, dims })
+    }
 
+    fn element(&self, value: Scalar) -> String {
+        let padded = |value: Scalar| format!("{:>1$}", self.style.spell(value), self.style.width);
+        let (Scalar::Complex(Complex { re, im }), Some(style)) = (value, &self.imaginary_style) else {
+            return padded(value);
+        };
+        let imaginary = style.spell(im.into());
+        format!("{}{}{imaginary}j", padded(re.into()), if imaginary.starts_with('-') { "" } else { "+" })
+    }
+
+    fn print(&self) -> String {
+        self.block(&self.values, &self.dims, OPENING.len())
+    }
+
+    fn block(&self, values: &[Scalar], dims: &[(usize, bool)], indent: usize) -> String {
+        let [(shown, is_cut), inner @ ..] = dims else { return self.element(values[0]) };
+        let mut items: Vec<String> =
+            values.chunks(values.len() / shown).map(|part| self.block(part, inner, indent + 1)).collect();
+        if *is_cut {
+            items.insert(EDGE_ITEMS, if inner.is_empty() { " ..." } else { "..." }.into());
+        }
+        if inner.is_empty() {
+            let width = self.style.width + self.imaginary_style.as_ref().map_or(0, |style| style.width + 1);
+            let per_line = ((LINE_WIDTH - indent) / (width + 2)).max(1);
+            items = items.chunks(per_line).map(|line| line.join(", ")).collect();
+        }
+        format!("[{}]", items.join(&format!(",{}{}", "\n".repeat(inner.len().max(1)), " ".repeat(indent + 1))))
+    }
+}
+
+impl Style {
+    fn of(values: &[Scalar], precision: usize) -> Self {
         // Zeros, infinities and NaN have no say in the notation or the width.
         let has_say = |value: &&Scalar| !matches!(value, Scalar::Float(value) if *value == 0.0 || !value.is_finite());
         let sizes = values.iter().filter(has_say).map(|value| value.to::<f64>().abs());
@@ -105,10 +152,9 @@ impl Printer {
         } else {
             Notation::Decimal
         };
-        let mut printer = Self { values, dims, notation, precision, width: 1 };
-        printer.width =
-            printer.values.iter().filter(has_say).map(|&value| printer.spell(value).len()).max().unwrap_or(1);
-        Ok(printer)
+        let mut style = Self { notation, precision, width: 1 };
+        style.width = values.iter().filter(has_say).map(|&value| style.spell(value).len()).max().unwrap_or(1);
+        style
     }
 
     fn spell(&self, value: Scalar) -> String {
@@ -124,30 +170,12 @@ impl Printer {
             }
         }
     }
-
-    fn print(&self) -> String {
-        self.block(&self.values, &self.dims, OPENING.len())
-    }
-
-    fn block(&self, values: &[Scalar], dims: &[(usize, bool)], indent: usize) -> String {
-        let [(shown, is_cut), inner @ ..] = dims else { return format!("{:>1$}", self.spell(values[0]), self.width) };
-        let mut items: Vec<String> =
-            values.chunks(values.len() / shown).map(|part| self.block(part, inner, indent + 1)).collect();
-        if *is_cut {
-            items.insert(EDGE_ITEMS, if inner.is_empty() { " ..." } else { "..." }.into());
-        }
-        if inner.is_empty() {
-            let per_line = ((LINE_WIDTH - indent) / (self.width + 2)).max(1);
-            items = items.chunks(per_line).map(|line| line.join(", ")).collect();
-        }
-        format!("[{}]", items.join(&format!(",{}{}", "\n".repeat(inner.len().max(1)), " ".repeat(indent + 1))))
-    }
 }
 
 /// Reads only the elements that are shown, so that printing a huge tensor is cheap.
 fn collect_edges(tensor: &DynTensor, dims: &[(usize, bool)], values: &mut Vec<Scalar>) -> Result<()> {
     if dims.iter().all(|&(_, is_cut)| !is_cut) {
-        with_element!(tensor.dtype(), T => values.extend(tensor.to_vec::<T>()?.into_iter().map(Scalar::from)));
+        with_any_element!(tensor.dtype(), T => values.extend(tensor.to_vec::<T>()?.into_iter().map(Scalar::from)));
         return Ok(());
     }
     let (shown, is_cut) = (dims[0].0 as isize, dims[0].1);

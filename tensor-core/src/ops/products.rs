@@ -47,7 +47,7 @@ impl DynTensor {
     /// broadcast.
     pub fn cross(&self, other: &Self, dim: isize) -> Result<Self> {
         in_op("cross", &[self, other], || {
-            Class::Numeric.check(self.dtype())?;
+            Class::NumericOrComplex.check(self.dtype())?;
             self.check_compatible(other)?;
             ensure!(self.ndim() == other.ndim(), Shape, "the operands must have the same rank");
             let axis = axis(dim, self.ndim())?;
@@ -138,6 +138,7 @@ impl DynTensor {
             let scaled = |x: Self, factor: Scalar| match factor.to::<f64>() {
                 1.0 => Ok(x),
                 0.0 if x.dtype().is_floating_point() => x.mul_or_zero(factor),
+                0.0 if x.dtype().is_complex() => Self::complex(&x.real()?.mul_or_zero(0)?, &x.imag()?.mul_or_zero(0)?),
                 _ => x * factor,
             };
             let sum = (scaled(product, alpha)? + scaled(self.widened()?, beta)?)?;

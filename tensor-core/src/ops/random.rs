@@ -12,18 +12,22 @@ use crate::{
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure},
+    layout::checked_sizes,
 };
 
 impl DynTensor {
-    /// Uniform draws from `0..1`.
+    /// Uniform draws from `0..1`. Each part of a complex number is one.
     pub fn rand(sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
         let bits = dtype.mantissa_digits();
         in_op("rand", &[], || draw_floats(Distribution::Uniform { bits }, sizes, dtype, device))
     }
 
-    /// Draws from the standard normal distribution.
+    /// Draws from the standard normal distribution. Each part of a complex number has half the variance.
     pub fn randn(sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
-        in_op("randn", &[], || draw_floats(Distribution::Normal, sizes, dtype, device))
+        in_op("randn", &[], || {
+            let draws = draw_floats(Distribution::Normal, sizes, dtype, device)?;
+            if dtype.is_complex() { draws * std::f64::consts::FRAC_1_SQRT_2 } else { Ok(draws) }
+        })
     }
 
     /// Uniform draws from the integers in `low..high`.
@@ -125,6 +129,11 @@ fn check_exact(low: i64, high: i64, dtype: DType) -> Result<()> {
 }
 
 fn draw_floats(distribution: Distribution, sizes: &[usize], dtype: DType, device: Device) -> Result<DynTensor> {
+    if dtype.is_complex() {
+        let sizes = checked_sizes(sizes)?;
+        let pairs = draw_floats(distribution, &[sizes.iter().product(), 2], dtype.to_real(), device)?;
+        return Ok(DynTensor::untracked(pairs.array.as_complex()?.reshape(sizes)?));
+    }
     Class::Float.check(dtype)?;
     draw(distribution, sizes, dtype.compute(), dtype, device)
 }

@@ -79,6 +79,11 @@ pub(super) fn reduce(
     keepdim: bool,
     epilogue: Epilogue,
 ) -> Result<Array> {
+    if x.dtype().is_complex() {
+        assert!(reduction == Reduction::Sum, "only a sum keeps the parts apart");
+        let epilogue = Epilogue { dtype: x.dtype().to_real(), ..epilogue };
+        return x.map_parts(&|part| reduce(reduction, part, axes, keepdim, epilogue));
+    }
     let sizes = axes.reduce(x.sizes(), keepdim);
     if x.numel() == 0 {
         // The only minimum that is taken of nothing is that of `all`.
@@ -121,7 +126,7 @@ impl Op for Mean {
 
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
         let [x] = expect_tensors(inputs);
-        Class::Float.check(x.dtype())
+        Class::FloatOrComplex.check(x.dtype())
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
@@ -148,6 +153,9 @@ impl Op for Prod {
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
         let [x] = expect_tensors(inputs);
+        if x.dtype().is_complex() {
+            return Ok(x.complex_prod(self.axes, self.keepdim)?.array);
+        }
         reduce(Reduction::Product, &x.array, self.axes, self.keepdim, Epilogue::total(x.dtype().sum()))
     }
 
@@ -161,6 +169,7 @@ impl Op for Prod {
             Some(axis) if axes != AxisSet::ALL => product_of_others(&x, axis as isize)?,
             _ => product_of_others(&x.flatten(0, -1)?, 0)?.reshape_to(x.sizes())?,
         };
+        let others = if x.dtype().is_complex() { others.conj()? } else { others };
         sink.accumulate(0, (others * g.widened()?.with_kept_dims(axes, x.size())?)?.into_dtype(g.dtype())?)
     }
 }
@@ -192,7 +201,7 @@ impl Op for AllOrAny {
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
         let [x] = expect_tensors(inputs);
         let epilogue = Epilogue::total(if x.dtype() == DType::U8 { DType::U8 } else { DType::Bool });
-        reduce(self.reduction, &x.array.cast(DType::Bool)?, self.axes, self.keepdim, epilogue)
+        reduce(self.reduction, &x.alias().into_dtype(DType::Bool)?.array, self.axes, self.keepdim, epilogue)
     }
 
     no_gradient!();

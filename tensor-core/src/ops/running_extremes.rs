@@ -26,6 +26,7 @@ impl DynTensor {
     pub fn logcumsumexp(&self, dim: isize) -> Result<Self> {
         in_op("logcumsumexp", &[self], || {
             Class::Float.check(self.dtype())?;
+            Class::Ordered.check(self.dtype())?;
             let (axis, x) = (scalar_axis(dim, self.ndim())?, self.snapshot().widened()?.at_least_1d()?);
             let totals = running_logaddexp(&x.reshape_to(around(x.size(), axis))?)?;
             Ok(totals.reshape_to(self.sizes())?.into_dtype(self.dtype())?.with_grad_fn("LogcumsumexpBackward0"))

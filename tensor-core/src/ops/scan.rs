@@ -19,7 +19,10 @@ impl DynTensor {
 
     /// The running product along `dim`. Integers and bools give `i64`.
     pub fn cumprod(&self, dim: isize) -> Result<Self> {
-        in_op("cumprod", &[self], || Cumprod { dim }.apply([self]))
+        in_op("cumprod", &[self], || match self.dtype().is_complex() {
+            true => Ok(self.complex_cumprod(dim)?.with_grad_fn("CumprodBackward0")),
+            false => Cumprod { dim }.apply([self]),
+        })
     }
 }
 
@@ -125,5 +128,8 @@ pub(super) fn scan(reduction: Reduction, x: &DynTensor, dim: isize) -> Result<Ar
     if x.ndim() == 0 || x.numel() == 0 {
         return x.array.cast(x.dtype().sum())?.independent();
     }
-    x.device().backend().scan(reduction, &x.array, axis(dim, x.ndim())?)
+    let axis = axis(dim, x.ndim())?;
+    let scan = |x: &Array| x.device().backend().scan(reduction, x, axis);
+    assert!(reduction == Reduction::Sum || !x.dtype().is_complex(), "only a sum keeps the parts apart");
+    if x.dtype().is_complex() { x.array.map_parts(&scan) } else { scan(&x.array) }
 }

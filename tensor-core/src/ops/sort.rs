@@ -3,7 +3,7 @@
 use crate::{
     autograd::{Arg, Op, expect_tensors, no_gradient},
     device::Array,
-    dtype::DType,
+    dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
     layout::scalar_axis,
@@ -49,6 +49,7 @@ struct Argsort {
 impl Op for Argsort {
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
         let [x] = expect_tensors(inputs);
+        Class::Ordered.check(x.dtype())?;
         scalar_axis(self.dim, x.ndim()).map(drop)
     }
 

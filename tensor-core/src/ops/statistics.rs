@@ -40,6 +40,10 @@ impl DynTensor {
         /// A lower bound on the factor, so that the gradient's division by its square cannot overflow. It still keeps
         /// the sums in range whenever the variance fits.
         const SMALLEST_UNIT: f64 = 1.0 / (1_u64 << 32) as f64;
+        if self.dtype().is_complex() {
+            return self.real()?.var_axes(axes, correction, keepdim)?
+                + self.imag()?.var_axes(axes, correction, keepdim)?;
+        }
         let variance = match self.unit_for_squares(axes, keepdim)? {
             Some(unit) => {
                 let unit = unit.clamp(SMALLEST_UNIT, 1)?;
@@ -52,6 +56,10 @@ impl DynTensor {
     }
 
     fn std_axes(&self, axes: AxisSet, correction: f64, keepdim: bool) -> Result<Self> {
+        if self.dtype().is_complex() {
+            let [real, imaginary] = [self.real()?, self.imag()?].map(|part| part.std_axes(axes, correction, keepdim));
+            return Self::complex(&real?, &imaginary?)?.abs();
+        }
         let root = |x: &Self| table::Deviation.apply(&mut [Arg::Borrowed(&x.variance(axes, correction, keepdim)?)]);
         let deviation = match self.unit_for_squares(axes, keepdim)? {
             Some(unit) => (root(&self.mul(unit.with_kept_dims(axes, self.size())?)?)? / unit)?,

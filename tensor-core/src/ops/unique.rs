@@ -2,7 +2,7 @@
 
 use super::scatter::Scatter;
 use crate::{
-    dtype::DType,
+    dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
     layout::{Sizes, around, axis},
@@ -60,6 +60,7 @@ struct Groups<'a> {
 #[on_demand]
 impl<'a> Groups<'a> {
     fn of(x: &'a DynTensor, dim: isize, sorts: bool) -> Result<Self> {
+        Class::Ordered.check(x.dtype())?;
         let axis = axis(dim, x.ndim())?;
         let lines = around(x.size(), axis);
         let (count, elements) = (lines[1], lines[0] * lines[2]);

@@ -6,6 +6,7 @@ use super::GradNorm;
 use crate::{
     DType, Device, DynTensor, Result, Tensor,
     device::Array,
+    dtype::Class,
     dyn_tensor::in_op,
     error::{bail, ensure},
     fuse,
@@ -58,7 +59,10 @@ pub fn clip_grad_value_(model: &dyn Part, clip_value: f64) {
     let clamp = |gradient: &mut &mut DynTensor| gradient.clamp_(-clip_value, clip_value).map(drop);
     let clip = || {
         check_limit(clip_value)?;
-        with_gradients(model, &mut |gradients| gradients.iter_mut().try_for_each(clamp))
+        with_gradients(model, &mut |gradients| {
+            gradients.iter().try_for_each(|gradient| Class::Ordered.check(gradient.dtype()))?;
+            gradients.iter_mut().try_for_each(clamp)
+        })
     };
     in_op("clip_grad_value_", &[], clip).or_panic();
 }
@@ -90,7 +94,8 @@ fn clip_norm(gradients: &mut [&mut DynTensor], max_norm: f64) -> Result<DynTenso
     const EPS: f64 = 1e-6;
     gradients.iter_mut().try_for_each(|gradient| gradient.array.make_writable())?;
     let mut by_device: Vec<(Device, Vec<&Array>)> = Vec::new();
-    for array in gradients.iter().map(|gradient| &gradient.array).filter(|array| array.numel() > 0) {
+    let reals = Vec::from_iter(gradients.iter().map(|gradient| gradient.array.as_reals()));
+    for array in reals.iter().filter(|array| array.numel() > 0) {
         match by_device.iter_mut().find(|(device, _)| *device == array.device()) {
             Some((_, arrays)) => arrays.push(array),
             None => by_device.push((array.device(), vec![array])),

@@ -44,6 +44,12 @@ impl<'a> Pending<'a> {
     }
 }
 
+/// Real views of the parameter, the gradient and the state.
+#[on_demand(unoptimized)]
+fn parts_of(update: &Update<'_>) -> Vec<Array> {
+    [update.parameter, update.gradient].iter().chain(&update.state).map(|array| array.as_reals()).collect()
+}
+
 impl<A: Algorithm> OptimizerBase<A> {
     pub(super) fn update_all(&mut self, pending: Vec<Pending<'_>>) -> Result<()> {
         let mut new_states = Vec::with_capacity(pending.len());
@@ -57,12 +63,19 @@ impl<A: Algorithm> OptimizerBase<A> {
             new_states.push(new);
         }
 
+        let parts: Vec<Vec<Array>>;
         let mut updates = Vec::with_capacity(pending.len());
         for (item, new) in pending.iter().zip(&new_states).filter(|(item, _)| item.parameter.numel() > 0) {
             let (state, parameter) = (new.as_ref().unwrap_or_else(|| &self.states[&item.name]), item.weight());
             let coefficients = self.algorithm.coefficients(state.step + 1);
             let state = state.arrays(parameter).collect();
             updates.push(Update { parameter, gradient: &item.gradient, state, coefficients });
+        }
+        // As in PyTorch, each part of a complex parameter is a parameter of its own.
+        let is_complex = |update: &Update<'_>| update.parameter.dtype().is_complex();
+        parts = updates.iter().filter(|update| is_complex(update)).map(parts_of).collect();
+        for (update, parts) in updates.iter_mut().filter(|update| is_complex(update)).zip(&parts) {
+            (update.parameter, update.gradient, update.state) = (&parts[0], &parts[1], parts[2..].iter().collect());
         }
         // The CPU goes last, since only a GPU can still fail.
         while let Some(first) = updates.iter().min_by_key(|update| update.parameter.device() == Device::Cpu) {

@@ -1,6 +1,7 @@
 //! What happens to one element: the maths that formulas are written in, the op table, and random bits.
 
 mod approximations;
+pub(crate) mod complex;
 mod lanes;
 mod maths;
 pub(crate) mod philox;
@@ -13,6 +14,6 @@ mod update;
 pub(crate) use approximations::single::exp_of_negative;
 pub(crate) use lanes::{FloatLane, Lane, with_lane};
 pub(crate) use maths::{Bits, BitsFormula, Number, NumberFormula, Real, RealFormula};
-pub(crate) use program::{Instruction, Primitive, Program};
+pub(crate) use program::{Instruction, Primitive, Program, Symbol};
 pub(crate) use rescaling::Rescaling;
 pub(crate) use update::{COEFFICIENTS, MAX_STATE, UpdateFormula};

@@ -43,6 +43,12 @@ impl Program {
         Self::finish(F::apply(Symbol::operands()))
     }
 
+    /// Records a formula that has two results. Returns it with the position of the second.
+    pub(crate) fn record_pair<const N: usize>(formula: impl FnOnce([Symbol; N]) -> [Symbol; 2]) -> (Self, usize) {
+        let [first, second] = formula(Symbol::operands());
+        (Self::finish(first), second.0)
+    }
+
     /// The same formula with no step repeated, for a machine that holds masks as 1 and 0. Its result is an `Apply`, and
     /// it may have steps that nothing reads.
     pub(crate) fn simplified(self) -> Self {
@@ -82,7 +88,7 @@ impl Program {
 
 /// The value of one instruction: a number or a mask.
 #[derive(Clone, Copy)]
-struct Symbol(usize);
+pub(crate) struct Symbol(usize);
 
 impl Symbol {
     /// Apart from `record`, so that it is not compiled again for every formula.

@@ -7,7 +7,7 @@ use super::{
     reduce::{WithIndices, with_indices},
 };
 use crate::{
-    Element, Float,
+    Element, Float, Ordered,
     shape::{AxisList, CutAxis, HasAxes, HasAxis, Matrices, Shape},
 };
 
@@ -57,6 +57,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     pub fn cummax<const DIM: isize>(&self) -> WithIndices<S, T>
     where
         S: HasAxis<DIM>,
+        T: Ordered,
     {
         with_indices(self.untyped.cummax(DIM))
     }
@@ -72,6 +73,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     pub fn cummin<const DIM: isize>(&self) -> WithIndices<S, T>
     where
         S: HasAxis<DIM>,
+        T: Ordered,
     {
         with_indices(self.untyped.cummin(DIM))
     }
@@ -138,6 +140,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     pub fn sort<const DIM: isize>(&self, descending: bool) -> WithIndices<S, T>
     where
         S: HasAxis<DIM>,
+        T: Ordered,
     {
         with_indices(self.untyped.sort(DIM, descending))
     }
@@ -154,6 +157,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     pub fn argsort<const DIM: isize>(&self, descending: bool) -> Tensor<S, i64>
     where
         S: HasAxis<DIM>,
+        T: Ordered,
     {
         Tensor::from_op(self.untyped.argsort(DIM, descending))
     }

@@ -13,7 +13,7 @@ use super::{
     shape_check::check_operands,
 };
 use crate::{
-    Element, Float, Numeric, QuantileMethod,
+    Element, Float, NumericOrComplex, QuantileMethod,
     shape::{
         Along, BroadcastInto, CompareAlong, Cross, CutAxis, Dim, HasAxis, NewAxis, One, Resized, Shape, SizeAt, Sizes,
     },
@@ -113,7 +113,7 @@ pub trait AlongAxis<S: Shape, T: Element, R>: Sealed<S, T> {
     where
         S: Cross<R, DIM>,
         R: Shape,
-        T: Numeric,
+        T: NumericOrComplex,
     {
         check_operands!(check_broadcast("cross", S: self.tensor().size(), R: other.size(); 0));
         Tensor::from_op(self.tensor().untyped.cross(&other.untyped, DIM))

@@ -9,7 +9,7 @@ use super::{
     shape_check::{OrPanic, check_operands},
 };
 use crate::{
-    DynTensor, Element, Numeric,
+    DynTensor, Element, NumericOrComplex,
     error::error,
     shape::{Along, CutAxis, Diag, Dim, Embed, One, Resized, SameShape, Shape, SizeAt, Sizes, Tile},
 };
@@ -162,7 +162,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     pub fn trace(&self) -> Tensor<(), T::Sum>
     where
         S: SameShape<(usize, usize)>,
-        T: Numeric,
+        T: NumericOrComplex,
     {
         Tensor::from_op(self.untyped.trace())
     }

@@ -2,7 +2,10 @@
 //!
 //! Each replaces a trait bound that generic code could not prove from `Dim` alone.
 
-use crate::shape::{Claim, Kind, Message};
+use crate::{
+    DType,
+    shape::{Claim, Kind, Message},
+};
 
 /// Does nothing. But to evaluate its argument stops the build if a size is impossible, and rustc then names the caller.
 pub(crate) const fn assert_possible(_sizes: &[Kind]) {}
@@ -28,6 +31,14 @@ pub(super) const fn assert_same_sizes(from: &[Kind], to: &[Kind]) {
     }
     if !agree {
         Message::cannot("take shape ").shape(from).text(" for ").shape(to).fail("the sizes differ")
+    }
+}
+
+/// Stops the build if a conversion would drop imaginary parts.
+#[track_caller]
+pub(super) const fn assert_converts(from: DType, to: DType) {
+    if from.is_complex() && !to.is_complex() && !matches!(to, DType::Bool) {
+        Message::cannot("convert complex numbers to real ones").fail("take `real()`, `imag()` or `abs()` first")
     }
 }
 

@@ -2,7 +2,11 @@
 
 use tenshape_macros::hint;
 
-use super::{Tensor, assertions::assert_same_sizes, shape_check::TypedSizes};
+use super::{
+    Tensor,
+    assertions::{assert_converts, assert_same_sizes},
+    shape_check::TypedSizes,
+};
 use crate::{
     DType, Device, DynTensor, Element, Error, Result, Scalar,
     error::error,
@@ -141,6 +145,9 @@ impl<S: Shape, T: Element> Tensor<S, T> {
 
     /// Converts the elements to the dtype `U`. A float is converted to an integer by rounding towards zero.
     ///
+    /// Complex numbers convert only to each other and to `bool`. With any other `U` the program does not build, since
+    /// the imaginary parts would be lost.
+    ///
     /// ```
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![1.9, -1.9].to_dtype::<i64>(), tensor![1, -1]);
@@ -149,6 +156,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     #[hint("the dtype is a type parameter: write `x.to_dtype::<f32>()`")]
     #[track_caller]
     pub fn to_dtype<U: Element>(&self) -> Tensor<S, U> {
+        const { assert_converts(T::DTYPE, U::DTYPE) };
         Tensor::from_op(self.untyped.to_dtype(U::DTYPE))
     }
 

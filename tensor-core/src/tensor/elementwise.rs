@@ -4,11 +4,11 @@ use tenshape_macros::brief_bounds;
 
 use super::{
     MaskElement, Tensor,
-    operand::{Accepts, CommonDType, Divisor, FloatOperand, Operand, Seal},
+    operand::{Accepts, CommonDType, Divisor, FloatOperand, FloatOrComplexOperand, Operand, Seal},
     shape_check::{OrPanic, check_operands},
 };
 use crate::{
-    Bitwise, Element, Float, Integer, Numeric,
+    Bitwise, Element, Float, FloatOrComplex, Integer, Numeric, NumericOrComplex, Ordered,
     catch::require,
     scalar::table::op_table,
     shape::{Broadcast, BroadcastInto, SameShape, Shape},
@@ -29,6 +29,9 @@ macro_rules! dtype {
     (Same) => {
         T
     };
+    (Real) => {
+        T::Real
+    };
     (Bool) => {
         bool
     };
@@ -36,7 +39,37 @@ macro_rules! dtype {
 
 /// Generates an entry's methods according to its arity. The dtype bounds go on the methods, for clearer errors.
 macro_rules! by_arity {
-    ($here:tt $Op:ident [$($doc:tt)*] $class:ident $output:ident [$name:ident $(, $in_place:ident)?] ($x:ident)) => {
+    // A real result can replace only a real tensor.
+    ($here:tt $Op:ident $docs:tt $class:ident Real $names:tt ($x:ident)) => {
+        unary! { $here $docs $class Numeric Real $names }
+    };
+    ($here:tt $Op:ident $docs:tt $class:ident $output:ident $names:tt ($x:ident)) => {
+        unary! { $here $docs $class $class $output $names }
+    };
+    // `div` has its own bound, so that dividing integers gives one error that names the alternatives.
+    ($here:tt Div $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
+        binary! { $here $docs [R::DType: Divisor<T>] $output $names $other }
+    };
+    // So has an op on floats, since an integer tensor and a float operand would otherwise break two.
+    ($here:tt $Op:ident $docs:tt Float $output:ident $names:tt ($x:ident, $other:ident)) => {
+        binary! { $here $docs [R::DType: FloatOperand<T>] $output $names $other }
+    };
+    ($here:tt $Op:ident $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
+        binary! { $here $docs [T: $class + Accepts<R::DType>] $output $names $other }
+    };
+    ($here:tt $Op:ident $docs:tt Float $output:ident $names:tt ($x:ident, $a:ident, $b:ident)) => {
+        ternary! { $here $docs [A::DType: FloatOperand<T, Out = U>] $output $names $a $b }
+    };
+    ($here:tt $Op:ident $docs:tt FloatOrComplex $output:ident $names:tt ($x:ident, $a:ident, $b:ident)) => {
+        ternary! { $here $docs [A::DType: FloatOrComplexOperand<T, Out = U>] $output $names $a $b }
+    };
+    ($here:tt $Op:ident $docs:tt $class:ident $output:ident $names:tt ($x:ident, $a:ident, $b:ident)) => {
+        ternary! { $here $docs [T: $class + CommonDType<A::DType, Out = U>] $output $names $a $b }
+    };
+}
+
+macro_rules! unary {
+    ($here:tt [$($doc:tt)*] $class:ident $in_place_class:ident $output:ident [$name:ident $(, $in_place:ident)?]) => {
         $($doc)*
         #[brief_bounds($here)]
         #[track_caller]
@@ -53,29 +86,12 @@ macro_rules! by_arity {
             #[track_caller]
             pub fn $in_place(&mut self) -> &mut Self
             where
-                T: $class,
+                T: $in_place_class,
             {
                 self.untyped.$in_place().or_panic();
                 self
             }
         )?
-    };
-    // `div` has its own bound, so that dividing integers gives one error that names the alternatives.
-    ($here:tt Div $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
-        binary! { $here $docs [R::DType: Divisor<T>] $output $names $other }
-    };
-    // So has an op on floats, since an integer tensor and a float operand would otherwise break two.
-    ($here:tt $Op:ident $docs:tt Float $output:ident $names:tt ($x:ident, $other:ident)) => {
-        binary! { $here $docs [R::DType: FloatOperand<T>] $output $names $other }
-    };
-    ($here:tt $Op:ident $docs:tt $class:ident $output:ident $names:tt ($x:ident, $other:ident)) => {
-        binary! { $here $docs [T: $class + Accepts<R::DType>] $output $names $other }
-    };
-    ($here:tt $Op:ident $docs:tt Float $output:ident $names:tt ($x:ident, $a:ident, $b:ident)) => {
-        ternary! { $here $docs [A::DType: FloatOperand<T, Out = U>] $output $names $a $b }
-    };
-    ($here:tt $Op:ident $docs:tt $class:ident $output:ident $names:tt ($x:ident, $a:ident, $b:ident)) => {
-        ternary! { $here $docs [T: $class + CommonDType<A::DType, Out = U>] $output $names $a $b }
     };
 }
 

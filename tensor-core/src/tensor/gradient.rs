@@ -8,7 +8,7 @@ use super::{
     shape_check::{OrPanic, check_operands},
 };
 use crate::{
-    DynTensor, Element, Float,
+    DynTensor, Element, Float, FloatOrComplex,
     autograd::{
         DataMut, GradFn, GradOptions, Tensors,
         tensors::sealed::{Group, Single},
@@ -38,7 +38,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     #[track_caller]
     pub fn requires_grad_(&mut self, requires_grad: bool) -> &mut Self
     where
-        T: Float,
+        T: FloatOrComplex,
     {
         self.untyped.requires_grad_(requires_grad).or_panic();
         self
@@ -54,7 +54,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     #[track_caller]
     pub fn with_requires_grad(self, requires_grad: bool) -> Self
     where
-        T: Float,
+        T: FloatOrComplex,
     {
         Self::from_op(self.untyped.with_requires_grad(requires_grad))
     }
@@ -107,7 +107,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     #[track_caller]
     pub fn set_grad(&self, gradient: Self)
     where
-        T: Float,
+        T: FloatOrComplex,
     {
         self.untyped.set_grad(gradient.untyped).or_panic();
     }
@@ -207,7 +207,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     pub fn backward_with<R: Shape, U: Element>(&self, gradient: &Tensor<R, U>)
     where
         S: SameShape<R>,
-        T: Float + Accepts<U>,
+        T: FloatOrComplex + Accepts<U>,
     {
         check_operands!(check_names("backward", S: self.size(), R: gradient.size()));
         self.untyped.backward_with(&gradient.untyped).or_panic();
@@ -226,7 +226,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     #[track_caller]
     pub fn backward_using(&self, gradient: Option<&Self>, options: GradOptions)
     where
-        T: Float,
+        T: FloatOrComplex,
     {
         self.untyped.backward_using(gradient.map(Self::as_dyn), options).or_panic();
     }

@@ -4,7 +4,7 @@ use tenshape_macros::brief_bounds;
 
 use super::{Tensor, operand::Accepts, shape_check::check_operands};
 use crate::{
-    Element, Float, Numeric,
+    Element, Float, NumericOrComplex,
     shape::{Bmm, Cdist, Dot, Matmul, Mm, Mv, Outer, Shape},
 };
 
@@ -34,7 +34,7 @@ products! {
     /// # use tenshape::prelude::*;
     /// assert_eq!(ones![5, 2, 3].matmul(&ones![3, 4]), full!([5, 2, 4], 3.0));
     /// ```
-    matmul: Matmul, Numeric;
+    matmul: Matmul, NumericOrComplex;
 
     /// The product of two matrices.
     ///
@@ -42,7 +42,7 @@ products! {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![[1, 2]].mm(&tensor![[3], [4]]), tensor![[11]]);
     /// ```
-    mm: Mm, Numeric;
+    mm: Mm, NumericOrComplex;
 
     /// The products of two batches of matrices, which do not broadcast.
     ///
@@ -50,7 +50,7 @@ products! {
     /// # use tenshape::prelude::*;
     /// assert_eq!(ones![5, 2, 3].bmm(&ones![5, 3, 4]), full!([5, 2, 4], 3.0));
     /// ```
-    bmm: Bmm, Numeric;
+    bmm: Bmm, NumericOrComplex;
 
     /// The product of a matrix and a vector.
     ///
@@ -58,7 +58,7 @@ products! {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![[1, 2], [3, 4]].mv(&tensor![1, 1]), tensor![3, 7]);
     /// ```
-    mv: Mv, Numeric;
+    mv: Mv, NumericOrComplex;
 
     /// The inner product of two vectors.
     ///
@@ -66,7 +66,16 @@ products! {
     /// # use tenshape::prelude::*;
     /// assert_eq!(tensor![1, 2].dot(&tensor![3, 4]).item(), 11);
     /// ```
-    dot: Dot, Numeric;
+    dot: Dot, NumericOrComplex;
+
+    /// The inner product of two vectors, of which the first is conjugated if they are complex.
+    ///
+    /// ```
+    /// # use tenshape::prelude::*;
+    /// let z = tensor![Complex::new(3.0, 4.0)];
+    /// assert_eq!(z.vdot(&z).item(), Complex::new(25.0, 0.0));
+    /// ```
+    vdot: Dot, NumericOrComplex;
 
     /// The outer product of two vectors.
     ///

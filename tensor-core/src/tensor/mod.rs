@@ -8,6 +8,7 @@ mod along_with;
 mod arrange;
 mod assertions;
 mod compare;
+mod complex;
 mod convert;
 mod elementwise;
 mod gradient;
@@ -49,7 +50,7 @@ pub use self::{
     index_dtypes::{IndexElement, MaskElement},
     index_put::IndexTensors,
     nn::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, OutputSize, Pixel, PoolWindow},
-    operand::{Accepts, CommonDType, Divisor, FloatOperand, Operand, ScalarOf, Subtrahend},
+    operand::{Accepts, CommonDType, Divisor, FloatOperand, FloatOrComplexOperand, Operand, ScalarOf, Subtrahend},
     ranks::Fractions,
 };
 use crate::{

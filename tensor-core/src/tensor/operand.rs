@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::Tensor;
 pub(super) use crate::seal::Seal;
 use crate::{
-    DynOperand, DynTensor, Element, Float, Numeric, Scalar,
+    Complex, ComplexPart, DynOperand, DynTensor, Element, Float, FloatOrComplex, NumericOrComplex, Scalar,
     shape::{AnyShape, Ask, AskAfter, Decide, Rule, Shape},
 };
 
@@ -102,8 +102,9 @@ impl<N: Into<Scalar>> Rule for ScalarOf<N> {
 
 /// A tensor of this dtype accepts an operand of dtype `D`: the same dtype, or a number that needs no promotion.
 ///
-/// A float tensor accepts any number, an integer tensor any integer, and a bool tensor a bool. Other tensors reject a
-/// bool, because `a != b` compares whole tensors, so `x * (a != b)` would not apply a mask.
+/// A complex tensor accepts any number, a float tensor any real one, an integer tensor any integer, and a bool tensor a
+/// bool. Other tensors reject a bool, because `a != b` compares whole tensors, so `x * (a != b)` would not apply a
+/// mask.
 #[diagnostic::on_unimplemented(
     message = "cannot combine a tensor of `{Self}` with an operand of `{D}`",
     label = "dtypes never convert on their own: convert one side with `to_dtype`",
@@ -119,13 +120,14 @@ impl<T: Element, N: FitsIn<T>> Accepts<ScalarOf<N>> for T {}
 
 /// A number of this type can be an operand with a tensor of `T`.
 pub trait FitsIn<T> {}
-impl<N: Float, T: Float> FitsIn<T> for N {}
+impl<N: Float, T: FloatOrComplex> FitsIn<T> for N {}
+impl<N: ComplexPart, P> FitsIn<Complex<P>> for Complex<N> {}
 impl FitsIn<bool> for bool {}
 impl<T> FitsIn<T> for Scalar {}
 
 macro_rules! integers_fit {
     ($($integer:ty),*) => {$(
-        impl<T: Numeric> FitsIn<T> for $integer {}
+        impl<T: NumericOrComplex> FitsIn<T> for $integer {}
     )*};
 }
 
@@ -142,9 +144,9 @@ integers_fit!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
 pub trait Subtrahend<T> {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Numeric + Accepts<D>, D> Subtrahend<T> for D {}
+impl<T: NumericOrComplex + Accepts<D>, D> Subtrahend<T> for D {}
 
-/// An operand of this dtype can be used in `/` with a tensor of `T`, which must be a float.
+/// An operand of this dtype can be used in `/` with a tensor of `T`, which must be a float or complex.
 #[diagnostic::on_unimplemented(
     message = "cannot divide with a tensor of `{T}` and an operand of `{Self}`",
     label = "`/` needs floats of one dtype: use `div_floor` or `div_trunc` on integers, or convert with `to_dtype`"
@@ -152,7 +154,7 @@ impl<T: Numeric + Accepts<D>, D> Subtrahend<T> for D {}
 pub trait Divisor<T> {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Float + Accepts<D>, D> Divisor<T> for D {}
+impl<T: FloatOrComplex + Accepts<D>, D> Divisor<T> for D {}
 
 /// An operand of this dtype can be used with a tensor of `T` in an op on floats, such as `atan2`.
 #[diagnostic::on_unimplemented(
@@ -175,6 +177,30 @@ where
 pub struct OnFloats<T, D>(T, D);
 
 impl<T: Float + Accepts<D>, D> Rule for OnFloats<T, D> {
+    type Out = T;
+}
+
+/// As [`FloatOperand`], for an op that takes complex numbers too, such as `lerp`.
+#[diagnostic::on_unimplemented(
+    message = "cannot use an op on floats with a tensor of `{T}` and an operand of `{Self}`",
+    label = "this needs floats of one dtype: convert with `to_dtype`"
+)]
+pub trait FloatOrComplexOperand<T> {
+    /// As [`FloatOperand::Out`].
+    type Out;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, D, Out> FloatOrComplexOperand<T> for D
+where
+    AskAfter<D, OnFloatsOrComplex<T, D>>: Decide<Out = Out>,
+{
+    type Out = Out;
+}
+
+pub struct OnFloatsOrComplex<T, D>(T, D);
+
+impl<T: FloatOrComplex + Accepts<D>, D> Rule for OnFloatsOrComplex<T, D> {
     type Out = T;
 }
 

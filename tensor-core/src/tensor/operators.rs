@@ -12,7 +12,7 @@ use super::{
     shape_check::{OrPanic, check_operands},
 };
 use crate::{
-    Bitwise, Element, Integer, Numeric, Scalar,
+    Bitwise, Complex, ComplexPart, Element, Integer, Numeric, NumericOrComplex, Scalar,
     shape::{Broadcast, BroadcastInto, Shape},
 };
 
@@ -86,6 +86,26 @@ operator!(BitXor::bitxor, BitXorAssign::bitxor_assign = bitwise_xor_, where T: B
 operator!(Shl::shl, ShlAssign::shl_assign = bitwise_left_shift_, where T: Integer + Accepts<D>);
 operator!(Shr::shr, ShrAssign::shr_assign = bitwise_right_shift_, where T: Integer + Accepts<D>);
 
+/// Lets a complex number be on the left of a complex tensor.
+macro_rules! complex_operator {
+    ($($Trait:ident::$method:ident),*) => {$(
+        complex_operator!($Trait::$method for Tensor<S, Complex<P>>);
+        complex_operator!($Trait::$method for &Tensor<S, Complex<P>>);
+    )*};
+    ($Trait:ident::$method:ident for $tensor:ty) => {
+        impl<S: Shape, P: ComplexPart, N: ComplexPart> $Trait<$tensor> for Complex<N> {
+            type Output = Tensor<S, Complex<P>>;
+
+            #[track_caller]
+            fn $method(self, tensor: $tensor) -> Self::Output {
+                Tensor::from_op($Trait::$method(Scalar::from(self), tensor.untyped(Seal)))
+            }
+        }
+    };
+}
+
+complex_operator!(Add::add, Sub::sub, Mul::mul, Div::div);
+
 macro_rules! unary_operator {
     ($Trait:ident::$method:ident, $class:ident) => {
         unary_operator!($Trait::$method, $class, Tensor<S, T>);
@@ -103,7 +123,7 @@ macro_rules! unary_operator {
     };
 }
 
-unary_operator!(Neg::neg, Numeric);
+unary_operator!(Neg::neg, NumericOrComplex);
 unary_operator!(Not::not, Bitwise);
 
 /// Adds up scalar tensors, such as the terms of a loss. An empty sum is a 0 on the CPU.
@@ -113,7 +133,7 @@ unary_operator!(Not::not, Bitwise);
 /// let penalty: Tensor<shape![]> = [ones![2], ones![2]].iter().map(|weight| weight.square().sum()).sum();
 /// assert_eq!(penalty.item(), 4.0);
 /// ```
-impl<T: Numeric> Sum for Tensor<(), T> {
+impl<T: NumericOrComplex> Sum for Tensor<(), T> {
     #[track_caller]
     fn sum<I: Iterator<Item = Self>>(mut terms: I) -> Self {
         let Some(first) = terms.next() else { return Self::scalar(T::default()) };

@@ -44,6 +44,8 @@ macro_rules! overview {
             "Arithmetic": family!(arithmetic), family!(rounding), links!(! fuse);
             "Functions": family!(analytic), family!(trigonometry), family!(special);
             "Comparing": family!(logic), links!(isclose);
+            "Complex": links!(complex polar to_complex real imag view_as_real view_as_complex),
+                links!(conj adjoint abs angle sgn scale unscale vdot);
             "Bits": family!(bitwise);
             "Reductions": reduce::reduction_links!();
             "Statistics": links!(median kthvalue quantile quantiles cov bincount histc),

@@ -4,7 +4,7 @@ use tenshape_macros::brief_bounds;
 
 use super::{Tensor, operand::Accepts, shape_check::check_operands};
 use crate::{
-    Element, Numeric, Scalar,
+    Element, NumericOrComplex, Scalar,
     shape::{AxisList, Bmm, BroadcastInto, Contract, HasAxes, Mm, Shape, Tile},
 };
 
@@ -19,7 +19,7 @@ macro_rules! added_products {
             where
                 A: Shape + $rule<B, Out = Out>,
                 S: BroadcastInto<Out>,
-                T: Numeric,
+                T: NumericOrComplex,
             {
                 self.added_to(stringify!($name), Tensor::verified(stringify!($name), self.untyped.$name(&$left.untyped, &$right.untyped)))
             }
@@ -36,7 +36,7 @@ macro_rules! added_products {
             where
                 A: Shape + $rule<B, Out = Out>,
                 S: BroadcastInto<Out>,
-                T: Numeric,
+                T: NumericOrComplex,
             {
                 let sum = self.untyped.$scaled(&$left.untyped, &$right.untyped, beta, alpha);
                 self.added_to(stringify!($scaled), Tensor::verified(stringify!($scaled), sum))
@@ -100,7 +100,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     where
         S: HasAxes<A, Axes = Own> + Contract<R, Own, Others, Out = Out>,
         R: Shape + HasAxes<B, Axes = Others>,
-        T: Numeric + Accepts<U>,
+        T: NumericOrComplex + Accepts<U>,
     {
         const { assert!(!Own::KEEPDIM && !Others::KEEPDIM, "`tensordot` cannot keep the axes that it sums over") };
         check_operands!(check_names("tensordot", S: self.size(), R: other.size()));

@@ -4,7 +4,7 @@ use tenshape_macros::{brief_bounds, by_name};
 
 use super::{Tensor, assertions::assert_has_elements, shape_check::OrPanic};
 use crate::{
-    DynTensor, Element, Float, Numeric, Result,
+    DynTensor, Element, Float, FloatOrComplex, Numeric, Ordered, Result,
     shape::{AxisList, HasAxes, HasAxis, Shape},
 };
 
@@ -102,7 +102,7 @@ reductions! {
     "The product, in `i64` for integers and bools,", accumulates Element -> T::Sum, on "[1, 2], [3, 4]":
         prod() = "24", // For one axis, write `x.prod_dim::<1>()`, or `x.prod_dims(axes![Seq])`.
         #[by_name] prod_dim::<0>() = "3, 8", prod_keepdim::<-1>() = "[2], [12]";
-    "The mean", accumulates Float -> T, on "[1.0, 2.0], [3.0, 4.0]":
+    "The mean", accumulates FloatOrComplex -> T, on "[1.0, 2.0], [3.0, 4.0]":
         mean() = "2.5", // For one axis, write `x.mean_dim::<1>()`, or `x.mean_dims(axes![Seq])`.
         mean_dim::<0>() = "2.0, 3.0", mean_keepdim::<-1>() = "[1.5], [3.5]", mean_dims() = "2.5";
     "The sum, with NaN left out,", accumulates Element -> T::Sum, on "[1.0, f32::NAN], [3.0, 4.0]":
@@ -114,10 +114,10 @@ reductions! {
     "The count, with 0 and false left out,", accumulates Element -> i64, on "[7, 0], [3, 4]":
         count_nonzero() = "3", // For one axis, write `x.count_nonzero_dim::<1>()`.
         count_nonzero_dim::<0>() = "2, 1", count_nonzero_keepdim::<-1>() = "[1], [2]", count_nonzero_dims() = "3";
-    "The largest value", selects Element -> T, on "[1, 4], [3, 2]":
+    "The largest value", selects Ordered -> T, on "[1, 4], [3, 2]":
         amax() = "4", // For one axis, write `x.amax_dim::<1>()`, or `x.amax_dims(axes![Seq])`.
         amax_dim::<0>() = "3, 4", amax_keepdim::<-1>() = "[4], [3]", amax_dims() = "4";
-    "The smallest value", selects Element -> T, on "[1, 4], [3, 2]":
+    "The smallest value", selects Ordered -> T, on "[1, 4], [3, 2]":
         amin() = "1", // For one axis, write `x.amin_dim::<1>()`, or `x.amin_dims(axes![Seq])`.
         amin_dim::<0>() = "1, 2", amin_keepdim::<-1>() = "[1], [2]", amin_dims() = "1";
     "The index of the first largest value", selects Numeric -> i64, on "[1, 4], [3, 2]":
@@ -137,16 +137,17 @@ reductions! {
         logsumexp() = "900.0", // For one axis, write `x.logsumexp_dim::<1>()`, or `x.logsumexp_dims(axes![Seq])`.
         logsumexp_dim::<0>() = "900.0, 500.0", logsumexp_keepdim::<-1>() = "[500.0], [900.0]",
         logsumexp_dims() = "900.0";
-    "The variance, with a correction of 1 unless one is given,", accumulates Float -> T,
+    "The variance, with a correction of 1 unless one is given,", accumulates FloatOrComplex -> T::Real,
         on "[0.0, 0.0], [0.0, 4.0]":
         var() = "4.0", // For one axis, write `x.var_dim::<1>()`, or `x.var_dims(axes![Seq], correction)`.
         var_dim::<0>() = "0.0, 8.0", var_keepdim::<-1>() = "[0.0], [8.0]", var_dims(correction: f64 = "0.0") = "3.0";
-    "The standard deviation, with a correction of 1 unless one is given,", accumulates Float -> T,
+    "The standard deviation, with a correction of 1 unless one is given,", accumulates FloatOrComplex -> T::Real,
         on "[0.0, 0.0], [0.0, 4.0]":
         std() = "2.0", // For one axis, write `x.std_dim::<1>()`, or `x.std_dims(axes![Seq], correction)`.
         std_dim::<0>() = "0.0, 8.0_f32.sqrt()", std_keepdim::<-1>() = "[0.0], [8.0_f32.sqrt()]",
         std_dims(correction: f64 = "1.0") = "2.0";
-    "The Euclidean norm, or the `p`-norm if a `p` is given,", accumulates Float -> T, on "[3.0, 0.0], [-4.0, 0.0]":
+    "The Euclidean norm, or the `p`-norm if a `p` is given,", accumulates FloatOrComplex -> T::Real,
+        on "[3.0, 0.0], [-4.0, 0.0]":
         norm() = "5.0", // For one axis, write `x.norm_dim::<1>()`; for a `p`, `x.norm_dims(axes![1], p)`.
         norm_dim::<0>() = "5.0, 0.0", norm_keepdim::<-1>() = "[3.0], [4.0]", norm_dims(p: f64 = "1.0") = "7.0";
 }
@@ -189,7 +190,10 @@ macro_rules! extremes {
                 "[1, 4], [3, 2]", concat!(stringify!($whole), "().item()"), $all
             )]
             #[track_caller]
-            pub fn $whole(&self) -> Tensor<(), T> {
+            pub fn $whole(&self) -> Tensor<(), T>
+            where
+                T: Ordered,
+            {
                 check_not_empty!(selects, $whole, None);
                 Tensor::from_op(self.untyped.$whole())
             }
@@ -203,6 +207,7 @@ macro_rules! extremes {
             pub fn $dim<const DIM: isize>(&self) -> WithIndices<S::Without, T>
             where
                 S: HasAxis<DIM>,
+                T: Ordered,
             {
                 check_not_empty!(selects, $dim, Some(&[DIM]));
                 with_indices(self.untyped.$dim(DIM))
@@ -216,6 +221,7 @@ macro_rules! extremes {
             pub fn $keepdim<const DIM: isize>(&self) -> WithIndices<S::Kept, T>
             where
                 S: HasAxis<DIM>,
+                T: Ordered,
             {
                 check_not_empty!(selects, $keepdim, Some(&[DIM]));
                 with_indices(self.untyped.$keepdim(DIM))

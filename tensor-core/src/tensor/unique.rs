@@ -4,7 +4,7 @@ use tenshape_macros::{brief_bounds, by_name};
 
 use super::{Tensor, shape_check::OrPanic};
 use crate::{
-    DynTensor, Element, Result,
+    DynTensor, Element, Ordered, Result,
     shape::{CutAxis, Shape},
 };
 
@@ -39,7 +39,10 @@ macro_rules! unique_forms {
         impl<S: Shape, T: Element> Tensor<S, T> {$(
             $(#[$doc])*
             #[track_caller]
-            pub fn $all(&self) -> Tensor<(usize,), T> {
+            pub fn $all(&self) -> Tensor<(usize,), T>
+            where
+                T: Ordered,
+            {
                 Tensor::from_op(self.untyped.$all())
             }
 
@@ -52,6 +55,7 @@ macro_rules! unique_forms {
             pub fn $dim<const DIM: isize>(&self) -> Tensor<S::With<usize>, T>
             where
                 S: CutAxis<DIM>,
+                T: Ordered,
             {
                 Tensor::from_op(self.untyped.$dim(DIM))
             }
@@ -61,7 +65,10 @@ macro_rules! unique_forms {
                 "(values, inverse, counts)" = $all_counted "", values = $values, inverse = $inverse, counts = $counts
             )]
             #[track_caller]
-            pub fn $all_counted(&self) -> WithCounts<(usize,), S, T> {
+            pub fn $all_counted(&self) -> WithCounts<(usize,), S, T>
+            where
+                T: Ordered,
+            {
                 with_counts(self.untyped.$all_counted())
             }
 
@@ -74,6 +81,7 @@ macro_rules! unique_forms {
             pub fn $dim_counted<const DIM: isize>(&self) -> WithCounts<S::With<usize>, (S::Size,), T>
             where
                 S: CutAxis<DIM>,
+                T: Ordered,
             {
                 with_counts(self.untyped.$dim_counted(DIM))
             }

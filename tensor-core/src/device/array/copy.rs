@@ -14,8 +14,23 @@ impl Array {
         // SAFETY: the array is new, and the copy writes all of it.
         unsafe {
             let out = Self::uninit(layout, dtype, device)?;
-            device.backend().copy(source, &out, out.layout())?;
+            out.copy_from(source, out.layout())?;
             Ok(out)
+        }
+    }
+
+    /// Broadcasts and converts `source` into the view `window`. Complex numbers do not convert to real ones.
+    ///
+    /// # Safety
+    /// Nothing else uses the buffer, and `window` reaches no element twice.
+    #[inline]
+    pub(crate) unsafe fn copy_from(&self, source: Input<'_>, window: &Layout) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.dtype().is_complex() || matches!(source, Input::Array(array) if array.dtype().is_complex()) {
+                true => self.copy_complex(source, window),
+                false => self.device().backend().copy(source, self, window),
+            }
         }
     }
 
@@ -134,7 +149,7 @@ impl Array {
             _ => {}
         }
         // SAFETY: the buffer is now unshared, or is foreign memory that repeats no element. `source` is not in it.
-        unsafe { self.device().backend().copy(source, self, &window(self.layout())) }
+        unsafe { self.copy_from(source, &window(self.layout())) }
     }
 
     /// Stores `result`, the result of an in-place op, in `self`. Both must have the same dtype.

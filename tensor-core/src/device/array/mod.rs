@@ -1,5 +1,6 @@
 //! `Array`: a layout over a reference-counted buffer, with no autograd.
 
+mod complex;
 mod copy;
 mod foreign;
 mod lost_write;
@@ -14,7 +15,7 @@ use super::{
     cpu::runtime::allocator::{ALIGNMENT, Block},
 };
 use crate::{
-    dtype::{DType, Element, with_element},
+    dtype::{DType, Element, with_any_element},
     error::{Result, error},
     layout::{Layout, Sizes},
     profiler::{is_profiling, note_memory},
@@ -115,7 +116,7 @@ impl Array {
         if bytes <= MAX_INLINE_BYTES {
             return Ok(Self::new(layout, (dtype, device, Access::Own), Owner::Inline, None, bytes + ALIGNMENT));
         }
-        let align = with_element!(dtype, T => align_of::<T>());
+        let align = with_any_element!(dtype, T => align_of::<T>());
         let (block, buffer) = Block::new(bytes, align).ok_or_else(|| out_of_memory(layout.sizes(), dtype))?;
         Ok(Self::new(layout, (dtype, device, Access::Own), Owner::Block(block), Some(buffer), 0))
     }

@@ -18,7 +18,7 @@ impl Array {
     }
 
     fn is_whole_buffer(&self) -> bool {
-        let (root, is_own) = (self.root(), !self.is_foreign());
+        let (root, is_own) = (self.root(), !self.is_foreign() && self.dtype() == self.root().dtype());
         is_own && self.layout().is_contiguous() && root.layout().is_contiguous() && self.numel() == root.numel()
     }
 }

@@ -6,7 +6,7 @@ use std::mem;
 
 impl Array {
     /// Takes the buffer as a `Vec` without copying, and returns it with this array's layout in it. Returns the array as
-    /// the error if its buffer is shared or inline.
+    /// the error if its buffer is shared, inline, or of another dtype.
     pub(crate) fn into_vec<T: Element>(mut self) -> Result<(Vec<T>, Layout), Self> {
         assert_eq!(self.dtype(), T::DTYPE);
         self.mark_as_read();
@@ -16,7 +16,7 @@ impl Array {
             Owner::Block(_) => size_of::<T>() == align_of::<T>(),
             Owner::Inline | Owner::Gpu(_) | Owner::Base(_) => false,
         };
-        if !can_move || !self.is_unshared() {
+        if !can_move || self.root().dtype() != T::DTYPE || !self.is_unshared() {
             return Err(self);
         }
         let (layout, buffer) = (*self.layout(), self.header().buffer.cast::<T>());

@@ -53,8 +53,10 @@ impl Extent {
     }
 
     fn may_overlap(self, other: Self) -> bool {
-        let interleaves = self.itemsize == other.itemsize
-            && !self.first.abs_diff(other.first).is_multiple_of(gcd(self.step, other.step));
+        let distance = self.first.abs_diff(other.first);
+        // Complex numbers are only as aligned as their parts, so two can overlap by half.
+        let are_in_step = self.itemsize == other.itemsize && distance.is_multiple_of(self.itemsize);
+        let interleaves = are_in_step && !distance.is_multiple_of(gcd(self.step, other.step));
         self.first < other.last + other.itemsize && other.first < self.last + self.itemsize && !interleaves
     }
 }

@@ -27,7 +27,7 @@ use pyo3::{
 };
 use std::{fmt::Display, mem, ptr};
 
-const DTYPES: [(DType, DLDataType); 8] = [
+const DTYPES: [(DType, DLDataType); 10] = [
     (DType::F32, DLDataType::F32),
     (DType::F64, DLDataType::F64),
     (DType::F16, DLDataType::F16),
@@ -36,6 +36,8 @@ const DTYPES: [(DType, DLDataType); 8] = [
     (DType::I32, DLDataType::I32),
     (DType::U8, DLDataType::U8),
     (DType::Bool, DLDataType::BOOL),
+    (DType::ComplexF32, DLDataType::C64),
+    (DType::ComplexF64, DLDataType::C128),
 ];
 
 fn invalid(error: impl Display) -> PyErr {

@@ -115,7 +115,8 @@ impl PythonArray {
         if layout.numel() == 0 {
             return Ok(DynTensor::zeros(&sizes, dtype, device)?);
         }
-        let Some(start) = NonNull::new(start).filter(|start| start.addr().get() % dtype.itemsize() == 0) else {
+        let Some(start) = NonNull::new(start).filter(|start| start.addr().get() % dtype.to_real().itemsize() == 0)
+        else {
             return refuse("the array's address is null or unaligned; pass a copy");
         };
         if is_shared && !layout.is_non_overlapping() {

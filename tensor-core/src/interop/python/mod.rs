@@ -101,6 +101,8 @@ fn python_name(dtype: DType) -> &'static str {
         DType::I32 => "int32",
         DType::U8 => "uint8",
         DType::Bool => "bool",
+        DType::ComplexF32 => "complex64",
+        DType::ComplexF64 => "complex128",
     }
 }
 

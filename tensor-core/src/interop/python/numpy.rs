@@ -43,6 +43,8 @@ pub(super) fn import(object: &Bound<'_, PyAny>, request: Request) -> PyResult<Dy
         (b'i', 8) => Some(DType::I64),
         (b'u', 1) => Some(DType::U8),
         (b'b', 1) => Some(DType::Bool),
+        (b'c', 8) => Some(DType::ComplexF32),
+        (b'c', 16) => Some(DType::ComplexF64),
         _ => None,
     };
     // Other packages define dtypes of these kinds too, such as 8-bit and 16-bit floats.
@@ -56,7 +58,7 @@ pub(super) fn import(object: &Bound<'_, PyAny>, request: Request) -> PyResult<Dy
     };
     let (sizes, itemsize) = (array.shape().to_vec(), dtype.itemsize() as isize);
     let steps_evenly = sizes.iter().zip(array.strides()).all(|(&size, stride)| size <= 1 || stride % itemsize == 0);
-    let is_aligned = sizes.contains(&0) || (steps_evenly && start.addr() % dtype.itemsize() == 0);
+    let is_aligned = sizes.contains(&0) || (steps_evenly && start.addr() % dtype.to_real().itemsize() == 0);
     let is_swapped = descr.is_native_byteorder() == Some(false);
     if is_swapped || !is_aligned {
         if request.access == Access::WriteThrough {

@@ -29,9 +29,10 @@ const ALIASES: &[(&[&str], char, usize)] = &[
     (&["Q", "ulonglong", "uint64"], 'u', 8),
     (&["L", "ulong"], 'u', LONG),
     (&["N", "P", "uint", "uintp", "uint0"], 'u', POINTER),
+    (&["F", "csingle", "singlecomplex", "complex64"], 'c', 8),
+    (&["D", "cdouble", "cfloat", "complex", "complex_", "complex128"], 'c', 16),
     // No tensor holds these, so only their kind matters.
     (&["object", "object_"], 'O', 0),
-    (&["F", "D", "G", "csingle", "cdouble", "complex", "complex64", "complex128"], 'c', 0),
     (&["c", "T", "bytes", "bytes_", "str", "str_", "unicode"], 'S', 0),
 ];
 
@@ -57,8 +58,9 @@ pub(super) fn parse(descr: &str) -> Result<(StoredType, bool)> {
         (Some('u'), Some(2)) => StoredType::U16,
         (Some('u'), Some(4)) => StoredType::U32,
         (Some('u'), Some(8)) => StoredType::U64,
+        (Some('c'), Some(8)) => StoredType::As(DType::ComplexF32),
+        (Some('c'), Some(16)) => StoredType::As(DType::ComplexF64),
         (Some('O'), _) => bail!(DType, "it is an object array, of pickled Python values; save it as numbers"),
-        (Some('c'), _) => bail!(DType, "tensors cannot hold complex numbers (dtype '{descr}')"),
         (Some('S' | 'U' | 'a'), _) => bail!(DType, "tensors cannot hold strings (dtype '{descr}')"),
         (Some('M' | 'm'), _) => {
             bail!(DType, "tensors cannot hold dates or durations; convert them with `astype` before saving")

@@ -154,6 +154,8 @@ pub(super) fn write(tensor: &DynTensor, out: &mut dyn Write) -> Result<()> {
         DType::I64 => "<i8",
         DType::U8 => "|u1",
         DType::Bool => "|b1",
+        DType::ComplexF32 => "<c8",
+        DType::ComplexF64 => "<c16",
         DType::BF16 => bail!(DType, "NumPy has no bf16; convert with `to_dtype`, or save as safetensors"),
     };
     let text = Header { descr, fortran_order: false, shape: tensor.size().to_vec() }.text();

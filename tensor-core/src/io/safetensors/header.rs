@@ -14,7 +14,7 @@ use tenshape_macros::on_demand;
 
 const METADATA_KEY: &str = "__metadata__";
 
-const DTYPES: [(&str, StoredType); 13] = [
+const DTYPES: [(&str, StoredType); 14] = [
     ("F32", StoredType::As(DType::F32)),
     ("F64", StoredType::As(DType::F64)),
     ("F16", StoredType::As(DType::F16)),
@@ -23,6 +23,7 @@ const DTYPES: [(&str, StoredType); 13] = [
     ("I32", StoredType::As(DType::I32)),
     ("U8", StoredType::As(DType::U8)),
     ("BOOL", StoredType::As(DType::Bool)),
+    ("C64", StoredType::As(DType::ComplexF32)),
     ("I8", StoredType::I8),
     ("I16", StoredType::I16),
     ("U16", StoredType::U16),
@@ -81,7 +82,9 @@ impl Header {
     pub(super) fn push(&mut self, name: &str, dtype: DType, shape: &[usize]) -> Result<()> {
         ensure!(name != METADATA_KEY, Value, "the format keeps the name {METADATA_KEY:?} for itself");
         let is_ours = |(_, stored): &&(&str, StoredType)| matches!(stored, StoredType::As(ours) if *ours == dtype);
-        let (spelling, _) = DTYPES.iter().find(is_ours).expect("the format has every dtype");
+        let (spelling, _) = DTYPES.iter().find(is_ours).ok_or_else(|| {
+            error!(DType, "the format has no {dtype}, which {name:?} is; save its `view_as_real()`, or use npz")
+        })?;
         let start = self.data_bytes();
         let end = bytes_of(shape, dtype.itemsize()).and_then(|bytes| start.checked_add(bytes));
         let end =

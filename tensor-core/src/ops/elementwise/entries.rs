@@ -11,6 +11,7 @@ use crate::{
 /// it has one. The call in the second adds extra loops to a marked formula, unless that has a quick form.
 macro_rules! formula {
     (Float, $($rest:tt)*) => { formula!(@ RealFormula, Real, of_reals, false, $($rest)*) };
+    (FloatOrComplex, $($rest:tt)*) => { formula!(Float, $($rest)*) };
     (Integer, $($rest:tt)*) => { formula!(Bitwise, $($rest)*) };
     (Bitwise, [compiled] $extra:tt $($rest:tt)*) => { formula!(@ BitsFormula, Bits, of_bits, true, [compiled] [] $($rest)*) };
     ($class:ident, $($rest:tt)*) => { formula!(@ NumberFormula, Number, of_numbers, true, $($rest)*) };
@@ -70,7 +71,16 @@ macro_rules! yields_bool {
     (Bool) => {
         true
     };
-    (Same) => {
+    ($output:ident) => {
+        false
+    };
+}
+
+macro_rules! yields_real {
+    (Real) => {
+        true
+    };
+    ($output:ident) => {
         false
     };
 }
@@ -98,6 +108,7 @@ macro_rules! define_op {
                 grad_fn: concat!(stringify!($Op), "Backward0"),
                 class: Class::$class,
                 yields_bool: yields_bool!($output),
+                yields_real: yields_real!($output),
                 arity: [$(stringify!($operand)),*].len(),
                 formula: formula!($class, [$($mark)?] [with_extra_loops(yields_bool!($output))] ($($operand),*) $body $(=> $exact)?),
                 gradients: REST.0,

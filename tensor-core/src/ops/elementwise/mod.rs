@@ -1,6 +1,7 @@
 //! Runs the entries of the op table: checks the operands, finds memory for the result, and records the gradient.
 
 mod comparison;
+pub(super) mod complex;
 mod entries;
 pub(crate) mod fusion;
 mod gradient;
@@ -31,6 +32,8 @@ pub(crate) struct TableEntry {
     grad_fn: &'static str,
     class: Class,
     yields_bool: bool,
+    /// Whether complex operands give a real result.
+    yields_real: bool,
     arity: usize,
     formula: Formula,
     /// For the first operands, in order. Empty if the op is not differentiable.
@@ -109,6 +112,9 @@ impl TableEntry {
             args[1..].iter().try_for_each(|arg| arg.check_fits(target.size()))?;
             // Foreign memory is never donated, so it takes the result as `out` does.
             let mut shared = target.array.writer().filter(|_| !self.yields_bool).map(DynTensor::untracked);
+            if self.yields_real {
+                Class::Ordered.check(target.dtype())?;
+            }
             let result = self.run(args, shared.as_mut())?;
             let target = args[0].donated();
             if self.yields_bool {
@@ -135,6 +141,10 @@ impl TableEntry {
         let (entry, dtype, device) = self.resolve(args)?;
         let args = &mut args[..entry.arity];
         let op = Elementwise { entry, grad_fn: self.grad_fn, dtype, device, saved: Saved::NOTHING };
+        if dtype.is_complex() {
+            out.map_or(Ok(()), |out| op.check_out(args, out))?;
+            return complex::run(self, args, dtype, device);
+        }
         let Some(out) = out else { return apply(op, args) };
         let mut inputs: SmallVec<[_; MAX_ARITY + 1]> = args.iter_mut().map(Sealed::arg).collect();
         inputs.push(Arg::Donated(out));
@@ -146,6 +156,7 @@ impl TableEntry {
     fn resolve(&'static self, args: &mut [Arg<'_>]) -> Result<(&'static Self, DType, Device)> {
         let (dtype, device) = self.check_dtypes(args)?;
         let op = match self.refine {
+            _ if dtype.is_complex() => self,
             Some(rule) => rule(args, dtype)?.unwrap_or(self),
             None if self.yields_bool => comparison::fit_number(self, args, dtype),
             None => self,
@@ -168,7 +179,7 @@ impl TableEntry {
             }
             (None, condition) => {
                 let dtypes = values.iter().filter_map(Arg::number).map(Scalar::default_dtype);
-                let widest = dtypes.max_by_key(|dtype| (dtype.is_floating_point(), dtype.itemsize()));
+                let widest = dtypes.max_by_key(|dtype| (dtype.is_differentiable(), dtype.itemsize()));
                 (widest.expect("an op has operands"), condition.expect("an op has a tensor").device())
             }
         };
@@ -177,7 +188,10 @@ impl TableEntry {
             match (*number, dtype) {
                 // Such a float may be a `u64` or a `usize`.
                 (Scalar::Float(value), _) if self.yields_bool && value >= i64::MAX as f64 && value.is_finite() => {}
-                (Scalar::Float(_), _) if !dtype.is_floating_point() => {
+                (Scalar::Complex(_), _) if !dtype.is_complex() => {
+                    bail!(DType, "the complex number {number} does not mix with {dtype}; convert with `to_complex`");
+                }
+                (Scalar::Float(_), _) if !dtype.is_differentiable() => {
                     bail!(DType, "the float {number} does not mix with {dtype}; convert the tensor with `to_dtype`");
                 }
                 (Scalar::Bool(_), _) if dtype != DType::Bool && !is_where => bail!(
@@ -210,6 +224,15 @@ struct Elementwise {
     saved: Saved,
 }
 
+impl Elementwise {
+    fn check_out(&self, args: &[Arg<'_>], out: &DynTensor) -> Result<()> {
+        let (sizes, dtype) = (broadcast_sizes(args)?, self.dtype);
+        let fits = out.size() == sizes.as_slice() && out.dtype() == dtype && out.device() == self.device;
+        ensure!(fits, Shape, "the result is {dtype} {:?}, but `out` is {}", sizes.as_slice(), out.array);
+        Ok(())
+    }
+}
+
 impl Op for Elementwise {
     fn grad_fn_name(&self) -> &'static str {
         self.grad_fn
@@ -217,12 +240,8 @@ impl Op for Elementwise {
 
     #[inline]
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
-        if let (args, [out]) = inputs.split_at(self.entry.arity) {
-            let (out, sizes, dtype) = (out.tensor().expect("`out` is a tensor"), broadcast_sizes(args)?, self.dtype);
-            let fits = out.size() == sizes.as_slice() && out.dtype() == dtype && out.device() == self.device;
-            ensure!(fits, Shape, "the result is {dtype} {:?}, but `out` is {}", sizes.as_slice(), out.array);
-        }
-        Ok(())
+        let (args, [out]) = inputs.split_at(self.entry.arity) else { return Ok(()) };
+        self.check_out(args, out.tensor().expect("`out` is a tensor"))
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use super::table;
 use crate::{
-    dtype::Scalar,
+    dtype::{Complex, Scalar},
     dyn_tensor::DynTensor,
     error::Result,
     ops::{DynOperand, operand::sealed::Sealed},
@@ -14,6 +14,7 @@ macro_rules! binary_operators {
         binary_operators!($Trait $method $Op: [R: DynOperand] DynTensor, R; [R: DynOperand] &DynTensor, R);
         binary_operators!($Trait $method $Op: [] f64, DynTensor; [] f64, &DynTensor; [] i64, DynTensor; [] i64, &DynTensor);
         binary_operators!($Trait $method $Op: [] Scalar, DynTensor; [] Scalar, &DynTensor);
+        binary_operators!($Trait $method $Op: [] Complex<f64>, DynTensor; [] Complex<f64>, &DynTensor);
     )*};
     ($Trait:ident $method:ident $Op:ident: $([$($generics:tt)*] $Left:ty, $Right:ty);*) => {$(
         impl<$($generics)*> ops::$Trait<$Right> for $Left {

@@ -61,6 +61,7 @@ impl Scatter {
         match (self.write, dtype.compute()) {
             (ScatterMode::Replace, _) => dtype,
             (ScatterMode::Add, DType::F32) if terms > Self::MAX_F32_TERMS => DType::F64,
+            (ScatterMode::Add, DType::ComplexF32) if terms > Self::MAX_F32_TERMS => DType::ComplexF64,
             (ScatterMode::Add, compute) if dtype != DType::Bool => compute,
             (_, compute) if dtype.is_floating_point() => compute,
             _ => DType::I64,
@@ -96,7 +97,13 @@ impl Op for Scatter {
             let [out, index] = IndexedView::locate(self.view.as_deref(), &out, &index.array)?;
             // SAFETY: the buffer is unshared, and `target` is borrowed mutably until the kernel ends. It is dense, so
             // its elements do not overlap, and `locate` maps different positions to different elements.
-            unsafe { out.device().backend().scatter(self.write, &out, self.axis, &index, &source)? };
+            let scatter = |out: &Array, source: &Array| unsafe {
+                out.device().backend().scatter(self.write, out, self.axis, &index, source)
+            };
+            match compute.is_complex() {
+                true => out.parts().iter().zip(&source.parts()).try_for_each(|(out, source)| scatter(out, source))?,
+                false => scatter(&out, &source)?,
+            }
             target.cast(dtype)
         };
         // A clone never writes through, so shared memory changes only once the whole result stands.

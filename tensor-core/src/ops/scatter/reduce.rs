@@ -89,7 +89,11 @@ impl DynTensor {
         include_self: bool,
     ) -> Result<Self> {
         let (dtype, is_mean) = (self.dtype(), reduce == ScatterReduction::Mean);
-        (if is_mean { Class::Numeric } else { Class::Element }).check(dtype)?;
+        match reduce {
+            ScatterReduction::Sum => {}
+            ScatterReduction::Mean => Class::Numeric.check(dtype)?,
+            _ => Class::Ordered.check(dtype)?,
+        }
         let (write, identity) = reduce.mode_and_identity(dtype);
         let plan = self.plan_scatter(write, dim, index, source)?;
         if plan.index.numel() == 0 || (include_self && !is_mean) {

@@ -79,7 +79,7 @@ impl DynTensor {
 
     fn add_slices(&mut self, dim: isize, index: &Self, source: &Arg<'_>, alpha: Scalar) -> Result<Self> {
         let is_float = matches!(source.number(), Some(Scalar::Float(_)));
-        ensure!(!is_float || self.dtype().is_floating_point(), DType, "a float does not mix with {}", self.dtype());
+        ensure!(!is_float || self.dtype().is_differentiable(), DType, "a float does not mix with {}", self.dtype());
         let mut plan = self.plan_slices(ScatterMode::Add, "IndexAddBackward0", dim, index, source)?;
         if alpha.to::<f64>() != 1.0 {
             let alpha = if self.dtype() == DType::Bool { alpha.cast(DType::Bool) } else { alpha };

@@ -23,7 +23,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![4.0, 9.0].sqrt(), tensor![2.0, 3.0]);
             /// ```
-            Sqrt: Float -> Same, [sqrt, sqrt_] (x) {
+            Sqrt: FloatOrComplex -> Same, [sqrt, sqrt_] (x) {
                 #[hot] x.sqrt();
                 x: |g, out| g / (out + out);
             }
@@ -34,7 +34,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![4.0, 16.0].rsqrt(), tensor![0.5, 0.25]);
             /// ```
-            Rsqrt: Float -> Same, [rsqrt, rsqrt_] (x) {
+            Rsqrt: FloatOrComplex -> Same, [rsqrt, rsqrt_] (x) {
                 V::of(1.0) / x.sqrt();
                 x: |g, out| V::of(-0.5) * g * (out * out * out);
             }
@@ -47,7 +47,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.0, 2.0].exp(), tensor![1.0, 7.3891], epsilon = 1e-4);
             /// ```
-            Exp: Float -> Same, [exp, exp_] (x) {
+            Exp: FloatOrComplex -> Same, [exp, exp_] (x) {
                 #[hot] x.quick_exp() => x.exp();
                 x: |g, out| g * out;
             }
@@ -60,7 +60,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![0.0, 1e-20].expm1(), tensor![0.0, 1e-20]);
             /// ```
-            Expm1: Float -> Same, [expm1, expm1_] (x) {
+            Expm1: FloatOrComplex -> Same, [expm1, expm1_] (x) {
                 #[hot] x.expm1();
                 x: |g, out| g * (out + V::of(1.0));
             }
@@ -73,7 +73,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![1.0, 3.0].log(), tensor![0.0, 1.0986], epsilon = 1e-4);
             /// ```
-            Log: Float -> Same, [log, log_] (x) {
+            Log: FloatOrComplex -> Same, [log, log_] (x) {
                 #[hot] x.quick_log() => x.log();
                 x: |g, x| g / x;
             }
@@ -86,7 +86,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![0.0, 1e-20].log1p(), tensor![0.0, 1e-20]);
             /// ```
-            Log1p: Float -> Same, [log1p, log1p_] (x) {
+            Log1p: FloatOrComplex -> Same, [log1p, log1p_] (x) {
                 #[hot] x.log1p();
                 x: |g, x| g / (x + V::of(1.0));
             }
@@ -99,7 +99,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![0.5, 8.0].log2(), tensor![-1.0, 3.0]);
             /// ```
-            Log2: Float -> Same, [log2, log2_] (x) {
+            Log2: FloatOrComplex -> Same, [log2, log2_] (x) {
                 #[hot] x.log2();
                 x: |g, x| g / (x * V::of(std::f64::consts::LN_2));
             }
@@ -112,7 +112,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![0.01, 1000.0].log10(), tensor![-2.0, 3.0]);
             /// ```
-            Log10: Float -> Same, [log10, log10_] (x) {
+            Log10: FloatOrComplex -> Same, [log10, log10_] (x) {
                 {
                     // `log10(e)` is split in two, so that its own rounding adds no error.
                     let log = x.log();
@@ -132,7 +132,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].sigmoid(), tensor![0.5, 0.7311], epsilon = 1e-4);
             /// ```
-            Sigmoid: Float -> Same, [sigmoid, sigmoid_] (x) {
+            Sigmoid: FloatOrComplex -> Same, [sigmoid, sigmoid_] (x) {
                 #[hot] $crate::scalar::table::activation::logistic(x);
                 x: #[hot] |g, out| g * (V::of(1.0) - out) * out;
             }
@@ -158,7 +158,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![-1.0, 10.0].exp2(), tensor![0.5, 1024.0]);
             /// ```
-            Exp2: Float -> Same, [exp2, exp2_] (x) {
+            Exp2: FloatOrComplex -> Same, [exp2, exp2_] (x) {
                 #[compiled] x.exp2();
                 x: |g, out| g * out * V::of(std::f64::consts::LN_2);
             }

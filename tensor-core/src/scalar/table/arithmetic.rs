@@ -24,7 +24,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![5, 7].sub(2), tensor![3, 5]);
             /// ```
-            Sub: Numeric -> Same, [sub, sub_, sub_out] (x, other) {
+            Sub: NumericOrComplex -> Same, [sub, sub_, sub_out] (x, other) {
                 #[hot] x - other;
                 x: pass;
                 other: #[hot] |g| -g;
@@ -50,7 +50,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1.0, 3.0].div(2.0), tensor![0.5, 1.5]);
             /// ```
-            Div: Float -> Same, [div, div_, div_out] (x, other) {
+            Div: FloatOrComplex -> Same, [div, div_, div_out] (x, other) {
                 #[hot] x / other;
                 x: |g, other| g / other;
                 other: |g, x, other| -g * (x / other / other);
@@ -76,7 +76,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1.0, 2.0].sub_scaled(&tensor![1.0, 3.0], 0.5), tensor![0.5, 0.5]);
             /// ```
-            SubScaled: Numeric -> Same, [sub_scaled, sub_scaled_] (x, other, alpha) {
+            SubScaled: NumericOrComplex -> Same, [sub_scaled, sub_scaled_] (x, other, alpha) {
                 #[hot] other.mul_add(-alpha, x);
                 x: pass;
                 other: |g, alpha| -g * alpha;
@@ -129,7 +129,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![2.0, 3.0].pow(2.0), tensor![4.0, 9.0]);
             /// ```
-            Pow: Numeric -> Same, [pow, pow_, pow_out] (x, exponent) {
+            Pow: NumericOrComplex -> Same, [pow, pow_, pow_out] (x, exponent) {
                 #[hot] x.pow(exponent);
                 x: |g, x, exponent| (g * (exponent * x.pow(exponent - V::of(1.0)))).only_if(!exponent.is_zero());
                 exponent: |g, x, exponent, out| {
@@ -144,7 +144,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1, 5].maximum(&tensor![3, 2]), tensor![3, 5]);
             /// ```
-            Maximum: Element -> Same, [maximum, maximum_, maximum_out] (x, other) {
+            Maximum: Ordered -> Same, [maximum, maximum_, maximum_out] (x, other) {
                 #[hot] x.maximum(other);
                 x: |g, x, other| g.halved_if(x.equals(other)).only_if(!x.less(other));
                 other: |g, x, other| g.halved_if(x.equals(other)).only_if(!other.less(x));
@@ -157,7 +157,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1, 5].minimum(&tensor![3, 2]), tensor![1, 2]);
             /// ```
-            Minimum: Element -> Same, [minimum, minimum_, minimum_out] (x, other) {
+            Minimum: Ordered -> Same, [minimum, minimum_, minimum_out] (x, other) {
                 #[compiled] x.minimum(other);
                 x: |g, x, other| g.halved_if(x.equals(other)).only_if(!other.less(x));
                 other: |g, x, other| g.halved_if(x.equals(other)).only_if(!x.less(other));
@@ -216,7 +216,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![0.0, 2.0].lerp(&tensor![4.0, 4.0], 0.25), tensor![1.0, 2.5]);
             /// ```
-            Lerp: Float -> Same, [lerp, lerp_] (x, end, weight) {
+            Lerp: FloatOrComplex -> Same, [lerp, lerp_] (x, end, weight) {
                 #[hot] x.interpolate(end, weight);
                 x: |g, weight| g * (V::of(1.0) - weight);
                 end: |g, weight| g * weight;
@@ -229,29 +229,29 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1, -2].neg(), tensor![-1, 2]);
             /// ```
-            Neg: Numeric -> Same, [neg, neg_] (x) {
+            Neg: NumericOrComplex -> Same, [neg, neg_] (x) {
                 #[compiled] -x;
                 x: |g| -g;
             }
 
-            /// The absolute value of each element.
+            /// The absolute value of each element. That of a complex number is real, and overflows only if it must.
             ///
             /// ```
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1, -2].abs(), tensor![1, 2]);
             /// ```
-            Abs: Numeric -> Same, [abs, abs_] (x) {
+            Abs: NumericOrComplex -> Real, [abs, abs_] (x) {
                 #[compiled] x.abs();
                 x: |g, x| g * x.sign();
             }
 
-            /// The sign of each element: -1, 0 or 1. The sign of NaN is 0.
+            /// The sign of each element: -1, 0 or 1. The sign of NaN is 0. Complex numbers have [`sgn`](Self::sgn).
             ///
             /// ```
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![-0.5, 0.0, 3.0].sign(), tensor![-1.0, 0.0, 1.0]);
             /// ```
-            Sign: Element -> Same, [sign, sign_] (x) {
+            Sign: Ordered -> Same, [sign, sign_] (x) {
                 x.sign();
                 x: |g| g.zero();
             }
@@ -262,7 +262,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![2, -3].square(), tensor![4, 9]);
             /// ```
-            Square: Numeric -> Same, [square, square_] (x) {
+            Square: NumericOrComplex -> Same, [square, square_] (x) {
                 #[hot] x * x;
                 x: #[hot] |g, x| g * (x + x);
             }
@@ -273,7 +273,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![2.0, -4.0].reciprocal(), tensor![0.5, -0.25]);
             /// ```
-            Reciprocal: Float -> Same, [reciprocal, reciprocal_] (x) {
+            Reciprocal: FloatOrComplex -> Same, [reciprocal, reciprocal_] (x) {
                 V::of(1.0) / x;
                 x: |g, out| -g * (out * out);
             }

@@ -26,7 +26,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1, 2, 3].lt(2), tensor![true, false, false]);
             /// ```
-            Lt: Element -> Bool, [lt, lt_] (x, other) { #[compiled] V::flag(x.less(other)); }
+            Lt: Ordered -> Bool, [lt, lt_] (x, other) { #[compiled] V::flag(x.less(other)); }
 
             /// Whether each element is at most `other`.
             ///
@@ -34,7 +34,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1, 2, 3].le(2), tensor![true, true, false]);
             /// ```
-            Le: Element -> Bool, [le, le_] (x, other) { #[compiled] V::flag(x.at_most(other)); }
+            Le: Ordered -> Bool, [le, le_] (x, other) { #[compiled] V::flag(x.at_most(other)); }
 
             /// Whether each element is above `other`.
             ///
@@ -42,7 +42,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1, 2, 3].gt(2), tensor![false, false, true]);
             /// ```
-            Gt: Element -> Bool, [gt, gt_] (x, other) { #[hot] V::flag(other.less(x)); }
+            Gt: Ordered -> Bool, [gt, gt_] (x, other) { #[hot] V::flag(other.less(x)); }
 
             /// Whether each element is at least `other`.
             ///
@@ -50,7 +50,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![1, 2, 3].ge(2), tensor![false, true, true]);
             /// ```
-            Ge: Element -> Bool, [ge, ge_] (x, other) { V::flag(other.at_most(x)); }
+            Ge: Ordered -> Bool, [ge, ge_] (x, other) { V::flag(other.at_most(x)); }
 
             /// Whether both of each pair are true, which for a number means not 0.
             ///
@@ -120,7 +120,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// assert_eq!(tensor![-1.0, -0.0, 0.0].signbit(), tensor![true, true, false]);
             /// ```
-            Signbit: Element -> Bool, [signbit] (x) {
+            Signbit: Ordered -> Bool, [signbit] (x) {
                 V::flag(x.less(V::of(0.0)));
                 #[refine(signed_zeros)]
             }

@@ -10,8 +10,8 @@
 //! }
 //! ```
 //!
-//! - `Mul` names the op in `grad_fn`. `Element`, `Numeric`, `Float`, `Integer` or `Bitwise` is the trait of the dtypes
-//!   that it takes. Its result has the `Same` dtype or is `Bool`.
+//! - `Mul` names the op in `grad_fn`. `Element`, or a trait such as `Float`, gives the dtypes that it takes. Its result
+//!   has the `Same` dtype, is `Real`, or is `Bool`. If it takes complex numbers, `ops::elementwise::complex` says how.
 //! - The methods come next, the second and third being optional, and then the operands, `self` first.
 //! - The formula is written over any `V` that implements [`Number`](super::Number), or [`Real`](super::Real) for a
 //!   `Float` op and for gradients, or [`Bits`](super::Bits) for an `Integer` or `Bitwise` op.

@@ -50,7 +50,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].sin(), tensor![0.0, 0.8415], epsilon = 1e-4);
             /// ```
-            Sin: Float -> Same, [sin, sin_] (x) {
+            Sin: FloatOrComplex -> Same, [sin, sin_] (x) {
                 #[hot] x.quick_sin() => x.sin();
                 x: |g, x| g * x.cos();
             }
@@ -63,7 +63,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].cos(), tensor![1.0, 0.5403], epsilon = 1e-4);
             /// ```
-            Cos: Float -> Same, [cos, cos_] (x) {
+            Cos: FloatOrComplex -> Same, [cos, cos_] (x) {
                 #[hot] x.quick_cos() => x.cos();
                 x: |g, x| -g * x.sin();
             }
@@ -76,7 +76,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].tan(), tensor![0.0, 1.5574], epsilon = 1e-4);
             /// ```
-            Tan: Float -> Same, [tan, tan_] (x) {
+            Tan: FloatOrComplex -> Same, [tan, tan_] (x) {
                 #[hot] x.quick_tan() => x.tan();
                 x: |g, out| g * (V::of(1.0) + out * out);
             }
@@ -89,7 +89,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![-1.0, 0.5].asin(), tensor![-1.5708, 0.5236], epsilon = 1e-4);
             /// ```
-            Asin: Float -> Same, [asin, asin_] (x) {
+            Asin: FloatOrComplex -> Same, [asin, asin_] (x) {
                 x.atan2($crate::scalar::table::trigonometry::other_leg(x));
                 x: |g, x| g / $crate::scalar::table::trigonometry::other_leg(x);
             }
@@ -102,7 +102,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.5, 1.0].acos(), tensor![1.0472, 0.0], epsilon = 1e-4);
             /// ```
-            Acos: Float -> Same, [acos, acos_] (x) {
+            Acos: FloatOrComplex -> Same, [acos, acos_] (x) {
                 $crate::scalar::table::trigonometry::other_leg(x).atan2(x);
                 x: |g, x| -g / $crate::scalar::table::trigonometry::other_leg(x);
             }
@@ -115,7 +115,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.0, 2.0].atan(), tensor![0.0, 1.1071], epsilon = 1e-4);
             /// ```
-            Atan: Float -> Same, [atan, atan_] (x) {
+            Atan: FloatOrComplex -> Same, [atan, atan_] (x) {
                 x.atan2(V::of(1.0));
                 x: |g, x| g / x.mul_add(x, V::of(1.0));
             }
@@ -142,7 +142,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.0, -1.0].sinh(), tensor![0.0, -1.1752], epsilon = 1e-4);
             /// ```
-            Sinh: Float -> Same, [sinh, sinh_] (x) {
+            Sinh: FloatOrComplex -> Same, [sinh, sinh_] (x) {
                 $crate::scalar::table::trigonometry::sinh(x);
                 x: |g, x| g * $crate::scalar::table::trigonometry::cosh(x);
             }
@@ -155,7 +155,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.0, -1.0].cosh(), tensor![1.0, 1.5431], epsilon = 1e-4);
             /// ```
-            Cosh: Float -> Same, [cosh, cosh_] (x) {
+            Cosh: FloatOrComplex -> Same, [cosh, cosh_] (x) {
                 $crate::scalar::table::trigonometry::cosh(x);
                 x: |g, x| g * $crate::scalar::table::trigonometry::sinh(x);
             }
@@ -168,7 +168,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.0, 1.0].tanh(), tensor![0.0, 0.7616], epsilon = 1e-4);
             /// ```
-            Tanh: Float -> Same, [tanh, tanh_] (x) {
+            Tanh: FloatOrComplex -> Same, [tanh, tanh_] (x) {
                 #[hot] x.tanh();
                 x: #[hot] |g, out| g * (-out).mul_add(out, V::of(1.0));
             }
@@ -181,7 +181,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![-1.0, 1e30].asinh(), tensor![-0.8814, 69.7707], epsilon = 1e-4);
             /// ```
-            Asinh: Float -> Same, [asinh, asinh_] (x) {
+            Asinh: FloatOrComplex -> Same, [asinh, asinh_] (x) {
                 {
                     // `log(a + sqrt(a² + 1))`, as a `log1p` so that a tiny `a` keeps its digits. For a huge `a`, whose
                     // square or double may overflow, it is `log(a) + log(2)`.
@@ -206,7 +206,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![1.0, 2.0].acosh(), tensor![0.0, 1.3170], epsilon = 1e-4);
             /// ```
-            Acosh: Float -> Same, [acosh, acosh_] (x) {
+            Acosh: FloatOrComplex -> Same, [acosh, acosh_] (x) {
                 {
                     // `log(x + sqrt(x² - 1))`, by the same steps as `asinh`.
                     let (excess, is_huge) = (x - V::of(1.0), V::of($crate::scalar::table::trigonometry::SQUARE_HIDES_ONE).less(x));
@@ -229,7 +229,7 @@ macro_rules! entries {
             /// # use tenshape::prelude::*;
             /// approx::assert_abs_diff_eq!(tensor![0.0, -0.5].atanh(), tensor![0.0, -0.5493], epsilon = 1e-4);
             /// ```
-            Atanh: Float -> Same, [atanh, atanh_] (x) {
+            Atanh: FloatOrComplex -> Same, [atanh, atanh_] (x) {
                 (V::of(0.5) * ((x.abs() + x.abs()) / (V::of(1.0) - x.abs())).log1p()).copysign(x);
                 x: |g, x| g / (-x).mul_add(x, V::of(1.0));
             }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use tenshape_macros::brief_bounds;
 
 use crate::{
-    DType, Device, DynTensor, Element, Float, Generator, Numeric, Result, Scalar, Tensor,
+    DType, Device, DynTensor, Element, Float, FloatOrComplex, Generator, Numeric, Result, Scalar, Tensor,
     error::error,
     shape::{Ask, Broadcast, Decide, Dim, Rule, Shape},
     tensor::{
@@ -56,7 +56,7 @@ pub fn factory_like<S: Shape, T: Element>(tensor: &Tensor<S, T>) -> Factory<'sta
 /// An [`Element`] that the user wrote as a dtype. If the type is not an `Element`, `Out` is left uninferred.
 #[diagnostic::on_unimplemented(
     message = "cannot make a tensor of `{Self}`",
-    label = "the dtypes are f32, f64, f16, bf16, i64, i32, u8 and bool: pick one with `dtype = ..`"
+    label = "the dtypes are f32, f64, f16, bf16, i64, i32, u8, bool, Complex<f32> and Complex<f64>: pick one with `dtype = ..`"
 )]
 pub trait DTypeArgument: Copy {
     type Out: Element;
@@ -92,7 +92,7 @@ pub fn with_dtype<U: DTypeArgument<Out = Out>, Out, T>(_: PhantomData<U>, factor
 pub trait Differentiable {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Float> Differentiable for T {}
+impl<T: FloatOrComplex> Differentiable for T {}
 
 #[brief_bounds]
 impl<T> Factory<'_, T> {
@@ -133,7 +133,7 @@ macro_rules! from_sizes {
     )*};
 }
 
-from_sizes!(empty: Element, zeros: Element, ones: Element, rand: Float, randn: Float);
+from_sizes!(empty: Element, zeros: Element, ones: Element, rand: FloatOrComplex, randn: FloatOrComplex);
 
 #[diagnostic::on_unimplemented(
     message = "cannot use a value of type `{Self}` as a number",
@@ -220,7 +220,9 @@ pub fn logspace<N: Dim, T: Numeric>(
     base: Scalar,
     factory: Factory<'_, T>,
 ) -> Tensor<(N,), T> {
-    factory.make("logspace", &|dtype, device| DynTensor::logspace(start, end, steps.size(), base.to(), dtype, device))
+    factory.make("logspace", &|dtype, device| {
+        DynTensor::logspace(start, end, steps.size(), base.into_real()?.to(), dtype, device)
+    })
 }
 
 #[track_caller]
@@ -236,7 +238,7 @@ pub fn randperm<N: Dim, T: Numeric>((length,): (N,), factory: Factory<'_, T>) ->
 #[track_caller]
 pub fn normal_sized<S: Shape, T: Float>(mean: Scalar, std: Scalar, shape: S, factory: Factory<'_, T>) -> Tensor<S, T> {
     factory.make("normal", &|dtype, device| {
-        DynTensor::normal_sized(mean.to(), std.to(), shape.to_array().as_ref(), dtype, device)
+        DynTensor::normal_sized(mean.into_real()?.to(), std.into_real()?.to(), shape.to_array().as_ref(), dtype, device)
     })
 }
 

@@ -3,7 +3,7 @@
 use std::{marker::PhantomData, vec};
 
 use crate::{
-    DynTensor, Element, Numeric, Result, Tensor, dyn_tensor,
+    DynTensor, Element, NumericOrComplex, Result, Tensor, dyn_tensor,
     error::{ensure, error},
     ops::pattern::{einsum::Equation, token::Axis},
     shape::{Claim, Dim, Fixed, Shape},
@@ -105,7 +105,7 @@ pub fn stack<T: Element, Out: Shape>(
 }
 
 #[track_caller]
-pub fn einsum<T: Numeric, Out: Shape>(
+pub fn einsum<T: NumericOrComplex, Out: Shape>(
     equation: &str,
     operands: &[JoinOperand<'_, T>],
     _: PhantomData<Out>,
@@ -115,7 +115,7 @@ pub fn einsum<T: Numeric, Out: Shape>(
 
 /// [`einsum`] for an equation that only sums, where integers give `i64`.
 #[track_caller]
-pub fn einsum_sum<T: Numeric, Out: Shape>(
+pub fn einsum_sum<T: NumericOrComplex, Out: Shape>(
     equation: &str,
     operands: &[JoinOperand<'_, T>],
     _: PhantomData<Out>,
@@ -124,7 +124,10 @@ pub fn einsum_sum<T: Numeric, Out: Shape>(
 }
 
 #[track_caller]
-fn einsum_as<T: Numeric, U: Numeric, Out: Shape>(equation: &str, operands: &[JoinOperand<'_, T>]) -> Tensor<Out, U> {
+fn einsum_as<T: NumericOrComplex, U: NumericOrComplex, Out: Shape>(
+    equation: &str,
+    operands: &[JoinOperand<'_, T>],
+) -> Tensor<Out, U> {
     let (tensors, shapes) = unzip(operands);
     check_names("einsum", &shapes).or_panic();
     in_op("einsum", &shapes, check_no_name_broadcasts(equation, &shapes)).or_panic();

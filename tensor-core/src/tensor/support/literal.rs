@@ -1,7 +1,7 @@
 //! The functions behind `tensor!`.
 
 use super::create::{DTypeArgument, Factory};
-use crate::{DType, DynTensor, Element, Float, Result, Scalar, Tensor, shape::Shape};
+use crate::{DType, DynTensor, Element, FloatOrComplex, Result, Scalar, Tensor, shape::Shape};
 
 /// Makes a tensor from `values`, converted to the factory's dtype.
 #[track_caller]
@@ -16,9 +16,13 @@ pub fn converted<N: Copy + Into<Scalar>, S: Shape, T: Element>(
 
 fn from_scalars(values: &[Scalar], sizes: &[usize], dtype: DType) -> Result<DynTensor> {
     // As in PyTorch, a float that is too large for the dtype becomes infinite, as it does in `to_dtype`.
-    let checked = |value: Scalar| if dtype.is_floating_point() { Ok(value) } else { value.stored_as(dtype) };
+    let checked = |value: Scalar| match dtype {
+        _ if dtype.is_complex() => Ok(value),
+        _ if dtype.is_floating_point() => value.into_real(),
+        _ => value.stored_as(dtype),
+    };
     let in_op = |error: crate::Error| error.in_op("tensor", []);
-    crate::dtype::with_element!(dtype, T => {
+    crate::dtype::with_any_element!(dtype, T => {
         let mut stored = Vec::<T>::with_capacity(values.len());
         for &value in values {
             stored.push(checked(value).map_err(in_op)?.to());
@@ -75,7 +79,7 @@ where
 
 /// Like [`listed`], for a list with a float literal. It requires a float dtype, so that no fraction is lost.
 #[track_caller]
-pub fn listed_floats<S: Shape, V, T: Float>(
+pub fn listed_floats<S: Shape, V, T: FloatOrComplex>(
     shape: S,
     elements: &[ListElement<V>],
     factory: Factory<'_, T>,

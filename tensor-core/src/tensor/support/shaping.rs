@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::sizes::requested;
 use crate::{
-    Element, Scalar, Tensor,
+    Element, Ordered, Scalar, Tensor,
     ops::PadMode,
     shape::{AxisList, Dim, Kind, Permute, Shape, Sizes},
     tensor::assertions::{assert_counts, assert_possible},
@@ -90,7 +90,7 @@ pub fn narrow<S: Shape, T: Element, Out: Shape>(
 }
 
 #[track_caller]
-pub fn topk<S: Shape, T: Element, Out: Shape>(
+pub fn topk<S: Shape, T: Ordered, Out: Shape>(
     x: &Tensor<S, T>,
     k: impl Dim,
     dim: isize,

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     device::{Device, Operands},
-    dtype::{DType, Scalar, with_element},
+    dtype::{DType, Scalar, with_any_element},
     dyn_tensor::DynTensor,
     error::{Error, Result, ensure},
     layout::{Layout, Sizes, broadcast_into},
@@ -32,7 +32,8 @@ impl<'a> Checker<'a> {
     ) -> Result<(Graph, PerNode<usize>)> {
         let on_one_device = inputs.iter().try_for_each(|input| inputs[0].check_same_device(input));
         on_one_device.map_err(|error| name_op(error, "fuse", args))?;
-        let graph = Graph { nodes: Vec::with_capacity(args.len() + 2 * steps.len()), can_fuse: true };
+        let can_fuse = !inputs.iter().any(|input| input.dtype().is_complex());
+        let graph = Graph { nodes: Vec::with_capacity(args.len() + 2 * steps.len()), can_fuse };
         let mut checker = Self { graph, inputs, stand_ins: Few::new() };
         let (mut nodes, mut positions) = (PerNode::new(), 0..);
         for arg in args {
@@ -98,6 +99,7 @@ impl<'a> Checker<'a> {
         };
         let mut args: Few<Arg<'_>> = operands.iter().map(|&operand| arg(&self.graph.nodes[operand])).collect();
         let (refined, dtype, _) = op.resolve(&mut args)?;
+        self.graph.can_fuse &= !dtype.is_complex();
         // Only for integers does a rule look at elements, as it must to refuse a divisor of 0.
         let op = if op.refine.is_some() && has_stand_ins && !dtype.is_floating_point() {
             self.graph.can_fuse = false;
@@ -149,10 +151,10 @@ fn fold(op: &'static TableEntry, operands: &[Node]) -> Result<Scalar> {
     let numbers: Few<Scalar> = operands.iter().filter_map(Node::number).collect();
     let (&last, others) = numbers.split_last().expect("an op has operands");
     let dtypes = operands.iter().map(|node| node.dtype);
-    let widest = dtypes.max_by_key(|dtype| (dtype.is_floating_point(), dtype.itemsize())).expect("an op has operands");
+    let widest = dtypes.max_by_key(|dtype| (dtype.is_differentiable(), dtype.itemsize())).expect("an op has operands");
     // An op takes its dtype from a tensor. The last operand is never a mask.
     let last = DynTensor::full(&[], last, widest, Device::Cpu)?;
     let mut args: Few<Arg<'_>> = others.iter().copied().map(Arg::Number).chain([Arg::Borrowed(&last)]).collect();
     let result = op.apply(&mut args)?;
-    with_element!(result.dtype(), T => result.item::<T>().map(Into::into))
+    with_any_element!(result.dtype(), T => result.item::<T>().map(Into::into))
 }

@@ -20,7 +20,7 @@ pub(super) type PerNode<T> = SmallVec<[T; 32]>;
 #[derive(Clone)]
 pub(super) struct Graph {
     pub(super) nodes: Vec<Node>,
-    /// False if some op must look at the elements of a value before it runs.
+    /// False if some op must look at the elements of a value before it runs, or if a value is complex.
     pub(super) can_fuse: bool,
 }
 
@@ -48,7 +48,11 @@ impl Node {
     }
 
     pub(super) fn of_number(number: Scalar) -> Self {
-        let dtype = if let Scalar::Float(_) = number { DType::F64 } else { number.default_dtype() };
+        let dtype = match number {
+            Scalar::Float(_) => DType::F64,
+            Scalar::Complex(_) => DType::ComplexF64,
+            _ => number.default_dtype(),
+        };
         Self { kind: Kind::Number(number), operands: Operands::new(), dtype, sizes: Sizes::new() }
     }
 
@@ -57,7 +61,11 @@ impl Node {
     }
 
     pub(super) fn result_dtype(&self) -> DType {
-        if matches!(self.kind, Kind::Entry(op) if op.yields_bool) { DType::Bool } else { self.dtype }
+        match self.kind {
+            Kind::Entry(op) if op.yields_bool => DType::Bool,
+            Kind::Entry(op) if op.yields_real => self.dtype.to_real(),
+            _ => self.dtype,
+        }
     }
 }
 

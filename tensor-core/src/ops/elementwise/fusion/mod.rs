@@ -59,7 +59,7 @@ pub(crate) fn evaluate(
     let compute = || {
         let (dtype, sizes) = graph.tensor_at(root)?;
         if reduction == FinalReduction::Mean {
-            Class::Float.check(dtype)?;
+            Class::FloatOrComplex.check(dtype)?;
         }
         if !graph.can_fuse {
             let value = graph.run_unfused(&inputs, &[root])?.remove(0).expand_to(sizes)?;

@@ -6,7 +6,7 @@ use tenshape_macros::brief_bounds;
 
 use super::NamedOp;
 use crate::{
-    Bitwise, Element, Float, Integer, Numeric, Scalar,
+    Bitwise, Element, Float, FloatOrComplex, Integer, Numeric, NumericOrComplex, Ordered, Scalar,
     shape::{Broadcast, BroadcastInto, Shape},
     tensor::{Accepts, MaskElement, ScalarOf, support::never},
 };
@@ -30,6 +30,9 @@ pub trait Fusable<const OPERANDS: usize> {
 }
 
 pub struct Elements;
+pub struct Reals;
+pub struct NumericsOrComplex;
+pub struct FloatsOrComplex;
 pub struct Numerics;
 pub struct Floats;
 pub struct Integers;
@@ -38,7 +41,8 @@ pub struct IntegersOrBools;
 /// The sets of dtypes that an op can accept, under their names in the op table.
 pub mod classes {
     pub use super::{
-        Elements as Element, Floats as Float, Integers as Integer, IntegersOrBools as Bitwise, Numerics as Numeric,
+        Elements as Element, Floats as Float, FloatsOrComplex as FloatOrComplex, Integers as Integer,
+        IntegersOrBools as Bitwise, Numerics as Numeric, NumericsOrComplex as NumericOrComplex, Reals as Ordered,
     };
 }
 
@@ -47,6 +51,7 @@ pub mod results {
     pub struct Same;
     pub struct Bool;
     pub struct Sum;
+    pub struct Real;
 }
 
 #[diagnostic::on_unimplemented(
@@ -56,6 +61,12 @@ pub mod results {
 pub trait Within<Class> {}
 #[diagnostic::do_not_recommend]
 impl<T: Element> Within<Elements> for T {}
+#[diagnostic::do_not_recommend]
+impl<T: Ordered> Within<Reals> for T {}
+#[diagnostic::do_not_recommend]
+impl<T: NumericOrComplex> Within<NumericsOrComplex> for T {}
+#[diagnostic::do_not_recommend]
+impl<T: FloatOrComplex> Within<FloatsOrComplex> for T {}
 #[diagnostic::do_not_recommend]
 impl<T: Numeric> Within<Numerics> for T {}
 #[diagnostic::do_not_recommend]
@@ -112,6 +123,7 @@ lookups! {
     [T] Typed<T>: ResultDType<results::Same> => Self, T;
     [T] Typed<T>: ResultDType<results::Bool> => Typed<bool>, T;
     [T: Element] Typed<T>: ResultDType<results::Sum> => Typed<T::Sum>, T;
+    [T: Element] Typed<T>: ResultDType<results::Real> => Typed<T::Real>, T;
     [Returns] Untyped: ResultDType<Returns> => Self, Unchecked;
     [Returns, N] ScalarOf<N>: ResultDType<Returns> => ScalarOf<Scalar>, Unchecked;
 
@@ -184,7 +196,7 @@ pub fn sum<S, D: ResultDType<results::Sum>>(_: Term<S, D>) -> Term<(), D::Out> {
 }
 
 #[brief_bounds]
-pub fn mean<S, D: ResultDType<results::Same, Checked = T>, T: Within<Floats>>(_: Term<S, D>) -> Term<(), D> {
+pub fn mean<S, D: ResultDType<results::Same, Checked = T>, T: Within<FloatsOrComplex>>(_: Term<S, D>) -> Term<(), D> {
     never()
 }
 

@@ -179,6 +179,7 @@ fn data_type(dtype: DType) -> c_int {
         DType::F32 => 7,
         DType::F64 => 8,
         DType::BF16 => 9,
+        DType::ComplexF32 | DType::ComplexF64 => unreachable!("complex numbers travel as their parts"),
     }
 }
 
