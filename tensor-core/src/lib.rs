@@ -19,6 +19,8 @@ mod ops;
 pub mod optim;
 mod per_process;
 pub mod profiler;
+#[cfg(feature = "quantized")]
+pub mod quantized;
 mod scalar;
 mod seal;
 mod shape;
@@ -27,7 +29,7 @@ mod tensor;
 // These come last so that rustdoc lists their methods last.
 #[cfg(any(feature = "ndarray", feature = "python", feature = "serde"))]
 mod interop;
-#[cfg(any(feature = "npy", feature = "safetensors"))]
+#[cfg(any(feature = "gguf", feature = "npy", feature = "safetensors"))]
 pub mod io;
 
 pub use autograd::no_grad;

@@ -1,7 +1,4 @@
-use super::{
-    DTYPES, Scratch, assert_refused, counting, fixture, layouts,
-    limits::{capped, survives_damage},
-};
+use super::{DTYPES, Scratch, assert_refused, caps::capped, counting, fixture, layouts, limits::survives_damage};
 use std::{collections::BTreeMap, fs, path::Path};
 use tenshape::{
     Result,

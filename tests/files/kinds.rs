@@ -1,6 +1,6 @@
 //! Every reader names a file of another kind for what it is.
 
-use super::{Scratch, assert_refused, fixture, limits::capped, npz::zip};
+use super::{Scratch, assert_refused, caps::capped, fixture, npz::zip};
 use std::{fs, path::Path};
 use tenshape::{
     ErrorKind, Result,

@@ -4,6 +4,7 @@
 #[cfg(all(feature = "npz", feature = "safetensors"))]
 mod archives;
 #[cfg(all(feature = "npz", feature = "safetensors"))]
+mod caps;
 mod kinds;
 mod limits;
 mod npy;

@@ -1,7 +1,4 @@
-use super::{
-    DTYPES, Scratch, assert_refused, counting, fixture, layouts,
-    limits::{capped, survives_damage},
-};
+use super::{DTYPES, Scratch, assert_refused, caps::capped, counting, fixture, layouts, limits::survives_damage};
 use tenshape::{ErrorKind, prelude::*};
 
 fn load(name: &str) -> DynTensor {

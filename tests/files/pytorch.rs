@@ -1,6 +1,6 @@
 //! The files of `torch.save`, which `scripts/make_pytorch_fixtures.py` wrote.
 
-use super::{Scratch, assert_refused, counting, fixture, limits, npz::zip};
+use super::{Scratch, assert_refused, caps, counting, fixture, limits, npz::zip};
 use std::{fs, io::Read, path::Path};
 use tenshape::{
     ErrorKind, Result,
@@ -71,7 +71,7 @@ fn more_than_tensors_is_refused_and_not_run() {
         ("limits.npz", "it is an npz file"),
         ("every_dtype.safetensors", "it is a safetensors file"),
     ] {
-        let outcome = limits::capped(|| Archive::open_pytorch(fixture(file)));
+        let outcome = caps::capped(|| Archive::open_pytorch(fixture(file)));
         assert_eq!(outcome.as_ref().unwrap_err().kind(), ErrorKind::Format, "{file}");
         assert_refused(outcome, &fixture(file), cause);
     }

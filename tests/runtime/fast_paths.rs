@@ -336,7 +336,9 @@ fn implemented(device: Device) -> BTreeSet<&'static str> {
         _ => include_str!("../../tensor-core/src/device/cuda/backend.rs"),
     };
     let methods = source.split_once("impl FastPaths").expect("the device has fast paths").1;
-    methods.split("\n    fn ").skip(1).map(|method| method.split('(').next().unwrap()).collect()
+    let names = methods.split("\n    fn ").skip(1).map(|method| method.split('(').next().unwrap());
+    // That one needs a feature, so `tests/quantized` compares it with its default.
+    names.filter(|&name| name != "quantized_linear").collect()
 }
 
 pub fn agree_with_their_defaults(device: Device) -> Result<()> {

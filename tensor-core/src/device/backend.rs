@@ -48,6 +48,10 @@ pub(crate) trait Backend {
     /// that of the operands, or `f32` for halves.
     fn matmul(&self, left: &Array, right: &Array, dtype: DType) -> Result<Array>;
 
+    /// The `f32` values, `[rows, width]`, of a weight in blocks. It is contiguous and not empty.
+    #[cfg(feature = "quantized")]
+    fn dequantize(&self, format: super::WeightFormat, blocks: &Array, width: usize) -> Result<Array>;
+
     /// Returns an element of the `i64` array `index` that is not in `0..size`, if there is one.
     fn find_out_of_range(&self, index: &Array, size: usize) -> Result<Option<i64>>;
 

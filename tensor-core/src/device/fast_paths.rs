@@ -82,6 +82,13 @@ pub(crate) trait FastPaths {
         Ok(None)
     }
 
+    /// `x` is a matrix, and it, the bias and the result are `f32`. All are contiguous, and none is empty. For a weight in
+    /// blocks, the rounding may include that of `x` to 8 bits, in groups of up to 32.
+    #[cfg(feature = "quantized")]
+    fn quantized_linear(&self, format: super::WeightFormat, x: &Array, weight: &Array, bias: Option<&Array>) -> Offer {
+        Ok(None)
+    }
+
     /// `dense` is a matrix of floats. The result is in the dtype that those are computed in.
     fn sparse_matmul(&self, sparse: SparseMatrix<'_>, dense: &Array) -> Offer {
         Ok(None)

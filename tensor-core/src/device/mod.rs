@@ -19,6 +19,8 @@ mod id;
 mod lines;
 mod norm;
 mod parameters;
+#[cfg(feature = "quantized")]
+mod quantized;
 mod recurrence;
 mod resample;
 mod rotary;
@@ -53,6 +55,8 @@ pub(crate) use parameters::{
     CrossEntropy, CrossEntropyOperands, Distribution, Dropout, FusedActivation, Input, Reduction, ScatterMode,
     Sequence, SoftmaxKind, SparseMatrix,
 };
+#[cfg(feature = "quantized")]
+pub use quantized::WeightFormat;
 pub(crate) use recurrence::{Cell, Recurrence, RecurrentGradients, RecurrentOperands, RecurrentResults};
 pub(crate) use resample::Band;
 pub(crate) use rotary::Rotation;

@@ -21,7 +21,7 @@ const CONVERT: &str = "convert it first";
 /// The formats that have a magic number, and its offset.
 const SIGNATURES: &[(usize, &[u8], FileKind)] = &[
     (0, NPY_MAGIC, FileKind::NPY),
-    (0, b"GGUF", FileKind::new("a GGUF file", "fetch the model's safetensors files")),
+    (0, b"GGUF", FileKind::GGUF),
     (0, b"\x89HDF\r\n\x1a\n", FileKind::new("an HDF5 file", CONVERT)),
     (0, b"MATLAB ", FileKind::new("a MATLAB file", CONVERT)),
     (4, b"TFL3", FileKind::new("a TensorFlow Lite model", CONVERT)),
@@ -61,6 +61,7 @@ impl FileKind {
     pub const JPEG: Self = Self::new("a JPEG image", "");
     pub const JSON: Self = Self::new("a JSON file", "");
     pub const PNG: Self = Self::new("a PNG image", "");
+    pub(super) const GGUF: Self = Self::new("a GGUF file", "`Gguf::open` reads those, with the feature `gguf`");
     pub(super) const NPY: Self = Self::new("an npy file", "`load_npy` reads those");
     pub(super) const NPZ: Self = Self::new("an npz file (a zip archive)", "`Archive::open_npz` reads those");
     pub(super) const SAFETENSORS: Self = Self::new("a safetensors file", "`Archive::open_safetensors` reads those");

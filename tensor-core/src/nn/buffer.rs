@@ -51,7 +51,12 @@ pub(super) enum Persistence {
 
 // Poisoning is ignored, since the tensor is still valid after a panic under the lock.
 impl BufferState {
-    pub(super) fn lock(&self) -> MutexGuard<'_, DynTensor> {
+    /// A buffer that is saved in checkpoints. `tensor` is not tracked.
+    pub(crate) fn new(tensor: DynTensor) -> Self {
+        Self { tensor: Mutex::new(tensor), persistence: Persistence::Always }
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, DynTensor> {
         self.tensor.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -65,13 +70,16 @@ impl BufferState {
     }
 }
 
+impl Clone for BufferState {
+    fn clone(&self) -> Self {
+        Self { tensor: Mutex::new(self.lock().clone()), ..*self }
+    }
+}
+
 impl<S: Shape, T: Element> Buffer<S, T> {
     /// Makes a buffer that is saved in checkpoints.
     pub fn new(tensor: Tensor<S, T>) -> Self {
-        Self {
-            state: BufferState { tensor: Mutex::new(tensor.as_dyn().detach()), persistence: Persistence::Always },
-            types: PhantomData,
-        }
+        Self { state: BufferState::new(tensor.as_dyn().detach()), types: PhantomData }
     }
 
     /// Makes a buffer that moves with its model but is not saved in checkpoints, such as a causal mask.
@@ -115,7 +123,7 @@ impl Buffer<(), i64> {
 /// The clone is independent: setting one buffer does not change the other.
 impl<S, T> Clone for Buffer<S, T> {
     fn clone(&self) -> Self {
-        Self { state: BufferState { tensor: Mutex::new(self.state.lock().clone()), ..self.state }, types: PhantomData }
+        Self { state: self.state.clone(), types: PhantomData }
     }
 }
 

@@ -70,6 +70,8 @@ mod summary;
 /// ```
 pub use tenshape_macros::Module;
 
+#[cfg(feature = "quantized")]
+pub(crate) use self::buffer::BufferState;
 pub use self::{
     buffer::Buffer,
     checkpoint::checkpoint,

@@ -107,7 +107,7 @@ impl<'a> Walker<'_, Item<'a>> {
         self.found(Found::Module(type_name));
     }
 
-    pub(super) fn found(&mut self, found: Found<'a>) {
+    pub(crate) fn found(&mut self, found: Found<'a>) {
         (self.visit)(&self.path, Item(found));
     }
 }
@@ -128,7 +128,7 @@ impl<'a> Walker<'_, ItemMut<'a>> {
         self.shared.get_or_insert_with(|| self.path.clone());
     }
 
-    pub(super) fn found(&mut self, found: FoundMut<'a>) {
+    pub(crate) fn found(&mut self, found: FoundMut<'a>) {
         (self.visit)(&self.path, ItemMut(found));
     }
 }

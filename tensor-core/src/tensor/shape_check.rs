@@ -138,4 +138,4 @@ macro_rules! check_operands {
         }
     };
 }
-pub(super) use check_operands;
+pub(crate) use check_operands;

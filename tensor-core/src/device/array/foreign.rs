@@ -11,6 +11,9 @@ use crate::layout::Layout;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Access {
     Own,
+    /// A part of a mapped file. It is never written, and is trusted not to change, so it does not count as foreign.
+    #[cfg(feature = "gguf")]
+    Mapped,
     ReadOnly,
     /// The layout must not overlap itself. Clones and views are `ReadOnly`, so only one array can write.
     WriteThrough,
@@ -35,6 +38,21 @@ impl Array {
         Self::new(layout, (dtype, device, access), super::Owner::Adopted(Box::new(keeper)), Some(start), 0)
     }
 
+    /// Wraps a part of a file's map. A write copies it first.
+    ///
+    /// # Safety
+    /// While `keeper` lives, `bytes` must stay mapped. They must hold the dense `layout` in aligned and valid elements.
+    #[cfg(feature = "gguf")]
+    pub(crate) unsafe fn mapped(
+        bytes: &[u8],
+        layout: Layout,
+        dtype: crate::DType,
+        keeper: impl std::any::Any + Send + Sync,
+    ) -> Self {
+        let (start, owner) = (std::ptr::NonNull::from(bytes).cast(), super::Owner::Adopted(Box::new(keeper)));
+        Self::new(layout, (dtype, crate::Device::Cpu, Access::Mapped), owner, Some(start), 0)
+    }
+
     /// The object that keeps the memory alive, if its type is `K`.
     #[cfg(feature = "python")]
     pub(crate) fn keeper<K: 'static>(&self) -> Option<&K> {
@@ -43,7 +61,7 @@ impl Array {
 
     #[inline]
     pub(crate) fn is_foreign(&self) -> bool {
-        self.header().access != Access::Own
+        self.header().access >= Access::ReadOnly
     }
 
     #[inline]

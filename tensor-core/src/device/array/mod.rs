@@ -73,7 +73,7 @@ enum Owner {
     Inline,
     Block(Block),
     Gpu(Box<crate::device::cuda::runtime::Allocation>),
-    /// A `Vec`, or an object that keeps foreign memory alive.
+    /// A `Vec`, or an object that keeps foreign or mapped memory alive.
     Adopted(Box<dyn Any + Send + Sync>),
     /// The array that this one is a view of. A base is never a view itself.
     Base(Array),
@@ -280,7 +280,7 @@ impl Array {
     #[inline]
     pub(crate) fn is_unshared(&mut self) -> bool {
         let alone = |array: &Self| array.header().references.load(Ordering::Acquire) == 1;
-        let is_unshared = !self.is_foreign() && alone(self) && alone(self.root());
+        let is_unshared = self.header().access == Access::Own && alone(self) && alone(self.root());
         if is_unshared {
             // Every write asks this first.
             self.root().header().stamp.store(0, Ordering::Relaxed);

@@ -19,6 +19,8 @@ use crate::{
     layout::{AxisSet, Layout, Sizes},
 };
 use tenshape_macros::on_demand;
+#[cfg(feature = "quantized")]
+use {super::kernels::quantized, crate::device::WeightFormat};
 
 pub(crate) struct Cpu;
 
@@ -63,6 +65,11 @@ impl Backend for Cpu {
 
     fn matmul(&self, left: &Array, right: &Array, dtype: DType) -> Result<Array> {
         matmul::matmul(left, right, dtype)
+    }
+
+    #[cfg(feature = "quantized")]
+    fn dequantize(&self, format: WeightFormat, blocks: &Array, width: usize) -> Result<Array> {
+        quantized::dequantize(format, blocks, width)
     }
 
     fn find_out_of_range(&self, index: &Array, size: usize) -> Result<Option<i64>> {
@@ -167,6 +174,11 @@ impl FastPaths for Cpu {
 
     fn scatter_add(&self, target: &mut Array, axis: usize, index: &Array, source: &Array, _: DType) -> Offer<()> {
         add_rows::add_rows(target, axis, index, source)
+    }
+
+    #[cfg(feature = "quantized")]
+    fn quantized_linear(&self, format: WeightFormat, x: &Array, weight: &Array, bias: Option<&Array>) -> Offer {
+        quantized::linear(format, x, weight, bias).map(Some)
     }
 
     fn sparse_matmul(&self, sparse: SparseMatrix<'_>, dense: &Array) -> Offer {

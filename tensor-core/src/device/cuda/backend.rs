@@ -59,6 +59,12 @@ impl Backend for Gpu {
         matmul::matmul(self, left, right, dtype)
     }
 
+    #[cfg(feature = "quantized")]
+    fn dequantize(&self, format: crate::device::WeightFormat, blocks: &Array, width: usize) -> Result<Array> {
+        let host = crate::device::Device::Cpu;
+        host.backend().dequantize(format, &blocks.to(host)?, width)?.to(blocks.device())
+    }
+
     fn find_out_of_range(&self, index: &Array, size: usize) -> Result<Option<i64>> {
         index::find_out_of_range(self, index, size)
     }

@@ -27,6 +27,8 @@ mod metric_loss;
 mod norm;
 mod pixel_shuffle;
 mod pool_options;
+#[cfg(feature = "quantized")]
+mod quantized;
 mod regression;
 mod rotary;
 mod similarity;
@@ -44,6 +46,8 @@ pub(crate) use kv_cache::KvBuffers;
 pub use loss::{LossOptions, Reduction};
 pub use metric_loss::TripletOptions;
 pub use pool_options::PoolOptions;
+#[cfg(feature = "quantized")]
+pub(crate) use quantized::WeightLayout;
 pub use token_sampling::Sampling;
 
 use crate::{

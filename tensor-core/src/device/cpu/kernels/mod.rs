@@ -23,6 +23,8 @@ pub(super) mod matmul;
 pub(super) mod multi_tensor;
 pub(super) mod norm;
 pub(super) mod pool;
+#[cfg(feature = "quantized")]
+pub(super) mod quantized;
 pub(super) mod randperm;
 pub(super) mod recurrence;
 pub(super) mod reduce;

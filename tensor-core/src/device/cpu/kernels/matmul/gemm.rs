@@ -6,7 +6,8 @@ use std::ops::Range;
 
 /// `out = activation(left * right + addend)`, where `left` is `m` by `k` and `right` is `k` by `n`. No size is 0.
 ///
-/// The operands have one float dtype, and a stride of 1 on some axis. The others have that dtype, or `f32` for halves.
+/// The operands have one float dtype, except that halves on the right may meet `f32` on the left. Each has a stride of 1
+/// on some axis. The others have the left one's dtype, or `f32` for halves.
 #[derive(Clone, Copy)]
 pub(crate) struct Gemm {
     /// `[m, k, n]`.

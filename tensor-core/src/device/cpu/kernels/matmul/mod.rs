@@ -98,6 +98,13 @@ pub(crate) fn linear(
     blocked(&with_unit_stride(x)?, &with_unit_stride(right)?, x.dtype(), bias, activation).map(Some)
 }
 
+/// The linear map of an `f32` matrix by a weight of `f32` or halves, which is widened a block at a time. Both are
+/// contiguous and not empty.
+#[cfg(feature = "quantized")]
+pub(super) fn widening_linear(x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array> {
+    Ok(blocked(x, &weight.view(|layout| layout.permute(&[1, 0])), DType::F32, bias, None)?.0)
+}
+
 /// Returns the result, and the pre-activation if that is asked for. The `bias` has an element for each column.
 fn blocked(
     left: &Array,

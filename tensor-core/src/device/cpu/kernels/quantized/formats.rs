@@ -1,0 +1,255 @@
+//! Each block format's layout, and how it unpacks into [`Group`]s. Both the dot product and dequantising start there.
+//!
+//! Fields are listed in their order in a block. Scales and minimums are `f16`, and all numbers are little-endian.
+
+#![allow(non_camel_case_types, reason = "these are the names that the formats are known by")]
+
+use super::words::{FIFTH_BITS, Floats, LOW_NIBBLES, Rows, SIGN_BITS, Words};
+use crate::device::WeightFormat;
+
+/// `4 * N` neighbouring weights of each row, which share a scale. A weight is `scale * (code - ZERO) + min`.
+pub(super) struct Group<V: Words, const N: usize> {
+    /// One in each byte, in the order of the columns.
+    pub(super) codes: [V; N],
+    pub(super) scale: V::Floats,
+    pub(super) min: Option<V::Floats>,
+}
+
+/// A format whose groups have `4 * N` weights.
+pub(super) trait BlockFormat<const N: usize> {
+    const FORMAT: WeightFormat;
+    /// The bits of a code.
+    const BITS: u32;
+    /// The code that stands for the minimum, or without one, for 0.
+    const ZERO: i32;
+
+    /// Calls `take` with each group of one block of each row, and with that group's position in the block.
+    ///
+    /// # Safety
+    /// As for [`Words`].
+    unsafe fn unpack<V: Words>(block: Rows, take: impl FnMut(usize, Group<V, N>));
+}
+
+/// Runs `$body` with `$F` as the type of a block format.
+macro_rules! with_block_format {
+    ($format:expr, $F:ident => $body:expr) => {
+        with_block_format!(@ $format, $F, $body, Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q4_K Q5_K Q6_K)
+    };
+    (@ $format:expr, $F:ident, $body:expr, $($name:ident)*) => {
+        match $format {
+            $(WeightFormat::$name => {
+                type $F = formats::$name;
+                $body
+            })*
+            WeightFormat::F32 | WeightFormat::F16 | WeightFormat::BF16 => unreachable!("it has no blocks"),
+        }
+    };
+}
+pub(super) use with_block_format;
+
+macro_rules! block_formats {
+    ($($(#[$doc:meta])* $name:ident: $bits:literal bits from $zero:literal, in groups of $group:literal,
+       |$block:ident, $take:ident| $unpack:expr;)*) => {$(
+        $(#[$doc])*
+        pub(super) struct $name;
+
+        impl BlockFormat<{ $group / 4 }> for $name {
+            const FORMAT: WeightFormat = WeightFormat::$name;
+            const BITS: u32 = $bits;
+            const ZERO: i32 = $zero;
+
+            #[inline(always)]
+            unsafe fn unpack<V: Words>($block: Rows, mut $take: impl FnMut(usize, Group<V, { $group / 4 }>)) {
+                // SAFETY: the trait's contract, and every read lies inside the block.
+                unsafe { $unpack }
+            }
+        }
+    )*};
+}
+
+block_formats! {
+    /// A scale, and 32 signed bytes.
+    Q8_0: 8 bits from 128, in groups of 32, |block, take| {
+        let mut codes = load_32::<V>(block.at(2));
+        for code in &mut codes {
+            *code = code.xor(SIGN_BITS);
+        }
+        take(0, Group { codes, scale: V::load_f16(block), min: None });
+    };
+
+    /// A scale, and 16 bytes of nibbles.
+    Q4_0: 4 bits from 8, in groups of 32, |block, take| {
+        take(0, Group { codes: split_nibbles(block.at(2)), scale: V::load_f16(block), min: None });
+    };
+
+    /// A scale, a minimum, and 16 bytes of nibbles.
+    Q4_1: 4 bits from 0, in groups of 32, |block, take| {
+        let (scale, min) = (V::load_f16(block), Some(V::load_f16(block.at(2))));
+        take(0, Group { codes: split_nibbles(block.at(4)), scale, min });
+    };
+
+    /// A scale, 4 bytes of fifth bits, and 16 bytes of nibbles.
+    Q5_0: 5 bits from 16, in groups of 32, |block, take| {
+        take(0, Group { codes: five_bit_codes(block.at(2)), scale: V::load_f16(block), min: None });
+    };
+
+    /// A scale, a minimum, 4 bytes of fifth bits, and 16 bytes of nibbles.
+    Q5_1: 5 bits from 0, in groups of 32, |block, take| {
+        let (scale, min) = (V::load_f16(block), Some(V::load_f16(block.at(2))));
+        take(0, Group { codes: five_bit_codes(block.at(4)), scale, min });
+    };
+
+    /// [`GroupScales`], and four times 32 bytes, whose low nibbles are one group and whose high nibbles are the next.
+    Q4_K: 4 bits from 0, in groups of 32, |block, take| {
+        let scales = GroupScales::<V>::load(block);
+        for pair in 0..4 {
+            let packed = load_32::<V>(block.at(16 + 32 * pair));
+            take(2 * pair, scales.group(2 * pair, nibbles(packed, 0)));
+            take(2 * pair + 1, scales.group(2 * pair + 1, nibbles(packed, 1)));
+        }
+    };
+
+    /// [`GroupScales`], 32 bytes in which bit `g` is the fifth bit in group `g`, and the nibbles of [`Q4_K`].
+    Q5_K: 5 bits from 0, in groups of 32, |block, take| {
+        let (scales, fifth_bits) = (GroupScales::<V>::load(block), load_32::<V>(block.at(16)));
+        for pair in 0..4 {
+            let packed = load_32::<V>(block.at(48 + 32 * pair));
+            for half in 0..2 {
+                let group = 2 * pair + half;
+                take(group, scales.group(group, with_high_bits(nibbles(packed, half), fifth_bits, group, FIFTH_BITS)));
+            }
+        }
+    };
+
+    /// 128 bytes of nibbles, 64 bytes of high pairs of bits, a signed byte to scale each group, and a scale for those.
+    ///
+    /// Each half of the block has four runs of 32 weights. Run `r` has pair `r` of the half's 32 bytes of pairs. Its
+    /// nibbles are the low ones of the half's 64 bytes for the first two runs, and the high ones for the others.
+    Q6_K: 6 bits from 32, in groups of 16, |block, take| {
+        let (scale, group_scales) = (V::load_f16(block.at(208)), V::load_transposed(block.at(192)));
+        for quarter in 0..4 {
+            let (half, side) = (quarter / 2, quarter % 2);
+            let pairs = V::load_transposed(block.at(128 + 16 * quarter));
+            for part in 0..2 {
+                let packed = V::load_transposed(block.at(64 * half + 32 * part + 16 * side));
+                for nibble in 0..2 {
+                    let run = 2 * nibble + part;
+                    let codes = with_high_bits(nibbles(packed, nibble), pairs, 2 * run, 0x3030_3030);
+                    let group = 8 * half + 2 * run + side;
+                    take(group, Group { codes, scale: scale.mul(signed_byte(&group_scales, group)), min: None });
+                }
+            }
+        }
+    };
+}
+
+#[inline(always)]
+unsafe fn load_32<V: Words>(rows: Rows) -> [V; 8] {
+    // SAFETY: the caller's promise.
+    unsafe { join(V::load_transposed(rows), V::load_transposed(rows.at(16))) }
+}
+
+#[inline(always)]
+fn join<V>([a, b, c, d]: [V; 4], [e, f, g, h]: [V; 4]) -> [V; 8] {
+    [a, b, c, d, e, f, g, h]
+}
+
+/// The low nibble of each byte if `which` is 0, and the high one if it is 1.
+#[inline(always)]
+unsafe fn nibbles<V: Words, const N: usize>(mut packed: [V; N], which: usize) -> [V; N] {
+    for word in &mut packed {
+        // SAFETY: the caller's promise.
+        *word = unsafe { word.shr(4 * which as u32).and(LOW_NIBBLES) };
+    }
+    packed
+}
+
+/// Reads 16 bytes, whose low nibbles are the first 16 codes and whose high nibbles are the rest.
+#[inline(always)]
+unsafe fn split_nibbles<V: Words>(rows: Rows) -> [V; 8] {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let packed = V::load_transposed(rows);
+        join(nibbles(packed, 0), nibbles(packed, 1))
+    }
+}
+
+/// Reads a word whose bit `i` is the fifth bit of code `i`, and then [`split_nibbles`].
+#[inline(always)]
+unsafe fn five_bit_codes<V: Words>(rows: Rows) -> [V; 8] {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let ([fifth_bits, ..], mut codes) = (V::load_transposed(rows), split_nibbles::<V>(rows.at(4)));
+        for (nibble, code) in codes.iter_mut().enumerate() {
+            *code = code.or(fifth_bits.spread_nibble(nibble as u32));
+        }
+        codes
+    }
+}
+
+/// Moves the bits from `position` on of each byte of `high` to bit 4, and adds those in `mask` to the codes.
+#[inline(always)]
+unsafe fn with_high_bits<V: Words, const N: usize>(
+    mut codes: [V; N],
+    high: [V; N],
+    position: usize,
+    mask: u32,
+) -> [V; N] {
+    let position = position as u32;
+    for (code, high) in codes.iter_mut().zip(&high) {
+        // SAFETY: the caller's promise.
+        *code =
+            unsafe { code.or(if position < 4 { high.shl(4 - position) } else { high.shr(position - 4) }.and(mask)) };
+    }
+    codes
+}
+
+#[inline(always)]
+unsafe fn signed_byte<V: Words>(words: &[V], byte: usize) -> V::Floats {
+    // SAFETY: the caller's promise.
+    unsafe { words[byte / 4].shl(24 - byte as u32 % 4 * 8).shr_signed(24).to_floats() }
+}
+
+/// The first 16 bytes of a [`Q4_K`] or [`Q5_K`] block: a scale for the groups' scales, one for their negated minimums,
+/// and three words with 6 bits of both for each group.
+///
+/// The bytes of the first two words have the scales and the minimums of groups 0 to 3, and in their top two bits, those
+/// of groups 4 to 7. The low four bits of the latter are the nibbles of the third word.
+struct GroupScales<V: Words> {
+    scale: V::Floats,
+    min_scale: V::Floats,
+    /// A byte for each group.
+    scales: [V; 2],
+    mins: [V; 2],
+}
+
+impl<V: Words> GroupScales<V> {
+    #[inline(always)]
+    unsafe fn load(block: Rows) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let [_, scales, mins, packed] = V::load_transposed(block);
+            let [last_scales, last_mins] = with_high_bits(
+                [packed.and(LOW_NIBBLES), packed.shr(4).and(LOW_NIBBLES)],
+                [scales, mins],
+                6,
+                0x3030_3030,
+            );
+            Self {
+                scale: V::load_f16(block),
+                min_scale: V::load_f16(block.at(2)).mul(Floats::splat(-1.0)),
+                scales: [scales.and(0x3F3F_3F3F), last_scales],
+                mins: [mins.and(0x3F3F_3F3F), last_mins],
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn group(&self, group: usize, codes: [V; 8]) -> Group<V, 8> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let min = Some(self.min_scale.mul(signed_byte(&self.mins, group)));
+            Group { codes, scale: self.scale.mul(signed_byte(&self.scales, group)), min }
+        }
+    }
+}
