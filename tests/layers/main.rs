@@ -10,6 +10,7 @@ mod functions;
 mod generation;
 mod half_precision;
 mod initial;
+mod lbfgs;
 mod modules;
 mod one_pass;
 mod optimizers;

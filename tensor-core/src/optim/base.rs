@@ -10,6 +10,7 @@ use crate::{
     error::ensure,
     scalar::{COEFFICIENTS, Real},
 };
+use tenshape_macros::on_demand;
 
 /// An optimiser's hyperparameters and its update rule.
 pub(super) trait Algorithm: Copy {
@@ -45,11 +46,14 @@ pub(super) enum Hyperparameter<'a> {
     NonNegative(&'a mut f64),
     /// From 0 up to but not including 1.
     Decay(&'a mut f64),
+    /// At least 1.
+    Count(&'a mut usize),
     Flag(&'a mut bool),
 }
 
-pub(super) fn check_hyperparameters(mut algorithm: impl Algorithm) -> Result<()> {
-    for (name, hyperparameter) in algorithm.hyperparameters() {
+#[on_demand(unoptimized)]
+pub(super) fn check_hyperparameters(hyperparameters: Vec<(&str, Hyperparameter<'_>)>) -> Result<()> {
+    for (name, hyperparameter) in hyperparameters {
         match hyperparameter {
             Hyperparameter::NonNegative(&mut value) => {
                 ensure!(
@@ -60,6 +64,9 @@ pub(super) fn check_hyperparameters(mut algorithm: impl Algorithm) -> Result<()>
             }
             Hyperparameter::Decay(&mut value) => {
                 ensure!((0.0..1.0).contains(&value), Value, "`{name}` must be at least 0 and below 1, not {value}");
+            }
+            Hyperparameter::Count(&mut value) => {
+                ensure!(value > 0, Value, "`{name}` must be at least 1");
             }
             Hyperparameter::Flag(_) => {}
         }
@@ -89,7 +96,9 @@ impl<A: Algorithm> OptimizerBase<A> {
     pub(super) fn configure(&mut self, change: impl FnOnce(&mut A)) {
         let mut algorithm = self.algorithm;
         change(&mut algorithm);
-        check_hyperparameters(algorithm).map_err(|error| error.in_op(algorithm.name(), [])).or_panic();
+        check_hyperparameters(algorithm.hyperparameters())
+            .map_err(|error| error.in_op(algorithm.name(), []))
+            .or_panic();
         if algorithm.moments() != self.algorithm.moments() {
             self.states.clear();
         }

@@ -25,6 +25,7 @@ mod base;
 mod checkpoint;
 mod clip;
 mod grad_norm;
+mod lbfgs;
 mod optimizer;
 mod rms_prop;
 mod schedule;
@@ -42,6 +43,7 @@ pub use self::{
     adam::{Adam, AdamW},
     clip::{clip_grad_norm_, clip_grad_value_},
     grad_norm::GradNorm,
+    lbfgs::Lbfgs,
     optimizer::Optimizer,
     rms_prop::RmsProp,
     schedule::Schedule,

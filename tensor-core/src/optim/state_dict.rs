@@ -26,16 +26,8 @@ impl<A: Algorithm> OptimizerBase<A> {
         let mut algorithm = self.algorithm;
         let (name, moment_names) = (algorithm.name(), algorithm.moments());
         let has_masters = self.states.values().any(|state| state.master.is_some());
-        let mut tensors = StateDict::from([
-            ("version".into(), DynTensor::scalar(if has_masters { 2_i64 } else { 1 })),
-            ("steps".into(), DynTensor::scalar(self.steps as i64)),
-        ]);
-        tensors.extend(
-            algorithm
-                .hyperparameters()
-                .iter()
-                .map(|(key, hyperparameter)| (format!("{name}.{key}"), hyperparameter.tensor())),
-        );
+        let mut tensors =
+            new_state_dict(if has_masters { 2 } else { 1 }, self.steps, name, &algorithm.hyperparameters());
         for (parameter, State { step, moments, master, .. }) in &self.states {
             let step = DynTensor::scalar(*step);
             let master = master.as_ref().map(|master| (&MASTER, master));
@@ -50,19 +42,8 @@ impl<A: Algorithm> OptimizerBase<A> {
     pub(super) fn restored(mut algorithm: A, mut tensors: StateDict) -> Result<Self> {
         let name = algorithm.name();
         let version = take_version(&mut tensors, NEWEST_VERSION, "an optimiser's state")?;
-        if let Some(saved) = tensors.keys().find_map(|key| key.strip_suffix(".lr").filter(|saved| *saved != name)) {
-            bail!(Value, "the state is that of {saved:?}, not of {name:?}");
-        }
         let mut mismatches = Mismatches::default();
-        for (key, hyperparameter) in algorithm.hyperparameters() {
-            match (mismatches.take(&mut tensors, &format!("{name}.{key}"), &hyperparameter.tensor()), hyperparameter) {
-                (Some(saved), Hyperparameter::NonNegative(value) | Hyperparameter::Decay(value)) => {
-                    *value = saved.item()?
-                }
-                (Some(saved), Hyperparameter::Flag(value)) => *value = saved.item()?,
-                (None, _) => {}
-            }
-        }
+        take_hyperparameters(&mut mismatches, &mut tensors, name, algorithm.hyperparameters())?;
         let steps = take_count(&mut mismatches, &mut tensors, "steps")?;
         let owner = |key: &String| Some(key.strip_prefix("state.")?.rsplit_once('.')?.0.to_owned());
         let (mut states, mut parameters) = (BTreeMap::new(), BTreeSet::new());
@@ -82,7 +63,7 @@ impl<A: Algorithm> OptimizerBase<A> {
             states.insert(parameter, State { step, moments, master, owner: None });
         }
         mismatches.check("the optimiser", &tensors)?;
-        check_hyperparameters(algorithm)?;
+        check_hyperparameters(algorithm.hyperparameters())?;
         Ok(Self { algorithm, steps: steps as usize, states, latest: LatestStep::default() })
     }
 }
@@ -92,14 +73,54 @@ impl Hyperparameter<'_> {
     fn tensor(&self) -> DynTensor {
         match self {
             Self::NonNegative(value) | Self::Decay(value) => DynTensor::scalar(**value),
+            Self::Count(value) => DynTensor::scalar(i64::try_from(**value).unwrap_or(i64::MAX)),
             Self::Flag(value) => DynTensor::scalar(**value),
         }
     }
 }
 
+/// What the state of every optimiser starts with. `name` is the algorithm's.
+#[on_demand]
+pub(super) fn new_state_dict(
+    version: i64,
+    steps: usize,
+    name: &str,
+    hyperparameters: &[(&str, Hyperparameter<'_>)],
+) -> StateDict {
+    let mut tensors = StateDict::new();
+    tensors.insert("version".into(), DynTensor::scalar(version));
+    tensors.insert("steps".into(), DynTensor::scalar(steps as i64));
+    tensors.extend(hyperparameters.iter().map(|(key, value)| (format!("{name}.{key}"), value.tensor())));
+    tensors
+}
+
+/// Sets the hyperparameters of the algorithm `name` from `tensors`, and removes them there.
+#[on_demand]
+pub(super) fn take_hyperparameters(
+    mismatches: &mut Mismatches,
+    tensors: &mut StateDict,
+    name: &str,
+    hyperparameters: Vec<(&str, Hyperparameter<'_>)>,
+) -> Result<()> {
+    if let Some(saved) = tensors.keys().find_map(|key| key.strip_suffix(".lr").filter(|saved| *saved != name)) {
+        bail!(Value, "the state is that of {saved:?}, not of {name:?}");
+    }
+    for (key, hyperparameter) in hyperparameters {
+        let Some(saved) = mismatches.take(tensors, &format!("{name}.{key}"), &hyperparameter.tensor()) else {
+            continue;
+        };
+        match hyperparameter {
+            Hyperparameter::NonNegative(value) | Hyperparameter::Decay(value) => *value = saved.item()?,
+            Hyperparameter::Count(value) => *value = saved.item::<i64>()?.try_into().unwrap_or(0),
+            Hyperparameter::Flag(value) => *value = saved.item()?,
+        }
+    }
+    Ok(())
+}
+
 /// Removes the step count `name`. If it is missing, that is recorded in `mismatches`.
 #[on_demand]
-fn take_count(mismatches: &mut Mismatches, tensors: &mut StateDict, name: &str) -> Result<i64> {
+pub(super) fn take_count(mismatches: &mut Mismatches, tensors: &mut StateDict, name: &str) -> Result<i64> {
     let count = mismatches.take(tensors, name, &DynTensor::scalar(0_i64)).map_or(Ok(0), |count| count.item())?;
     ensure!((0..i64::MAX).contains(&count), Format, "{name:?} is {count}, which is no count of steps");
     Ok(count)

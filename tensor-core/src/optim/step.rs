@@ -22,12 +22,12 @@ const WAYS_TO_SHARE: &str = "For a copy that learns apart, use `deep_clone`. To 
     step several tensors, pass `&mut (&mut w, &mut b)`";
 
 /// A parameter that the call has selected.
-struct Selected<'a> {
-    name: String,
-    parameter: &'a mut DynTensor,
+pub(super) struct Selected<'a> {
+    pub(super) name: String,
+    pub(super) parameter: &'a mut DynTensor,
     holder: Holder,
     /// `None` if it is not to be updated.
-    gradient: Option<DynTensor>,
+    pub(super) gradient: Option<DynTensor>,
 }
 
 /// The calls that make up the latest step. There are several if one optimiser steps groups of parameters in turn.
@@ -55,7 +55,7 @@ impl<A: Algorithm> OptimizerBase<A> {
         self.algorithm.check()?;
         let unclaimed = self.unclaimed_state(model);
         let mut selected = select(model, selects)?;
-        let identities = self.check_parameters(&selected)?;
+        let identities = check_parameters(&selected, &|name| self.states.contains_key(name))?;
         let is_new_step = !self.latest.is_continued_by(&selected);
         selected.retain(|selected| selected.gradient.is_some());
         self.check_states(&selected, unclaimed)?;
@@ -72,39 +72,6 @@ impl<A: Algorithm> OptimizerBase<A> {
             self.latest.parameters.sort_unstable();
         }
         Ok(())
-    }
-
-    /// Rejects parameters that would silently not train, or that would diverge from their tied copies. Returns the
-    /// sorted identities of the leaves.
-    fn check_parameters(&self, selected: &[Selected<'_>]) -> Result<Vec<Identity>> {
-        for Selected { name, parameter, holder, .. } in selected {
-            ensure!(
-                !parameter.is_clone_of_leaf(),
-                Autograd,
-                "the parameter {name:?} is a clone, whose gradient goes to its original. {WAYS_TO_SHARE}"
-            );
-            ensure!(
-                parameter.is_leaf(),
-                Autograd,
-                "the parameter {name:?} is the result of a recorded op; make it a leaf with `deep_clone`"
-            );
-            ensure!(
-                !(parameter.is_plain() && (*holder == Holder::Layer || self.states.contains_key(name))),
-                Autograd,
-                "the parameter {name:?} tracks no gradient, so it would never learn. Call `requires_grad_(true)` on it, \
-                 or `requires_grad_(false)` if it is meant to stay as it is"
-            );
-        }
-        check_untied(selected)?;
-        let leaves = selected.iter().filter_map(|selected| selected.parameter.leaf());
-        let mut identities = Vec::from_iter(leaves.map(|leaf| leaf.lineage.identity));
-        ensure!(
-            !identities.is_empty(),
-            Autograd,
-            "no parameter tracks a gradient; make them with `requires_grad = true`"
-        );
-        identities.sort_unstable();
-        Ok(identities)
     }
 
     /// The name of some loaded state that matches no parameter of `model`.
@@ -157,7 +124,10 @@ impl<A: Algorithm> OptimizerBase<A> {
 }
 
 #[on_demand(unoptimized)]
-fn select<'a>(model: &'a mut dyn Part, selects: &dyn Fn(&str, &DynTensor) -> bool) -> Result<Vec<Selected<'a>>> {
+pub(super) fn select<'a>(
+    model: &'a mut dyn Part,
+    selects: &dyn Fn(&str, &DynTensor) -> bool,
+) -> Result<Vec<Selected<'a>>> {
     let (mut selected, mut first_name) = (Vec::new(), None);
     walk_mut(model, |name, found| {
         let FoundMut::Parameter(parameter, holder) = found else { return };
@@ -173,6 +143,36 @@ fn select<'a>(model: &'a mut dyn Part, selects: &dyn Fn(&str, &DynTensor) -> boo
         Some(name) => bail!(Value, "no parameter was selected; each name is a whole path, such as {name:?}"),
         None => bail!(Value, "the model has no parameters"),
     }
+}
+
+/// Rejects parameters that would silently not train, or that would diverge from their tied copies. Returns the
+/// sorted identities of the leaves.
+#[on_demand(unoptimized)]
+pub(super) fn check_parameters(selected: &[Selected<'_>], has_state: &dyn Fn(&str) -> bool) -> Result<Vec<Identity>> {
+    for Selected { name, parameter, holder, .. } in selected {
+        ensure!(
+            !parameter.is_clone_of_leaf(),
+            Autograd,
+            "the parameter {name:?} is a clone, whose gradient goes to its original. {WAYS_TO_SHARE}"
+        );
+        ensure!(
+            parameter.is_leaf(),
+            Autograd,
+            "the parameter {name:?} is the result of a recorded op; make it a leaf with `deep_clone`"
+        );
+        ensure!(
+            !(parameter.is_plain() && (*holder == Holder::Layer || has_state(name))),
+            Autograd,
+            "the parameter {name:?} tracks no gradient, so it would never learn. Call `requires_grad_(true)` on it, \
+             or `requires_grad_(false)` if it is meant to stay as it is"
+        );
+    }
+    check_untied(selected)?;
+    let leaves = selected.iter().filter_map(|selected| selected.parameter.leaf());
+    let mut identities = Vec::from_iter(leaves.map(|leaf| leaf.lineage.identity));
+    ensure!(!identities.is_empty(), Autograd, "no parameter tracks a gradient; make them with `requires_grad = true`");
+    identities.sort_unstable();
+    Ok(identities)
 }
 
 /// Rejects two trainable parameters that were tied by assignment, through an alias or a clone that was later frozen.
