@@ -19,7 +19,10 @@ pub fn expand() -> TokenStream {
     for n in 0..1000 {
         let (times, even, odd) = (number(n * 1000), groups(2 * n), groups(2 * n + 1));
         row(format_args!("impl Group for Fixed<{n}> {{"));
-        row(format_args!("type Thousandfold = {times}; type Even = {even}; type Odd = {odd};"));
+        row(format_args!(
+            "type Thousandfold = {times}; type Alone = {}; type Even = {even}; type Odd = {odd};",
+            groups(n)
+        ));
         for thousands in 1..=LARGEST_SMALL / 1000 {
             row(format_args!("type After{thousands} = {};", Spelling::of(1000 * thousands + n)));
         }

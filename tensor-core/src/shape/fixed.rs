@@ -10,7 +10,7 @@ use typenum::{B0, B1, U1000, UInt, UTerm};
 
 use super::{
     number::{Number, Plus, Product},
-    spelling::{Above4096, Doubled, Entry, Leading, Spelled},
+    spelling::{Above4096, Alone, Doubled, Entry, Leading, Spelled},
 };
 
 /// A size from 0 to 4096, known at compile time. Write it as `dim![768]`, or as `768` in `shape![..]`.
@@ -92,6 +92,8 @@ pub trait Small {
 pub trait Group: Small {
     /// This group times 1000.
     type Thousandfold: Number;
+    /// This group as a whole number.
+    type Alone: Alone;
     /// The groups of twice this one.
     type Even: Doubled;
     /// The groups of twice this one, plus one.

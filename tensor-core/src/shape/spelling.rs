@@ -81,6 +81,48 @@ impl Groups for Undefined {
     type Checked<D> = TooLarge;
 }
 
+// Every binary prefix of a result passes through here, so it must not look its number up in the long table.
+impl<const U: usize> Groups for Fixed<U>
+where
+    Self: Group,
+{
+    type Even = <Self as Group>::Even;
+    type Odd = <Self as Group>::Odd;
+    type Then<const G: usize>
+        = <<Self as Group>::Alone as Alone>::Then<G>
+    where
+        Fixed<G>: Group;
+    type Or<Else: Concrete> = <<Self as Group>::Alone as Alone>::Size;
+    type Checked<D> = D;
+}
+
+/// A number of one group: a `Fixed`, or `UTerm` for 0. It has what [`Groups`] needs the long table for.
+pub trait Alone {
+    type Then<const G: usize>: Groups
+    where
+        Fixed<G>: Group;
+    type Size: Concrete;
+}
+
+impl Alone for UTerm {
+    type Then<const G: usize>
+        = Undefined
+    where
+        Fixed<G>: Group;
+    type Size = Fixed<0>;
+}
+
+impl<const U: usize> Alone for Fixed<U>
+where
+    Self: Group<Number: Leading> + Concrete,
+{
+    type Then<const G: usize>
+        = Thousands<U, G>
+    where
+        Fixed<G>: Group;
+    type Size = Self;
+}
+
 macro_rules! groups {
     ($($name:ident<$top:ident $(, $group:ident)*>: $even:ty, $odd:ty, then $then:ty, size $size:ty;)*) => {$(
         impl<const $top: usize $(, const $group: usize)*> Groups for $name<$top $(, $group)*>
@@ -101,7 +143,6 @@ type Even<Upper, const U: usize> = <<Fixed<U> as Group>::Even as Doubled>::Below
 type Odd<Upper, const U: usize> = <<Fixed<U> as Group>::Odd as Doubled>::Below<Upper>;
 
 groups! {
-    Fixed<U>: <Self as Group>::Even, <Self as Group>::Odd, then Thousands<U, G>, size Self;
     Thousands<K, U>: Even<Fixed<K>, U>, Odd<Fixed<K>, U>,
         then Millions<K, U, G>, size <NumberOf<K> as Leading>::Before<K, U>;
     Millions<M, K, U>: Even<Thousands<M, K>, U>, Odd<Thousands<M, K>, U>, then Billions<M, K, U, G>, size Self;

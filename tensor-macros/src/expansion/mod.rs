@@ -19,9 +19,9 @@
 
 mod sizes;
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::Expr;
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, TokenStreamExt, quote, quote_spanned};
+use syn::{Expr, Token};
 
 pub use self::sizes::steps_for;
 use crate::syntax::{
@@ -88,8 +88,10 @@ fn call(site: Site, parent: TokenStream, function: &str, arguments: TokenStream)
 
 impl ToTokens for Root {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let krate = &self.0;
-        tokens.extend(quote!(#krate::__private));
+        // Macros run unoptimised, and joining two streams costs two calls into rustc. Single tokens are batched.
+        self.0.to_tokens(tokens);
+        <Token![::]>::default().to_tokens(tokens);
+        tokens.append(Ident::new("__private", Span::call_site()));
     }
 }
 
@@ -156,7 +158,7 @@ impl<'a> Expansion<'a> {
 
     fn fresh(&mut self) -> Ident {
         self.names += 1;
-        format_ident!("__value{}", self.names)
+        Ident::new(&format!("__value{}", self.names), Span::call_site())
     }
 
     /// Evaluates an argument, once, in the order of these calls.
@@ -206,7 +208,7 @@ impl<'a> Expansion<'a> {
     ///
     /// A rule is evaluated only if the earlier ones hold, so a macro call gives at most one error.
     pub fn require(&mut self, rule: TokenStream, Failure { site, requirement, shown }: Failure) -> Ident {
-        let (root, rule) = (self.root, self.gated(rule));
+        let (root, rule) = (self.root, if self.gate.is_some() { self.gated(rule).into_token_stream() } else { rule });
         let requirement = Ident::new(requirement, site.first);
         // A path that included `$crate` would have a different span from the call, and the error would appear twice.
         let check = call(site, requirement.to_token_stream(), "check", quote!(#(#shown,)* #rule));
@@ -278,8 +280,11 @@ impl<'a> Expansion<'a> {
     /// Passes the type of `value` from the rules to the op, as a `PhantomData`.
     pub fn result(&mut self, value: impl ToTokens) -> Ident {
         let root = self.root;
-        let (value, result) = (self.gated(value), self.fresh());
-        self.rules.extend(quote!(#root::set_result_type(#result, #value);));
+        let result = self.fresh();
+        self.rules.extend(match &self.gate {
+            Some(gate) => quote!(#root::set_result_type_after(#gate, #result, #value);),
+            None => quote!(#root::set_result_type(#result, #value);),
+        });
         self.results.push(result.clone());
         result
     }
@@ -292,13 +297,13 @@ impl<'a> Expansion<'a> {
         let simplify = (!evaluations.is_empty()).then(|| quote!(use #root::Simplify as _;));
         let mut op = shielded(op);
         if !settling.is_empty() {
-            op = quote!(if true { #op } else { #[allow(unreachable_code)] { #root::never(); #(#settling)* } });
+            op = quote!(if true { #op } else { #root::never(); #(#settling)* });
         }
         let call = quote!(match (#(#arguments,)*) {
+            #[allow(unreachable_code)]
             (#(#names,)*) => {
                 #(let #results = #root::PhantomData;)*
                 #(let #evaluations;)*
-                #[allow(unreachable_code)]
                 if false {
                     #simplify
                     #root::never();

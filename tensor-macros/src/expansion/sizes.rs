@@ -1,6 +1,8 @@
 //! The rules that check and compute sizes.
 
-use proc_macro2::{Ident, TokenStream};
+use std::iter;
+
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 
 use super::{Expansion, Failure};
@@ -19,12 +21,9 @@ impl Expansion<'_> {
             return self.evaluate_if_concrete(size_expr);
         }
         let (root, evaluation) = (self.root, self.fresh());
-        let steps = (0..steps).map(|_| quote!(.simplify()));
-        self.rules.extend(quote!(#evaluation = #root::probe(#size_expr).evaluate() #(#steps)*;));
-        self.settling.push(quote! {
-            let (mut __annotated, __computed, __claim) = #evaluation.settle();
-            __annotated = __computed;
-        });
+        let steps = iter::repeat_n(Ident::new("simplify", Span::call_site()), steps);
+        self.rules.extend(quote!(#evaluation = #root::probe(#size_expr).evaluate() #(.#steps())*;));
+        self.settling.push(quote!(let mut __settled = #evaluation.settle(); __settled.0 = __settled.1;));
         self.evaluations.push(evaluation.clone());
         self.rule(quote!(#root::value(#evaluation)))
     }
@@ -80,7 +79,7 @@ impl Expansion<'_> {
     pub fn claim(&mut self) -> TokenStream {
         let (root, claim) = (self.root, self.fresh());
         let Some(settling) = self.settling.last_mut() else { return quote!(#root::PhantomData::<()>) };
-        settling.extend(quote!(#root::set_result_type(#claim, __claim);));
+        settling.extend(quote!(#root::set_result_type(#claim, __settled.2);));
         self.results.push(claim.clone());
         claim.into_token_stream()
     }

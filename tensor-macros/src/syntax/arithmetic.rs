@@ -222,7 +222,7 @@ fn factor(input: ParseStream<'_>) -> Result<Size> {
         let (sign, literal) = (input.parse::<Token![-]>()?, input.parse::<Lit>()?);
         reject(quote!(#sign #literal), "a size cannot be negative; for any size, write `usize`")
     } else if input.peek(Lit) {
-        Size::parse(&syn::parse2(input.parse::<Lit>()?.into_token_stream())?)
+        Size::parse(&Expr::Lit(input.parse()?))
     } else if input.peek(token::Brace) {
         Ok(Size::constant(&input.parse()?))
     } else if input.peek(token::Paren) {
@@ -239,11 +239,8 @@ fn factor(input: ParseStream<'_>) -> Result<Size> {
 
 /// The contents of a fragment from another macro, which binds as if it were in parentheses, unless it starts a path.
 fn fragment(input: ParseStream<'_>) -> Option<TokenStream> {
+    let (inside, ..) = input.cursor().group(Delimiter::None)?;
     let ahead = input.fork();
-    match ahead.parse().ok()? {
-        TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
-            (!ahead.peek(Token![::]) && !ahead.peek(Token![<])).then(|| group.stream())
-        }
-        _ => None,
-    }
+    ahead.parse::<TokenTree>().ok()?;
+    (!ahead.peek(Token![::]) && !ahead.peek(Token![<])).then(|| inside.token_stream())
 }

@@ -13,6 +13,9 @@ pub fn never() -> ! {
 /// Infers the type of `_result`, which the op receives, from `_value`.
 pub fn set_result_type<S>(_result: PhantomData<S>, _value: S) {}
 
+/// Like [`set_result_type`], but only once the type of `_gate` is inferred.
+pub fn set_result_type_after<Gate: Known, V>(_gate: Gate, _result: PhantomData<Gate::Then<V>>, _value: V) {}
+
 /// Returns `_value`, but only once the type of `_gate` is inferred.
 pub fn after<Gate: Known, V>(_gate: Gate, _value: V) -> Gate::Then<V> {
     never()
