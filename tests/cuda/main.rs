@@ -29,6 +29,7 @@ mod cache;
 mod convolutions;
 mod counts;
 mod ctc_launches;
+mod decoding;
 mod every_op;
 mod files;
 mod fusion;

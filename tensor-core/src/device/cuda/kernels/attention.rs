@@ -4,6 +4,7 @@
 //! pass is two kernels, one for the queries and one for the keys and values. That computes the scores twice, but each
 //! result has one writer and a fixed order of sums.
 
+mod decode;
 mod rows;
 mod tiling;
 
@@ -31,7 +32,9 @@ pub(crate) fn forward(gpu: &Gpu, attention: &Attention, operands: &AttentionOper
     let [key, value] = [&operands.key, &operands.value].map(|x| x.view(Layout::clone));
     let folded = AttentionOperands { query: fold(&operands.query), key, value, mask: operands.mask.as_ref().map(fold) };
 
-    let Some(tiling) = Tiling::choose(gpu, Pass::Forward, attention, &folded) else { return Ok(None) };
+    let Some(tiling) = Tiling::choose(gpu, Pass::Forward, attention, &folded) else {
+        return decode::forward(gpu, attention, operands);
+    };
     let problem = Problem::new(gpu, attention, &folded)?;
     let AttentionSizes { batch, heads, queries, .. } = problem.sizes;
     let (rows, width, share_count) = (batch * heads * queries, problem.value.sizes()[3], tiling.grid[1]);

@@ -32,13 +32,22 @@ pub(super) struct Source {
     pub(super) main: &'static [&'static str],
 }
 
+/// The text of a file in `cu/`, whichever folder the caller is in.
+macro_rules! text_of {
+    ($file:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/device/cuda/kernels/cu/", $file))
+    };
+}
+pub(super) use text_of;
+
 /// Makes a [`Source`] from files in `cu/`, as `headers => main`. It always has `prelude.cuh` and `primitives.cuh`.
 macro_rules! source {
     ($($header:literal),* => $($main:literal),+) => {{
-        static SOURCE: $crate::device::cuda::kernels::launch::Source = $crate::device::cuda::kernels::launch::Source {
-            headers: &[$(include_str!(concat!("cu/", $header))),*],
+        use $crate::device::cuda::kernels::launch::{Source, text_of};
+        static SOURCE: Source = Source {
+            headers: &[$(text_of!($header)),*],
             // The compiler's messages and the table of registers take a kernel's name from these lines.
-            main: &[$(concat!("#line 1 \"", $main, "\"\n", include_str!(concat!("cu/", $main)))),+],
+            main: &[$(concat!("#line 1 \"", $main, "\"\n", text_of!($main))),+],
         };
         &SOURCE
     }};
