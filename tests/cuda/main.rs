@@ -41,6 +41,8 @@ mod layouts;
 mod loader;
 mod movement;
 mod products;
+#[cfg(feature = "quantized")]
+mod quantized;
 mod random;
 mod runtime;
 mod search;

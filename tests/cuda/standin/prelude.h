@@ -100,6 +100,10 @@ void standin_fence_proxy_async();
 #define __popc(x) __builtin_popcount(x)
 #define __ffs(x) __builtin_ffs(x)
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
+STANDIN_UNCHECKED inline int __dp4a(int x, int y, int sum) {
+    for (int shift = 0; shift < 32; shift += 8) sum += (signed char)(x >> shift) * (signed char)(y >> shift);
+    return sum;
+}
 inline unsigned __umulhi(unsigned x, unsigned y) { return (unsigned long long)x * y >> 32; }
 inline unsigned long long __umul64hi(unsigned long long x, unsigned long long y) { return (__uint128_t)x * y >> 64; }
 

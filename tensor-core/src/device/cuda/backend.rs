@@ -18,6 +18,8 @@ use crate::{
     error::Result,
     layout::{AxisSet, Layout, Sizes},
 };
+#[cfg(feature = "quantized")]
+use {super::kernels::quantized, crate::device::WeightFormat};
 
 impl Backend for Gpu {
     unsafe fn map(&self, formula: &Formula, compute: DType, operands: &[Input<'_>], out: &Array) -> Result<()> {
@@ -60,9 +62,8 @@ impl Backend for Gpu {
     }
 
     #[cfg(feature = "quantized")]
-    fn dequantize(&self, format: crate::device::WeightFormat, blocks: &Array, width: usize) -> Result<Array> {
-        let host = crate::device::Device::Cpu;
-        host.backend().dequantize(format, &blocks.to(host)?, width)?.to(blocks.device())
+    fn dequantize(&self, format: WeightFormat, blocks: &Array, width: usize) -> Result<Array> {
+        quantized::dequantize(self, format, blocks, width)
     }
 
     fn find_out_of_range(&self, index: &Array, size: usize) -> Result<Option<i64>> {
@@ -177,6 +178,11 @@ impl FastPaths for Gpu {
 
     fn linear_parameter_gradients(&self, g: &Array, x: &Array, is_weight_transposed: bool) -> Offer<[Array; 2]> {
         linear::parameter_gradients(self, g, x, is_weight_transposed)
+    }
+
+    #[cfg(feature = "quantized")]
+    fn quantized_linear(&self, format: WeightFormat, x: &Array, weight: &Array, bias: Option<&Array>) -> Offer {
+        quantized::linear(self, format, x, weight, bias)
     }
 
     fn attention(&self, attention: &Attention, operands: &AttentionOperands) -> Offer<[Array; 2]> {

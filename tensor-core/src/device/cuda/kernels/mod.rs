@@ -25,6 +25,8 @@ pub(super) mod norm;
 mod offset_calculator;
 pub(super) mod pool;
 mod product;
+#[cfg(feature = "quantized")]
+pub(super) mod quantized;
 pub(super) mod resample;
 pub(super) mod rotary;
 pub(super) mod rows;

@@ -49,7 +49,10 @@ pub(super) fn forward(gpu: &Gpu, attention: &Attention, operands: &AttentionOper
 
     let mut launch =
         declare(source!("thread_group.cuh", "attention/strided.cuh", "attention/decode.cuh" => "attention/decode.cu"));
-    launch.block(WARPS_PER_BLOCK * WARP).constant("VEC_SIZE", if loads_vectors { vec_size } else { 1 }).output("shares", &shares);
+    launch
+        .block(WARPS_PER_BLOCK * WARP)
+        .constant("VEC_SIZE", if loads_vectors { vec_size } else { 1 })
+        .output("shares", &shares);
     launch.rows_input("q", query).rows_input("k", key).rows_input("v", value).float("scale", attention.scale);
     launch.count("heads", heads).count("group", sizes.group()).count("keys", keys).count("depth", depth);
     let mut merge = declare(source!("thread_group.cuh", "attention/decode.cuh" => "attention/decode_merge.cu"));
