@@ -1,6 +1,6 @@
 //! A pretrained GPT-2 with its tokenizer.
 
-use crate::source::{CONFIG, Source, WEIGHTS};
+use crate::source::{CONFIG, Source, TOKENIZER, WEIGHTS};
 use anyhow::{Context, Result, anyhow, ensure};
 use networks::{
     Batch,
@@ -12,8 +12,6 @@ use tokenizers::Tokenizer;
 
 /// The smallest GPT-2 on the hub.
 pub const DEFAULT_MODEL: &str = "openai-community/gpt2";
-
-pub const TOKENIZER: &str = "tokenizer.json";
 
 /// The network, and the way between text and its tokens.
 pub struct Pretrained {

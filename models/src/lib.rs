@@ -8,3 +8,4 @@ pub mod plot;
 pub mod preprocess;
 pub mod resnet;
 pub mod source;
+pub mod tokenizer;

@@ -2,8 +2,7 @@
 
 use crate::{State, history::History, settings::Settings, start::Start};
 use anyhow::{Context, Result, bail, ensure};
-use models::gpt2::TOKENIZER;
-use models::source::{CONFIG, WEIGHTS};
+use models::source::{CONFIG, TOKENIZER, WEIGHTS};
 use networks::gpt2::Gpt2;
 use serde_json::json;
 use std::collections::BTreeMap;

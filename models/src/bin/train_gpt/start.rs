@@ -2,8 +2,8 @@
 
 use crate::options::{Network, Options, Size};
 use anyhow::{Context, Result, ensure};
-use models::gpt2::{TOKENIZER, read_config, read_tokenizer};
-use models::source::{CONFIG, Source, WEIGHTS};
+use models::gpt2::{read_config, read_tokenizer};
+use models::source::{CONFIG, Source, TOKENIZER, WEIGHTS};
 use networks::gpt2::{Config, Gpt2};
 use tenshape::nn::{self, Module};
 use tenshape::prelude::*;
