@@ -1,7 +1,8 @@
-//! Three real models, written with checked shapes. The programs that run them are in the folder above.
+//! Four real models, written with checked shapes. The programs that run them are in the folder above.
 
 pub mod classifier;
 pub mod gpt2;
+pub mod llama;
 pub mod resnet;
 
 use tenshape::{Error, ErrorKind, dims};

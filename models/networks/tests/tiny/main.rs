@@ -1,10 +1,11 @@
-//! Tiny versions of the three models, forward and backward. `models/check/record_tiny.py` records PyTorch's results.
+//! Tiny versions of the models. The scripts `models/check/record_*.py` record PyTorch's results.
 //!
 //! With tenshape's feature `cuda`, `TEST_DEVICE=cuda` runs them on a GPU.
 
 mod classifier;
 mod counts;
 mod gpt2;
+mod llama;
 mod resnet;
 
 use approx::assert_relative_eq;
