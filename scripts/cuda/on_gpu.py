@@ -53,7 +53,7 @@ def steps(gpu_count: int, is_rehearsal: bool) -> list[Step]:
         Step("tests", [*DEVICE_TESTS, "--nocapture", *skipping(*elsewhere)]),
         Step("conformance", ["./conformance"], proof=" passed, 0 failed"),
         Step("models", ["./tiny", *(skipping("it_learns") if is_rehearsal else [])]),
-        Step("counts", ["./tiny", "--ignored", "--nocapture"]),
+        Step("counts", ["./tiny", "--ignored", "--nocapture", "--test-threads=1"]),
         Step("nccl", ["./distributed", "--test-threads=1"]),
         Step("dlpack", [sys.executable, "-m", "unittest", "test_gpu", "test_torch_gpu"], proof=r"(?m)^OK"),
         Step("large", [*DEVICE_TESTS, "large::", "--test-threads=2"]),

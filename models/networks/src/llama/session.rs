@@ -93,6 +93,11 @@ impl<'a> Session<'a> {
         self.caches.iter().map(Cache::bytes).sum()
     }
 
+    /// The graph that each generated token runs in.
+    pub fn graph(&self) -> &cuda::Graph {
+        &self.graph
+    }
+
     fn step(&mut self, token: i64) -> Result<Logits> {
         // Growing a cache inside the graph would change its kernels, and have it built again.
         catch(|| self.caches.iter_mut().for_each(|cache| cache.reserve(1)))?;

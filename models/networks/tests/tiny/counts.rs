@@ -1,5 +1,5 @@
 //! What a `bf16` training step of GPT-2 asks of a GPU. The counts are those of the whole process, so this runs alone:
-//! `cargo test --workspace --features cuda --test tiny -- --ignored`. `--nocapture` prints them.
+//! `cargo test --workspace --features cuda --test tiny -- --ignored --test-threads=1`. `--nocapture` prints them.
 
 use networks::Batch;
 use networks::gpt2::{Config, Gpt2, Seq};

@@ -1,6 +1,7 @@
 //! Tiny random models of the Llama and Qwen families. `models/check/record_llama.py` makes them, and records
 //! transformers' results.
 
+mod launches;
 mod refusals;
 
 use crate::device;

@@ -4,7 +4,7 @@ DEVICE void add_products(const Parameters& p, i64 column, const int (&rows)[ROWS
     constexpr int PARTS = Format::SIZE / PART;
     const int width = p.width;
     const u8* blocks = p.weight + column * (width / Format::SIZE) * Format::BYTES;
-#pragma unroll 4
+#pragma unroll(ROWS == 1 ? 4 : 2)
     for (int i = lane; i < width / PART; i += WARP) {
         const Part part = Format::unpack(blocks + i / PARTS * Format::BYTES, i % PARTS);
         UNROLLED(r, 2) UNROLLED(m, ROWS) {

@@ -2,7 +2,7 @@
 
 DEVICE void add_products(const Parameters& p, i64 column, const int (&rows)[ROWS], int lane, f32 (&sums)[ROWS]) {
     const int width = p.width;
-#pragma unroll 4
+#pragma unroll(ROWS == 1 ? 4 : 2)
     for (int i = lane * VEC_SIZE; i < width; i += WARP * VEC_SIZE) {
         auto weights = load<VEC_SIZE>(p.weight + column * width + i);
         UNROLLED(m, ROWS) {
