@@ -184,6 +184,13 @@ SWEEP = [
         )
     ),
     *(f"randperm:{count} f32" for count in (60000, M)),
+    # Factorisations, of one large matrix and of many small ones
+    *(
+        f"linalg:{name} {dtype} {batch}{n}x{n}" + (f" {batch}{n}x1" if name == "solve" else "")
+        for batch, n, only_here in (("", 512, "lu_factor"), ("10000x", 4, "det"))
+        for name in (only_here, "solve", "inv", "cholesky", "qr", "svd", "eigh")
+        for dtype in ("f32", "f64")
+    ),
     # Matrix products
     *(f"matmul f32 500x500{left} 500x500{right}" for left in ("", "/10") for right in ("", "/10")),
     *(f"matmul f32 {batch}x{size}x{size} {batch}x{size}x{size}" for batch, size in ((10000, 4), (1000, 16), (100, 49))),

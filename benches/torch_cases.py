@@ -14,6 +14,7 @@ from functools import partial
 import torch
 import torch_convolutions
 import torch_indexing
+import torch_linalg
 import torch_models
 import torch_sequences
 from steps import is_step
@@ -149,6 +150,8 @@ def prepare(case: str, options: argparse.Namespace) -> Work:
         case "ctc_loss" | "ctc_loss_grad":
             forward = torch_sequences.ctc_loss(int(argument), x[0])
             return with_gradients(forward, x) if op.endswith("_grad") else forward
+        case "linalg":
+            return torch_linalg.prepare(argument, x)
         case "chain":
             return partial(torch.compile(chain) if options.compile else chain, *x)
         case "chain_grad":

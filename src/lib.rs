@@ -29,6 +29,7 @@
 //! |---|---|
 //! | `npy` and `safetensors`, the defaults, and `npz` and `pytorch` | [Files](guide::interop#files) |
 //! | `ndarray`, `python`, `serde` | [Tensors to and from other libraries](guide::interop) |
+//! | `linalg` | Solving and factoring matrices, in the module of that name |
 //! | `cuda` | [NVIDIA GPUs](guide::cuda) |
 //! | `distributed` | [Several processes](guide::distributed), over MPI and NCCL |
 

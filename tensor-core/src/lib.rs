@@ -13,6 +13,8 @@ mod dtype;
 mod dyn_tensor;
 mod error;
 mod layout;
+#[cfg(feature = "linalg")]
+pub mod linalg;
 mod lock;
 pub mod nn;
 mod ops;
@@ -81,6 +83,8 @@ pub use typenum;
 pub mod shapes {
     #[cfg(feature = "ndarray")]
     pub use crate::interop::NdarrayShape;
+    #[cfg(feature = "linalg")]
+    pub use crate::shape::{LeastSquares, MatrixShape, Solve, SolveLeft, SolveRight, SquareMatrices};
     pub use crate::{
         nn::layers::{ConvAxes, ConvTransposeAxes, NormalizedShape},
         shape::{AffineGrid, Instances, Resize, SampleAt, ShufflePixels, UnshufflePixels},

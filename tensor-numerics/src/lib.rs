@@ -2,3 +2,6 @@
 //!
 //! faer and rustfft are generic, so they are compiled in the crate that names their element types. Here that happens
 //! once, beside the build of `tenshape-core`, and nothing public is generic.
+
+#[cfg(feature = "linalg")]
+pub mod linalg;

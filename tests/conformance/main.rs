@@ -15,6 +15,8 @@ mod complex;
 mod general;
 mod indexing;
 mod layers;
+#[cfg(feature = "linalg")]
+mod linalg;
 mod losses;
 mod ops;
 mod refusal;

@@ -19,6 +19,10 @@ pub(crate) use either;
 
 /// The op's outputs, or `None` if it is unknown.
 pub fn call(op: &str, args: &Args<'_>) -> Option<Result<Vec<DynTensor>>> {
+    #[cfg(feature = "linalg")]
+    if let Some(outputs) = super::linalg::call(op, args) {
+        return Some(outputs);
+    }
     let single = [elementwise, reduction, structure, creation, indexing::call, losses::call]
         .iter()
         .find_map(|family| family(op, args));

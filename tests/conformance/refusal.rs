@@ -37,6 +37,10 @@ const REASONS: &[(&[&str], &[ErrorKind])] = &[
         ],
         &[Value],
     ),
+    (
+        &["is singular", "not positive-definite", "would result in a division by zero", "linalg.matrix_norm: Order"],
+        &[Value],
+    ),
     (&["at least one-dimensional", "glu does not support scalars"], &[Index]),
     (&["too many indices"], &[Index]),
     (&["offsets[0] has to be 0", "per_sample_weights was not None"], &[Value]),

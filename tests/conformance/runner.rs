@@ -68,8 +68,19 @@ fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     for tier in &tiers {
         files.extend(entries(tier)?.into_iter().filter(|file| file.extension() == Some("jsonl".as_ref())));
     }
+    if folder == own_cases() {
+        files.retain(|file| has_feature_for(&file.file_stem().unwrap_or_default().to_string_lossy()));
+    }
     files.sort();
     Ok(files)
+}
+
+fn has_feature_for(op: &str) -> bool {
+    match op {
+        _ if op.starts_with("fft.") || op.contains("stft") || op.ends_with("_window") => cfg!(feature = "fft"),
+        _ if op.starts_with("linalg.") || op == "cholesky_solve" => cfg!(feature = "linalg"),
+        _ => true,
+    }
 }
 
 pub fn run_file(file: &Path) -> Report {
@@ -132,6 +143,16 @@ fn needed_downloads(case: &Case) -> u64 {
         "nn.functional.embedding_bag" => 2,
         "nn.functional.one_hot" => 3,
         "nn.functional.ctc_loss" => 1,
+        // Whether a matrix is singular or indefinite. The determinant's gradient asks too.
+        "linalg.cholesky" | "cholesky_solve" | "linalg.solve" | "linalg.solve_triangular" | "linalg.inv" => 1,
+        "linalg.lu_factor" | "linalg.matrix_power" | "linalg.det" => 1,
+        "linalg.lu_solve" => 2,
+        // How many times to square.
+        "linalg.matrix_exp" => 1,
+        // Whether the matrix is finite, and whether its iteration converged.
+        "linalg.svd" | "linalg.svdvals" | "linalg.eigh" | "linalg.eigvalsh" | "linalg.pinv" | "linalg.lstsq" => 2,
+        "linalg.matrix_rank" | "linalg.matrix_norm" => 2,
+        "linalg.cond" => 4,
         _ => 0,
     }
 }

@@ -12,6 +12,9 @@ mod general;
 mod indexing;
 #[path = "../conformance/layers.rs"]
 mod layers;
+#[cfg(feature = "linalg")]
+#[path = "../conformance/linalg.rs"]
+mod linalg;
 #[path = "../conformance/losses.rs"]
 mod losses;
 #[path = "../conformance/ops.rs"]

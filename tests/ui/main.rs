@@ -8,12 +8,16 @@ mod standard;
 use std::{fs, path::PathBuf};
 
 macro_rules! twins {
-    ($($twin:ident)*) => {
-        $(mod $twin;)*
+    ($($(#[$feature:meta])? $twin:ident)*) => {
+        $($(#[$feature])? mod $twin;)*
 
         const TWINS: &[&str] = &[$(stringify!($twin)),*];
 
+        /// Those whose features are on.
+        const BUILT: &[&str] = &[$($(#[$feature])? stringify!($twin)),*];
+
         mod runs {$(
+            $(#[$feature])?
             #[test]
             fn $twin() {
                 super::$twin::main();
@@ -83,6 +87,9 @@ twins! {
     nn_grouped_attention_values_twin nn_grouped_attention_widths_twin nn_rotary_positions_twin
     nn_ctc_targets_twin
     nn_default_unfixed_twin nn_group_norm_channels_twin nn_unknown_field_option_twin
+    #[cfg(feature = "linalg")] linalg_halves_twin #[cfg(feature = "linalg")] linalg_least_squares_twin
+    #[cfg(feature = "linalg")] linalg_oblong_twin #[cfg(feature = "linalg")] linalg_system_twin
+    #[cfg(feature = "linalg")] linalg_triangular_vector_twin #[cfg(feature = "linalg")] linalg_vector_twin
 }
 
 fn folder() -> PathBuf {
@@ -96,7 +103,7 @@ fn mistakes() -> impl Iterator<Item = &'static str> {
 #[test]
 fn each_mistake_gives_its_recorded_error() {
     let cases = trybuild::TestCases::new();
-    for name in mistakes() {
+    for name in BUILT.iter().filter_map(|twin| twin.strip_suffix("_twin")) {
         cases.compile_fail(format!("tests/ui/{name}.rs"));
     }
 }

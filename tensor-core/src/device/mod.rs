@@ -16,6 +16,8 @@ mod formula;
 mod fused;
 mod grid_sample;
 mod id;
+#[cfg(feature = "linalg")]
+mod linalg;
 mod lines;
 mod norm;
 mod parameters;
@@ -49,6 +51,8 @@ pub(crate) use fused::{Action, FusedKernel, FusedValue, MAX_FORMULA_OPERANDS, Op
 pub(crate) use grid_sample::GridAxis;
 pub use grid_sample::{GridPadding, GridSampleMode, GridSampleOptions};
 pub use id::Device;
+#[cfg(feature = "linalg")]
+pub(crate) use linalg::{Eigh, Linalg, Lu, SingularVectors, Svd, Triangle};
 pub(crate) use norm::{Grouping, Norm, NormGradients, NormSaved};
 pub use parameters::Activation;
 pub(crate) use parameters::{

@@ -20,6 +20,8 @@ mod generator;
 mod getitem;
 mod histogram;
 mod indexed_view;
+#[cfg(feature = "linalg")]
+mod linalg;
 mod masks;
 mod matmul;
 mod meshgrid;
@@ -59,6 +61,8 @@ mod write;
 pub(crate) use crate::autograd::Arg;
 pub use generator::{Generator, manual_seed};
 pub(crate) use getitem::Put;
+#[cfg(feature = "linalg")]
+pub use linalg::MatrixNorm;
 pub use operand::DynOperand;
 pub use order_statistics::QuantileMethod;
 pub use pad::PadMode;

@@ -1,4 +1,4 @@
-//! `+`, `-`, `*` and `/` on size types, which every [`Dim`] has with no other bound.
+//! `+`, `-`, `*`, `/` and the minimum of size types, which every [`Dim`] has with no other bound.
 //!
 //! With concrete operands each is a plain size. With a generic one it stays an associated type of `Dim`, which rustc
 //! computes once a caller gives the sizes.
@@ -9,7 +9,7 @@ use super::{
     count::{Count, NamesLeft},
     message::Message,
     names::Names,
-    number::{ExactDiv, FloorDiv, Minus, Plus, Product, Undefined},
+    number::{ExactDiv, FloorDiv, Minus, Plus, Product, SaturatingMinus, Undefined},
     size::{Dim, Kind, Size},
     spelling::Spelled,
 };
@@ -49,6 +49,7 @@ pub type ProductOf<L, R> = Scaled<<(L, R) as Count>::Names, Product<NumberIn<L>,
 pub type QuotientOf<L, R> = Cancelled<L, R, IfCancelled<L, R, Impossible<L, '/', R>, usize>>;
 pub type FloorOf<L, R> =
     IfCancelled<L, R, Spelled<FloorDiv<NumberIn<L>, NumberIn<R>>, Impossible<L, '/', R>>, Cancelled<L, R, usize>>;
+pub type MinOf<L, R> = Scaled<SharedNames<L, R>, Minus<NumberIn<L>, SaturatingMinus<NumberIn<L>, NumberIn<R>>>, usize>;
 
 /// The associated types of [`Dim`] that do arithmetic.
 macro_rules! arithmetic {
@@ -59,6 +60,7 @@ macro_rules! arithmetic {
             Times = Other::Multiplying<Self>, Multiplying = $crate::shape::ProductOf<Other, Self>;
             DividedBy = Other::Dividing<Self>, Dividing = $crate::shape::QuotientOf<Other, Self>;
             FloorDividedBy = Other::FloorDividing<Self>, FloorDividing = $crate::shape::FloorOf<Other, Self>;
+            Min = Other::MinWith<Self>, MinWith = $crate::shape::MinOf<Other, Self>;
         }
     };
     (all $size:ty) => {
@@ -68,6 +70,7 @@ macro_rules! arithmetic {
             Times = $size, Multiplying = $size;
             DividedBy = $size, Dividing = $size;
             FloorDividedBy = $size, FloorDividing = $size;
+            Min = $size, MinWith = $size;
         }
     };
     ($($on_left:ident = $passed_on:ty, $on_right:ident = $computed:ty;)*) => {$(

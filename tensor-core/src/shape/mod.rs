@@ -14,6 +14,7 @@
 //! | `pair`, `broadcast`, `matmul` | rules on two sizes or two shapes |
 //! | `axis`, `axes`, `named_axis`, `form`, `index`, `last_axis`, `subscript` | ops on the axes of one shape |
 //! | `products`, `vectors` | the other products, and ops that treat a vector apart |
+//! | `linalg` | factors and solutions |
 //! | `window`, `transposed_window`, `generic_window` | sliding windows |
 //! | `nn`, `spatial`, `fold`, `ctc`, `vision` | the ops of neural networks |
 //! | `for_macros` | rules that only the macros use |
@@ -31,6 +32,8 @@ mod form;
 mod generic_window;
 mod index;
 mod last_axis;
+#[cfg(feature = "linalg")]
+mod linalg;
 mod matmul;
 mod message;
 mod missing_axis;
@@ -58,6 +61,8 @@ pub use self::{axes::*, axis::*, broadcast::*, count::*, fixed::*, form::*, inde
 pub use self::{fold::*, generic_window::Generic, spatial::*, transposed_window::TransposedWindow};
 pub use self::{for_macros::*, matmul::*, nn::*, number::Undefined, rule::*, size::*, tuple::*};
 pub use self::{products::*, vectors::*};
+#[cfg(feature = "linalg")]
+pub use linalg::{LeastSquares, MatrixShape, Solve, SolveLeft, SolveRight, SquareMatrices};
 pub use names::{Names, Unknown};
 pub(crate) use tuple::list;
 pub use vision::{AffineGrid, Instances, Resize, SampleAt, ScaleFactor, ShufflePixels, UnshufflePixels};

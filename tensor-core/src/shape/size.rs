@@ -71,6 +71,9 @@ pub trait Dim:
     type DividedBy<R: Dim>: Dim + ResultOf<Self, '/', R>;
     /// `dim![floor(Self / R)]`
     type FloorDividedBy<R: Dim>: Dim + ResultOf<Self, FLOOR, R>;
+    /// The smaller of the two, which is the number of a matrix's singular values. It is `usize` where the types cannot
+    /// tell, as for a name and a fixed size.
+    type Min<R: Dim>: Dim;
 
     // A concrete left side passes itself to the right side. If that is generic, an error shows one of these names.
     #[doc(hidden)]
@@ -83,6 +86,8 @@ pub trait Dim:
     type Dividing<L: Concrete>: Dim + ResultOf<L, '/', Self>;
     #[doc(hidden)]
     type FloorDividing<L: Concrete>: Dim + ResultOf<L, FLOOR, Self>;
+    #[doc(hidden)]
+    type MinWith<L: Concrete>: Dim;
 
     /// The size as a number.
     ///

@@ -6,6 +6,7 @@ mod images;
 mod indexing;
 mod layers;
 mod library;
+mod linalg;
 mod ranks;
 mod sequences;
 mod steps;
@@ -125,6 +126,7 @@ fn main() -> Result<()> {
         ("sort", [x]) => time(|| Ok(x.sort(dim, false)?.0)),
         ("topk", [x]) => time(|| Ok(x.topk(number, -1, true)?.0)),
         ("scale", [x]) => time(|| x * 1.5),
+        ("linalg", x) => linalg::time_op(&case.argument, x)?,
         ("cat", parts) => time(|| DynTensor::cat(parts, dim)),
         ("conv2d", [x, weight]) => time(|| x.conv2d(weight, None, ConvOptions::new().padding([number; 2]))),
         ("chain", [w, x, b, y]) => time(|| fuse!(0.5 * (w * x + b - y).square())),

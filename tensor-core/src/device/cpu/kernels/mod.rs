@@ -18,6 +18,8 @@ pub(super) mod generate;
 pub(super) mod grid_sample;
 pub(super) mod index;
 mod lanes;
+#[cfg(feature = "linalg")]
+mod linalg;
 mod map_runs;
 pub(super) mod matmul;
 pub(super) mod multi_tensor;

@@ -1,0 +1,106 @@
+//! What is left of a matrix once its smallest singular values count as 0: its rank, its inverse, and least squares.
+
+use crate::{
+    autograd::{Arg, Op, Saver, Sink, expect_tensors},
+    device::Array,
+    dtype::DType,
+    dyn_tensor::{DynTensor, in_op},
+    error::{Result, ensure},
+};
+
+impl DynTensor {
+    /// The pseudoinverse. Singular values up to `ε max(m, n)` times the largest count as 0.
+    pub fn pinv(&self) -> Result<Self> {
+        self.pinv_using(None, None)
+    }
+
+    /// [`pinv`](Self::pinv), in which singular values up to `atol`, or `rtol` times the largest, count as 0. A positive
+    /// `atol` makes the default `rtol` 0.
+    pub fn pinv_using(&self, atol: Option<f64>, rtol: Option<f64>) -> Result<Self> {
+        in_op("pinv", &[self], || Pinv(Cutoff::new(self, atol, rtol)?).apply([self]))
+    }
+
+    /// The number of singular values that [`pinv`](Self::pinv) keeps, as `i64`.
+    pub fn matrix_rank(&self) -> Result<Self> {
+        self.matrix_rank_using(None, None)
+    }
+
+    /// The number of singular values that [`pinv_using`](Self::pinv_using) keeps, as `i64`.
+    pub fn matrix_rank_using(&self, atol: Option<f64>, rtol: Option<f64>) -> Result<Self> {
+        in_op("matrix_rank", &[self], || Cutoff::new(self, atol, rtol)?.keeps(&self.detach().svdvals()?)?.sum_dim(-1))
+    }
+
+    /// Of the `x` that bring `self x` nearest to `b`, the shortest. `b` is a vector if it has one dim.
+    pub fn lstsq(&self, b: &Self) -> Result<Self> {
+        self.lstsq_using(b, None)
+    }
+
+    /// [`lstsq`](Self::lstsq), with `rcond` as the `rtol` of [`pinv_using`](Self::pinv_using).
+    pub fn lstsq_using(&self, b: &Self, rcond: Option<f64>) -> Result<Self> {
+        in_op("lstsq", &[self, b], || {
+            self.check_matrices()?;
+            self.check_right_side(&b.as_columns()?)?;
+            self.pinv_using(None, rcond)?.matmul(b)
+        })
+    }
+}
+
+/// Singular values up to the larger of `absolute`, and `relative` times the largest, count as 0.
+#[derive(Clone, Copy)]
+struct Cutoff {
+    absolute: f64,
+    relative: f64,
+}
+
+impl Cutoff {
+    fn new(a: &DynTensor, atol: Option<f64>, rtol: Option<f64>) -> Result<Self> {
+        let ([m, n], absolute) = (a.check_matrices()?, atol.unwrap_or(0.0));
+        let epsilon = if a.dtype() == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+        let relative = rtol.unwrap_or(if absolute > 0.0 { 0.0 } else { epsilon * m.max(n) as f64 });
+        ensure!(absolute >= 0.0 && relative >= 0.0, Value, "a tolerance cannot be negative or NaN");
+        Ok(Self { absolute, relative })
+    }
+
+    /// A mask of the descending `values`.
+    fn keeps(self, values: &DynTensor) -> Result<DynTensor> {
+        let largest = values.narrow(-1, 0, values.dim_size(-1)?.min(1))?;
+        values.gt(self.absolute)?.logical_and(values.gt(largest.mul(self.relative)?)?)
+    }
+}
+
+struct Pinv(Cutoff);
+
+impl Op for Pinv {
+    fn grad_fn_name(&self) -> &'static str {
+        "LinalgPinvBackward0"
+    }
+
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let (u, s, vh) = expect_tensors::<1>(inputs)[0].svd()?;
+        let divisors = self.0.keeps(&s)?.where_cond(&s, f64::INFINITY)?;
+        Ok((vh.transposed()? / divisors.unsqueeze(-2)?)?.matmul(&u.transposed()?)?.array)
+    }
+
+    fn save(&mut self, saver: &mut Saver<'_>) {
+        saver.save_input(0);
+        saver.save_results();
+    }
+
+    fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        let (a, inverse, [m, n]) = (&saved[0], &saved[1], saved[0].matrix_sizes());
+        let gradient = match m >= n {
+            true => tall_gradient(a, inverse, &g)?,
+            false => tall_gradient(&a.transposed()?, &inverse.transposed()?, &g.transposed()?)?.transposed()?,
+        };
+        sink.accumulate(0, gradient)
+    }
+}
+
+/// Golub and Pereyra's formula, which holds while the rank stays the same, and unlike the SVD's gradient needs no
+/// distinct singular values. Its products are grouped so that none is `m` by `m`.
+fn tall_gradient(a: &DynTensor, inverse: &DynTensor, g: &DynTensor) -> Result<DynTensor> {
+    let (inverse_t, g_t) = (inverse.transposed()?, g.transposed()?);
+    let inner = inverse.matmul(&g_t)?;
+    let within = inverse_t.matmul(&(inner.skew()? - inner.matmul(&inverse.matmul(a)?)?)?)?;
+    within + (g_t - a.matmul(&inner)?)?.matmul(&inverse.matmul(&inverse_t)?)?
+}

@@ -1,0 +1,3 @@
+//! Complex numbers, linear algebra, Fourier transforms and function transforms.
+
+mod linalg;
