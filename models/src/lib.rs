@@ -1,5 +1,6 @@
 //! What the programs share: reading data, weights and images, and their manners on the command line.
 
+pub mod chat;
 pub mod cli;
 pub mod fashion_mnist;
 pub mod gpt2;
