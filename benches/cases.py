@@ -191,6 +191,11 @@ SWEEP = [
         for name in (only_here, "solve", "inv", "cholesky", "qr", "svd", "eigh")
         for dtype in ("f32", "f64")
     ),
+    # The gradient of each example's loss, by `vmap`. The operands are as for `mlp_step`.
+    *(
+        f"example_gradients f32 {batch}x{inputs} {hidden}x{inputs} {hidden} 10x{hidden} 10"
+        for batch, inputs, hidden in ((8, 16, 32), (1024, 32, 64), (64, 256, 256), (64, 784, 512))
+    ),
     # Matrix products
     *(f"matmul f32 500x500{left} 500x500{right}" for left in ("", "/10") for right in ("", "/10")),
     *(f"matmul f32 {batch}x{size}x{size} {batch}x{size}x{size}" for batch, size in ((10000, 4), (1000, 16), (100, 49))),

@@ -75,6 +75,17 @@ def mlp_step(x: Tensor, labels: Tensor, parameters: list[Tensor]) -> Tensor:
     return loss
 
 
+def example_gradients(x: Tensor, labels: Tensor, parameters: list[Tensor]) -> list[Tensor]:
+    """Computes all four, and returns the two in the middle."""
+
+    def loss(parameters: list[Tensor], x: Tensor, label: Tensor) -> Tensor:
+        w1, b1, w2, b2 = parameters
+        return functional.cross_entropy(functional.linear(functional.linear(x, w1, b1).relu(), w2, b2), label)
+
+    gradients: list[Tensor] = torch.func.vmap(torch.func.grad(loss), (None, 0, 0))(parameters, x, labels)
+    return gradients[1:3]
+
+
 def adamw(count: int, values: Tensor, gradient: Tensor) -> Work:
     parameters = [values.clone().requires_grad_() for _ in range(count)]
     for parameter in parameters:
@@ -162,6 +173,9 @@ def prepare(case: str, options: argparse.Namespace) -> Work:
         case "mlp_step":
             labels = scrambled(0, len(x[0])) % len(x[4])
             return partial(mlp_step, x[0], labels, [(0.05 * values).requires_grad_() for values in x[1:]])
+        case "example_gradients":
+            labels = scrambled(0, len(x[0])) % len(x[4])
+            return partial(example_gradients, x[0], labels, [0.05 * values for values in x[1:]])
         case "conv2d":
             return partial(functional.conv2d, *x, padding=int(argument))
         case "adamw":

@@ -21,6 +21,7 @@
 //! | Write a shape | [`shape!`], [`dims!`] and [the shape language](guide::shapes) |
 //! | Work with shapes that only run time knows | [`DynTensor`] |
 //! | Build and train a model | [`nn`], [`optim`], [`data`] and [`autograd`] |
+//! | Get a Jacobian, or a gradient for each example | [`func`] |
 //! | Find what is slow, or takes the memory | [`profiler`] |
 //!
 //! # Features

@@ -48,6 +48,8 @@ pub enum ErrorKind {
     Format,
     /// The ranks of a job disagree, or MPI or NCCL cannot be used.
     Distributed,
+    /// [`vmap`](crate::func::vmap) cannot batch the op, or a batched tensor is used outside it.
+    Vmap,
 }
 
 impl Error {

@@ -12,6 +12,7 @@ pub mod distributions;
 mod dtype;
 mod dyn_tensor;
 mod error;
+pub mod func;
 mod layout;
 #[cfg(feature = "linalg")]
 pub mod linalg;
@@ -120,7 +121,7 @@ mod unlisted {
     /// What the macros expand to. It is not part of the API.
     pub mod macro_support {
         pub use crate::{
-            nn::part::{Field, Holder, Item, ItemMut, Walker},
+            nn::part::{Field, Holder, Item, ItemMut, Model, Walker},
             tensor::support::*,
         };
     }

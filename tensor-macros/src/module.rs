@@ -147,6 +147,9 @@ fn implement(input: &DeriveInput, root: &Path, is_layer: bool, variants: Option<
 
         #[automatically_derived]
         impl #parameters #root::nn::Module for #ident #arguments #bounds {}
+
+        #[automatically_derived]
+        impl #parameters #private::Model for #ident #arguments #bounds {}
     }
 }
 

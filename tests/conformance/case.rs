@@ -92,7 +92,7 @@ pub enum Operand<'a> {
 pub struct Args<'a> {
     case: &'a Case,
     /// Made once, so that gradients can be read from them afterwards.
-    tensors: BTreeMap<&'a str, Vec<DynTensor>>,
+    pub tensors: BTreeMap<&'a str, Vec<DynTensor>>,
 }
 
 impl<'a> Args<'a> {

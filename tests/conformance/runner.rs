@@ -84,13 +84,17 @@ fn has_feature_for(op: &str) -> bool {
 }
 
 pub fn run_file(file: &Path) -> Report {
+    check_cases(file, |case| run_case(case).and_then(|()| run_with_defaults(case)))
+}
+
+pub fn check_cases(file: &Path, check: fn(&Case) -> Result<(), String>) -> Report {
     let text = match fs::read_to_string(file) {
         Ok(text) => text,
         Err(error) => return Report::failure(format!("{}: {error}", file.display())),
     };
     let run_line = |(number, line): (usize, &str)| {
         let outcome = match serde_json::from_str::<Case>(line) {
-            Ok(case) => panic::catch_unwind(|| run_case(&case).and_then(|()| run_with_defaults(&case)))
+            Ok(case) => panic::catch_unwind(|| check(&case))
                 .unwrap_or_else(|_| Err("panicked".into()))
                 .map_err(|why| format!("{}: {why}", case.id)),
             Err(error) => Err(format!("{} line {}: {error}", file.display(), number + 1)),

@@ -5,7 +5,7 @@ use approx::assert_abs_diff_eq;
 use tenshape::{
     Result,
     autograd::{GradOptions, grad_using},
-    catch,
+    catch, func,
     nn::{Linear, Module},
     optim::{Optimizer, Sgd},
     prelude::*,
@@ -100,5 +100,19 @@ fn sizes_that_only_run_time_knows_are_checked() -> Result<()> {
         "quantized_linear: the input's last size must be the weight's, 3",
     );
     assert_fails(catch(|| weight.linear(&ones![three], Some(&ones![four]))), "the bias must have shape [2]");
+    Ok(())
+}
+
+#[test]
+fn vmap_gives_each_example_its_own_product_and_gradient() -> Result<()> {
+    let _settings = kernel_settings();
+    let (layer, xs, rows) = (layer(WeightFormat::Q8_0)?, randn![3, 50], tensor![6, 0, 2]);
+    assert_abs_diff_eq!(func::vmap(|x| layer.forward(x), &xs), layer.forward(&xs), epsilon = 1e-5);
+    assert_eq!(func::vmap(|row| layer.weight.embedding(row), &rows), layer.weight.embedding(&rows));
+    let jacobians = func::vmap(|x| func::jacobian(|x| layer.forward(x), x), &xs);
+    assert_abs_diff_eq!(slice!(jacobians[2]), layer.weight.dequantize(), epsilon = 1e-6);
+    let quantize =
+        |weight: &Tensor<shape![7, 50]>| Ok(QuantizedMatrix::quantize(weight, WeightFormat::Q8_0)?.dequantize());
+    assert_fails(func::vmap(quantize, &ones![2, 7, 50]), "vmap cannot batch this");
     Ok(())
 }

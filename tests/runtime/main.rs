@@ -41,6 +41,7 @@ mod fusion;
 mod gradients;
 mod indexing;
 mod layers;
+mod like_a_loop;
 mod limits;
 mod lost_writes;
 mod non_finite;
@@ -62,6 +63,7 @@ mod support;
 mod table;
 mod thread_exit;
 mod vision;
+mod vmap;
 mod windows;
 
 #[test]

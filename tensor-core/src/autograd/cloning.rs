@@ -25,7 +25,7 @@ impl Clone for DynTensor {
         match &self.tracking {
             None => Self::untracked(self.array.independent().or_panic()),
             Some(tracking) if tracking.role == Role::Tracked && !IS_DEEP.get() => {
-                let mut clone = CloneOp.apply([self]).or_panic();
+                let mut clone = self.recorded_clone().or_panic();
                 if let Some(own) = &mut clone.tracking {
                     own.is_clone_of_leaf = tracking.is_clone_of_leaf || self.is_leaf();
                 }
@@ -46,12 +46,20 @@ impl DynTensor {
     pub fn deep_clone(&self) -> Self {
         deep_clone(self)
     }
+
+    /// The op alone, which returns its errors.
+    #[inline]
+    pub(super) fn recorded_clone(&self) -> Result<Self> {
+        CloneOp.apply([self])
+    }
 }
 
 /// The op that `clone` records.
 struct CloneOp;
 
 impl Op for CloneOp {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "CloneBackward0"
     }

@@ -1,12 +1,14 @@
 //! The backward walk. It knows nothing of particular ops.
 
 use super::{
+    batched_backward::check_leaf_is_batched,
     graph::{Edge, Gradients, Node, Output},
     leaf::Tick,
+    levels::{active_levels, check_active},
     mode::with_grad_enabled,
 };
 use crate::{
-    device::{Array, Device},
+    device::{Array, Device, Level},
     dtype::DType,
     dyn_tensor::DynTensor,
     error::{Result, bail, ensure},
@@ -63,11 +65,12 @@ impl GradOptions {
 /// The gradients that have reached nodes not yet visited, by sequence number.
 ///
 /// The highest is always complete, since whatever used a node was made after it.
-#[derive(Default)]
 pub(super) struct Frontier {
     /// Newer than all the `others`. In a chain of ops the next node is always here, which spares the tree's upkeep.
     newest: Option<Waiting>,
     others: BTreeMap<u64, Waiting>,
+    /// The levels of `vmap` that the pass began inside.
+    pub(super) inside: Vec<Level>,
 }
 
 type Waiting = (Arc<Node>, Gradients);
@@ -76,6 +79,16 @@ type Waiting = (Arc<Node>, Gradients);
 pub(super) type Results = SmallVec<[(Edge, DynTensor); 4]>;
 
 impl Frontier {
+    #[inline]
+    pub(super) fn new() -> Self {
+        Self::inside(active_levels())
+    }
+
+    #[inline]
+    pub(super) fn inside(levels: Vec<Level>) -> Self {
+        Self { newest: None, others: BTreeMap::new(), inside: levels }
+    }
+
     /// Starts the walk at `output` too. Without a `gradient`, it must have one element.
     pub(super) fn seed(
         &mut self,
@@ -84,6 +97,9 @@ impl Frontier {
         options: GradOptions,
     ) -> Result<()> {
         output.array.mark_as_read();
+        for x in [output].into_iter().chain(gradient).filter(|x| x.array.is_batched()) {
+            check_active(x.array.levels())?;
+        }
         let Some(edge) = output.edge() else {
             bail!(
                 Autograd,
@@ -115,7 +131,7 @@ impl Frontier {
         with_grad_enabled(options.create_graph, || accumulate(self.slot(edge), gradient))
     }
 
-    fn slot(&mut self, edge: &Edge) -> &mut Option<DynTensor> {
+    pub(super) fn slot(&mut self, edge: &Edge) -> &mut Option<DynTensor> {
         let node = &edge.node;
         let empty = || match node.outputs.len() {
             1 => (node.clone(), Gradients::from_buf([None])),
@@ -154,10 +170,15 @@ impl Frontier {
     /// Walks the graph and adds to the gradient of every leaf. After an error, no leaf has changed.
     pub(super) fn accumulate_into_leaves(self, options: GradOptions) -> Result<()> {
         #[cfg(feature = "distributed")]
-        if let Some(hooked) = super::hooks::Hooked::begin(&self, options)? {
+        if self.inside.is_empty()
+            && let Some(hooked) = super::hooks::Hooked::begin(&self, options)?
+        {
             return hooked.run(self, options);
         }
-        add_to_leaves(self.walk(None, options)?, options)
+        let inside = self.inside.clone();
+        let results = self.walk(None, options)?;
+        results.iter().try_for_each(|(edge, _)| check_leaf_is_batched(edge.target(), &inside))?;
+        add_to_leaves(results, options)
     }
 
     /// Walks just the part of the graph that leads to `inputs`, and returns the gradients that reach them.
@@ -205,7 +226,11 @@ impl Frontier {
         if !node.is_leaf() && scope.is_none_or(|scope| scope.needed_nodes.contains(&sequence)) {
             let _profiled = profiler::enter(Kind::Backward, node.name);
             let mut saved = node.unpack(options.retain_graph.unwrap_or(options.create_graph), options.create_graph)?;
-            node.op.backward(gradients, &mut saved, &mut Sink { node: &node, scope, frontier: self })?;
+            if node.outputs[0].levels().is_empty() && !gradients.iter().flatten().any(|g| g.array.is_batched()) {
+                node.op.backward(gradients, &mut saved, &mut Sink { node: &node, scope, frontier: self })?;
+            } else {
+                self.visit_batched(&node, gradients, &mut saved, scope)?;
+            }
         }
         Ok(true)
     }
@@ -243,17 +268,20 @@ pub(super) fn check_not_superseded(edges: &mut dyn Iterator<Item = &Edge>) -> Re
     Ok(())
 }
 
-/// The two ops that the walk itself needs. `ops` implements them, so that this module need not use that one.
+/// The ops that the walk itself needs. `ops` implements them, so that this module need not use that one.
 pub(crate) trait Accumulate: Sized {
     /// `left + right`, which may overwrite either.
     fn add_gradients(left: &mut Self, right: &mut Self) -> Result<Self>;
 
     /// Sums over the axes along which a tensor of `sizes` was broadcast.
     fn sum_to(self, sizes: &Sizes) -> Result<Self>;
+
+    /// Sums over a hidden axis.
+    fn sum_examples(self, level: Level) -> Result<Self>;
 }
 
 #[inline]
-fn accumulate(slot: &mut Option<DynTensor>, mut gradient: DynTensor) -> Result<()> {
+pub(super) fn accumulate(slot: &mut Option<DynTensor>, mut gradient: DynTensor) -> Result<()> {
     *slot = Some(match slot {
         Some(total) => DynTensor::add_gradients(total, &mut gradient)?,
         None if gradient.array.is_foreign() => gradient.snapshot(),
@@ -295,13 +323,13 @@ impl Scope {
 
 /// Where an op's `backward` puts the gradients of its inputs.
 pub(crate) struct Sink<'a> {
-    node: &'a Node,
-    scope: Option<&'a Scope>,
-    frontier: &'a mut Frontier,
+    pub(super) node: &'a Node,
+    pub(super) scope: Option<&'a Scope>,
+    pub(super) frontier: &'a mut Frontier,
 }
 
 impl<'a> Sink<'a> {
-    fn edge(&self, input: usize) -> Option<&'a Edge> {
+    pub(super) fn edge(&self, input: usize) -> Option<&'a Edge> {
         self.node.inputs[input].as_ref().filter(|edge| self.scope.is_none_or(|scope| scope.includes(edge)))
     }
 

@@ -1,10 +1,16 @@
 //! Ops that users define, with gradients of their own.
 
-use std::{any::Any, cell::RefCell, mem::ManuallyDrop};
+use std::{
+    any::Any,
+    cell::{Cell, RefCell},
+    mem::ManuallyDrop,
+};
 
 use super::{
     Arg, Gradients, Op, Outputs, Saver, Sink, Tensors, apply,
+    levels::add_levels,
     tensors::{list, replace},
+    with_flag,
 };
 use crate::{
     device::Array,
@@ -17,7 +23,8 @@ use tenshape_macros::on_demand;
 /// An op with its own gradient: PyTorch's `autograd.Function`. Call it with [`apply`](Self::apply).
 ///
 /// The inputs and outputs are saved for `backward`, and `forward` can leave anything else in `self`. If `backward`
-/// is written with ordinary ops, it can be differentiated in turn.
+/// is written with ordinary ops, it can be differentiated in turn, as [`func::jvp`](crate::func::jvp) needs. Under
+/// [`func::vmap`](crate::func::vmap) both methods get batched tensors, so they cannot read the values.
 ///
 /// ```
 /// use tenshape::{Result, autograd::Function, prelude::*};
@@ -73,6 +80,29 @@ fn shapes_only<T: Tensors>(tensors: &T) -> Result<T::Owned> {
     Ok(replace(tensors, list(tensors).into_iter().map(repeated).collect::<Result<Vec<_>>>()?))
 }
 
+thread_local! {
+    static IS_FOR_FORWARD_MODE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs a backward pass whose own derivative is to give that of the forward pass.
+#[inline]
+pub(crate) fn for_forward_mode<R>(pass: impl FnOnce() -> R) -> R {
+    with_flag(&IS_FOR_FORWARD_MODE, true, pass)
+}
+
+/// In such a pass, a `gradient` that is not recorded would give a derivative of 0 in silence.
+#[on_demand]
+fn check_is_recorded(name: &str, gradient: &DynTensor) -> Result<()> {
+    let is_lost = IS_FOR_FORWARD_MODE.get() && !gradient.requires_grad();
+    ensure!(
+        !(is_lost && gradient.all_examples()?.ne(0)?.any()?.item()?),
+        Autograd,
+        "forward mode differentiates the `backward` of {name}, so that must compute its results from the gradients \
+         with ops that are recorded"
+    );
+    Ok(())
+}
+
 /// A type's name without its path or parameters.
 fn short_name<T>() -> &'static str {
     let name = std::any::type_name::<T>();
@@ -100,6 +130,14 @@ impl<O: Tensors + 'static> Outputs for Returned<O> {
     fn into_tensors(self) -> Self::Tensors {
         let results = list(&self.0).into_iter().map(DynTensor::detach).collect();
         (self.0, results)
+    }
+
+    fn into_arrays(self) -> Vec<Array> {
+        unreachable!("the op is composed, so no rule of `vmap` takes its results apart")
+    }
+
+    fn from_arrays(_: Vec<Array>) -> Self {
+        unreachable!("as for `into_arrays`")
     }
 
     fn results_and_aux((_, results): &mut Self::Tensors) -> (&mut [DynTensor], Option<&DynTensor>) {
@@ -152,12 +190,21 @@ pub(super) fn drop_without_recursion(value: Box<dyn Any>) {
 impl<F: Function<I>, I: Tensors<Owned = I> + Send + Sync + 'static> Op<Returned<F::Outputs>>
     for Custom<F, I, F::Outputs>
 {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         short_name::<F>()
     }
 
-    fn forward(&mut self, _: &mut [Arg<'_>]) -> Result<Returned<F::Outputs>> {
-        let outputs = self.function.as_mut().expect("only `drop` takes it").forward(&self.inputs)?;
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Returned<F::Outputs>> {
+        let mut outputs = self.function.as_mut().expect("only `drop` takes it").forward(&self.inputs)?;
+        if inputs.iter().any(Arg::is_batched) {
+            // An output need not depend on every input, but `backward` may.
+            let mut levels = Vec::new();
+            inputs.iter().filter_map(Arg::tensor).for_each(|input| add_levels(&mut levels, input.array.levels()));
+            let batched = |output: &DynTensor| DynTensor::untracked(output.array.batched_along(&levels));
+            outputs = replace(&outputs, list(&outputs).into_iter().map(batched));
+        }
         if self.is_recorded {
             (self.inputs, self.outputs) = (shapes_only(&self.inputs)?, Some(shapes_only(&outputs)?));
         }
@@ -192,6 +239,8 @@ impl<F: Function<I>, I: Tensors<Owned = I> + Send + Sync + 'static> Op<Returned<
             inputs.len()
         );
         for (position, (result, input)) in results.into_iter().zip(inputs).enumerate() {
+            // A gradient that is the same for all examples still counts once for each.
+            let levels = sink.ended_levels();
             sink.accumulate_with(position, || {
                 let fits = result.size() == input.size() && result.check_compatible(input).is_ok();
                 ensure!(
@@ -201,7 +250,10 @@ impl<F: Function<I>, I: Tensors<Owned = I> + Send + Sync + 'static> Op<Returned<
                     result.array,
                     input.array
                 );
-                Ok(if super::is_grad_enabled() { result.snapshot() } else { result.detach() })
+                check_is_recorded(name, result)?;
+                let mut result = if super::is_grad_enabled() { result.snapshot() } else { result.detach() };
+                result.array = result.array.batched_along(&levels);
+                Ok(result)
             })?;
         }
         Ok(())

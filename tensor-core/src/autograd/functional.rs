@@ -50,7 +50,7 @@ pub fn grad_using<O: Tensors, I: Tensors>(
 }
 
 #[on_demand]
-pub(super) fn gradients(
+pub(crate) fn gradients(
     outputs: &[&DynTensor],
     inputs: &[&DynTensor],
     seeds: Option<&[&DynTensor]>,
@@ -64,7 +64,7 @@ pub(super) fn gradients(
         });
         let edges = edges.collect::<Result<Vec<_>>>()?;
 
-        let mut frontier = Frontier::default();
+        let mut frontier = Frontier::new();
         for (position, output) in outputs.iter().enumerate() {
             if output.requires_grad() || !options.allow_unused {
                 frontier.seed(output, seeds.map(|seeds| seeds[position]), options)?;

@@ -7,7 +7,7 @@ use super::{
     saved::{Origin, Saved},
 };
 use crate::{
-    device::{Array, Device},
+    device::{Array, Device, HiddenAxes, Level},
     dtype::DType,
     dyn_tensor::DynTensor,
     error::{Result, bail},
@@ -68,6 +68,7 @@ pub(super) struct Output {
     pub(super) sizes: Sizes,
     pub(super) dtype: DType,
     pub(super) device: Device,
+    hidden_axes: Option<Arc<HiddenAxes>>,
     /// The number of live tensors that refer to this output. The graph's own references do not count.
     holders: AtomicUsize,
     pub(super) retains_grad: AtomicBool,
@@ -108,11 +109,18 @@ impl Output {
             sizes: *array.sizes(),
             dtype: array.dtype(),
             device: array.device(),
+            hidden_axes: array.hidden_axes().cloned(),
             holders: AtomicUsize::new(0),
             retains_grad: AtomicBool::new(false),
             grad: Mutex::new(None),
             leaf: None,
         }
+    }
+
+    /// Those of the array that it was made for. All the outputs of a node have the same.
+    #[inline]
+    pub(super) fn levels(&self) -> &[Level] {
+        self.hidden_axes.as_ref().map_or(&[], |axes| &axes.levels)
     }
 
     pub(super) fn matches_metadata(&self, array: &Array) -> bool {

@@ -26,6 +26,11 @@ impl<'a> Arg<'a> {
     }
 
     #[inline]
+    pub(crate) fn is_batched(&self) -> bool {
+        self.tensor().is_some_and(|tensor| tensor.array.is_batched())
+    }
+
+    #[inline]
     pub(crate) fn number(&self) -> Option<Scalar> {
         if let Self::Number(number) = self { Some(*number) } else { None }
     }

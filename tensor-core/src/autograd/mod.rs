@@ -14,6 +14,8 @@
 //! # Ok::<(), tenshape::Error>(())
 //! ```
 
+mod batch;
+mod batched_backward;
 mod checkpoint;
 mod cloning;
 mod engine;
@@ -25,6 +27,7 @@ mod graph;
 mod hooks;
 mod inputs;
 mod leaf;
+mod levels;
 mod mode;
 mod op;
 mod outputs;
@@ -35,6 +38,7 @@ mod roles;
 mod saved;
 pub(crate) mod tensors;
 mod tracking;
+mod variable;
 
 pub use engine::GradOptions;
 pub use function::Function;
@@ -45,16 +49,21 @@ pub use mode::{enable_grad, is_grad_enabled, no_grad};
 pub use tensors::{AnyTensor, Tensors};
 pub use tracking::DataMut;
 
+pub(crate) use batch::Batch;
 pub(crate) use checkpoint::checkpointed;
 pub(crate) use cloning::deep_clone;
 pub(crate) use engine::{Accumulate, Sink};
+pub(crate) use function::for_forward_mode;
+pub(crate) use functional::gradients;
 pub(crate) use graph::{Gradients, NODE_BYTES, Tracking};
 #[cfg(feature = "distributed")]
 pub(crate) use hooks::{HookedPass, LeafHandle, install_hook};
 pub(crate) use inputs::{Arg, expect_tensors};
 pub(crate) use leaf::{Identity, Tick};
+pub(crate) use levels::{Activation, active_levels};
 pub(crate) use mode::with_flag;
-pub(crate) use op::{Op, apply, no_gradient};
+pub(crate) use op::{Op, apply, execute, no_gradient};
 pub(crate) use outputs::{Outputs, WithAux};
 pub(crate) use recording::{Saver, would_record};
 pub(crate) use replay::backward_by_replay;
+pub(crate) use variable::depends_on_others;

@@ -43,6 +43,12 @@ pub fn enable_grad<R>(body: impl FnOnce() -> R) -> R {
     with_grad_enabled(true, body)
 }
 
+/// Returns the setting from before, which the caller must restore.
+#[inline]
+pub(super) fn set_grad_enabled(enabled: bool) -> bool {
+    ENABLED.replace(enabled)
+}
+
 #[inline]
 pub(super) fn with_grad_enabled<R>(enabled: bool, body: impl FnOnce() -> R) -> R {
     with_flag(&ENABLED, enabled, body)

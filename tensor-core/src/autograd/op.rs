@@ -1,7 +1,7 @@
 //! What an op is, and [`apply`], which every op goes through.
 
 use super::{
-    Arg, Outputs, Saver, Sink,
+    Arg, Batch, Outputs, Saver, Sink,
     graph::{Backward, Gradients},
     no_grad,
     recording::Recording,
@@ -18,6 +18,9 @@ use std::marker::PhantomData;
 ///
 /// `Out` is one array, an array with an auxiliary output, or a list: see [`Outputs`].
 pub(crate) trait Op<Out: Outputs = Array>: Sized + Send + Sync + 'static {
+    /// Whether `forward` only takes views, makes copies and calls other ops. Under `vmap` it then runs as it is.
+    const IS_COMPOSED: bool = false;
+
     /// PyTorch's name for the op's node, such as `SumBackward0`.
     fn grad_fn_name(&self) -> &'static str;
 
@@ -36,6 +39,12 @@ pub(crate) trait Op<Out: Outputs = Array>: Sized + Send + Sync + 'static {
     /// The default forward pass, which works on every device: simpler ops, or one of the device's primitive kernels.
     /// The ops that it calls are not recorded.
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Out>;
+
+    /// The op's rule for inputs that `vmap` has batched, which is usually one of [`Batch`]'s. `None` falls back to a
+    /// call of `fast_path` or `forward` for each example, so those must not use up anything in `self`.
+    fn batched(&mut self, _batch: &Batch, _inputs: &mut [Arg<'_>]) -> Offer<Out> {
+        Ok(None)
+    }
 
     /// False for an input that never gets a gradient.
     fn is_differentiable(&self, _input: usize) -> bool {
@@ -94,15 +103,34 @@ pub(crate) fn apply<Out: Outputs>(mut op: impl Op<Out>, inputs: &mut [Arg<'_>]) 
     if let Some(recording) = &mut recording {
         op.save(&mut Saver { inputs, recording });
     }
-    let arrays = match op.fast_path(inputs)? {
-        Some(arrays) => arrays,
-        None => no_grad(|| op.forward(inputs))?,
-    };
+    let is_batched = inputs.iter().any(Arg::is_batched);
+    let arrays = if is_batched { execute_batched(&mut op, inputs)? } else { execute(&mut op, inputs)? };
     let mut outputs = arrays.into_tensors();
     if let Some(recording) = recording {
         recording.finish(op.grad_fn_name(), Out::results_and_aux(&mut outputs), Recorded(op, PhantomData));
     }
     Ok(outputs)
+}
+
+/// Runs the op's fast path or else its default, on inputs that are not batched.
+#[inline]
+pub(crate) fn execute<Out: Outputs>(op: &mut impl Op<Out>, inputs: &mut [Arg<'_>]) -> Result<Out> {
+    match op.fast_path(inputs)? {
+        Some(arrays) => Ok(arrays),
+        None => no_grad(|| op.forward(inputs)),
+    }
+}
+
+#[cold]
+fn execute_batched<O: Op<Out>, Out: Outputs>(op: &mut O, inputs: &mut [Arg<'_>]) -> Result<Out> {
+    let batch = Batch::of(inputs)?;
+    if O::IS_COMPOSED {
+        return op.forward(inputs);
+    }
+    match op.batched(&batch, inputs)? {
+        Some(arrays) => Ok(arrays),
+        None => batch.each_example(op, inputs),
+    }
 }
 
 /// An op as its node holds it.

@@ -13,6 +13,11 @@ pub(crate) trait Outputs: 'static {
 
     fn into_tensors(self) -> Self::Tensors;
 
+    /// The results, and then the auxiliary output if there is one.
+    fn into_arrays(self) -> Vec<Array>;
+
+    fn from_arrays(arrays: Vec<Array>) -> Self;
+
     /// The results, which join the graph, and the auxiliary output, which does not.
     fn results_and_aux(tensors: &mut Self::Tensors) -> (&mut [DynTensor], Option<&DynTensor>);
 
@@ -28,6 +33,16 @@ impl Outputs for Array {
     #[inline]
     fn into_tensors(self) -> DynTensor {
         DynTensor::untracked(self)
+    }
+
+    #[inline]
+    fn into_arrays(self) -> Vec<Array> {
+        vec![self]
+    }
+
+    #[inline]
+    fn from_arrays(mut arrays: Vec<Array>) -> Self {
+        arrays.swap_remove(0)
     }
 
     #[inline]
@@ -52,6 +67,19 @@ impl Outputs for WithAux {
         (DynTensor::untracked(self.0), self.1.map(DynTensor::untracked))
     }
 
+    #[inline]
+    fn into_arrays(self) -> Vec<Array> {
+        match self {
+            (result, Some(aux)) => vec![result, aux],
+            (result, None) => vec![result],
+        }
+    }
+
+    #[inline]
+    fn from_arrays(mut arrays: Vec<Array>) -> Self {
+        (arrays.swap_remove(0), arrays.pop())
+    }
+
     fn results_and_aux((result, aux): &mut Self::Tensors) -> (&mut [DynTensor], Option<&DynTensor>) {
         (std::slice::from_mut(result), aux.as_ref())
     }
@@ -68,6 +96,16 @@ impl Outputs for SmallVec<[Array; 4]> {
 
     fn into_tensors(self) -> Self::Tensors {
         self.into_iter().map(DynTensor::untracked).collect()
+    }
+
+    #[inline]
+    fn into_arrays(self) -> Vec<Array> {
+        self.into_vec()
+    }
+
+    #[inline]
+    fn from_arrays(arrays: Vec<Array>) -> Self {
+        Self::from_vec(arrays)
     }
 
     fn results_and_aux(results: &mut Self::Tensors) -> (&mut [DynTensor], Option<&DynTensor>) {

@@ -27,6 +27,7 @@ pub(super) fn is_worthwhile(argument: &Array) -> bool {
         && dtype == dtype.compute()
         && argument.device() == Device::Cpu
         && layout.is_contiguous()
+        && !argument.is_batched()
 }
 
 /// If `result` still holds what a nearby node computed from its one argument: that argument, in the shape of `result`,

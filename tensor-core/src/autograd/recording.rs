@@ -5,6 +5,7 @@ use super::{
     graph::{Backward, Edge, Node, Output, Role, Tracking},
     is_grad_enabled,
     leaf::{Leaf, Lineage},
+    levels::add_levels,
     recompute,
     saved::{Origin, Saved, SavedValues},
 };
@@ -58,6 +59,9 @@ impl Recording {
         (results, aux): (&mut [DynTensor], Option<&DynTensor>),
         op: impl Backward,
     ) {
+        if results.len() > 1 {
+            batch_alike(results);
+        }
         if self.saves_results || self.saves_aux {
             self.save_outputs(results, aux);
         }
@@ -101,6 +105,16 @@ impl Recording {
         let (sequence, saved) =
             (MADE.fetch_add(1, Ordering::Relaxed), self.saved.map(|values| Saved::new(name, values)));
         Arc::new(Node { name, sequence, inputs: self.inputs, outputs, saved, op })
+    }
+}
+
+/// Gives all the results of an op the same hidden axes. Otherwise one that lacks an axis would get the sum of the
+/// examples' gradients, and the op's `backward` would count that sum for each example.
+fn batch_alike(results: &mut [DynTensor]) {
+    let mut levels = Vec::new();
+    results.iter().for_each(|result| add_levels(&mut levels, result.array.levels()));
+    for result in results.iter_mut().filter(|result| result.array.levels().len() < levels.len()) {
+        result.array = result.array.batched_along(&levels);
     }
 }
 
@@ -193,11 +207,15 @@ impl Tracking {
         if self.edge.node.is_leaf() {
             return Self::leaf(array, self.role, Lineage::new());
         }
-        let recording = Recording { inputs: smallvec![None], ..Recording::default() };
-        let node = recording.into_node(self.edge.node.name, smallvec![Output::of(array)], ());
-        let mut tracking = Self::new(Edge { node, output: 0 });
+        let mut tracking = Self::without_inputs(self.edge.node.name, array);
         tracking.is_clone_of_leaf = self.is_clone_of_leaf;
         tracking
+    }
+
+    /// A place for `array` where gradients end, but which is no leaf and so keeps none.
+    pub(super) fn without_inputs(name: &'static str, array: &Array) -> Self {
+        let recording = Recording { inputs: smallvec![None], ..Recording::default() };
+        Self::new(Edge { node: recording.into_node(name, smallvec![Output::of(array)], ()), output: 0 })
     }
 
     /// Freezes or unfreezes a leaf.

@@ -4,10 +4,10 @@
 //! A region records its graph as any code does, and loses only the saved values. So its gradients are those of the
 //! plain forward pass, bit for bit, whatever kind of backward pass asks for them.
 
-use super::{enable_grad, function::drop_without_recursion};
+use super::{Activation, active_levels, enable_grad, function::drop_without_recursion};
 use crate::{
     catch::catch,
-    device::{Array, Formula},
+    device::{Array, Formula, HiddenAxes, Level},
     error::{Result, ensure},
     lock::lock,
     profiler::{self, Kind},
@@ -43,6 +43,8 @@ pub(super) enum Saved {
 /// The saved values of one op in a region.
 pub(super) struct Slot {
     contents: Mutex<Contents>,
+    /// Those of each value that is batched, by its position. A `vmap` inside the region has a new level in each run.
+    hidden_axes: Vec<(usize, Arc<HiddenAxes>)>,
 }
 
 struct Contents {
@@ -59,6 +61,8 @@ struct Region {
     inputs: Saved,
     replay: Option<Replay>,
     slots: Slots,
+    /// The levels of `vmap` that the first run was inside, and so each replay is.
+    levels: Vec<Level>,
 }
 
 /// Each op's slot in order, with a signature: a hash of its name and of its values' shapes, dtypes and devices. The
@@ -111,8 +115,13 @@ impl Slot {
         let mut hasher = DefaultHasher::new();
         op.hash(&mut hasher);
         values.iter().for_each(|(array, _)| (&array.sizes()[..], array.dtype(), array.device()).hash(&mut hasher));
+        let mut hidden_axes = Vec::new();
+        for (position, (array, _)) in values.iter().enumerate() {
+            array.levels().iter().for_each(|level| (position, level.size).hash(&mut hasher));
+            hidden_axes.extend(array.hidden_axes().map(|axes| (position, axes.clone())));
+        }
         let contents = Mutex::new(Contents { values: Some(values), region: None });
-        let slot = Arc::new(Self { contents });
+        let slot = Arc::new(Self { contents, hidden_axes });
         COLLECTOR.with_borrow_mut(|collector| {
             let Collector { slots, is_wanted, wanted } = collector.as_mut().expect("a region is running");
             if is_wanted.get(slots.len()) == Some(&true) {
@@ -148,7 +157,7 @@ impl Slot {
 pub(super) fn run_region(inputs: SavedValues, replay: Replay, forward: &mut dyn FnMut()) {
     let inputs = Saved::new("checkpoint", inputs);
     let slots = Collector::default().run(forward).slots;
-    let region = Arc::new(Region { inputs, replay: Some(replay), slots });
+    let region = Arc::new(Region { inputs, replay: Some(replay), slots, levels: active_levels() });
     for slot in region.slots.iter().filter_map(|(slot, _)| slot.upgrade()) {
         let mut contents = lock(&slot.contents);
         // A backward pass inside the region may have freed them already.
@@ -167,6 +176,7 @@ impl Region {
         let (replay, mut inputs) = (self.replay.as_ref().expect("only `drop` takes it"), Some(inputs));
         let is_wanted = self.slots.iter().map(|(slot, _)| slot.strong_count() > 0).collect();
         let collector = Collector { is_wanted, ..Collector::default() };
+        let _active = Activation::new(self.levels.clone(), false);
         let replayed = catch(|| enable_grad(|| collector.run(&mut || replay(inputs.take().unwrap_or_default()))))?;
         ensure!(
             replayed.slots.len() == self.slots.len()
@@ -179,7 +189,10 @@ impl Region {
             let (Some(slot), Some(replayed)) = (slot.upgrade(), replayed.upgrade()) else { continue };
             let mut contents = lock(&slot.contents);
             if contents.region.is_some() {
-                let values = lock(&replayed.contents).values.clone();
+                let mut values = lock(&replayed.contents).values.clone();
+                for (position, axes) in &slot.hidden_axes {
+                    values.iter_mut().for_each(|values| values[*position].0 = values[*position].0.with_levels_of(axes));
+                }
                 contents.region.take_if(|_| !retain || values.is_none());
                 contents.values = values;
             }

@@ -1,6 +1,7 @@
 //! Lets one function take a tensor, typed or not, or a tuple or list of them.
 
 use crate::{dyn_tensor::DynTensor, seal::Seal};
+use std::collections::BTreeMap;
 
 pub(crate) mod sealed {
     use crate::{dyn_tensor::DynTensor, seal::Seal};
@@ -25,7 +26,8 @@ impl Single for DynTensor {
     }
 }
 
-/// One tensor, or a tuple, array, slice or `Vec` of them, owned or borrowed and nested in any way. The trait is sealed.
+/// One tensor, or a tuple, array, slice, `Vec` or `BTreeMap` of them, owned or borrowed and nested in any way. The
+/// trait is sealed.
 ///
 /// ```
 /// use tenshape::{autograd::grad, prelude::*};
@@ -47,13 +49,13 @@ pub trait Tensors: Group {
     fn replaced(&self, next: &mut dyn FnMut() -> DynTensor, _: Seal) -> Self::Owned;
 }
 
-pub(super) fn list(tensors: &impl Tensors) -> Vec<&DynTensor> {
+pub(crate) fn list(tensors: &impl Tensors) -> Vec<&DynTensor> {
     let mut list = Vec::new();
     tensors.list_into(&mut list);
     list
 }
 
-pub(super) fn replace<T: Tensors>(template: &T, tensors: impl IntoIterator<Item = DynTensor>) -> T::Owned {
+pub(crate) fn replace<T: Tensors>(template: &T, tensors: impl IntoIterator<Item = DynTensor>) -> T::Owned {
     let mut tensors = tensors.into_iter();
     template.replaced(&mut || tensors.next().expect("one tensor for each of the template's"), Seal)
 }
@@ -61,6 +63,13 @@ pub(super) fn replace<T: Tensors>(template: &T, tensors: impl IntoIterator<Item 
 /// The same tensors, in a structure that owns them.
 pub(crate) fn aliases<T: Tensors>(tensors: &T) -> T::Owned {
     replace(tensors, list(tensors).into_iter().map(DynTensor::alias))
+}
+
+/// It inserts, since `collect` would compile a sort.
+pub(crate) fn map_values<K: Ord + Clone, T, U>(map: &BTreeMap<K, T>, mut f: impl FnMut(&T) -> U) -> BTreeMap<K, U> {
+    let mut mapped = BTreeMap::new();
+    mapped.extend(map.iter().map(|(key, value)| (key.clone(), f(value))));
+    mapped
 }
 
 macro_rules! groups {
@@ -87,6 +96,8 @@ groups! {
     [T: Tensors] Vec<T> => Vec<T::Owned>, |self, list, next| self[..].list_into(list), self[..].replaced(next, Seal);
     [T: Tensors, const N: usize] [T; N] => [T::Owned; N], |self, list, next|
         self[..].list_into(list), self.each_ref().map(|item| item.replaced(next, Seal));
+    [K: Ord + Clone, T: Tensors] BTreeMap<K, T> => BTreeMap<K, T::Owned>, |self, list, next|
+        self.values().for_each(|item| item.list_into(list)), map_values(self, |item| item.replaced(next, Seal));
 }
 
 macro_rules! tuples {
@@ -97,7 +108,16 @@ macro_rules! tuples {
         )*}
     };
 }
-tuples! {
-    (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4) (A 0, B 1, C 2, D 3, E 4, F 5)
-    (A 0, B 1, C 2, D 3, E 4, F 5, G 6) (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+
+/// Calls a macro with the parameters and the fields of each tuple that can hold tensors.
+macro_rules! for_tuples {
+    ($implement:ident) => {
+        $implement! {
+            (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4)
+            (A 0, B 1, C 2, D 3, E 4, F 5) (A 0, B 1, C 2, D 3, E 4, F 5, G 6) (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+        }
+    };
 }
+pub(crate) use for_tuples;
+
+for_tuples!(tuples);

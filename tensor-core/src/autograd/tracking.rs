@@ -2,6 +2,7 @@
 
 use super::{
     AnyTensor, GradFn, GradOptions, Tick, Tracking,
+    batched_backward::check_leaf_is_batched,
     engine::Frontier,
     graph::{Edge, Output, Role},
     is_grad_enabled,
@@ -68,6 +69,7 @@ impl DynTensor {
             let output = self.output().ok_or_else(|| error!(Autograd, "the tensor tracks no gradient"))?;
             ensure!(gradient.size() == self.size(), Shape, "the gradient's shape must be the tensor's");
             self.check_compatible(&gradient)?;
+            check_leaf_is_batched(output, gradient.array.levels())?;
             output.retains_grad.store(true, Ordering::Relaxed);
             output.leaf.iter().for_each(|leaf| leaf.note_gradient(Tick::now()));
             // A clone refers to the graph and to no tensor, so even the tensor's own values make no cycle here.
@@ -126,7 +128,7 @@ impl DynTensor {
     /// As [`backward`](Self::backward), with all of PyTorch's arguments.
     pub fn backward_using(&self, gradient: Option<&Self>, options: GradOptions) -> Result<()> {
         in_op("backward", &[self, gradient.unwrap_or(self)][..=usize::from(gradient.is_some())], || {
-            let mut frontier = Frontier::default();
+            let mut frontier = Frontier::new();
             frontier.seed(self, gradient, options)?;
             frontier.accumulate_into_leaves(options)
         })
@@ -171,6 +173,10 @@ impl DynTensor {
         let (output, can_track) = (edge.target(), self.dtype().is_differentiable());
         if output.matches_metadata(&self.array) {
             output.leaf.iter().for_each(|leaf| leaf.note_write());
+            if !output.levels().is_empty() {
+                // The graph expects a gradient for each example, even if they now hold the same values.
+                self.array = self.array.batched_along(output.levels());
+            }
         } else {
             // No gradient of the old graph would fit, but it is still the same parameter.
             let leaf = output.leaf.as_ref().filter(|_| can_track);

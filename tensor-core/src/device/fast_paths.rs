@@ -248,13 +248,14 @@ enum Mode {
 
 thread_local! {
     static MODE: Cell<Mode> = const { Cell::new(Mode::Normal) };
+    static IS_SUSPENDED: Cell<bool> = const { Cell::new(false) };
     static LOG: Cell<Vec<&'static str>> = const { Cell::new(Vec::new()) };
 }
 
 impl Device {
     #[inline]
     pub(crate) fn offer<T>(self, name: &'static str, call: impl FnOnce(Kernels) -> Offer<T>) -> Offer<T> {
-        if MODE.get() == Mode::Disabled {
+        if MODE.get() == Mode::Disabled || IS_SUSPENDED.get() {
             return Ok(None);
         }
         let result = call(self.kernels())?;
@@ -263,6 +264,12 @@ impl Device {
         }
         Ok(result)
     }
+}
+
+/// Has this thread's fast paths decline or not, and returns whether they did. They must while it holds batched arrays.
+#[inline]
+pub(crate) fn suspend_fast_paths(suspends: bool) -> bool {
+    IS_SUSPENDED.replace(suspends)
 }
 
 #[cold]

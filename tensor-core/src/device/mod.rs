@@ -34,7 +34,8 @@ mod windows;
 
 #[cfg(any(feature = "ndarray", feature = "python"))]
 pub(crate) use array::Access;
-pub(crate) use array::Array;
+pub use array::Randomness;
+pub(crate) use array::{Array, HiddenAxes, Level, count_examples, unbatchable};
 pub(crate) use attention::{Attention, AttentionOperands, AttentionSizes};
 pub(crate) use backend::{Backend, Kernels};
 #[cfg(feature = "distributed")]
@@ -45,7 +46,7 @@ pub(crate) use ctc::CtcLattice;
 pub(crate) use cuda::runtime::{Communicator, Enqueued, Nccl};
 pub(crate) use epilogue::Epilogue;
 pub use fast_paths::with_fast_paths;
-pub(crate) use fast_paths::{FastPaths, Offer, fast_path};
+pub(crate) use fast_paths::{FastPaths, Offer, fast_path, suspend_fast_paths};
 pub(crate) use formula::Formula;
 pub(crate) use fused::{Action, FusedKernel, FusedValue, MAX_FORMULA_OPERANDS, Operands};
 pub(crate) use grid_sample::GridAxis;

@@ -17,7 +17,7 @@ impl crate::DynTensor {
     /// Checks that the elements can be shared with another library, which knows nothing of autograd.
     fn check_detached(&self) -> crate::Result<()> {
         crate::error::ensure!(!self.requires_grad(), Autograd, "the tensor tracks gradients; call `detach` first");
-        Ok(())
+        self.array.check_unbatched()
     }
 
     /// As [`check_detached`](Self::check_detached), for a library that knows nothing of GPUs either.

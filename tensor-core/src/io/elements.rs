@@ -175,6 +175,7 @@ fn widen(stored: StoredType, from: &[u8], dtype: DType, to: &mut [u8]) -> Result
 /// Writes the elements in row-major order, little-endian.
 #[on_demand(unoptimized)]
 pub(super) fn write(tensor: &DynTensor, out: &mut dyn Write) -> Result<()> {
+    tensor.array.check_unbatched()?;
     write_array(&tensor.detach().to(Device::Cpu)?.array, out)
 }
 

@@ -52,7 +52,8 @@ impl Layout {
         Self::strided(sizes, (0..sizes.len()).map(stride).collect(), 0)
     }
 
-    fn strided(sizes: Sizes, strides: Strides, offset: isize) -> Self {
+    /// `sizes` are as for [`contiguous`](Self::contiguous). The caller sees to it that the layout stays in its buffer.
+    pub(crate) fn strided(sizes: Sizes, strides: Strides, offset: isize) -> Self {
         let packed = Self::contiguous(sizes);
         if packed.numel == 0 {
             return packed;
@@ -135,6 +136,12 @@ impl Layout {
     /// Adds `distance` to the offset.
     pub(crate) fn shifted(&self, distance: isize) -> Self {
         Self { offset: self.offset + distance, ..*self }
+    }
+
+    /// The layout at position 0 of the first `count` axes, without those.
+    pub(crate) fn without_leading(&self, count: usize) -> Self {
+        let (sizes, strides) = (self.sizes[count..].iter().copied(), self.strides[count..].iter().copied());
+        Self::strided(sizes.collect(), strides.collect(), self.offset)
     }
 
     /// Axis `i` of the result is axis `order[i]` of `self`.

@@ -90,6 +90,12 @@ impl AxisSet {
         self.0 >> axis & 1 == 1
     }
 
+    /// The same axes, once `count` others have been put in front.
+    #[inline]
+    pub(crate) fn after(self, count: usize) -> Self {
+        Self(self.0.unbounded_shl(count as u32))
+    }
+
     /// The number of elements of `sizes` that a reduction over these axes combines into each output.
     pub(crate) fn count(self, sizes: &[usize]) -> usize {
         (0..sizes.len()).filter(|&axis| self.contains(axis)).map(|axis| sizes[axis]).product()

@@ -43,6 +43,9 @@ pub trait Part {
     fn walk_mut<'a>(&'a mut self, walker: &mut Walker<'_, ItemMut<'a>>);
 }
 
+/// A module that is a type of its own, and not a tuple or a collection.
+pub trait Model: Part {}
+
 /// An item that a walk visits. The variants are private, so that users cannot change a typed tensor's shape through it.
 pub struct Item<'a>(pub(crate) Found<'a>);
 

@@ -3,9 +3,10 @@
 use super::elementwise::table;
 use crate::{
     autograd::{Accumulate, Arg},
+    device::Level,
     dyn_tensor::DynTensor,
     error::Result,
-    layout::Sizes,
+    layout::{MAX_RANK, Sizes},
 };
 
 impl Accumulate for DynTensor {
@@ -19,5 +20,12 @@ impl Accumulate for DynTensor {
         let repeated = (0..self.ndim()).filter(|&axis| axis < added || sizes[axis - added] != self.size()[axis]);
         let sum = self.sum_axes(repeated.collect(), added == 0)?;
         if sum.array.sizes() == sizes { Ok(sum) } else { sum.reshape_to(*sizes) }
+    }
+
+    fn sum_examples(self, level: Level) -> Result<Self> {
+        match self.ndim() {
+            MAX_RANK => self.flatten(0, -1)?.sum_examples(level)?.reshape_to(self.sizes()),
+            _ => self.reveal(&[level])?.sum_dim(0),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Joining tensors.
 
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, apply, expect_tensors},
+    autograd::{Arg, Batch, Op, Saver, Sink, apply, expect_tensors},
     device::{Array, Input, Offer, fast_path},
     dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure},
@@ -112,6 +112,14 @@ impl Op for Cat {
             out.note_bounds(bounds.flatten());
             Ok(out)
         }
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        // With more axes, a part that is to be skipped would no longer look like one.
+        if inputs.iter().filter_map(Arg::tensor).any(|part| is_skipped(part.size())) {
+            return Ok(None);
+        }
+        batch.leading(&mut Self { axis: self.axis + batch.rank(), lengths: Vec::new(), ..*self }, inputs)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

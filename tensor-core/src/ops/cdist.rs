@@ -66,6 +66,8 @@ struct CdistViaMatmul;
 
 #[on_demand]
 impl Op for CdistViaMatmul {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "CdistBackward0"
     }

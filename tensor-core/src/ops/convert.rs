@@ -54,6 +54,8 @@ impl DynTensor {
 struct ToDevice(Device);
 
 impl Op for ToDevice {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "ToCopyBackward0"
     }
@@ -71,6 +73,8 @@ impl Op for ToDevice {
 struct Cast(DType);
 
 impl Op for Cast {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "ToCopyBackward0"
     }
@@ -94,6 +98,8 @@ impl Op for Cast {
 struct Contiguous;
 
 impl Op for Contiguous {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "CloneBackward0"
     }

@@ -31,9 +31,10 @@ impl DynTensor {
             if fweights.or(aweights).is_some() && weights.numel() > 0 {
                 // One read, since on a GPU each waits for the work before it.
                 let found = Self::stack(&[counts.minimum(&importances)?.min()?, total.alias()], 0)?;
-                let found = found.into_dtype(DType::F64)?.to_vec::<f64>()?;
-                ensure!(found[0] >= 0.0, Value, "a weight is negative or NaN");
-                ensure!(found[1] > 0.0, Value, "the weights add up to 0");
+                for found in found.into_dtype(DType::F64)?.all_examples()?.to_vec::<f64>()?.chunks(2) {
+                    ensure!(found[0] >= 0.0, Value, "a weight is negative or NaN");
+                    ensure!(found[1] > 0.0, Value, "the weights add up to 0");
+                }
             }
             let lost = match aweights {
                 Some(_) => (weights.mul(&importances)?.sum()? / &total)?,

@@ -2,7 +2,7 @@
 
 use super::reduce::{reduce, reduction_forms};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors, no_gradient},
+    autograd::{Arg, Batch, Op, Saver, Sink, expect_tensors, no_gradient},
     device::{Array, Epilogue, Offer, Reduction, fast_path},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
@@ -124,6 +124,10 @@ impl Op for Extreme {
         reduce(self.reduction, &x.array, self.axes, self.keepdim, Epilogue::total(x.dtype()))
     }
 
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.leading(&mut Self { axes: self.axes.after(batch.rank()), ..*self }, inputs)
+    }
+
     fn save(&mut self, saver: &mut Saver<'_>) {
         saver.save_input(0);
         saver.save_results();
@@ -181,6 +185,10 @@ impl Op for ArgExtreme {
         let is_extreme = x.eq(x.extreme(self.reduction, AxisSet::from_iter([axis]), true)?)?.logical_or(x.ne(x)?)?;
         let positions = DynTensor::arange(0, length, 1, DType::I64, x.device())?.view_along_axis(axis, x.ndim())?;
         Ok(is_extreme.where_cond(positions, length)?.amin_keepdim(self.dim)?.array)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.along(self, |op| &mut op.dim, inputs)
     }
 
     no_gradient!();

@@ -2,8 +2,8 @@
 
 use super::{indexed_view::IndexedView, scatter::Scatter};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors},
-    device::{Array, Device, ScatterMode},
+    autograd::{Arg, Batch, Op, Saver, Sink, expect_tensors},
+    device::{Array, Device, Offer, ScatterMode},
     dtype::DType,
     dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure},
@@ -107,7 +107,8 @@ impl DynTensor {
         if self.numel() == 0 || self.array.is_known_below(size) {
             return Ok(None);
         }
-        self.device().backend().find_out_of_range(&self.array, size)
+        let all = self.all_examples()?;
+        if all.numel() == 0 { Ok(None) } else { self.device().backend().find_out_of_range(&all.array, size) }
     }
 
     /// Whether these are `i64`s in `0..size`, as far as that can be told without waiting for a GPU.
@@ -170,14 +171,24 @@ impl Op for Gather {
         if x.dtype().is_complex() { x.move_parts(&gather) } else { gather(&x) }
     }
 
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        if !batch.fits(inputs) {
+            return Ok(None);
+        }
+        let view = self.view.as_ref().map(|view| view.after(batch.rank()));
+        batch.leading(&mut Self { axis: self.axis + batch.rank(), view }, inputs)
+    }
+
     fn save(&mut self, saver: &mut Saver<'_>) {
         saver.save_input(1);
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
+        let shared = sink.shared_levels(0);
+        let (index, g) = (saved[0].merge_examples(&shared, self.axis)?, g.merge_examples(&shared, self.axis)?);
         // Adding to the gradient so far spares a tied embedding a second table.
         let total = sink.grad_buffer(0)?;
-        *total = Scatter::new(ScatterMode::Add, self.axis).through(self.view.clone()).onto(total, &saved[0], &g)?;
+        *total = Scatter::new(ScatterMode::Add, self.axis).through(self.view.clone()).onto(total, &index, &g)?;
         Ok(())
     }
 }

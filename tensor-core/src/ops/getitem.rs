@@ -67,9 +67,24 @@ impl DynTensor {
     fn scatter_where(&mut self, mask: &Self, source: &Self) -> Result<Self> {
         mask.check_is_mask()?;
         Arg::Borrowed(mask).check_fits(self.size())?;
-        let selection = Selection::new(self, &[Subscript::Advanced(&mask.expand_to(self.sizes())?)])?;
-        let (needed, given) = (selection.sizes[0], source.numel());
-        ensure!(needed <= given, Shape, "the mask has {needed} true elements, but the source only {given} in all");
+        let (mask, given) = (mask.expand_to(self.sizes())?, source.numel());
+        let check = |needed: usize| {
+            ensure!(needed <= given, Shape, "the mask has {needed} true elements, but the source only {given} in all");
+            Ok(())
+        };
+        if mask.array.is_batched() {
+            // The examples of `vmap` differ in how many they take, so each place picks its own, and the mask chooses.
+            self.check_compatible(source)?;
+            mask.sum()?.all_examples()?.to_vec::<i64>()?.into_iter().try_for_each(|needed| check(needed as usize))?;
+            let values = source.flatten(0, -1)?.constant_pad_nd(&[1, 0], 0)?;
+            return mask.where_cond(
+                values.select_unchecked(0, &mask.flatten(0, -1)?.cumsum(0)?)?.reshape_to(self.sizes())?,
+                &*self,
+            );
+        }
+        let selection = Selection::new(self, &[Subscript::Advanced(&mask)])?;
+        let needed = selection.sizes[0];
+        check(needed)?;
         let values = source.flatten(0, -1)?.narrow(0, 0, needed)?;
         Ok(selection.write(self, ScatterMode::Replace, &Arg::Borrowed(&values))?.with_grad_fn("MaskedScatterBackward0"))
     }

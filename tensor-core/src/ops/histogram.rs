@@ -8,7 +8,8 @@ use super::{
     scatter::Scatter,
 };
 use crate::{
-    autograd::Arg,
+    autograd::{Arg, Batch, Op, expect_tensors, no_gradient},
+    device::{Array, Offer},
     dtype::{Class, DType, Scalar},
     dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure},
@@ -36,39 +37,45 @@ impl DynTensor {
     /// How many elements fall in each of `bins` equal parts of `min..=max`. Others are left out, and so is NaN. If `min`
     /// equals `max`, as they do in PyTorch unless given, the range is that of the elements.
     pub fn histc(&self, bins: usize, min: f64, max: f64) -> Result<Self> {
-        in_op("histc", &[self], || {
-            Class::Float.check(self.dtype())?;
-            ensure!(bins > 0, Value, "needs at least one bin");
-            let (x, [mut min, mut max]) = (self.detach().flatten(0, -1)?, [min, max]);
-            if min == max && x.numel() > 0 {
-                [min, max] = x.extent()?.map(Scalar::to);
-            }
-            if min == max {
-                (min, max) = (min - 1.0, max + 1.0);
-            }
-            let reach = (max - min) * bins as f64;
-            ensure!(reach.is_finite(), Value, "the range from {min:?} to {max:?} is not finite");
-            ensure!(min <= max, Value, "`min` must be at most `max`, not {min:?} and {max:?}");
-            // One more, for the elements that are left out.
-            let mut counts = Self::zeros(&[bins.saturating_add(1)], DType::I64, x.device())?;
-            let fits_f32 = bins >> f32::MANTISSA_DIGITS == 0 && (reach as f32).is_finite() && (min as f32) < max as f32;
-            let compute = if fits_f32 { x.dtype().compute() } else { DType::F64 };
-            let positions = bin_of(&x.into_dtype(compute)?, bins, [min, max])?.into_dtype(DType::I64)?;
-            let counts = Scatter::adding(0).onto(&mut counts, &positions, &ones_for(&positions)?)?;
-            counts.narrow(0, 0, bins)?.to_dtype(self.dtype())
-        })
+        in_op("histc", &[self], || Histogram { bins, min, max }.apply([self]))
+    }
+
+    fn histogram(&self, bins: usize, min: f64, max: f64) -> Result<Self> {
+        Class::Float.check(self.dtype())?;
+        ensure!(bins > 0, Value, "needs at least one bin");
+        let (x, [mut min, mut max]) = (self.detach().flatten(0, -1)?, [min, max]);
+        if min == max && x.numel() > 0 {
+            [min, max] = x.extent()?.map(Scalar::to);
+        }
+        if min == max {
+            (min, max) = (min - 1.0, max + 1.0);
+        }
+        let reach = (max - min) * bins as f64;
+        ensure!(reach.is_finite(), Value, "the range from {min:?} to {max:?} is not finite");
+        ensure!(min <= max, Value, "`min` must be at most `max`, not {min:?} and {max:?}");
+        // One more, for the elements that are left out.
+        let mut counts = Self::zeros(&[bins.saturating_add(1)], DType::I64, x.device())?;
+        let fits_f32 = bins >> f32::MANTISSA_DIGITS == 0 && (reach as f32).is_finite() && (min as f32) < max as f32;
+        let compute = if fits_f32 { x.dtype().compute() } else { DType::F64 };
+        let positions = bin_of(&x.into_dtype(compute)?, bins, [min, max])?.into_dtype(DType::I64)?;
+        let counts = Scatter::adding(0).onto(&mut counts, &positions, &ones_for(&positions)?)?;
+        counts.narrow(0, 0, bins)?.to_dtype(self.dtype())
     }
 
     fn add_to_bins(&self, weights: &Self, minlength: usize) -> Result<Self> {
         ensure!(self.ndim() == 1, Shape, "needs a vector");
         Class::Integer.check(self.dtype())?;
         let mut length = minlength;
-        if self.numel() > 0 {
-            let [least, largest] = self.extent()?.map(Scalar::to::<i64>);
+        let all = self.all_examples()?;
+        if all.numel() > 0 {
+            let [least, largest] = all.extent()?.map(Scalar::to::<i64>);
             let (true, Ok(largest)) = (least >= 0, usize::try_from(largest)) else {
                 bail!(Value, "cannot count the negative value {least}")
             };
-            length = length.max(largest + 1);
+            if largest >= minlength {
+                self.array.check_unbatched()?;
+                length = largest + 1;
+            }
         }
         Scatter::adding(0).onto(&mut weights.new_zeros(&[length])?, &self.to_dtype(DType::I64)?, weights)
     }
@@ -113,4 +120,25 @@ fn bin_of(x: &DynTensor, bins: usize, range: [f64; 2]) -> Result<DynTensor> {
         Step::Apply(&table::Where, &[is_inside, bin, bins]),
     ];
     fusion::evaluate(&args, &steps, result, FinalReduction::None)
+}
+
+struct Histogram {
+    bins: usize,
+    min: f64,
+    max: f64,
+}
+
+#[on_demand]
+impl Op for Histogram {
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = expect_tensors(inputs);
+        Ok(x.histogram(self.bins, self.min, self.max)?.array)
+    }
+
+    /// Without a range, each example has its own.
+    fn batched(&mut self, _: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        if self.min == self.max { Ok(None) } else { self.forward(inputs).map(Some) }
+    }
+
+    no_gradient!();
 }

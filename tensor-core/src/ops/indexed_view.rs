@@ -7,7 +7,7 @@ use crate::{
     error::Result,
     layout::{Layout, Sizes},
 };
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 use tenshape_macros::on_demand;
 
 /// A region of a tensor with its axes in `order`, and then with the `indexed` ones merged into one.
@@ -19,6 +19,13 @@ pub(super) struct IndexedView {
 
 #[on_demand]
 impl IndexedView {
+    /// The same view of each position of `count` axes that have been put in front.
+    pub(super) fn after(&self, count: usize) -> Arc<Self> {
+        let order = (0..count).chain(self.order.iter().map(|axis| axis + count)).collect();
+        let indexed = self.indexed.start + count..self.indexed.end + count;
+        Arc::new(Self { region: self.region.after(count), order, indexed })
+    }
+
     /// The array and the index to give a kernel. `index` holds row-major positions in the merged axes, and is not empty.
     /// Without a view, both stay as they are.
     pub(super) fn locate(view: Option<&Self>, x: &Array, index: &Array) -> Result<[Array; 2]> {

@@ -6,8 +6,8 @@ use super::{
     operand::{name_op, profile_op, sealed::Sealed},
 };
 use crate::{
-    autograd::{Arg, Op, expect_tensors, no_gradient},
-    device::Array,
+    autograd::{Arg, Batch, Op, expect_tensors, no_gradient},
+    device::{Array, Offer, unbatchable},
     dtype::DType,
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
@@ -143,6 +143,11 @@ impl Op for Nonzero {
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
         let [mask] = expect_tensors(inputs);
         mask.device().backend().nonzero(&mask.array)
+    }
+
+    /// It is refused even if the examples happen to agree in their counts.
+    fn batched(&mut self, _: &Batch, _: &mut [Arg<'_>]) -> Offer {
+        Err(unbatchable())
     }
 
     no_gradient!();

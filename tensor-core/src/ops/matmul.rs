@@ -1,7 +1,7 @@
 //! Matrix and vector products.
 
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors},
+    autograd::{Arg, Batch, Op, Saver, Sink, expect_tensors},
     device::{Array, Offer, fast_path},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
@@ -189,6 +189,19 @@ impl Op for Matmul {
         }
     }
 
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        let [left, right] = expect_tensors(inputs);
+        let is_outer = left.size().last() == Some(&1) && self.zeros == Zeros::Multiplied && self.dtype == left.dtype();
+        match (left.ndim().max(right.ndim()), left.array.is_batched(), right.array.is_batched()) {
+            // As the gradient of a weight is, for one example.
+            _ if is_outer => Ok(Some(left.mul(right)?.array)),
+            // With a matrix that all share, the examples are the rows or the columns of one product.
+            (2, _, false) => batch.merged(self, inputs, &[Some(0)], 0),
+            (2, false, _) => batch.merged(self, inputs, &[None, Some(1)], 1),
+            _ => batch.broadcast(self, inputs),
+        }
+    }
+
     fn save(&mut self, saver: &mut Saver<'_>) {
         saver.save_factors();
         self.is_transposed = expect_tensors(saver.inputs).map(|x| x.stride()[x.ndim() - 2] == 1 && !x.is_contiguous());
@@ -198,16 +211,20 @@ impl Op for Matmul {
         let (g, transposed) = (g.into_dtype(saved[0].dtype())?, |x: &DynTensor| x.transpose(-2, -1));
         let zeros = if self.zeros == Zeros::Multiplied { self.zeros } else { Zeros::Skipped };
         // A transposed operand gets a transposed gradient, which is contiguous once that view is undone.
-        let product = |input: usize, sizes: Sizes, left: &DynTensor, right: &DynTensor| match self.is_transposed[input]
-        {
-            true => transposed(&transposed(right)?.summed_product(&transposed(left)?, &sizes, zeros)?),
-            false => left.summed_product(right, &sizes, zeros),
+        let product = |input: usize, sink: &Sink<'_>, left: &DynTensor, right: &DynTensor| {
+            let (sizes, shared) = (sink.input_sizes(input), sink.shared_levels(input));
+            let (left, right) =
+                (left.merge_examples(&shared, left.ndim() - 1)?, right.merge_examples(&shared, right.ndim() - 2)?);
+            match self.is_transposed[input] {
+                true => transposed(&transposed(&right)?.summed_product(&transposed(&left)?, &sizes, zeros)?),
+                false => left.summed_product(&right, &sizes, zeros),
+            }
         };
         if sink.wants(0) {
-            sink.accumulate(0, product(0, sink.input_sizes(0), &g, &transposed(&saved[0])?)?)?;
+            sink.accumulate(0, product(0, sink, &g, &transposed(&saved[0])?)?)?;
         }
         if sink.wants(1) {
-            sink.accumulate(1, product(1, sink.input_sizes(1), &transposed(&saved[saved.len() - 1])?, &g)?)?;
+            sink.accumulate(1, product(1, sink, &transposed(&saved[saved.len() - 1])?, &g)?)?;
         }
         Ok(())
     }

@@ -2,8 +2,8 @@
 
 use super::norms::power;
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors},
-    device::{Array, Device},
+    autograd::{Arg, Batch, Op, Saver, Sink, expect_tensors},
+    device::{Array, Device, Offer},
     dyn_tensor::DynTensor,
     error::Result,
 };
@@ -66,6 +66,10 @@ impl Op for Minkowski {
             Ok(())
         })?;
         Ok(DynTensor::cat(&blocks, -2)?.array)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.broadcast(self, inputs)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

@@ -68,6 +68,8 @@ struct Unfold {
 
 #[on_demand]
 impl Op for Unfold {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "UnfoldBackward0"
     }

@@ -63,7 +63,7 @@ impl DynTensor {
     pub(super) fn rescaled_squares(&self, axes: AxisSet, keepdim: bool) -> Result<(Self, Self, Option<Self>)> {
         let (squares, rescaling) = (self.square()?.sum_axes(axes, keepdim)?, Rescaling::of(self.dtype()));
         if self.device() == Device::Cpu {
-            let sums = squares.array.readable()?;
+            let sums = squares.all_examples()?.array.readable()?;
             if with_lane!(self.dtype(), float T => are_precise(sums.as_slice::<T>(), rescaling)) {
                 return Ok((self.alias(), squares, None));
             }
@@ -91,6 +91,8 @@ pub(super) struct PNorm {
 
 #[on_demand]
 impl Op for PNorm {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "LinalgVectorNormBackward0"
     }

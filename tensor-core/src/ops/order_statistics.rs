@@ -2,7 +2,7 @@
 
 use super::extremes::{NanGradient, share_among_ties};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors, no_gradient},
+    autograd::{Arg, Batch, Op, Saver, Sink, expect_tensors, no_gradient},
     device::{Array, Offer, fast_path},
     dtype::{Class, DType, Scalar},
     dyn_tensor::{DynTensor, in_op},
@@ -177,6 +177,14 @@ impl Op for KthPosition {
         order.view(|layout| layout.narrow(self.axis, self.rank, 1, 1)).copy_distinct()
     }
 
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        // The kernels take no empty array.
+        if batch.count() == 0 {
+            return Ok(None);
+        }
+        batch.leading(&mut Self { axis: self.axis + batch.rank(), ..*self }, inputs)
+    }
+
     no_gradient!();
 }
 
@@ -184,6 +192,8 @@ struct Median;
 
 #[on_demand]
 impl Op for Median {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "MedianBackward0"
     }

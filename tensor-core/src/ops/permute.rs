@@ -75,6 +75,8 @@ impl DynTensor {
 struct Permute(Sizes);
 
 impl Op for Permute {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "PermuteBackward0"
     }
@@ -92,6 +94,8 @@ impl Op for Permute {
 struct Flip(AxisSet);
 
 impl Op for Flip {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "FlipBackward0"
     }

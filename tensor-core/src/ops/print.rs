@@ -18,6 +18,10 @@ const EDGE_ITEMS: usize = 3;
 /// A precision, as in `{:.2}`, sets the number of decimals.
 impl fmt::Display for DynTensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(Ok(all)) = self.array.is_batched().then(|| self.all_examples()) {
+            writeln!(f, "batched by vmap over {:?}:", &all.size()[..all.ndim() - self.ndim()])?;
+            return fmt::Display::fmt(&all, f);
+        }
         let body = match self.numel() {
             0 => "[]".to_owned(),
             _ => Printer::new(self, f.precision().unwrap_or(PRECISION))

@@ -7,8 +7,8 @@ use super::{
     operand::{broadcast_sizes, name_op, profile_op, sealed::Sealed},
 };
 use crate::{
-    autograd::no_grad,
-    device::{Array, Device, Distribution, Sequence, fast_path},
+    autograd::{active_levels, no_grad},
+    device::{Array, Device, Distribution, Level, Randomness, Sequence, fast_path},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
     error::{Result, bail, ensure},
@@ -44,8 +44,9 @@ impl DynTensor {
         in_op("randperm", &[], || {
             check_exact(0, count.saturating_sub(1).try_into().unwrap_or(i64::MAX), dtype)?;
             device.check_available()?;
+            let is_batched = !levels_to_draw_along()?.is_empty();
             let shuffled = with_default(|Generator { seed, counter }| -> Result<_> {
-                let shuffled = fast_path!(device, randperm(count, *seed, *counter))?;
+                let shuffled = if is_batched { None } else { fast_path!(device, randperm(count, *seed, *counter))? };
                 *counter = counter.wrapping_add(shuffled.as_ref().map_or(0, Array::numel) as u64);
                 Ok(shuffled.map(Self::untracked))
             })?;
@@ -74,10 +75,11 @@ impl DynTensor {
 
     /// Refuses the first element at which `holds`, a mask of the same shape, is false.
     pub(crate) fn check_all(&self, holds: &Self, requirement: &str) -> Result<()> {
-        if holds.all()?.item()? {
+        if holds.all_examples()?.all()?.item()? {
             return Ok(());
         }
-        let first = self.masked_select(&holds.logical_not()?)?.select(0, 0)?.to_dtype(DType::F64)?.item::<f64>()?;
+        let [x, holds] = [self, holds].map(|x| x.array.reveal(holds.array.levels()).map(Self::untracked));
+        let first = x?.masked_select(&holds?.logical_not()?)?.select(0, 0)?.to_dtype(DType::F64)?.item::<f64>()?;
         match self.dtype() {
             DType::F32 => bail!(Value, "{requirement}, not {}", first as f32),
             _ => bail!(Value, "{requirement}, not {first}"),
@@ -109,7 +111,7 @@ impl DynTensor {
 fn scaled_normal([mean, std]: &mut [Arg<'_>; 2], sizes: &[usize], dtype: DType, device: Device) -> Result<DynTensor> {
     Class::Float.check(dtype)?;
     let is_valid = match std.tensor() {
-        Some(std) => std.ge(0)?.all()?.to_dtype(DType::Bool)?.item()?,
+        Some(std) => std.all_examples()?.ge(0)?.all()?.to_dtype(DType::Bool)?.item()?,
         None => std.number().is_some_and(|std| std.to::<f64>() >= 0.0),
     };
     ensure!(is_valid, Value, "a standard deviation cannot be negative or NaN");
@@ -132,7 +134,7 @@ fn draw_floats(distribution: Distribution, sizes: &[usize], dtype: DType, device
     if dtype.is_complex() {
         let sizes = checked_sizes(sizes)?;
         let pairs = draw_floats(distribution, &[sizes.iter().product(), 2], dtype.to_real(), device)?;
-        return Ok(DynTensor::untracked(pairs.array.as_complex()?.reshape(sizes)?));
+        return pairs.view_as_complex()?.reshape_to(sizes);
     }
     Class::Float.check(dtype)?;
     draw(distribution, sizes, dtype.compute(), dtype, device)
@@ -145,20 +147,46 @@ fn draw(
     dtype: DType,
     device: Device,
 ) -> Result<DynTensor> {
-    with_default(|Generator { seed, counter }| {
-        let sequence = Sequence::Random { distribution, seed: *seed, counter: *counter };
-        let draws = DynTensor::generate(sequence, sizes, compute, dtype, device)?;
-        *counter = counter.wrapping_add(draws.numel().div_ceil(Distribution::draws_per_block(compute)) as u64);
-        Ok(draws)
-    })
+    let generate = |sizes: &[usize]| {
+        with_default(|Generator { seed, counter }| {
+            let sequence = Sequence::Random { distribution, seed: *seed, counter: *counter };
+            let draws = DynTensor::generate(sequence, sizes, compute, dtype, device)?;
+            *counter = counter.wrapping_add(draws.numel().div_ceil(Distribution::draws_per_block(compute)) as u64);
+            Ok(draws)
+        })
+    };
+    let levels = levels_to_draw_along()?;
+    if levels.is_empty() {
+        return generate(sizes);
+    }
+    let sizes = checked_sizes(sizes)?;
+    let mut all = Vec::from_iter(levels.iter().map(|level| level.size));
+    all.push(sizes.iter().product());
+    Ok(DynTensor::untracked(generate(&all)?.array.hide(&levels).reshape(sizes)?))
+}
+
+/// The levels of `vmap` whose examples each get their own draws.
+fn levels_to_draw_along() -> Result<Vec<Level>> {
+    let mut levels = active_levels();
+    ensure!(
+        levels.iter().all(|level| level.randomness != Randomness::Error),
+        Vmap,
+        "vmap cannot tell whether the examples are to share random draws; call `vmap_using` with \
+         `Randomness::Different` or `Randomness::Same`, or for dropout, put the model in `eval` mode"
+    );
+    levels.retain(|level| level.randomness == Randomness::Different);
+    Ok(levels)
 }
 
 /// Takes the draws that `rand` would make for `count` elements of `f32`, for a kernel that generates them itself.
-/// Returns the seed and the first counter.
-pub(super) fn reserve_uniform(count: usize) -> [u64; 2] {
+/// Returns the seed and the first counter, or `None` if `vmap` wants other draws for each example.
+pub(super) fn reserve_uniform(count: usize) -> Result<Option<[u64; 2]>> {
+    if !levels_to_draw_along()?.is_empty() {
+        return Ok(None);
+    }
     with_default(|Generator { seed, counter }| {
         let first = [*seed, *counter];
         *counter = counter.wrapping_add(count.div_ceil(Distribution::draws_per_block(DType::F32)) as u64);
-        first
+        Ok(Some(first))
     })
 }

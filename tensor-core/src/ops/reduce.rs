@@ -1,8 +1,8 @@
 //! Sums, means, products, `all` and `any`, over any dims.
 
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors, no_gradient},
-    device::{Array, Epilogue, Reduction},
+    autograd::{Arg, Batch, Op, Saver, Sink, expect_tensors, no_gradient},
+    device::{Array, Epilogue, Offer, Reduction},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
     error::Result,
@@ -108,6 +108,10 @@ impl Op for Sum {
         reduce(Reduction::Sum, &x.array, self.axes, self.keepdim, Epilogue::total(x.dtype().sum()))
     }
 
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.leading(&mut Self { axes: self.axes.after(batch.rank()), ..*self }, inputs)
+    }
+
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         let sizes = sink.input_sizes(0);
         sink.accumulate(0, g.with_kept_dims(self.axes, &sizes)?.expand_to(sizes)?)
@@ -135,6 +139,10 @@ impl Op for Mean {
         reduce(Reduction::Sum, &x.array, self.axes, self.keepdim, epilogue)
     }
 
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.leading(&mut Self { axes: self.axes.after(batch.rank()), ..*self }, inputs)
+    }
+
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         let sizes = sink.input_sizes(0);
         sink.accumulate(0, (g / self.axes.count(&sizes))?.with_kept_dims(self.axes, &sizes)?.expand_to(sizes)?)
@@ -157,6 +165,10 @@ impl Op for Prod {
             return Ok(x.complex_prod(self.axes, self.keepdim)?.array);
         }
         reduce(Reduction::Product, &x.array, self.axes, self.keepdim, Epilogue::total(x.dtype().sum()))
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.leading(&mut Self { axes: self.axes.after(batch.rank()), ..*self }, inputs)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {
@@ -202,6 +214,10 @@ impl Op for AllOrAny {
         let [x] = expect_tensors(inputs);
         let epilogue = Epilogue::total(if x.dtype() == DType::U8 { DType::U8 } else { DType::Bool });
         reduce(self.reduction, &x.alias().into_dtype(DType::Bool)?.array, self.axes, self.keepdim, epilogue)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.leading(&mut Self { axes: self.axes.after(batch.rank()), ..*self }, inputs)
     }
 
     no_gradient!();

@@ -46,6 +46,19 @@ pub(super) enum Region {
 }
 
 impl Region {
+    /// The same part of each position of `count` axes that have been put in front.
+    pub(super) fn after(&self, count: usize) -> Self {
+        let mut region = self.clone();
+        match &mut region {
+            Self::Indexed(indices) => {
+                (0..count).for_each(|_| indices.insert(0, Index::Range { start: None, end: None, step: 1 }));
+            }
+            Self::Select { axis, .. } | Self::Narrow { axis, .. } => *axis += count,
+            Self::Diagonal { rows, columns, .. } => (*rows, *columns) = (*rows + count, *columns + count),
+        }
+        region
+    }
+
     /// The view of this part of `layout`. Only `Indexed` can fail, and that depends on the sizes alone.
     pub(super) fn within(&self, layout: &Layout) -> Result<Layout> {
         match *self {

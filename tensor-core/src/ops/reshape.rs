@@ -113,6 +113,8 @@ impl DynTensor {
 struct Reshape(Sizes);
 
 impl Op for Reshape {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "ViewBackward0"
     }
@@ -132,6 +134,8 @@ struct Unsqueeze {
 }
 
 impl Op for Unsqueeze {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "UnsqueezeBackward0"
     }
@@ -155,6 +159,8 @@ impl Op for Unsqueeze {
 struct Expand(Sizes);
 
 impl Op for Expand {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "ExpandBackward0"
     }

@@ -2,7 +2,8 @@
 
 use super::scan::scan;
 use crate::{
-    device::Reduction,
+    autograd::{Arg, Batch, Op, expect_tensors, no_gradient},
+    device::{Array, Offer, Reduction},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
     error::Result,
@@ -35,13 +36,33 @@ impl DynTensor {
 
     fn running_extreme(&self, reduction: Reduction, dim: isize, grad_fn: &'static str) -> Result<(Self, Self)> {
         let (axis, x) = (scalar_axis(dim, self.ndim())?, self.detach().at_least_1d()?);
-        let extremes = Self::untracked(scan(reduction, &x, dim)?);
+        let extremes = RunningExtreme { reduction, dim }.apply([&x])?;
         let is_record = extremes.eq(x.to_dtype(extremes.dtype())?)?.logical_or(x.isnan()?)?;
         let positions = Self::arange(0, x.size()[axis], 1, DType::I64, x.device())?.view_along_axis(axis, x.ndim())?;
-        let latest = Self::untracked(scan(Reduction::Max, &is_record.where_cond(positions, 0)?, dim)?);
+        let latest = RunningExtreme { reduction: Reduction::Max, dim }.apply([&is_record.where_cond(positions, 0)?])?;
         let indices = latest.reshape_to(self.sizes())?;
         Ok((self.take_along(dim, &indices)?.with_grad_fn(grad_fn), indices))
     }
+}
+
+/// The values alone, with no gradient.
+struct RunningExtreme {
+    reduction: Reduction,
+    dim: isize,
+}
+
+#[on_demand]
+impl Op for RunningExtreme {
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        let [x] = expect_tensors(inputs);
+        scan(self.reduction, x, self.dim)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.along(self, |op| &mut op.dim, inputs)
+    }
+
+    no_gradient!();
 }
 
 /// The running `logaddexp` along the middle one of three dims. Each level of the recursion merges neighbours in pairs,

@@ -23,9 +23,11 @@ impl DynTensor {
             let is_valid = weights.ge(0)?.logical_and(weights.isfinite()?)?.all()?;
             let has_enough = weights.gt(0)?.sum_dim(-1)?.to_dtype(DType::F64)?.ge(needed)?.all()?;
             // One read, since on a GPU each waits for the work before it.
-            let verdicts = Self::stack(&[is_valid, has_enough], 0)?.to_vec::<bool>()?;
-            ensure!(verdicts[0], Value, "a weight is negative, infinite or NaN");
-            ensure!(verdicts[1], Value, "a row has too few positive weights: it needs {needed}");
+            let verdicts = Self::stack(&[is_valid, has_enough], 0)?.all_examples()?.to_vec::<bool>()?;
+            for verdicts in verdicts.chunks(2) {
+                ensure!(verdicts[0], Value, "a weight is negative, infinite or NaN");
+                ensure!(verdicts[1], Value, "a row has too few positive weights: it needs {needed}");
+            }
 
             // With a largest weight of 1, no sum or quotient overflows.
             let weights = weights.div(weights.amax_keepdim(-1)?)?;

@@ -1,8 +1,8 @@
 //! Running totals along a dim.
 
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors},
-    device::{Array, Reduction},
+    autograd::{Arg, Batch, Op, Saver, Sink, expect_tensors},
+    device::{Array, Offer, Reduction},
     dtype::DType,
     dyn_tensor::{DynTensor, in_op},
     error::Result,
@@ -46,6 +46,10 @@ impl Op for Cumsum {
         scan(Reduction::Sum, x, self.dim)
     }
 
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.along(self, |op| &mut op.dim, inputs)
+    }
+
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         sink.accumulate(0, reverse_cumsum(&g, self.dim)?)
     }
@@ -69,6 +73,10 @@ impl Op for Cumprod {
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
         let [x] = expect_tensors(inputs);
         scan(Reduction::Product, x, self.dim)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.along(self, |op| &mut op.dim, inputs)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

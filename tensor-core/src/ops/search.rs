@@ -1,7 +1,7 @@
 //! Where values belong in a sorted sequence.
 
 use crate::{
-    autograd::{Arg, Op, expect_tensors, no_gradient},
+    autograd::{Arg, Batch, Op, expect_tensors, no_gradient},
     device::{Array, Offer, fast_path},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
@@ -70,6 +70,10 @@ impl Op for SearchSorted {
             length -= half;
         }
         Ok(lows.array)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.merged(self, inputs, &[Some(0), Some(0)], 0)
     }
 
     no_gradient!();

@@ -79,6 +79,8 @@ impl Slice {
 }
 
 impl Op for Slice {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         self.grad_fn
     }

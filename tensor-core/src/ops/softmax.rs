@@ -2,7 +2,7 @@
 
 use super::elementwise::table;
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors, is_grad_enabled},
+    autograd::{Arg, Batch, Op, Saver, Sink, expect_tensors, is_grad_enabled},
     device::{Array, Offer, SoftmaxKind, fast_path},
     dtype::Class,
     dyn_tensor::{DynTensor, in_op},
@@ -64,6 +64,10 @@ impl Op for Softmax {
             SoftmaxKind::Log => shifted - total.log()?,
         };
         result?.array.cast(x.dtype())
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.along(self, |op| &mut op.dim, inputs)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

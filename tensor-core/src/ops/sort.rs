@@ -1,8 +1,8 @@
 //! Sorting along a dim.
 
 use crate::{
-    autograd::{Arg, Op, expect_tensors, no_gradient},
-    device::Array,
+    autograd::{Arg, Batch, Op, expect_tensors, no_gradient},
+    device::{Array, Offer},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
@@ -63,6 +63,10 @@ impl Op for Argsort {
             return Array::full(0, sizes, DType::I64, x.device());
         }
         x.device().backend().argsort(&x.array, axis, self.count, self.descending)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.along(self, |op| &mut op.dim, inputs)
     }
 
     no_gradient!();

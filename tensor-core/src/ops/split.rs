@@ -116,6 +116,8 @@ struct Split {
 }
 
 impl Op<SmallVec<[Array; FEW_PIECES]>> for Split {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         self.grad_fn
     }

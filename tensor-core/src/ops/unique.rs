@@ -1,7 +1,9 @@
 //! The distinct elements or slices of a tensor. As in PyTorch, each NaN is distinct.
 
+use super::masks::Nonzero;
 use super::scatter::Scatter;
 use crate::{
+    autograd::Op,
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
@@ -73,7 +75,7 @@ impl<'a> Groups<'a> {
         } else {
             (None, starts_of_runs(&columns)?.any_dim(0)?)
         };
-        let starts = DynTensor::untracked(x.device().backend().nonzero(&is_start.array)?);
+        let starts = Nonzero.apply([&is_start])?;
         Ok(Self { x, axis, order, is_start, starts })
     }
 

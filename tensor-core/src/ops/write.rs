@@ -7,8 +7,8 @@ use super::{
     slice::Slice,
 };
 use crate::{
-    autograd::{Arg, Op, Sink, apply, expect_tensors},
-    device::{Array, Input},
+    autograd::{Arg, Batch, Op, Sink, apply, expect_tensors},
+    device::{Array, Input, Offer},
     dtype::Scalar,
     dyn_tensor::{DynTensor, in_op},
     error::Result,
@@ -117,6 +117,13 @@ impl Op for SetRegion {
         write(target.donated(), &self.region, value.tensor().expect("the value is a tensor"))
     }
 
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        let [target, value] = expect_tensors(inputs);
+        let value = value.expand_to(*self.region.within(target.array.layout())?.sizes())?;
+        let op = &mut Self { region: self.region.after(batch.rank()), ..*self };
+        batch.leading(op, &mut [Arg::Donated(inputs[0].donated()), Arg::Borrowed(&value)])
+    }
+
     fn backward(&self, mut g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         // A copy, not a view, so that `g` stays unshared and a chain of n small writes does not cost n².
         sink.accumulate_with(1, || {
@@ -136,7 +143,7 @@ impl Op for SetRegion {
     }
 }
 
-/// Adds input 1 to a region of input 0, which is donated. It is the gradient of a slice.
+/// Adds input 1 to a region of input 0, which is donated and has as many dims there. It is a slice's gradient.
 struct AddToRegion(Region);
 
 impl Op for AddToRegion {
@@ -148,6 +155,10 @@ impl Op for AddToRegion {
         let [total, values] = expect_tensors(inputs);
         let sum = Slice::new(&self.0).apply([total])?.add(values)?;
         write(inputs[0].donated(), &self.0, &sum)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.leading(&mut Self(self.0.after(batch.rank())), inputs)
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Rounds a matrix of floats to a weight format. The blocks equal those of llama.cpp's `gguf` package.
 
 use crate::{
-    DType, Device, DynTensor, Result,
+    DType, DynTensor, Result,
     device::WeightFormat,
     error::{bail, ensure, try_with_capacity},
     layout::checked_sizes,
@@ -54,7 +54,7 @@ fn for_each_row(matrix: &DynTensor, visit: &mut dyn FnMut(usize, &[f32]) -> Resu
     let height = SLAB_WEIGHTS.div_ceil(width);
     for top in (0..rows).step_by(height) {
         let slab = matrix.narrow(0, top as isize, height.min(rows - top))?;
-        let slab = slab.array.contiguous_as(DType::F32)?.to(Device::Cpu)?;
+        let slab = slab.array.contiguous_as(DType::F32)?.readable()?;
         (top..).zip(slab.as_slice().chunks(width)).try_for_each(|(row, values)| visit(row, values))?;
     }
     Ok(())

@@ -11,6 +11,7 @@ use crate::{
 impl Array {
     /// A view of the same buffer as another dtype, in whose elements `layout` counts.
     fn retyped(&self, layout: Layout, dtype: DType) -> Self {
+        self.require_unbatched();
         self.mark_as_read();
         let (header, root) = (self.header(), Owner::Base(self.root().retain()));
         Self::new(layout, (dtype, header.device, header.access.min(Access::ReadOnly)), root, Some(header.buffer), 0)

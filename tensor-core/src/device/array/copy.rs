@@ -11,6 +11,11 @@ use crate::{
 impl Array {
     /// Makes an array in `layout`, which must be dense, from `source`, broadcast and converted to `dtype`.
     pub(crate) fn filled(source: Input<'_>, layout: Layout, dtype: DType, device: Device) -> Result<Self> {
+        if let Input::Array(source) = source
+            && source.is_batched()
+        {
+            return source.copy_examples(layout, dtype, device);
+        }
         // SAFETY: the array is new, and the copy writes all of it.
         unsafe {
             let out = Self::uninit(layout, dtype, device)?;
@@ -89,12 +94,16 @@ impl Array {
             return Ok(self.clone());
         }
         device.check_available()?;
+        if self.is_batched() {
+            return Ok(self.reveal(self.levels())?.to(device)?.hide(self.levels()));
+        }
         let dense = if self.layout().is_dense() { self.clone() } else { self.contiguous()? };
         crate::device::cuda::transfer(&dense, device)
     }
 
     /// Returns the array contiguous and on the CPU, where [`as_slice`](Self::as_slice) can read it.
     pub(crate) fn readable(&self) -> Result<Self> {
+        self.check_unbatched()?;
         let array = self.contiguous()?;
         if array.device() == Device::Cpu { Ok(array) } else { array.to(Device::Cpu) }
     }

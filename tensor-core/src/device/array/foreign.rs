@@ -82,7 +82,7 @@ impl Array {
 
     /// Adopts the layout of `view` and returns true, if `view` shares this buffer. `view` must not overlap itself.
     pub(crate) fn follow(&mut self, view: &Self) -> bool {
-        let is_view = view.root().0 == self.root().0;
+        let is_view = view.shares_buffer(self) && !view.is_batched();
         if is_view {
             *self = self.view_with(*view.layout(), self.header().access);
         }

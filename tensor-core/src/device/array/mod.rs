@@ -1,5 +1,6 @@
 //! `Array`: a layout over a reference-counted buffer, with no autograd.
 
+mod batched;
 mod complex;
 mod copy;
 mod foreign;
@@ -20,6 +21,8 @@ use crate::{
     layout::{Layout, Sizes},
     profiler::{is_profiling, note_memory},
 };
+pub use batched::Randomness;
+pub(crate) use batched::{HiddenAxes, Level, count_examples, unbatchable};
 pub(crate) use foreign::Access;
 use lost_write::Provenance;
 use parts::PartSizes;
@@ -28,7 +31,10 @@ use std::{
     any::Any,
     fmt,
     ptr::NonNull,
-    sync::atomic::{self, AtomicU64, AtomicUsize, Ordering},
+    sync::{
+        Arc,
+        atomic::{self, AtomicU64, AtomicUsize, Ordering},
+    },
 };
 
 /// Arrays of up to this many bytes store their elements in the same allocation as the header.
@@ -61,7 +67,7 @@ impl Header {
     /// Tells the profiler of the buffer that this header owns: `sign` is 1 when it is made, and -1 when it is freed.
     #[cold]
     fn report_memory(&self, sign: isize) {
-        if self.access == Access::Own && !matches!(self.owner, Owner::Base(_)) {
+        if self.access == Access::Own && !matches!(self.owner, Owner::Base(_) | Owner::Batched(..)) {
             note_memory(self.device, sign * (self.layout.numel() * self.dtype.itemsize()).cast_signed());
         }
     }
@@ -77,6 +83,8 @@ enum Owner {
     Adopted(Box<dyn Any + Send + Sync>),
     /// The array that this one is a view of. A base is never a view itself.
     Base(Array),
+    /// As `Base`, for a view with [hidden axes](batched).
+    Batched(Array, Arc<HiddenAxes>),
 }
 
 // SAFETY: while the header is shared only its atomics change, the owner is `Send` and `Sync`, and elements are not
@@ -198,12 +206,18 @@ impl Array {
     fn view_with(&self, layout: Layout, access: Access) -> Self {
         self.mark_as_read();
         let Header { buffer, dtype, device, .. } = *self.header();
-        Self::new(layout, (dtype, device, access), Owner::Base(self.root().retain()), Some(buffer), 0)
+        let owner = match self.hidden_axes() {
+            None => Owner::Base(self.root().retain()),
+            Some(axes) => Owner::Batched(self.root().retain(), axes.clone()),
+        };
+        Self::new(layout, (dtype, device, access), owner, Some(buffer), 0)
     }
 
     /// The dense view that `pieces` were cut from along `axis`, if there is one. It equals their concatenation.
     pub(crate) fn rejoined(pieces: &[&Self], axis: usize) -> Option<Self> {
-        let first = pieces.first().filter(|first| pieces.iter().all(|piece| piece.root().0 == first.root().0))?;
+        let first = pieces
+            .first()
+            .filter(|first| pieces.iter().all(|piece| piece.shares_buffer(first) && !piece.is_batched()))?;
         let whole = Layout::rejoined(&Vec::from_iter(pieces.iter().map(|piece| *piece.layout())), axis)?;
         Some(first.view(|_| whole))
     }
@@ -211,7 +225,7 @@ impl Array {
     /// The array that owns the buffer.
     #[inline]
     fn root(&self) -> &Self {
-        if let Owner::Base(base) = &self.header().owner { base } else { self }
+        if let Owner::Base(base) | Owner::Batched(base, _) = &self.header().owner { base } else { self }
     }
 
     /// Another reference to the same header.
@@ -263,8 +277,11 @@ impl Array {
     }
 
     /// The address of the first element of a view of this array.
+    ///
+    /// Every read and write begins here, so by panicking for a batched array it keeps kernels from seeing one example.
     #[inline]
     pub(crate) fn start_of(&self, view: &Layout) -> *mut u8 {
+        self.require_unbatched();
         self.mark_as_read();
         self.header().buffer.as_ptr().wrapping_offset(view.offset() * self.dtype().itemsize() as isize)
     }
@@ -280,7 +297,8 @@ impl Array {
     #[inline]
     pub(crate) fn is_unshared(&mut self) -> bool {
         let alone = |array: &Self| array.header().references.load(Ordering::Acquire) == 1;
-        let is_unshared = self.header().access == Access::Own && alone(self) && alone(self.root());
+        let is_unshared =
+            self.header().access == Access::Own && !self.is_batched() && alone(self) && alone(self.root());
         if is_unshared {
             // Every write asks this first.
             self.root().header().stamp.store(0, Ordering::Relaxed);

@@ -18,7 +18,8 @@ impl Array {
     }
 
     fn is_whole_buffer(&self) -> bool {
-        let (root, is_own) = (self.root(), !self.is_foreign() && self.dtype() == self.root().dtype());
-        is_own && self.layout().is_contiguous() && root.layout().is_contiguous() && self.numel() == root.numel()
+        let root = self.root();
+        let is_plain = !self.is_foreign() && !self.is_batched() && self.dtype() == root.dtype();
+        is_plain && self.layout().is_contiguous() && root.layout().is_contiguous() && self.numel() == root.numel()
     }
 }

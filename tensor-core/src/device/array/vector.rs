@@ -14,7 +14,7 @@ impl Array {
         let can_move = match self.root().header().owner {
             Owner::Adopted(_) => true,
             Owner::Block(_) => size_of::<T>() == align_of::<T>(),
-            Owner::Inline | Owner::Gpu(_) | Owner::Base(_) => false,
+            Owner::Inline | Owner::Gpu(_) | Owner::Base(_) | Owner::Batched(..) => false,
         };
         if !can_move || self.root().dtype() != T::DTYPE || !self.is_unshared() {
             return Err(self);
@@ -34,7 +34,7 @@ impl Array {
                     Ok((Vec::from_raw_parts(base.cast().as_ptr(), length, capacity), layout.shifted(padding as isize)))
                 }
             }
-            Owner::Inline | Owner::Gpu(_) | Owner::Base(_) => unreachable!("checked above"),
+            Owner::Inline | Owner::Gpu(_) | Owner::Base(_) | Owner::Batched(..) => unreachable!("checked above"),
         }
     }
 }

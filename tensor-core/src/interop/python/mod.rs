@@ -28,7 +28,9 @@ impl From<Error> for PyErr {
             ErrorKind::Shape | ErrorKind::Value | ErrorKind::Format => PyValueError::new_err(message),
             ErrorKind::DType => PyTypeError::new_err(message),
             ErrorKind::Index => PyIndexError::new_err(message),
-            ErrorKind::Device | ErrorKind::Autograd | ErrorKind::Distributed => PyRuntimeError::new_err(message),
+            ErrorKind::Device | ErrorKind::Autograd | ErrorKind::Vmap | ErrorKind::Distributed => {
+                PyRuntimeError::new_err(message)
+            }
             ErrorKind::OutOfMemory => PyMemoryError::new_err(message),
             ErrorKind::Io => PyOSError::new_err(message),
         }

@@ -4,11 +4,12 @@ mod products;
 
 use super::elementwise::complex::{Function, functions};
 use crate::{
-    autograd::{Arg, Op, Sink, expect_tensors},
-    device::Array,
+    autograd::{Arg, Batch, Op, Sink, expect_tensors},
+    device::{Array, Offer},
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op, in_view_op},
     error::{Result, ensure, error},
+    layout::MAX_RANK,
 };
 use tenshape_macros::on_demand;
 
@@ -161,6 +162,15 @@ impl Op for View {
             Self::Imaginary => Ok(array.parts()[1].clone()),
             Self::Pairs => array.pairs(),
             Self::Complex => array.as_complex(),
+        }
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        // The pairs take one more axis.
+        if batch.rank() + expect_tensors::<1>(inputs)[0].ndim() < MAX_RANK {
+            batch.leading(self, inputs)
+        } else {
+            Ok(None)
         }
     }
 

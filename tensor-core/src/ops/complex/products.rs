@@ -29,10 +29,10 @@ impl DynTensor {
         if self.numel() == 0 {
             return self.new_ones(&sizes);
         }
-        let (mut x, dim) = match (0..self.ndim()).find(|&axis| axes.contains(axis)) {
-            Some(axis) if axes != AxisSet::ALL => (self.snapshot(), axis as isize),
-            _ => (self.snapshot().flatten(0, -1)?, 0),
-        };
+        // The axes are adjacent. There is none if the examples of `vmap` are scalars.
+        let Some(dim) = (0..self.ndim()).position(|axis| axes.contains(axis)) else { return Ok(self.snapshot()) };
+        let last = (0..self.ndim()).rposition(|axis| axes.contains(axis)).unwrap_or(dim);
+        let (mut x, dim) = (self.snapshot().flatten(dim as isize, last as isize)?, dim as isize);
         while let length @ 2.. = x.dim_size(dim)? {
             let half = length / 2;
             let pairs = x.narrow(dim, 0, half)?.mul(x.narrow(dim, half as isize, half)?)?;

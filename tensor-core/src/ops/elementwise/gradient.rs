@@ -5,8 +5,8 @@
 
 use super::{MAX_ARITY, TableEntry, evaluate, primitives::entry_of};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, would_record},
-    device::{Array, Device, Formula},
+    autograd::{Arg, Batch, Op, Saver, Sink, apply, no_gradient, would_record},
+    device::{Array, Device, Formula, Offer},
     dtype::{DType, Scalar},
     dyn_tensor::DynTensor,
     error::Result,
@@ -92,6 +92,9 @@ impl Saved {
                     .expand_to(broadcast_sizes(&args)?)?
                     .to_dtype(dtype);
             }
+            if args.iter().any(Arg::is_batched) {
+                return apply(GradientFormula { formula, dtype, device }, &mut args);
+            }
             evaluate(formula, dtype.compute(), &mut args, None, (dtype, device)).map(DynTensor::untracked)
         };
         // The last one to be computed may have the incoming gradient's memory.
@@ -103,6 +106,25 @@ impl Saved {
     }
 }
 
+/// A gradient's kernel as an op, which is how `vmap` can batch it.
+struct GradientFormula {
+    formula: &'static Formula,
+    dtype: DType,
+    device: Device,
+}
+
+impl Op for GradientFormula {
+    fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
+        evaluate(self.formula, self.dtype.compute(), inputs, None, (self.dtype, self.device))
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.broadcast(self, inputs)
+    }
+
+    no_gradient!();
+}
+
 /// The node of a table entry whose result another op's kernel has computed.
 pub(super) struct Precomputed {
     pub(super) entry: &'static TableEntry,
@@ -111,6 +133,8 @@ pub(super) struct Precomputed {
 }
 
 impl Op for Precomputed {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         self.entry.grad_fn
     }

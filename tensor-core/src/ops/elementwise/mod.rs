@@ -11,8 +11,8 @@ mod rules;
 
 use super::operand::{broadcast_sizes, name_op, profile_op, sealed::Sealed};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, apply},
-    device::{Array, Device, Formula, Input},
+    autograd::{Arg, Batch, Op, Saver, Sink, apply},
+    device::{Array, Device, Formula, Input, Offer},
     dtype::{Class, DType, Scalar},
     dyn_tensor::DynTensor,
     error::{Result, bail, ensure},
@@ -77,7 +77,7 @@ impl TableEntry {
     #[inline]
     fn direct_operand<'a>(&self, args: &[Arg<'a>]) -> Option<&'a Array> {
         let untracked = |arg: &Arg<'a>| match *arg {
-            Arg::Borrowed(tensor) if !tensor.requires_grad() => Some(&tensor.array),
+            Arg::Borrowed(tensor) if !tensor.requires_grad() && !tensor.array.is_batched() => Some(&tensor.array),
             _ => None,
         };
         let first = untracked(&args[0]).filter(|first| first.dtype().is_floating_point())?;
@@ -249,6 +249,10 @@ impl Op for Elementwise {
         let (args, out) = inputs.split_at_mut(self.entry.arity);
         let result = (if self.entry.yields_bool { DType::Bool } else { self.dtype }, self.device);
         evaluate(&self.entry.formula, self.dtype.compute(), args, out.first_mut().map(Arg::donated), result)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.broadcast(self, inputs)
     }
 
     fn is_differentiable(&self, input: usize) -> bool {

@@ -25,7 +25,7 @@ pub(super) fn nonzero_divisor(args: &mut [Arg<'_>], dtype: DType) -> Result<Opti
     if !dtype.is_floating_point() && dtype != DType::Bool && !is_empty {
         let is_nonzero = match args[1].tensor() {
             Some(divisor) if divisor.array.bounds().is_some_and(|bounds| !bounds.contains(&0)) => true,
-            Some(divisor) => divisor.ne(0)?.all()?.item()?,
+            Some(divisor) => divisor.all_examples()?.ne(0)?.all()?.item()?,
             None => args[1].number().is_some_and(|divisor| divisor.cast(dtype).to()),
         };
         ensure!(is_nonzero, Value, "integer division by zero");

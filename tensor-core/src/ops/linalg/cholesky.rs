@@ -5,8 +5,8 @@ use super::{
     failure::{refuse_failure, refuse_zero_on_diagonal},
 };
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, WithAux, expect_tensors},
-    device::Triangle,
+    autograd::{Arg, Batch, Op, Saver, Sink, WithAux, expect_tensors},
+    device::{Offer, Triangle},
     dtype::DType,
     dyn_tensor::{DynTensor, in_op},
     error::Result,
@@ -74,6 +74,10 @@ impl Op<WithAux> for Cholesky {
         }
         let (factor, info) = a.device().linalg()?.cholesky(&batch.flatten(a)?)?;
         Ok((batch.unflatten(factor)?, Some(batch.unflatten(info)?)))
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer<WithAux> {
+        batch.leading(self, inputs)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

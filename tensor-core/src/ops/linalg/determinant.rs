@@ -55,6 +55,8 @@ fn scaled_inverse_transpose(factored: &Factored, scale: &DynTensor) -> Result<Dy
 struct Det;
 
 impl Op for Det {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "LinalgDetBackward0"
     }
@@ -95,6 +97,8 @@ fn cofactors(a: &DynTensor) -> Result<DynTensor> {
 struct Slogdet;
 
 impl Op<Arrays> for Slogdet {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "LinalgSlogdetBackward0"
     }

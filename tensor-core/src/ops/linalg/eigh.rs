@@ -6,7 +6,8 @@ use super::{
     unpack,
 };
 use crate::{
-    autograd::{Arg, Gradients, Op, Saver, Sink, expect_tensors},
+    autograd::{Arg, Batch, Gradients, Op, Saver, Sink, expect_tensors},
+    device::Offer,
     dyn_tensor::{DynTensor, in_op},
     error::Result,
 };
@@ -48,6 +49,10 @@ impl Op<Arrays> for Eigh {
         let eigh = a.device().linalg()?.eigh(&batch.flatten(&lower)?, self.vectors)?;
         refuse_unconverged(&DynTensor::untracked(batch.unflatten(eigh.info)?))?;
         [eigh.values].into_iter().chain(eigh.vectors).map(|result| batch.unflatten(result)).collect()
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer<Arrays> {
+        batch.leading(self, inputs)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

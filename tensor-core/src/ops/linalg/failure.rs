@@ -11,11 +11,12 @@ pub(super) fn has_failure(info: &DynTensor) -> Result<bool> {
     Ok(info.to_dtype(DType::I64)?.find_out_of_range(1)?.is_some())
 }
 
-/// Refuses the first matrix whose `info` is not 0, and says what its code means.
+/// Refuses the first matrix whose `info` is not 0, and says what its code means. Its index starts with any axes of `vmap`.
 pub(super) fn refuse_failure(info: &DynTensor, describe: &dyn Fn(i64) -> String) -> Result<()> {
     if !has_failure(info)? {
         return Ok(());
     }
+    let info = info.all_examples()?;
     let codes = info.to_dtype(DType::I64)?.to_vec::<i64>()?;
     let mut position = codes.iter().position(|&code| code != 0).expect("one has failed");
     let (cause, mut index) = (describe(codes[position]), info.size().to_vec());

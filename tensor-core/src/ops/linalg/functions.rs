@@ -2,8 +2,8 @@
 
 use super::BatchSizes;
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors},
-    device::Array,
+    autograd::{Arg, Batch, Op, Saver, Sink, expect_tensors},
+    device::{Array, Offer},
     dtype::DType,
     dyn_tensor::{DynTensor, in_op},
     error::Result,
@@ -55,6 +55,10 @@ impl Op for MatrixExp {
             power = halvings.gt(step)?.where_cond(power.matmul(&power)?, &power)?;
         }
         Ok(power.array)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.leading(self, inputs)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

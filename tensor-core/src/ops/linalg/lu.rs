@@ -1,13 +1,13 @@
 //! LU with partial pivoting.
 
 use super::{
-    Arrays, BatchSizes,
+    Arrays, BatchSizes, batch_right_sides,
     failure::{refuse_failure, refuse_singular, refuse_zero_on_diagonal},
     unpack,
 };
 use crate::{
-    autograd::{Arg, Gradients, Op, Saver, Sink, expect_tensors},
-    device::{Array, Lu, Triangle},
+    autograd::{Arg, Batch, Gradients, Op, Saver, Sink, expect_tensors},
+    device::{Array, Lu, Offer, Triangle},
     dtype::DType,
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
@@ -86,6 +86,10 @@ impl Op<Arrays> for LuFactor {
         [factors, pivots, info].into_iter().map(|result| batch.unflatten(result)).collect()
     }
 
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer<Arrays> {
+        batch.leading(self, inputs)
+    }
+
     fn save(&mut self, saver: &mut Saver<'_>) {
         saver.save_results();
     }
@@ -137,6 +141,10 @@ impl Op for SwapRows {
         }
         let batch = BatchSizes::of(b);
         batch.unflatten(b.device().linalg()?.swap_rows(&batch.flatten(b)?, &batch.flatten(pivots)?, self.reverse)?)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch_right_sides(self, batch, inputs, 0)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

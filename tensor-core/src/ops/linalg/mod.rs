@@ -19,7 +19,8 @@ mod triangular;
 pub use norms::MatrixNorm;
 
 use crate::{
-    device::{Array, Input},
+    autograd::{Arg, Batch, Op, expect_tensors},
+    device::{Array, Input, Offer},
     dtype::DType,
     dyn_tensor::DynTensor,
     error::{Result, ensure},
@@ -138,6 +139,17 @@ impl DynTensor {
     /// `self - selfᵀ`
     fn skew(&self) -> Result<Self> {
         self - self.transposed()?
+    }
+}
+
+/// The rule under `vmap` of an op that treats each column of input `sides` alike. If the examples share the other inputs,
+/// they are so many more columns.
+fn batch_right_sides(op: &mut impl Op, batch: &Batch, inputs: &mut [Arg<'_>], sides: usize) -> Offer {
+    let columns = expect_tensors::<1>(&inputs[sides..])[0].ndim() - 1;
+    let axes = Vec::from_iter((0..inputs.len()).map(|input| (input == sides).then_some(columns)));
+    match batch.merged(op, inputs, &axes, columns)? {
+        None => batch.leading(op, inputs),
+        result => Ok(result),
     }
 }
 

@@ -71,6 +71,8 @@ impl Cutoff {
 struct Pinv(Cutoff);
 
 impl Op for Pinv {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "LinalgPinvBackward0"
     }

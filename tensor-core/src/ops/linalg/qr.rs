@@ -2,8 +2,8 @@
 
 use super::{Arrays, BatchSizes, or_zeros, unpack};
 use crate::{
-    autograd::{Arg, Gradients, Op, Saver, Sink, expect_tensors},
-    device::Triangle,
+    autograd::{Arg, Batch, Gradients, Op, Saver, Sink, expect_tensors},
+    device::{Offer, Triangle},
     dyn_tensor::{DynTensor, in_op},
     error::{Result, ensure},
 };
@@ -43,6 +43,10 @@ impl Op<Arrays> for Qr {
         }
         let (q, r) = a.device().linalg()?.qr(&batch.flatten(a)?, self.full)?;
         Ok(smallvec![batch.unflatten(q)?, batch.unflatten(r)?])
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer<Arrays> {
+        batch.leading(self, inputs)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

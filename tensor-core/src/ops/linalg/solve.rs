@@ -1,9 +1,9 @@
 //! Square systems and inverses, real or complex. Derivatives of any order reuse the one factorisation.
 
-use super::{BatchSizes, failure::refuse_singular};
+use super::{BatchSizes, batch_right_sides, failure::refuse_singular};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors},
-    device::{Array, Triangle},
+    autograd::{Arg, Batch, Op, Saver, Sink, expect_tensors},
+    device::{Array, Offer, Triangle},
     dyn_tensor::{DynTensor, in_op},
     error::Result,
 };
@@ -113,6 +113,10 @@ impl Op for Solve {
         }
         let (batch, kernels) = (BatchSizes::of(b), b.device().linalg()?);
         batch.unflatten(kernels.lu_solve(&batch.flatten(factors)?, &batch.flatten(pivots)?, &batch.flatten(b)?)?)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch_right_sides(self, batch, inputs, 3)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

@@ -6,8 +6,8 @@ use super::{
     unpack,
 };
 use crate::{
-    autograd::{Arg, Gradients, Op, Saver, Sink, expect_tensors},
-    device::SingularVectors,
+    autograd::{Arg, Batch, Gradients, Op, Saver, Sink, expect_tensors},
+    device::{Offer, SingularVectors},
     dyn_tensor::{DynTensor, in_op},
     error::Result,
 };
@@ -70,6 +70,10 @@ impl Op<Arrays> for Svd {
         refuse_unconverged(&DynTensor::untracked(batch.unflatten(svd.info)?))?;
         let vectors = svd.vectors.into_iter().flat_map(|(u, vh)| [u, vh]);
         [svd.values].into_iter().chain(vectors).map(|result| batch.unflatten(result)).collect()
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer<Arrays> {
+        batch.leading(self, inputs)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

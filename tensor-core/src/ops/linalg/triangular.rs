@@ -1,9 +1,9 @@
 //! Systems with a triangular matrix.
 
-use super::{BatchSizes, failure::refuse_zero_on_diagonal};
+use super::{BatchSizes, batch_right_sides, failure::refuse_zero_on_diagonal};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors},
-    device::{Array, Triangle},
+    autograd::{Arg, Batch, Op, Saver, Sink, expect_tensors},
+    device::{Array, Offer, Triangle},
     dyn_tensor::{DynTensor, in_op},
     error::Result,
 };
@@ -64,6 +64,10 @@ impl Op for SolveTriangular {
         }
         let batch = BatchSizes::of(b);
         batch.unflatten(a.device().linalg()?.solve_triangular(&batch.flatten(a)?, &batch.flatten(b)?, self.0)?)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch_right_sides(self, batch, inputs, 1)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

@@ -7,7 +7,7 @@ use super::{
     windows::Axis,
 };
 use crate::{
-    autograd::{Arg, Op, Sink, expect_tensors},
+    autograd::{Arg, Batch, Op, Sink, expect_tensors},
     device::{Array, Offer, Windows, fast_path},
     dtype::DType,
     dyn_tensor::{DynTensor, in_op},
@@ -109,6 +109,10 @@ impl Op for SumPool {
         Ok(columns.sum_dim(-1)?.reshape_to(sizes)?.array)
     }
 
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.merged(self, inputs, &[Some(0)], 0)
+    }
+
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         sink.accumulate(0, SumPoolGradient(self.0, sink.input_sizes(0), sink.input_dtype(0)).apply([&g])?)
     }
@@ -136,6 +140,12 @@ impl Op for SumPoolGradient {
         let unfold = Unfold::new(&self.0, &self.1, g.device())?;
         let columns = g.reshape(&[-1, 1])?.expand(&[-1, unfold.positions.size()[1] as isize])?;
         unfold.summed(&columns, self.1)?.array.cast(self.2)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        let Self(windows, mut sizes, dtype) = *self;
+        sizes[0] = sizes[0].saturating_mul(batch.count());
+        batch.merged(&mut Self(windows, sizes, dtype), inputs, &[Some(0)], 0)
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {

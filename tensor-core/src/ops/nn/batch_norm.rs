@@ -2,8 +2,8 @@
 
 use super::in_op_with;
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, apply, expect_tensors},
-    device::{Action, Array, Formula, FusedKernel, FusedValue, Grouping, Input, Norm},
+    autograd::{Arg, Batch, Op, Saver, Sink, apply, expect_tensors},
+    device::{Action, Array, Formula, FusedKernel, FusedValue, Grouping, Input, Norm, Offer},
     dtype::Class,
     dyn_tensor::DynTensor,
     error::{Result, bail, ensure},
@@ -107,6 +107,10 @@ pub(super) fn update_running(
     }
     static BLEND: Formula = Formula::of_reals::<Blend, 4>(false);
 
+    let unbiasing = count as f64 / (count - 1) as f64;
+    if statistics.is_batched() || running.iter().any(|old| old.is_batched()) {
+        return update_batched(running, statistics, momentum, unbiasing);
+    }
     let (order, device) = (Layout::contiguous(*running[0].sizes()), statistics.device());
     let target = |old: &mut Array| {
         // SAFETY: the kernel writes every element.
@@ -115,7 +119,6 @@ pub(super) fn update_running(
     let targets = [target(running[0])?, target(running[1])?];
     let moments = Norm::MOMENTS.map(|column| statistics.view(|layout| layout.select(1, column)));
     let number = |value: f64| Action::Read(Input::Scalar(value.into()));
-    let unbiasing = count as f64 / (count - 1) as f64;
     let steps = [
         number(1.0 - momentum),
         Action::Read(Input::Array(running[0])),
@@ -132,6 +135,23 @@ pub(super) fn update_running(
     // SAFETY: each target is dense, and is new or is the only holder of an operand's buffer.
     unsafe { device.backend().fuse(&kernel, &[])? };
     running.iter_mut().zip(targets).for_each(|(old, new)| old.assign(new));
+    Ok(())
+}
+
+/// As in PyTorch, `vmap` can update running statistics only if each example has its own.
+#[on_demand(unoptimized)]
+fn update_batched(running: [&mut Array; 2], statistics: &Array, momentum: f64, unbiasing: f64) -> Result<()> {
+    ensure!(
+        running.iter().all(|old| statistics.levels().iter().all(|level| old.levels().contains(level))),
+        Vmap,
+        "vmap cannot update running statistics that the examples share; use `eval` mode, a layer that tracks none, \
+         or a group norm"
+    );
+    for ((old, column), share) in running.into_iter().zip(Norm::MOMENTS).zip([momentum, momentum * unbiasing]) {
+        let new = DynTensor::untracked(statistics.view(|layout| layout.select(1, column)));
+        let kept = (DynTensor::untracked(old.cast(new.dtype())?) * (1.0 - momentum))?;
+        old.assign(kept.add_scaled(new, share)?.array.cast(old.dtype())?);
+    }
     Ok(())
 }
 
@@ -153,6 +173,10 @@ impl Op for ScaleAndShift {
             x.device().backend().map(table::AddScaled.formula(), x.dtype().compute(), &operands, &out)?;
             Ok(out)
         }
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.broadcast(self, inputs)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

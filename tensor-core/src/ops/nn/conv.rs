@@ -2,7 +2,7 @@
 
 use super::{ConvOptions, in_op_with, unfold::Unfold, windows::Axis};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, apply, expect_tensors},
+    autograd::{Arg, Batch, Op, Saver, Sink, apply, expect_tensors},
     device::{Array, Conv, Device, Offer, PerSpatialAxis, Sliding, Windows, fast_path},
     dtype::Class,
     dyn_tensor::DynTensor,
@@ -104,13 +104,21 @@ impl Op for Conv {
         with_bias(out, inputs[2].tensor())?.array.cast(x.dtype())
     }
 
+    /// The examples are more samples if they share the filters, and otherwise more groups.
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        match batch.merged(self, inputs, &[Some(0)], 0)? {
+            None => batch.merged(&mut self.with_groups_for(batch), inputs, &[Some(1), Some(0), Some(0)], 1),
+            result => Ok(result),
+        }
+    }
+
     fn save(&mut self, saver: &mut Saver<'_>) {
         saver.save_factors();
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         let g = accumulate_bias_gradient(g, sink)?;
-        sink.accumulate_with(1, || WeightGradient(*self).apply([&saved[saved.len() - 1], &g]))?;
+        accumulate_weight_gradient(*self, [&saved[saved.len() - 1], &g], sink)?;
         if sink.wants(0) {
             sink.accumulate(0, transpose(*self, &g, &saved[0], None, sink.input_sizes(0))?)?;
         }
@@ -124,6 +132,16 @@ fn accumulate_bias_gradient(g: DynTensor, sink: &mut Sink<'_>) -> Result<DynTens
     let g = if MemoryFormat::ChannelsLast.matches(g.array.layout()) { g } else { g.contiguous()? };
     sink.accumulate_with(2, || g.sum_axes((0..g.ndim()).filter(|&axis| axis != 1).collect(), false))?;
     Ok(g)
+}
+
+/// Gives input 1 the [`WeightGradient`] of these operands, if it is wanted.
+#[on_demand(unoptimized)]
+fn accumulate_weight_gradient(conv: Conv, [x, g]: [&DynTensor; 2], sink: &mut Sink<'_>) -> Result<()> {
+    if !sink.wants(1) {
+        return Ok(());
+    }
+    let shared = sink.shared_levels(1);
+    sink.accumulate(1, WeightGradient(conv).apply([&x.merge_examples(&shared, 0)?, &g.merge_examples(&shared, 0)?])?)
 }
 
 /// The gradient of the weight, from `x` and the gradient of the output.
@@ -151,6 +169,10 @@ impl Op for WeightGradient {
         let g = conv.output_matrices(g)?.permute(&[1, 2, 0, 3])?.flatten(2, 3)?;
         let columns = conv.columns(x)?.permute(&[1, 0, 3, 2])?.flatten(1, 2)?;
         g.matmul(&columns)?.reshape_to(sizes)?.array.cast(x.dtype())?.to_format(conv.weight_format)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.merged(&mut Self(self.0.with_groups_for(batch)), inputs, &[Some(1), Some(1)], 0)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {
@@ -205,6 +227,22 @@ impl Op for Transpose {
         with_bias(out, inputs[2].tensor())?.array.cast(g.dtype())
     }
 
+    /// As for [`Conv`].
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        let enlarged = |axis: usize| {
+            let mut sizes = self.1;
+            sizes[axis] = sizes[axis].saturating_mul(batch.count());
+            checked_sizes(&sizes)
+        };
+        match batch.merged(&mut Self(self.0, enlarged(0)?), inputs, &[Some(0)], 0)? {
+            None => {
+                let op = &mut Self(self.0.with_groups_for(batch), enlarged(1)?);
+                batch.merged(op, inputs, &[Some(1), Some(0), Some(0)], 1)
+            }
+            result => Ok(result),
+        }
+    }
+
     fn save(&mut self, saver: &mut Saver<'_>) {
         saver.save_factors();
     }
@@ -212,13 +250,17 @@ impl Op for Transpose {
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         let g = accumulate_bias_gradient(g, sink)?;
         sink.accumulate_with(0, || convolve(self.0, &g, &saved[0], None))?;
-        sink.accumulate_with(1, || WeightGradient(self.0).apply([&g, &saved[saved.len() - 1]]))
+        accumulate_weight_gradient(self.0, [&g, &saved[saved.len() - 1]], sink)
     }
 }
 
 /// The defaults treat a convolution as one matrix product for each group.
 #[on_demand(unoptimized)]
 impl Conv {
+    fn with_groups_for(self, batch: &Batch) -> Self {
+        Self { groups: self.groups.saturating_mul(batch.count()), ..self }
+    }
+
     /// The `leading` sizes, and then one for each spatial axis.
     fn sizes(&self, leading: [usize; 2], spatial: fn(&Sliding) -> usize) -> Result<Sizes> {
         checked_sizes(&leading.into_iter().chain(self.axes.iter().map(spatial)).collect::<Sizes>())

@@ -2,7 +2,7 @@
 
 use super::{LossOptions, Reduction, in_op_with};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, WithAux, apply, expect_tensors, is_grad_enabled, would_record},
+    autograd::{Arg, Batch, Op, Saver, Sink, WithAux, apply, expect_tensors, is_grad_enabled, would_record},
     device::{CrossEntropy, CrossEntropyOperands, Offer, fast_path},
     dtype::DType,
     dyn_tensor::DynTensor,
@@ -148,6 +148,17 @@ impl Op<WithAux> for CrossEntropy {
             [largest.squeeze(dim)?, total, self.coefficients(operands)?.sum_dim(dim)?, self.row_weights(operands)?];
         let sizes = Sizes::from_iter([columns[0].numel(), Self::STATISTICS]);
         Ok((self.losses(operands)?.array, Some(DynTensor::stack(&columns, -1)?.array.contiguous()?.reshape(sizes)?)))
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer<WithAux> {
+        let Operands { logits, target, weight } = Operands::of_inputs(inputs);
+        if logits.ndim() > 1 {
+            return batch.merged(self, inputs, &[Some(0), Some(0)], 0);
+        }
+        let (logits, target) = (logits.unsqueeze(0)?, target.unsqueeze(0)?);
+        let (losses, statistics) =
+            apply(*self, &mut [Arg::Borrowed(&logits), Arg::Borrowed(&target), Arg::optional(weight, 1)])?;
+        Ok(Some((losses.squeeze(0)?.array, statistics.map(|statistics| statistics.array))))
     }
 
     fn is_differentiable(&self, input: usize) -> bool {

@@ -68,6 +68,8 @@ struct StopGradientWhere;
 
 #[on_demand(unoptimized)]
 impl Op for StopGradientWhere {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "EmbeddingBackward0"
     }

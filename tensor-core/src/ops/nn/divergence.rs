@@ -32,8 +32,9 @@ impl DynTensor {
                 self.check_compatible(weight)?;
                 Arg::Borrowed(weight).check_fits(self.size())?;
             }
-            if self.numel() > 0 {
-                for end in Self::stack(&[self.detach(), target.detach()], 0)?.extent()?.map(Scalar::to::<f64>) {
+            let both = Self::cat(&[self.all_examples()?.flatten(0, -1)?, target.all_examples()?.flatten(0, -1)?], 0)?;
+            if both.numel() > 0 {
+                for end in both.extent()?.map(Scalar::to::<f64>) {
                     ensure!(
                         (0.0..=1.0).contains(&end),
                         Value,

@@ -22,17 +22,30 @@ impl DynTensor {
             if !training || p == 0.0 {
                 return Ok(self.snapshot());
             }
-            Dropout::reserve(p, self.numel()).apply([self])
+            match Dropout::reserve(p, self.numel())? {
+                Some(dropout) => dropout.apply([self]),
+                None => (self.widened()? * Dropout::draw(p, self.size(), self)?)?.into_dtype(self.dtype()),
+            }
         })
     }
 }
 
 #[on_demand(unoptimized)]
 impl Dropout {
-    /// Takes the draws for `count` elements from the thread's generator.
-    pub(super) fn reserve(p: f64, count: usize) -> Self {
-        let [seed, counter] = reserve_uniform(count);
-        Self { p, seed, counter }
+    /// Takes the draws for `count` elements from the thread's generator. `None` if `vmap` wants other draws for each
+    /// example, which only [`draw`](Self::draw) can give.
+    pub(super) fn reserve(p: f64, count: usize) -> Result<Option<Self>> {
+        Ok(reserve_uniform(count)?.map(|[seed, counter]| Self { p, seed, counter }))
+    }
+
+    /// Draws the factors for a tensor of `sizes`, with the device of `like` and the dtype that it computes in.
+    pub(super) fn draw(p: f64, sizes: &[usize], like: &DynTensor) -> Result<DynTensor> {
+        let draws = DynTensor::rand(sizes, DType::F32, like.device())?;
+        Self { p, seed: 0, counter: 0 }.factors_of(&draws, like.dtype().compute())
+    }
+
+    fn factors_of(self, draws: &DynTensor, dtype: DType) -> Result<DynTensor> {
+        draws.ge(self.p)?.where_cond(DynTensor::full(&[], self.scale(), dtype, draws.device())?, 0)
     }
 
     /// What the elements from position `first` on are multiplied by, as a tensor of `sizes`.
@@ -42,14 +55,15 @@ impl Dropout {
         let sequence =
             Sequence::Random { distribution: Distribution::Uniform { bits: Self::BITS }, seed: self.seed, counter };
         let draws = DynTensor::generate(sequence, &[skipped + count], DType::F32, DType::F32, device)?;
-        let is_kept = draws.narrow(0, skipped as isize, count)?.reshape_to(sizes)?.ge(self.p)?;
-        is_kept.where_cond(DynTensor::full(&[], self.scale(), dtype, device)?, 0)
+        self.factors_of(&draws.narrow(0, skipped as isize, count)?.reshape_to(sizes)?, dtype)
     }
 }
 
 /// It saves no mask. Its gradient is the same op, which makes the same draws again.
 #[on_demand(unoptimized)]
 impl Op for Dropout {
+    const IS_COMPOSED: bool = true;
+
     fn grad_fn_name(&self) -> &'static str {
         "NativeDropoutBackward0"
     }

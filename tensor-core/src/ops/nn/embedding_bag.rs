@@ -2,6 +2,7 @@
 
 use super::in_op_with;
 use crate::{
+    device::unbatchable,
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
     error::{Result, bail, ensure, error},
@@ -122,19 +123,26 @@ impl DynTensor {
         let (count, ends) = (offsets.numel(), offsets.constant_pad_nd(&[0, 1], length)?);
         let is_ordered = offsets.le(ends.narrow(0, 1, count)?)?.all()?.into_dtype(DType::I64)?;
         // One read, since on a GPU each waits for the work before it.
-        let facts = Self::stack(&[is_ordered, offsets.select(0, 0)?, offsets.select(0, -1)?], 0)?.to_vec::<i64>()?;
-        ensure!(facts[1] == 0, Value, "the first offset must be 0, not {}", facts[1]);
-        if facts[0] == 0 {
-            let offsets = offsets.to_vec::<i64>()?;
-            return Err(match offsets.iter().find(|&&offset| offset as u64 > length as u64) {
-                Some(offset) => error!(Index, "offset {offset} is out of range for {length} indices"),
-                None => {
-                    let pair = offsets.windows(2).find(|pair| pair[0] > pair[1]).expect("they are out of order");
-                    error!(Value, "the offsets must not decrease, but {} follows {}", pair[1], pair[0])
-                }
-            });
+        let facts = Self::stack(&[is_ordered, offsets.select(0, 0)?, offsets.select(0, -1)?], 0)?;
+        let mut last = None;
+        for (example, facts) in facts.all_examples()?.to_vec::<i64>()?.chunks(3).enumerate() {
+            ensure!(facts[1] == 0, Value, "the first offset must be 0, not {}", facts[1]);
+            if facts[0] == 0 {
+                let offsets = &offsets.all_examples()?.to_vec::<i64>()?[example * count..][..count];
+                return Err(match offsets.iter().find(|&&offset| offset as u64 > length as u64) {
+                    Some(offset) => error!(Index, "offset {offset} is out of range for {length} indices"),
+                    None => {
+                        let pair = offsets.windows(2).find(|pair| pair[0] > pair[1]).expect("they are out of order");
+                        error!(Value, "the offsets must not decrease, but {} follows {}", pair[1], pair[0])
+                    }
+                });
+            }
+            // The last offset is the number of indices that are used.
+            if include_last_offset && *last.get_or_insert(facts[2] as usize) != facts[2] as usize {
+                return Err(unbatchable());
+            }
         }
-        Ok(if include_last_offset { (offsets, facts[2] as usize) } else { (ends, length) })
+        Ok(if include_last_offset { (offsets, last.unwrap_or(length)) } else { (ends, length) })
     }
 }
 

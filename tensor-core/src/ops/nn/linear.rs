@@ -2,7 +2,7 @@
 
 use super::in_op_with;
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, WithAux, apply, expect_tensors, is_grad_enabled, would_record},
+    autograd::{Arg, Batch, Op, Saver, Sink, WithAux, apply, expect_tensors, is_grad_enabled, would_record},
     device::{Activation, FusedActivation, Offer, fast_path},
     dtype::Class,
     dyn_tensor::DynTensor,
@@ -149,6 +149,13 @@ impl Op<WithAux> for Linear {
         })
     }
 
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer<WithAux> {
+        match batch.merged(self, inputs, &[Some(0)], 0)? {
+            None => self.forward(inputs).map(Some),
+            outputs => Ok(outputs),
+        }
+    }
+
     fn save(&mut self, saver: &mut Saver<'_>) {
         saver.save_factors();
     }
@@ -165,6 +172,8 @@ impl Op<WithAux> for Linear {
                 sink.accumulate(1, DynTensor::untracked(weight))?;
                 return sink.accumulate(2, DynTensor::untracked(bias));
             }
+            let shared = sink.shared_levels(1);
+            let (g, x) = (g.merge_examples(&shared, 0)?, &x.merge_examples(&shared, 0)?);
             sink.accumulate(1, if is_transposed { x.t()?.matmul(&g)?.t()? } else { g.t()?.matmul(x)? })?;
         }
         sink.accumulate(2, g)

@@ -7,7 +7,7 @@ use super::{
     windows::Axis,
 };
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, WithAux, expect_tensors, is_grad_enabled},
+    autograd::{Arg, Batch, Op, Saver, Sink, WithAux, expect_tensors, is_grad_enabled},
     device::{Offer, Windows, fast_path},
     dtype::{DType, Scalar},
     dyn_tensor::{DynTensor, in_op},
@@ -135,6 +135,10 @@ impl Op<WithAux> for MaxPool {
         let (flat, index) = (self.flatten_spatial(x)?, self.flatten_spatial(&positions)?);
         let maxima = flat.gather_unchecked(flat.ndim() - 1, &index)?.reshape_to(sizes)?;
         Ok((maxima.array, self.return_indices.then_some(positions.array)))
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer<WithAux> {
+        batch.merged(self, inputs, &[Some(0)], 0)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

@@ -2,7 +2,7 @@
 
 use super::in_op_with;
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, WithAux, apply, expect_tensors, is_grad_enabled},
+    autograd::{Arg, Batch, Op, Saver, Sink, WithAux, apply, expect_tensors, is_grad_enabled},
     device::{Grouping, Norm, NormSaved, Offer, fast_path},
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
@@ -107,6 +107,15 @@ impl Op<WithAux> for Norm {
         let sizes @ [_, kept] = self.statistics();
         let statistics = DynTensor::cat(&columns[..kept], -1)?.array.cast(compute)?.reshape(Sizes::from_iter(sizes))?;
         Ok((out.array.cast(x.dtype())?.reshape(x.sizes())?, Some(statistics.contiguous()?)))
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer<WithAux> {
+        // Kernels take several runs only of one sample, as batch norm has them.
+        if self.grouping.runs > 1 {
+            return Ok(None);
+        }
+        let grouping = Grouping { samples: self.grouping.samples.saturating_mul(batch.count()), ..self.grouping };
+        batch.merged(&mut Self { grouping, ..*self }, inputs, &[Some(0)], 0)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

@@ -2,7 +2,7 @@
 
 use super::in_op_with;
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, apply, expect_tensors, no_gradient},
+    autograd::{Arg, Batch, Op, Saver, Sink, apply, expect_tensors, no_gradient},
     device::{Array, Offer, WeightFormat, fast_path},
     dtype::DType,
     dyn_tensor::{DynTensor, in_op},
@@ -75,6 +75,10 @@ impl Op for Dequantize {
         }
         stored.device().backend().dequantize(format, &stored.array.contiguous()?, width)
     }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.merged(self, inputs, &[Some(0)], 0)
+    }
 }
 
 /// The inputs are `x` of `[.., width]`, the stored weight, and the bias. `x` and the bias are `f32`.
@@ -105,6 +109,14 @@ impl Op for QuantizedLinear {
         let products = self.0.slabs(stored).map(|slab| x.linear(&slab?.1, None));
         let product = DynTensor::cat(&products.collect::<Result<Vec<_>>>()?, -1)?;
         Ok(if let Some(bias) = bias { (product + bias)? } else { product }.array)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        let [x, stored] = expect_tensors(inputs);
+        if x.ndim() > 1 {
+            return batch.merged(self, inputs, &[Some(0)], 0);
+        }
+        Ok(Some(self.0.linear(stored, &x.unsqueeze(0)?, inputs[2].tensor())?.squeeze(0)?.array))
     }
 
     fn is_differentiable(&self, input: usize) -> bool {

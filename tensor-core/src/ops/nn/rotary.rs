@@ -1,7 +1,7 @@
 //! The rotary embedding of positions.
 
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors},
+    autograd::{Arg, Batch, Op, Saver, Sink, expect_tensors},
     device::{Array, Offer, Rotation, fast_path},
     dtype::Class,
     dyn_tensor::{DynTensor, in_op},
@@ -79,6 +79,10 @@ impl Op for Rotation {
         };
         let rest = x.narrow(-1, 2 * pairs as isize, width - 2 * pairs)?;
         Ok(DynTensor::cat(&[turned.into_dtype(x.dtype())?, rest], -1)?.array)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.broadcast(self, inputs)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

@@ -2,8 +2,8 @@
 
 use super::reduce::{extreme_gradients, product_gradients};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, apply, expect_tensors},
-    device::{Array, ScatterMode, fast_path},
+    autograd::{Arg, Batch, Op, Saver, Sink, apply, expect_tensors},
+    device::{Array, Offer, ScatterMode, fast_path},
     dtype::DType,
     dyn_tensor::DynTensor,
     error::Result,
@@ -108,6 +108,15 @@ impl Op for Scatter {
         };
         // A clone never writes through, so shared memory changes only once the whole result stands.
         if compute == dtype && !target.is_foreign() { write(target) } else { write(&mut target.cast(compute)?) }
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        let [target] = expect_tensors(inputs);
+        if target.ndim() == 0 || !batch.fits(inputs) {
+            return Ok(None);
+        }
+        let view = self.view.as_ref().map(|view| view.after(batch.rank()));
+        batch.leading(&mut Self { axis: self.axis + batch.rank(), view, ..*self }, inputs)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

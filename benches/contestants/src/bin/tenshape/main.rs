@@ -13,7 +13,7 @@ mod steps;
 
 use contestants::{Case, Operand, indices, serve};
 use library::{DEVICE, Tenshape};
-use tenshape::{Result, nn::ConvOptions, prelude::*};
+use tenshape::{Result, func, nn::ConvOptions, prelude::*};
 
 fn dtype(name: &str) -> DType {
     let floats = [DType::F32, DType::F64, DType::F16, DType::BF16];
@@ -71,6 +71,15 @@ fn regression(steps: usize) -> [DynTensor; 2] {
         b.zero_grad();
     }
     [w.into_dyn(), b.into_dyn()]
+}
+
+/// Computes all four, and returns the two in the middle.
+fn example_gradients(xs: &DynTensor, labels: &DynTensor, parameters: &[DynTensor; 4]) -> Result<[DynTensor; 2]> {
+    let gradient = |(x, label): &(DynTensor, DynTensor)| {
+        func::grad(|[w1, b1, w2, b2]| x.linear(w1, Some(b1))?.relu()?.linear(w2, Some(b2))?.cross_entropy(label), parameters)
+    };
+    let [_, b1, w2, _] = func::vmap(gradient, (xs, labels))?;
+    Ok([b1, w2])
 }
 
 fn mlp_step(x: &DynTensor, labels: &DynTensor, parameters: &mut [DynTensor]) -> Result<DynTensor> {
@@ -156,6 +165,11 @@ fn main() -> Result<()> {
             let labels = index_tensor(x.size()[0], values[3].numel())?;
             let mut parameters = values.iter().map(|values| tracked((0.05 * values)?)).collect::<Result<Vec<_>>>()?;
             time(steps::captured_if(case.is_captured, || mlp_step(x, &labels, &mut parameters)));
+        }
+        ("example_gradients", [x, w1, b1, w2, b2]) => {
+            let labels = index_tensor(x.size()[0], b2.numel())?;
+            let parameters = [(0.05 * w1)?, (0.05 * b1)?, (0.05 * w2)?, (0.05 * b2)?];
+            time_pair(|| example_gradients(x, &labels, &parameters));
         }
         ("scatter_add", [source]) => {
             let (bins, index) = (source.new_full(&[number], 0)?, index_tensor(source.numel(), number)?);

@@ -5,7 +5,7 @@ use crate::{
     Dim, Float,
     nn::{
         Module, Part,
-        part::{self, AsSetting, Holder, Item, ItemMut, Walker},
+        part::{self, AsSetting, Holder, Item, ItemMut, Model, Walker},
     },
 };
 
@@ -39,3 +39,5 @@ impl<Width: Dim, T: Float, Kdim: Dim, Vdim: Dim> Part for MultiheadAttention<Wid
 }
 
 impl<Width: Dim, T: Float, Kdim: Dim, Vdim: Dim> Module for MultiheadAttention<Width, T, Kdim, Vdim> {}
+
+impl<Width: Dim, T: Float, Kdim: Dim, Vdim: Dim> Model for MultiheadAttention<Width, T, Kdim, Vdim> {}

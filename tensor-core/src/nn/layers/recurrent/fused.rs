@@ -25,6 +25,9 @@ pub(super) fn run(
 ) -> Result<Vec<DynTensor>> {
     let inputs = Vec::from_iter([x].into_iter().chain(state).chain(parameters));
     let (mut gates, keeps_history) = (operands.project()?, would_record(inputs.iter().copied()));
+    if inputs.iter().any(|input| input.array.is_batched()) {
+        return operands.unroll(&recurrence, &gates);
+    }
     let for_kernel = RecurrentOperands {
         weight: &parameters[1].array,
         bias: parameters.get(3).map(|bias| &bias.array),

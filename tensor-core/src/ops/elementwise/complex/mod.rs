@@ -7,8 +7,8 @@ mod kernel;
 
 use super::{MAX_ARITY, TableEntry};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, apply},
-    device::{Array, Device},
+    autograd::{Arg, Batch, Op, Saver, Sink, apply},
+    device::{Array, Device, Offer},
     dtype::{DType, Scalar},
     dyn_tensor::DynTensor,
     error::{Result, bail},
@@ -82,6 +82,10 @@ impl Op for Call {
             Yields::Bool => DType::Bool,
         };
         kernel::evaluate(self.function, inputs, [self.parts, dtype], self.device)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.broadcast(self, inputs)
     }
 
     fn is_differentiable(&self, _: usize) -> bool {

@@ -50,10 +50,12 @@ impl Fused {
         sink: &mut Sink<'_>,
     ) -> Result<()> {
         let Node { dtype, sizes, .. } = self.graph.nodes[self.root];
-        let is_recorded = would_record(saved.iter().chain([&incoming]));
+        // Ops can be recorded and batched, which a kernel cannot.
+        let tensors = || saved.iter().chain([&incoming]);
+        let needs_ops = would_record(tensors()) || tensors().any(|x| x.array.is_batched());
         if self.reduction == FinalReduction::Mean {
             // A half could not hold the quotient of a large count, and the kernel computes in `f32` anyway.
-            incoming = (incoming.to_dtype(if is_recorded { dtype } else { dtype.compute() })?
+            incoming = (incoming.to_dtype(if needs_ops { dtype } else { dtype.compute() })?
                 / sizes.iter().product::<usize>())?;
         }
         let inputs: Few<&DynTensor> = saved.iter().chain([&incoming]).collect();
@@ -61,7 +63,7 @@ impl Fused {
         let seed = graph.push(Node::input(saved.len(), &incoming));
         let (wanted, roots): (Few<usize>, Few<usize>) = self.differentiate(&mut graph, seed, sink).unzip();
 
-        if is_recorded {
+        if needs_ops {
             let gradients = graph.run_unfused(&inputs, &roots)?;
             return wanted
                 .iter()

@@ -2,8 +2,8 @@
 
 use super::{Few, FinalReduction, graph::Graph, lowering::Output};
 use crate::{
-    autograd::{Arg, Gradients, Op, Saver, Sink, apply, expect_tensors, no_gradient, would_record},
-    device::Array,
+    autograd::{Arg, Batch, Gradients, Op, Saver, Sink, apply, expect_tensors, no_gradient, would_record},
+    device::{Array, Offer},
     dtype::DType,
     dyn_tensor::DynTensor,
     error::Result,
@@ -38,6 +38,22 @@ impl Fused {
         }
         apply(self, &mut inputs.iter().copied().map(Arg::Borrowed).collect::<Few<_>>())
     }
+
+    #[inline]
+    fn output(&self) -> Output {
+        let (&Self { root, dtype, .. }, sizes) = (self, &self.graph.nodes[self.root].sizes);
+        match self.reduction {
+            FinalReduction::None => Output::new(root, dtype, *sizes),
+            FinalReduction::Sum => Output::new(root, dtype, Sizes::new()),
+            FinalReduction::Mean => Output::mean(root, dtype, sizes.iter().product()),
+        }
+    }
+
+    #[inline]
+    fn compute(&self, inputs: &[Arg<'_>], sizes: &Sizes, output: Output) -> Result<Array> {
+        let inputs: Few<&DynTensor> = inputs.iter().filter_map(Arg::tensor).collect();
+        Ok(self.graph.run_fused(&inputs, sizes, &[output])?.remove(0))
+    }
 }
 
 impl Op for Fused {
@@ -49,17 +65,22 @@ impl Op for Fused {
         if let Some(value) = self.value.take() {
             return Ok(value);
         }
-        let Self { root, dtype, .. } = *self;
-        let sizes = &self.graph.nodes[root].sizes;
-        let output = match self.reduction {
-            FinalReduction::None => Output::new(root, dtype, *sizes),
-            FinalReduction::Sum => Output::new(root, dtype, Sizes::new()),
-            FinalReduction::Mean => Output::mean(root, dtype, sizes.iter().product()),
-        };
-        Ok(self
-            .graph
-            .run_fused(&inputs.iter().filter_map(Arg::tensor).collect::<Few<_>>(), sizes, &[output])?
-            .remove(0))
+        self.compute(inputs, &self.graph.nodes[self.root].sizes, self.output())
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        if self.value.is_some() || !batch.fits(inputs) {
+            return Ok(self.value.take());
+        }
+        let own = self.output().sizes;
+        let (sizes, of_output) =
+            (batch.in_front_of(&self.graph.nodes[self.root].sizes, inputs), batch.in_front_of(&own, inputs));
+        let results = batch.call_with_leading(inputs, true, &mut |inputs| {
+            let mut output = self.output();
+            output.sizes = of_output;
+            Ok(vec![self.compute(inputs, &sizes, output)?])
+        })?;
+        results.map(|results| results[0].reshape(own)).transpose()
     }
 
     fn is_differentiable(&self, input: usize) -> bool {
@@ -94,6 +115,13 @@ impl Op<Few<Array>> for FusedUpdate {
             outputs.push(output);
         }
         self.graph.run_fused(&inputs.iter().filter_map(Arg::tensor).collect::<Few<_>>(), &outputs[0].sizes, &outputs)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer<Few<Array>> {
+        // Broadcasting would give the results the rank of an input that none of them uses.
+        let [target] = expect_tensors(&inputs[self.targets[0].0..]);
+        let has_highest_rank = inputs.iter().filter_map(Arg::tensor).all(|x| x.ndim() <= target.ndim());
+        if has_highest_rank { batch.broadcast(self, inputs) } else { Ok(None) }
     }
 
     no_gradient!(Gradients);

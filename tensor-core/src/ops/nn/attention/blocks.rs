@@ -224,7 +224,7 @@ impl Attend {
     }
 
     fn dropout_factors(&self, block: &Block, dtype: DType, device: Device) -> Result<Option<DynTensor>> {
-        let Some(dropout) = self.attention.dropout else { return Ok(None) };
+        let Some(dropout) = self.attention.dropout else { return Ok(self.drawn.as_ref().map(DynTensor::alias)) };
         let keys = self.scores[self.scores.len() - 1];
         dropout.factors(block.first_row * keys, block.sizes(keys), dtype, device)?.narrow(-1, 0, block.keys).map(Some)
     }

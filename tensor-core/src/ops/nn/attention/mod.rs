@@ -8,7 +8,7 @@ pub use options::AttentionOptions;
 
 use super::{check_probability, in_op_with};
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, WithAux, apply, expect_tensors, is_grad_enabled},
+    autograd::{Arg, Batch, Op, Saver, Sink, WithAux, apply, execute, expect_tensors, is_grad_enabled},
     device::{Attention, Dropout, Offer, fast_path},
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
@@ -146,6 +146,9 @@ impl<'a> Operands<'a> {
     /// Applies the op to operands that have been checked.
     fn attend(self, scores: Sizes, options: AttentionOptions) -> Result<DynTensor> {
         let op = Attend::new(self.query, scores, options)?;
+        if op.drawn.is_some() {
+            return Ok(op.output_and_weights(self)?.0);
+        }
         let [query, key, value] = [self.query, self.key, self.value].map(Arg::Borrowed);
         Ok(apply(op, &mut [query, key, value, Arg::optional(self.mask, 0)])?.0)
     }
@@ -158,6 +161,8 @@ struct Attend {
     scores: Sizes,
     /// Whether a mask is among the saved tensors.
     has_mask: bool,
+    /// What dropout multiplies the weights by, if `vmap` draws that for each example. No kernel can then draw it.
+    drawn: Option<DynTensor>,
 }
 
 #[on_demand(unoptimized)]
@@ -166,13 +171,19 @@ impl Attend {
     fn new(query: &DynTensor, scores: Sizes, options: AttentionOptions) -> Result<Self> {
         check_probability("dropout probability", options.dropout)?;
         let (depth, &[queries, keys]) = (query.size()[query.ndim() - 1], scores.last_chunk().expect("two dims"));
-        let dropout = (options.dropout > 0.0).then(|| Dropout::reserve(options.dropout, scores.iter().product()));
+        let (dropout, drawn) = match options.dropout {
+            0.0 => (None, None),
+            p => match Dropout::reserve(p, scores.iter().product())? {
+                None => (None, Some(Dropout::draw(p, &scores, query)?)),
+                reserved => (reserved, None),
+            },
+        };
         let attention = Attention {
             scale: options.scale.unwrap_or_else(|| (depth.max(1) as f64).sqrt().recip()),
             causal_diagonal: options.causal_diagonal(queries, keys),
             dropout,
         };
-        Ok(Self { attention, scores, has_mask: false })
+        Ok(Self { attention, scores, has_mask: false, drawn })
     }
 
     /// The gradients of the query, the key and the value, if a kernel gives them.
@@ -206,6 +217,17 @@ impl Op<WithAux> for Attend {
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<WithAux> {
         Ok((self.output_in_blocks(Operands::of(inputs))?.array, None))
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer<WithAux> {
+        // Dropout draws by position, and all examples are to get the same draws.
+        if self.attention.dropout.is_some() || !batch.fits(inputs) {
+            return Ok(None);
+        }
+        let op = &mut Self { scores: batch.in_front_of(&self.scores, inputs), drawn: None, ..*self };
+        // Only the gradient's kernel reads the log-sum-exp, which has no axis for the examples.
+        let outputs = batch.call_with_leading(inputs, true, &mut |inputs| Ok(vec![execute(op, inputs)?.0]))?;
+        Ok(outputs.map(|mut outputs| (outputs.remove(0), None)))
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

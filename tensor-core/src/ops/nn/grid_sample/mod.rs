@@ -3,7 +3,7 @@
 mod corners;
 
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors, is_grad_enabled},
+    autograd::{Arg, Batch, Op, Saver, Sink, expect_tensors, is_grad_enabled},
     device::{Array, GridSampleOptions, Offer, fast_path},
     dtype::Class,
     dyn_tensor::{DynTensor, in_op},
@@ -98,6 +98,10 @@ impl Op for GridSample {
             sum.add_scaled_(weight.eq(0.0)?.where_cond(0, values.widened()?)?, weight)?;
         }
         sum.array.cast(x.dtype())?.reshape(sampled_sizes(x, grid)?)
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        batch.merged(self, inputs, &[Some(0), Some(0)], 0)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

@@ -6,7 +6,7 @@ mod options;
 pub use options::{InterpolateMode, InterpolateOptions};
 
 use crate::{
-    autograd::{Arg, Op, Sink, expect_tensors},
+    autograd::{Arg, Batch, Op, Sink, expect_tensors},
     device::{Array, Band, Offer, fast_path},
     dtype::DType,
     dyn_tensor::{DynTensor, in_op},
@@ -169,6 +169,10 @@ impl Op for Resample {
             x = Scatter::adding(axis).onto(&mut x.new_zeros(&sizes)?, &targets, &products)?;
         }
         x.array.cast(input.dtype())
+    }
+
+    fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {
+        if self.0[0].axis == 0 { Ok(None) } else { batch.merged(self, inputs, &[Some(0)], 0) }
     }
 
     fn backward(&self, g: DynTensor, _: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
