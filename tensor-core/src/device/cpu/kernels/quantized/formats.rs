@@ -67,6 +67,16 @@ macro_rules! block_formats {
     )*};
 }
 
+/// Runs `$body` for 0 and for 1. The compiler would not unroll so long a loop, whose shifts would then not be constant.
+macro_rules! both {
+    ($index:ident => $body:block) => {
+        let $index: usize = 0;
+        $body
+        let $index: usize = 1;
+        $body
+    };
+}
+
 block_formats! {
     /// A scale, and 32 signed bytes.
     Q8_0: 8 bits from 128, in groups of 32, |block, take| {
@@ -102,21 +112,31 @@ block_formats! {
     /// [`GroupScales`], and four times 32 bytes, whose low nibbles are one group and whose high nibbles are the next.
     Q4_K: 4 bits from 0, in groups of 32, |block, take| {
         let scales = GroupScales::<V>::load(block);
-        for pair in 0..4 {
-            let packed = load_32::<V>(block.at(16 + 32 * pair));
-            take(2 * pair, scales.group(2 * pair, nibbles(packed, 0)));
-            take(2 * pair + 1, scales.group(2 * pair + 1, nibbles(packed, 1)));
+        for half in 0..2 {
+            both!(pair => {
+                let packed = load_32::<V>(block.at(16 + 64 * half + 32 * pair));
+                both!(nibble => {
+                    let group = 2 * pair + nibble;
+                    take(4 * half + group, scales.group(half, group, nibbles(packed, nibble)));
+                });
+            });
         }
     };
 
     /// [`GroupScales`], 32 bytes in which bit `g` is the fifth bit in group `g`, and the nibbles of [`Q4_K`].
     Q5_K: 5 bits from 0, in groups of 32, |block, take| {
-        let (scales, fifth_bits) = (GroupScales::<V>::load(block), load_32::<V>(block.at(16)));
-        for pair in 0..4 {
-            let packed = load_32::<V>(block.at(48 + 32 * pair));
-            for half in 0..2 {
-                let group = 2 * pair + half;
-                take(group, scales.group(group, with_high_bits(nibbles(packed, half), fifth_bits, group, FIFTH_BITS)));
+        let (scales, mut fifth_bits) = (GroupScales::<V>::load(block), load_32::<V>(block.at(16)));
+        for half in 0..2 {
+            both!(pair => {
+                let packed = load_32::<V>(block.at(48 + 64 * half + 32 * pair));
+                both!(nibble => {
+                    let group = 2 * pair + nibble;
+                    let codes = with_high_bits(nibbles(packed, nibble), fifth_bits, group, FIFTH_BITS);
+                    take(4 * half + group, scales.group(half, group, codes));
+                });
+            });
+            for bits in &mut fifth_bits {
+                *bits = bits.shr(4);
             }
         }
     };
@@ -130,15 +150,18 @@ block_formats! {
         for quarter in 0..4 {
             let (half, side) = (quarter / 2, quarter % 2);
             let pairs = V::load_transposed(block.at(128 + 16 * quarter));
-            for part in 0..2 {
+            // The groups of this quarter have every other byte of two words.
+            let shift = 8 * side as u32;
+            let group_scales = [group_scales[2 * half].shr(shift), group_scales[2 * half + 1].shr(shift)];
+            both!(part => {
                 let packed = V::load_transposed(block.at(64 * half + 32 * part + 16 * side));
-                for nibble in 0..2 {
+                both!(nibble => {
                     let run = 2 * nibble + part;
                     let codes = with_high_bits(nibbles(packed, nibble), pairs, 2 * run, 0x3030_3030);
-                    let group = 8 * half + 2 * run + side;
-                    take(group, Group { codes, scale: scale.mul(signed_byte(&group_scales, group)), min: None });
-                }
-            }
+                    let scale = scale.mul(signed_byte(group_scales[nibble], 2 * part));
+                    take(8 * half + 2 * run + side, Group { codes, scale, min: None });
+                });
+            });
         }
     };
 }
@@ -205,9 +228,9 @@ unsafe fn with_high_bits<V: Words, const N: usize>(
 }
 
 #[inline(always)]
-unsafe fn signed_byte<V: Words>(words: &[V], byte: usize) -> V::Floats {
+unsafe fn signed_byte<V: Words>(word: V, byte: usize) -> V::Floats {
     // SAFETY: the caller's promise.
-    unsafe { words[byte / 4].shl(24 - byte as u32 % 4 * 8).shr_signed(24).to_floats() }
+    unsafe { word.shl(24 - 8 * byte as u32).shr_signed(24).to_floats() }
 }
 
 /// The first 16 bytes of a [`Q4_K`] or [`Q5_K`] block: a scale for the groups' scales, one for their negated minimums,
@@ -244,12 +267,13 @@ impl<V: Words> GroupScales<V> {
         }
     }
 
+    /// One of the four groups in one half of the block.
     #[inline(always)]
-    unsafe fn group(&self, group: usize, codes: [V; 8]) -> Group<V, 8> {
+    unsafe fn group(&self, half: usize, group: usize, codes: [V; 8]) -> Group<V, 8> {
         // SAFETY: the caller's promise.
         unsafe {
-            let min = Some(self.min_scale.mul(signed_byte(&self.mins, group)));
-            Group { codes, scale: self.scale.mul(signed_byte(&self.scales, group)), min }
+            let min = Some(self.min_scale.mul(signed_byte(self.mins[half], group)));
+            Group { codes, scale: self.scale.mul(signed_byte(self.scales[half], group)), min }
         }
     }
 }

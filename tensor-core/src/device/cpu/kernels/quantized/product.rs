@@ -16,6 +16,8 @@ use std::{marker::PhantomData, mem::MaybeUninit, ops::Range};
 pub(super) const TILE_ROWS: usize = 64;
 /// How far past the next strip the weights are prefetched, in bytes.
 const LOOKAHEAD: usize = 1024;
+/// The most that is prefetched before the first strip, which nothing else would ask for in time.
+const MAX_PRELOAD: usize = 4096;
 
 /// The product of one tile of the input and some rows of a weight.
 pub(super) struct TileProduct<F, const N: usize> {
@@ -38,6 +40,9 @@ impl<F: BlockFormat<N>, const N: usize> WordsKernel for TileProduct<F, N> {
     unsafe fn run<V: Words>(&self) {
         let stride = self.blocks * F::FORMAT.block_bytes();
         let (mut padded_strip, mut sums) = (Vec::new(), [MaybeUninit::<V::Floats>::uninit(); TILE_ROWS]);
+        for offset in (0..MAX_PRELOAD.min(V::LANES * stride + LOOKAHEAD)).step_by(LINE) {
+            prefetch::<true>(self.weight.wrapping_add(self.outputs.start * stride + offset));
+        }
         for first in self.outputs.clone().step_by(V::LANES) {
             let lanes = V::LANES.min(self.outputs.end - first);
             // SAFETY: the caller's promise that the product describes valid memory. A strip that lacks rows is read
@@ -95,8 +100,14 @@ impl<F: BlockFormat<N>, const N: usize> TileProduct<F, N> {
                         }
                         ahead = ahead.wrapping_add(step);
                         let x = x.add((block * groups + position) * sums.len());
-                        for (row, sum) in sums.iter_mut().enumerate() {
-                            *sum = Self::add_dot(*sum, &weights, &*x.add(row));
+                        // Two rows at a time keep more of the processor busy.
+                        let (pairs, rest) = sums.as_chunks_mut();
+                        for (pair, [a, b]) in pairs.iter_mut().enumerate() {
+                            let x = x.add(2 * pair);
+                            (*a, *b) = (Self::add_dot(*a, &weights, &*x), Self::add_dot(*b, &weights, &*x.add(1)));
+                        }
+                        if let [last] = rest {
+                            *last = Self::add_dot(*last, &weights, &*x.add(2 * pairs.len()));
                         }
                     },
                 );

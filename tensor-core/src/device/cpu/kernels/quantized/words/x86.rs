@@ -77,6 +77,23 @@ unsafe fn load_two(rows: Rows, row: usize) -> __m256i {
     unsafe { _mm256_loadu2_m128i(rows.row(row + 4), rows.row(row)) }
 }
 
+/// The first 16 bits of eight rows. Row `i` is read from `2 * i` bytes early, which puts those bits in their own lane.
+#[inline(always)]
+unsafe fn first_halves(rows: Rows) -> __m128i {
+    // SAFETY: the caller's promise. Rows are at least 16 bytes apart, so each read lies between the first row's bits and
+    // the last one's.
+    unsafe {
+        macro_rules! blend {
+            ($first:expr, $($row:literal)*) => {{
+                let mut halves = $first;
+                $(halves = _mm_blend_epi16::<{ 1 << $row }>(halves, _mm_loadu_si128(rows.row::<__m128i>($row).byte_sub(2 * $row)));)*
+                halves
+            }};
+        }
+        blend!(_mm_loadu_si128(rows.row(0)), 1 2 3 4 5 6 7)
+    }
+}
+
 impl PairProducts for __m256i {
     methods! {
         fn pair_products(self, x: [i8; 4]) -> Self = _mm256_maddubs_epi16(self, _mm256_set1_epi32(word(x)));
@@ -95,7 +112,7 @@ impl Words for __m256i {
             [load_two(rows, 0), load_two(rows, 1), load_two(rows, 2), load_two(rows, 3)],
             _mm256_unpacklo_epi32, _mm256_unpackhi_epi32, _mm256_unpacklo_epi64, _mm256_unpackhi_epi64
         );
-        fn load_f16(rows: Rows) -> __m256 = _mm256_cvtph_ps(transmute::<[u16; 8], __m128i>(rows.first_halves()));
+        fn load_f16(rows: Rows) -> __m256 = _mm256_cvtph_ps(first_halves(rows));
         fn and(self, mask: u32) -> Self = _mm256_and_si256(self, Self::splat(mask));
         fn or(self, other: Self) -> Self = _mm256_or_si256(self, other);
         fn xor(self, mask: u32) -> Self = _mm256_xor_si256(self, Self::splat(mask));
