@@ -20,7 +20,7 @@ pub(crate) const GRAIN: usize = 1 << 15;
 /// There are more chunks than threads, so that a thread that starts late still finds work.
 const MAX_CHUNKS_PER_THREAD: usize = 8;
 /// Each new chunk stalls a memory-bound loop, so smaller chunks would cost more than better balance gains.
-const GRAINS_PER_CHUNK: usize = 4;
+pub(crate) const GRAINS_PER_CHUNK: usize = 4;
 /// How long a worker spins, waiting for the next job, before it sleeps. Waking it costs as much as a small kernel.
 const SPIN_TIME: Duration = Duration::from_micros(200);
 

@@ -1,6 +1,6 @@
 //! The product of a few rows of `f32` and a weight of any float type, which is widened in registers.
 //!
-//! It is bound by memory, so it reads the weight once and in order, with a prefetch far ahead.
+//! It is bound by memory, so it reads the weight once, in several distant streams.
 
 use crate::device::cpu::runtime::{
     cache::{LINE, prefetch},
@@ -9,10 +9,10 @@ use crate::device::cpu::runtime::{
 };
 use std::ops::Range;
 
-/// The rows of the weight that share each load of the input.
+/// The rows of the weight that are read at once, one from each stream.
 pub(super) const STRIP_ROWS: usize = 4;
-/// How far past the next strip the weights are prefetched, in bytes.
-const LOOKAHEAD: usize = 1024;
+/// How far ahead each stream is prefetched, in bytes.
+const LOOKAHEAD: usize = 512;
 
 /// All matrices are contiguous.
 pub(super) struct ThinProduct<W> {
@@ -30,12 +30,15 @@ pub(super) struct ThinProduct<W> {
 impl<W: LoadAs<f32>> VectorKernel<f32> for ThinProduct<W> {
     #[inline(always)]
     unsafe fn run<V: Vector<Element = f32>>(&self) {
-        for first in self.outputs.clone().step_by(STRIP_ROWS) {
+        let spacing = self.outputs.len().div_ceil(STRIP_ROWS);
+        for first in self.outputs.start..self.outputs.start + spacing {
+            // Past the last row, streams repeat it.
+            let outputs = [0, 1, 2, 3].map(|stream| (first + stream * spacing).min(self.outputs.end - 1));
             let mut row = 0;
             while row < self.rows {
                 // SAFETY: the caller's promise that the product describes valid memory.
                 row += unsafe {
-                    if self.rows - row == 1 { self.tile::<V, 1>(row, first) } else { self.tile::<V, 2>(row, first) }
+                    if self.rows - row == 1 { self.tile::<V, 1>(row, outputs) } else { self.tile::<V, 2>(row, outputs) }
                 };
             }
         }
@@ -43,17 +46,17 @@ impl<W: LoadAs<f32>> VectorKernel<f32> for ThinProduct<W> {
 }
 
 impl<W: LoadAs<f32>> ThinProduct<W> {
-    /// Multiplies `ROWS` rows of the input from `top` on by the strip from `first` on, and returns `ROWS`.
+    /// Multiplies `ROWS` rows of the input from `top` on by these rows of the weight, and returns `ROWS`.
     #[inline(always)]
-    unsafe fn tile<V: Vector<Element = f32>, const ROWS: usize>(&self, top: usize, first: usize) -> usize {
+    unsafe fn tile<V: Vector<Element = f32>, const ROWS: usize>(
+        &self,
+        top: usize,
+        outputs: [usize; STRIP_ROWS],
+    ) -> usize {
         let (width, per_line) = (self.width, LINE / size_of::<W>());
-        // SAFETY: the caller's promise. Spare rows of a strip repeat the last, and are not stored.
+        // SAFETY: the caller's promise.
         unsafe {
-            let (x, mut strip) = (self.x.add(top * width), [self.weight; STRIP_ROWS]);
-            for (lane, row) in strip.iter_mut().enumerate() {
-                *row = row.add((first + lane).min(self.outputs.end - 1) * width);
-            }
-            let ahead = strip[0].wrapping_add(STRIP_ROWS * width).cast::<u8>().wrapping_add(LOOKAHEAD);
+            let (x, strip) = (self.x.add(top * width), outputs.map(|output| self.weight.add(output * width)));
             let (mut sums, lines) = ([[V::splat(0.0); STRIP_ROWS]; ROWS], width / per_line);
             let mut add = {
                 #[inline(always)]
@@ -68,8 +71,8 @@ impl<W: LoadAs<f32>> ThinProduct<W> {
                 }
             };
             for line in 0..lines {
-                for lane in 0..STRIP_ROWS {
-                    prefetch::<true>(ahead.wrapping_add((line * STRIP_ROWS + lane) * LINE));
+                for row in strip {
+                    prefetch::<true>(row.cast::<u8>().wrapping_add(line * LINE + LOOKAHEAD));
                 }
                 for vector in 0..per_line / V::LANES {
                     add(line * per_line + vector * V::LANES, V::LANES);
@@ -79,7 +82,7 @@ impl<W: LoadAs<f32>> ThinProduct<W> {
                 add(column, V::LANES.min(width - column));
             }
             for (row, sums) in sums.iter().enumerate() {
-                for (output, sum) in (first..self.outputs.end).zip(sums) {
+                for (output, sum) in outputs.into_iter().zip(sums) {
                     let bias = self.bias.map_or(0.0, |bias| *bias.add(output));
                     self.out.add((top + row) * self.out_stride + output).write(sum.sum() + bias);
                 }

@@ -28,7 +28,7 @@ use std::marker::PhantomData;
 use words::{MAX_LANES, Portable, Rows};
 
 /// With more rows than this, packing a weight of floats repays its cost.
-const MAX_THIN_ROWS: usize = 12;
+const MAX_THIN_ROWS: usize = 16;
 
 /// See [`FastPaths::quantized_linear`](crate::device::FastPaths::quantized_linear).
 pub(crate) fn linear(format: WeightFormat, x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array> {
@@ -41,14 +41,20 @@ pub(crate) fn linear(format: WeightFormat, x: &Array, weight: &Array, bias: Opti
     }
 }
 
-/// The cost of multiplying so many `bytes` of weights by so many `rows`, as [`threads::split`] counts it.
-fn cost(bytes: usize, rows: usize) -> usize {
-    bytes * (4 + rows) / 4
+/// What [`threads::split`] takes for `units` that each multiply so many `bytes` of weights by so many `rows`.
+fn workload(units: usize, bytes: usize, rows: usize) -> (usize, usize) {
+    let cost = bytes * (4 + rows) / 4;
+    if rows > 1 {
+        return (units, cost);
+    }
+    // One row is bound by memory, whose streams start slowly. So its chunks are larger, as long as each thread has one.
+    let one_chunk_each = threads::get_num_threads() * threads::GRAINS_PER_CHUNK * threads::GRAIN;
+    (units, cost.min((one_chunk_each / units).max(cost / 4)))
 }
 
 fn by_floats<W: LoadAs<f32>>(x: &Array, weight: &Array, bias: Option<&Array>) -> Result<Array> {
     let (rows, width, outputs) = (x.sizes()[0], x.sizes()[1], weight.sizes()[0]);
-    let workload = (outputs.div_ceil(STRIP_ROWS), cost(STRIP_ROWS * width * size_of::<W>(), rows));
+    let workload = workload(outputs.div_ceil(STRIP_ROWS), STRIP_ROWS * width * size_of::<W>(), rows);
     // SAFETY: the op has checked the operands' sizes, and each range of strips writes its own columns.
     unsafe {
         build::<f32>(Sizes::from_iter([rows, outputs]), DType::F32, workload, |strips, out| {
@@ -71,7 +77,7 @@ fn by_blocks<F: BlockFormat<N>, const N: usize>(x: &Array, weight: &Array, bias:
     let (tiles, strips) = (rows.div_ceil(TILE_ROWS), outputs.div_ceil(MAX_LANES));
     let (tile_rows, groups) = (rows.div_ceil(tiles), blocks * F::FORMAT.block_size() / (4 * N));
     let rounded = round_input::<N>(x, F::ZERO, tile_rows, groups)?;
-    let workload = (tiles * strips, cost(MAX_LANES * blocks * F::FORMAT.block_bytes(), tile_rows));
+    let workload = workload(tiles * strips, MAX_LANES * blocks * F::FORMAT.block_bytes(), tile_rows);
     // SAFETY: the op has checked the operands' sizes, and each unit writes one strip's columns in one tile's rows.
     unsafe {
         build::<f32>(Sizes::from_iter([rows, outputs]), DType::F32, workload, |units, out| {

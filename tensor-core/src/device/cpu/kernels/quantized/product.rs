@@ -14,10 +14,6 @@ use std::{marker::PhantomData, mem::MaybeUninit, ops::Range};
 
 /// The most rows of the input in a tile. Unpacking is then a small part of the work, and the tile still fits in L2.
 pub(super) const TILE_ROWS: usize = 64;
-/// How far past the next strip the weights are prefetched, in bytes.
-const LOOKAHEAD: usize = 1024;
-/// The most that is prefetched before the first strip, which nothing else would ask for in time.
-const MAX_PRELOAD: usize = 4096;
 
 /// The product of one tile of the input and some rows of a weight.
 pub(super) struct TileProduct<F, const N: usize> {
@@ -38,15 +34,67 @@ pub(super) struct TileProduct<F, const N: usize> {
 impl<F: BlockFormat<N>, const N: usize> WordsKernel for TileProduct<F, N> {
     #[inline(always)]
     unsafe fn run<V: Words>(&self) {
-        let stride = self.blocks * F::FORMAT.block_bytes();
-        let (mut padded_strip, mut sums) = (Vec::new(), [MaybeUninit::<V::Floats>::uninit(); TILE_ROWS]);
-        for offset in (0..MAX_PRELOAD.min(V::LANES * stride + LOOKAHEAD)).step_by(LINE) {
-            prefetch::<true>(self.weight.wrapping_add(self.outputs.start * stride + offset));
+        let Range { mut start, end } = self.outputs;
+        // SAFETY: the caller's promise that the product describes valid memory, and these rows are among its own.
+        unsafe {
+            if self.tile_rows == 1 {
+                let mut spacing = (end - start) / V::LANES;
+                // Streams that are a multiple of a large power of 2 apart compete for the same cache sets.
+                if spacing > 0 && spacing.is_multiple_of(2) && (spacing * self.row_bytes()).is_multiple_of(1024) {
+                    spacing -= 1;
+                }
+                self.by_streams::<V>(start, spacing);
+                start += spacing * V::LANES;
+            }
+            self.by_neighbours::<V>(start..end);
         }
-        for first in self.outputs.clone().step_by(V::LANES) {
-            let lanes = V::LANES.min(self.outputs.end - first);
-            // SAFETY: the caller's promise that the product describes valid memory. A strip that lacks rows is read
-            // from a copy that has them, and only its own lanes are stored.
+    }
+}
+
+impl<F: BlockFormat<N>, const N: usize> TileProduct<F, N> {
+    const GROUPS_PER_BLOCK: usize = F::FORMAT.block_size() / (4 * N);
+
+    fn row_bytes(&self) -> usize {
+        self.blocks * F::FORMAT.block_bytes()
+    }
+
+    /// Multiplies a single row of the input, which is bound by memory. Each lane reads `spacing` rows of the weight in
+    /// order, since memory delivers several distant streams faster than one: by half on Zen 3.
+    #[inline(always)]
+    unsafe fn by_streams<V: Words>(&self, start: usize, spacing: usize) {
+        for first in start..start + spacing {
+            // SAFETY: the caller's promise that these rows exist, and no vector has more lanes than the buffer.
+            unsafe {
+                let strip =
+                    Rows { start: self.weight.add(first * self.row_bytes()), stride: spacing * self.row_bytes() };
+                let mut lanes = [0.0; MAX_LANES];
+                if let Some(bias) = self.bias {
+                    (0..V::LANES).for_each(|lane| lanes[lane] = *bias.add(first + lane * spacing));
+                }
+                let mut sum = Floats::load(lanes.as_ptr());
+                for block in 0..self.blocks {
+                    let x = self.x.add(block * Self::GROUPS_PER_BLOCK);
+                    F::unpack::<V>(
+                        strip.at(block * F::FORMAT.block_bytes()),
+                        #[inline(always)]
+                        |position, weights| sum = Self::add_dot(sum, &weights, &*x.add(position)),
+                    );
+                }
+                sum.store(lanes.as_mut_ptr());
+                (0..V::LANES).for_each(|lane| self.out.add(first + lane * spacing).write(lanes[lane]));
+            }
+        }
+    }
+
+    /// Multiplies by strips of neighbouring rows, whose results are neighbours too.
+    #[inline(always)]
+    unsafe fn by_neighbours<V: Words>(&self, outputs: Range<usize>) {
+        let (stride, mut padded_strip) = (self.row_bytes(), Vec::new());
+        let sums = &mut [MaybeUninit::<V::Floats>::uninit(); TILE_ROWS][..self.tile_rows];
+        for first in outputs.clone().step_by(V::LANES) {
+            let lanes = V::LANES.min(outputs.end - first);
+            // SAFETY: the caller's promise that these rows exist. A strip that lacks rows is read from a copy that has
+            // them, and only its own lanes are stored.
             unsafe {
                 let mut strip = Rows { start: self.weight.add(first * stride), stride };
                 if lanes < V::LANES {
@@ -58,14 +106,6 @@ impl<F: BlockFormat<N>, const N: usize> WordsKernel for TileProduct<F, N> {
                     Some(bias) => load_first::<V>(bias.add(first), lanes),
                     None => Floats::splat(0.0),
                 };
-                if self.tile_rows == 1 {
-                    // A copy of the loops, in which the one sum stays in a register.
-                    let mut sum = [bias];
-                    self.add_strip::<V>(strip, &mut sum);
-                    store_first::<V>(sum[0], self.out.add(first), lanes);
-                    continue;
-                }
-                let sums = &mut sums[..self.tile_rows];
                 for (row, sum) in sums.iter_mut().enumerate() {
                     sum.write(bias);
                     prefetch::<false>(self.out.add(row * self.out_stride + first).cast());
@@ -78,28 +118,25 @@ impl<F: BlockFormat<N>, const N: usize> WordsKernel for TileProduct<F, N> {
             }
         }
     }
-}
 
-impl<F: BlockFormat<N>, const N: usize> TileProduct<F, N> {
     /// Adds the product of `strip` and each row of the tile to that row's sums.
     #[inline(always)]
     unsafe fn add_strip<V: Words>(&self, strip: Rows, sums: &mut [V::Floats]) {
-        let (block_bytes, groups) = (F::FORMAT.block_bytes(), F::FORMAT.block_size() / (4 * N));
-        let (x, step) = (self.x, V::LANES * block_bytes / groups);
-        // A strip is read across its rows, but lies in one piece. So what follows it is prefetched in order.
-        let mut ahead = strip.start.wrapping_add(V::LANES * strip.stride + LOOKAHEAD);
+        // The strip is read across its rows, but lies in one piece. So the next one is prefetched in order.
+        let step = V::LANES * F::FORMAT.block_bytes() / Self::GROUPS_PER_BLOCK;
+        let mut ahead = strip.start.wrapping_add(V::LANES * strip.stride);
         for block in 0..self.blocks {
             // SAFETY: the caller's promise. The tile has a row for each sum, and a group for each of the strip's.
             unsafe {
                 F::unpack::<V>(
-                    strip.at(block * block_bytes),
+                    strip.at(block * F::FORMAT.block_bytes()),
                     #[inline(always)]
                     |position, weights| {
                         for line in 0..step.div_ceil(LINE) {
                             prefetch::<true>(ahead.wrapping_add(line * LINE));
                         }
                         ahead = ahead.wrapping_add(step);
-                        let x = x.add((block * groups + position) * sums.len());
+                        let x = self.x.add((block * Self::GROUPS_PER_BLOCK + position) * sums.len());
                         // Two rows at a time keep more of the processor busy.
                         let (pairs, rest) = sums.as_chunks_mut();
                         for (pair, [a, b]) in pairs.iter_mut().enumerate() {

@@ -48,7 +48,7 @@ impl Rows {
 }
 
 /// # Safety
-/// Every method needs the instruction set of the implementing type, and [`LANES`](Self::LANES) readable rows.
+/// Every method needs the instruction set of the implementing type, and [`LANES`](Self::LANES) rows of one matrix of blocks.
 pub(super) trait Words: Copy {
     const LANES: usize;
     type Floats: Floats;

@@ -80,8 +80,8 @@ unsafe fn load_two(rows: Rows, row: usize) -> __m256i {
 /// The first 16 bits of eight rows. Row `i` is read from `2 * i` bytes early, which puts those bits in their own lane.
 #[inline(always)]
 unsafe fn first_halves(rows: Rows) -> __m128i {
-    // SAFETY: the caller's promise. Rows are at least 16 bytes apart, so each read lies between the first row's bits and
-    // the last one's.
+    // SAFETY: the caller's promise. The rows lie in one matrix, at least 16 bytes apart, so each read lies between
+    // the first row's bits and the last one's.
     unsafe {
         macro_rules! blend {
             ($first:expr, $($row:literal)*) => {{
