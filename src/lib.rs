@@ -31,6 +31,7 @@
 //! | `npy` and `safetensors`, the defaults, and `npz` and `pytorch` | [Files](guide::interop#files) |
 //! | `ndarray`, `python`, `serde` | [Tensors to and from other libraries](guide::interop) |
 //! | `linalg` | Solving and factoring matrices, in the module of that name |
+//! | `quantized`, `gguf` | [Quantised weights, and GGUF files](guide::quantized) |
 //! | `cuda` | [NVIDIA GPUs](guide::cuda) |
 //! | `distributed` | [Several processes](guide::distributed), over MPI and NCCL |
 

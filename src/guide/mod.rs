@@ -8,6 +8,7 @@
 //! | [`autograd`] | Gradients, higher derivatives, and ops with gradients of their own |
 //! | [`nn`] | Layers, modules, data, optimisers and checkpoints |
 //! | [`interop`] | npy, npz, safetensors, PyTorch's files, serde, ndarray, NumPy and DLPack |
+//! | [`quantized`] | Weights of 4 to 8 bits, and GGUF files |
 //! | [`cuda`] | NVIDIA GPUs |
 //! | [`distributed`] | Training on several processes and machines |
 
@@ -29,6 +30,10 @@ pub mod nn {}
 
 #[doc = include_str!("pytorch.md")]
 pub mod pytorch {}
+
+#[cfg(any(feature = "gguf", not(doctest)))]
+#[doc = include_str!("quantized.md")]
+pub mod quantized {}
 
 #[doc = include_str!("shapes.md")]
 pub mod shapes {}

@@ -71,7 +71,9 @@ fn products_are_exact_where_rounding_the_input_loses_nothing() -> Result<()> {
         Generator::new(0).scope(|| {
             for format in BLOCK_FORMATS.into_iter().chain(FLOAT_FORMATS) {
                 // Whole and partial strips, tiles and blocks.
-                for [rows, outputs, width] in [[1, 35, 512], [1, 1, 1], [2, 16, 256], [5, 21, 300], [67, 19, 40]] {
+                for [rows, outputs, width] in
+                    [[1, 35, 512], [1, 128, 512], [1, 1, 1], [2, 16, 256], [5, 21, 300], [67, 19, 40]]
+                {
                     let (weight, x) = (random_weight(format, outputs, width)?, exactly_rounded_input(rows, width)?);
                     let what = format!("{format} on {set:?}, {rows} by {width} by {outputs}");
                     assert_near(&weight, &x, (outputs != 16).then(|| randn![outputs]).as_ref(), 0.0, &what);

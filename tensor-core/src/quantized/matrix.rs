@@ -126,7 +126,8 @@ impl<Out: Dim, In: Dim> QuantizedMatrix<Out, In> {
     /// ```
     /// # use tenshape::{prelude::*, quantized::{QuantizedMatrix, WeightFormat}};
     /// let matrix = QuantizedMatrix::quantize(&ones![2, 32], WeightFormat::Q4_0)?;
-    /// approx::assert_abs_diff_eq!(matrix.linear(&ones![32], Some(&tensor![0.0, 1.0])), tensor![32.0, 33.0], epsilon = 1e-4);
+    /// let y = matrix.linear(&ones![32], Some(&tensor![0.0, 1.0]));
+    /// approx::assert_abs_diff_eq!(y, tensor![32.0, 33.0], epsilon = 1e-4);
     /// # Ok::<(), tenshape::Error>(())
     /// ```
     #[track_caller]
