@@ -4,7 +4,7 @@ use super::{Array, Device, Kernels};
 use crate::error::Result;
 
 /// Every operand is a batch of matrices, `[batch, rows, columns]`, of `f32` or `f64`. It has any strides, and no size
-/// is 0. Results are new arrays, in any dense layout. Below, `k` is `min(m, n)`.
+/// is 0. Results are new arrays, in any layout. Below, `k` is `min(m, n)`.
 ///
 /// An `info` is an `i32` array of `[batch]`, with 0 for success as in LAPACK. It stays on the device. The other results
 /// of a matrix that failed are initialised, to any values. NaN and infinity must not make a kernel loop.

@@ -36,6 +36,8 @@ pub struct Triangle {
 pub struct System<'a, T> {
     /// A square matrix, or nothing if there are no `triangles`.
     pub a: &'a [T],
+    /// The distance between the rows of `a`, or its columns.
+    pub stride: usize,
     /// Otherwise `a` is stored by columns.
     pub is_by_rows: bool,
     /// The parts of `a` to solve with.
@@ -56,7 +58,7 @@ pub trait Kernels: Copy + Send + Sync {
     /// Every batch has these `matrices`, of sizes that fit the task, and nothing else uses those of its outputs.
     unsafe fn small(task: &Task<'_, Self>, matrices: Range<usize>);
 
-    /// Factors `a` in place, and returns the `info`.
+    /// Factors `a` in place, and returns the `info`. Its columns are [`padded_stride`] apart.
     fn lu(a: &mut [Self], sizes: [usize; 2], pivots: &mut [i32], threads: Threads) -> i32;
 
     /// `b` is stored by rows.
@@ -101,8 +103,8 @@ macro_rules! kernels {
             }
 
             #[inline(never)]
-            fn lu(a: &mut [Self], sizes: [usize; 2], pivots: &mut [i32], threads: Threads) -> i32 {
-                lu::factor(by_columns(a, sizes[0]), pivots, threads)
+            fn lu(a: &mut [Self], [m, _]: [usize; 2], pivots: &mut [i32], threads: Threads) -> i32 {
+                lu::factor(by_columns(a, padded_stride(m)).get_mut(..m, ..), pivots, threads)
             }
 
             #[inline(never)]
@@ -142,6 +144,12 @@ macro_rules! kernels {
     )*};
 }
 kernels!(f32, f64);
+
+/// A distance between columns of so many `rows`, which is an odd multiple of 16. A large power of two would map all the
+/// columns to the same sets of the cache.
+pub fn padded_stride(rows: usize) -> usize {
+    rows.next_multiple_of(16) | 16
+}
 
 fn by_columns<T>(elements: &mut [T], rows: usize) -> MatMut<'_, T> {
     let columns = elements.len().checked_div(rows).unwrap_or(0);

@@ -4,7 +4,7 @@ use super::{Real, System, Threads, Triangle, by_columns};
 use faer::{MatMut, MatRef, Par, linalg::triangular_solve, reborrow::ReborrowMut};
 
 pub(super) fn solve<T: Real>(system: System<'_, T>, b: &mut [T], [n, columns]: [usize; 2], threads: Threads) {
-    let System { a, is_by_rows, triangles, pivots, reverse } = system;
+    let System { a, stride, is_by_rows, triangles, pivots, reverse } = system;
     for step in 0..pivots.len() {
         let i = if reverse { pivots.len() - 1 - step } else { step };
         let rows = [i, pivots[i] as usize - 1].map(|row| row * columns..(row + 1) * columns);
@@ -16,7 +16,7 @@ pub(super) fn solve<T: Real>(system: System<'_, T>, b: &mut [T], [n, columns]: [
     if triangles.is_empty() {
         return;
     }
-    let a = MatRef::from_column_major_slice(a, n, n);
+    let a = MatRef::from_column_major_slice_with_stride(a, n, n, stride);
     let a = if is_by_rows { a.transpose() } else { a };
     threads.for_tiles(by_columns(b, columns).transpose_mut(), n, &|_, mut tile| {
         triangles.iter().for_each(|&triangle| substitute(a, triangle, tile.rb_mut()));

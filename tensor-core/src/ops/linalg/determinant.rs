@@ -41,10 +41,12 @@ impl DynTensor {
 }
 
 /// The diagonal of `U`, negated at each step that swapped two rows. Its product is the determinant.
+///
+/// The steps are along dim 0, so that the loops over a large batch of small matrices are long.
 fn signed_diagonal(inputs: &[Arg<'_>]) -> Result<DynTensor> {
     let [_, factors, pivots] = expect_tensors(inputs);
-    let diagonal = factors.main_diagonal()?;
-    pivots.eq(pivots.ordinals(DType::I32)?)?.where_cond(&diagonal, diagonal.neg()?)
+    let (diagonal, unmoved) = (factors.main_diagonal()?.movedim(&[-1], &[0])?, pivots.ordinals(DType::I32)?);
+    pivots.movedim(&[-1], &[0])?.eq(unmoved.view_along_axis(0, pivots.ndim())?)?.where_cond(&diagonal, diagonal.neg()?)
 }
 
 /// `scale A⁻ᵀ`, with a scale for each matrix.
@@ -62,7 +64,7 @@ impl Op for Det {
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        Ok(signed_diagonal(inputs)?.prod_dim(-1)?.array)
+        Ok(signed_diagonal(inputs)?.prod_dim(0)?.array)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {
@@ -105,7 +107,7 @@ impl Op<Arrays> for Slogdet {
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Arrays> {
         let diagonal = signed_diagonal(inputs)?;
-        Ok(smallvec![diagonal.sign()?.prod_dim(-1)?.array, diagonal.abs()?.log()?.sum_dim(-1)?.array])
+        Ok(smallvec![diagonal.sign()?.prod_dim(0)?.array, diagonal.abs()?.log()?.sum_dim(0)?.array])
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

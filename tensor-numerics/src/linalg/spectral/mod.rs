@@ -7,7 +7,9 @@ mod merge;
 mod secular;
 mod tridiagonal;
 
-use super::{Real, Threads, column, column_mut, householder::Reflections, lanes::Vectorized, qr, real::normalize};
+use super::{
+    Real, Threads, column, column_mut, householder::Reflections, lanes::Vectorized, padded_stride, qr, real::normalize,
+};
 use divide::{Basis, Solver};
 use faer::{
     MatMut, MatRef,
@@ -16,16 +18,11 @@ use faer::{
 use std::mem::MaybeUninit;
 
 /// The reductions pad their matrix with zeros to a multiple of this, so that their loops have no remainders. It is at
-/// least the number of lanes in a vector.
+/// least the number of lanes in a vector, and divides every [`padded_stride`].
 const PADDING: usize = 16;
 
-/// The distance between columns. A large power of two would map them all to the same sets of the cache.
-fn stride(rows: usize) -> usize {
-    rows.next_multiple_of(PADDING) | PADDING
-}
-
 fn padded_length([m, n]: [usize; 2]) -> usize {
-    stride(m) * n.next_multiple_of(PADDING)
+    padded_stride(m) * n.next_multiple_of(PADDING)
 }
 
 /// The rows that the bidiagonal reduction works on. For a tall matrix, a QR factorisation first is less work.
@@ -63,7 +60,7 @@ pub(super) fn eigh<T: Real>(
     threads: Threads,
 ) -> bool {
     let (n, work) = (a.nrows(), &mut &mut *work);
-    let mut reduced = take(work, [stride(n), n.next_multiple_of(PADDING)]);
+    let mut reduced = take(work, [padded_stride(n), n.next_multiple_of(PADDING)]);
     for j in 0..n {
         column_mut(reduced.rb_mut(), j)[j..n].copy_from_slice(&column(a.rb(), j)[j..]);
     }
@@ -92,7 +89,7 @@ pub(super) fn svd<T: Real>(
     let ((m, n), work) = (a.shape(), &mut &mut *work);
     let (rows, unit) = (reduced_rows([m, n]), normalize(a.rb_mut()));
     let first_step = (rows < m).then(|| qr::factor(a.rb_mut(), threads).t);
-    let mut reduced = take(work, [stride(rows), n.next_multiple_of(PADDING)]);
+    let mut reduced = take(work, [padded_stride(rows), n.next_multiple_of(PADDING)]);
     for j in 0..n {
         let length = if first_step.is_some() { j + 1 } else { m };
         column_mut(reduced.rb_mut(), j)[..length].copy_from_slice(&column(a.rb(), j)[..length]);

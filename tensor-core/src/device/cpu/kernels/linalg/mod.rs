@@ -13,8 +13,8 @@ use crate::{
     scalar::with_lane,
 };
 use operands::{
-    BATCH_INNERMOST, BY_COLUMNS, BY_ROWS, batch, copied, dimensions, is_small, item, item_mut, run_large, run_small,
-    transposed, uninit, with_contiguous_items, zeros,
+    BATCH_INNERMOST, BY_COLUMNS, BY_ROWS, batch, copied, copied_with_padding, dimensions, is_small, item, item_mut,
+    run_large, run_small, transposed, uninit, with_contiguous_items, zeros,
 };
 use tenshape_numerics::linalg::{self as numerics, Kernels, System, Task};
 
@@ -73,8 +73,8 @@ fn lu<T: Kernels>(a: &Array) -> Result<Lu> {
             );
             return Ok(Lu { factors, pivots, info });
         }
-        let (factors, pivots) = (copied(a, BY_COLUMNS)?, zeros(&[count, m.min(n)], &[0, 1], DType::I32)?);
-        let info = run_large(a, &|i, threads| Ok(T::lu(item_mut(&factors, i), [m, n], item_mut(&pivots, i), threads)))?;
+        let ((factors, padded), pivots) = (copied_with_padding(a)?, zeros(&[count, m.min(n)], &[0, 1], DType::I32)?);
+        let info = run_large(a, &|i, threads| Ok(T::lu(item_mut(&padded, i), [m, n], item_mut(&pivots, i), threads)))?;
         Ok(Lu { factors, pivots, info })
     }
 }
@@ -84,7 +84,7 @@ fn solve<T: Kernels>(a: &Array, pivots: Option<(&Array, bool)>, triangles: &[Tri
     let ([_, n, columns], reverse) = (dimensions(b), pivots.is_some_and(|(_, reverse)| reverse));
     let triangles =
         &Vec::from_iter(triangles.iter().map(|&Triangle { upper, unit }| numerics::Triangle { upper, unit }));
-    // SAFETY: as in `lu`, and the items of the operands are made dense.
+    // SAFETY: as in `lu`, and an item of an operand is dense, or has gaps only in memory that we own.
     unsafe {
         if is_small(b) {
             let (x, pivots) = (uninit(b.sizes(), &BY_ROWS, b.dtype())?, pivots.map(|(pivots, _)| batch(pivots)));
@@ -95,13 +95,22 @@ fn solve<T: Kernels>(a: &Array, pivots: Option<(&Array, bool)>, triangles: &[Tri
             );
             return Ok(x);
         }
-        let is_by_rows = !transposed(a).layout().select(0, 0).is_contiguous();
-        let a = if is_by_rows && !triangles.is_empty() { &with_contiguous_items(a)? } else { a };
+        let (a, stride, is_by_rows) = match *a.layout().strides().last_chunk().expect("matrices") {
+            _ if triangles.is_empty() => (a.clone(), 0, false),
+            [1, stride] if stride >= n as isize && !a.is_foreign() => (a.clone(), stride as usize, false),
+            _ => (with_contiguous_items(a)?, n, true),
+        };
+        let a = &a;
         let (x, pivots) = (copied(b, BY_ROWS)?, pivots.map(|(pivots, _)| with_contiguous_items(pivots)).transpose()?);
-        run_large(a, &|i, threads| {
+        run_large(if columns > n { b } else { a }, &|i, threads| {
             let a = if triangles.is_empty() { &[] } else { item(a, i) };
             let pivots = pivots.as_ref().map_or(&[][..], |pivots| item(pivots, i));
-            T::solve(System { a, is_by_rows, triangles, pivots, reverse }, item_mut(&x, i), [n, columns], threads);
+            T::solve(
+                System { a, stride, is_by_rows, triangles, pivots, reverse },
+                item_mut(&x, i),
+                [n, columns],
+                threads,
+            );
             Ok(0)
         })?;
         Ok(x)

@@ -8,7 +8,7 @@ use crate::{
     layout::{Layout, checked_sizes},
 };
 use std::ops::Range;
-use tenshape_numerics::linalg::{Batch, Kernels, MAX_SIZE, Task, Threads};
+use tenshape_numerics::linalg::{Batch, Kernels, MAX_SIZE, Task, Threads, padded_stride};
 
 /// The order in memory of the axes `[batch, rows, columns]`, outermost first.
 pub(super) type Order = [usize; 3];
@@ -38,6 +38,15 @@ pub(super) fn copied(x: &Array, order: Order) -> Result<Array> {
     Array::filled(Input::Array(x), layout(x.sizes(), &order)?, x.dtype(), Device::Cpu)
 }
 
+/// A copy by columns with gaps between them, as a view, and the whole that it is a view of.
+pub(super) fn copied_with_padding(x: &Array) -> Result<(Array, Array)> {
+    let [count, m, n] = dimensions(x);
+    let (mut whole, rows) =
+        (zeros(&[count, padded_stride(m), n], &BY_COLUMNS, x.dtype())?, |whole: &Layout| whole.narrow(1, 0, m, 1));
+    whole.write(rows, Input::Array(x))?;
+    Ok((whole.view(rows), whole))
+}
+
 /// A result for a kernel of large matrices, which takes it as a slice.
 pub(super) fn zeros(sizes: &[usize], order: &[usize], dtype: DType) -> Result<Array> {
     Array::filled(Input::Scalar(0.into()), layout(sizes, order)?, dtype, Device::Cpu)
@@ -63,11 +72,11 @@ pub(super) fn with_contiguous_items(x: &Array) -> Result<Array> {
 
 fn item_range<T>(x: &Array, index: usize) -> *mut [T] {
     let start = x.start().cast::<T>().wrapping_offset(index as isize * x.layout().strides()[0]);
-    std::ptr::slice_from_raw_parts_mut(start, x.numel() / x.sizes()[0])
+    std::ptr::slice_from_raw_parts_mut(start, x.layout().select(0, 0).span().len())
 }
 
 /// # Safety
-/// The batch has this item, which is dense and holds `T`s.
+/// The batch has this item, which holds `T`s. Its strides are not negative, and any gaps in it are initialised.
 pub(super) unsafe fn item<T>(x: &Array, index: usize) -> &[T] {
     // SAFETY: the caller's promise.
     unsafe { &*item_range(x, index) }
