@@ -74,7 +74,7 @@ def byte_level(splitter: Any, special: list[str], use_regex: bool = False) -> An
 
 
 def llama2() -> tuple[Any, Json]:
-    trained = Tokenizer(models.BPE())
+    trained: Any = Tokenizer(models.BPE())
     trained.pre_tokenizer = pre_tokenizers.Metaspace()
     trained.train_from_iterator([CORPUS.replace("\n", " ")], trainers.BpeTrainer(vocab_size=110))
     special = ["<unk>", "<s>", "</s>"]

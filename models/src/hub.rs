@@ -28,6 +28,7 @@ pub struct Repository {
     commit: Option<String>,
     /// Whether the cache had every file that must be there.
     is_complete: bool,
+    /// By the user's wish, or because the hub did not answer.
     is_offline: bool,
 }
 

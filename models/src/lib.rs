@@ -5,6 +5,7 @@ pub mod cli;
 pub mod fashion_mnist;
 pub mod gpt2;
 pub mod hub;
+pub mod memory;
 pub mod plot;
 pub mod preprocess;
 pub mod resnet;

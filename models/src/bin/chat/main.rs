@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use models::{
     chat::{ChatModel, Overrides},
-    cli,
+    cli, memory,
 };
 use std::{
     io::{self, BufRead, ErrorKind, IsTerminal},
@@ -46,6 +46,7 @@ struct Options {
 
 fn run(options: Options) -> Result<ExitCode> {
     options.overrides.check()?;
+    memory::map_large_blocks();
     if let Some(threads) = options.threads {
         tenshape::set_num_threads(threads);
     }

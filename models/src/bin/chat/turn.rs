@@ -1,9 +1,12 @@
 //! One turn of a conversation: reads a message, and streams the answer.
 
 use anyhow::{Context, Result, ensure};
-use models::chat::{
-    ChatModel,
-    conversation::{self, Answer, Message},
+use models::{
+    chat::{
+        ChatModel,
+        conversation::{self, Answer, Message},
+    },
+    memory,
 };
 use networks::llama::Session;
 use std::{
@@ -66,7 +69,10 @@ impl<'a> Chat<'a> {
     }
 
     fn prompt(&self) -> Result<Vec<i64>> {
+        // The network's code is idle while the template's and the tokenizer's run, and the other way round.
+        memory::release_unused();
         let encoding = conversation::encode(&self.messages, &self.model.template, &self.model.tokenizer)?;
+        memory::release_unused();
         let (length, context) = (encoding.tokens.len(), self.context());
         let has_history = self.messages.len() > 1 + usize::from(self.has_system_message);
         ensure!(
