@@ -123,6 +123,7 @@ def main() -> int:
     # A matrix of 8192 by 8192 is several times the size of any card's cache.
     side = 64 if options.rehearse else 8192
     known = gpu_cases.training(options.rehearse) | gpu_cases.memory_bound(side) | gpu_cases.others(side)
+    known |= gpu_cases.science(side)
     lines = select({name: case.line for name, case in known.items()}, options.cases)
     cases = {name: known.get(name, Case(line)) for name, line in lines.items()}
     benchmark = Benchmark(options, side)

@@ -95,3 +95,13 @@ def others(side: int) -> dict[str, Case]:
         "captured_mlp_step": Case("captured_" + CASES["mlp_step"], speed_up=CAPTURED),
         "captured_gpt": Case(f"captured_gpt:{small_gpt}", speed_up=CAPTURED),
     }
+
+
+def science(side: int) -> dict[str, Case]:
+    """Both sides call cuSOLVER and cuFFT, so these show the cost of what surrounds the calls."""
+    n, count = side // 16, 10_000 if side > 256 else 10
+    return {
+        f"{op}{suffix}": Case(f"linalg:{op} f32 {rows}x{size}" + f" {rows}x1" * (op == "solve"), speed_up=LEVEL)
+        for suffix, rows, size in (("", f"{n}", n), ("_batched", f"{count}x4", 4))
+        for op in ("solve", "cholesky", "svd", "eigh")
+    }

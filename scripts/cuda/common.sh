@@ -28,6 +28,7 @@ build_programs() {
 
 # Optimising the host code would cost more time than it saves.
 build_tests() {
-    build_programs test --no-run --workspace --features cuda,distributed --test cuda --test conformance --test tiny \
-        --test distributed --config profile.test.package.tenshape-core.opt-level=0
+    build_programs test --no-run --workspace --features cuda,distributed,fft,gguf,linalg \
+        --test cuda --test conformance --test tiny --test distributed \
+        --config profile.test.package.tenshape-core.opt-level=0
 }

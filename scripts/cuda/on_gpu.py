@@ -26,6 +26,8 @@ BENCHMARK = [sys.executable, "benches/gpu.py", "./contestant"]
 FILLS_THE_GPU = "running_out_of_memory"
 COMPILED = ("gpt2", "resnet18")
 NEED_A_CARD = ("large", "memcheck", "racecheck", *(f"compile_{case}" for case in COMPILED))
+# From CUDA 13 on, the toolkit's libraries share the first. cuSOLVER links to the last two.
+WHEEL_FOLDERS = ("cu13", "cuda_nvrtc", "cublas", "cudnn", "nccl", "cufft", "cusolver", "cusparse", "nvjitlink")
 # In seconds, for the steps that run side by side, and for each of the others.
 LIMIT = 270
 
@@ -47,7 +49,7 @@ def steps(gpu_count: int, is_rehearsal: bool) -> list[Step]:
     elsewhere = ["large::", "simulated::", FILLS_THE_GPU, *(["two_devices::"] if gpu_count < 2 else [])]
     # The host's own matches its driver best.
     sanitizer = [shutil.which("compute-sanitizer") or "sanitizer/compute-sanitizer", "--error-exitcode=1"]
-    subset = [*DEVICE_TESTS, "kernels::", "training::adamw", "fusion::values"]
+    subset = [*DEVICE_TESTS, "kernels::", "training::adamw", "fusion::values", "decoding::any", "quantized::products"]
     benchmark = [*BENCHMARK, "--rehearse" if is_rehearsal else "--compile"]
     return [
         Step("tests", [*DEVICE_TESTS, "--nocapture", *skipping(*elsewhere)]),
@@ -73,7 +75,7 @@ def library_path() -> str:
     """The caller's folders, and then those of NVIDIA's libraries in the package that PyTorch depends on."""
     package = importlib.util.find_spec("nvidia")
     roots = package.submodule_search_locations or [] if package else []
-    wheels = [Path(root, name, "lib") for root in roots for name in ("cu13", "cuda_nvrtc", "cublas", "cudnn", "nccl")]
+    wheels = [Path(root, name, "lib") for root in roots for name in WHEEL_FOLDERS]
     folders = [os.environ.get("LD_LIBRARY_PATH"), *(str(folder) for folder in wheels if folder.is_dir())]
     return os.pathsep.join(filter(None, folders))
 

@@ -38,6 +38,8 @@ mod harness;
 mod kernels;
 mod large;
 mod layouts;
+#[cfg(feature = "linalg")]
+mod linalg;
 mod loader;
 mod movement;
 mod products;

@@ -68,3 +68,13 @@ fn cudnn_has_a_version_and_a_wheel_of_its_own() {
     let [graph, new, old] = ["_graph.so.9", ".so.9", ".so.8"].map(|ending| format!("{wheel}/libcudnn{ending}"));
     assert_eq!(found(&CUDNN, Platform::Unix, &[("VIRTUAL_ENV", "venv")], &[&graph, &new, &old]), [graph, new]);
 }
+
+#[test]
+#[cfg(feature = "linalg")]
+fn cusolver_is_one_version_behind_cuda() {
+    let wheels = "venv/lib/python3.12/site-packages/nvidia";
+    let files = ["cu13/lib/libcusolver.so.12", "cusolver/lib/libcusolver.so.11", "cusolver/lib/libcusolver.so.10"];
+    let files = files.map(|file| format!("{wheels}/{file}"));
+    let files = files.each_ref().map(String::as_str);
+    assert_eq!(found(&code::CUSOLVER, Platform::Unix, &[("VIRTUAL_ENV", "venv")], &files), files[..2]);
+}

@@ -95,11 +95,11 @@ pub(crate) struct Eigh {
 }
 
 impl Device {
-    pub(crate) fn linalg(self) -> Result<&'static dyn Linalg> {
+    pub(crate) fn linalg(self) -> &'static dyn Linalg {
         match self.kernels() {
-            Kernels::Cpu(cpu) => Ok(cpu),
+            Kernels::Cpu(cpu) => cpu,
             #[cfg(feature = "cuda")]
-            Kernels::Cuda(_) => crate::error::bail!(Device, "{self} has no kernels for factorisations"),
+            Kernels::Cuda(gpu) => gpu,
         }
     }
 }

@@ -3,6 +3,8 @@
 mod fallbacks;
 mod libraries;
 mod neighbours;
+#[cfg(feature = "linalg")]
+mod solvers;
 
 use crate::{absent::reason_for_refusal, harness::*, support::*};
 use std::{env, ffi::CStr, path::PathBuf};

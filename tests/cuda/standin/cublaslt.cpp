@@ -99,9 +99,8 @@ Result check(const Operation& operation, const Layout& a, const Layout& b, const
 
 std::atomic<uint64_t> unaligned_products;
 
-// The properties are the major and minor version, and the patch level.
 EXPORTED Result cublasLtGetProperty(int property, int* value) {
-    *value = property == 0 ? settings::cublas_version / 1000 : property == 1 ? settings::cublas_version % 1000 / 10 : 0;
+    *value = settings::version_part(settings::cublas_version, property);
     return Result::Success;
 }
 

@@ -56,7 +56,7 @@ DevicePointer allocate(int device, uint64_t size) {
     }
     memset(reinterpret_cast<void*>(range.start), 0xff, size);
     live[range.start] = {range, device};
-    return first_pointer + (range.start - first_address());
+    return pointer_to(range.start);
 }
 
 uint64_t release(int device, DevicePointer pointer) {
@@ -72,6 +72,8 @@ uint64_t release(int device, DevicePointer pointer) {
 bool is_pointer(uint64_t word) { return word - first_pointer < span; }
 
 uintptr_t address_of(DevicePointer pointer) { return first_address() + (pointer - first_pointer); }
+
+DevicePointer pointer_to(uintptr_t address) { return first_pointer + (address - first_address()); }
 
 const Range* allocation_at(int device, uintptr_t address, uint64_t length) {
     const auto after = live.upper_bound(address);

@@ -28,6 +28,8 @@ bool is_pointer(uint64_t word);
 
 uintptr_t address_of(DevicePointer pointer);
 
+DevicePointer pointer_to(uintptr_t address);
+
 // The live allocation of `device` that holds all of these bytes, or null.
 const Range* allocation_at(int device, uintptr_t address, uint64_t length);
 

@@ -24,6 +24,7 @@ inline const bool has_pools = number("STANDIN_POOLS", 1);
 inline const int driver_version = number("STANDIN_DRIVER_VERSION", 13000);
 inline const int nvrtc_version = number("STANDIN_NVRTC_VERSION", 13000);
 inline const int cublas_version = number("STANDIN_CUBLAS_VERSION", nvrtc_version);
+inline const int cusolver_version = number("STANDIN_CUSOLVER_VERSION", nvrtc_version - 1000);
 inline const int cudnn_cuda_version = number("STANDIN_CUDNN_CUDA_VERSION", nvrtc_version);
 // As 10000 * major + 100 * minor, and the oldest GPU that it supports.
 inline const int cudnn_version = number("STANDIN_CUDNN_VERSION", 91200);
@@ -32,8 +33,15 @@ inline const int nccl_version = number("STANDIN_NCCL_VERSION", 22700);
 // Whether cuBLASLt's heuristics find an algorithm for a product with an epilogue, and for any product.
 inline const bool has_epilogues = number("STANDIN_EPILOGUES", 1);
 inline const bool has_matmul_algorithms = number("STANDIN_MATMUL_ALGORITHMS", 1);
+// If not, the batched Jacobi methods fail on every second matrix.
+inline const bool jacobi_converges = number("STANDIN_JACOBI_CONVERGES", 1);
 // If set, NVRTC loads a library of this name to compile, as it does its built-ins.
 inline const char* const builtins = getenv("STANDIN_BUILTINS");
+
+// The properties are the major and minor version, and the patch level.
+inline int version_part(int version, int property) {
+    return property == 0 ? version / 1000 : property == 1 ? version % 1000 / 10 : 0;
+}
 
 inline int capability_of(int device) { return device == 0 ? first_capability : capability; }
 

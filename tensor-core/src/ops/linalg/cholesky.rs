@@ -72,7 +72,7 @@ impl Op<WithAux> for Cholesky {
         if a.numel() == 0 {
             return Ok((a.new_zeros(a.size())?.array, Some(batch.zeros(&[], DType::I32, a)?)));
         }
-        let (factor, info) = a.device().linalg()?.cholesky(&batch.flatten(a)?)?;
+        let (factor, info) = a.device().linalg().cholesky(&batch.flatten(a)?)?;
         Ok((batch.unflatten(factor)?, Some(batch.unflatten(info)?)))
     }
 

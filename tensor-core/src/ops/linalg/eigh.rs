@@ -46,7 +46,7 @@ impl Op<Arrays> for Eigh {
         }
         let lower = a.tril(0)?;
         refuse_non_finite(&lower)?;
-        let eigh = a.device().linalg()?.eigh(&batch.flatten(&lower)?, self.vectors)?;
+        let eigh = a.device().linalg().eigh(&batch.flatten(&lower)?, self.vectors)?;
         refuse_unconverged(&DynTensor::untracked(batch.unflatten(eigh.info)?))?;
         [eigh.values].into_iter().chain(eigh.vectors).map(|result| batch.unflatten(result)).collect()
     }

@@ -82,7 +82,7 @@ impl Op<Arrays> for LuFactor {
             let integers = |item: &[usize]| batch.zeros(item, DType::I32, a);
             return Ok(smallvec![batch.zeros(&[m, n], a.dtype(), a)?, integers(&[m.min(n)])?, integers(&[])?]);
         }
-        let Lu { factors, pivots, info } = a.device().linalg()?.lu(&batch.flatten(a)?)?;
+        let Lu { factors, pivots, info } = a.device().linalg().lu(&batch.flatten(a)?)?;
         [factors, pivots, info].into_iter().map(|result| batch.unflatten(result)).collect()
     }
 
@@ -140,7 +140,7 @@ impl Op for SwapRows {
             return b.array.independent();
         }
         let batch = BatchSizes::of(b);
-        batch.unflatten(b.device().linalg()?.swap_rows(&batch.flatten(b)?, &batch.flatten(pivots)?, self.reverse)?)
+        batch.unflatten(b.device().linalg().swap_rows(&batch.flatten(b)?, &batch.flatten(pivots)?, self.reverse)?)
     }
 
     fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {

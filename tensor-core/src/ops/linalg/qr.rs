@@ -41,7 +41,7 @@ impl Op<Arrays> for Qr {
             let width = if self.full { m } else { m.min(n) };
             return Ok(smallvec![batch.identities([m, width], a)?, batch.zeros(&[width, n], a.dtype(), a)?]);
         }
-        let (q, r) = a.device().linalg()?.qr(&batch.flatten(a)?, self.full)?;
+        let (q, r) = a.device().linalg().qr(&batch.flatten(a)?, self.full)?;
         Ok(smallvec![batch.unflatten(q)?, batch.unflatten(r)?])
     }
 

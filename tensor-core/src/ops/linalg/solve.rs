@@ -111,7 +111,7 @@ impl Op for Solve {
             let halfway = factors.divide_left_transposed(Triangle::UPPER, b)?;
             return Ok(factors.divide_left_transposed(Triangle::UNIT_LOWER, &halfway)?.swap_rows(pivots, true)?.array);
         }
-        let (batch, kernels) = (BatchSizes::of(b), b.device().linalg()?);
+        let (batch, kernels) = (BatchSizes::of(b), b.device().linalg());
         batch.unflatten(kernels.lu_solve(&batch.flatten(factors)?, &batch.flatten(pivots)?, &batch.flatten(b)?)?)
     }
 

@@ -66,7 +66,7 @@ impl Op<Arrays> for Svd {
             return Ok(smallvec![values, batch.identities([m, columns], a)?, batch.identities([rows, n], a)?]);
         }
         refuse_non_finite(a)?;
-        let svd = a.device().linalg()?.svd(&batch.flatten(a)?, self.0)?;
+        let svd = a.device().linalg().svd(&batch.flatten(a)?, self.0)?;
         refuse_unconverged(&DynTensor::untracked(batch.unflatten(svd.info)?))?;
         let vectors = svd.vectors.into_iter().flat_map(|(u, vh)| [u, vh]);
         [svd.values].into_iter().chain(vectors).map(|result| batch.unflatten(result)).collect()

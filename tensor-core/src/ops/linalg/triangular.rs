@@ -63,7 +63,7 @@ impl Op for SolveTriangular {
             return Ok(b.new_zeros(b.size())?.array);
         }
         let batch = BatchSizes::of(b);
-        batch.unflatten(a.device().linalg()?.solve_triangular(&batch.flatten(a)?, &batch.flatten(b)?, self.0)?)
+        batch.unflatten(a.device().linalg().solve_triangular(&batch.flatten(a)?, &batch.flatten(b)?, self.0)?)
     }
 
     fn batched(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer {

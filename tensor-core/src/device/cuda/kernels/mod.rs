@@ -17,6 +17,8 @@ pub(super) mod generate;
 mod im2col;
 pub(super) mod index;
 mod launch;
+#[cfg(feature = "linalg")]
+mod linalg;
 pub(super) mod linear;
 mod lines;
 pub(super) mod matmul;

@@ -116,8 +116,18 @@ macro_rules! functions {
             /// # Safety
             /// The table must not be used after `library` is dropped.
             $visibility unsafe fn of(library: &mut $crate::device::cuda::runtime::driver::library::Library) -> $crate::error::Result<Self> {
+                // SAFETY: the caller's promise.
+                unsafe { Self::renamed(library, &str::to_owned) }
+            }
+
+            /// # Safety
+            /// As for `of`, and each function that `rename` names must have the type of the one that it replaces.
+            $visibility unsafe fn renamed(
+                library: &mut $crate::device::cuda::runtime::driver::library::Library,
+                rename: &dyn Fn(&str) -> String,
+            ) -> $crate::error::Result<Self> {
                 // SAFETY: the caller's promise, and the types are those of NVIDIA's headers.
-                unsafe { Ok(Self { $($name: library.function(stringify!($name))?,)* }) }
+                unsafe { Ok(Self { $($name: library.function(&rename(stringify!($name)))?,)* }) }
             }
         }
     };

@@ -1,4 +1,4 @@
-//! What the calls of cuBLASLt and cuDNN share: handles, workspaces and errors.
+//! What the calls of NVIDIA's libraries share: handles, workspaces and errors.
 
 use super::{Gpu, library::Library, plan_cache::PlanId};
 use crate::error::{Error, Result, error};
@@ -21,9 +21,21 @@ pub(super) fn pointer(address: u64) -> *mut c_void {
     ptr::without_provenance_mut(address as usize)
 }
 
-/// Both libraries return 0 on success.
+/// Each library returns 0 on success.
 pub(super) fn check(status: c_int) -> Result<(), c_int> {
     if status == 0 { Ok(()) } else { Err(status) }
+}
+
+/// A library's major and minor version, from its `GetProperty`.
+pub(super) fn version(get_property: unsafe extern "C" fn(c_int, *mut c_int) -> c_int) -> [i32; 2] {
+    const MAJOR_VERSION: c_int = 0;
+    const MINOR_VERSION: c_int = 1;
+    [MAJOR_VERSION, MINOR_VERSION].map(|property| {
+        let mut value = 0;
+        // SAFETY: it writes one integer, and needs no handle.
+        unsafe { get_property(property, &mut value) };
+        value
+    })
 }
 
 impl Gpu {

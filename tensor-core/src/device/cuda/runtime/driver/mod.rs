@@ -25,6 +25,8 @@ mod probe;
 mod search;
 #[cfg(feature = "python")]
 mod sharing;
+#[cfg(feature = "linalg")]
+mod solver;
 mod staging;
 mod stream;
 mod transfer;
@@ -37,6 +39,8 @@ pub(crate) use launch::{Function, LaunchConfig};
 pub(crate) use memory::Allocation;
 #[cfg(feature = "distributed")]
 pub(crate) use nccl::{Communicator, Enqueued, Nccl};
+#[cfg(feature = "linalg")]
+pub(crate) use solver::{Items, SvdJob, Triangular};
 pub(crate) use stream::Event;
 
 use crate::{
@@ -106,6 +110,8 @@ pub(crate) struct Gpu {
     recorder: graph::Recorder,
     cublas: cublas::CublasState,
     cudnn: cudnn::CudnnState,
+    #[cfg(feature = "linalg")]
+    solver: solver::SolverState,
     counters: Counters,
 }
 
@@ -181,6 +187,8 @@ impl Gpu {
                 recorder: graph::Recorder::new()?,
                 cublas: Default::default(),
                 cudnn: Default::default(),
+                #[cfg(feature = "linalg")]
+                solver: Default::default(),
                 counters: Counters::default(),
             })
         };

@@ -60,6 +60,28 @@ pub(super) const CUDNN: Component = Component {
     wheel_folder: "cudnn",
 };
 
+#[cfg(feature = "linalg")]
+pub(super) const CUBLAS: Component = Component {
+    title: "cuBLAS",
+    packages: ["nvidia-cublas-cu12", "nvidia-cublas"],
+    major: Major::CudaLess(0),
+    stem: "cublas",
+    dll_suffix: "",
+    dependency: None,
+    wheel_folder: "cublas",
+};
+
+#[cfg(feature = "linalg")]
+pub(super) const CUSOLVER: Component = Component {
+    title: "cuSOLVER",
+    packages: ["nvidia-cusolver-cu12", "nvidia-cusolver"],
+    major: Major::CudaLess(1),
+    stem: "cusolver",
+    dll_suffix: "",
+    dependency: None,
+    wheel_folder: "cusolver",
+};
+
 #[cfg(feature = "distributed")]
 pub(super) const NCCL: Component = Component {
     title: "NCCL",

@@ -6,4 +6,6 @@ template <class C, int COLUMNS> struct Share {
 };
 
 // A share that has seen no key has no maximum to subtract.
-template <class C> DEVICE C weight_of(C score, C maximum) { return exp(score - (maximum == lowest<C>() ? 0 : maximum)); }
+template <class C> DEVICE C weight_of(C score, C maximum) {
+    return exp(score - (maximum == lowest<C>() ? 0 : maximum));
+}

@@ -92,7 +92,8 @@ template <int BITS> struct SubBlocks {
             return (pair < 2 ? bits_of_bytes(own, 0, 63) : late) >> 16 * (pair % 2);
         };
         const u32 scales = six_bits(header[1], 0), minima = six_bits(header[2], 4);
-        const f32 scale = widen(f16{(unsigned short)header[0]}), minimum = widen(f16{(unsigned short)(header[0] >> 16)});
+        const f32 scale = widen(f16{(unsigned short)header[0]});
+        const f32 minimum = widen(f16{(unsigned short)(header[0] >> 16)});
         auto nibbles = words_at<8>(block + NIBBLES_AT + RUN * part);
         auto fifth_bits = BITS == 5 ? words_at<8>(block + 16 + within) : Vec<u32, 2>{};
         Part unpacked;
@@ -125,7 +126,9 @@ struct Q6_K {
             Run& run = unpacked.runs[r];
             const int start = 128 * half + 64 * r + within, shift = 4 * r + 2 * (within / 32);
             run = {start, {}, half_at(block + 208) * (signed char)block[192 + start / 16], 0};
-            UNROLLED(w, 2) run.words[w] = bits_of_bytes(nibbles[w], 4 * r, 15) | bits_of_bytes(high_bits[w], shift, 3) << 4;
+            UNROLLED(w, 2) {
+                run.words[w] = bits_of_bytes(nibbles[w], 4 * r, 15) | bits_of_bytes(high_bits[w], shift, 3) << 4;
+            }
         }
         return unpacked;
     }

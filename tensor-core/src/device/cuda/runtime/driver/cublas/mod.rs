@@ -11,7 +11,7 @@ pub(crate) use gemm::{Gemm, GemmEpilogue, Matrices};
 use super::{
     Gpu,
     library::Library,
-    library_call::{Handle, check},
+    library_call::{Handle, check, version},
     lock,
     plan_cache::PlanCache,
 };
@@ -22,7 +22,7 @@ use std::{ptr, sync::Mutex};
 pub(super) struct Cublas {
     functions: sys::Functions,
     library: Library,
-    major: i32,
+    pub(super) major: i32,
 }
 
 impl Cublas {
@@ -30,12 +30,7 @@ impl Cublas {
     pub(super) fn new(mut library: Library, driver_major: i32) -> Result<Self> {
         // SAFETY: the table is kept with its library.
         let functions = unsafe { sys::Functions::of(&mut library) }?;
-        let version = [sys::MAJOR_VERSION, sys::MINOR_VERSION].map(|property| {
-            let mut value = 0;
-            // SAFETY: it writes one integer, and needs no handle.
-            unsafe { (functions.cublasLtGetProperty)(property, &mut value) };
-            value
-        });
+        let version = version(functions.cublasLtGetProperty);
         library.check_version(version, driver_major)?;
         Ok(Self { functions, library, major: version[0] })
     }

@@ -13,9 +13,6 @@ pub(super) type Destroy = unsafe extern "C" fn(Object) -> Status;
 pub(super) const INVALID_VALUE: Status = 7;
 pub(super) const NOT_SUPPORTED: Status = 15;
 
-pub(super) const MAJOR_VERSION: c_int = 0;
-pub(super) const MINOR_VERSION: c_int = 1;
-
 pub(super) const R_32F: c_int = 0;
 pub(super) const R_64F: c_int = 1;
 pub(super) const R_16F: c_int = 2;
