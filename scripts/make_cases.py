@@ -115,14 +115,20 @@ def record(op: str, recipe: Recipe, number: int, seed: int) -> dict[str, Any]:
     encoded = {name: encode(value, rng) for name, value in arguments.items()}
     is_half = dtype in (torch.float16, torch.bfloat16)
     try:
-        wide = {name: map_floats(value, torch.Tensor.float) for name, value in arguments.items()} if is_half else arguments
+        wide = (
+            {name: map_floats(value, torch.Tensor.float) for name, value in arguments.items()} if is_half else arguments
+        )
         # A result of the other kind, as the `abs` of a complex number is, keeps its dtype.
-        outputs = map_floats(run(recipe, wide), lambda out: out.to(dtype) if out.is_complex() == dtype.is_complex else out)
+        outputs = map_floats(
+            run(recipe, wide), lambda out: out.to(dtype) if out.is_complex() == dtype.is_complex else out
+        )
     except REFUSALS as error:
         return {**case, "args": encoded, "error": True, "reason": reason_of(error)}
     rtol, atol = TOLERANCES.get(dtype, (0.0, 0.0))
     try:
-        extra = gradients(recipe, arguments, draw) if (dtype.is_floating_point or dtype.is_complex) and not is_half else {}
+        extra = (
+            gradients(recipe, arguments, draw) if (dtype.is_floating_point or dtype.is_complex) and not is_half else {}
+        )
     except (RuntimeError, IndexError):
         # PyTorch cannot differentiate some calls that it accepts, such as a scatter from a larger source.
         extra = {}

@@ -1,6 +1,7 @@
 """Rewrites tests/files/fixtures with real NumPy and safetensors, so that the Rust tests need neither.
 
 Unless its name says otherwise, each array is `0, 1, .. 23` in the shape (2, 3, 4).
+A complex one is that times `1 - 2j`.
 """
 
 from pathlib import Path
@@ -28,7 +29,8 @@ def main() -> None:
         "bool_bytes": np.array([0, 1, 2, 255], "u1").view(bool),
         "object": np.array([{}], dtype=object),
         "structured": np.zeros(2, [("x", "f4"), ("é", "i4")]),
-        "complex": np.zeros(2, "c8"),
+        "complex64": (counting * (1 - 2j)).astype("<c8"),
+        "complex128_big_endian": np.asfortranarray((counting * (1 - 2j)).astype(">c16")),
         "strings": np.array(["a", "bc"]),
         "dates": np.array(["2020-01-01"], "datetime64[D]"),
         "rank9": np.zeros((1,) * 9),
@@ -48,6 +50,7 @@ def main() -> None:
     np.savez(FOLDER / "limits.npz", **limits)
     tensors = {dtype: counting.astype(dtype) for dtype in DTYPES}
     safetensors.numpy.save_file(tensors, FOLDER / "every_dtype.safetensors", metadata={"format": "np"})
+    safetensors.numpy.save_file({"z": singles["complex64"]}, FOLDER / "complex64.safetensors")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ LAYOUTS = {
 }
 
 
-@pytest.fixture(params=["float16", "float32", "float64", "int32", "int64", "uint8", "bool"])
+@pytest.fixture(params=["float16", "float32", "float64", "int32", "int64", "uint8", "bool", "complex64", "complex128"])
 def dtype(request):
     return np.dtype(request.param)
 
@@ -23,7 +23,8 @@ def layout(request):
 
 @pytest.fixture
 def whole(dtype):
-    return (np.arange(24).reshape(2, 3, 4) % 5).astype(dtype)
+    values = np.arange(24).reshape(2, 3, 4) % 5
+    return (values * (1 - 2j if dtype.kind == "c" else 1)).astype(dtype)
 
 
 @pytest.fixture

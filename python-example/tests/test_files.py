@@ -47,7 +47,7 @@ def test_rust_loads_what_numpy_saves(array, byte_order, tmp_path):
 
 
 def test_every_descr_loads_as_in_numpy(tmp_path: Path) -> None:
-    sized = [kind + size for kind in "biuf" for size in ("1", "2", "4", "8", "04")]
+    sized = [kind + size for kind in "biufc" for size in ("1", "2", "4", "8", "04", "16")]
     codes = [order + code for order in ("", "<", ">", "=", "|") for code in [*np.typecodes["All"], *sized]]
     path, loaded = tmp_path / "x.npy", 0
     for descr in codes + [name for name in np.sctypeDict if name != "a"]:
@@ -58,7 +58,7 @@ def test_every_descr_loads_as_in_numpy(tmp_path: Path) -> None:
             expected = np.load(path)
         except (TypeError, ValueError):
             expected = None
-        if expected is not None and expected.dtype.kind in "biuf" and expected.itemsize <= 8:
+        if expected is not None and expected.dtype.kind in "biufc" and expected.real.itemsize <= 8:
             found = probes.load_npy(path)
             assert found.tolist() == expected.tolist(), descr
             assert found.dtype == expected.dtype.newbyteorder("=") or expected.dtype.kind in "iu", descr

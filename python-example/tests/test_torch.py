@@ -10,7 +10,7 @@ from tenshape_example import probes
 
 torch = pytest.importorskip("torch")
 Held = probes.Held
-DTYPES = ["float16", "bfloat16", "float32", "float64", "int32", "int64", "uint8", "bool"]
+DTYPES = ["float16", "bfloat16", "float32", "float64", "int32", "int64", "uint8", "bool", "complex64"]
 
 
 @pytest.fixture(params=DTYPES)

@@ -27,11 +27,11 @@ def two_parts(d: Draw, first: str, second: str) -> dict[str, Any]:
     return {first: d.finite(shape).abs() + 0.5, second: d.finite(d.part(shape))}
 
 
-for op in """
+AS_FOR_REALS = """
     neg square sub mul eq lerp where masked_fill logical_and isnan sum mean prod var std cumsum cumprod any
     matmul einsum addmm kron cat stack flip roll constant_pad_nd tril diag gather index_select scatter_add
-""".split():
-    RECIPES[f"complex.{op}"] = replace(REAL[op], dtypes=COMPLEX)
+"""
+RECIPES.update({f"complex.{op}": replace(REAL[op], dtypes=COMPLEX) for op in AS_FOR_REALS.split()})
 
 add("real imag conj view_as_real abs angle sgn exp exp2 expm1 sin cos sinh cosh", COMPLEX, core.nothing)
 add(

@@ -7,6 +7,7 @@
 //! | [`shapes`] | The shape language: what is checked when, generic code, and how to read an error |
 //! | [`autograd`] | Gradients, higher derivatives, and ops with gradients of their own |
 //! | [`nn`] | Layers, modules, data, optimisers and checkpoints |
+//! | [`science`] | Complex numbers, linear algebra, Fourier transforms and function transforms |
 //! | [`interop`] | npy, npz, safetensors, PyTorch's files, serde, ndarray, NumPy and DLPack |
 //! | [`quantized`] | Weights of 4 to 8 bits, and GGUF files |
 //! | [`cuda`] | NVIDIA GPUs |
@@ -34,6 +35,9 @@ pub mod pytorch {}
 #[cfg(any(feature = "gguf", not(doctest)))]
 #[doc = include_str!("quantized.md")]
 pub mod quantized {}
+
+#[doc = include_str!("science.md")]
+pub mod science {}
 
 #[doc = include_str!("shapes.md")]
 pub mod shapes {}

@@ -26,6 +26,7 @@ mod absent;
 mod attention;
 mod bad_input;
 mod cache;
+mod complex;
 mod convolutions;
 mod counts;
 mod ctc_launches;

@@ -63,6 +63,18 @@ fn every_collective_takes_every_dtype() -> Result<()> {
 }
 
 #[test]
+fn complex_numbers_travel_as_their_parts() -> Result<()> {
+    let (world, device) = start()?;
+    let sent = |rank: usize| tensor![Complex::new(1.0, rank as f32), Complex::new(rank as f32, -2.0)].to(device);
+    let (own, ranks) = (sent(world.rank()), world.size());
+    let all = world.all_gather(&own, ranks)?;
+    assert_eq!(all.select::<0>(-1), sent(ranks - 1));
+    assert_eq!(world.all_reduce(&own, Sum)?, all.sum_dim::<0>());
+    assert_fails_with(world.all_reduce(&own, Product), &["complex numbers can only be summed or averaged"]);
+    world.barrier()
+}
+
+#[test]
 fn nan_is_kept_bytes_wrap_and_empty_tensors_pass() -> Result<()> {
     let (world, device) = start()?;
     let (rank, ranks) = (world.rank(), world.size());

@@ -5,6 +5,9 @@
 mod archives;
 #[cfg(all(feature = "npz", feature = "safetensors"))]
 mod caps;
+#[cfg(all(feature = "npz", feature = "safetensors"))]
+mod complex;
+#[cfg(all(feature = "npz", feature = "safetensors"))]
 mod kinds;
 mod limits;
 mod npy;

@@ -106,3 +106,15 @@ fn mistakes_are_errors() {
     assert_eq!(tracked.as_ndarray_mut().unwrap_err().kind(), ErrorKind::Autograd);
     assert_eq!(tracked.into_ndarray().unwrap_err().kind(), ErrorKind::Autograd);
 }
+
+#[test]
+fn complex_arrays_come_and_go() -> tenshape::Result<()> {
+    let array = ndarray::array![Complex::new(1.0_f32, 2.0), Complex::new(3.0, 4.0)];
+    let (expected, address) = (array.clone(), array.as_ptr());
+    let back = Tensor::<shape![2], Complex<f32>>::from_ndarray(array)?.into_ndarray()?;
+    assert_eq!((&back, back.as_ptr()), (&expected, address));
+    // The vector that this view is the only owner of has another type.
+    let parts = Tensor::<shape![2], Complex<f32>>::from_ndarray(back)?.view_as_real();
+    assert_eq!(parts.into_ndarray()?, ndarray::array![[1.0, 2.0], [3.0, 4.0]]);
+    Ok(())
+}

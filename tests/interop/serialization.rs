@@ -22,7 +22,7 @@ fn every_dtype_comes_back() -> tenshape::Result<()> {
 #[test]
 fn binary_formats_keep_the_number_of_each_dtype() -> tenshape::Result<()> {
     let dtypes = [DType::F32, DType::F64, DType::F16, DType::BF16, DType::I64, DType::I32, DType::U8, DType::Bool];
-    for (number, dtype) in (0..).zip(dtypes) {
+    for (number, dtype) in (0..).zip(dtypes.into_iter().chain([DType::ComplexF32, DType::ComplexF64])) {
         // One size, which is 0; the dtype; and no values.
         assert_eq!(postcard::from_bytes(&[1, 0, number, 0]), Ok(DynTensor::zeros(&[0], dtype, Device::Cpu)?));
     }
@@ -35,6 +35,13 @@ fn floats_that_json_lacks_come_back() {
     for back in round_trips(&DynTensor::from_slice(&values, &[6]).unwrap()) {
         assert_eq!(format!("{:?}", back.to_vec::<f32>().unwrap()), format!("{values:?}"));
     }
+}
+
+#[test]
+fn a_complex_number_is_a_pair() {
+    let z = tensor![Complex::new(1.5, f32::INFINITY)].into_dyn();
+    assert_eq!(serde_json::to_string(&z).unwrap(), r#"{"shape":[1],"data":{"Complex<f32>":[[1.5,"inf"]]}}"#);
+    assert_eq!(round_trips(&z), [z.clone(), z]);
 }
 
 #[test]

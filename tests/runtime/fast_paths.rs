@@ -57,6 +57,14 @@ const CASES: &[Case] = &[
         small: &[&[&[3, 200], &[3, 167]], &[&[1], &[2, 5]], &[&[2, 0], &[2, 3]]], large: &[&[3, 1001], &[3, 5003]],
     },
     Case {
+        name: "complex products", dtypes: &[DType::F32, DType::F64], large: &[&[90, 701, 2], &[701, 2]],
+        call: |x| {
+            let (z, w) = (x[0].view_as_complex()?, x[1].view_as_complex()?);
+            ((z.conj()? * &w)? * tenshape::Complex::new(0.5, -1.0))?.scale(&w.real()?.contiguous()?)?.view_as_real()
+        },
+        small: &[&[&[3, 19, 2], &[19, 2]], &[&[5, 2], &[5, 2]], &[&[7, 2], &[1, 1, 2]], &[&[0, 2], &[1, 2]]],
+    },
+    Case {
         name: "cat", dtypes: ALL, call: |x| DynTensor::cat(x, 1),
         small: &[&[&[3, 2], &[3, 0], &[3, 5]], &[&[0, 2], &[0, 1]]], large: &[&[9000, 3], &[9000, 0], &[9000, 14]],
     },

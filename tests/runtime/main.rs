@@ -30,6 +30,7 @@ mod autograd;
 mod broadcast_products;
 mod catching;
 mod comparing;
+mod complex;
 mod convolutions;
 mod copies;
 mod ctc;

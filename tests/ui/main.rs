@@ -40,6 +40,7 @@ twins! {
     backward_many_twin backward_with_shape_twin broadcast_clamp_twin broadcast_every_axis_twin
     broadcast_method_twin broadcast_name_and_number_twin broadcast_normal_twin broadcast_operator_twin
     broadcast_swapped_names_twin broadcast_where_twin cat_axis_twin cat_dtypes_twin cat_list_axis_twin
+    complex_loss_twin complex_max_twin complex_of_halves_twin complex_pairs_twin complex_relu_twin complex_times_real_twin
     cat_other_axis_twin cat_third_twin cdist_widths_twin chunk_uneven_twin compare_shapes_twin
     create_backward_range_twin create_integer_gradient_twin create_negative_size_twin create_random_integers_twin
     create_rank_nine_twin create_size_of_wrong_type_twin create_unknown_dtype_twin create_unknown_option_twin diagonal_same_axis_twin

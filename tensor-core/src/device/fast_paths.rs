@@ -1,9 +1,9 @@
 //! The fast paths: kernels for single ops, which a device may have and may decline to use.
 
 use super::{
-    Array, Attention, AttentionOperands, Band, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice, Device, Dropout,
-    FusedActivation, GridSampleOptions, Kernels, Norm, NormGradients, NormSaved, Recurrence, RecurrentGradients,
-    RecurrentOperands, RecurrentResults, Reduction, Rotation, SoftmaxKind, SparseMatrix, Windows,
+    Array, Attention, AttentionOperands, Band, ComplexMap, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice,
+    Device, Dropout, FusedActivation, GridSampleOptions, Kernels, Norm, NormGradients, NormSaved, Recurrence,
+    RecurrentGradients, RecurrentOperands, RecurrentResults, Reduction, Rotation, SoftmaxKind, SparseMatrix, Windows,
 };
 use crate::{dtype::DType, error::Result, layout::Sizes};
 use std::cell::Cell;
@@ -50,6 +50,11 @@ pub(crate) trait FastPaths {
 
     /// Returns the gradient of the emissions. The `results` came from `ctc`, and `g` is contiguous.
     fn ctc_gradient(&self, lattice: &CtcLattice, results: [&Array; 2], g: &Array) -> Offer {
+        Ok(None)
+    }
+
+    /// The operands broadcast.
+    fn complex_map(&self, op: ComplexMap, x: &mut Array, other: &Array) -> Offer {
         Ok(None)
     }
 

@@ -57,8 +57,8 @@ pub(crate) use linalg::{Eigh, Linalg, Lu, SingularVectors, Svd, Triangle};
 pub(crate) use norm::{Grouping, Norm, NormGradients, NormSaved};
 pub use parameters::Activation;
 pub(crate) use parameters::{
-    CrossEntropy, CrossEntropyOperands, Distribution, Dropout, FusedActivation, Input, Reduction, ScatterMode,
-    Sequence, SoftmaxKind, SparseMatrix,
+    ComplexMap, CrossEntropy, CrossEntropyOperands, Distribution, Dropout, FusedActivation, Input, Reduction,
+    ScatterMode, Sequence, SoftmaxKind, SparseMatrix,
 };
 #[cfg(feature = "quantized")]
 pub use quantized::WeightFormat;

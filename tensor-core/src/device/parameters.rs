@@ -18,6 +18,18 @@ pub(crate) enum Reduction {
     Min,
 }
 
+/// An elementwise op on a complex array and a second operand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ComplexMap {
+    Mul,
+    /// The product with the second operand's conjugate.
+    MulConj,
+    /// The product with a real operand.
+    Scale,
+    /// It ignores the second operand.
+    Conj,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum SoftmaxKind {
     Plain,

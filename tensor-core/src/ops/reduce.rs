@@ -6,7 +6,7 @@ use crate::{
     dtype::{Class, DType},
     dyn_tensor::{DynTensor, in_op},
     error::Result,
-    layout::AxisSet,
+    layout::{AxisSet, MAX_RANK},
 };
 
 /// The four public forms of each reduction, around one private method that takes axes and `keepdim`.
@@ -82,6 +82,10 @@ pub(super) fn reduce(
     if x.dtype().is_complex() {
         assert!(reduction == Reduction::Sum, "only a sum keeps the parts apart");
         let epilogue = Epilogue { dtype: x.dtype().to_real(), ..epilogue };
+        let rank = x.sizes().len();
+        if (1..MAX_RANK).contains(&rank) && !axes.contains(rank - 1) {
+            return reduce(reduction, &x.pairs()?, axes, keepdim, epilogue)?.as_complex();
+        }
         return x.map_parts(&|part| reduce(reduction, part, axes, keepdim, epilogue));
     }
     let sizes = axes.reduce(x.sizes(), keepdim);

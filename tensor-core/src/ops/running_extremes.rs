@@ -27,7 +27,6 @@ impl DynTensor {
     pub fn logcumsumexp(&self, dim: isize) -> Result<Self> {
         in_op("logcumsumexp", &[self], || {
             Class::Float.check(self.dtype())?;
-            Class::Ordered.check(self.dtype())?;
             let (axis, x) = (scalar_axis(dim, self.ndim())?, self.snapshot().widened()?.at_least_1d()?);
             let totals = running_logaddexp(&x.reshape_to(around(x.size(), axis))?)?;
             Ok(totals.reshape_to(self.sizes())?.into_dtype(self.dtype())?.with_grad_fn("LogcumsumexpBackward0"))
@@ -35,6 +34,7 @@ impl DynTensor {
     }
 
     fn running_extreme(&self, reduction: Reduction, dim: isize, grad_fn: &'static str) -> Result<(Self, Self)> {
+        Class::Ordered.check(self.dtype())?;
         let (axis, x) = (scalar_axis(dim, self.ndim())?, self.detach().at_least_1d()?);
         let extremes = RunningExtreme { reduction, dim }.apply([&x])?;
         let is_record = extremes.eq(x.to_dtype(extremes.dtype())?)?.logical_or(x.isnan()?)?;

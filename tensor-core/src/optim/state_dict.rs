@@ -9,7 +9,7 @@ use super::{
     step::LatestStep,
 };
 use crate::{
-    DynTensor, Result,
+    DType, DynTensor, Result,
     error::{bail, ensure, error},
     layout::Sizes,
     nn::load::{Mismatches, StateDict},
@@ -55,8 +55,10 @@ impl<A: Algorithm> OptimizerBase<A> {
             let mut keys = Vec::from_iter(algorithm.moments().iter().map(|key| format!("state.{parameter}.{key}")));
             keys.extend(has_master.then_some(master));
             // The model is not available here, so the tensors can only be checked against each other.
-            let sizes = keys.iter().find_map(|key| tensors.get(key)).map_or_else(Sizes::new, DynTensor::sizes);
-            let like = DynTensor::scalar(0.0).expand_to(sizes)?;
+            let first = keys.iter().find_map(|key| tensors.get(key));
+            let dtype = first.map(DynTensor::dtype).filter(|dtype| dtype.is_complex()).unwrap_or(DType::F64);
+            let like =
+                DynTensor::scalar(0.0).into_dtype(dtype)?.expand_to(first.map_or_else(Sizes::new, DynTensor::sizes))?;
             let taken = keys.iter().filter_map(|key| mismatches.take(&mut tensors, key, &like));
             let mut moments = Vec::from_iter(taken.map(|tensor| tensor.detach().clone()));
             let master = moments.pop_if(|_| has_master);

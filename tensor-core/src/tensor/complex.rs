@@ -5,7 +5,7 @@ use tenshape_macros::brief_bounds;
 use super::{Tensor, operand::Accepts, shape_check::check_operands};
 use crate::{
     Complex, ComplexPart, DynTensor, Element, FloatOrComplex,
-    shape::{Along, Broadcast, EndsWith, Fixed, LeadingAxes, Shape, Transpose},
+    shape::{Broadcast, EndsWith, Fixed, LeadingAxes, Shape, Transpose},
 };
 
 #[brief_bounds]
@@ -66,9 +66,10 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// assert_eq!(tensor![[1.0, 2.0]].view_as_complex().item(), Complex::new(1.0, 2.0));
     /// ```
     #[track_caller]
-    pub fn view_as_complex(&self) -> Tensor<S::Leading, Complex<T>>
+    pub fn view_as_complex<Out>(&self) -> Tensor<Out, Complex<T>>
     where
-        S: EndsWith<Fixed<2>>,
+        S: EndsWith<Fixed<2>, Leading = Out>,
+        Out: LeadingAxes<Then<Fixed<2>> = S>,
         T: ComplexPart,
     {
         Tensor::from_op(self.untyped.view_as_complex())
@@ -106,9 +107,9 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     /// ```
     #[doc(alias("mH", "H"))]
     #[track_caller]
-    pub fn adjoint(&self) -> Tensor<<Along<S, -2> as Transpose<-2, -1>>::Out, T>
+    pub fn adjoint<Out: Shape>(&self) -> Tensor<Out, T>
     where
-        S: Transpose<-2, -1>,
+        S: Transpose<-2, -1, Out = Out>,
     {
         Tensor::from_op(self.untyped.adjoint())
     }

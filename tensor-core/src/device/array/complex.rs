@@ -79,6 +79,8 @@ impl Array {
     #[cold]
     pub(super) unsafe fn copy_complex(&self, source: Input<'_>, window: &Layout) -> Result<()> {
         let target = self.view(|_| *window);
+        // Without runs of elements, pairs would leave a kernel only runs of two.
+        let has_runs = |x: &Self| x.layout().strides().last().is_none_or(|&stride| stride == 1);
         // SAFETY: the caller's promise holds for every view of the window.
         unsafe {
             let copy = |from: Input<'_>, to: Self| self.device().backend().copy(from, &to, to.layout());
@@ -95,7 +97,9 @@ impl Array {
                 Input::Array(complex) if !self.dtype().is_complex() => Class::Ordered.check(complex.dtype()),
                 Input::Array(complex) => match (complex.as_words(), target.as_words()) {
                     (Some(from), Some(to)) => copy(Input::Array(&from), to),
-                    _ if window.rank() < MAX_RANK => copy(Input::Array(&complex.pairs()?), target.pairs()?),
+                    _ if window.rank() < MAX_RANK && has_runs(complex) && has_runs(&target) => {
+                        copy(Input::Array(&complex.pairs()?), target.pairs()?)
+                    }
                     _ => target.write_parts(complex.parts().each_ref().map(Input::Array)),
                 },
             }

@@ -1,16 +1,16 @@
 //! Which kernel serves each request on the CPU.
 
 use super::kernels::{
-    add_rows, attention, cat, conv, cross_entropy, ctc, dropout,
+    add_rows, attention, cat, complex, conv, cross_entropy, ctc, dropout,
     elementwise::{interpreter, map},
     generate, grid_sample, index, matmul, multi_tensor, norm, pool, randperm, recurrence, reduce, resample, rotary,
     rows, search, softmax, sparse, transfer,
 };
 use crate::{
     device::{
-        Array, Attention, AttentionOperands, Backend, Band, Conv, CrossEntropy, CrossEntropyOperands, CtcLattice,
-        Dropout, Epilogue, FastPaths, Formula, FusedActivation, FusedKernel, GridSampleOptions, Input, Norm,
-        NormGradients, NormSaved, Offer, Recurrence, RecurrentGradients, RecurrentOperands, RecurrentResults,
+        Array, Attention, AttentionOperands, Backend, Band, ComplexMap, Conv, CrossEntropy, CrossEntropyOperands,
+        CtcLattice, Dropout, Epilogue, FastPaths, Formula, FusedActivation, FusedKernel, GridSampleOptions, Input,
+        Norm, NormGradients, NormSaved, Offer, Recurrence, RecurrentGradients, RecurrentOperands, RecurrentResults,
         Reduction, Rotation, ScatterMode, Sequence, SoftmaxKind, SparseMatrix, Update, UpdateRule, Windows, canonical,
         lines, rotary::with_rotary_operands,
     },
@@ -150,6 +150,10 @@ impl FastPaths for Cpu {
 
     fn ctc_gradient(&self, lattice: &CtcLattice, results: [&Array; 2], g: &Array) -> Offer {
         ctc::gradient(lattice, results, g).map(Some)
+    }
+
+    fn complex_map(&self, op: ComplexMap, x: &mut Array, other: &Array) -> Offer {
+        complex::map(op, x, other)
     }
 
     fn dropout(&self, dropout: Dropout, x: &Array) -> Offer {

@@ -9,6 +9,7 @@
 pub(super) mod add_rows;
 pub(super) mod attention;
 pub(super) mod cat;
+pub(super) mod complex;
 pub(super) mod conv;
 pub(super) mod cross_entropy;
 pub(super) mod ctc;

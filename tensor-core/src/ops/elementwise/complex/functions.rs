@@ -5,6 +5,7 @@ use super::{
     Function, Gradient, Saves, Yields, mul_conj, times_i,
 };
 use crate::{
+    device::ComplexMap,
     dyn_tensor::DynTensor,
     error::Result,
     scalar::{Number, Real, Symbol, complex::Parts},
@@ -16,12 +17,14 @@ type General = fn(&DynTensor, &[DynTensor], usize) -> Result<DynTensor>;
 
 impl Function {
     const fn new(formula: Formula, saves: Saves, gradient: General) -> Self {
-        Self { formula, on_each_part: None, yields: Yields::Complex, saves, gradient: Gradient::General(gradient) }
+        let gradient = Gradient::General(gradient);
+        Self { formula, on_each_part: None, fast_path: None, yields: Yields::Complex, saves, gradient }
     }
 
     /// `derivative` gets the operand or the result, whichever it `saves`.
     const fn holomorphic(formula: Formula, saves: Saves, derivative: fn(&DynTensor) -> Result<DynTensor>) -> Self {
-        Self { formula, on_each_part: None, yields: Yields::Complex, saves, gradient: Gradient::Derivative(derivative) }
+        let gradient = Gradient::Derivative(derivative);
+        Self { formula, on_each_part: None, fast_path: None, yields: Yields::Complex, saves, gradient }
     }
 
     const fn predicate(formula: Formula) -> Self {
@@ -30,6 +33,10 @@ impl Function {
 
     const fn yielding(self, yields: Yields) -> Self {
         Self { yields, ..self }
+    }
+
+    const fn fast_path(self, op: ComplexMap) -> Self {
+        Self { fast_path: Some(op), ..self }
     }
 
     const fn on_each_part(self, entry: &'static TableEntry) -> Self {
@@ -58,11 +65,13 @@ functions! {
     SUB "sub" = F::new(|[x, y, _]| x - y, Nothing, |g, _, i| if i == 0 { Ok(g.alias()) } else { g.neg() })
         .on_each_part(&table::Sub);
     NEG "neg" = F::new(|[x, ..]| -x, Nothing, |g, _, _| g.neg()).on_each_part(&table::Neg);
-    MUL "mul" = F::new(|[x, y, _]| x * y, Inputs, |g, saved, i| mul_conj(g, &saved[1 - i]));
+    MUL "mul" = F::new(|[x, y, _]| x * y, Inputs, |g, saved, i| mul_conj(g, &saved[1 - i]))
+        .fast_path(ComplexMap::Mul);
     MUL_CONJ = F::new(|[x, y, _]| x.mul_conj(y), Inputs, |g, saved, i| match i {
         0 => g.mul(&saved[1]),
         _ => mul_conj(&saved[0], g),
-    });
+    })
+    .fast_path(ComplexMap::MulConj);
     DIV "div" = F::new(|[x, y, _]| x / y, Both, |g, saved, i| match i {
         0 => g.div(saved[1].conj()?),
         _ => mul_conj(g, &saved[2].div(&saved[1])?)?.neg(),
@@ -71,7 +80,8 @@ functions! {
         0 => g.scale(&saved[1]),
         _ => mul_conj(g, &saved[0])?.real(),
     })
-    .on_each_part(&table::Mul);
+    .on_each_part(&table::Mul)
+    .fast_path(ComplexMap::Scale);
     UNSCALE = F::new(|[x, y, _]| x.unscale(y.re), Both, |g, saved, i| match i {
         0 => g.unscale(&saved[1]),
         _ => mul_conj(g, &saved[2])?.real()?.div(&saved[1])?.neg(),
@@ -92,7 +102,7 @@ functions! {
         _ => saved[0].where_cond(0, g),
     });
 
-    CONJ = F::new(|[x, ..]| x.conj(), Nothing, |g, _, _| g.conj());
+    CONJ = F::new(|[x, ..]| x.conj(), Nothing, |g, _, _| g.conj()).fast_path(ComplexMap::Conj);
     TIMES_I = F::new(|[x, ..]| x.times_i(), Nothing, |g, _, _| times_i(g)?.neg());
     COMPLEX = F::new(|[x, y, _]| Parts::new(x.re, y.re), Nothing, |g, _, i| if i == 0 { g.real() } else { g.imag() });
     POLAR = F::new(|[abs, angle, _]| Parts::polar(abs.re, angle.re), Both, |g, saved, i| match i {

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     autograd::Arg,
-    device::{Action, Array, Device, FusedKernel, FusedValue, Input, Operands},
+    device::{Action, Array, ComplexMap, Device, FusedKernel, FusedValue, Input, Offer, Operands, fast_path},
     dtype::DType,
     error::Result,
     layout::Layout,
@@ -21,6 +21,9 @@ pub(super) fn evaluate(
     [parts, dtype]: [DType; 2],
     device: Device,
 ) -> Result<Array> {
+    if let Some(out) = function.fast_path.map_or(Ok(None), |op| offer(op, args, device))? {
+        return Ok(out);
+    }
     let donated = if dtype.is_complex() { donation(args, dtype) } else { None };
     let operands: Vec<&Array> = args.iter().filter_map(Arg::tensor).map(|tensor| &tensor.array).collect();
     // SAFETY: either kernel writes every element. A donated array is dense, and nothing reads it but an operand of the
@@ -41,6 +44,15 @@ pub(super) fn evaluate(
             _ => fuse(function, &operands, parts, &out)?,
         }
         Ok(out)
+    }
+}
+
+fn offer(op: ComplexMap, args: &mut [Arg<'_>], device: Device) -> Offer {
+    let array = |arg: &Arg<'_>| arg.tensor().expect("numbers have become tensors").array.clone();
+    let other = array(&args[args.len() - 1]);
+    match &mut args[0] {
+        Arg::Donated(x) => fast_path!(device, complex_map(op, &mut x.array, &other)),
+        x => fast_path!(device, complex_map(op, &mut array(x), &other)),
     }
 }
 

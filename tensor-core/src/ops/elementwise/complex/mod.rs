@@ -8,7 +8,7 @@ mod kernel;
 use super::{MAX_ARITY, TableEntry};
 use crate::{
     autograd::{Arg, Batch, Op, Saver, Sink, apply},
-    device::{Array, Device, Offer},
+    device::{Array, ComplexMap, Device, Offer},
     dtype::{DType, Scalar},
     dyn_tensor::DynTensor,
     error::{Result, bail},
@@ -22,6 +22,7 @@ pub(in crate::ops) struct Function {
     formula: fn([Parts; MAX_ARITY]) -> Parts,
     /// The real op that gives the same when it is run on each part, if there is one.
     on_each_part: Option<&'static TableEntry>,
+    fast_path: Option<ComplexMap>,
     yields: Yields,
     saves: Saves,
     gradient: Gradient,
@@ -115,7 +116,7 @@ impl Op for Call {
 #[cold]
 pub(super) fn run(entry: &TableEntry, args: &mut [Arg<'_>], dtype: DType, device: Device) -> Result<DynTensor> {
     let real = |arg: &Arg<'_>| arg.number().and_then(|number| number.into_real().ok()).map(Scalar::to::<f64>);
-    if entry.name == "mul" && real(&args[0]).is_some() {
+    if entry.name == "mul" && args[0].number().is_some() {
         let [number, tensor] = args else { unreachable!("`mul` has two operands") };
         return run(entry, &mut [tensor.arg(), number.arg()], dtype, device);
     }

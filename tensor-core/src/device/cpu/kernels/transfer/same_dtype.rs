@@ -33,8 +33,21 @@ pub(super) unsafe fn copy_words<W: Copy, const N: usize>(from: Tile, to: Tile, e
             }
             ([_, 0 | 1], 1) if bytes < LINE => by_vectors::<W, N, 1>(source, target, extent),
             ([_, 0 | 1], 1) => by_vectors::<W, N, { LINE / VECTOR }>(source, target, extent),
+            ([_, 2], 1) if const { size_of::<W>() >= 4 } => {
+                (0..rows).for_each(|row| every_other(source.at(row, 0), target.at(row, 0), columns))
+            }
             _ => copy_strided(source, target, 0..rows, 0..columns),
         }
+    }
+}
+
+/// Reads one part of each complex number. With a constant stride, the compiler vectorises that.
+unsafe fn every_other<W: Copy>(from: *const W, to: *mut W, length: usize) {
+    let mut position = 0;
+    while position < length {
+        // SAFETY: as for `copy_words`.
+        unsafe { to.add(position).write(from.add(2 * position).read()) };
+        position += 1;
     }
 }
 

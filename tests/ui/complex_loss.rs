@@ -1,0 +1,6 @@
+use tenshape::prelude::*;
+
+fn main() {
+    let z = ones![2, dtype = Complex<f32>, requires_grad = true];
+    z.sum().backward();
+}
