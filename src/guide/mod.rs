@@ -36,6 +36,7 @@ pub mod pytorch {}
 #[doc = include_str!("quantized.md")]
 pub mod quantized {}
 
+#[cfg(any(all(feature = "fft", feature = "linalg"), not(doctest)))]
 #[doc = include_str!("science.md")]
 pub mod science {}
 
