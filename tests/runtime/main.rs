@@ -37,6 +37,7 @@ mod ctc;
 mod extreme_magnitudes;
 mod fast_paths;
 mod faults;
+mod forward_mode;
 mod fused_layers;
 mod fusion;
 mod gradients;

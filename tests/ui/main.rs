@@ -87,6 +87,7 @@ twins! {
     nn_loss_float_labels_twin nn_loss_labels_twin nn_norm_width_twin nn_pool_generic_size_twin
     nn_grouped_attention_values_twin nn_grouped_attention_widths_twin nn_rotary_positions_twin
     nn_ctc_targets_twin
+    func_batch_sizes_twin func_jacobian_rank_twin func_scalar_batch_twin func_vector_loss_twin
     nn_default_unfixed_twin nn_group_norm_channels_twin nn_unknown_field_option_twin
     #[cfg(feature = "linalg")] linalg_halves_twin #[cfg(feature = "linalg")] linalg_least_squares_twin
     #[cfg(feature = "linalg")] linalg_oblong_twin #[cfg(feature = "linalg")] linalg_system_twin

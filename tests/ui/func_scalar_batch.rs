@@ -1,0 +1,5 @@
+use tenshape::{func, prelude::*};
+
+fn main() {
+    let _ = func::vmap(|x| x.exp(), &ones![]);
+}

@@ -1,0 +1,5 @@
+use tenshape::{func, prelude::*};
+
+fn main() {
+    let _ = func::grad(|x| x.square(), &ones![3]);
+}
