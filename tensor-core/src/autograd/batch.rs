@@ -4,7 +4,6 @@ use super::{
     Arg, Op, Outputs,
     levels::{add_levels, check_active},
     mode::set_grad_enabled,
-    op::execute,
 };
 use crate::{
     device::{Array, Level, Offer, count_examples, suspend_fast_paths},
@@ -23,16 +22,47 @@ pub(crate) struct Batch {
     was_suspended: bool,
 }
 
-/// An op's forward pass on plain tensors. The rules take it as a trait object, so that each is compiled once.
+/// An op as a trait object, so that the rules are compiled once and not for every op.
+pub(crate) trait Batchable<Out> {
+    /// The fast path or else the default, on inputs that are not batched.
+    fn run_plain(&mut self, inputs: &mut [Arg<'_>]) -> Result<Out>;
+
+    fn run_rule(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer<Out>;
+}
+
+impl<O: Op<Out>, Out: Outputs> Batchable<Out> for O {
+    fn run_plain(&mut self, inputs: &mut [Arg<'_>]) -> Result<Out> {
+        match self.fast_path(inputs)? {
+            Some(arrays) => Ok(arrays),
+            None => self.forward(inputs),
+        }
+    }
+
+    fn run_rule(&mut self, batch: &Batch, inputs: &mut [Arg<'_>]) -> Offer<Out> {
+        if O::IS_COMPOSED { self.forward(inputs).map(Some) } else { self.batched(batch, inputs) }
+    }
+}
+
+/// A forward pass on plain tensors.
 pub(crate) type Call<'a> = &'a mut dyn FnMut(&mut [Arg<'_>]) -> Result<Vec<Array>>;
 
-#[inline]
-fn call_of<Out: Outputs>(op: &mut impl Op<Out>) -> impl FnMut(&mut [Arg<'_>]) -> Result<Vec<Array>> {
-    |inputs| Ok(execute(op, inputs)?.into_arrays())
+fn call_of<Out: Outputs>(op: &mut dyn Batchable<Out>) -> impl FnMut(&mut [Arg<'_>]) -> Result<Vec<Array>> {
+    |inputs| Ok(op.run_plain(inputs)?.into_arrays())
+}
+
+/// Runs `op` by its rule, or else once for each example, which is right for any op.
+#[cold]
+#[inline(never)]
+pub(super) fn run_batched<Out: Outputs>(op: &mut dyn Batchable<Out>, inputs: &mut [Arg<'_>]) -> Result<Out> {
+    let batch = Batch::of(inputs)?;
+    match op.run_rule(&batch, inputs)? {
+        Some(arrays) => Ok(arrays),
+        None => batch.call_for_each(inputs, &mut call_of(op)).map(Out::from_arrays),
+    }
 }
 
 impl Batch {
-    pub(super) fn of(inputs: &[Arg<'_>]) -> Result<Self> {
+    fn of(inputs: &[Arg<'_>]) -> Result<Self> {
         let mut levels = Vec::new();
         inputs.iter().filter_map(Arg::tensor).for_each(|x| add_levels(&mut levels, x.array.levels()));
         check_active(&levels)?;
@@ -58,20 +88,20 @@ impl Batch {
 
     /// The sizes of the hidden axes, then 1s, then `sizes`: what [`broadcast`](Self::broadcast) makes of them.
     pub(crate) fn in_front_of(&self, sizes: &[usize], inputs: &[Arg<'_>]) -> Sizes {
-        let mut all = padded(sizes, highest_rank(inputs));
-        self.levels.iter().rev().for_each(|level| all.insert(0, level.size));
+        let mut all = padded(sizes, self.rank() + highest_rank(inputs));
+        all.iter_mut().zip(&self.levels).for_each(|(size, level)| *size = level.size);
         all
     }
 
     /// For an op that takes any leading axes: the hidden ones go in front of every input.
-    #[inline]
-    pub(crate) fn leading<Out: Outputs>(&self, op: &mut impl Op<Out>, inputs: &mut [Arg<'_>]) -> Offer<Out> {
+    #[inline(never)]
+    pub(crate) fn leading<Out: Outputs>(&self, op: &mut dyn Batchable<Out>, inputs: &mut [Arg<'_>]) -> Offer<Out> {
         Ok(self.call_with_leading(inputs, false, &mut call_of(op))?.map(Out::from_arrays))
     }
 
     /// As [`leading`](Self::leading), for inputs that broadcast. They get one rank first.
-    #[inline]
-    pub(crate) fn broadcast<Out: Outputs>(&self, op: &mut impl Op<Out>, inputs: &mut [Arg<'_>]) -> Offer<Out> {
+    #[inline(never)]
+    pub(crate) fn broadcast<Out: Outputs>(&self, op: &mut dyn Batchable<Out>, inputs: &mut [Arg<'_>]) -> Offer<Out> {
         Ok(self.call_with_leading(inputs, true, &mut call_of(op))?.map(Out::from_arrays))
     }
 
@@ -89,21 +119,15 @@ impl Batch {
 
     /// For an op with an axis of samples or of groups: the examples are merged into the given axis of each input, and
     /// split from `result_axis` again. It declines if an input that has no axis in `axes` is batched.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn merged<Out: Outputs>(
         &self,
-        op: &mut impl Op<Out>,
+        op: &mut dyn Batchable<Out>,
         inputs: &mut [Arg<'_>],
         axes: &[Option<usize>],
         result_axis: usize,
     ) -> Offer<Out> {
         Ok(self.call_with_merged(inputs, axes, result_axis, &mut call_of(op))?.map(Out::from_arrays))
-    }
-
-    /// What is right for any op.
-    #[inline]
-    pub(super) fn each_example<Out: Outputs>(&self, op: &mut impl Op<Out>, inputs: &mut [Arg<'_>]) -> Result<Out> {
-        self.call_for_each(inputs, &mut call_of(op)).map(Out::from_arrays)
     }
 
     pub(crate) fn call_with_leading(&self, inputs: &mut [Arg<'_>], pads: bool, call: Call<'_>) -> Offer<Vec<Array>> {

@@ -10,7 +10,7 @@ use super::{
     levels::{Activation, add_levels},
 };
 use crate::{
-    device::{Level, count_examples},
+    device::{Level, Offer, count_examples},
     dyn_tensor::DynTensor,
     error::{Result, ensure},
     layout::MAX_RANK,
@@ -93,22 +93,24 @@ impl Sink<'_> {
         self.edge(input).map_or(Ok(()), |edge| self.frontier.accumulate_examples(edge, gradient))
     }
 
-    /// The levels along which the gradient of a wanted input will be summed, since the examples share that input.
-    ///
-    /// An op may do that sum itself, by [merging](DynTensor::merge_examples) them into an axis that it sums over. That
-    /// spares the memory of a weight's gradient for each example.
+    /// For the gradient of a wanted `input` that is a sum along one axis of each of two `factors`. If the examples share
+    /// that input, this merges them into those axes, which spares the memory of a gradient for each example.
     #[inline]
-    pub(crate) fn shared_levels(&self, input: usize) -> Vec<Level> {
-        if self.node.outputs[0].levels().is_empty() { Vec::new() } else { self.find_shared_levels(input) }
+    pub(crate) fn merge_examples(&self, input: usize, factors: [(&DynTensor, usize); 2]) -> Offer<[DynTensor; 2]> {
+        if self.node.outputs[0].levels().is_empty() { Ok(None) } else { self.merge_shared_levels(input, factors) }
     }
 
     #[cold]
-    fn find_shared_levels(&self, input: usize) -> Vec<Level> {
+    fn merge_shared_levels(&self, input: usize, factors: [(&DynTensor, usize); 2]) -> Offer<[DynTensor; 2]> {
         let edge = self.edge(input).expect("this input needs a gradient");
         let levels = self.frontier.levels_to_sum(self.node.outputs[0].levels(), edge.target());
         // A gradient that has been summed must not be added to one that has not.
-        let uses = self.node.inputs.iter().flatten().filter(|other| other.key() == edge.key()).count();
-        let rank = levels.len() + edge.target().sizes.len().max(self.node.outputs[0].sizes.len());
-        if uses == 1 && rank <= MAX_RANK && count_examples(&levels) > 0 { levels } else { Vec::new() }
+        let is_used_once = self.node.inputs.iter().flatten().filter(|other| other.key() == edge.key()).count() == 1;
+        let fits = factors.iter().all(|(x, _)| levels.len() + x.ndim() <= MAX_RANK);
+        if levels.is_empty() || count_examples(&levels) == 0 || !is_used_once || !fits {
+            return Ok(None);
+        }
+        let [(left, left_axis), (right, right_axis)] = factors;
+        Ok(Some([left.merge_examples(&levels, left_axis)?, right.merge_examples(&levels, right_axis)?]))
     }
 }

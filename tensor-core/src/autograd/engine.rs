@@ -177,7 +177,9 @@ impl Frontier {
         }
         let inside = self.inside.clone();
         let results = self.walk(None, options)?;
-        results.iter().try_for_each(|(edge, _)| check_leaf_is_batched(edge.target(), &inside))?;
+        if !inside.is_empty() {
+            results.iter().try_for_each(|(edge, _)| check_leaf_is_batched(edge.target(), &inside))?;
+        }
         add_to_leaves(results, options)
     }
 

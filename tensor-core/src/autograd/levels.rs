@@ -76,21 +76,17 @@ impl DynTensor {
     /// Hides the first axis as `level`.
     #[inline]
     pub(crate) fn hide(&self, level: Level) -> Result<Self> {
-        Rebatch { levels: vec![level], axis: None, hides: true }.apply([self])
+        Rebatch::run(self, &[level], None, true)
     }
 
     /// Makes `levels` the first axes.
     pub(crate) fn reveal(&self, levels: &[Level]) -> Result<Self> {
-        Rebatch { levels: levels.to_vec(), axis: None, hides: false }.apply([self])
+        Rebatch::run(self, levels, None, false)
     }
 
-    /// Merges `levels`, which may be none, into `axis`.
-    #[inline]
-    pub(crate) fn merge_examples(&self, levels: &[Level], axis: usize) -> Result<Self> {
-        match levels {
-            [] => Ok(self.alias()),
-            _ => Rebatch { levels: levels.to_vec(), axis: Some(axis), hides: false }.apply([self]),
-        }
+    /// Merges `levels` into `axis`.
+    pub(super) fn merge_examples(&self, levels: &[Level], axis: usize) -> Result<Self> {
+        Rebatch::run(self, levels, Some(axis), false)
     }
 }
 
@@ -99,6 +95,13 @@ struct Rebatch {
     levels: Vec<Level>,
     axis: Option<usize>,
     hides: bool,
+}
+
+impl Rebatch {
+    #[inline(never)]
+    fn run(x: &DynTensor, levels: &[Level], axis: Option<usize>, hides: bool) -> Result<DynTensor> {
+        Self { levels: levels.to_vec(), axis, hides }.apply([x])
+    }
 }
 
 impl Op for Rebatch {
@@ -127,7 +130,6 @@ impl Op for Rebatch {
         let mut active = active_levels();
         add_levels(&mut active, &self.levels);
         let _active = Activation::new(active, true);
-        let inverse = Self { levels: self.levels.clone(), axis: self.axis, hides: !self.hides };
-        sink.accumulate_examples(0, inverse.apply([&g])?)
+        sink.accumulate_examples(0, Self::run(&g, &self.levels, self.axis, !self.hides)?)
     }
 }

@@ -49,7 +49,7 @@ pub use mode::{enable_grad, is_grad_enabled, no_grad};
 pub use tensors::{AnyTensor, Tensors};
 pub use tracking::DataMut;
 
-pub(crate) use batch::Batch;
+pub(crate) use batch::{Batch, Batchable};
 pub(crate) use checkpoint::checkpointed;
 pub(crate) use cloning::deep_clone;
 pub(crate) use engine::{Accumulate, Sink};
@@ -62,7 +62,7 @@ pub(crate) use inputs::{Arg, expect_tensors};
 pub(crate) use leaf::{Identity, Tick};
 pub(crate) use levels::{Activation, active_levels};
 pub(crate) use mode::with_flag;
-pub(crate) use op::{Op, apply, execute, no_gradient};
+pub(crate) use op::{Op, apply, no_gradient};
 pub(crate) use outputs::{Outputs, WithAux};
 pub(crate) use recording::{Saver, would_record};
 pub(crate) use replay::backward_by_replay;

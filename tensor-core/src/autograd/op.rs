@@ -2,6 +2,7 @@
 
 use super::{
     Arg, Batch, Outputs, Saver, Sink,
+    batch::run_batched,
     graph::{Backward, Gradients},
     no_grad,
     recording::Recording,
@@ -103,34 +104,18 @@ pub(crate) fn apply<Out: Outputs>(mut op: impl Op<Out>, inputs: &mut [Arg<'_>]) 
     if let Some(recording) = &mut recording {
         op.save(&mut Saver { inputs, recording });
     }
-    let is_batched = inputs.iter().any(Arg::is_batched);
-    let arrays = if is_batched { execute_batched(&mut op, inputs)? } else { execute(&mut op, inputs)? };
+    let arrays = if inputs.iter().any(Arg::is_batched) {
+        run_batched(&mut op, inputs)?
+    } else if let Some(arrays) = op.fast_path(inputs)? {
+        arrays
+    } else {
+        no_grad(|| op.forward(inputs))?
+    };
     let mut outputs = arrays.into_tensors();
     if let Some(recording) = recording {
         recording.finish(op.grad_fn_name(), Out::results_and_aux(&mut outputs), Recorded(op, PhantomData));
     }
     Ok(outputs)
-}
-
-/// Runs the op's fast path or else its default, on inputs that are not batched.
-#[inline]
-pub(crate) fn execute<Out: Outputs>(op: &mut impl Op<Out>, inputs: &mut [Arg<'_>]) -> Result<Out> {
-    match op.fast_path(inputs)? {
-        Some(arrays) => Ok(arrays),
-        None => no_grad(|| op.forward(inputs)),
-    }
-}
-
-#[cold]
-fn execute_batched<O: Op<Out>, Out: Outputs>(op: &mut O, inputs: &mut [Arg<'_>]) -> Result<Out> {
-    let batch = Batch::of(inputs)?;
-    if O::IS_COMPOSED {
-        return op.forward(inputs);
-    }
-    match op.batched(&batch, inputs)? {
-        Some(arrays) => Ok(arrays),
-        None => batch.each_example(op, inputs),
-    }
 }
 
 /// An op as its node holds it.

@@ -184,11 +184,11 @@ impl Op for Gather {
     }
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
-        let shared = sink.shared_levels(0);
-        let (index, g) = (saved[0].merge_examples(&shared, self.axis)?, g.merge_examples(&shared, self.axis)?);
+        let merged = sink.merge_examples(0, [(&saved[0], self.axis), (&g, self.axis)])?;
+        let [index, g] = merged.as_ref().map_or([&saved[0], &g], <[_; 2]>::each_ref);
         // Adding to the gradient so far spares a tied embedding a second table.
         let total = sink.grad_buffer(0)?;
-        *total = Scatter::new(ScatterMode::Add, self.axis).through(self.view.clone()).onto(total, &index, &g)?;
+        *total = Scatter::new(ScatterMode::Add, self.axis).through(self.view.clone()).onto(total, index, g)?;
         Ok(())
     }
 }

@@ -212,12 +212,12 @@ impl Op for Matmul {
         let zeros = if self.zeros == Zeros::Multiplied { self.zeros } else { Zeros::Skipped };
         // A transposed operand gets a transposed gradient, which is contiguous once that view is undone.
         let product = |input: usize, sink: &Sink<'_>, left: &DynTensor, right: &DynTensor| {
-            let (sizes, shared) = (sink.input_sizes(input), sink.shared_levels(input));
-            let (left, right) =
-                (left.merge_examples(&shared, left.ndim() - 1)?, right.merge_examples(&shared, right.ndim() - 2)?);
+            let merged = sink.merge_examples(input, [(left, left.ndim() - 1), (right, right.ndim() - 2)])?;
+            let ([left, right], sizes) =
+                (merged.as_ref().map_or([left, right], <[_; 2]>::each_ref), sink.input_sizes(input));
             match self.is_transposed[input] {
-                true => transposed(&transposed(&right)?.summed_product(&transposed(&left)?, &sizes, zeros)?),
-                false => left.summed_product(&right, &sizes, zeros),
+                true => transposed(&transposed(right)?.summed_product(&transposed(left)?, &sizes, zeros)?),
+                false => left.summed_product(right, &sizes, zeros),
             }
         };
         if sink.wants(0) {

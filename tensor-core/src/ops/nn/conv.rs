@@ -140,8 +140,8 @@ fn accumulate_weight_gradient(conv: Conv, [x, g]: [&DynTensor; 2], sink: &mut Si
     if !sink.wants(1) {
         return Ok(());
     }
-    let shared = sink.shared_levels(1);
-    sink.accumulate(1, WeightGradient(conv).apply([&x.merge_examples(&shared, 0)?, &g.merge_examples(&shared, 0)?])?)
+    let merged = sink.merge_examples(1, [(x, 0), (g, 0)])?;
+    sink.accumulate(1, WeightGradient(conv).apply(merged.as_ref().map_or([x, g], <[_; 2]>::each_ref))?)
 }
 
 /// The gradient of the weight, from `x` and the gradient of the output.

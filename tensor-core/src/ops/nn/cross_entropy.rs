@@ -156,9 +156,9 @@ impl Op<WithAux> for CrossEntropy {
             return batch.merged(self, inputs, &[Some(0), Some(0)], 0);
         }
         let (logits, target) = (logits.unsqueeze(0)?, target.unsqueeze(0)?);
-        let (losses, statistics) =
-            apply(*self, &mut [Arg::Borrowed(&logits), Arg::Borrowed(&target), Arg::optional(weight, 1)])?;
-        Ok(Some((losses.squeeze(0)?.array, statistics.map(|statistics| statistics.array))))
+        let inputs = &mut [Arg::Borrowed(&logits), Arg::Borrowed(&target), Arg::optional(weight, 1)];
+        let Some((losses, statistics)) = batch.merged(self, inputs, &[Some(0), Some(0)], 0)? else { return Ok(None) };
+        Ok(Some((losses.reshape(Sizes::new())?, statistics)))
     }
 
     fn is_differentiable(&self, input: usize) -> bool {

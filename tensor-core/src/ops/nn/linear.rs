@@ -172,9 +172,9 @@ impl Op<WithAux> for Linear {
                 sink.accumulate(1, DynTensor::untracked(weight))?;
                 return sink.accumulate(2, DynTensor::untracked(bias));
             }
-            let shared = sink.shared_levels(1);
-            let (g, x) = (g.merge_examples(&shared, 0)?, &x.merge_examples(&shared, 0)?);
-            sink.accumulate(1, if is_transposed { x.t()?.matmul(&g)?.t()? } else { g.t()?.matmul(x)? })?;
+            let merged = sink.merge_examples(1, [(&g, 0), (x, 0)])?;
+            let [g, x] = merged.as_ref().map_or([&g, x], <[_; 2]>::each_ref);
+            sink.accumulate(1, if is_transposed { x.t()?.matmul(g)?.t()? } else { g.t()?.matmul(x)? })?;
         }
         sink.accumulate(2, g)
     }

@@ -8,7 +8,7 @@ pub use options::AttentionOptions;
 
 use super::{check_probability, in_op_with};
 use crate::{
-    autograd::{Arg, Batch, Op, Saver, Sink, WithAux, apply, execute, expect_tensors, is_grad_enabled},
+    autograd::{Arg, Batch, Batchable, Op, Saver, Sink, WithAux, apply, expect_tensors, is_grad_enabled},
     device::{Attention, Dropout, Offer, fast_path},
     dtype::{Class, DType},
     dyn_tensor::DynTensor,
@@ -226,7 +226,7 @@ impl Op<WithAux> for Attend {
         }
         let op = &mut Self { scores: batch.in_front_of(&self.scores, inputs), drawn: None, ..*self };
         // Only the gradient's kernel reads the log-sum-exp, which has no axis for the examples.
-        let outputs = batch.call_with_leading(inputs, true, &mut |inputs| Ok(vec![execute(op, inputs)?.0]))?;
+        let outputs = batch.call_with_leading(inputs, true, &mut |inputs| Ok(vec![op.run_plain(inputs)?.0]))?;
         Ok(outputs.map(|mut outputs| (outputs.remove(0), None)))
     }
 
