@@ -4,6 +4,7 @@
 //! that by [`activations`] of 8 bits. Weights that are plain [`floats`] are multiplied in `f32`.
 
 mod activations;
+mod fields;
 mod floats;
 mod formats;
 mod product;

@@ -43,7 +43,7 @@ impl<F: BlockFormat<N>, const N: usize> WordsKernel for TileProduct<F, N> {
                 if spacing > 0 && spacing.is_multiple_of(2) && (spacing * self.row_bytes()).is_multiple_of(1024) {
                     spacing -= 1;
                 }
-                self.by_streams::<V>(start, spacing);
+                self.by_streams::<V::ForOneRow>(start, spacing);
                 start += spacing * V::LANES;
             }
             self.by_neighbours::<V>(start..end);

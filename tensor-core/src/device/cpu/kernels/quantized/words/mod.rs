@@ -52,10 +52,19 @@ impl Rows {
 pub(super) trait Words: Copy {
     const LANES: usize;
     type Floats: Floats;
+    /// The vectors to use where each group of codes meets only one row of the input. They have as many lanes.
+    type ForOneRow: Words;
 
     unsafe fn splat(word: u32) -> Self;
     /// Reads 16 bytes of each row. The result has the first word of every row, then the second, and so on.
     unsafe fn load_transposed(rows: Rows) -> [Self; 4];
+    /// Reads 16 bytes of each row, in the order that [`dot`](Self::dot) takes them. That may be another than
+    /// `load_transposed` gives, so every byte must then be treated alike.
+    #[inline(always)]
+    unsafe fn load_codes(rows: Rows) -> [Self; 4] {
+        // SAFETY: the trait's contract.
+        unsafe { Self::load_transposed(rows) }
+    }
     /// Reads one `f16` of each row.
     unsafe fn load_f16(rows: Rows) -> Self::Floats;
 
@@ -68,8 +77,8 @@ pub(super) trait Words: Copy {
     unsafe fn shr_signed(self, bits: u32) -> Self;
     /// Converts each word as a signed number.
     unsafe fn to_floats(self) -> Self::Floats;
-    /// Puts bits `4 * nibble..4 * nibble + 4` of each word into bit 4 of its four bytes, and clears all others.
-    unsafe fn spread_nibble(self, nibble: u32) -> Self;
+    /// Given a word with a bit for each of 32 codes, returns those bits as bit 4 of each byte of this `vector` of codes.
+    unsafe fn spread_bits(self, vector: u32) -> Self;
 
     /// For each lane, `offset` plus the products of its unsigned `codes` of so many `bits` with the signed bytes of `x`.
     ///

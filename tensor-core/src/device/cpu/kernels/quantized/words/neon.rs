@@ -38,6 +38,7 @@ fn sdot<const WORD: usize>(mut sum: int32x4_t, codes: int8x16_t, x: int8x16_t) -
 impl<const DOTPROD: bool> Words for Neon<DOTPROD> {
     const LANES: usize = 4;
     type Floats = float32x4_t;
+    type ForOneRow = Self;
 
     methods! {
         fn splat(word: u32) -> Self = Self(vdupq_n_u32(word));
@@ -56,8 +57,8 @@ impl<const DOTPROD: bool> Words for Neon<DOTPROD> {
         fn shr_signed(self, bits: u32) -> Self =
             Self(vreinterpretq_u32_s32(vshlq_s32(vreinterpretq_s32_u32(self.0), vdupq_n_s32(-bits.cast_signed()))));
         fn to_floats(self) -> float32x4_t = vcvtq_f32_s32(vreinterpretq_s32_u32(self.0));
-        fn spread_nibble(self, nibble: u32) -> Self =
-            Self(vmulq_n_u32(self.shr(4 * nibble).and(0xF).0, SPREADER)).and(FIFTH_BITS);
+        fn spread_bits(self, vector: u32) -> Self =
+            Self(vmulq_n_u32(self.shr(4 * vector).and(0xF).0, SPREADER)).and(FIFTH_BITS);
     }
 
     #[inline(always)]

@@ -10,6 +10,7 @@ pub(crate) struct Portable<const LANES: usize, T = u32>(pub(crate) [T; LANES]);
 impl<const LANES: usize> Words for Portable<LANES> {
     const LANES: usize = LANES;
     type Floats = Portable<LANES, f32>;
+    type ForOneRow = Self;
 
     unsafe fn splat(word: u32) -> Self {
         Self([word; LANES])
@@ -54,8 +55,8 @@ impl<const LANES: usize> Words for Portable<LANES> {
         Portable(self.0.map(|word| word.cast_signed() as f32))
     }
 
-    unsafe fn spread_nibble(self, nibble: u32) -> Self {
-        Self(self.0.map(|word| ((word >> (4 * nibble) & 0xF) * SPREADER) & FIFTH_BITS))
+    unsafe fn spread_bits(self, vector: u32) -> Self {
+        Self(self.0.map(|word| ((word >> (4 * vector) & 0xF) * SPREADER) & FIFTH_BITS))
     }
 
     unsafe fn dot<const N: usize>(_: u32, codes: &[Self; N], x: &[[i8; 4]; N], offset: i32) -> Self {

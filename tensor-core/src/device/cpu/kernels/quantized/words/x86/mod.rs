@@ -2,8 +2,11 @@
 
 #![cfg_attr(unoptimized, allow(dead_code, reason = "an unoptimised build stops at AVX2"))]
 
+mod untransposed;
+
 use super::{FIFTH_BITS, LOW_NIBBLES, Rows, SIGN_BITS, SPREADER, Words, WordsKernel, methods};
 use std::{arch::x86_64::*, mem::transmute};
+use untransposed::Untransposed;
 
 #[target_feature(enable = "avx2,fma,f16c")]
 pub(super) unsafe fn run_avx2(kernel: &impl WordsKernel) {
@@ -35,6 +38,12 @@ macro_rules! transpose {
     }};
 }
 
+/// How many pairs of products by codes of so many `bits` can be added without overflowing 16 bits.
+#[inline(always)]
+fn pairs_in_16_bits(bits: u32) -> usize {
+    i16::MAX as usize / (2 * 127 * ((1 << bits) - 1))
+}
+
 /// The instructions that multiply bytes without VNNI.
 ///
 /// # Safety
@@ -49,7 +58,7 @@ trait PairProducts: Words {
     /// [`Words::dot`] for codes of fewer than 8 bits. It adds in 16 bits for as long as that cannot overflow.
     #[inline(always)]
     unsafe fn dot_by_pairs<const N: usize>(bits: u32, codes: &[Self; N], x: &[[i8; 4]; N], mut sum: Self) -> Self {
-        let run = i16::MAX as usize / (2 * 127 * ((1 << bits) - 1));
+        let run = pairs_in_16_bits(bits);
         // SAFETY: the trait's contract.
         unsafe {
             let mut pairs = Self::splat(0);
@@ -105,6 +114,7 @@ impl PairProducts for __m256i {
 impl Words for __m256i {
     const LANES: usize = 8;
     type Floats = __m256;
+    type ForOneRow = Untransposed;
 
     methods! {
         fn splat(word: u32) -> Self = _mm256_set1_epi32(word.cast_signed());
@@ -120,12 +130,12 @@ impl Words for __m256i {
         fn shr(self, bits: u32) -> Self = _mm256_srlv_epi32(self, Self::splat(bits));
         fn shr_signed(self, bits: u32) -> Self = _mm256_srav_epi32(self, Self::splat(bits));
         fn to_floats(self) -> __m256 = _mm256_cvtepi32_ps(self);
-        fn spread_nibble(self, nibble: u32) -> Self = {
+        fn spread_bits(self, vector: u32) -> Self = {
             let first_bytes = _mm256_broadcastsi128_si256(_mm_setr_epi32(0, 0x0404_0404, 0x0808_0808, 0x0C0C_0C0C));
-            let repeated = _mm256_shuffle_epi8(self, first_bytes.or(Self::splat(nibble / 2 * 0x0101_0101)));
+            let repeated = _mm256_shuffle_epi8(self, first_bytes.or(Self::splat(vector / 2 * 0x0101_0101)));
             // `sign` keeps a 16 where the bit is set. Bit 7 counts as negative, so that byte starts as -16.
-            let sixteens = if nibble.is_multiple_of(2) { FIFTH_BITS } else { 0xF010_1010 };
-            _mm256_sign_epi8(Self::splat(sixteens), repeated.and(0x0804_0201 << (nibble % 2 * 4)))
+            let sixteens = if vector.is_multiple_of(2) { FIFTH_BITS } else { 0xF010_1010 };
+            _mm256_sign_epi8(Self::splat(sixteens), repeated.and(0x0804_0201 << (vector % 2 * 4)))
         };
     }
 
@@ -171,6 +181,7 @@ impl<const VNNI: bool> PairProducts for Avx512<VNNI> {
 impl<const VNNI: bool> Words for Avx512<VNNI> {
     const LANES: usize = 16;
     type Floats = __m512;
+    type ForOneRow = Self;
 
     methods! {
         fn splat(word: u32) -> Self = Self(_mm512_set1_epi32(word.cast_signed()));
@@ -186,8 +197,8 @@ impl<const VNNI: bool> Words for Avx512<VNNI> {
         fn shr(self, bits: u32) -> Self = Self(_mm512_srlv_epi32(self.0, Self::splat(bits).0));
         fn shr_signed(self, bits: u32) -> Self = Self(_mm512_srav_epi32(self.0, Self::splat(bits).0));
         fn to_floats(self) -> __m512 = _mm512_cvtepi32_ps(self.0);
-        fn spread_nibble(self, nibble: u32) -> Self =
-            Self(_mm512_mullo_epi32(self.shr(4 * nibble).and(0xF).0, Self::splat(SPREADER).0)).and(FIFTH_BITS);
+        fn spread_bits(self, vector: u32) -> Self =
+            Self(_mm512_mullo_epi32(self.shr(4 * vector).and(0xF).0, Self::splat(SPREADER).0)).and(FIFTH_BITS);
     }
 
     #[inline(always)]
