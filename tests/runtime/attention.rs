@@ -58,7 +58,7 @@ const fn case(
     Case { heads, lengths, widths, causal, mask, dropout }
 }
 
-const CASES: [Case; 11] = [
+const CASES: [Case; 12] = [
     case([1, 1, 1], [270, 270], [5, 3], Causal::FromStart, Mask::None, 0.0),
     case([2, 6, 2], [23, 101], [17, 33], Causal::FromEnd, Mask::Padding, 0.0),
     case([1, 2, 2], [70, 50], [64, 8], Causal::FromEnd, Mask::Bias, 0.3),
@@ -68,6 +68,7 @@ const CASES: [Case; 11] = [
     // Few queries against a cache.
     case([2, 2, 2], [1, 1100], [20, 77], Causal::FromEnd, Mask::Padding, 0.0),
     case([1, 4, 2], [4, 514], [32, 5], Causal::FromEnd, Mask::Bias, 0.2),
+    case([1, 9, 3], [2, 101], [16, 24], Causal::FromEnd, Mask::None, 0.0),
     case([1, 2, 1], [3, 2], [3, 3], Causal::FromEnd, Mask::None, 0.0),
     // The default takes several blocks of queries, and of heads.
     case([1, 1, 1], [110, 5001], [1, 1], Causal::FromEnd, Mask::None, 0.1),

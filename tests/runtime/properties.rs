@@ -77,6 +77,16 @@ fn an_elementwise_op_gives_the_same_result_in_fuse() {
 }
 
 #[test]
+fn an_op_in_place_equals_the_plain_one_at_each_length_that_is_staged_differently() {
+    for length in [192_usize, 193, 4096, 4097] {
+        let (x, y) = (tenshape::randn![length], tenshape::randn![length]);
+        let mut changed = &x * 1.0;
+        changed -= &y;
+        assert_eq!(changed, &x - &y);
+    }
+}
+
+#[test]
 fn a_write_to_an_expanded_tensor_treats_its_elements_apart() -> Result<()> {
     let mut x = vector(&[1_i64]).expand(&[3])?;
     x.add_(vector(&[1_i64, 2, 3]))?;

@@ -54,12 +54,12 @@ impl Layout {
 
     /// `sizes` are as for [`contiguous`](Self::contiguous). The caller sees to it that the layout stays in its buffer.
     pub(crate) fn strided(sizes: Sizes, strides: Strides, offset: isize) -> Self {
-        let packed = Self::contiguous(sizes);
-        if packed.numel == 0 {
-            return packed;
+        let (mut numel, mut contiguous) = (1_usize, true);
+        for (&size, &stride) in sizes.iter().zip(&strides).rev() {
+            contiguous &= size == 1 || stride == numel.cast_signed();
+            numel = numel.checked_mul(size).expect("checked sizes");
         }
-        let contiguous = (0..sizes.len()).all(|axis| sizes[axis] == 1 || strides[axis] == packed.strides[axis]);
-        Self { sizes, strides, offset, numel: packed.numel, contiguous }
+        if numel == 0 { Self::contiguous(sizes) } else { Self { sizes, strides, offset, numel, contiguous } }
     }
 
     #[inline]

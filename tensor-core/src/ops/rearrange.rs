@@ -1,15 +1,21 @@
 //! einops' `rearrange`: split dims, reorder them, and merge them again.
 
-use super::pattern::{
-    rearrange::{Item, Rearrangement},
-    token::Axis,
-};
+use super::pattern::rearrange::{Item, Rearrangement};
 use crate::{
     dyn_tensor::{DynTensor, in_view_op},
     error::{Result, ensure, error},
     layout::{MAX_RANK, checked_sizes},
 };
+use smallvec::SmallVec;
 use tenshape_macros::on_demand;
+
+/// One side of a pattern: the [names](Item::names) of each item.
+type Side<'a> = &'a [&'a [&'a str]];
+/// A list with an entry for each axis of a pattern, which seldom has more than a tensor can.
+type PerAxis<T> = SmallVec<[T; MAX_RANK]>;
+
+const ELLIPSIS: &str = "...";
+const ELLIPSIS_IN_GROUP: &str = "(...)";
 
 #[on_demand]
 impl DynTensor {
@@ -29,44 +35,53 @@ impl DynTensor {
             let names: Vec<&str> = sizes.iter().map(|&(name, _)| name).collect();
             let parsed =
                 Rearrangement::parse(pattern, &names).map_err(|mistake| error!(Value, "in {pattern:?}, {mistake}"))?;
-            let factors = self.factors(&parsed.from, sizes)?;
-
-            let mut order = Vec::new();
-            let mut merged = Vec::new();
-            for item in &parsed.to {
-                let start = order.len();
-                for axis in item.axes() {
-                    order.extend((0..factors.len()).filter(|&factor| factors[factor].0 == axis));
-                }
-                let sizes = order[start..].iter().map(|&factor| factors[factor].1);
-                match item {
-                    Item::Ellipsis => merged.extend(sizes),
-                    Item::Group(_) => merged.push(sizes.fold(1, usize::saturating_mul)),
-                }
-            }
-            let merged = checked_sizes(&merged)?;
-            let sizes: Vec<usize> = factors.iter().map(|&(_, size)| size).collect();
-            if self.numel() == 0 { self.reshape_to(merged) } else { self.reorder(&sizes, &order)?.reshape_to(merged) }
+            let [from, to] = [&parsed.from, &parsed.to].map(|side| Vec::from_iter(side.iter().map(Item::names)));
+            let [from, to] = [&from, &to].map(|side| Vec::from_iter(side.iter().map(Vec::as_slice)));
+            self.rearrange_sides(&from, &to, sizes)
         })
     }
 
-    /// Each axis of the pattern's left side with its size. `...` appears once for each of its dims.
-    fn factors<'a>(&self, items: &'a [Item], given: &[(&str, usize)]) -> Result<Vec<(&'a Axis, usize)>> {
-        let named = items.iter().filter(|item| **item != Item::Ellipsis).count();
+    /// [`rearrange`](Self::rearrange), by a pattern that the macro has parsed.
+    #[track_caller]
+    pub(crate) fn rearrange_parsed(&self, from: Side<'_>, to: Side<'_>, sizes: &[(&str, usize)]) -> Result<Self> {
+        in_view_op("rearrange", self, || self.rearrange_sides(from, to, sizes))
+    }
+
+    fn rearrange_sides(&self, from: Side<'_>, to: Side<'_>, given: &[(&str, usize)]) -> Result<Self> {
+        let (names, sizes) = self.factors(from, given)?;
+        let (mut order, mut merged) = (PerAxis::new(), PerAxis::new());
+        for &item in to {
+            let start = order.len();
+            for &axis in item {
+                let axis = if axis == ELLIPSIS_IN_GROUP { ELLIPSIS } else { axis };
+                (0..names.len()).filter(|&factor| names[factor] == axis).for_each(|factor| order.push(factor));
+            }
+            let sizes = order[start..].iter().map(|&factor| sizes[factor]);
+            if item == [ELLIPSIS] { merged.extend(sizes) } else { merged.push(sizes.fold(1, usize::saturating_mul)) }
+        }
+        let merged = checked_sizes(&merged)?;
+        let moves_nothing = self.numel() == 0 || order.iter().filter(|&&factor| sizes[factor] != 1).is_sorted();
+        if moves_nothing { self.reshape_to(merged) } else { self.reorder(&sizes, &order)?.reshape_to(merged) }
+    }
+
+    /// The name and the size of each axis of the pattern's left side. `...` appears once for each of its dims.
+    fn factors<'a>(&self, items: Side<'a>, given: &[(&str, usize)]) -> Result<(PerAxis<&'a str>, PerAxis<usize>)> {
+        let named = items.iter().filter(|&&item| item != [ELLIPSIS]).count();
         let fits = if named < items.len() { named <= self.ndim() } else { named == self.ndim() };
         ensure!(fits, Shape, "the pattern names {named} dims, but the tensor has {}", self.ndim());
-        let given = |axis: &Axis| given.iter().find(|(name, _)| *name == axis.to_string()).map(|&(_, size)| size);
+        let given = |axis: &&str| given.iter().find(|(name, _)| name == axis).map(|&(_, size)| size);
 
-        let mut factors = Vec::new();
+        let (mut names, mut sizes) = (PerAxis::new(), PerAxis::new());
         let mut dims = self.size().iter().copied().enumerate();
-        for item in items {
-            let Item::Group(axes) = item else {
-                factors.extend(dims.by_ref().take(self.ndim() - named).map(|(_, size)| (&Axis::Ellipsis, size)));
+        for &axes in items {
+            if axes == [ELLIPSIS] {
+                sizes.extend(dims.by_ref().take(self.ndim() - named).map(|(_, size)| size));
+                names.resize(sizes.len(), ELLIPSIS);
                 continue;
-            };
+            }
             let (dim, size) = dims.next().expect("the ranks agree");
             let known = axes.iter().filter_map(given).fold(1, usize::saturating_mul);
-            let group = || axes.iter().map(Axis::to_string).collect::<Vec<_>>().join(" ");
+            let group = || axes.join(" ");
             if axes.iter().all(|axis| given(axis).is_some()) {
                 ensure!(known == size, Shape, "({}) is {known}, but dim {dim} has size {size}", group());
             } else {
@@ -77,15 +92,18 @@ impl DynTensor {
                     group()
                 );
             }
-            factors.extend(axes.iter().map(|axis| (axis, given(axis).unwrap_or_else(|| size / known))));
+            for axis in axes {
+                names.push(*axis);
+                sizes.push(given(axis).unwrap_or_else(|| size / known));
+            }
         }
-        Ok(factors)
+        Ok((names, sizes))
     }
 
     /// Reads the elements as having `sizes`, of any rank, and permutes those by `order`. The result's sizes are
     /// left to the caller.
     fn reorder(&self, sizes: &[usize], order: &[usize]) -> Result<Self> {
-        let mut layout: Vec<usize> = (0..sizes.len()).filter(|&factor| sizes[factor] != 1).collect();
+        let mut layout: PerAxis<usize> = (0..sizes.len()).filter(|&factor| sizes[factor] != 1).collect();
         let order = order.iter().filter(|&&factor| sizes[factor] != 1);
         if layout.len() <= MAX_RANK {
             let split = self.reshape_to(layout.iter().map(|&factor| sizes[factor]).collect())?;

@@ -1,6 +1,6 @@
 //! The kinds of size: fixed, named, a product that includes a name, and plain `usize`.
 
-use std::{any::TypeId, fmt, hash::Hash, marker::PhantomData};
+use std::{any::TypeId, fmt, hash::Hash, marker::PhantomData, ptr};
 
 use super::{
     arithmetic::{Concrete, FLOOR, ResultOf, arithmetic},
@@ -126,7 +126,7 @@ pub trait FixedDim: Dim + FixedSize {}
 impl<D: Dim + FixedSize> FixedDim for D {}
 
 /// What a size's type says about its value, in a form that run-time checks can read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Eq)]
 pub enum Kind {
     Fixed(usize),
     Any,
@@ -143,6 +143,22 @@ impl Kind {
 
     pub const fn is_named(self) -> bool {
         matches!(self, Self::Name(..) | Self::Times(..))
+    }
+}
+
+/// Every op compares its operands' names, so this leaves out their text, which their types settle.
+impl PartialEq for Kind {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Name(ours, _), Self::Name(theirs, _)) => ours == theirs,
+            (Self::Fixed(ours), Self::Fixed(theirs)) => ours == theirs,
+            (Self::Times(left, right), Self::Times(other_left, other_right)) => {
+                (ptr::eq(*left, *other_left) && ptr::eq(*right, *other_right))
+                    || (left == other_left && right == other_right)
+            }
+            _ => matches!((self, other), (Self::Any, Self::Any) | (Self::Inferred, Self::Inferred)),
+        }
     }
 }
 

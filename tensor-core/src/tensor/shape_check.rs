@@ -38,9 +38,10 @@ impl<'a> TypedSizes<'a> {
         self.kinds.iter().copied().zip(self.sizes.iter().copied())
     }
 
-    fn named(self) -> impl Iterator<Item = (Kind, usize)> + use<'a> {
-        let counts = move |&(axis, (kind, _)): &(usize, (Kind, usize))| kind.is_named() && Some(axis) != self.exempt;
-        self.axes().enumerate().filter(counts).map(|(_, named)| named)
+    /// The size of the first axis of this kind that is not exempt.
+    fn value_of(&self, wanted: &Kind) -> Option<usize> {
+        let mut axes = self.kinds.iter().zip(self.sizes).enumerate();
+        axes.find(|&(axis, (kind, _))| kind == wanted && Some(axis) != self.exempt).map(|(_, (_, &size))| size)
     }
 
     pub fn has_its_fixed_sizes(self) -> bool {
@@ -76,28 +77,44 @@ pub fn in_op(op: &'static str, shapes: &[TypedSizes<'_>], outcome: Result<()>) -
 
 /// Checks that each name has one value across all the shapes, and that each product is consistent with its factors.
 pub fn check_names(op: &'static str, shapes: &[TypedSizes<'_>]) -> Result<()> {
-    let named = || shapes.iter().flat_map(|shape| shape.named());
-    let first_value = |wanted: Kind| named().find(|&(kind, _)| kind == wanted).map(|(_, size)| size);
-    let outcome = named().try_for_each(|(kind, size)| {
-        let first = first_value(kind).unwrap_or(size);
+    let check = |kind: &Kind, size: usize| {
+        let first = first_value(shapes, kind).unwrap_or(size);
         ensure!(first == size, Shape, "the size `{kind}` is both {first} and {size}");
         if let Kind::Times(..) = kind {
-            let (known, complete) = known_factor(kind, &first_value);
+            let (known, complete) = known_factor(shapes, kind);
             ensure!(!complete || size == known, Shape, "the size `{kind}` is both {known} and {size}");
             ensure!(size.is_multiple_of(known), Shape, "the size `{kind}` is {size}, not a multiple of {known}");
         }
         Ok(())
-    });
-    in_op(op, shapes, outcome)
+    };
+    for shape in shapes {
+        for (axis, (kind, &size)) in shape.kinds.iter().zip(shape.sizes).enumerate() {
+            if kind.is_named()
+                && Some(axis) != shape.exempt
+                && let outcome @ Err(_) = check(kind, size)
+            {
+                return in_op(op, shapes, outcome);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn first_value(shapes: &[TypedSizes<'_>], name: &Kind) -> Option<usize> {
+    shapes.iter().find_map(|shape| shape.value_of(name))
 }
 
 /// The product of the factors whose values are known, and whether that is all of them.
-fn known_factor(kind: Kind, value_of: &dyn Fn(Kind) -> Option<usize>) -> (usize, bool) {
-    if let Kind::Times(left, right) = kind {
-        let ((left, all_left), (right, all_right)) = (known_factor(*left, value_of), known_factor(*right, value_of));
-        return (left.saturating_mul(right), all_left && all_right);
-    }
-    kind.fixed().or_else(|| value_of(kind)).map_or((1, false), |size| (size, true))
+fn known_factor(shapes: &[TypedSizes<'_>], kind: &Kind) -> (usize, bool) {
+    let value = match kind {
+        Kind::Times(left, right) => {
+            let ((left, all_left), (right, all_right)) = (known_factor(shapes, left), known_factor(shapes, right));
+            return (left.saturating_mul(right), all_left && all_right);
+        }
+        Kind::Name(..) => first_value(shapes, kind),
+        _ => kind.fixed(),
+    };
+    value.map_or((1, false), |size| (size, true))
 }
 
 /// Rejects broadcasting a named size of 1 to `other`, which the runtime alone would allow.

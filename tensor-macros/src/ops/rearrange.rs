@@ -92,7 +92,12 @@ pub fn rearrange(root: &Root, input: TokenStream) -> Result<TokenStream> {
     }
     let shape = expansion.concat(site, parts);
     let (tensor, result) = (&x.tensor, expansion.result(shape));
-    Ok(expansion.finish(quote!(#root::rearrange(#tensor, #text, &[#(#values),*], #result))))
+    // Parsing the pattern again at run time would cost several times as much as the view.
+    let [from, to] = [from, to].map(|side| {
+        let items = side.iter().map(Item::names).map(|names| quote!(&[#(#names),*]));
+        quote!(&[#(#items),*])
+    });
+    Ok(expansion.finish(quote!(#root::rearrange(#tensor, #from, #to, &[#(#values),*], #result))))
 }
 
 /// A size expression for the product of `factors`. With fewer than two factors, it is a plain size.

@@ -18,6 +18,12 @@ impl Item {
             Self::Group(axes) => axes,
         }
     }
+
+    /// The names of its axes, as the runtime takes them. A bare `...` is that, and one in a group is `(...)`.
+    pub(crate) fn names(&self) -> Vec<&str> {
+        let Self::Group(axes) = self else { return vec!["..."] };
+        axes.iter().map(|axis| if let Axis::Named(name) = axis { name } else { "(...)" }).collect()
+    }
 }
 
 /// A parsed pattern. Both sides have the same axes, each once. No group in `from` contains `...`, or more than one axis

@@ -125,6 +125,7 @@ struct Mlp {
 
 impl Mlp {
     fn forward(&self, x: &Hidden) -> Hidden {
-        self.down_proj.forward(&(self.gate_proj.forward(x).silu() * self.up_proj.forward(x)))
+        let gate = self.gate_proj.forward(x).silu();
+        self.down_proj.forward(&(gate * self.up_proj.forward(x)))
     }
 }

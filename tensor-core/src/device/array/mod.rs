@@ -306,6 +306,20 @@ impl Array {
         is_unshared
     }
 
+    /// Gives a kernel's new, contiguous result other `sizes` of as many elements, without the cost of a view.
+    #[cfg(feature = "quantized")]
+    #[inline]
+    pub(crate) fn into_reshaped(mut self, sizes: Sizes) -> Result<Self> {
+        let layout = Layout::contiguous(sizes);
+        let is_whole = self.layout().is_contiguous() && self.layout().offset() == 0 && self.numel() == layout.numel();
+        if !(is_whole && self.is_unshared()) {
+            return self.reshape(sizes);
+        }
+        // SAFETY: nothing else refers to the header, and the new layout has the same elements.
+        unsafe { self.0.as_mut().layout = layout };
+        Ok(self)
+    }
+
     /// Drops an array whose size is unlikely to be asked for again, without leaving its buffer in the allocator's cache.
     #[inline]
     pub(crate) fn release(mut self) {

@@ -101,7 +101,7 @@ impl Op for QuantizedLinear {
         let bias = inputs[2].tensor().map(|bias| bias.array.contiguous()).transpose()?;
         let weight = stored.array.contiguous()?;
         let out = fast_path!(x.device(), quantized_linear(self.0.format, &rows, &weight, bias.as_ref()))?;
-        out.map(|out| out.reshape(sizes)).transpose()
+        out.map(|out| out.into_reshaped(sizes)).transpose()
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {

@@ -1,5 +1,6 @@
 //! The functions behind the macros that reshape one tensor. Each gets its result's shape from the macro's rules.
 
+use smallvec::SmallVec;
 use std::marker::PhantomData;
 
 use super::sizes::requested;
@@ -143,13 +144,14 @@ pub fn given<D: Dim>(axis: &'static str, size: D) -> Given {
 #[track_caller]
 pub fn rearrange<S: Shape, T: Element, Out: Shape>(
     x: &Tensor<S, T>,
-    pattern: &str,
+    from: &[&[&str]],
+    to: &[&[&str]],
     given: &[Given],
     _: PhantomData<Out>,
 ) -> Tensor<Out, T> {
     const { assert_counts("rearrange", S::KINDS, Out::KINDS) };
     let shapes = given.iter().map(|Given(_, kind, size)| TypedSizes::new(kind, size));
-    check_names("rearrange", &Vec::from_iter([x.typed_sizes()].into_iter().chain(shapes))).or_panic();
-    let sizes = Vec::from_iter(given.iter().map(|&Given(axis, _, [size])| (axis, size)));
-    Tensor::verified("rearrange", x.untyped.rearrange(pattern, &sizes))
+    check_names("rearrange", &SmallVec::<[_; 4]>::from_iter([x.typed_sizes()].into_iter().chain(shapes))).or_panic();
+    let sizes = SmallVec::<[_; 4]>::from_iter(given.iter().map(|&Given(axis, _, [size])| (axis, size)));
+    Tensor::verified("rearrange", x.untyped.rearrange_parsed(from, to, &sizes))
 }

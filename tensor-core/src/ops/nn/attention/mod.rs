@@ -71,8 +71,7 @@ impl DynTensor {
                 Some(own) if own == heads => x.unflatten(-3, &[key_heads as isize, (heads / key_heads) as isize]),
                 Some(_) => x.unsqueeze(-3),
             };
-            let one_head = |x: &Self| x.detach().narrow(-3, 0, 1);
-            let mut scores = Operands { key: &one_head(key)?, value: &one_head(value)?, ..operands }.check()?;
+            let mut scores = operands.check_sharing(true)?;
             let (query, mask) = (in_groups(self)?, mask.map(in_groups).transpose()?);
             let (key, value) = (key.unsqueeze(-3)?, value.unsqueeze(-3)?);
             let axis = scores.len() - 3;
@@ -114,14 +113,25 @@ impl<'a> Operands<'a> {
 
     /// Returns the sizes of the scores, `[.., queries, keys]`.
     fn check(self) -> Result<Sizes> {
+        self.check_sharing(false)
+    }
+
+    /// If the heads `are_grouped`, those of the keys and values have been checked, and need not broadcast.
+    fn check_sharing(self, are_grouped: bool) -> Result<Sizes> {
         let Self { query, key, value, mask } = self;
         Class::Float.check(query.dtype())?;
         let (mut sizes, mut matrices) = (Sizes::new(), [[0; 2]; 3]);
-        for (x, matrix) in [query, key, value].into_iter().zip(&mut matrices) {
+        for ((x, is_shared), matrix) in
+            [(query, false), (key, are_grouped), (value, are_grouped)].into_iter().zip(&mut matrices)
+        {
             query.check_compatible(x)?;
             ensure!(x.ndim() >= 2, Shape, "the query, the key and the value each need at least 2 dims");
             let (batch, last) = x.size().split_last_chunk().expect("two dims");
-            ensure!(broadcast_into(&mut sizes, batch).is_ok(), Shape, "the leading dims do not broadcast");
+            let mut batch = Sizes::from_iter(batch.iter().copied());
+            if is_shared && let Some(heads) = batch.last_mut() {
+                *heads = 1;
+            }
+            ensure!(broadcast_into(&mut sizes, &batch).is_ok(), Shape, "the leading dims do not broadcast");
             *matrix = *last;
         }
         let [[queries, depth], [keys, key_depth], [values, _]] = matrices;

@@ -12,35 +12,42 @@ use crate::{
     dtype::DType,
 };
 use half::{bf16, f16};
-use std::ops::Range;
+use std::{marker::PhantomData, ops::Range};
 
 /// So many keys stay in L1 while each row reads them.
-const RUN_KEYS: usize = 32;
+pub(super) const RUN_KEYS: usize = 32;
 
 /// One pass over `cache`, which is `[keys, columns]`. If it `MIXES`, it adds `scores @ cache` to `of_rows`, which is
-/// `[rows, columns]`. Otherwise it sets `scores` to `of_rows @ cache^T`.
+/// `[rows, columns]`. Otherwise it sets `scores` to `of_rows @ cache^T`. It ends by prefetching the start of `next`.
 ///
 /// # Safety
 /// All three have these sizes, the rows of `cache` are contiguous, and nothing borrows the elements that it writes.
-pub(super) unsafe fn pass<const MIXES: bool>(cache: Tile, sizes: [usize; 3], of_rows: &Matrix, scores: &Matrix) {
-    let (stride, of_rows, scores) = (cache.strides[0], of_rows.tile(), scores.tile());
+pub(super) unsafe fn pass<const MIXES: bool>(
+    cache: Tile,
+    next: Option<Tile>,
+    sizes: [usize; 3],
+    of_rows: &Matrix,
+    scores: &Matrix,
+) {
+    let (of_rows, scores) = (of_rows.tile(), scores.tile());
     // SAFETY: the caller's promise.
     unsafe {
         match cache.dtype {
-            DType::BF16 => f32::run(&Pass::<bf16, MIXES> { cache: cache.start.cast(), stride, sizes, of_rows, scores }),
-            DType::F16 => f32::run(&Pass::<f16, MIXES> { cache: cache.start.cast(), stride, sizes, of_rows, scores }),
-            _ => f32::run(&Pass::<f32, MIXES> { cache: cache.start.cast(), stride, sizes, of_rows, scores }),
+            DType::BF16 => f32::run(&Pass::<bf16, MIXES> { cache, next, sizes, of_rows, scores, dtype: PhantomData }),
+            DType::F16 => f32::run(&Pass::<f16, MIXES> { cache, next, sizes, of_rows, scores, dtype: PhantomData }),
+            _ => f32::run(&Pass::<f32, MIXES> { cache, next, sizes, of_rows, scores, dtype: PhantomData }),
         }
     }
 }
 
 struct Pass<T, const MIXES: bool> {
-    cache: *const T,
-    stride: isize,
+    cache: Tile,
+    next: Option<Tile>,
     /// `[rows, keys, columns]`
     sizes: [usize; 3],
     of_rows: Tile,
     scores: Tile,
+    dtype: PhantomData<T>,
 }
 
 impl<T: LoadAs<f32>, const MIXES: bool> VectorKernel<f32> for Pass<T, MIXES> {
@@ -49,7 +56,16 @@ impl<T: LoadAs<f32>, const MIXES: bool> VectorKernel<f32> for Pass<T, MIXES> {
         let [rows, keys, columns] = self.sizes;
         for first in (0..keys).step_by(RUN_KEYS) {
             let run = first..keys.min(first + RUN_KEYS);
+            let (upcoming, count) = match keys - run.end {
+                0 => (self.next, keys.min(RUN_KEYS)),
+                left => (Some(self.cache.row(run.end)), left.min(RUN_KEYS)),
+            };
             for row in 0..rows {
+                // Only the first row waits for memory, which would stand idle during the others.
+                if let Some(upcoming) = upcoming.filter(|_| row > 0) {
+                    let [start, end] = [row - 1, row].map(|share| share * count / (rows - 1));
+                    upcoming.row(start).prefetch([end - start, columns]);
+                }
                 let [vector, scores] = [self.of_rows, self.scores].map(|matrix| matrix.row(row).start.cast::<f32>());
                 // SAFETY: the caller's promise, and the matrices' rows are padded with zeros to whole vectors.
                 unsafe {
@@ -81,7 +97,7 @@ impl<T: LoadAs<f32>, const MIXES: bool> Pass<T, MIXES> {
     unsafe fn load<V: Vector<Element = f32>>(&self, key: usize, column: usize, lanes: usize) -> V {
         // SAFETY: the caller's promise.
         unsafe {
-            let from = self.cache.offset(key as isize * self.stride).add(column);
+            let from = self.cache.start.cast::<T>().offset(key as isize * self.cache.strides[0]).add(column);
             if lanes >= V::LANES { T::load(from) } else { T::load_first(from, lanes) }
         }
     }

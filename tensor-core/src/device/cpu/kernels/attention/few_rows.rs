@@ -5,7 +5,7 @@
 
 use super::{
     Problem,
-    cache_pass::pass,
+    cache_pass::{RUN_KEYS, pass},
     matrix::Matrix,
     rows::{Block, DRAWS_SLACK, masked, shift},
     split_finite,
@@ -29,7 +29,10 @@ use std::ops::Range;
 use tenshape_macros::on_demand;
 
 const MAX_ROWS: usize = 8;
-const PART_KEYS: usize = 512;
+const MAX_PART_KEYS: usize = 512;
+/// A short cache of few heads is cut into parts down to this size, until the threads have so many units to share.
+const MIN_PART_KEYS: usize = 32;
+const MIN_UNITS: usize = 12;
 
 #[on_demand(unoptimized)]
 pub(super) fn suits(problem: &Problem<'_>) -> bool {
@@ -43,29 +46,32 @@ pub(super) fn suits(problem: &Problem<'_>) -> bool {
 #[on_demand(unoptimized)]
 pub(super) fn attend(problem: &Problem<'_>) -> Offer<[Array; 2]> {
     let (sizes, rows, keys) = (problem.sizes, problem.rows, problem.block(0, 0).keys_seen());
-    let (parts, part_keys) = (keys.div_ceil(PART_KEYS), keys.min(PART_KEYS));
+    let parts = keys.div_ceil(MAX_PART_KEYS).max(MIN_UNITS.div_ceil(problem.key_heads).min(keys / MIN_PART_KEYS));
+    let part_keys = keys.div_ceil(parts.max(1));
     // For each row of each part: the weighted values, the largest score, and the sum of the exponentials.
     let (record, units) = (sizes.width + 2, problem.key_heads * parts);
     let records = workspace(&[units, rows, record], DType::F32)?;
     let shared = Shared::<f32>::start_of(&records);
 
-    // Reading a key costs about as much as four rows do.
-    split_finite(units, problem.cost(rows + 4, part_keys), &|units| {
+    // Reading a key from main memory, where a model's weights have pushed it, costs about as much as twelve rows do.
+    split_finite(units, problem.cost(rows + 12, part_keys), &|units| {
         let (mut queries, mut sums) = (problem.staging()?, problem.staging()?);
+        let has_factors = usize::from(problem.operands.mask.is_some() || problem.attention.dropout.is_some());
         let (mut scores, mut factors) =
-            (Matrix::zeros(rows, part_keys)?, Matrix::zeros(rows, part_keys + DRAWS_SLACK)?);
+            (Matrix::zeros(rows, part_keys)?, Matrix::zeros(has_factors * rows, part_keys + DRAWS_SLACK)?);
         for unit in units {
-            let (key_head, first) = (unit / parts, unit % parts * PART_KEYS);
-            let (block, keys) = (problem.block(key_head, 0), first..keys.min(first + PART_KEYS));
+            let (key_head, first) = (unit / parts, unit % parts * keys / parts);
+            let (block, keys) = (problem.block(key_head, 0), first..(unit % parts + 1) * keys / parts);
             let [key, value] =
                 [&problem.operands.key, &problem.operands.value].map(|x| problem.keys_of(x, key_head).row(first));
+            key.prefetch([keys.len().min(RUN_KEYS / 2), sizes.depth]);
             block.load_queries(&mut queries);
             sums.rows_mut(0..rows).fill(0.0);
             // SAFETY: the operands have these keys, the matrices have room, and the records are this unit's own.
             unsafe {
-                pass::<false>(key, [rows, keys.len(), sizes.depth], &queries, &scores);
+                pass::<false>(key, Some(value), [rows, keys.len(), sizes.depth], &queries, &scores);
                 let terms = exponentiate(&block, keys.clone(), &mut scores, &mut factors);
-                pass::<true>(value, [rows, keys.len(), sizes.width], &sums, &scores);
+                pass::<true>(value, None, [rows, keys.len(), sizes.width], &sums, &scores);
                 for (row, terms) in terms[..rows].iter().enumerate() {
                     let (values, rest) = shared.write((unit * rows + row) * record, record).split_at_mut(sizes.width);
                     values.write_copy_of_slice(&sums.row(row)[..sizes.width]);

@@ -8,7 +8,7 @@ use crate::{
     device::{
         Action, Array, Formula, FusedKernel, FusedValue, Input, MAX_FORMULA_OPERANDS,
         cpu::{
-            kernels::{Shared, transfer::fill},
+            kernels::{Scratch, Shared, transfer::fill},
             runtime::{cache::BURST, threads},
         },
     },
@@ -27,8 +27,8 @@ pub(crate) unsafe fn map(formula: &Formula, compute: DType, operands: &[Input<'_
     let body = formula.cpu.computing_in(compute);
     // SAFETY: the contracts are the same.
     unsafe {
-        if out.numel() > 0 && !map_small(body, compute, operands, out) {
-            map_tiles(formula, compute, operands, out);
+        if out.numel() > 0 && !map_small(body, compute, operands, out, None) {
+            map_larger(formula, compute, operands, out);
         }
     }
 }
@@ -40,9 +40,16 @@ fn read_as(operand: Input<'_>, dtype: DType) -> DType {
 }
 
 /// The fast path for small contiguous operands and single numbers, for which planning would cost more than the loop.
-/// Returns false, having written nothing, for any others.
-#[inline]
-unsafe fn map_small(body: Loop, compute: DType, operands: &[Input<'_>], out: &Array) -> bool {
+/// Returns false, having written nothing, for any others. An operand that is also `out` is copied first, into
+/// `scratch` if there is one.
+#[inline(always)]
+unsafe fn map_small(
+    body: Loop,
+    compute: DType,
+    operands: &[Input<'_>],
+    out: &Array,
+    mut scratch: Option<&mut Scratch>,
+) -> bool {
     const STAGE_BYTES: usize = 768;
     let length = out.numel();
     if length > threads::GRAIN || out.dtype() != compute || !out.layout().is_contiguous() {
@@ -63,6 +70,10 @@ unsafe fn map_small(body: Loop, compute: DType, operands: &[Input<'_>], out: &Ar
                 } else if bytes <= STAGE_BYTES {
                     // SAFETY: both have room for `length` elements.
                     unsafe { stage.copy_from_nonoverlapping(start, bytes) };
+                } else if let Some(scratch) = scratch.as_mut().filter(|_| bytes <= Scratch::BYTES) {
+                    starts[position] = scratch.start();
+                    // SAFETY: as above. Any other operand that goes there has the same elements.
+                    unsafe { scratch.start().copy_from_nonoverlapping(start, bytes) };
                 } else {
                     return false;
                 }
@@ -82,8 +93,18 @@ unsafe fn map_small(body: Loop, compute: DType, operands: &[Input<'_>], out: &Ar
     true
 }
 
-/// Runs the formula as a fused kernel of one step.
+/// It is apart from [`map`], whose smallest calls would pay for the scratch space on the stack.
 #[inline(never)]
+unsafe fn map_larger(formula: &Formula, dtype: DType, operands: &[Input<'_>], out: &Array) {
+    // SAFETY: the contract of `map`.
+    unsafe {
+        if !map_small(formula.cpu.computing_in(dtype), dtype, operands, out, Some(&mut Scratch::new())) {
+            map_tiles(formula, dtype, operands, out);
+        }
+    }
+}
+
+/// Runs the formula as a fused kernel of one step.
 unsafe fn map_tiles(formula: &Formula, dtype: DType, operands: &[Input<'_>], out: &Array) {
     let apply = FusedValue { action: Action::Apply(formula, (0..operands.len()).collect()), dtype };
     let mut steps = [apply; MAX_FORMULA_OPERANDS + 1];
