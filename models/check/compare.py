@@ -1,4 +1,4 @@
-"""Checks the three models against PyTorch: results, speed and memory. Exits with 1 if a figure falls short.
+"""Checks the models against PyTorch: results, speed and memory. Exits with 1 if a figure falls short.
 
 Each side is a process of its own, worker.rs or worker.py, so that each has its own peak memory. A worker prints a
 line of JSON with the seconds taken and the memory used: once when its libraries are loaded, once when its model is,
@@ -34,6 +34,14 @@ OTHER_PROMPTS = {
     "scripts and code": 'Größe, 数字, مرحبا 🙂\n\tfn main() { println!("{}", 6 * 7); }',
     "a long text": " ".join((HERE.parent.parent / "LICENSE-APACHE").read_text().split()[:600]),
 }
+LLAMA = os.environ.get("LLAMA_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
+# What the user says in each conversation. The last has a prompt of over 2,000 tokens.
+CONVERSATIONS = [
+    ["What is the capital of France?", "And of Italy?", "Write a short poem about both."],
+    ["Write a Python function that reverses a string."],
+    [OTHER_PROMPTS["scripts and code"]],
+    [" ".join((HERE.parent.parent / "LICENSE-APACHE").read_text().split()) + " What is this text about?", "Why?"],
+]
 
 
 class Worker:
@@ -147,6 +155,23 @@ def check_gpt2(folder: Path, _: Path) -> Iterator[Figure]:
     yield Figure("attention's memory at 4x the length", measured, "at most 6x", long <= 6 * short)
 
 
+def check_llama(folder: Path, _: Path) -> Iterator[Figure]:
+    """Both sides compute in float32, from the same bfloat16 weights."""
+    our_results, their_results = folder / "ours.safetensors", folder / "theirs.safetensors"
+    reference = [HERE / "llama_reference.py", LLAMA, their_results, json.dumps(CONVERSATIONS)]
+    subprocess.run([sys.executable, *map(str, reference)], check=True)
+    tenshape("llama", LLAMA, their_results, our_results).finish()
+    got, expected = load_file(our_results), load_file(their_results)
+    lengths = [len(expected[f"prompt.{turn}"]) for turn in range(sum(map(len, CONVERSATIONS)))]
+    for turn, length in enumerate(lengths):
+        answer, found = f"answer.{turn}", f"logits.{turn}"
+        yield identical(
+            f"{len(got[answer])} greedy tokens after {length}", np.array_equal(got[answer], expected[answer])
+        )
+        yield logits(got[found], expected[found])
+    yield Figure("the longest prompt", f"{max(lengths)} tokens", "at least 2,000", max(lengths) >= 2000)
+
+
 def check_resnet18(folder: Path, _: Path) -> Iterator[Figure]:
     image, our_results, their_results = folder / "image.png", folder / "ours.safetensors", folder / "theirs.safetensors"
     bands = [Image.effect_mandelbrot((480, 360), (-2, -1.1, 0.9, 1.1), quality) for quality in (12, 30, 90)]
@@ -196,6 +221,7 @@ def check_train_gpt(folder: Path, _: Path) -> Iterator[Figure]:
 CHECKS: dict[str, Callable[[Path, Path], Iterator[Figure]]] = {
     "fashion-mnist": check_classifier,
     "gpt2": check_gpt2,
+    "llama": check_llama,
     "resnet18": check_resnet18,
     "train_gpt": check_train_gpt,
 }

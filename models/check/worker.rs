@@ -1,24 +1,22 @@
 //! tenshape's side of `scripts/check-models`. `compare.py` describes the protocol, and `worker.py` is PyTorch's side.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use models::fashion_mnist::{self, Split};
-use models::{gpt2, resnet};
+use models::source::{CONFIG, Source, WEIGHTS};
+use models::{gpt2, memory::resident_bytes, resnet};
 use networks::Batch;
 use networks::classifier::{Classifier, Recipe, Trainer};
 use networks::gpt2::Seq;
-use std::{env, fs, hint::black_box, io, iter, path::Path, time::Instant};
+use networks::llama::{Config, Llama, Session};
+use std::{env, hint::black_box, io, iter, path::Path, time::Instant};
+use tenshape::io::{Archive, save_safetensors};
 use tenshape::nn::{AttentionOptions, Module, Sampling};
-use tenshape::{io::save_safetensors, prelude::*};
+use tenshape::prelude::*;
 
 const GREEDY_TOKENS: usize = 50;
 
 fn reply(seconds: f64) -> Result<()> {
-    let status = fs::read_to_string("/proc/self/status").context("measuring memory needs Linux")?;
-    let bytes = |field: &str| {
-        let line = status.lines().find_map(|line| line.strip_prefix(field))?;
-        Some(1024 * line.split_whitespace().next()?.parse::<u64>().ok()?)
-    };
-    let (resident, peak, threads) = (bytes("VmRSS:"), bytes("VmHWM:"), tenshape::get_num_threads());
+    let ([resident, peak], threads) = (resident_bytes()?, tenshape::get_num_threads());
     println!("{}", serde_json::json!({ "seconds": seconds, "resident": resident, "peak": peak, "threads": threads }));
     Ok(())
 }
@@ -68,6 +66,25 @@ fn gpt2(results: &Path, first: &str, others: &[&str]) -> Result<()> {
     Ok(save_safetensors(results, tensors)?)
 }
 
+/// Answers each prompt that `llama_reference.py` has recorded, all in one session. It takes no amounts.
+fn llama(model: &str, recorded: &Path, results: &Path) -> Result<()> {
+    let mut source = Source::new("LLAMA_MODEL", model, &[CONFIG, WEIGHTS])?;
+    let model = Llama::load(&Config::from_json(&source.config()?)?, &source.weights()?, Device::Cpu)?;
+    let (recorded, mut session, mut tensors) = (Archive::open_safetensors(recorded)?, Session::new(&model), Vec::new());
+    for turn in 0..recorded.names().filter(|name| name.starts_with("prompt.")).count() {
+        let tokens = |name| recorded.load_dyn(&format!("{name}.{turn}"))?.to_vec::<i64>();
+        let (prompt, theirs) = (tokens("prompt")?, tokens("answer")?);
+        let answer = session.generate(&prompt, Sampling::greedy())?.take(theirs.len()).collect::<Result<_, _>>()?;
+        // The logits follow transformers' answer, so that they can be compared even where the answers part.
+        let logits = (0..theirs.len()).map(|count| session.read(&[&prompt, &theirs[..count]].concat()));
+        let logits = logits.collect::<Result<Vec<_>, _>>()?;
+        tensors.push((format!("answer.{turn}"), DynTensor::from_vec::<i64>(answer, &[theirs.len()])?));
+        tensors.push((format!("logits.{turn}"), stack!(logits, dim = 0).into_dyn()));
+    }
+    save_safetensors(results, tensors)?;
+    serve(|_| Ok(()))
+}
+
 /// An amount is the size of one batch.
 fn resnet18(image: &Path, results: &Path) -> Result<()> {
     let model = resnet::Pretrained::load(resnet::DEFAULT_MODEL, Device::Cpu)?;
@@ -101,8 +118,12 @@ fn main() -> Result<()> {
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["fashion-mnist", data] => classifier(data.as_ref()),
         ["gpt2", results, first, ref others @ ..] => gpt2(results.as_ref(), first, others),
+        ["llama", model, recorded, results] => llama(model, recorded.as_ref(), results.as_ref()),
         ["resnet18", image, results] => resnet18(image.as_ref(), results.as_ref()),
         ["attention"] => attention(),
-        _ => bail!("usage: check-worker fashion-mnist DATA | gpt2 RESULTS TEXT.. | resnet18 IMAGE RESULTS | attention"),
+        _ => bail!(
+            "usage: check-worker fashion-mnist DATA | gpt2 RESULTS TEXT.. | llama MODEL RECORDED RESULTS \
+             | resnet18 IMAGE RESULTS | attention"
+        ),
     }
 }

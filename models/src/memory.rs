@@ -3,6 +3,19 @@
 
 pub use system::{map_large_blocks, release_unused};
 
+use anyhow::{Context, Result};
+use std::fs;
+
+/// The bytes that are resident now, and the most that have been. Mapped files count as far as they have been read.
+pub fn resident_bytes() -> Result<[u64; 2]> {
+    let status = fs::read_to_string("/proc/self/status").context("measuring memory needs Linux")?;
+    let bytes = |field: &str| {
+        let line = status.lines().find_map(|line| line.strip_prefix(field))?;
+        Some(1024 * line.split_whitespace().next()?.parse::<u64>().ok()?)
+    };
+    bytes("VmRSS:").zip(bytes("VmHWM:")).map(Into::into).context("the system does not tell a process's memory")
+}
+
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod system {
     use std::{

@@ -4,6 +4,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod downloads;
+mod measure;
 #[path = "../common/hub.rs"]
 mod mock;
 mod model;
