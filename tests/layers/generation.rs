@@ -33,7 +33,7 @@ fn a_cache_takes_memory_in_proportion_to_its_tokens_and_seldom_copies() {
     let ((), ops) = profile(|| {
         for length in 1..=LENGTH {
             drop(cache.append(&token, &token));
-            assert!((length..=length + length / 4 + 64).contains(&(cache.bytes() / TOKEN_BYTES)));
+            assert!((length..=length + length / 8 + 64).contains(&(cache.bytes() / TOKEN_BYTES)));
         }
     });
     let allocated: usize = ops.rows().iter().map(|row| row.allocated).sum();

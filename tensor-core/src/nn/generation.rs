@@ -10,7 +10,7 @@ use std::{fmt, marker::PhantomData};
 
 /// The keys and values of one attention layer's earlier tokens, so that a new token costs one position's work.
 ///
-/// It writes new tokens in place, and grows by a quarter when it is full. So its memory follows the tokens that it
+/// It writes new tokens in place, and grows by an eighth when it is full. So its memory follows the tokens that it
 /// holds, and the time to add one does not grow with them. It takes its sizes and its device from the first keys.
 ///
 /// ```

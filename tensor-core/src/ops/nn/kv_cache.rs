@@ -74,14 +74,14 @@ impl KvBuffers {
         Ok(())
     }
 
-    /// Growing by a quarter keeps the spare memory small, and copies each token about four times in all.
+    /// Growing by an eighth keeps the spare memory small, and copies each token about eight times in all.
     fn make_room(&mut self, additional: usize) -> Result<()> {
         let needed = self.length.saturating_add(additional);
         if needed <= self.capacity {
             return Ok(());
         }
         ensure!(needed <= isize::MAX as usize / 2, OutOfMemory, "cannot make room for {additional} more tokens");
-        self.reallocate(needed.max(self.capacity + self.capacity / 4).next_multiple_of(CAPACITY_STEP))
+        self.reallocate(needed.max(self.capacity + self.capacity / 8).next_multiple_of(CAPACITY_STEP))
     }
 
     fn reallocate(&mut self, capacity: usize) -> Result<()> {
