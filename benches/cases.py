@@ -101,6 +101,21 @@ WARPS = [
     (("bilinear",), VOLUMES, "2x24x24x24x3"),
 ]
 
+# Batches of powers of two, of composite lengths and of a prime, and one long signal.
+SIGNALS = ((4096, 64), (256, 1024), (256, 1000), (256, 1009), (1, M))
+# A complex operand has a last size of 2. The argument of `stft` is `N_FFTxHOP`.
+TRANSFORMS = [
+    *(f"fft {{}} {batch}x{length}x2" for batch, length in SIGNALS),
+    *(f"rfft {{}} {batch}x{length}" for batch, length in SIGNALS),
+    *(f"irfft:{length} {{}} {batch}x{length // 2 + 1}x2" for batch, length in SIGNALS),
+    "fft2 {} 512x512x2",
+    "rfft2 {} 1024x1024",
+    "irfft2 {} 64x64x33x2",
+    "stft:400x160 {} 8x160000",
+    "stft:1024x256 {} 8x160000",
+    "istft:1024x256 {} 8x626x513x2",
+]
+
 SWEEP = [
     # Odd lengths
     *(f"add f32 {length} {length}" for length in (1001, 30011, 100003, 1000003, 5000011)),
@@ -196,6 +211,8 @@ SWEEP = [
         f"example_gradients f32 {batch}x{inputs} {hidden}x{inputs} {hidden} 10x{hidden} 10"
         for batch, inputs, hidden in ((8, 16, 32), (1024, 32, 64), (64, 256, 256), (64, 784, 512))
     ),
+    # Fourier transforms
+    *(case.format(dtype) for dtype in ("f32", "f64") for case in TRANSFORMS),
     # Matrix products
     *(f"matmul f32 500x500{left} 500x500{right}" for left in ("", "/10") for right in ("", "/10")),
     *(f"matmul f32 {batch}x{size}x{size} {batch}x{size}x{size}" for batch, size in ((10000, 4), (1000, 16), (100, 49))),

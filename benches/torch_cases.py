@@ -13,6 +13,7 @@ from functools import partial
 
 import torch
 import torch_convolutions
+import torch_fft
 import torch_indexing
 import torch_linalg
 import torch_models
@@ -154,6 +155,8 @@ def prepare(case: str, options: argparse.Namespace) -> Work:
     if op.removesuffix("_grad") in torch_indexing.OPS:
         forward = torch_indexing.OPS[op.removesuffix("_grad")](argument, x)
         return with_gradients(forward, x) if op.endswith("_grad") else forward
+    if op in torch_fft.OPS:
+        return torch_fft.transform(op, argument, x[0])
     match op:
         case "lstm" | "lstm_grad":
             forward, leaves = torch_sequences.lstm(int(argument), x[0])
@@ -211,6 +214,7 @@ def prepare(case: str, options: argparse.Namespace) -> Work:
 
 def fingerprint(result: Tensor | list[Tensor]) -> list[float]:
     parts = result if isinstance(result, list) else [result]
+    parts = [torch.view_as_real(part) if part.is_complex() else part for part in parts]
     values = torch.cat([part.detach().flatten() for part in parts]).double()
     count = len(values)
     size = (values.abs() * (torch.arange(count, device=values.device) % 7 + 1)).mean().item() / 4

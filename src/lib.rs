@@ -30,6 +30,7 @@
 //! |---|---|
 //! | `npy` and `safetensors`, the defaults, and `npz` and `pytorch` | [Files](guide::interop#files) |
 //! | `ndarray`, `python`, `serde` | [Tensors to and from other libraries](guide::interop) |
+//! | `fft` | Fourier transforms and windows, in the module of that name |
 //! | `linalg` | Solving and factoring matrices, in the module of that name |
 //! | `quantized`, `gguf` | [Quantised weights, and GGUF files](guide::quantized) |
 //! | `cuda` | [NVIDIA GPUs](guide::cuda) |

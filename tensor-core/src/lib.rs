@@ -12,6 +12,8 @@ pub mod distributions;
 mod dtype;
 mod dyn_tensor;
 mod error;
+#[cfg(feature = "fft")]
+pub mod fft;
 pub mod func;
 mod layout;
 #[cfg(feature = "linalg")]
@@ -110,6 +112,11 @@ pub mod shapes {
         tensor::{AttentionMask, ClassTarget, ConvTransposeWindow, ConvWindow, LossWeight, PoolWindow},
         tensor::{Fractions, GridAxes},
         tensor::{OutputSize, Pixel},
+    };
+    #[cfg(feature = "fft")]
+    pub use crate::{
+        ops::fft::FixedFlag,
+        shape::{Flag, Length, Lengths, Signals, Spectrograms, TransformAxes},
     };
 }
 

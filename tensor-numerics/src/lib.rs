@@ -3,5 +3,7 @@
 //! faer and rustfft are generic, so they are compiled in the crate that names their element types. Here that happens
 //! once, beside the build of `tenshape-core`, and nothing public is generic.
 
+#[cfg(feature = "fft")]
+pub mod fft;
 #[cfg(feature = "linalg")]
 pub mod linalg;

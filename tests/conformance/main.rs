@@ -14,6 +14,8 @@ mod apart;
 mod case;
 mod compare;
 mod complex;
+#[cfg(feature = "fft")]
+mod fft;
 mod general;
 mod indexing;
 mod layers;

@@ -26,6 +26,8 @@ pub fn call(op: &str, args: &Args<'_>) -> Option<Result<Vec<DynTensor>>> {
     let single = [elementwise, reduction, structure, creation, indexing::call, losses::call]
         .iter()
         .find_map(|family| family(op, args));
+    #[cfg(feature = "fft")]
+    let single = single.or_else(|| super::fft::call(op, args));
     single
         .map(|output| output.map(|output| vec![output]))
         .or_else(|| several(op, args))

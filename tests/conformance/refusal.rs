@@ -42,7 +42,9 @@ const REASONS: &[(&[&str], &[ErrorKind])] = &[
         &[Value],
     ),
     (&["at least one-dimensional", "glu does not support scalars"], &[Index]),
-    (&["too many indices"], &[Index]),
+    (&["too many indices", "FFT dims must be unique"], &[Index]),
+    (&["number of data points", "window overlap add", "onesided output"], &[Value]),
+    (&["hop_length > 0", "0 < hop_length", "0 < win_length"], &[Value]),
     (&["offsets[0] has to be 0", "per_sample_weights was not None"], &[Value]),
     (&["offsets[-1] can not be greater", "padding_idx must be within", "valid range", "Expected idx >= 0"], &[Index]),
     (

@@ -157,6 +157,7 @@ fn needed_downloads(case: &Case) -> u64 {
         "linalg.svd" | "linalg.svdvals" | "linalg.eigh" | "linalg.eigvalsh" | "linalg.pinv" | "linalg.lstsq" => 2,
         "linalg.matrix_rank" | "linalg.matrix_norm" => 2,
         "linalg.cond" => 4,
+        "istft" | "istft_complex" => 1,
         _ => 0,
     }
 }

@@ -66,7 +66,7 @@ fn pool<const N: usize>(args: &Args<'_>) -> PoolOptions<N> {
         .ceil_mode(args.get("ceil_mode"))
 }
 
-fn pad_mode(name: &str) -> PadMode {
+pub fn pad_mode(name: &str) -> PadMode {
     match name {
         "reflect" => PadMode::Reflect,
         "replicate" => PadMode::Replicate,

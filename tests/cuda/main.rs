@@ -32,6 +32,8 @@ mod counts;
 mod ctc_launches;
 mod decoding;
 mod every_op;
+#[cfg(feature = "fft")]
+mod fft;
 mod files;
 mod fusion;
 mod graph;

@@ -148,6 +148,12 @@ const CASES: &[Case] = &[
         name: "interleaved rotary embedding", dtypes: FLOATS, call: |x| x[0].rotary_embedding(&x[1], &x[2], true),
         small: HEADS, large: LARGE_HEADS,
     },
+    #[cfg(feature = "fft")]
+    Case {
+        name: "stft", dtypes: &[DType::F32, DType::F64], large: &[&[3, 5000], &[16]],
+        small: &[&[&[2, 3, 37], &[16]], &[&[50], &[11]], &[&[0, 20], &[16]]],
+        call: |x| x[0].stft(16, Some(5), None, Some(&x[1]), tenshape::fft::StftOptions::new().uncentered())?.view_as_real(),
+    },
     Case { name: "linear", dtypes: NUMBERS, call: |x| x[0].linear(&x[1], Some(&x[2])), small: LAYERS, large: LARGE_LAYER },
     Case {
         name: "linear with relu", dtypes: FLOATS, small: LAYERS, large: LARGE_LAYER,
@@ -345,6 +351,7 @@ fn implemented(device: Device) -> BTreeSet<&'static str> {
     };
     let methods = source.split_once("impl FastPaths").expect("the device has fast paths").1;
     let names = methods.split("\n    fn ").skip(1).map(|method| method.split('(').next().unwrap());
+    let names = names.filter(|&name| cfg!(feature = "fft") || name != "windowed_rfft");
     // That one needs a feature, so `tests/quantized` compares it with its default.
     names.filter(|&name| name != "quantized_linear").collect()
 }

@@ -63,7 +63,8 @@ fn second_derivatives_match() {
 fn narrower_floats_get_the_gradients_of_f64_in_their_own_dtype() {
     manual_seed(3);
     for row in float_rows() {
-        for (&dtype, create_graph) in FLOATS.iter().flat_map(|dtype| [(dtype, false), (dtype, true)]) {
+        let floats = FLOATS.iter().filter(|dtype| row.dtypes.contains(dtype));
+        for (&dtype, create_graph) in floats.flat_map(|dtype| [(dtype, false), (dtype, true)]) {
             let operands = row.operands(SIZES, dtype);
             let gradients = |dtype| {
                 let inputs: Vec<DynTensor> = operands.iter().map(|x| tracked(x.to_dtype(dtype).unwrap())).collect();

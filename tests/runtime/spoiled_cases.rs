@@ -6,6 +6,9 @@ mod case;
 mod compare;
 #[path = "../conformance/complex.rs"]
 mod complex;
+#[cfg(feature = "fft")]
+#[path = "../conformance/fft.rs"]
+mod fft;
 #[path = "../conformance/general.rs"]
 mod general;
 #[path = "../conformance/indexing.rs"]

@@ -50,6 +50,9 @@ twins! {
     dtype_integer_division_twin dtype_integer_division_by_float_twin dtype_integer_mean_twin dtype_mixed_twin
     dtype_mixed_matmul_twin einsum_diagonal_twin einsum_many_lines_twin einsum_names_twin einsum_operand_count_twin
     einsum_rank_twin einsum_sizes_twin einsum_unknown_output_twin expand_new_minus_one_twin expand_not_one_twin
+    #[cfg(feature = "fft")] fft_axis_twin #[cfg(feature = "fft")] fft_bins_twin #[cfg(feature = "fft")] fft_lengths_twin
+    #[cfg(feature = "fft")] fft_optional_length_twin #[cfg(feature = "fft")] fft_real_of_complex_twin
+    #[cfg(feature = "fft")] fft_frames_of_scalar_twin #[cfg(feature = "fft")] fft_spectrogram_vector_twin
     flatten_backwards_twin fuse_broadcast_twin fuse_dtypes_twin fuse_function_twin fuse_inner_sum_twin
     fuse_integer_exp_twin fuse_matmul_twin fuse_target_grows_twin
     gather_too_large_twin generic_flatten_twin generic_matmul_twin generic_method_twin

@@ -187,6 +187,12 @@ pub(crate) trait FastPaths {
         Ok(None)
     }
 
+    /// The real transform along the last axis of `frames` times `window`.
+    #[cfg(feature = "fft")]
+    fn windowed_rfft(&self, fft: &super::Fft, frames: &Array, window: &Array) -> Offer {
+        Ok(None)
+    }
+
     fn conv(&self, conv: &Conv, x: &Array, weight: &Array, bias: Option<&Array>) -> Offer {
         Ok(None)
     }

@@ -12,6 +12,8 @@ mod ctc;
 pub(crate) mod cuda;
 mod epilogue;
 mod fast_paths;
+#[cfg(feature = "fft")]
+mod fft;
 mod formula;
 mod fused;
 mod grid_sample;
@@ -47,6 +49,8 @@ pub(crate) use cuda::runtime::{Communicator, Enqueued, Nccl};
 pub(crate) use epilogue::Epilogue;
 pub use fast_paths::with_fast_paths;
 pub(crate) use fast_paths::{FastPaths, Offer, fast_path, suspend_fast_paths};
+#[cfg(feature = "fft")]
+pub(crate) use fft::{Fft, FftKind};
 pub(crate) use formula::Formula;
 pub(crate) use fused::{Action, FusedKernel, FusedValue, MAX_FORMULA_OPERANDS, Operands};
 pub(crate) use grid_sample::GridAxis;
@@ -87,5 +91,7 @@ pub(crate) use windows::{Conv, Conv3d, PerSpatialAxis, Sliding, Windows};
 /// ```
 pub fn empty_cache() {
     cpu::runtime::allocator::empty_cache();
+    #[cfg(feature = "fft")]
+    cpu::forget_plans();
     cuda::runtime::Gpu::trim_pools();
 }

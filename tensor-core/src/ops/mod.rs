@@ -15,6 +15,8 @@ mod diagonal;
 mod einsum;
 pub(crate) mod elementwise;
 mod extremes;
+#[cfg(feature = "fft")]
+pub(crate) mod fft;
 mod gather;
 mod generator;
 mod getitem;

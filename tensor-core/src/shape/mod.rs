@@ -17,6 +17,7 @@
 //! | `linalg` | factors and solutions |
 //! | `window`, `transposed_window`, `generic_window` | sliding windows |
 //! | `nn`, `spatial`, `fold`, `ctc`, `vision` | the ops of neural networks |
+//! | `fft`, `stft` | Fourier transforms |
 //! | `for_macros` | rules that only the macros use |
 
 mod arithmetic;
@@ -25,6 +26,8 @@ mod axis;
 mod broadcast;
 mod count;
 mod ctc;
+#[cfg(feature = "fft")]
+mod fft;
 mod fixed;
 mod fold;
 mod for_macros;
@@ -48,6 +51,8 @@ mod size;
 mod size_expr;
 mod spatial;
 mod spelling;
+#[cfg(feature = "fft")]
+mod stft;
 mod subscript;
 mod symbolic;
 mod transposed_window;
@@ -67,3 +72,5 @@ pub use names::{Names, Unknown};
 pub(crate) use tuple::list;
 pub use vision::{AffineGrid, Instances, Resize, SampleAt, ScaleFactor, ShufflePixels, UnshufflePixels};
 pub use {ctc::Transcribe, last_axis::*, missing_axis::*, subscript::*};
+#[cfg(feature = "fft")]
+pub use {fft::*, stft::*};

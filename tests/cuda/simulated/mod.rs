@@ -1,5 +1,7 @@
 //! Machines that only the stand-in can show: of other versions, or with little memory.
 
+#[cfg(feature = "fft")]
+mod cufft;
 mod fallbacks;
 mod libraries;
 mod neighbours;

@@ -30,6 +30,8 @@ inline const int cudnn_cuda_version = number("STANDIN_CUDNN_CUDA_VERSION", nvrtc
 inline const int cudnn_version = number("STANDIN_CUDNN_VERSION", 91200);
 inline const int cudnn_capability = number("STANDIN_CUDNN_CAPABILITY", 0);
 inline const int nccl_version = number("STANDIN_NCCL_VERSION", 22700);
+// As 1000 * major + 100 * minor.
+inline const int cufft_version = number("STANDIN_CUFFT_VERSION", (nvrtc_version / 1000 - 1) * 1000);
 // Whether cuBLASLt's heuristics find an algorithm for a product with an epilogue, and for any product.
 inline const bool has_epilogues = number("STANDIN_EPILOGUES", 1);
 inline const bool has_matmul_algorithms = number("STANDIN_MATMUL_ALGORITHMS", 1);

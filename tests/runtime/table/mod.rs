@@ -141,13 +141,24 @@ fn written(x: &DynTensor, write: impl FnOnce(&mut DynTensor) -> Result<&mut DynT
 
 // They come after the macros, which they use.
 mod basic;
+#[cfg(feature = "fft")]
+mod fft;
 mod general;
 mod indexing;
 mod vision;
 mod windows;
 
 pub fn rows() -> Vec<Row> {
-    [basic::rows(), general::rows(), indexing::rows(), vision::rows(), windows::rows()].into_iter().flatten().collect()
+    let families = [
+        basic::rows(),
+        #[cfg(feature = "fft")]
+        fft::rows(),
+        general::rows(),
+        indexing::rows(),
+        vision::rows(),
+        windows::rows(),
+    ];
+    families.into_iter().flatten().collect()
 }
 
 /// All the rows but those of the ops on bits.

@@ -256,6 +256,11 @@ impl FastPaths for Cpu {
         })
     }
 
+    #[cfg(feature = "fft")]
+    fn windowed_rfft(&self, fft: &crate::device::Fft, frames: &Array, window: &Array) -> Offer {
+        (frames.numel() > 0).then(|| super::kernels::fft::windowed_rfft(fft, frames, window)).transpose()
+    }
+
     fn linear(
         &self,
         x: &Array,

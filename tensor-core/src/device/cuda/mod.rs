@@ -8,6 +8,8 @@ mod graph;
 mod kernels;
 pub(crate) mod runtime;
 
+#[cfg(all(feature = "cuda", feature = "fft"))]
+pub(super) use kernels::fft::fft;
 #[cfg(feature = "cuda")]
 pub(super) use kernels::transfer::transfer;
 

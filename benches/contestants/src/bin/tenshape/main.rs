@@ -2,6 +2,7 @@
 
 mod convolutions;
 mod denoising;
+mod fft;
 mod images;
 mod indexing;
 mod layers;
@@ -36,6 +37,7 @@ fn tracked(mut tensor: DynTensor) -> Result<DynTensor> {
 }
 
 fn elements(tensor: DynTensor) -> Vec<f64> {
+    let tensor = if tensor.dtype().is_complex() { tensor.view_as_real().unwrap() } else { tensor };
     tensor.to_dtype(DType::F64).and_then(|values| values.to_vec()).unwrap()
 }
 
@@ -175,6 +177,7 @@ fn main() -> Result<()> {
             let (bins, index) = (source.new_full(&[number], 0)?, index_tensor(source.numel(), number)?);
             time(|| bins.scatter_add(0, &index, source));
         }
+        (op, [x]) if fft::OPS.contains(&op) => fft::time_transform(&case, x)?,
         _ => layers::time_layer(&case, x)?,
     }
     Ok(())

@@ -15,6 +15,8 @@ pub(super) mod cross_entropy;
 pub(super) mod ctc;
 pub(super) mod dropout;
 pub(super) mod elementwise;
+#[cfg(feature = "fft")]
+pub(super) mod fft;
 pub(super) mod generate;
 pub(super) mod grid_sample;
 pub(super) mod index;

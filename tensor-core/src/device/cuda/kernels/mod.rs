@@ -13,6 +13,8 @@ pub(super) mod ctc;
 mod cudnn;
 pub(super) mod dropout;
 pub(super) mod elementwise;
+#[cfg(feature = "fft")]
+pub(super) mod fft;
 pub(super) mod generate;
 mod im2col;
 pub(super) mod index;

@@ -17,6 +17,8 @@ pub(crate) use driver::{
 };
 #[cfg(all(feature = "cuda", feature = "distributed"))]
 pub(crate) use driver::{Communicator, Enqueued, Nccl};
+#[cfg(all(feature = "cuda", feature = "fft"))]
+pub(crate) use driver::{FftProblem, FftType};
 #[cfg(all(feature = "cuda", feature = "linalg"))]
 pub(crate) use driver::{Items, SvdJob, Triangular};
 pub use statistics::{Activity, MemoryStats};

@@ -1,11 +1,15 @@
 //! Copies elements between layouts and dtypes, one 2-D tile at a time.
 
+#[cfg(feature = "fft")]
+mod complex;
 mod convert;
 mod grid;
 mod repack;
 mod same_dtype;
 mod transpose;
 
+#[cfg(feature = "fft")]
+pub(crate) use complex::transfer_complex;
 pub(crate) use repack::repack;
 
 use super::{Scratch, Shared, tiles::Tiles};

@@ -20,7 +20,7 @@ pub(super) unsafe fn transpose<W: Copy, const N: usize>(
 ) {
     let (side, [rows, columns]) = (LINE / size_of::<W>(), extent.map(|length| length - length % N));
     let streams = streams && (target.0.addr() | (target.1[0].unsigned_abs() * size_of::<W>())).is_multiple_of(LINE);
-    let has_avx512 = size_of::<W>() >= 4 && InstructionSet::current() == InstructionSet::Avx512;
+    let has_avx512 = matches!(size_of::<W>(), 4 | 8) && InstructionSet::current() == InstructionSet::Avx512;
     let mut lines = MaybeUninit::<[[u64; LINE / 8]; LINE]>::uninit();
     let square = Grid(lines.as_mut_ptr().cast::<W>(), [side as isize, 1]);
     // SAFETY: the caller's promise, and `lines` holds a square of the narrowest words.

@@ -9,6 +9,8 @@ mod context;
 mod counters;
 mod cublas;
 mod cudnn;
+#[cfg(feature = "fft")]
+mod cufft;
 mod disk_cache;
 mod fork;
 mod free_list;
@@ -33,6 +35,8 @@ mod transfer;
 
 pub(crate) use cublas::{Gemm, GemmEpilogue, Matrices};
 pub(crate) use cudnn::{Convolution, Pass};
+#[cfg(feature = "fft")]
+pub(crate) use cufft::{FftProblem, FftType};
 pub(crate) use fork::check_not_forked;
 pub(crate) use graph::Capture;
 pub(crate) use launch::{Function, LaunchConfig};
@@ -110,6 +114,8 @@ pub(crate) struct Gpu {
     recorder: graph::Recorder,
     cublas: cublas::CublasState,
     cudnn: cudnn::CudnnState,
+    #[cfg(feature = "fft")]
+    cufft: cufft::CufftPlans,
     #[cfg(feature = "linalg")]
     solver: solver::SolverState,
     counters: Counters,
@@ -187,6 +193,8 @@ impl Gpu {
                 recorder: graph::Recorder::new()?,
                 cublas: Default::default(),
                 cudnn: Default::default(),
+                #[cfg(feature = "fft")]
+                cufft: Default::default(),
                 #[cfg(feature = "linalg")]
                 solver: Default::default(),
                 counters: Counters::default(),

@@ -60,6 +60,17 @@ pub(super) const CUDNN: Component = Component {
     wheel_folder: "cudnn",
 };
 
+#[cfg(feature = "fft")]
+pub(super) const CUFFT: Component = Component {
+    title: "cuFFT",
+    packages: ["nvidia-cufft-cu12", "nvidia-cufft"],
+    major: Major::CudaLess(1),
+    stem: "cufft",
+    dll_suffix: "",
+    dependency: None,
+    wheel_folder: "cufft",
+};
+
 #[cfg(feature = "linalg")]
 pub(super) const CUBLAS: Component = Component {
     title: "cuBLAS",
