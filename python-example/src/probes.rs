@@ -35,7 +35,8 @@ pub mod probes {
         }
 
         fn values(&self) -> PyResult<Vec<f64>> {
-            Ok(self.0.to_dtype(DType::F64)?.to_vec()?)
+            let reals = if self.0.dtype().is_complex() { &self.0.view_as_real()? } else { &self.0 };
+            Ok(reals.to_dtype(DType::F64)?.to_vec()?)
         }
 
         fn clone(&self) -> Self {

@@ -25,8 +25,11 @@ def test_python_loads_what_rust_saves(array, tmp_path):
     probes.save_npy(path, array)
     assert_array_equal(np.load(path), array, strict=True)
 
-    probes.save_safetensors(path, named)
-    archives = [safetensors.numpy.load_file(path)]
+    archives = []
+    # safetensors has no such dtype.
+    if array.dtype != "complex128":
+        probes.save_safetensors(path, named)
+        archives.append(safetensors.numpy.load_file(path))
     for compressed in False, True:
         probes.save_npz(path, named, compressed)
         with np.load(path) as archive:

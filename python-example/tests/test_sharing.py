@@ -53,7 +53,7 @@ def test_arrays_cross_at_the_same_address(protocol, array):
     for held in protocol.read(array), protocol.share(array):
         back = held.lend()
         assert held.address() == back.ctypes.data == array.ctypes.data
-        assert held.values() == array.ravel().tolist()
+        assert held.values() == array.flatten().view(array.real.dtype).tolist()
         assert_array_equal(back, array, strict=True)
 
     held = owned_by_rust(array)

@@ -22,7 +22,7 @@ def test_tensors_cross_at_the_same_address(tensor):
     held = Held.from_dlpack(tensor)
     back = torch.from_dlpack(held.dlpack())
     assert Held(tensor).address() == held.address() == back.data_ptr() == tensor.data_ptr()
-    assert held.values() == tensor.flatten().tolist()
+    assert held.values() == (torch.view_as_real(tensor) if tensor.is_complex() else tensor).flatten().tolist()
     assert (back.dtype, back.stride()) == (tensor.dtype, tensor.stride()) and torch.equal(back, tensor)
 
 

@@ -84,6 +84,7 @@ pub(super) fn reduce(
         let epilogue = Epilogue { dtype: x.dtype().to_real(), ..epilogue };
         let rank = x.sizes().len();
         if (1..MAX_RANK).contains(&rank) && !axes.contains(rank - 1) {
+            let axes = (0..rank).filter(|&axis| axes.contains(axis)).collect();
             return reduce(reduction, &x.pairs()?, axes, keepdim, epilogue)?.as_complex();
         }
         return x.map_parts(&|part| reduce(reduction, part, axes, keepdim, epilogue));
