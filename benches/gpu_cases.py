@@ -100,7 +100,12 @@ def others(side: int) -> dict[str, Case]:
 def science(side: int) -> dict[str, Case]:
     """Both sides call cuSOLVER and cuFFT, so these show the cost of what surrounds the calls."""
     n, count = side // 16, 10_000 if side > 256 else 10
-    return {
+    transforms = {
+        "rfft": f"rfft f32 {side // 2}x1024",
+        "fft2": f"fft2 f32 {side // 4}x{side // 4}x2",
+        "stft": f"stft:400x160 f32 8x{20 * side}",
+    }
+    return {name: Case(line, speed_up=LEVEL) for name, line in transforms.items()} | {
         f"{op}{suffix}": Case(f"linalg:{op} f32 {rows}x{size}" + f" {rows}x1" * (op == "solve"), speed_up=LEVEL)
         for suffix, rows, size in (("", f"{n}", n), ("_batched", f"{count}x4", 4))
         for op in ("solve", "cholesky", "svd", "eigh")
