@@ -46,6 +46,8 @@ pub enum ErrorKind {
     Io,
     /// A file is damaged, is not of the expected format, or passes a limit.
     Format,
+    /// A GGUF file may be whole, but has a version or a format that cannot be read.
+    Unsupported,
     /// The ranks of a job disagree, or MPI or NCCL cannot be used.
     Distributed,
     /// [`vmap`](crate::func::vmap) cannot batch the op, or a batched tensor is used outside it.

@@ -104,7 +104,9 @@ fn mutations_give_an_error_or_a_file_that_can_be_read() {
         capped(|| match open(&bytes) {
             Ok(file) => read_all(&file).unwrap(),
             Err(error) => {
-                assert!(error.kind() == ErrorKind::Format && error.to_string().lines().count() == 1, "{error}");
+                let is_unsupported = error.to_string().contains("not supported");
+                assert_eq!(error.kind(), if is_unsupported { ErrorKind::Unsupported } else { ErrorKind::Format });
+                assert!(error.to_string().lines().count() == 1, "{error}");
                 refused += 1;
             }
         });

@@ -101,3 +101,14 @@ fn a_gated_missing_or_unusable_model_is_explained_before_its_weights_are_fetched
     let requests = serve(&model, |_, _| Answer::File(OLD)).run(&[], 1, &["num_beams"]);
     assert!(requests.iter().all(|request| !request.file.contains("safetensors")));
 }
+
+#[test]
+fn a_whole_file_in_a_format_that_is_not_supported_stays_in_the_cache() {
+    const Q3_K: u32 = 11;
+    let model = Model::terse();
+    model.write("model.gguf", model.gguf().tensor("extra", &[256], Q3_K, &[0; 110]).to_bytes());
+    let arguments = &[CHAT, "--prompt", "you", "--model", "tiny/model/model.gguf"];
+    let hub = Hub::new(arguments, model.files(), |_, _| Answer::File(OLD));
+    assert!(!hub.run(&[], 1, &["Q3_K is not supported"]).is_empty());
+    assert!(hub.run(&[], 1, &["Q3_K is not supported"]).is_empty());
+}

@@ -36,8 +36,8 @@ impl Header {
         let mut reader = Reader::new(file, length);
         ensure!(reader.take(4)? == b"GGUF", Format, "it is not a GGUF file: it does not open with \"GGUF\"");
         let version = reader.u32()?;
-        ensure!(!matches!(version.swap_bytes(), 1..=3), Format, "it is big-endian, which is not supported");
-        ensure!(matches!(version, 2 | 3), Format, "GGUF version {version} is not supported, only 2 and 3");
+        ensure!(!matches!(version.swap_bytes(), 1..=3), Unsupported, "it is big-endian, which is not supported");
+        ensure!(matches!(version, 2 | 3), Unsupported, "GGUF version {version} is not supported, only 2 and 3");
         let (tensor_count, key_count) = (reader.u64()?, reader.u64()?);
         for (count, what) in [(tensor_count, "tensors"), (key_count, "keys")] {
             ensure!(count <= MAX_ENTRIES, Format, "it claims {count} {what}, above the limit of {MAX_ENTRIES}");
@@ -106,7 +106,7 @@ fn read_value(reader: &mut Reader<'_>) -> Result<(ValueType, usize)> {
     let (kind, start) = (ValueType::from_id(reader.u32()?)?, reader.bytes.len());
     let (item, count) =
         if kind == ValueType::Array { (ValueType::from_id(reader.u32()?)?, reader.u64()?) } else { (kind, 1) };
-    ensure!(item != ValueType::Array, Format, "arrays of arrays are not supported");
+    ensure!(item != ValueType::Array, Unsupported, "arrays of arrays are not supported");
     reader.check_room(count, item.min_bytes(), "values")?;
     if item == ValueType::String {
         for _ in 0..count {
@@ -178,5 +178,5 @@ fn format_of(id: u32) -> Result<WeightFormat> {
         .find(|(known, _)| *known == id)
         .map_or_else(|| format!("number {id}"), |(_, name)| (*name).into());
     let supported = SUPPORTED.map(|(_, format)| format.to_string()).join(", ");
-    bail!(Format, "the format {name} is not supported, only {supported}")
+    bail!(Unsupported, "the format {name} is not supported, only {supported}")
 }

@@ -61,7 +61,7 @@ impl Gguf {
     }
 
     fn index(path: &Path) -> Result<Self> {
-        ensure!(cfg!(target_endian = "little"), Format, "only a little-endian processor can map a GGUF file");
+        ensure!(cfg!(target_endian = "little"), Unsupported, "only a little-endian processor can map a GGUF file");
         let (file, length) = file::open(path)?;
         let watch = Mutex::new(ChangeDetector::new(&file)?);
         let header = Header::read(&file, length)?;
