@@ -10,11 +10,13 @@ use tenshape::io::Gguf;
 
 const NAME: &str = "the chat template";
 const NO_TEMPLATE: &str = "it has no chat template, so it is likely a base model, which was not trained to chat: \
-                           use its Instruct or Chat version";
+                           use its Instruct or Chat version. If it is an early GGUF file of one, convert that again";
 
-/// A template is a downloaded program, so its work is bounded. A unit is an instruction, or 64 bytes made.
+/// A template is a downloaded program, so it gets limited fuel. A unit is an instruction, or 64 bytes made.
 const BASE_FUEL: u64 = 1_000_000;
 const FUEL_PER_MESSAGE: u64 = 10_000;
+/// A filter runs to its end before it is charged, and a list that holds itself twice over doubles at each level.
+const MAX_JSON_BYTES: usize = 4 << 20;
 
 /// Turns messages into the text that the model was trained on.
 pub struct Template(Environment<'static>);
@@ -108,15 +110,15 @@ fn to_json(value: &Value, options: Kwargs) -> Result<String, minijinja::Error> {
         return Err(failure("tojson does not support ensure_ascii"));
     }
     options.assert_all_used()?;
-    let mut json = Vec::new();
+    let mut json = io::Cursor::new(vec![0; MAX_JSON_BYTES].into_boxed_slice());
     let written = match indent.map(|width| vec![b' '; width.into()]) {
         Some(indent) => {
             value.serialize(&mut Serializer::with_formatter(&mut json, PrettyFormatter::with_indent(&indent)))
         }
         None => value.serialize(&mut Serializer::with_formatter(&mut json, Spaced)),
     };
-    written.map_err(failure)?;
-    String::from_utf8(json).map_err(failure)
+    written.map_err(|error| if error.is_io() { failure("tojson is given too much") } else { failure(error) })?;
+    str::from_utf8(&json.get_ref()[..json.position() as usize]).map(str::to_owned).map_err(failure)
 }
 
 /// JSON on one line, with a space after each comma and colon.

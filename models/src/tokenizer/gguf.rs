@@ -7,7 +7,7 @@ use super::{
     decode::Decoder,
     vocabulary::Vocabulary,
 };
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use tenshape::io::Gguf;
 use tokenizers::AddedToken;
@@ -75,7 +75,8 @@ fn byte_level_bpe(file: &Gguf, vocabulary: Vocabulary, added_tokens: Vec<(u32, A
         let letters = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+";
         split(&format!(r"{letters}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"))
     };
-    let name = file.require("tokenizer.ggml.pre")?;
+    let name = file.get("tokenizer.ggml.pre")?;
+    let name = name.context("it has no tokenizer.ggml.pre, as early files lack: convert the model again")?;
     let (is_llama3, is_qwen) =
         (matches!(name, "llama-bpe" | "llama-v3" | "llama3"), matches!(name, "qwen2" | "deepseek-r1-qwen"));
     let steps = match name {
@@ -106,8 +107,12 @@ fn byte_level_bpe(file: &Gguf, vocabulary: Vocabulary, added_tokens: Vec<(u32, A
 }
 
 fn sentence_piece(file: &Gguf, vocabulary: Vocabulary, added_tokens: Vec<(u32, AddedToken)>) -> Result<Parts> {
-    let scores: Vec<f32> = file.require("tokenizer.ggml.scores")?;
+    let mut scores: Vec<f32> = file.require("tokenizer.ggml.scores")?;
     ensure!(scores.len() == vocabulary.len(), "it has {} scores for {} tokens", scores.len(), vocabulary.len());
+    // A conversion without `tokenizer.model` gives all tokens one score. SentencePiece numbers them in order of score.
+    if scores.iter().all(|&score| score == scores[0]) {
+        scores = (0..scores.len()).map(|id| -(id as f32)).collect();
+    }
     let has_prefix_space = file.get("tokenizer.ggml.add_space_prefix")?.unwrap_or(true);
     let mut steps = vec![json!({ "type": "Replace", "pattern": { "String": " " }, "content": "▁" })];
     steps.extend(has_prefix_space.then(|| json!({ "type": "Prepend", "prepend": "▁" })));

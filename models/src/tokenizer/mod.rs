@@ -11,12 +11,15 @@ pub use decode::TextStream;
 pub use json::TokenizerConfig;
 pub use mask::Mask;
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, ensure};
 use bpe::Bpe;
 use decode::Decoder;
 use serde_json::{Map, Value, json};
 use std::collections::HashSet;
 use tokenizers::{AddedToken, OffsetReferential, OffsetType, PreTokenizedString, PreTokenizer};
+
+/// The automaton that finds added tokens takes about 80 times their bytes. Llama 3 has 8 KB of them.
+const MAX_ADDED_BYTES: usize = 256 << 10;
 
 /// Turns text into tokens, and back.
 pub struct Tokenizer {
@@ -46,6 +49,8 @@ struct Stages {
 
 impl Tokenizer {
     fn new(mut bpe: Bpe, stages: Stages) -> Result<Self> {
+        let bytes: usize = stages.added_tokens.iter().map(|(_, token)| token.content.len().max(1)).sum();
+        ensure!(bytes <= MAX_ADDED_BYTES, "its added tokens have {bytes} bytes, above the limit of {MAX_ADDED_BYTES}");
         let (mut vocab, mut added_tokens, mut control) = (Map::new(), Vec::new(), HashSet::new());
         for (id, token) in stages.added_tokens {
             control.extend(is_control(&token).then_some(id));

@@ -103,6 +103,10 @@ fn a_template_that_is_missing_or_fails_is_explained() {
             "{% set s = namespace(t='a') %}{% for _ in range(64) %}{% set s.t = s.t ~ s.t %}{% endfor %}",
             "does not finish",
         ),
+        (
+            "{% set n = namespace(s=[1]) %}{% for _ in range(40) %}{% set n.s = [n.s, n.s] %}{% endfor %}{{ n.s | tojson }}",
+            "too much",
+        ),
         ("version https://git-lfs.github.com/spec/v1", "not a Jinja template"),
     ] {
         model.write("chat_template.jinja", template);

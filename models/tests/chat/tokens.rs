@@ -107,9 +107,18 @@ fn a_gguf_file_gives_the_tokens_of_tokenizer_json() {
 }
 
 #[test]
+fn tokens_with_one_placeholder_score_merge_in_the_order_of_their_numbers() {
+    let file = with_kind(GgufWriter::new(), "llama", "default")
+        .value("tokenizer.ggml.tokens", &["bc", "ab", "a", "b", "c", "▁"][..])
+        .value("tokenizer.ggml.scores", &[-1000_f32; 6][..]);
+    assert_eq!(from_gguf(file).unwrap().encode("abc").unwrap(), [5, 2, 0]);
+}
+
+#[test]
 fn an_unknown_or_damaged_gguf_tokenizer_is_refused_by_name() {
     let usual = || with_kind(vocabulary_gguf("qwen"), "gpt2", "qwen2");
     let small = |tokens: &[&str]| with_kind(GgufWriter::new(), "gpt2", "qwen2").value("tokenizer.ggml.tokens", tokens);
+    let long = "a".repeat(1000);
     for (file, cause) in [
         (with_kind(vocabulary_gguf("qwen"), "t5", "qwen2"), "\"t5\""),
         (with_kind(vocabulary_gguf("qwen"), "gpt2", "tekken"), "\"tekken\""),
@@ -119,6 +128,12 @@ fn an_unknown_or_damaged_gguf_tokenizer_is_refused_by_name() {
         (small(&["a", "b"]).value("tokenizer.ggml.merges", &["a b"][..]), "needs \"ab\""),
         (small(&["a", "b"]).value("tokenizer.ggml.merges", &["ab"][..]), "not two tokens"),
         (small(&["a", "b"]).value("tokenizer.ggml.token_type", &[1_i32][..]), "1 token types for 2 tokens"),
+        (
+            small(&vec![&*long; 300])
+                .value("tokenizer.ggml.token_type", &[3_i32; 300][..])
+                .value("tokenizer.ggml.merges", &[""; 0][..]),
+            "its added tokens have 300000 bytes",
+        ),
         (small(&[&"a".repeat(5000)]), "limit of 1024 bytes"),
     ] {
         let error = format!("{:#}", from_gguf(file).err().unwrap());

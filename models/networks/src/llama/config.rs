@@ -125,10 +125,10 @@ pub(super) fn class_of(family: &str) -> Result<&'static str> {
 /// Qwen's configs describe a sliding window, which its models do not use.
 fn ignore_unused_window(settings: &mut Settings, layers: usize) -> Result<()> {
     let first_sliding_layer = settings.get("max_window_layers", Some(28))?;
-    if settings.optional::<usize>("sliding_window")?.is_some() && first_sliding_layer < layers {
+    if first_sliding_layer < layers {
         settings.expect("use_sliding_window", false)?;
     }
-    settings.ignore(|key| key == "use_sliding_window");
+    settings.ignore(|key| matches!(key, "sliding_window" | "use_sliding_window"));
     Ok(())
 }
 

@@ -69,6 +69,7 @@ fn a_config_that_the_model_does_not_implement_is_refused_by_name() {
         ("llama3", json!({ "head_dim": u64::MAX }), "head_dim is 18446744073709551615"),
         ("llama3", json!({ "head_dim": 7 }), "a head of 7"),
         ("qwen2", json!({ "num_key_value_heads": 3 }), "cannot share 3"),
+        ("qwen2", json!({ "use_sliding_window": true, "sliding_window": null }), "use_sliding_window is true"),
         ("qwen2", json!({ "use_sliding_window": true }), "use_sliding_window is true"),
         ("qwen3", json!({ "layer_types": ["full_attention", "sliding_attention"] }), "is sliding_attention"),
         ("qwen3", json!({ "mlp_bias": true }), "mlp_bias is true"),
