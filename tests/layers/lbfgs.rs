@@ -145,3 +145,11 @@ fn what_would_not_learn_is_refused() {
     assert_eq!(lbfgs.clone().step(&mut copy, &loss), lbfgs.step(&mut first, &loss));
     assert_close(&copy.state_dict(), &first.state_dict(), 0.0);
 }
+
+#[test]
+fn a_complex_parameter_counts_as_its_two_parts() {
+    let target = tensor![[Complex::<f64>::new(1.0, -2.0)], [Complex::new(0.5, 3.0)]];
+    let mut z = zeros_like!(target).with_requires_grad(true);
+    Lbfgs::new(1.0).step(&mut z, |z| backward((z - &target).abs().square().sum()));
+    assert!((z - target).abs().max().item() < 1e-8);
+}

@@ -124,3 +124,9 @@ fn complex_inputs_follow_pytorchs_convention() -> Result<()> {
     assert!(func::jacobian(|z| z.square(), &z).is_err());
     Ok(())
 }
+
+#[test]
+fn a_polynomial_basis_has_its_slopes_at_zero() {
+    let (_, slopes) = func::jvp(|x| x.pow(&tensor![0.0, 1.0, 2.0]), &zeros![3], &ones![3]);
+    assert_eq!(slopes, tensor![0.0, 1.0, 0.0]);
+}

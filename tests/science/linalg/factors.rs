@@ -1,7 +1,7 @@
 //! Factors multiply back to their matrix, on both sides of the size at which the kernels change.
 
 use super::{assert_close, eye_like, positive_definite, product, random, symmetric, transposed};
-use tenshape::{Result, prelude::*, set_num_threads};
+use tenshape::{Result, linalg, prelude::*, set_num_threads};
 
 const DTYPES: [DType; 2] = [DType::F32, DType::F64];
 
@@ -137,5 +137,15 @@ fn each_matrix_of_a_batch_is_squared_as_often_as_its_exponential_needs() -> Resu
     let found = (angles * turn)?.matrix_exp()?;
     assert_close("matrix_exp", &found, &expected, 200.0);
     assert_close("matrix_exp", &found.narrow(0, 0, 2)?, &expected.narrow(0, 0, 2)?, 2.0);
+    Ok(())
+}
+
+#[test]
+fn least_squares_leaves_a_small_residual_whatever_the_condition() -> Result<()> {
+    let powers = linspace!(0, 1, 100, dtype = f64).unsqueeze::<1>().pow(&linspace!(0, 17, 18, dtype = f64));
+    let b = powers.sum_dim::<1>();
+    for a in [powers.clone(), powers.with_requires_grad(true)] {
+        assert!((a.matmul(&linalg::lstsq(&a, &b)?) - &b).abs().max().item() < 1e-12);
+    }
     Ok(())
 }

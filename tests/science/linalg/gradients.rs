@@ -4,7 +4,7 @@ use super::{assert_close, positive_definite, random, symmetric};
 use tenshape::{
     ErrorKind, Result,
     autograd::{GradOptions, grad_using, gradcheck},
-    linalg::MatrixNorm,
+    linalg::{self, MatrixNorm},
     prelude::*,
 };
 
@@ -103,4 +103,13 @@ fn the_full_q_of_a_tall_matrix_has_no_gradient() -> Result<()> {
     let x = randn![3, 2, requires_grad = true].into_dyn();
     assert_eq!(x.qr_full()?.0.sum()?.backward().unwrap_err().kind(), ErrorKind::Autograd);
     Ok(())
+}
+
+#[test]
+fn a_singular_matrix_with_a_nan_spoils_only_its_own_gradient_of_det() {
+    let a = tensor![[[0.0, f64::NAN], [0.0, 1.0]], [[1.0, 2.0], [2.0, 4.0]], dtype = f64, requires_grad = true];
+    linalg::det(&a).sum().backward();
+    let gradient = a.grad().unwrap();
+    assert!(slice!(gradient[0]).isnan().any().item());
+    assert!(slice!(gradient[1]).allclose(&tensor![[4.0, -2.0], [-2.0, 1.0], dtype = f64], 0.0, 1e-12));
 }

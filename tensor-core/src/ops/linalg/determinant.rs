@@ -2,7 +2,7 @@
 
 use super::{
     Arrays,
-    failure::{has_failure, has_zero_on_diagonal},
+    failure::{has_failure, has_non_finite, has_zero_on_diagonal},
     solve::Factored,
     unpack,
 };
@@ -74,7 +74,8 @@ impl Op for Det {
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         let (factored, det) = (Factored::restore(saved), &saved[3]);
-        let is_singular = has_zero_on_diagonal(&factored.factors)?;
+        let is_singular =
+            has_zero_on_diagonal(&factored.factors)?.logical_and(has_non_finite(&factored.a)?.logical_not()?)?;
         if !has_failure(&is_singular)? {
             return sink.accumulate(0, scaled_inverse_transpose(&factored, &g.mul(det)?)?);
         }

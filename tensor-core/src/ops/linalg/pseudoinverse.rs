@@ -1,7 +1,7 @@
 //! What is left of a matrix once its smallest singular values count as 0: its rank, its inverse, and least squares.
 
 use crate::{
-    autograd::{Arg, Op, Saver, Sink, expect_tensors},
+    autograd::{Arg, Op, Saver, Sink, expect_tensors, is_grad_enabled},
     device::Array,
     dtype::DType,
     dyn_tensor::{DynTensor, in_op},
@@ -39,8 +39,18 @@ impl DynTensor {
     pub fn lstsq_using(&self, b: &Self, rcond: Option<f64>) -> Result<Self> {
         in_op("lstsq", &[self, b], || {
             self.check_matrices()?;
-            self.check_right_side(&b.as_columns()?)?;
-            self.pinv_using(None, rcond)?.matmul(b)
+            let columns = b.as_columns()?;
+            self.check_right_side(&columns)?;
+            // Forming the pseudoinverse first would multiply the residual's rounding error by the condition number.
+            let (u, s, vh) = self.detach().svd()?;
+            let divisors = Cutoff::new(self, None, rcond)?.divisors(&s)?.unsqueeze(-1)?;
+            let mut x = vh.transposed()?.matmul(&(u.transposed()?.matmul(&columns)? / divisors)?)?;
+            if self.requires_grad() && is_grad_enabled() {
+                // This adds 0, with the derivatives of the pseudoinverse, which need no distinct singular values.
+                let inverse = self.pinv_using(None, rcond)?;
+                x = (x + inverse.sub(inverse.detach())?.matmul(&columns)?)?;
+            }
+            if b.ndim() == 1 { x.reshape_to(x.size()[..x.ndim() - 1].iter().copied().collect()) } else { Ok(x) }
         })
     }
 }
@@ -61,6 +71,11 @@ impl Cutoff {
         Ok(Self { absolute, relative })
     }
 
+    /// The descending `values`, with an infinity in place of each that counts as 0.
+    fn divisors(self, values: &DynTensor) -> Result<DynTensor> {
+        self.keeps(values)?.where_cond(values, f64::INFINITY)
+    }
+
     /// A mask of the descending `values`.
     fn keeps(self, values: &DynTensor) -> Result<DynTensor> {
         let largest = values.narrow(-1, 0, values.dim_size(-1)?.min(1))?;
@@ -79,8 +94,7 @@ impl Op for Pinv {
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
         let (u, s, vh) = expect_tensors::<1>(inputs)[0].svd()?;
-        let divisors = self.0.keeps(&s)?.where_cond(&s, f64::INFINITY)?;
-        Ok((vh.transposed()? / divisors.unsqueeze(-2)?)?.matmul(&u.transposed()?)?.array)
+        Ok((vh.transposed()? / self.0.divisors(&s)?.unsqueeze(-2)?)?.matmul(&u.transposed()?)?.array)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {

@@ -27,7 +27,7 @@ use tenshape_macros::on_demand;
 const NAME: &str = "lbfgs";
 
 /// Limited-memory BFGS, with PyTorch's options and iterates. It suits a smooth loss that has no noise, and parameters
-/// of `f32` or `f64` on one device. Setting an option out of range panics.
+/// on one device, in any dtype but the halves. Setting an option out of range panics.
 ///
 /// One step evaluates the loss many times, so [`step`](Self::step) takes a closure, and [`Optimizer::step`] panics. The
 /// rest of that trait works, and so do checkpoints. The history takes `2 * history_size` times the parameters' memory.
@@ -120,7 +120,8 @@ impl Lbfgs {
     builders! {
         /// Sets the most iterations in one step. The default is 20.
         max_iter: usize;
-        /// Sets the count of evaluations at which a step ends. The default is 1.25 times `max_iter`.
+        /// Sets the count of evaluations at which a step ends. The default is 1.25 times `max_iter`, which for one or
+        /// two iterations leaves a line search no room to shorten its step.
         max_eval: usize;
         /// A step ends when no element of the gradient is larger than this. The default is 1e-7.
         tolerance_grad: f64;

@@ -78,7 +78,7 @@ impl<'a> Objective<'a> {
         for Selected { name, parameter, .. } in &selected {
             let (dtype, device) = (parameter.dtype(), parameter.device());
             ensure!(
-                matches!(dtype, DType::F32 | DType::F64),
+                matches!(dtype.to_real(), DType::F32 | DType::F64),
                 DType,
                 "the parameter {name:?} is {dtype}, and the differences of gradients need f32 or f64"
             );
@@ -88,8 +88,8 @@ impl<'a> Objective<'a> {
                 "the parameter {name:?} is on {device}, but {:?} is not; all must be on one device",
                 selected[0].name
             );
-            spans.insert(name.clone(), length..length + parameter.numel());
-            length += parameter.numel();
+            spans.insert(name.clone(), length..length + real_count(parameter));
+            length += real_count(parameter);
             values.push(parameter.detach());
         }
         let start = joined(&values)?;
@@ -144,9 +144,14 @@ impl<'a> Objective<'a> {
         let mut offset = 0;
         for Selected { parameter, .. } in trainable(self.problem)? {
             let sizes = Vec::from_iter(parameter.size().iter().map(|size| size.cast_signed()));
-            let values = position.narrow(0, offset, parameter.numel())?.reshape(&sizes)?.to_dtype(parameter.dtype())?;
+            let (count, dtype) = (real_count(parameter), parameter.dtype());
+            let mut values = position.narrow(0, offset, count)?.to_dtype(dtype.to_real())?;
+            if dtype.is_complex() {
+                values = values.reshape(&[-1, 2])?.view_as_complex()?;
+            }
+            let values = values.reshape(&sizes)?;
             no_grad(|| parameter.copy_(values).map(drop))?;
-            offset += parameter.numel().cast_signed();
+            offset += count.cast_signed();
         }
         Ok(())
     }
@@ -167,13 +172,22 @@ fn trainable(problem: &mut dyn Problem) -> Result<Vec<Selected<'_>>> {
     select(problem.model(), &|_, parameter| parameter.requires_grad())
 }
 
-/// The tensors end to end, in `f64` if any of them is.
+/// A complex number counts as its two parts.
+#[on_demand]
+fn real_count(tensor: &DynTensor) -> usize {
+    tensor.numel() << u8::from(tensor.dtype().is_complex())
+}
+
+/// The tensors' real numbers end to end, in `f64` if any of them is.
 #[on_demand]
 fn joined(tensors: &[DynTensor]) -> Result<DynTensor> {
-    let dtype = if tensors.iter().any(|tensor| tensor.dtype() == DType::F64) { DType::F64 } else { DType::F32 };
+    let dtype =
+        if tensors.iter().any(|tensor| tensor.dtype().to_real() == DType::F64) { DType::F64 } else { DType::F32 };
     let mut vectors = Vec::new();
     for tensor in tensors {
-        vectors.push(tensor.flatten(0, -1)?.to_dtype(dtype)?);
+        let flat = tensor.flatten(0, -1)?;
+        let flat = if flat.dtype().is_complex() { flat.view_as_real()?.flatten(0, -1)? } else { flat };
+        vectors.push(flat.to_dtype(dtype)?);
     }
     DynTensor::cat(&vectors, 0)
 }

@@ -131,7 +131,11 @@ macro_rules! entries {
             /// ```
             Pow: NumericOrComplex -> Same, [pow, pow_, pow_out] (x, exponent) {
                 #[hot] x.pow(exponent);
-                x: |g, x, exponent| (g * (exponent * x.pow(exponent - V::of(1.0)))).only_if(!exponent.is_zero());
+                x: |g, x, exponent| {
+                    // The inner mask keeps the factor finite at 0⁰, for the derivative by `g`.
+                    let lowered = (exponent - V::of(1.0)).only_if(!exponent.is_zero());
+                    (g * (exponent * x.pow(lowered))).only_if(!exponent.is_zero())
+                };
                 exponent: |g, x, exponent, out| {
                     g * (out * x.log()).only_if(!(x.is_zero() & V::of(0.0).at_most(exponent)))
                 };
