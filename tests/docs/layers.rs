@@ -103,7 +103,7 @@ static OP_METHODS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
     methods.extend(names_after("    pub(crate) fn ", &sources("ops")));
     let ambiguous = names_after("fn ", &earlier)
         .into_iter()
-        .chain(["abs", "all", "any", "flatten", "transpose"].map(str::to_owned));
+        .chain(["abs", "all", "any", "flatten", "max", "min", "transpose"].map(str::to_owned));
     ambiguous.for_each(|name| _ = methods.remove(&name));
     methods
 });

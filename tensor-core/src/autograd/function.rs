@@ -8,6 +8,7 @@ use std::{
 
 use super::{
     Arg, Gradients, Op, Outputs, Saver, Sink, Tensors, apply,
+    gradcheck::values_of,
     levels::add_levels,
     tensors::{list, replace},
     with_flag,
@@ -95,7 +96,7 @@ pub(crate) fn for_forward_mode<R>(pass: impl FnOnce() -> R) -> R {
 fn check_is_recorded(name: &str, gradient: &DynTensor) -> Result<()> {
     let is_lost = IS_FOR_FORWARD_MODE.get() && !gradient.requires_grad();
     ensure!(
-        !(is_lost && gradient.all_examples()?.ne(0)?.any()?.item()?),
+        !(is_lost && values_of(&gradient.all_examples()?)?.iter().any(|&value| value != 0.0)),
         Autograd,
         "forward mode differentiates the `backward` of {name}, so that must compute its results from the gradients \
          with ops that are recorded"

@@ -168,7 +168,7 @@ fn jacobian(outputs: &[DynTensor], input: &DynTensor) -> Result<Vec<Vec<Vec<f64>
 
 /// The elements, or the parts of complex ones, in row-major order.
 #[on_demand]
-fn values_of(x: &DynTensor) -> Result<Vec<f64>> {
+pub(super) fn values_of(x: &DynTensor) -> Result<Vec<f64>> {
     DynTensor::untracked(x.array.contiguous()?.as_reals().cast(DType::F64)?).to_vec()
 }
 

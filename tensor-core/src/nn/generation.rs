@@ -65,7 +65,7 @@ impl<Batch: Dim, Heads: Dim, Width: Dim, T: Float> KvCache<Batch, Heads, Width, 
 
     /// How many tokens of each sequence it holds, which is the position of the next.
     pub fn len(&self) -> usize {
-        self.buffers.len()
+        self.buffers.held_tokens()
     }
 
     /// Whether it holds no tokens.

@@ -25,7 +25,9 @@ impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         let message = error.to_string();
         match error.kind() {
-            ErrorKind::Shape | ErrorKind::Value | ErrorKind::Format => PyValueError::new_err(message),
+            ErrorKind::Shape | ErrorKind::Value | ErrorKind::Format | ErrorKind::Unsupported => {
+                PyValueError::new_err(message)
+            }
             ErrorKind::DType => PyTypeError::new_err(message),
             ErrorKind::Index => PyIndexError::new_err(message),
             ErrorKind::Device | ErrorKind::Autograd | ErrorKind::Vmap | ErrorKind::Distributed => {

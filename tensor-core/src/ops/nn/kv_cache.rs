@@ -26,7 +26,7 @@ pub(crate) struct KvBuffers {
 
 #[on_demand]
 impl KvBuffers {
-    pub(crate) fn len(&self) -> usize {
+    pub(crate) fn held_tokens(&self) -> usize {
         self.length
     }
 

@@ -78,7 +78,10 @@ fn regression(steps: usize) -> [DynTensor; 2] {
 /// Computes all four, and returns the two in the middle.
 fn example_gradients(xs: &DynTensor, labels: &DynTensor, parameters: &[DynTensor; 4]) -> Result<[DynTensor; 2]> {
     let gradient = |(x, label): &(DynTensor, DynTensor)| {
-        func::grad(|[w1, b1, w2, b2]| x.linear(w1, Some(b1))?.relu()?.linear(w2, Some(b2))?.cross_entropy(label), parameters)
+        func::grad(
+            |[w1, b1, w2, b2]| x.linear(w1, Some(b1))?.relu()?.linear(w2, Some(b2))?.cross_entropy(label),
+            parameters,
+        )
     };
     let [_, b1, w2, _] = func::vmap(gradient, (xs, labels))?;
     Ok([b1, w2])
