@@ -63,6 +63,11 @@ fn reads_every_spelling_of_a_dtype() {
         ("B u1 <u1 >u1 uint8 ubyte", &[200], DynTensor::scalar(200_u8)),
         ("b i1 int8 byte", &[255], DynTensor::scalar(-1_i32)),
         ("i i4 =i4 int32 intc", &(-7_i32).to_ne_bytes(), DynTensor::scalar(-7_i32)),
+        (
+            "D c16 complex128",
+            &[2.5_f64, -1.0].map(f64::to_ne_bytes).concat(),
+            DynTensor::scalar(Complex::new(2.5_f64, -1.0)),
+        ),
         ("q i8 |i8 int64 longlong", &(-7_i64).to_ne_bytes(), DynTensor::scalar(-7_i64)),
     ];
     for (descrs, element, expected) in spellings {
@@ -70,7 +75,7 @@ fn reads_every_spelling_of_a_dtype() {
             assert_eq!(load(descr, element).unwrap(), expected, "{descr}");
         }
     }
-    for descr in ["", "<", "f3", "b2", "f16", "f4,f4", "é4", "D", "U1"] {
+    for descr in ["", "<", "f3", "b2", "f16", "f4,f4", "é4", "G", "U1"] {
         assert_refused(load(descr, &[0; 16]), &scratch.path, "cannot hold");
     }
 }

@@ -37,7 +37,9 @@ twins! {
     rank_spread_twin habit_max_of_axis_twin habit_axis_argument_twin habit_squeeze_twin habit_gather_twin
     habit_reshape_twin habit_view_of_reference_twin habit_float_twin habit_brackets_twin habit_size_of_axis_twin
     habit_comparison_twin habit_tuple_of_tensors_twin habit_list_of_axes_twin dtype_integer_atan2_twin
-    backward_many_twin backward_with_shape_twin broadcast_clamp_twin broadcast_every_axis_twin
+    // rustc spells out the path of `Backward` once `fft` has an item of that name.
+    #[cfg(feature = "fft")] backward_many_twin
+    backward_with_shape_twin broadcast_clamp_twin broadcast_every_axis_twin
     broadcast_method_twin broadcast_name_and_number_twin broadcast_normal_twin broadcast_operator_twin
     broadcast_swapped_names_twin broadcast_where_twin cat_axis_twin cat_dtypes_twin cat_list_axis_twin
     complex_loss_twin complex_max_twin complex_of_halves_twin complex_pairs_twin complex_relu_twin complex_times_real_twin

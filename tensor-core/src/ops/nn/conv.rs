@@ -118,7 +118,9 @@ impl Op for Conv {
 
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         let g = accumulate_bias_gradient(g, sink)?;
-        accumulate_weight_gradient(*self, [&saved[saved.len() - 1], &g], sink)?;
+        if sink.wants(1) {
+            accumulate_weight_gradient(*self, [&saved[saved.len() - 1], &g], sink)?;
+        }
         if sink.wants(0) {
             sink.accumulate(0, transpose(*self, &g, &saved[0], None, sink.input_sizes(0))?)?;
         }
@@ -134,12 +136,9 @@ fn accumulate_bias_gradient(g: DynTensor, sink: &mut Sink<'_>) -> Result<DynTens
     Ok(g)
 }
 
-/// Gives input 1 the [`WeightGradient`] of these operands, if it is wanted.
+/// Gives input 1 the [`WeightGradient`] of these operands.
 #[on_demand(unoptimized)]
 fn accumulate_weight_gradient(conv: Conv, [x, g]: [&DynTensor; 2], sink: &mut Sink<'_>) -> Result<()> {
-    if !sink.wants(1) {
-        return Ok(());
-    }
     let merged = sink.merge_examples(1, [(x, 0), (g, 0)])?;
     sink.accumulate(1, WeightGradient(conv).apply(merged.as_ref().map_or([x, g], <[_; 2]>::each_ref))?)
 }
@@ -250,7 +249,10 @@ impl Op for Transpose {
     fn backward(&self, g: DynTensor, saved: &[DynTensor], sink: &mut Sink<'_>) -> Result<()> {
         let g = accumulate_bias_gradient(g, sink)?;
         sink.accumulate_with(0, || convolve(self.0, &g, &saved[0], None))?;
-        accumulate_weight_gradient(self.0, [&g, &saved[saved.len() - 1]], sink)
+        if sink.wants(1) {
+            accumulate_weight_gradient(self.0, [&g, &saved[saved.len() - 1]], sink)?;
+        }
+        Ok(())
     }
 }
 
