@@ -59,7 +59,7 @@ fn check_length(length: usize, dtype: DType, bins: &[usize]) -> Result<DynTensor
 fn every_kind_of_length_follows_the_definition() -> Result<()> {
     manual_seed(0);
     // More lengths than the cache keeps plans for, and then powers, composites, and primes of Rader's and Bluestein's kinds.
-    for length in (1..=70).chain([256, 400, 1125, 1009, 1031, 2062]) {
+    for length in (1..=70).chain([100, 140, 196, 256, 400, 1000, 1400, 1125, 1009, 1031, 2062]) {
         for dtype in [DType::F32, DType::F64, DType::ComplexF32, DType::ComplexF64] {
             _ = check_length(length, dtype, &[0, 1, 6, length / 4, length / 2, length - 1])?;
         }

@@ -1,5 +1,8 @@
 //! The plans of rustfft and realfft. They are trait objects, so their callers compile none of either crate.
 
+#[cfg(target_arch = "x86_64")]
+mod interleaved;
+
 use realfft::{ComplexToRealOdd, RealToComplexOdd};
 use rustfft::{FftDirection, FftNum, FftPlanner};
 use std::sync::Arc;
@@ -28,6 +31,10 @@ macro_rules! precisions {
             #[inline(never)]
             fn plan_complex(length: usize, is_inverse: bool) -> Arc<dyn Fft<Self>> {
                 let direction = if is_inverse { FftDirection::Inverse } else { FftDirection::Forward };
+                #[cfg(target_arch = "x86_64")]
+                if let Some(plan) = interleaved::Interleaved::new(length, direction) {
+                    return Arc::new(plan);
+                }
                 FftPlanner::new().plan_fft(length, direction)
             }
 
