@@ -2,9 +2,11 @@
 
 use super::{GradOptions, Sink, enable_grad, functional::gradients, is_grad_enabled};
 use crate::{dyn_tensor::DynTensor, error::Result};
+use tenshape_macros::on_demand;
 
 /// Records `forward` on an op's first `inputs`, and passes the gradients `g` of its results back to `sink`. Unlike a
 /// gradient kernel, this can be differentiated again.
+#[on_demand(unoptimized)]
 pub(crate) fn backward_by_replay(
     inputs: &[DynTensor],
     forward: &dyn Fn(&[DynTensor]) -> Result<Vec<DynTensor>>,

@@ -26,6 +26,7 @@ use super::{
     load::Replacement,
 };
 use crate::{DType, DynTensor, Index, Result, error::ensure, tensor::OrPanic};
+use tenshape_macros::on_demand;
 
 /// PyTorch's `fan_in` or `fan_out` mode, for a weight of shape `[outputs, inputs, kernel..]`.
 ///
@@ -46,6 +47,7 @@ pub enum Fan {
     Out,
 }
 
+#[on_demand(unoptimized)]
 impl Fan {
     fn of(self, weight: &DynTensor) -> Result<f64> {
         check_is_weight(weight)?;
@@ -65,6 +67,7 @@ impl Fan {
 /// assert_eq!(layer.bias, Some(tensor![0.5, 0.5]));
 /// ```
 #[track_caller]
+#[on_demand(unoptimized)]
 pub fn constant_(part: &mut dyn Part, value: f64) {
     set("constant_", part, &|like| like.new_full(like.size(), value));
 }
@@ -78,6 +81,7 @@ pub fn constant_(part: &mut dyn Part, value: f64) {
 /// assert_eq!(layer.forward(&ones![3]), zeros![2]);
 /// ```
 #[track_caller]
+#[on_demand(unoptimized)]
 pub fn zeros_(part: &mut dyn Part) {
     set("zeros_", part, &|like| like.new_full(like.size(), 0));
 }
@@ -91,6 +95,7 @@ pub fn zeros_(part: &mut dyn Part) {
 /// assert!(gate == ones![2] && gate.requires_grad() && gate.is_leaf());
 /// ```
 #[track_caller]
+#[on_demand(unoptimized)]
 pub fn ones_(part: &mut dyn Part) {
     set("ones_", part, &|like| like.new_full(like.size(), 1));
 }
@@ -104,6 +109,7 @@ pub fn ones_(part: &mut dyn Part) {
 /// assert_eq!(weight.clamp(2, 3), weight);
 /// ```
 #[track_caller]
+#[on_demand(unoptimized)]
 pub fn uniform_(part: &mut dyn Part, low: f64, high: f64) {
     set("uniform_", part, &|like| between(like, low, high));
 }
@@ -117,6 +123,7 @@ pub fn uniform_(part: &mut dyn Part, low: f64, high: f64) {
 /// assert!((tokens.weight.std().item() - 0.02).abs() < 0.002);
 /// ```
 #[track_caller]
+#[on_demand(unoptimized)]
 pub fn normal_(part: &mut dyn Part, mean: f64, std: f64) {
     set("normal_", part, &|like| DynTensor::normal_sized(mean, std, like.size(), like.dtype(), like.device()));
 }
@@ -130,6 +137,7 @@ pub fn normal_(part: &mut dyn Part, mean: f64, std: f64) {
 /// assert!(weight.abs().max().item() <= 0.5);
 /// ```
 #[track_caller]
+#[on_demand(unoptimized)]
 pub fn xavier_uniform_(part: &mut dyn Part, gain: f64) {
     set("xavier_uniform_", part, &|like| centred_uniform(like, gain / mean_fan(like)?.sqrt()));
 }
@@ -143,6 +151,7 @@ pub fn xavier_uniform_(part: &mut dyn Part, gain: f64) {
 /// assert!((weight.std().item() - 0.1).abs() < 0.01);
 /// ```
 #[track_caller]
+#[on_demand(unoptimized)]
 pub fn xavier_normal_(part: &mut dyn Part, gain: f64) {
     set("xavier_normal_", part, &|like| centred_normal(like, gain / mean_fan(like)?.sqrt()));
 }
@@ -159,6 +168,7 @@ pub fn xavier_normal_(part: &mut dyn Part, gain: f64) {
 /// assert!(weight.abs().max().item() <= 0.5);
 /// ```
 #[track_caller]
+#[on_demand(unoptimized)]
 pub fn kaiming_uniform_(part: &mut dyn Part, fan: Fan, gain: f64) {
     set("kaiming_uniform_", part, &|like| centred_uniform(like, gain / fan.of(like)?.sqrt()));
 }
@@ -172,6 +182,7 @@ pub fn kaiming_uniform_(part: &mut dyn Part, fan: Fan, gain: f64) {
 /// assert!((weight.std().item() - 0.1).abs() < 0.01);
 /// ```
 #[track_caller]
+#[on_demand(unoptimized)]
 pub fn kaiming_normal_(part: &mut dyn Part, fan: Fan, gain: f64) {
     set("kaiming_normal_", part, &|like| centred_normal(like, gain / fan.of(like)?.sqrt()));
 }
@@ -186,6 +197,7 @@ pub fn kaiming_normal_(part: &mut dyn Part, fan: Fan, gain: f64) {
 /// assert!(weight.matmul(&weight.t()).allclose(&eye!(3), 0.0, 1e-6));
 /// ```
 #[track_caller]
+#[on_demand(unoptimized)]
 pub fn orthogonal_(part: &mut dyn Part, gain: f64) {
     set("orthogonal_", part, &|like| {
         check_is_weight(like)?;
@@ -197,36 +209,43 @@ pub fn orthogonal_(part: &mut dyn Part, gain: f64) {
 }
 
 #[track_caller]
+#[on_demand(unoptimized)]
 fn set(op: &'static str, part: &mut dyn Part, values_for: &dyn Fn(&DynTensor) -> Result<DynTensor>) {
     // A tensor that has never required a gradient may be a constant that no checkpoint will fill in, so set it.
     let selects = |parameter: &DynTensor| !is_skipping() || !parameter.has_been_tracked();
     Replacement::computed(op, part, selects, values_for).or_panic().apply();
 }
 
+#[on_demand(unoptimized)]
 fn check_is_weight(parameter: &DynTensor) -> Result<()> {
     ensure!(parameter.ndim() >= 2, Shape, "needs a weight of at least 2 dims; pass `layer.weight`, without its bias");
     Ok(())
 }
 
+#[on_demand(unoptimized)]
 fn mean_fan(weight: &DynTensor) -> Result<f64> {
     Ok(Fan::In.of(weight)?.midpoint(Fan::Out.of(weight)?))
 }
 
+#[on_demand(unoptimized)]
 fn between(like: &DynTensor, low: f64, high: f64) -> Result<DynTensor> {
     ensure!(low <= high && (high - low).is_finite(), Value, "cannot draw from between {low} and {high}");
     uniform(low, high, like.size(), like.dtype(), like.device())
 }
 
+#[on_demand(unoptimized)]
 fn centred_uniform(like: &DynTensor, std: f64) -> Result<DynTensor> {
     let bound = 3_f64.sqrt() * std;
     between(like, -bound, bound)
 }
 
+#[on_demand(unoptimized)]
 fn centred_normal(like: &DynTensor, std: f64) -> Result<DynTensor> {
     DynTensor::normal_sized(0.0, std, like.size(), like.dtype(), like.device())
 }
 
 /// Orthonormalises the rows with Gram–Schmidt. Projecting twice removes the rounding error of the first projection.
+#[on_demand(unoptimized)]
 fn orthonormal(mut rows: DynTensor) -> Result<DynTensor> {
     for done in 0..rows.size()[0] {
         let mut row = rows.select(0, done.cast_signed())?;

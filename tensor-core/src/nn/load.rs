@@ -8,6 +8,7 @@ use super::{
 };
 use crate::DType;
 use crate::{Device, DynTensor, Error, ErrorKind, Result, dyn_tensor::in_op, error::error};
+use tenshape_macros::on_demand;
 
 pub(crate) type StateDict = BTreeMap<String, DynTensor>;
 
@@ -27,6 +28,7 @@ pub(crate) fn saved_tensors(model: &(impl Part + ?Sized)) -> Vec<(String, DynTen
 /// New values for some of a model's tensors. Building it can fail, but applying it cannot.
 pub(crate) struct Replacement<'a>(Vec<(&'a mut DynTensor, DynTensor)>);
 
+#[on_demand(unoptimized)]
 impl<'a> Replacement<'a> {
     /// Matches `tensors` to those of `model` by name. It is an error unless they all match.
     pub(crate) fn by_name(model: &'a mut (impl Part + ?Sized), mut tensors: StateDict) -> Result<Self> {
@@ -101,6 +103,7 @@ impl<'a> Replacement<'a> {
 
 /// Converts a stored counter to an `i64` scalar. If the whole state dict was cast to `f16`, a large count is infinite,
 /// and saturates.
+#[on_demand(unoptimized)]
 fn as_count(stored: &DynTensor) -> Result<DynTensor> {
     // Old releases of PyTorch wrote scalars as `[1]`.
     if stored.size() == [1] { stored.squeeze(0)? } else { stored.alias() }.to_dtype(DType::I64)
@@ -129,6 +132,7 @@ pub(crate) struct Mismatches {
     mistyped: Vec<String>,
 }
 
+#[on_demand(unoptimized)]
 impl Mismatches {
     /// Removes the tensor `name`, and returns it if it has the shape and dtype of `like`. All float dtypes match,
     /// and so do the complex ones.
@@ -168,6 +172,7 @@ impl Mismatches {
 }
 
 /// Collects `tensors` into a map. Duplicate names, which only `flatten` and `rename` can cause, are an error.
+#[on_demand(unoptimized)]
 pub(super) fn distinct(tensors: Vec<(String, DynTensor)>) -> Result<StateDict> {
     let mut by_name = StateDict::new();
     for (name, tensor) in tensors {

@@ -7,6 +7,7 @@ use crate::{
     DynOperand, DynTensor, Index, Result, Scalar, catch::require, dyn_tensor::in_op, error::ensure, no_grad,
     scalar::table::op_table,
 };
+use tenshape_macros::on_demand;
 
 /// A parameter borrowed through [`named_parameters_mut`](super::Module::named_parameters_mut). It dereferences to a
 /// [`DynTensor`], and allows only the writes that keep its shape and dtype. Autograd does not record them.
@@ -30,6 +31,7 @@ pub struct ParameterMut<'a> {
     pub(super) holder: Holder,
 }
 
+#[on_demand(unoptimized)]
 impl ParameterMut<'_> {
     /// Replaces the parameter's values with `values`, which must have the same shape, dtype and device.
     pub fn set(&mut self, values: DynTensor) -> Result<()> {
@@ -73,6 +75,7 @@ macro_rules! writes {
     ($($name:ident($($argument:ident: $type:ty),*);)*) => {
         impl ParameterMut<'_> {$(
             #[doc = concat!("Calls [`DynTensor::", stringify!($name), "`] on the parameter.")]
+            #[cfg_attr(unoptimized, inline)]
             pub fn $name(&mut self $(, $argument: $type)*) -> Result<&mut Self> {
                 no_grad(|| self.tensor.$name($($argument),*).map(drop))?;
                 Ok(self)
@@ -107,6 +110,7 @@ macro_rules! table_writes {
 op_table!(table_writes);
 
 #[diagnostic::do_not_recommend]
+#[on_demand(unoptimized)]
 impl Part for ParameterMut<'_> {
     fn walk<'a>(&'a self, walker: &mut Walker<'_, Item<'a>>) {
         walker.found(Found::Parameter(self.tensor));
@@ -117,6 +121,7 @@ impl Part for ParameterMut<'_> {
     }
 }
 
+#[on_demand(unoptimized)]
 impl Deref for ParameterMut<'_> {
     type Target = DynTensor;
 

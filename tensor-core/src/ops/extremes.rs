@@ -9,6 +9,7 @@ use crate::{
     error::{Result, ensure},
     layout::{AxisSet, scalar_axis},
 };
+use tenshape_macros::on_demand;
 
 /// The forms of `max` and `argmax`, or of their opposites.
 macro_rules! extremes {
@@ -63,6 +64,7 @@ reduction_forms! {
     };
 }
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     pub(super) fn extreme(&self, reduction: Reduction, axes: AxisSet, keepdim: bool) -> Result<Self> {
         Extreme { reduction, axes, keepdim, of_nan: NanGradient::Picked }.apply([self])
@@ -107,6 +109,7 @@ pub(super) enum NanGradient {
     Spread,
 }
 
+#[on_demand(unoptimized)]
 impl Op for Extreme {
     fn grad_fn_name(&self) -> &'static str {
         if self.reduction == Reduction::Max { "AmaxBackward0" } else { "AminBackward0" }
@@ -139,6 +142,7 @@ impl Op for Extreme {
 }
 
 /// The gradient of `x`, given that of a value that was `chosen` from it over `axes`.
+#[on_demand(unoptimized)]
 pub(super) fn share_among_ties(
     g: &DynTensor,
     [x, chosen]: [&DynTensor; 2],
@@ -162,6 +166,7 @@ struct ArgExtreme {
     dim: isize,
 }
 
+#[on_demand(unoptimized)]
 impl Op for ArgExtreme {
     fn check(&self, inputs: &[Arg<'_>]) -> Result<()> {
         let [x] = expect_tensors(inputs);

@@ -9,7 +9,9 @@ use crate::{
     error::Result,
     layout::scalar_axis,
 };
+use tenshape_macros::on_demand;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// `exp(x)`, scaled so that it sums to 1 along `dim`.
     pub fn softmax(&self, dim: isize) -> Result<Self> {
@@ -27,6 +29,7 @@ pub(super) struct Softmax {
     pub(super) dim: isize,
 }
 
+#[on_demand(unoptimized)]
 impl Op for Softmax {
     fn grad_fn_name(&self) -> &'static str {
         if self.kind == SoftmaxKind::Log { "LogSoftmaxBackward0" } else { "SoftmaxBackward0" }

@@ -11,11 +11,13 @@ use crate::{
 };
 use smallvec::SmallVec;
 use std::panic::Location;
+use tenshape_macros::on_demand;
 
 /// Up to this many pieces share one node of the graph. With more, each adds its gradient to the whole's as it arrives,
 /// so that they are not all held at once.
 const FEW_PIECES: usize = 4;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// Views of `size` positions of `dim` each. The last may be shorter.
     #[track_caller]
@@ -115,6 +117,7 @@ struct Split {
     grad_fn: &'static str,
 }
 
+#[on_demand(unoptimized)]
 impl Op<SmallVec<[Array; FEW_PIECES]>> for Split {
     const IS_COMPOSED: bool = true;
 

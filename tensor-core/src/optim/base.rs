@@ -109,6 +109,7 @@ impl<A: Algorithm> OptimizerBase<A> {
 /// Implements `Optimizer` for wrappers of an `OptimizerBase` whose algorithm has a field `lr`.
 macro_rules! optimizers {
     ($($name:ident),*) => {$(
+        #[tenshape_macros::on_demand(unoptimized)]
         impl $crate::optim::Optimizer for $name {
             fn step_where(&mut self, model: &mut dyn $crate::nn::Part, selects: &dyn Fn(&str, &DynTensor) -> bool) {
                 let outcome = self.0.step(model, selects).map_err(|error| error.in_op(self.0.algorithm.name(), []));

@@ -7,6 +7,7 @@ use crate::{
     error::{bail, ensure},
     nn::{Buffer, Module},
 };
+use tenshape_macros::on_demand;
 
 /// Encodes positions by turning the queries and the keys of attention (RoPE), as Llama does. It has no parameters, and
 /// one layer can serve every block of a model.
@@ -31,6 +32,7 @@ pub struct RotaryEmbedding {
     interleaved: bool,
 }
 
+#[on_demand(unoptimized)]
 impl RotaryEmbedding {
     /// Turns the first `dim` elements of each head, at positions below `max_seq_len`. From one position to the next,
     /// pair `i` turns by `base^(-2i / dim)`. It is the elements `i` and `dim / 2 + i`, as in Hugging Face's models.

@@ -6,6 +6,7 @@ use crate::{
     error::{Result, ensure},
     ops::PadMode,
 };
+use tenshape_macros::on_demand;
 
 /// The largest kernel size, stride, padding or dilation. Within it, no position overflows.
 const LIMIT: usize = i32::MAX as usize;
@@ -20,6 +21,7 @@ pub(super) struct Axis {
     pub(super) padding: [usize; 2],
 }
 
+#[on_demand(unoptimized)]
 impl Axis {
     /// Checks the numbers, and returns how many positions the kernel spans.
     pub(super) fn span(self) -> Result<usize> {
@@ -43,6 +45,7 @@ impl Axis {
     }
 }
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// Checks that there are channels and so many spatial `dims`, and perhaps a batch. Returns the spatial sizes.
     pub(super) fn spatial_sizes(&self, dims: usize) -> Result<&[usize]> {

@@ -1,6 +1,6 @@
 //! The directions of vectors, the distances between them, and the losses on those distances.
 
-use tenshape_macros::{brief_bounds, by_name};
+use tenshape_macros::{brief_bounds, by_name, on_demand};
 
 use super::{loss::reduced, regression::without_broadcast};
 use crate::{
@@ -196,6 +196,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     }
 }
 
+#[on_demand(unoptimized)]
 fn triplet_losses([anchor, positive, negative]: [&DynTensor; 3], options: TripletOptions) -> Result<DynTensor> {
     without_broadcast("triplet_margin_loss", anchor, positive, |_, _| {
         ensure!(negative.size() == anchor.size(), Shape, "the negatives have the shape {:?}", negative.size());
@@ -203,6 +204,7 @@ fn triplet_losses([anchor, positive, negative]: [&DynTensor; 3], options: Triple
     })
 }
 
+#[on_demand(unoptimized)]
 fn cosine_losses([x, y, target]: [&DynTensor; 3], margin: f64, reduction: Reduction) -> Result<DynTensor> {
     without_broadcast("cosine_embedding_loss", x, y, |_, _| {
         ensure!(x.size().starts_with(target.size()), Shape, "needs one target for each row, not {}", target.numel());

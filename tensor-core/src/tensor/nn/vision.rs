@@ -147,6 +147,7 @@ macro_rules! output_sizes {
     ($([$($generics:tt)*] $To:ty $(where $bounded:ty)?: |$to:pat_param| $method:ident($argument:expr);)*) => {$(
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> OutputSize for $To $(where $bounded: Dim)? {
+            #[inline]
             fn resize(self, x: &DynTensor, options: InterpolateOptions, _: Seal) -> Result<DynTensor> {
                 let $to = self;
                 x.$method(&$argument, options)

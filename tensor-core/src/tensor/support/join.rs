@@ -13,6 +13,7 @@ use crate::{
         shape_check::{OrPanic, TypedSizes, check_name_not_broadcast, check_names, in_op},
     },
 };
+use tenshape_macros::on_demand;
 
 /// A tensor of `T` whose shape is a value rather than a type, so that tensors of different shapes fit in one slice.
 pub struct JoinOperand<'a, T> {
@@ -134,6 +135,7 @@ fn einsum_as<T: NumericOrComplex, U: NumericOrComplex, Out: Shape>(
     Tensor::verified("einsum", DynTensor::einsum(equation, &tensors))
 }
 
+#[on_demand(unoptimized)]
 fn check_no_name_broadcasts(equation: &str, shapes: &[TypedSizes<'_>]) -> Result<()> {
     if !shapes.iter().flat_map(|shape| shape.axes()).any(|(kind, size)| kind.is_named() && size == 1) {
         return Ok(());
@@ -204,6 +206,7 @@ pub fn chunks<S: Shape, T: Element, Out: Shape, C: Claim>(
 
 /// PyTorch's `chunk`, whose last piece may be shorter unless the type says that the pieces are `equal`.
 #[track_caller]
+#[on_demand(unoptimized)]
 fn cut(x: &DynTensor, count: usize, dim: isize, equal: bool) -> Result<Vec<DynTensor>> {
     let size = x.size()[dim.rem_euclid(x.size().len() as isize) as usize];
     dyn_tensor::in_op("chunk", &[x], || {

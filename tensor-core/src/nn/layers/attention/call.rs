@@ -5,6 +5,7 @@ use crate::{
     error::{bail, ensure},
     nn::AttentionOptions,
 };
+use tenshape_macros::on_demand;
 
 /// The untyped arguments of one forward pass, up to the output projection.
 pub(super) struct AttentionCall<'a> {
@@ -21,6 +22,7 @@ pub(super) struct AttentionCall<'a> {
     pub(super) dropout: f64,
 }
 
+#[on_demand(unoptimized)]
 impl AttentionCall<'_> {
     /// Returns the concatenated heads, and their weights if they are needed.
     pub(super) fn attend(&self, need_weights: bool) -> Result<(DynTensor, Option<DynTensor>)> {

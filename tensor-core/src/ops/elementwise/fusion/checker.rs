@@ -15,6 +15,7 @@ use crate::{
         elementwise::{TableEntry, name_op, table},
     },
 };
+use tenshape_macros::on_demand;
 
 pub(super) struct Checker<'a> {
     graph: Graph,
@@ -23,6 +24,7 @@ pub(super) struct Checker<'a> {
     stand_ins: Few<DynTensor>,
 }
 
+#[on_demand(unoptimized)]
 impl<'a> Checker<'a> {
     /// `inputs` are the tensors among `args`. Returns the graph, and its node for each value of the formula.
     pub(super) fn check(
@@ -147,6 +149,7 @@ impl<'a> Checker<'a> {
 }
 
 /// Computes an op of plain numbers once, in `f64` or `i64`.
+#[on_demand(unoptimized)]
 fn fold(op: &'static TableEntry, operands: &[Node]) -> Result<Scalar> {
     let numbers: Few<Scalar> = operands.iter().filter_map(Node::number).collect();
     let (&last, others) = numbers.split_last().expect("an op has operands");

@@ -18,7 +18,9 @@ use crate::{
     },
 };
 use smallvec::smallvec;
+use tenshape_macros::on_demand;
 
+#[on_demand(unoptimized)]
 impl Graph {
     /// For each of `count` inputs, whether a gradient can flow to it from `root`.
     pub(super) fn differentiable_inputs(&self, root: usize, count: usize) -> Few<bool> {
@@ -37,11 +39,13 @@ impl Graph {
 }
 
 /// The operands of a node that have gradients, and how each is found.
+#[on_demand(unoptimized)]
 fn differentiable(node: &Node) -> impl Iterator<Item = (usize, &'static Gradient)> {
     let gradients = if let Kind::Entry(op) = node.kind { op.gradients } else { &[] };
     node.operands.into_iter().zip(gradients)
 }
 
+#[on_demand(unoptimized)]
 impl Fused {
     pub(super) fn accumulate_gradients(
         &self,

@@ -13,6 +13,7 @@ use crate::{
     },
 };
 use smallvec::{SmallVec, smallvec};
+use tenshape_macros::on_demand;
 
 pub(super) type PerNode<T> = SmallVec<[T; 32]>;
 
@@ -42,6 +43,7 @@ pub(super) enum Kind {
     Gradient(&'static Formula),
 }
 
+#[on_demand(unoptimized)]
 impl Node {
     pub(super) fn input(position: usize, tensor: &DynTensor) -> Self {
         Self { kind: Kind::Input(position), operands: Operands::new(), dtype: tensor.dtype(), sizes: tensor.sizes() }
@@ -69,6 +71,7 @@ impl Node {
     }
 }
 
+#[on_demand(unoptimized)]
 impl Graph {
     pub(super) fn push(&mut self, node: Node) -> usize {
         self.nodes.push(node);

@@ -12,6 +12,7 @@ use crate::{
     layout::{Layout, Sizes},
 };
 use smallvec::smallvec;
+use tenshape_macros::on_demand;
 
 /// A node whose values are wanted. They are added up if `sizes` are smaller than the kernel's.
 pub(super) struct Output {
@@ -22,6 +23,7 @@ pub(super) struct Output {
     pub(super) reused: Option<Array>,
 }
 
+#[on_demand(unoptimized)]
 impl Output {
     pub(super) fn new(node: usize, dtype: DType, sizes: Sizes) -> Self {
         Self { node, epilogue: Epilogue::total(dtype), sizes, reused: None }
@@ -33,6 +35,7 @@ impl Output {
     }
 }
 
+#[on_demand(unoptimized)]
 impl Graph {
     /// Computes `outputs` in one pass over the shape `sizes`, and records nothing.
     pub(super) fn run_fused(&self, inputs: &[&DynTensor], sizes: &Sizes, outputs: &[Output]) -> Result<Few<Array>> {
@@ -79,6 +82,7 @@ struct Lowering<'a> {
     values: PerNode<Option<usize>>,
 }
 
+#[on_demand(unoptimized)]
 impl<'a> Lowering<'a> {
     /// Starts with a step for each formula that `outputs` need.
     fn new(graph: &'a Graph, inputs: &'a [&'a DynTensor], outputs: &[Output]) -> Self {

@@ -20,6 +20,7 @@ use checker::Checker;
 use graph::Graph;
 use op::{Fused, FusedUpdate};
 use smallvec::SmallVec;
+use tenshape_macros::on_demand;
 
 type Few<T> = SmallVec<[T; 4]>;
 
@@ -46,6 +47,7 @@ pub enum FinalReduction {
 }
 
 /// Computes the value numbered `result`.
+#[on_demand(unoptimized)]
 pub(crate) fn evaluate(
     args: &[Arg<'_>],
     steps: &[Step<'_>],
@@ -76,6 +78,7 @@ pub(crate) fn evaluate(
 }
 
 /// Carries out the formula's assignments. After an error, no target has changed.
+#[on_demand(unoptimized)]
 pub(crate) fn assign(args: &mut [Arg<'_>], steps: &[Step<'_>]) -> Result<()> {
     let _profiled = super::profile_op("fuse", args);
     let (graph, nodes) = Checker::check(args, &args.iter().filter_map(Arg::tensor).collect::<Few<_>>(), steps)?;
@@ -95,6 +98,7 @@ pub(crate) fn assign(args: &mut [Arg<'_>], steps: &[Step<'_>]) -> Result<()> {
 }
 
 /// The value for each target, in the target's own memory if that can be overwritten.
+#[on_demand(unoptimized)]
 fn new_values(graph: Graph, args: &mut [Arg<'_>], targets: &[(usize, usize)]) -> Result<Few<DynTensor>> {
     targets.iter().try_for_each(|&(target, _)| args[target].donated().check_writable())?;
     let inputs: Few<&DynTensor> = args.iter().filter_map(Arg::tensor).collect();

@@ -9,6 +9,7 @@ use crate::{
     error::Result,
     layout::Sizes,
 };
+use tenshape_macros::on_demand;
 
 /// One value of a formula, or its sum or mean. The inputs are the formula's tensors.
 pub(super) struct Fused {
@@ -23,6 +24,7 @@ pub(super) struct Fused {
     value: Option<Array>,
 }
 
+#[on_demand(unoptimized)]
 impl Fused {
     pub(super) fn new(graph: Graph, root: usize, dtype: DType, reduction: FinalReduction) -> Self {
         Self { graph, root, reduction, dtype, is_reached: Few::new(), value: None }
@@ -56,6 +58,7 @@ impl Fused {
     }
 }
 
+#[on_demand(unoptimized)]
 impl Op for Fused {
     fn grad_fn_name(&self) -> &'static str {
         "FusedBackward0"
@@ -103,6 +106,7 @@ pub(super) struct FusedUpdate {
     pub(super) targets: Few<(usize, usize)>,
 }
 
+#[on_demand(unoptimized)]
 impl Op<Few<Array>> for FusedUpdate {
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Few<Array>> {
         let mut outputs = Few::new();
