@@ -84,7 +84,7 @@ class Benchmark:
             memory = max(memory, report["peak_resident_bytes"] / (report["weight_bytes"] + report["cache_bytes"]))
 
         cells = []
-        for speed, peers in zip(ours, theirs, strict=True):
+        for speed, peers in zip(ours.tolist(), theirs.tolist(), strict=True):
             ratio = self.judged(f"{speed / peers:.2f}{TIMES}", speed / peers >= SPEED_AIMS[size])
             cells += [f"{speed:.1f}", f"{peers:.1f}", ratio]
         share = ours[1] * report["weight_bytes"] / bandwidth

@@ -17,7 +17,11 @@ impl DynTensor {
     /// [`pinv`](Self::pinv), in which singular values up to `atol`, or `rtol` times the largest, count as 0. A positive
     /// `atol` makes the default `rtol` 0.
     pub fn pinv_using(&self, atol: Option<f64>, rtol: Option<f64>) -> Result<Self> {
-        in_op("pinv", &[self], || Pinv(Cutoff::new(self, atol, rtol)?).apply([self]))
+        in_op("pinv", &[self], || {
+            let cutoff = Cutoff::new(self, atol, rtol)?;
+            let (u, s, vh) = self.detach().svd()?;
+            Pinv(cutoff).apply([self, &u, &s, &vh])
+        })
     }
 
     /// The number of singular values that [`pinv`](Self::pinv) keeps, as `i64`.
@@ -42,12 +46,13 @@ impl DynTensor {
             let columns = b.as_columns()?;
             self.check_right_side(&columns)?;
             // Forming the pseudoinverse first would multiply the residual's rounding error by the condition number.
+            let cutoff = Cutoff::new(self, None, rcond)?;
             let (u, s, vh) = self.detach().svd()?;
-            let divisors = Cutoff::new(self, None, rcond)?.divisors(&s)?.unsqueeze(-1)?;
+            let divisors = cutoff.divisors(&s)?.unsqueeze(-1)?;
             let mut x = vh.transposed()?.matmul(&(u.transposed()?.matmul(&columns)? / divisors)?)?;
             if self.requires_grad() && is_grad_enabled() {
                 // This adds 0, with the derivatives of the pseudoinverse, which need no distinct singular values.
-                let inverse = self.pinv_using(None, rcond)?;
+                let inverse = Pinv(cutoff).apply([self, &u, &s, &vh])?;
                 x = (x + inverse.sub(inverse.detach())?.matmul(&columns)?)?;
             }
             if b.ndim() == 1 { x.reshape_to(x.size()[..x.ndim() - 1].iter().copied().collect()) } else { Ok(x) }
@@ -83,6 +88,7 @@ impl Cutoff {
     }
 }
 
+/// Its inputs are a matrix and the untracked factors of its SVD.
 struct Pinv(Cutoff);
 
 impl Op for Pinv {
@@ -93,8 +99,8 @@ impl Op for Pinv {
     }
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
-        let (u, s, vh) = expect_tensors::<1>(inputs)[0].svd()?;
-        Ok((vh.transposed()? / self.0.divisors(&s)?.unsqueeze(-2)?)?.matmul(&u.transposed()?)?.array)
+        let [_, u, s, vh] = expect_tensors(inputs);
+        Ok((vh.transposed()? / self.0.divisors(s)?.unsqueeze(-2)?)?.matmul(&u.transposed()?)?.array)
     }
 
     fn save(&mut self, saver: &mut Saver<'_>) {
