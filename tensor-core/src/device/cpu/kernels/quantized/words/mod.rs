@@ -55,7 +55,6 @@ pub(super) trait Words: Copy {
     /// The vectors to use where each group of codes meets only one row of the input. They have as many lanes.
     type ForOneRow: Words;
 
-    unsafe fn splat(word: u32) -> Self;
     /// Reads 16 bytes of each row. The result has the first word of every row, then the second, and so on.
     unsafe fn load_transposed(rows: Rows) -> [Self; 4];
     /// Reads 16 bytes of each row, in the order that [`dot`](Self::dot) takes them. That may be another than

@@ -41,7 +41,6 @@ impl<const DOTPROD: bool> Words for Neon<DOTPROD> {
     type ForOneRow = Self;
 
     methods! {
-        fn splat(word: u32) -> Self = Self(vdupq_n_u32(word));
         fn load_transposed(rows: Rows) -> [Self; 4] = {
             let load = |row| vreinterpretq_u32_u8(vld1q_u8(rows.row(row)));
             let (ac, bd) = (vzipq_u32(load(0), load(2)), vzipq_u32(load(1), load(3)));

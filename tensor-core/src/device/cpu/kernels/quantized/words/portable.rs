@@ -12,10 +12,6 @@ impl<const LANES: usize> Words for Portable<LANES> {
     type Floats = Portable<LANES, f32>;
     type ForOneRow = Self;
 
-    unsafe fn splat(word: u32) -> Self {
-        Self([word; LANES])
-    }
-
     unsafe fn load_transposed(rows: Rows) -> [Self; 4] {
         // SAFETY: the trait's contract.
         let read = |row, word: usize| u32::from_le_bytes(unsafe { rows.row::<[u8; 4]>(row).add(word).read() });

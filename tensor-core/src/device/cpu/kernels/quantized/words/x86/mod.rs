@@ -49,6 +49,7 @@ fn pairs_in_16_bits(bits: u32) -> usize {
 /// # Safety
 /// As for [`Words`].
 trait PairProducts: Words {
+    unsafe fn splat(word: u32) -> Self;
     /// Multiplies unsigned bytes by those of `x`, and adds each pair of products into 16 bits.
     unsafe fn pair_products(self, x: [i8; 4]) -> Self;
     unsafe fn add_16(self, other: Self) -> Self;
@@ -105,6 +106,7 @@ unsafe fn first_halves(rows: Rows) -> __m128i {
 
 impl PairProducts for __m256i {
     methods! {
+        fn splat(word: u32) -> Self = _mm256_set1_epi32(word.cast_signed());
         fn pair_products(self, x: [i8; 4]) -> Self = _mm256_maddubs_epi16(self, _mm256_set1_epi32(word(x)));
         fn add_16(self, other: Self) -> Self = _mm256_add_epi16(self, other);
         fn add_widened(self, pairs: Self) -> Self = _mm256_add_epi32(self, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
@@ -117,7 +119,6 @@ impl Words for __m256i {
     type ForOneRow = Untransposed;
 
     methods! {
-        fn splat(word: u32) -> Self = _mm256_set1_epi32(word.cast_signed());
         fn load_transposed(rows: Rows) -> [Self; 4] = transpose!(
             [load_two(rows, 0), load_two(rows, 1), load_two(rows, 2), load_two(rows, 3)],
             _mm256_unpacklo_epi32, _mm256_unpackhi_epi32, _mm256_unpacklo_epi64, _mm256_unpackhi_epi64
@@ -171,6 +172,7 @@ unsafe fn load_four(rows: Rows, row: usize) -> __m512i {
 
 impl<const VNNI: bool> PairProducts for Avx512<VNNI> {
     methods! {
+        fn splat(word: u32) -> Self = Self(_mm512_set1_epi32(word.cast_signed()));
         fn pair_products(self, x: [i8; 4]) -> Self = Self(_mm512_maddubs_epi16(self.0, _mm512_set1_epi32(word(x))));
         fn add_16(self, other: Self) -> Self = Self(_mm512_add_epi16(self.0, other.0));
         fn add_widened(self, pairs: Self) -> Self =
@@ -184,7 +186,6 @@ impl<const VNNI: bool> Words for Avx512<VNNI> {
     type ForOneRow = Self;
 
     methods! {
-        fn splat(word: u32) -> Self = Self(_mm512_set1_epi32(word.cast_signed()));
         fn load_transposed(rows: Rows) -> [Self; 4] = transmute::<[__m512i; 4], [Self; 4]>(transpose!(
             [load_four(rows, 0), load_four(rows, 1), load_four(rows, 2), load_four(rows, 3)],
             _mm512_unpacklo_epi32, _mm512_unpackhi_epi32, _mm512_unpacklo_epi64, _mm512_unpackhi_epi64

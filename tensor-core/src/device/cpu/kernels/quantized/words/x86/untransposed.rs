@@ -16,7 +16,6 @@ impl Words for Untransposed {
     type ForOneRow = Self;
 
     methods! {
-        fn splat(word: u32) -> Self = Self(Words::splat(word));
         fn load_transposed(rows: Rows) -> [Self; 4] = __m256i::load_transposed(rows).map(Self);
         fn load_codes(rows: Rows) -> [Self; 4] =
             [load_two(rows, 0), load_two(rows, 1), load_two(rows, 2), load_two(rows, 3)].map(Self);
