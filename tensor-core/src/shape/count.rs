@@ -3,7 +3,7 @@
 use typenum::U1;
 
 use super::{
-    fixed::{Billions, Fixed, FixedSize, Millions, Thousands, Trillions},
+    fixed::{Billions, Fixed, FixedSize, Millions, NumberOf, Small, Thousands, Trillions},
     names::{Names, Unknown},
     number::{Defined, Number, Product},
     size::{Inferred, Name, Times},
@@ -30,7 +30,16 @@ macro_rules! count_fixed {
     )*};
 }
 
-count_fixed!(Fixed<N>, Thousands<K, U>, Millions<M, K, U>, Billions<B, M, K, U>, Trillions<T, B, M, K, U>);
+count_fixed!(Thousands<K, U>, Millions<M, K, U>, Billions<B, M, K, U>, Trillions<T, B, M, K, U>);
+
+// The commonest size goes straight to the table, since each step through a trait slows every view.
+impl<const N: usize> Count for Fixed<N>
+where
+    Self: Small,
+{
+    type Number = NumberOf<N>;
+    type Names = ();
+}
 
 impl<N: Name> Count for N {
     type Number = U1;
@@ -58,19 +67,18 @@ impl Count for () {
 }
 
 macro_rules! count_tuples {
-    ($only:ident) => {
-        impl<$only: Count> Count for ($only,) {
-            type Number = $only::Number;
-            type Names = $only::Names;
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        impl<$first: Count, $($rest: Count),*> Count for ($first, $($rest),*) {
+            type Number = count_tuples!(@number $first $($rest)*);
+            type Names = count_tuples!(@names $first $($rest)*);
         }
+        count_tuples!($($rest)*);
     };
-    ($first:ident $($rest:ident)+) => {
-        impl<$first: Count, $($rest: Count),+> Count for ($first, $($rest),+) {
-            type Number = Product<$first::Number, <($($rest,)+) as Count>::Number>;
-            type Names = <$first::Names as Names>::Times<<($($rest,)+) as Count>::Names>;
-        }
-        count_tuples!($($rest)+);
-    };
+    (@number $only:ident) => { $only::Number };
+    (@number $first:ident $($rest:ident)+) => { Product<$first::Number, count_tuples!(@number $($rest)+)> };
+    (@names $only:ident) => { $only::Names };
+    (@names $first:ident $($rest:ident)+) => { <$first::Names as Names>::Times<count_tuples!(@names $($rest)+)> };
 }
 
 count_tuples!(A B C D E F G H);

@@ -31,17 +31,13 @@ pub struct Dynamic;
 pub struct Uninferred<D>(D);
 
 /// The rule that a value is not [`Undefined`].
-pub struct IsDefined<V>(pub V);
+pub struct IsDefined<V>(V);
 
 impl<N, M> Rule for IsDefined<Static<N, M>> {
     type Out = ();
 }
 
 impl Rule for IsDefined<Dynamic> {
-    type Out = ();
-}
-
-impl<D> Rule for IsDefined<Uninferred<D>> {
     type Out = ();
 }
 
@@ -122,20 +118,26 @@ fixed_size_exprs! {
 /// Converts a value to a size type, which is `usize` if the value is not known.
 pub trait OrUnknown {
     type Size;
+    /// The value without its number: [`Undefined`], or else [`Dynamic`].
+    type Outline;
 }
 
 impl OrUnknown for Undefined {
     type Size = usize;
+    type Outline = Self;
 }
 
 impl OrUnknown for Dynamic {
     type Size = usize;
+    type Outline = Self;
 }
 
 impl<N, M: Scale<N>> OrUnknown for Static<N, M> {
     type Size = M::Size;
+    type Outline = Dynamic;
 }
 
 impl<D> OrUnknown for Uninferred<D> {
     type Size = D;
+    type Outline = Dynamic;
 }

@@ -130,6 +130,8 @@ pub struct Expansion<'a> {
     arguments: Vec<(Ident, TokenStream)>,
     /// The tensor to write to. It is borrowed after the arguments are evaluated, so that they can read it.
     target: Option<(Ident, TokenStream)>,
+    /// The traits that the rules use. One `use` for all is quicker to check than a block for each.
+    imports: TokenStream,
     rules: TokenStream,
     /// A value whose type is inferred only if every requirement so far holds.
     gate: Option<Ident>,
@@ -147,6 +149,7 @@ impl<'a> Expansion<'a> {
             root,
             arguments: Vec::new(),
             target: None,
+            imports: TokenStream::new(),
             rules: TokenStream::new(),
             gate: None,
             results: Vec::new(),
@@ -208,14 +211,12 @@ impl<'a> Expansion<'a> {
     ///
     /// A rule is evaluated only if the earlier ones hold, so a macro call gives at most one error.
     pub fn require(&mut self, rule: TokenStream, Failure { site, requirement, shown }: Failure) -> Ident {
-        let (root, rule) = (self.root, if self.gate.is_some() { self.gated(rule).into_token_stream() } else { rule });
-        let requirement = Ident::new(requirement, site.first);
+        let rule = if self.gate.is_some() { self.gated(rule).into_token_stream() } else { rule };
         // A path that included `$crate` would have a different span from the call, and the error would appear twice.
-        let check = call(site, requirement.to_token_stream(), "check", quote!(#(#shown,)* #rule));
-        self.gate(quote!({
-            use #root::#requirement;
-            #check
-        }))
+        let alias = Ident::new(&format!("__Requirement{}", self.names), site.first);
+        let requirement = Ident::new(requirement, site.first);
+        self.imports.extend(quote!(#requirement as #alias,));
+        self.gate(call(site, alias.into_token_stream(), "check", quote!(#(#shown,)* #rule)))
     }
 
     /// Finds `axis` in the operand's shape, if it is given by name.
@@ -291,10 +292,13 @@ impl<'a> Expansion<'a> {
 
     /// Returns the whole expansion, which evaluates to `op`.
     pub fn finish(self, op: TokenStream) -> TokenStream {
-        let Self { root, arguments, target, rules, results, evaluations, settling, .. } = self;
+        let Self { root, arguments, target, mut imports, rules, results, evaluations, settling, .. } = self;
         let import = target.is_some().then(|| quote!(use #root::Writable as _;));
         let (names, arguments): (Vec<_>, Vec<_>) = arguments.into_iter().chain(target).unzip();
-        let simplify = (!evaluations.is_empty()).then(|| quote!(use #root::Simplify as _;));
+        if !evaluations.is_empty() {
+            imports.extend(quote!(Simplify as _));
+        }
+        let imports = (!imports.is_empty()).then(|| quote!(use #root::{#imports};));
         let mut op = shielded(op);
         if !settling.is_empty() {
             op = quote!(if true { #op } else { #root::never(); #(#settling)* });
@@ -305,7 +309,7 @@ impl<'a> Expansion<'a> {
                 #(let #results = #root::PhantomData;)*
                 #(let #evaluations;)*
                 if false {
-                    #simplify
+                    #imports
                     #root::never();
                     #rules
                 }

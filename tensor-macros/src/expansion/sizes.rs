@@ -25,30 +25,37 @@ impl Expansion<'_> {
         self.rules.extend(quote!(#evaluation = #root::probe(#size_expr).evaluate() #(.#steps())*;));
         self.settling.push(quote!(let mut __settled = #evaluation.settle(); __settled.0 = __settled.1;));
         self.evaluations.push(evaluation.clone());
-        self.rule(quote!(#root::value(#evaluation)))
+        evaluation
     }
 
     /// Evaluates a size expression, which in generic code counts as a `usize`.
     fn evaluate_if_concrete(&mut self, size_expr: impl ToTokens) -> Ident {
         let root = self.root;
-        self.rule(quote!(#root::value(#root::probe(#size_expr).evaluate_if_concrete())))
+        self.rule(quote!(#root::probe(#size_expr).evaluate_if_concrete()))
     }
 
     /// Requires a size expression to be defined.
     pub fn check(&mut self, size_expr: TokenStream, failure: Failure) -> Ident {
         let root = self.root;
-        let value = self.evaluate_if_concrete(size_expr);
-        self.require(quote!(#root::IsDefined(#value)), failure)
+        let evaluation = self.evaluate_if_concrete(size_expr);
+        self.require(quote!(#root::is_defined(#evaluation)), failure)
     }
 
     /// Requires a size expression to be defined, and returns its size.
     ///
     /// In generic code, a sum takes one of the `steps` for each term, and a product one for each factor.
     pub fn solve(&mut self, size_expr: impl ToTokens, steps: usize, failure: Failure) -> Ident {
-        let root = self.root;
-        let value = self.evaluate(size_expr, steps);
-        self.require(quote!(#root::IsDefined(#value)), failure);
-        self.rule(quote!(#root::size_or_unknown(#value)))
+        let (is_defined, size) = self.solution(size_expr, steps);
+        self.require(is_defined.into_token_stream(), failure);
+        size
+    }
+
+    /// Returns the rule that a size expression is defined, and its size.
+    fn solution(&mut self, size_expr: impl ToTokens, steps: usize) -> (Ident, Ident) {
+        let (root, evaluation) = (self.root, self.evaluate(size_expr, steps));
+        let (is_defined, size) = (self.fresh(), self.fresh());
+        self.rules.extend(quote!(let (#is_defined, #size) = #root::solution(#evaluation);));
+        (is_defined, size)
     }
 
     /// Returns the size of an expression, or `usize` if it is not known.
@@ -58,9 +65,7 @@ impl Expansion<'_> {
 
     /// Like [`compute`](Self::compute), with `steps` as in [`solve`](Self::solve).
     pub fn simplify(&mut self, size_expr: impl ToTokens, steps: usize) -> Ident {
-        let root = self.root;
-        let value = self.evaluate(size_expr, steps);
-        self.rule(quote!(#root::size_or_unknown(#value)))
+        self.solution(size_expr, steps).1
     }
 
     /// Returns `whole / count`, and requires the division to be exact if the types show whether it is.

@@ -6,7 +6,7 @@
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::{
-    BinOp, Error, Expr, Ident, Lit, Result, Token, Type, parenthesized,
+    BinOp, Error, Expr, Ident, Lit, LitBool, Result, Token, Type, parenthesized,
     parse::{ParseStream, Parser},
     token,
 };
@@ -221,8 +221,8 @@ fn factor(input: ParseStream<'_>) -> Result<Size> {
     } else if input.peek(Token![-]) && input.peek2(Lit) {
         let (sign, literal) = (input.parse::<Token![-]>()?, input.parse::<Lit>()?);
         reject(quote!(#sign #literal), "a size cannot be negative; for any size, write `usize`")
-    } else if input.peek(Lit) {
-        Size::parse(&Expr::Lit(input.parse()?))
+    } else if input.cursor().literal().is_some() || input.peek(LitBool) {
+        Size::parse(&Expr::Lit(syn::ExprLit { attrs: Vec::new(), lit: input.parse()? }))
     } else if input.peek(token::Brace) {
         Ok(Size::constant(&input.parse()?))
     } else if input.peek(token::Paren) {

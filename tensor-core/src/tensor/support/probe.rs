@@ -7,7 +7,7 @@ use std::ops::Deref;
 
 use super::never;
 use crate::shape::{
-    Count, Known, LAST_RULE, Names, OneOf, OrUnknown, Parts, Rewrite, Settle, Symbolic, Uninferred, Value,
+    Count, IsDefined, Known, LAST_RULE, Names, OneOf, OrUnknown, Parts, Rewrite, Settle, Symbolic, Uninferred, Value,
 };
 
 /// A size expression that is about to be evaluated. If it contains a type parameter, it is not a `Count`.
@@ -73,7 +73,7 @@ impl Opaque {
     }
 }
 
-/// An expression that can be computed. [`value`] computes it, since method lookup would compute a return type twice.
+/// An expression that can be computed. [`Evaluation`] computes it, since method lookup would compute a return type twice.
 pub struct Exact<F>(F);
 
 impl<F> Exact<F> {
@@ -144,10 +144,15 @@ impl<D, F> Evaluation for Open<D, F> {
     type Value = Uninferred<D>;
 }
 
-pub fn value<E: Evaluation>(_evaluation: E) -> E::Value {
+/// Returns the rule that the value is defined, and its size, which is `usize` if it is not known.
+///
+/// rustc pays for each mention of a computed type, and for each expression whose type holds a binary number. So this
+/// names the value once, and returns neither.
+pub fn solution<E: Evaluation<Value = V>, V: OrUnknown>(_evaluation: E) -> (IsDefined<V::Outline>, V::Size) {
     never()
 }
 
-pub fn size_or_unknown<V: OrUnknown>(_value: V) -> V::Size {
+/// As [`solution`], without the work of finding the size.
+pub fn is_defined<E: Evaluation<Value = V>, V: OrUnknown>(_evaluation: E) -> IsDefined<V::Outline> {
     never()
 }
