@@ -83,6 +83,32 @@ fn a_copied_slice_starts_on_a_cache_line() -> Result<()> {
 }
 
 #[test]
+fn a_few_terms_do_not_convert_the_whole_tensor_that_they_go_to() -> Result<()> {
+    use tenshape::ScatterReduction::{Amax, Amin, Prod, Sum};
+    let rows = DynTensor::from_vec(vec![5_i64, 0, 5, 7, 5, 0], &[6])?;
+    let columns = DynTensor::from_vec(vec![1_i64, 2, 1, 0, 3, 2], &[6])?;
+    let index = DynTensor::stack(&[&rows, &columns], 1)?;
+    for dtype in [DType::BF16, DType::F16, DType::I32, DType::U8] {
+        let terms = DynTensor::from_vec(vec![3, 1, 2, 5, 1, 4, 2, 2, 3, 1, 6, 3], &[6, 2])?.to_dtype(dtype)?;
+        let write = |x: &mut DynTensor, reduction| match reduction {
+            Some(reduction) => x.scatter_reduce_(0, &index, &terms, reduction, true).map(drop),
+            None => x.index_put_(&[&rows, &columns], terms.select(1, 0)?, true).map(drop),
+        };
+        for reduction in [None, Some(Sum), Some(Prod), Some(Amax), Some(Amin)] {
+            let [mut small, mut large] = [8, 100_000].map(|rows| ones(&[rows, 4]).mul(2)?.to_dtype(dtype));
+            let (small, large) = (small.as_mut().unwrap(), large.as_mut().unwrap());
+            write(small, reduction)?;
+            tenshape::empty_cache();
+            let bytes = measure(|| write(large, reduction)).bytes;
+            assert!(bytes < 50_000, "{reduction:?} of {dtype} took {bytes} bytes");
+            assert!(large.narrow(0, 0, 8)?.eq(&*small)?.all()?.item::<bool>()?, "{reduction:?} of {dtype}");
+            assert!(large.narrow(0, 8, 99_992)?.eq(2)?.all()?.item::<bool>()?, "{reduction:?} of {dtype}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_broadcast_matrix_and_its_gradient_are_held_once() {
     let (matrix, stack) = (leaf(&[96, 96]), leaf(&[2, 1, 96, 96]));
     let (columns, rows) = (ones(&[2, 200, 96, 1]), ones(&[2, 200, 1, 96]));

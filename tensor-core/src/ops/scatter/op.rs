@@ -24,6 +24,9 @@ impl Scatter {
     /// Beyond this many terms in one place, an `f32` total could lose digits or stall, so it is kept in `f64`.
     pub(in crate::ops) const MAX_F32_TERMS: usize = 1 << 16;
 
+    /// A write that needs another dtype converts only what it touches, if the target has this many times its elements.
+    const MIN_SPARSITY: usize = 64;
+
     pub(in crate::ops) fn new(write: ScatterMode, axis: usize) -> Self {
         let grad_fn = match write {
             ScatterMode::Replace => "ScatterBackward0",
@@ -67,6 +70,21 @@ impl Scatter {
             _ => DType::I64,
         }
     }
+
+    /// Combines the terms with copies of the elements that they go to, and writes those back.
+    fn onto_copies(&self, target: &mut DynTensor, index: &DynTensor, source: &DynTensor) -> Result<DynTensor> {
+        let (axis, dim) = (self.axis, self.axis as isize);
+        // The sort is stable, so the terms of each element keep their order.
+        let order = index.argsort(dim, false)?;
+        let (index, source) = (index.gather_unchecked(axis, &order)?, source.gather_unchecked(axis, &order)?);
+        let previous = DynTensor::cat(&[index.narrow(dim, 0, 1)?, index.narrow(dim, 0, index.size()[axis] - 1)?], dim)?;
+        let slots = index.ne(previous)?.cumsum(dim)?;
+        let picked = Gather { axis, view: self.view.clone() }.apply([target, &index])?;
+        let mut copies = Self::new(ScatterMode::Replace, axis).onto(&mut picked.alias(), &slots, &picked)?;
+        let combined = Self::new(self.write, axis).onto(&mut copies, &slots, &source)?;
+        let replace = Self::new(ScatterMode::Replace, axis).through(self.view.clone());
+        replace.onto(target, &index, &combined.gather_unchecked(axis, &slots)?)
+    }
 }
 
 impl Op for Scatter {
@@ -76,7 +94,8 @@ impl Op for Scatter {
 
     fn forward(&mut self, inputs: &mut [Arg<'_>]) -> Result<Array> {
         let (target, others) = inputs.split_first_mut().expect("there are three inputs");
-        let (target, [index, source]) = (&mut target.donated().array, expect_tensors(others));
+        let (tensor, [index, source]) = (target.donated(), expect_tensors(others));
+        let target = &mut tensor.array;
         if index.numel() == 0 {
             return Ok(target.clone());
         }
@@ -88,6 +107,9 @@ impl Op for Scatter {
             if fast_path!(device, scatter_add(target, self.axis, index, source, compute))?.is_some() {
                 return Ok(target.clone());
             }
+        }
+        if compute != dtype && index.numel() < target.numel() / Self::MIN_SPARSITY {
+            return Ok(self.onto_copies(tensor, index, source)?.array);
         }
         let source = source.array.cast(compute)?;
         let write = |target: &mut Array| {
