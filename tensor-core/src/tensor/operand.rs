@@ -156,52 +156,39 @@ pub trait Divisor<T> {}
 #[diagnostic::do_not_recommend]
 impl<T: FloatOrComplex + Accepts<D>, D> Divisor<T> for D {}
 
-/// An operand of this dtype can be used with a tensor of `T` in an op on floats, such as `atan2`.
-#[diagnostic::on_unimplemented(
-    message = "cannot use an op on floats with a tensor of `{T}` and an operand of `{Self}`",
-    label = "this needs floats of one dtype: convert with `to_dtype`"
-)]
-pub trait FloatOperand<T> {
-    /// `T`, which is left uninferred after an error, so that a second operand gives none.
-    type Out;
+macro_rules! float_operands {
+    ($($(#[$doc:meta])* $Trait:ident, by $Rule:ident: $Class:ident;)*) => {$(
+        $(#[$doc])*
+        #[diagnostic::on_unimplemented(
+            message = "cannot use an op on floats with a tensor of `{T}` and an operand of `{Self}`",
+            label = "this needs floats of one dtype: convert with `to_dtype`"
+        )]
+        pub trait $Trait<T> {
+            /// `T`, which is left uninferred after an error, so that a second operand gives none.
+            type Out;
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T, D, Out> $Trait<T> for D
+        where
+            AskAfter<D, $Rule<T, D>>: Decide<Out = Out>,
+        {
+            type Out = Out;
+        }
+
+        pub struct $Rule<T, D>(T, D);
+
+        impl<T: $Class + Accepts<D>, D> Rule for $Rule<T, D> {
+            type Out = T;
+        }
+    )*};
 }
 
-#[diagnostic::do_not_recommend]
-impl<T, D, Out> FloatOperand<T> for D
-where
-    AskAfter<D, OnFloats<T, D>>: Decide<Out = Out>,
-{
-    type Out = Out;
-}
-
-pub struct OnFloats<T, D>(T, D);
-
-impl<T: Float + Accepts<D>, D> Rule for OnFloats<T, D> {
-    type Out = T;
-}
-
-/// As [`FloatOperand`], for an op that takes complex numbers too, such as `lerp`.
-#[diagnostic::on_unimplemented(
-    message = "cannot use an op on floats with a tensor of `{T}` and an operand of `{Self}`",
-    label = "this needs floats of one dtype: convert with `to_dtype`"
-)]
-pub trait FloatOrComplexOperand<T> {
-    /// As [`FloatOperand::Out`].
-    type Out;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T, D, Out> FloatOrComplexOperand<T> for D
-where
-    AskAfter<D, OnFloatsOrComplex<T, D>>: Decide<Out = Out>,
-{
-    type Out = Out;
-}
-
-pub struct OnFloatsOrComplex<T, D>(T, D);
-
-impl<T: FloatOrComplex + Accepts<D>, D> Rule for OnFloatsOrComplex<T, D> {
-    type Out = T;
+float_operands! {
+    /// An operand of this dtype can be used with a tensor of `T` in an op on floats, such as `atan2`.
+    FloatOperand, by OnFloats: Float;
+    /// As [`FloatOperand`], for an op that takes complex numbers too, such as `lerp`.
+    FloatOrComplexOperand, by OnFloatsOrComplex: FloatOrComplex;
 }
 
 /// The two operands have the common dtype `Out`. That of two numbers is `f32`, `i64` or `bool`, as in PyTorch.
