@@ -76,7 +76,7 @@ impl<'a> Session<'a> {
         let logits = catch(|| next_logits(self.model, &tokens, &mut self.caches).to(Device::Cpu))?;
         self.tokens.extend(last);
         // Freed buffers are kept for reuse, but each length of prompt has sizes of its own.
-        if logits.device() == self.model.embed_tokens.device() {
+        if self.model.embed_tokens.device() == Device::Cpu {
             tenshape::empty_cache();
         }
         Ok(logits)
