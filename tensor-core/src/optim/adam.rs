@@ -80,7 +80,7 @@ impl AdamW {
     shared_builders!();
 }
 
-optimizers!(Adam, AdamW);
+optimizers!(#[on_demand(unoptimized)] Adam, AdamW: AdamConfig);
 
 #[derive(Clone, Copy, Debug)]
 struct AdamConfig {

@@ -108,8 +108,15 @@ impl<A: Algorithm> OptimizerBase<A> {
 
 /// Implements `Optimizer` for wrappers of an `OptimizerBase` whose algorithm has a field `lr`.
 macro_rules! optimizers {
-    ($($name:ident),*) => {$(
-        #[tenshape_macros::on_demand(unoptimized)]
+    (#[$on_demand:meta] $($name:ident),*: $algorithm:ty) => {$(
+        impl $name {
+            #[track_caller]
+            fn configure(&mut self, change: impl FnOnce(&mut $algorithm)) {
+                self.0.configure(change);
+            }
+        }
+
+        #[$on_demand]
         impl $crate::optim::Optimizer for $name {
             fn step_where(&mut self, model: &mut dyn $crate::nn::Part, selects: &dyn Fn(&str, &DynTensor) -> bool) {
                 let outcome = self.0.step(model, selects).map_err(|error| error.in_op(self.0.algorithm.name(), []));
@@ -125,7 +132,7 @@ macro_rules! optimizers {
             }
 
             fn set_learning_rate(&mut self, learning_rate: f64) {
-                self.0.configure(|algorithm| algorithm.lr = learning_rate);
+                self.configure(|algorithm| algorithm.lr = learning_rate);
             }
 
             fn state_dict(&self) -> std::collections::BTreeMap<String, DynTensor> {
@@ -142,14 +149,15 @@ macro_rules! optimizers {
 }
 pub(super) use optimizers;
 
-/// Declares the builder methods of such a wrapper. Each sets the fields that its arguments are named after.
+/// Declares the builder methods of an optimiser. Each has its `configure` set the fields that the arguments are named after.
 macro_rules! builders {
     ($($(#[$doc:meta])* $name:ident($($field:ident: $type:ty),+);)*) => {$(
         $(#[$doc])*
+        #[inline]
         #[must_use]
         #[track_caller]
         pub fn $name(mut self, $($field: $type),+) -> Self {
-            self.0.configure(|algorithm| { $(algorithm.$field = $field;)+ });
+            self.configure(|options| { $(options.$field = $field.into();)+ });
             self
         }
     )*};

@@ -51,7 +51,7 @@ impl RmsProp {
     }
 }
 
-optimizers!(RmsProp);
+optimizers!(#[on_demand] RmsProp: RmsPropConfig);
 
 #[derive(Clone, Copy, Debug)]
 struct RmsPropConfig {

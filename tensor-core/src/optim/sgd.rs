@@ -44,7 +44,7 @@ impl Sgd {
     }
 }
 
-optimizers!(Sgd);
+optimizers!(#[on_demand] Sgd: SgdConfig);
 
 #[derive(Clone, Copy, Debug)]
 struct SgdConfig {

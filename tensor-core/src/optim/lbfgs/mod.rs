@@ -13,7 +13,7 @@ use self::{
 };
 use super::{
     Optimizer,
-    base::{Hyperparameter, check_hyperparameters},
+    base::{Hyperparameter, builders, check_hyperparameters},
 };
 use crate::{
     DynTensor, Error, Float, Result, Tensor,
@@ -85,19 +85,6 @@ impl Options {
     }
 }
 
-macro_rules! builders {
-    ($($(#[$doc:meta])* $name:ident: $type:ty;)*) => {$(
-        $(#[$doc])*
-        #[inline]
-        #[must_use]
-        #[track_caller]
-        pub fn $name(mut self, $name: $type) -> Self {
-            self.configure(Options { $name: $name.into(), ..self.options });
-            self
-        }
-    )*};
-}
-
 #[on_demand]
 impl Lbfgs {
     /// L-BFGS whose steps have `lr` times the quasi-Newton length. PyTorch's default is 1.
@@ -113,25 +100,25 @@ impl Lbfgs {
             strong_wolfe: false,
         };
         let mut lbfgs = Self { options, steps: 0, history: History::default(), parameters: None };
-        lbfgs.configure(options);
+        lbfgs.configure(|_| {});
         lbfgs
     }
 
     builders! {
         /// Sets the most iterations in one step. The default is 20.
-        max_iter: usize;
+        max_iter(max_iter: usize);
         /// Sets the count of evaluations at which a step ends. The default is 1.25 times `max_iter`, which for one or
         /// two iterations leaves a line search no room to shorten its step.
-        max_eval: usize;
+        max_eval(max_eval: usize);
         /// A step ends when no element of the gradient is larger than this. The default is 1e-7.
-        tolerance_grad: f64;
+        tolerance_grad(tolerance_grad: f64);
         /// A step ends when the loss or the parameters change by less than this. The default is 1e-9.
-        tolerance_change: f64;
+        tolerance_change(tolerance_change: f64);
         /// Sets how many past iterations shape the next direction. The default is 100.
-        history_size: usize;
+        history_size(history_size: usize);
         /// Sets whether to search each direction for a point that meets the strong Wolfe conditions, as PyTorch's
         /// `line_search_fn="strong_wolfe"` does. It is off by default, and then the loss may rise.
-        strong_wolfe: bool;
+        strong_wolfe(strong_wolfe: bool);
     }
 
     /// Runs up to `max_iter` iterations, and returns the loss from before the first.
@@ -176,7 +163,9 @@ impl Lbfgs {
     }
 
     #[track_caller]
-    fn configure(&mut self, options: Options) {
+    fn configure(&mut self, change: impl FnOnce(&mut Options)) {
+        let mut options = self.options;
+        change(&mut options);
         check_hyperparameters({ options }.hyperparameters()).map_err(|error| error.in_op(NAME, [])).or_panic();
         self.options = options;
     }
@@ -257,7 +246,7 @@ impl Optimizer for Lbfgs {
     }
 
     fn set_learning_rate(&mut self, lr: f64) {
-        self.configure(Options { lr, ..self.options });
+        self.configure(|options| options.lr = lr);
     }
 
     /// Beside `version`, which is 1, `steps` and the options, it holds these. A vector is all parameters end to end.
