@@ -12,6 +12,7 @@ use std::{
 };
 
 use crate::{
+    call_graph::indirectly,
     error::{Error, ErrorKind, Result},
     per_process::PerProcess,
 };
@@ -65,6 +66,11 @@ const MAX_RECENT: usize = 1024;
 #[cold]
 #[track_caller]
 pub(crate) fn raise(error: Error) -> ! {
+    panic!("{}", indirectly(|| report(error)))
+}
+
+/// Notes the error's kind and returns its message. Inside [`catch`] it unwinds instead.
+fn report(error: Error) -> String {
     let message = error.to_string();
     let raised = Raised { message_hash: hash(&message), kind: error.kind() };
     let mut recent = recent();
@@ -76,7 +82,7 @@ pub(crate) fn raise(error: Error) -> ! {
         // This skips the panic hook, so nothing is printed.
         panic::resume_unwind(Box::new(message));
     }
-    panic!("{message}")
+    message
 }
 
 /// Runs `body`, and returns the [`Error`] of any op that panics in it, so that a bad request need not end a server.

@@ -4,6 +4,7 @@ use std::panic::Location;
 
 use crate::{
     autograd::Tracking,
+    call_graph::indirectly,
     device::{Array, Device},
     dtype::{DType, Element},
     error::{Error, Result, ensure, try_with_capacity},
@@ -186,14 +187,14 @@ pub(crate) fn in_op<T>(name: &'static str, operands: &[&DynTensor], body: impl F
     /// Not generic, so that it is compiled once and not for every op.
     #[cold]
     fn named(error: Error, name: &'static str, operands: &[&DynTensor]) -> Error {
-        error.in_op(name, operands.iter().map(|operand| operand.array.to_string()))
+        indirectly(|| error.in_op(name, operands.iter().map(|operand| operand.array.to_string())))
     }
     #[cold]
     fn entered(name: &'static str, operands: &[&DynTensor]) -> Entered {
-        Entered::new(Kind::Op, name.into(), &mut operands.iter().map(|operand| &operand.array))
+        indirectly(|| Entered::new(Kind::Op, name.into(), &mut operands.iter().map(|operand| &operand.array)))
     }
     let _profiled = if is_profiling() { Some(entered(name, operands)) } else { None };
-    body().map_err(|error| named(error, name, operands))
+    indirectly(body).map_err(|error| named(error, name, operands))
 }
 
 /// As [`in_op`], for an op that gives a view of `operand`.

@@ -1,6 +1,7 @@
 //! The shape types and runtime of tenshape. Depend on `tenshape` instead.
 
 pub mod autograd;
+mod call_graph;
 mod catch;
 #[cfg(feature = "distributed")]
 mod collective;

@@ -8,6 +8,7 @@ use super::{
     recording::Recording,
 };
 use crate::{
+    call_graph::indirectly,
     device::{Array, Offer},
     dyn_tensor::DynTensor,
     error::Result,
@@ -98,24 +99,26 @@ pub(crate) use no_gradient;
 /// Checks `op`, runs its fast path or else its default, and records it if an input tracks gradients.
 #[inline]
 pub(crate) fn apply<Out: Outputs>(mut op: impl Op<Out>, inputs: &mut [Arg<'_>]) -> Result<Out::Tensors> {
-    op.check(inputs)?;
-    // Saving comes first: it adds a reference to each buffer, which stops `forward` from reusing that memory.
-    let mut recording = Recording::start(inputs, |input| op.is_differentiable(input));
-    if let Some(recording) = &mut recording {
-        op.save(&mut Saver { inputs, recording });
-    }
-    let arrays = if inputs.iter().any(Arg::is_batched) {
-        run_batched(&mut op, inputs)?
-    } else if let Some(arrays) = op.fast_path(inputs)? {
-        arrays
-    } else {
-        no_grad(|| op.forward(inputs))?
-    };
-    let mut outputs = arrays.into_tensors();
-    if let Some(recording) = recording {
-        recording.finish(op.grad_fn_name(), Out::results_and_aux(&mut outputs), Recorded(op, PhantomData));
-    }
-    Ok(outputs)
+    indirectly(move || {
+        op.check(inputs)?;
+        // Saving comes first: it adds a reference to each buffer, which stops `forward` from reusing that memory.
+        let mut recording = Recording::start(inputs, |input| op.is_differentiable(input));
+        if let Some(recording) = &mut recording {
+            op.save(&mut Saver { inputs, recording });
+        }
+        let arrays = if inputs.iter().any(Arg::is_batched) {
+            run_batched(&mut op, inputs)?
+        } else if let Some(arrays) = op.fast_path(inputs)? {
+            arrays
+        } else {
+            no_grad(|| op.forward(inputs))?
+        };
+        let mut outputs = arrays.into_tensors();
+        if let Some(recording) = recording {
+            recording.finish(op.grad_fn_name(), Out::results_and_aux(&mut outputs), Recorded(op, PhantomData));
+        }
+        Ok(outputs)
+    })
 }
 
 /// An op as its node holds it.

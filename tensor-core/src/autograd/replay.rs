@@ -6,7 +6,7 @@ use tenshape_macros::on_demand;
 
 /// Records `forward` on an op's first `inputs`, and passes the gradients `g` of its results back to `sink`. Unlike a
 /// gradient kernel, this can be differentiated again.
-#[on_demand(unoptimized)]
+#[on_demand]
 pub(crate) fn backward_by_replay(
     inputs: &[DynTensor],
     forward: &dyn Fn(&[DynTensor]) -> Result<Vec<DynTensor>>,

@@ -47,7 +47,7 @@ pub enum Fan {
     Out,
 }
 
-#[on_demand(unoptimized)]
+#[on_demand]
 impl Fan {
     fn of(self, weight: &DynTensor) -> Result<f64> {
         check_is_weight(weight)?;
@@ -67,7 +67,7 @@ impl Fan {
 /// assert_eq!(layer.bias, Some(tensor![0.5, 0.5]));
 /// ```
 #[track_caller]
-#[on_demand(unoptimized)]
+#[on_demand]
 pub fn constant_(part: &mut dyn Part, value: f64) {
     set("constant_", part, &|like| like.new_full(like.size(), value));
 }
@@ -81,7 +81,7 @@ pub fn constant_(part: &mut dyn Part, value: f64) {
 /// assert_eq!(layer.forward(&ones![3]), zeros![2]);
 /// ```
 #[track_caller]
-#[on_demand(unoptimized)]
+#[on_demand]
 pub fn zeros_(part: &mut dyn Part) {
     set("zeros_", part, &|like| like.new_full(like.size(), 0));
 }
@@ -95,7 +95,7 @@ pub fn zeros_(part: &mut dyn Part) {
 /// assert!(gate == ones![2] && gate.requires_grad() && gate.is_leaf());
 /// ```
 #[track_caller]
-#[on_demand(unoptimized)]
+#[on_demand]
 pub fn ones_(part: &mut dyn Part) {
     set("ones_", part, &|like| like.new_full(like.size(), 1));
 }
@@ -109,7 +109,7 @@ pub fn ones_(part: &mut dyn Part) {
 /// assert_eq!(weight.clamp(2, 3), weight);
 /// ```
 #[track_caller]
-#[on_demand(unoptimized)]
+#[on_demand]
 pub fn uniform_(part: &mut dyn Part, low: f64, high: f64) {
     set("uniform_", part, &|like| between(like, low, high));
 }
@@ -123,7 +123,7 @@ pub fn uniform_(part: &mut dyn Part, low: f64, high: f64) {
 /// assert!((tokens.weight.std().item() - 0.02).abs() < 0.002);
 /// ```
 #[track_caller]
-#[on_demand(unoptimized)]
+#[on_demand]
 pub fn normal_(part: &mut dyn Part, mean: f64, std: f64) {
     set("normal_", part, &|like| DynTensor::normal_sized(mean, std, like.size(), like.dtype(), like.device()));
 }
@@ -137,7 +137,7 @@ pub fn normal_(part: &mut dyn Part, mean: f64, std: f64) {
 /// assert!(weight.abs().max().item() <= 0.5);
 /// ```
 #[track_caller]
-#[on_demand(unoptimized)]
+#[on_demand]
 pub fn xavier_uniform_(part: &mut dyn Part, gain: f64) {
     set("xavier_uniform_", part, &|like| centred_uniform(like, gain / mean_fan(like)?.sqrt()));
 }
@@ -151,7 +151,7 @@ pub fn xavier_uniform_(part: &mut dyn Part, gain: f64) {
 /// assert!((weight.std().item() - 0.1).abs() < 0.01);
 /// ```
 #[track_caller]
-#[on_demand(unoptimized)]
+#[on_demand]
 pub fn xavier_normal_(part: &mut dyn Part, gain: f64) {
     set("xavier_normal_", part, &|like| centred_normal(like, gain / mean_fan(like)?.sqrt()));
 }
@@ -168,7 +168,7 @@ pub fn xavier_normal_(part: &mut dyn Part, gain: f64) {
 /// assert!(weight.abs().max().item() <= 0.5);
 /// ```
 #[track_caller]
-#[on_demand(unoptimized)]
+#[on_demand]
 pub fn kaiming_uniform_(part: &mut dyn Part, fan: Fan, gain: f64) {
     set("kaiming_uniform_", part, &|like| centred_uniform(like, gain / fan.of(like)?.sqrt()));
 }
@@ -182,7 +182,7 @@ pub fn kaiming_uniform_(part: &mut dyn Part, fan: Fan, gain: f64) {
 /// assert!((weight.std().item() - 0.1).abs() < 0.01);
 /// ```
 #[track_caller]
-#[on_demand(unoptimized)]
+#[on_demand]
 pub fn kaiming_normal_(part: &mut dyn Part, fan: Fan, gain: f64) {
     set("kaiming_normal_", part, &|like| centred_normal(like, gain / fan.of(like)?.sqrt()));
 }
@@ -197,7 +197,7 @@ pub fn kaiming_normal_(part: &mut dyn Part, fan: Fan, gain: f64) {
 /// assert!(weight.matmul(&weight.t()).allclose(&eye!(3), 0.0, 1e-6));
 /// ```
 #[track_caller]
-#[on_demand(unoptimized)]
+#[on_demand]
 pub fn orthogonal_(part: &mut dyn Part, gain: f64) {
     set("orthogonal_", part, &|like| {
         check_is_weight(like)?;
@@ -209,43 +209,43 @@ pub fn orthogonal_(part: &mut dyn Part, gain: f64) {
 }
 
 #[track_caller]
-#[on_demand(unoptimized)]
+#[on_demand]
 fn set(op: &'static str, part: &mut dyn Part, values_for: &dyn Fn(&DynTensor) -> Result<DynTensor>) {
     // A tensor that has never required a gradient may be a constant that no checkpoint will fill in, so set it.
     let selects = |parameter: &DynTensor| !is_skipping() || !parameter.has_been_tracked();
     Replacement::computed(op, part, selects, values_for).or_panic().apply();
 }
 
-#[on_demand(unoptimized)]
+#[on_demand]
 fn check_is_weight(parameter: &DynTensor) -> Result<()> {
     ensure!(parameter.ndim() >= 2, Shape, "needs a weight of at least 2 dims; pass `layer.weight`, without its bias");
     Ok(())
 }
 
-#[on_demand(unoptimized)]
+#[on_demand]
 fn mean_fan(weight: &DynTensor) -> Result<f64> {
     Ok(Fan::In.of(weight)?.midpoint(Fan::Out.of(weight)?))
 }
 
-#[on_demand(unoptimized)]
+#[on_demand]
 fn between(like: &DynTensor, low: f64, high: f64) -> Result<DynTensor> {
     ensure!(low <= high && (high - low).is_finite(), Value, "cannot draw from between {low} and {high}");
     uniform(low, high, like.size(), like.dtype(), like.device())
 }
 
-#[on_demand(unoptimized)]
+#[on_demand]
 fn centred_uniform(like: &DynTensor, std: f64) -> Result<DynTensor> {
     let bound = 3_f64.sqrt() * std;
     between(like, -bound, bound)
 }
 
-#[on_demand(unoptimized)]
+#[on_demand]
 fn centred_normal(like: &DynTensor, std: f64) -> Result<DynTensor> {
     DynTensor::normal_sized(0.0, std, like.size(), like.dtype(), like.device())
 }
 
 /// Orthonormalises the rows with Gram–Schmidt. Projecting twice removes the rounding error of the first projection.
-#[on_demand(unoptimized)]
+#[on_demand]
 fn orthonormal(mut rows: DynTensor) -> Result<DynTensor> {
     for done in 0..rows.size()[0] {
         let mut row = rows.select(0, done.cast_signed())?;

@@ -31,7 +31,7 @@ pub struct ParameterMut<'a> {
     pub(super) holder: Holder,
 }
 
-#[on_demand(unoptimized)]
+#[on_demand]
 impl ParameterMut<'_> {
     /// Replaces the parameter's values with `values`, which must have the same shape, dtype and device.
     pub fn set(&mut self, values: DynTensor) -> Result<()> {
@@ -110,7 +110,7 @@ macro_rules! table_writes {
 op_table!(table_writes);
 
 #[diagnostic::do_not_recommend]
-#[on_demand(unoptimized)]
+#[on_demand]
 impl Part for ParameterMut<'_> {
     fn walk<'a>(&'a self, walker: &mut Walker<'_, Item<'a>>) {
         walker.found(Found::Parameter(self.tensor));
@@ -121,7 +121,7 @@ impl Part for ParameterMut<'_> {
     }
 }
 
-#[on_demand(unoptimized)]
+#[on_demand]
 impl Deref for ParameterMut<'_> {
     type Target = DynTensor;
 

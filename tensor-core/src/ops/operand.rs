@@ -2,6 +2,7 @@
 
 use crate::{
     autograd::Arg,
+    call_graph::indirectly,
     device::Input,
     dtype::Scalar,
     dyn_tensor::DynTensor,
@@ -122,5 +123,5 @@ pub(crate) fn name_op(error: Error, name: &'static str, args: &[Arg<'_>]) -> Err
         Input::Array(array) => array.to_string(),
         Input::Scalar(number) => number.to_string(),
     };
-    error.in_op(name, args.iter().map(describe))
+    indirectly(|| error.in_op(name, args.iter().map(describe)))
 }

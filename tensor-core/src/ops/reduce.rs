@@ -12,6 +12,7 @@ use crate::{
 /// The four public forms of each reduction, around one private method that takes axes and `keepdim`.
 macro_rules! reduction_forms {
     ($($(#[$doc:meta])* $all:ident, $dim:ident, $keepdim:ident $(, $dims:ident)? => $method:expr;)*) => {
+        #[tenshape_macros::on_demand]
         impl DynTensor {$(
             $(#[$doc])*
             pub fn $all(&self) -> Result<Self> {

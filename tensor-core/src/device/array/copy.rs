@@ -1,6 +1,7 @@
 //! Safe functions that copy, convert and write arrays. Copy-on-write is implemented here.
 
 use crate::{
+    call_graph::indirectly,
     catch::OrPanic,
     device::{Array, Device, Input},
     dtype::{DType, Scalar},
@@ -14,7 +15,7 @@ impl Array {
         if let Input::Array(source) = source
             && source.is_batched()
         {
-            return source.copy_examples(layout, dtype, device);
+            return indirectly(|| source.copy_examples(layout, dtype, device));
         }
         // SAFETY: the array is new, and the copy writes all of it.
         unsafe {
@@ -33,7 +34,7 @@ impl Array {
         // SAFETY: the caller's promise.
         unsafe {
             match self.dtype().is_complex() || matches!(source, Input::Array(array) if array.dtype().is_complex()) {
-                true => self.copy_complex(source, window),
+                true => indirectly(|| self.copy_complex(source, window)),
                 false => self.device().backend().copy(source, self, window),
             }
         }

@@ -16,6 +16,7 @@ use super::{
     cpu::runtime::allocator::{ALIGNMENT, Block},
 };
 use crate::{
+    call_graph::indirectly,
     dtype::{DType, Element, with_any_element},
     error::{Result, error},
     layout::{Layout, Sizes},
@@ -68,7 +69,8 @@ impl Header {
     #[cold]
     fn report_memory(&self, sign: isize) {
         if self.access == Access::Own && !matches!(self.owner, Owner::Base(_) | Owner::Batched(..)) {
-            note_memory(self.device, sign * (self.layout.numel() * self.dtype.itemsize()).cast_signed());
+            let bytes = (self.layout.numel() * self.dtype.itemsize()).cast_signed();
+            indirectly(|| note_memory(self.device, sign * bytes));
         }
     }
 }
@@ -125,7 +127,8 @@ impl Array {
             return Ok(Self::new(layout, (dtype, device, Access::Own), Owner::Inline, None, bytes + ALIGNMENT));
         }
         let align = with_any_element!(dtype, T => align_of::<T>());
-        let (block, buffer) = Block::new(bytes, align).ok_or_else(|| out_of_memory(layout.sizes(), dtype))?;
+        let (block, buffer) =
+            indirectly(|| Block::new(bytes, align)).ok_or_else(|| out_of_memory(layout.sizes(), dtype))?;
         Ok(Self::new(layout, (dtype, device, Access::Own), Owner::Block(block), Some(buffer), 0))
     }
 

@@ -32,7 +32,7 @@ pub struct RotaryEmbedding {
     interleaved: bool,
 }
 
-#[on_demand(unoptimized)]
+#[on_demand]
 impl RotaryEmbedding {
     /// Turns the first `dim` elements of each head, at positions below `max_seq_len`. From one position to the next,
     /// pair `i` turns by `base^(-2i / dim)`. It is the elements `i` and `dim / 2 + i`, as in Hugging Face's models.

@@ -12,6 +12,7 @@ mod rules;
 use super::operand::{broadcast_sizes, name_op, profile_op, sealed::Sealed};
 use crate::{
     autograd::{Arg, Batch, Op, Saver, Sink, apply},
+    call_graph::indirectly,
     device::{Array, Device, Formula, Input, Offer},
     dtype::{Class, DType, Scalar},
     dyn_tensor::DynTensor,
@@ -44,14 +45,16 @@ pub(crate) struct TableEntry {
 impl TableEntry {
     #[inline]
     pub(crate) fn apply(&'static self, args: &mut [Arg<'_>]) -> Result<DynTensor> {
-        let result = match self.direct_operand(args) {
-            Some(first) if !is_profiling() => self.run_direct(first, args),
-            _ => {
-                let _profiled = profile_op(self.name, args);
-                self.run(args, None)
-            }
-        };
-        result.map_err(|error| name_op(error, self.name, args))
+        indirectly(|| {
+            let result = match self.direct_operand(args) {
+                Some(first) if !is_profiling() => self.run_direct(first, args),
+                _ => {
+                    let _profiled = profile_op(self.name, args);
+                    self.run(args, None)
+                }
+            };
+            result.map_err(|error| name_op(error, self.name, args))
+        })
     }
 
     pub(crate) fn grad_fn(&self) -> &'static str {
@@ -123,7 +126,7 @@ impl TableEntry {
             target.become_result(result);
             Ok(())
         };
-        run(args).map_err(|error| name_op(error, name, args))
+        indirectly(|| run(args)).map_err(|error| name_op(error, name, args))
     }
 
     /// Replaces `out`, which has the result's shape and dtype, with the result.
@@ -131,7 +134,7 @@ impl TableEntry {
         let _profiled = profile_op(name, args);
         let result = out
             .check_writable()
-            .and_then(|()| self.run(args, Some(out)))
+            .and_then(|()| indirectly(|| self.run(args, Some(out))))
             .map_err(|error| name_op(error, name, args))?;
         out.overwrite_with(result);
         Ok(())

@@ -196,7 +196,7 @@ impl<S: Shape, T: Element> Tensor<S, T> {
     }
 }
 
-#[on_demand(unoptimized)]
+#[on_demand]
 fn triplet_losses([anchor, positive, negative]: [&DynTensor; 3], options: TripletOptions) -> Result<DynTensor> {
     without_broadcast("triplet_margin_loss", anchor, positive, |_, _| {
         ensure!(negative.size() == anchor.size(), Shape, "the negatives have the shape {:?}", negative.size());
@@ -204,7 +204,7 @@ fn triplet_losses([anchor, positive, negative]: [&DynTensor; 3], options: Triple
     })
 }
 
-#[on_demand(unoptimized)]
+#[on_demand]
 fn cosine_losses([x, y, target]: [&DynTensor; 3], margin: f64, reduction: Reduction) -> Result<DynTensor> {
     without_broadcast("cosine_embedding_loss", x, y, |_, _| {
         ensure!(x.size().starts_with(target.size()), Shape, "needs one target for each row, not {}", target.numel());
