@@ -7,7 +7,9 @@ use super::{
 use std::num::Wrapping;
 
 /// A type that kernels compute in.
-pub(crate) trait Lane: Number<Mask = bool> + Send + Sync + 'static {}
+pub(crate) trait Lane: Number<Mask = bool> + Send + Sync + 'static {
+    const IS_FLOAT: bool;
+}
 
 /// A [`Lane`] that is a float.
 pub(crate) trait FloatLane: Lane + Real + Into<f64> {}
@@ -54,7 +56,9 @@ macro_rules! comparisons {
 
 macro_rules! float_lane {
     ($type:ty, $functions:ident) => {
-        impl Lane for $type {}
+        impl Lane for $type {
+            const IS_FLOAT: bool = true;
+        }
         impl FloatLane for $type {}
 
         impl Number for $type {
@@ -130,7 +134,9 @@ fn with_sign_of<T: Lane>(divisor: T, rest: T) -> T {
 
 macro_rules! integer_lanes {
     ($($type:ty),*) => {$(
-        impl Lane for Wrapping<$type> {}
+        impl Lane for Wrapping<$type> {
+            const IS_FLOAT: bool = false;
+        }
 
         impl Bits for Wrapping<$type> {
             inlined! {

@@ -170,5 +170,14 @@ vector! {
     fn add(self, other: Self) -> Self = four!(|lane| self[lane] + other[lane]);
     fn sub(self, other: Self) -> Self = four!(|lane| self[lane] - other[lane]);
     fn mul(self, other: Self) -> Self = four!(|lane| self[lane] * other[lane]);
-    fn mul_add(self, factor: Self, term: Self) -> Self = four!(|lane| self[lane].mul_add(factor[lane], term[lane]));
+    fn mul_add(self, factor: Self, term: Self) -> Self = match const { cfg!(target_arch = "x86_64") && T::IS_FLOAT } {
+        true => mul_add_by_calls(&self, &factor, &term),
+        false => four!(|lane| self[lane].mul_add(factor[lane], term[lane])),
+    };
+}
+
+/// Without FMA, each lane is a call to the C library. Inlining those gains nothing, and slows every user's build.
+#[inline(never)]
+fn mul_add_by_calls<T: Lane>(x: &[T; 4], factor: &[T; 4], term: &[T; 4]) -> [T; 4] {
+    four!(|lane| x[lane].mul_add(factor[lane], term[lane]))
 }
