@@ -7,9 +7,15 @@
 /// Calls `body` through a function pointer. LLVM makes that a direct call again, so it is free at run time.
 #[inline(always)]
 pub(crate) fn indirectly<R, F: FnOnce() -> R>(body: F) -> R {
-    #[inline(always)]
-    fn call<R>(body: impl FnOnce() -> R) -> R {
-        body()
+    // Not an `if`, since rustc would follow the call in its dead branch.
+    cfg_select! {
+        unoptimized => { body() }
+        _ => {{
+            #[inline(always)]
+            fn call<R>(body: impl FnOnce() -> R) -> R {
+                body()
+            }
+            (call as fn(F) -> R)(body)
+        }}
     }
-    if cfg!(unoptimized) { body() } else { (call as fn(F) -> R)(body) }
 }

@@ -14,7 +14,7 @@ mod shaped;
 mod syntax;
 mod table;
 
-use proc_macro::{Span, TokenStream};
+use proc_macro::{Delimiter, Group, Span, TokenStream};
 
 /// Expands `$crate name input..`, where `name` is that of a public macro.
 #[proc_macro]
@@ -81,5 +81,11 @@ pub fn size_table(_: TokenStream) -> TokenStream {
 /// Expands to the modules that parse einsum and rearrange patterns, for the runtime.
 #[proc_macro]
 pub fn pattern_parsers(_: TokenStream) -> TokenStream {
-    pattern::source().parse().expect("this crate compiles the same text")
+    let parse = |text: &str| text.parse::<TokenStream>().expect("this crate compiles the same text");
+    let mut modules = TokenStream::new();
+    for (name, text) in pattern::SOURCES {
+        modules.extend(parse(&format!("pub(crate) mod {name}")));
+        modules.extend([Group::new(Delimiter::Brace, on_demand::mark_module(parse(text)))]);
+    }
+    modules
 }

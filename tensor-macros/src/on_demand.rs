@@ -23,6 +23,12 @@ pub fn mark(condition: TokenStream, item: TokenStream) -> TokenStream {
     }
 }
 
+/// Marks every function and `impl` of a module, given its contents.
+pub fn mark_module(items: TokenStream) -> TokenStream {
+    let tokens = Vec::from_iter(items);
+    tokens.split_inclusive(ends_member).map(|item| mark(TokenStream::new(), item.iter().cloned().collect())).collect()
+}
+
 fn ends_member(token: &TokenTree) -> bool {
     match token {
         TokenTree::Group(group) => group.delimiter() == Delimiter::Brace,

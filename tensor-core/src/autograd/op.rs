@@ -102,7 +102,7 @@ pub(crate) fn apply<Out: Outputs>(mut op: impl Op<Out>, inputs: &mut [Arg<'_>]) 
     indirectly(move || {
         op.check(inputs)?;
         // Saving comes first: it adds a reference to each buffer, which stops `forward` from reusing that memory.
-        let mut recording = Recording::start(inputs, |input| op.is_differentiable(input));
+        let mut recording = Recording::start(inputs, &|input| op.is_differentiable(input));
         if let Some(recording) = &mut recording {
             op.save(&mut Saver { inputs, recording });
         }

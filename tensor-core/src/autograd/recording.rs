@@ -38,7 +38,12 @@ pub(super) struct Recording {
 impl Recording {
     /// `None` if no gradient can flow to an input, so that the op needs no node.
     #[inline]
-    pub(super) fn start(inputs: &[Arg<'_>], is_differentiable: impl Fn(usize) -> bool) -> Option<Self> {
+    pub(super) fn start(inputs: &[Arg<'_>], is_differentiable: &dyn Fn(usize) -> bool) -> Option<Self> {
+        let is_tracked = |input: &Arg<'_>| input.tensor().is_some_and(|x| x.edge().is_some());
+        if inputs.iter().any(is_tracked) { Self::of_tracked(inputs, is_differentiable) } else { None }
+    }
+
+    fn of_tracked(inputs: &[Arg<'_>], is_differentiable: &dyn Fn(usize) -> bool) -> Option<Self> {
         let edge = |input: usize| inputs[input].tensor()?.edge().filter(|_| is_differentiable(input));
         if !((0..inputs.len()).any(|input| edge(input).is_some()) && is_grad_enabled()) {
             return None;

@@ -2,6 +2,7 @@
 
 use super::{Array, Dropout};
 use crate::error::Result;
+use tenshape_macros::on_demand;
 
 const HEAD_AXIS: usize = 1;
 /// The axis along a query, a key or a value.
@@ -17,6 +18,7 @@ pub(crate) struct Attention {
     pub(crate) dropout: Option<Dropout>,
 }
 
+#[on_demand(unoptimized)]
 impl Attention {
     /// How many of the `keys` the first `queries` queries see, if no mask hides any.
     pub(crate) fn keys_seen(&self, queries: usize, keys: usize) -> usize {
@@ -47,6 +49,7 @@ pub(crate) struct AttentionSizes {
     pub(crate) width: usize,
 }
 
+#[on_demand(unoptimized)]
 impl AttentionSizes {
     /// How many heads share a key head. Head `h` reads key head `h / group`.
     pub(crate) fn group(&self) -> usize {
@@ -54,6 +57,7 @@ impl AttentionSizes {
     }
 }
 
+#[on_demand(unoptimized)]
 impl AttentionOperands {
     pub(crate) fn sizes(&self) -> AttentionSizes {
         let (&[batch, heads, queries, depth], &[_, key_heads, keys, width]) =

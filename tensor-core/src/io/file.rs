@@ -8,6 +8,7 @@ use std::{
     mem::MaybeUninit,
     path::{Path, PathBuf},
 };
+use tenshape_macros::on_demand;
 
 /// Runs the body of the op `name`, and adds that name and the path to any error.
 pub(super) fn attempt_on<T>(name: &'static str, path: &Path, body: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -16,6 +17,7 @@ pub(super) fn attempt_on<T>(name: &'static str, path: &Path, body: impl FnOnce()
 }
 
 /// Decoders report damaged data through `io::Error` too, so its kind decides ours.
+#[on_demand(unoptimized)]
 pub(super) fn failed(error: io::Error) -> Error {
     match error.kind() {
         io::ErrorKind::UnexpectedEof => error!(Format, "it is truncated"),
@@ -27,6 +29,7 @@ pub(super) fn failed(error: io::Error) -> Error {
 }
 
 /// The file and its length, which every size in a header is checked against.
+#[on_demand(unoptimized)]
 pub(super) fn open(path: &Path) -> Result<(File, u64)> {
     // Asked first, since opening a pipe would wait for a writer.
     let kind = fs::metadata(path).map_err(failed)?.file_type();
@@ -47,6 +50,7 @@ pub(super) trait ReadUninit: Read {
 
 impl<R: Read> ReadUninit for io::Take<R> {}
 
+#[on_demand(unoptimized)]
 impl ReadUninit for File {
     /// Clearing the bytes first would make a load a third slower.
     #[cfg(unix)]
@@ -69,6 +73,7 @@ impl ReadUninit for File {
     }
 }
 
+#[on_demand(unoptimized)]
 pub(super) fn zeroed(buffer: &mut [MaybeUninit<u8>]) -> &mut [u8] {
     // SAFETY: every byte is written before the slice is taken to be initialised.
     unsafe {
@@ -117,6 +122,7 @@ struct TemporaryFile {
     is_renamed: bool,
 }
 
+#[on_demand(unoptimized)]
 impl TemporaryFile {
     /// Creates an empty file with a random name. It never opens an existing file, or follows a link.
     fn create_in(folder: &Path) -> io::Result<(File, Self)> {
@@ -132,6 +138,7 @@ impl TemporaryFile {
     }
 }
 
+#[on_demand(unoptimized)]
 impl Drop for TemporaryFile {
     fn drop(&mut self) {
         if !self.is_renamed {
@@ -141,6 +148,7 @@ impl Drop for TemporaryFile {
 }
 
 /// The file that writing to `path` would reach, which need not exist yet.
+#[on_demand(unoptimized)]
 fn follow_links(path: &Path) -> PathBuf {
     const MAX_LINKS: usize = 40;
     let next = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));

@@ -6,6 +6,7 @@ use std::{
     io::{Read, Seek, SeekFrom},
     path::Path,
 };
+use tenshape_macros::on_demand;
 
 /// How much is read from each end of a file.
 const SAMPLE_BYTES: u64 = 4096;
@@ -54,6 +55,7 @@ pub struct FileKind {
 }
 
 #[allow(missing_docs)]
+#[on_demand(unoptimized)]
 impl FileKind {
     pub const EMPTY: Self = Self::new("empty", "");
     pub const GZIP: Self = Self::new("a gzip file", UNPACK);
@@ -157,6 +159,7 @@ impl FileKind {
     }
 }
 
+#[on_demand(unoptimized)]
 fn contains(bytes: &[u8], part: &[u8]) -> bool {
     bytes.windows(part.len()).any(|window| window == part)
 }

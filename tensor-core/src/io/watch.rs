@@ -9,6 +9,7 @@ use std::{
     thread,
     time::{Duration, SystemTime},
 };
+use tenshape_macros::on_demand;
 
 /// This much of a file's start is compared byte for byte. The rest is judged by the length and the modification time.
 const HEAD_BYTES: u64 = 4096;
@@ -28,12 +29,14 @@ struct Stamp {
     modified: Option<SystemTime>,
 }
 
+#[on_demand(unoptimized)]
 impl Stamp {
     fn of(file: &File) -> io::Result<Self> {
         file.metadata().map(|metadata| Self { length: metadata.len(), modified: metadata.modified().ok() })
     }
 }
 
+#[on_demand(unoptimized)]
 impl ChangeDetector {
     pub(super) fn new(file: &File) -> Result<Self> {
         let stamp = Stamp::of(file).map_err(failed)?;
@@ -58,6 +61,7 @@ impl ChangeDetector {
     }
 }
 
+#[on_demand(unoptimized)]
 fn read_start(mut file: &File, count: u64) -> io::Result<Vec<u8>> {
     let (position, mut bytes) = (file.stream_position()?, Vec::with_capacity(count as usize));
     file.rewind()?;

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use crate::{DType, Device, DynTensor, Float, Result, Shape, Tensor, autograd::with_flag};
+use tenshape_macros::on_demand;
 
 thread_local! {
     static SKIPPING: Cell<bool> = const { Cell::new(false) };
@@ -40,6 +41,7 @@ pub(super) enum Init {
     Normal,
 }
 
+#[on_demand(unoptimized)]
 impl Init {
     /// PyTorch's default for the weights and biases of linear and convolutional layers.
     pub(super) fn for_fan_in(fan_in: usize) -> Self {
@@ -68,10 +70,12 @@ impl Init {
     }
 }
 
+#[on_demand(unoptimized)]
 pub(super) fn uniform(low: f64, high: f64, sizes: &[usize], dtype: DType, device: Device) -> Result<DynTensor> {
     DynTensor::rand(sizes, dtype.compute(), device)?.mul_(high - low)?.add_(low)?.to_dtype(dtype)
 }
 
+#[on_demand(unoptimized)]
 pub(super) fn is_skipping() -> bool {
     SKIPPING.get()
 }

@@ -14,6 +14,7 @@ use tenshape_macros::on_demand;
 /// The forms of `max` and `argmax`, or of their opposites.
 macro_rules! extremes {
     ($($word:literal, $Reduction:ident, $grad_fn:literal: $all:ident $dim:ident $keepdim:ident, $arg:ident $arg_dim:ident $arg_keepdim:ident;)*) => {
+        #[on_demand(unoptimized)]
         impl DynTensor {$(
             #[doc = concat!("The ", $word, " element, or NaN if there is one. Ties share the gradient evenly.")]
             pub fn $all(&self) -> Result<Self> {

@@ -10,7 +10,9 @@ use crate::{
     layout::{Layout, Sizes, broadcast_into, checked_sizes, scalar_axis},
 };
 use std::sync::Arc;
+use tenshape_macros::on_demand;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// Picks along `dim`: for dim 0, `out[i][j] = self[index[i][j]][j]`. The result has the shape of `index`.
     pub fn gather(&self, dim: isize, index: &Self) -> Result<Self> {
@@ -156,6 +158,7 @@ pub(super) struct Gather {
     pub(super) view: Option<Arc<IndexedView>>,
 }
 
+#[on_demand(unoptimized)]
 impl Op for Gather {
     fn grad_fn_name(&self) -> &'static str {
         "GatherBackward0"

@@ -14,6 +14,7 @@ use crate::{
     error::{Result, bail, ensure},
     layout::checked_sizes,
 };
+use tenshape_macros::on_demand;
 
 impl DynTensor {
     /// Uniform draws from `0..1`. Each part of a complex number is one.
@@ -40,6 +41,7 @@ impl DynTensor {
     }
 
     /// The integers in `0..count`, in random order.
+    #[on_demand]
     pub fn randperm(count: usize, dtype: DType, device: Device) -> Result<Self> {
         in_op("randperm", &[], || {
             check_exact(0, count.saturating_sub(1).try_into().unwrap_or(i64::MAX), dtype)?;
@@ -56,6 +58,7 @@ impl DynTensor {
     }
 
     /// 1 with each of these probabilities, and otherwise 0, in the same dtype. The result tracks no gradient.
+    #[on_demand]
     pub fn bernoulli(&self) -> Result<Self> {
         in_op("bernoulli", &[self], || {
             Class::Float.check(self.dtype())?;
@@ -65,15 +68,18 @@ impl DynTensor {
     }
 
     /// A mask of `sizes` that is true with these probabilities, which broadcast to it.
+    #[on_demand]
     pub(crate) fn flip_coins(&self, sizes: &[usize]) -> Result<Self> {
         Self::rand(sizes, self.dtype(), self.device())?.lt(self)
     }
 
+    #[on_demand]
     pub(crate) fn check_probabilities_in_range(&self) -> Result<()> {
         self.check_all(&self.ge(0)?.logical_and(self.le(1)?)?, "a probability must be from 0 to 1")
     }
 
     /// Refuses the first element at which `holds`, a mask of the same shape, is false.
+    #[on_demand]
     pub(crate) fn check_all(&self, holds: &Self, requirement: &str) -> Result<()> {
         if holds.all_examples()?.all()?.item()? {
             return Ok(());
@@ -101,6 +107,7 @@ impl DynTensor {
     }
 
     /// Normal draws with one mean and one standard deviation.
+    #[on_demand]
     pub fn normal_sized(mean: f64, std: f64, sizes: &[usize], dtype: DType, device: Device) -> Result<Self> {
         in_op("normal", &[], || {
             scaled_normal(&mut [Arg::Number(mean.into()), Arg::Number(std.into())], sizes, dtype, device)
@@ -108,6 +115,7 @@ impl DynTensor {
     }
 }
 
+#[on_demand]
 fn scaled_normal([mean, std]: &mut [Arg<'_>; 2], sizes: &[usize], dtype: DType, device: Device) -> Result<DynTensor> {
     Class::Float.check(dtype)?;
     let is_valid = match std.tensor() {

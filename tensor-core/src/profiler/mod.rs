@@ -37,6 +37,7 @@ use crate::Device;
 use recorder::Timeline;
 pub(crate) use recorder::{Entered, Kind, enter, is_profiling, note_memory};
 pub use table::Row;
+use tenshape_macros::on_demand;
 
 /// Runs `body`, and returns its result with a [`Profile`] of the ops that it ran on this thread.
 ///
@@ -77,6 +78,7 @@ pub struct Profile {
     timeline: Timeline,
 }
 
+#[on_demand]
 impl Profile {
     /// The rows of the table, slowest first. The row `profile` has the time that was spent outside all the others.
     pub fn rows(&self) -> &[Row] {
@@ -101,6 +103,7 @@ impl Profile {
 }
 
 /// The table, since the timeline is too long to read.
+#[on_demand]
 impl std::fmt::Debug for Profile {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         std::fmt::Display::fmt(self, f)

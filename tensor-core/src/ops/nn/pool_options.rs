@@ -8,6 +8,7 @@ use crate::{
     error::{Result, ensure, try_with_capacity},
     layout::{Sizes, checked_sizes},
 };
+use tenshape_macros::on_demand;
 
 /// The windows of a pool over `N` dims. The options start as PyTorch's defaults.
 ///
@@ -74,6 +75,7 @@ impl<const N: usize> PoolOptions<N> {
 /// Pools the last two dims of a tensor.
 type PlanePool<'a> = &'a dyn Fn(&DynTensor, [Windows; 2]) -> Result<DynTensor>;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// Checks the input of a pool over so many `dims`, and returns their sizes.
     pub(super) fn check_pool_input(&self, class: Class, dims: usize) -> Result<&[usize]> {
@@ -120,12 +122,14 @@ impl DynTensor {
 }
 
 /// The sizes of the result of pooling an input of `sizes`.
+#[on_demand(unoptimized)]
 pub(super) fn pooled_sizes(sizes: &[usize], windows: &[Windows]) -> Result<Sizes> {
     let leading = sizes[..sizes.len() - windows.len()].iter().copied();
     checked_sizes(&leading.chain(windows.iter().map(Windows::outputs)).collect::<Sizes>())
 }
 
 /// For each window, the product of `counted(dim, position of the window along dim)` over all dims.
+#[on_demand(unoptimized)]
 pub(super) fn window_counts(
     windows: &[Windows],
     counted: &dyn Fn(usize, usize) -> usize,

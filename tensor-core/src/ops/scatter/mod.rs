@@ -12,6 +12,7 @@ use super::{
     operand::{name_op, profile_op},
 };
 use crate::{autograd::Arg, device::ScatterMode, dyn_tensor::DynTensor, error::Result, layout::scalar_axis};
+use tenshape_macros::on_demand;
 
 /// A [`Scatter`] with its checked operands: an index that is in range, and a source of the same sizes. Both have at
 /// least one dim.
@@ -21,6 +22,7 @@ struct Plan {
     source: DynTensor,
 }
 
+#[on_demand(unoptimized)]
 impl Plan {
     fn run(&self, target: &mut DynTensor) -> Result<DynTensor> {
         self.op.clone().onto(target, &self.index, &self.source)
@@ -30,6 +32,7 @@ impl Plan {
 /// Checks an op's operands and returns its result, given the target, whose memory it may take over, and the source.
 type Write<'a> = &'a dyn Fn(&mut DynTensor, &Arg<'_>) -> Result<DynTensor>;
 
+#[on_demand(unoptimized)]
 impl DynTensor {
     /// The reverse of [`gather`](Self::gather): for dim 0, `out[index[i][j]][j] = source[i][j]`. Of several
     /// writes to one place, the last stays.

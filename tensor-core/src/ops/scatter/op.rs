@@ -10,6 +10,7 @@ use crate::{
     ops::{gather::Gather, indexed_view::IndexedView},
 };
 use std::sync::Arc;
+use tenshape_macros::on_demand;
 
 /// Writes input 2 to input 0, which is donated, at the positions in input 1.
 #[derive(Clone)]
@@ -20,6 +21,7 @@ pub(in crate::ops) struct Scatter {
     grad_fn: &'static str,
 }
 
+#[on_demand(unoptimized)]
 impl Scatter {
     /// Beyond this many terms in one place, an `f32` total could lose digits or stall, so it is kept in `f64`.
     pub(in crate::ops) const MAX_F32_TERMS: usize = 1 << 16;
@@ -87,6 +89,7 @@ impl Scatter {
     }
 }
 
+#[on_demand(unoptimized)]
 impl Op for Scatter {
     fn grad_fn_name(&self) -> &'static str {
         self.grad_fn

@@ -16,13 +16,16 @@ use crate::{
         shape_check::{OrPanic, TypedSizes, check_operands},
     },
 };
+use tenshape_macros::on_demand;
 
 #[track_caller]
+#[on_demand(unoptimized)]
 fn read(x: &DynTensor, subscripts: &[Subscript<'_>], values: &[&IndexValue]) -> Result<DynTensor> {
     x.read_at("slice", subscripts, &|selection| NameCheck { op: "slice", values, written: None }.run(selection))
 }
 
 /// The `kinds` are those of the slice and of the value.
+#[on_demand(unoptimized)]
 fn write(
     x: &mut DynTensor,
     subscripts: &[Subscript<'_>],
