@@ -55,6 +55,14 @@ impl Program {
 fn newest_library(dependencies: &Path) -> PathBuf {
     let is_library = |name: &str| name.starts_with("libtenshape-") && name.ends_with(".rlib");
     let files = fs::read_dir(dependencies).unwrap().map(Result::unwrap);
-    let libraries = files.filter(|file| is_library(&file.file_name().to_string_lossy()));
+    let libraries = files.filter(|file| {
+        let name = file.file_name().to_string_lossy().into_owned();
+        is_library(&name) && is_of_this_workspace(&dependencies.join(&name["lib".len()..]).with_extension("d"))
+    });
     libraries.max_by_key(|file| file.metadata().unwrap().modified().unwrap()).expect("cargo built tenshape").path()
+}
+
+/// Another package may build into the same folder. It gives rustc absolute paths, which errors then show.
+fn is_of_this_workspace(sources: &Path) -> bool {
+    fs::read_to_string(sources).unwrap().lines().any(|line| Path::new(line) == Path::new("src/lib.rs:"))
 }
