@@ -11,8 +11,13 @@ fn print_the_world() {
 
 #[track_caller]
 fn assert_world_under(variables: &[(&str, &str)], words: &[&str]) {
-    let mut child = Command::new(env::current_exe().unwrap());
-    child.args(["print_the_world", "--ignored", "--nocapture"]).env_clear().envs(variables.iter().copied());
+    let mut program = env::var_os("TEST_EMULATOR").into_iter().chain([env::current_exe().unwrap().into()]);
+    let mut child = Command::new(program.next().unwrap());
+    child
+        .args(program)
+        .args(["print_the_world", "--ignored", "--nocapture"])
+        .env_clear()
+        .envs(variables.iter().copied());
     // The test program itself may need the loader's path.
     child.envs(env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH" || name == "PATH"));
     let printed = String::from_utf8(child.env("TENSHAPE_MPI_LIBRARY", "/missing/libmpi.so").output().unwrap().stdout);
