@@ -110,10 +110,34 @@ fn any_axis_in_any_layout_gives_the_transform_of_contiguous_lines() -> Result<()
 }
 
 #[test]
+fn many_lines_give_what_each_gives_alone() -> Result<()> {
+    manual_seed(0);
+    let transforms: [(Transform, _); 4] =
+        [(DynTensor::fft, true), (DynTensor::ifft, true), (DynTensor::rfft, false), (DynTensor::irfft, true)];
+    for ((transform, is_complex), part) in transforms.into_iter().flat_map(|it| [(it, DType::F32), (it, DType::F64)]) {
+        // Seven lines leave a lane spare. The lengths have every radix, first and last.
+        for length in (1..=66).chain([100, 125, 143, 169, 196, 343, 1000, 1001, 1125, 4095]) {
+            let x = noise(&[7, length], if is_complex { part.to_complex().unwrap() } else { part });
+            let found = transform(&x, Some(length), 1, Norm::Ortho)?;
+            for line in 0..7 {
+                let expected = transform(&x.select(0, line)?, Some(length), 0, Norm::Ortho)?;
+                assert_near(&found.select(0, line)?, &expected, &format!("line {line} of length {length}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_nan_stays_in_its_own_signal() {
     let spectra = fft::rfft(&tensor![[1.0, f32::NAN, 1.0, 1.0], [1.0, 1.0, 1.0, 1.0]]).abs();
     assert_eq!(spectra.select::<0>(1), tensor![4.0, 0.0, 0.0]);
     assert!(spectra.select::<0>(0).isnan().all().item());
+
+    let mut signals = ones![6, 15];
+    slice!(signals[4, 2] = f32::NAN);
+    let spoiled = fft::rfft(&signals).abs().isnan().any_dim::<1>();
+    assert_eq!(spoiled, tensor![false, false, false, false, true, false]);
 }
 
 #[test]

@@ -7,12 +7,16 @@ use crate::{
     error::Result,
 };
 use std::{slice, sync::Arc};
-use tenshape_numerics::fft::{ComplexToReal, Fft, RealToComplex};
+use tenshape_numerics::fft::{ComplexToReal, Fft, LANES, RealLines, RealToComplex};
 
 pub(super) struct LinePlan<T> {
     pub(super) kind: FftKind,
     pub(super) length: usize,
+    /// It wastes work on a count of lines that is no multiple of this.
+    pub(super) lines_at_once: usize,
     algorithm: Algorithm<T>,
+    /// A faster plan for enough lines to fill its lanes.
+    side_by_side: Option<Box<Self>>,
 }
 
 enum Algorithm<T> {
@@ -22,20 +26,52 @@ enum Algorithm<T> {
     EvenRealInverse(Arc<dyn Fft<T>>, Untangler<T>),
     OddReal(Box<dyn RealToComplex<T>>),
     OddRealInverse(Box<dyn ComplexToReal<T>>),
+    OddRealSideBySide(Box<dyn RealLines<T>>),
+}
+
+impl<T: Part> Algorithm<T> {
+    fn line_by_line(kind: FftKind, length: usize) -> Self {
+        match (kind, length.is_multiple_of(2)) {
+            (FftKind::Real, false) => Self::OddReal(T::plan_odd_real(length)),
+            (FftKind::RealInverse, false) => Self::OddRealInverse(T::plan_odd_real_inverse(length)),
+            _ => Self::around(T::plan_complex(complex_length(kind, length), kind.is_inverse()), kind, length),
+        }
+    }
+
+    fn side_by_side(kind: FftKind, length: usize) -> Option<Self> {
+        Some(match (kind, length.is_multiple_of(2)) {
+            (FftKind::Real | FftKind::RealInverse, false) => {
+                Self::OddRealSideBySide(T::plan_real_side_by_side(length, kind.is_inverse())?)
+            }
+            _ => Self::around(T::plan_side_by_side(complex_length(kind, length), kind.is_inverse())?, kind, length),
+        })
+    }
+
+    fn around(complex: Arc<dyn Fft<T>>, kind: FftKind, length: usize) -> Self {
+        match kind {
+            FftKind::Complex | FftKind::ComplexInverse => Self::Complex(complex),
+            FftKind::Real => Self::EvenReal(complex, Untangler::new(length, false)),
+            FftKind::RealInverse => Self::EvenRealInverse(complex, Untangler::new(length, true)),
+        }
+    }
+}
+
+/// The length of the complex transform within one that is complex itself, or real and even.
+fn complex_length(kind: FftKind, length: usize) -> usize {
+    if matches!(kind, FftKind::Real | FftKind::RealInverse) { length / 2 } else { length }
 }
 
 impl<T: Part> LinePlan<T> {
     pub(super) fn new(kind: FftKind, length: usize) -> Self {
-        let complex = |length| T::plan_complex(length, kind.is_inverse());
-        let untangler = || Untangler::new(length, kind.is_inverse());
-        let algorithm = match (kind, length.is_multiple_of(2)) {
-            (FftKind::Complex | FftKind::ComplexInverse, _) => Algorithm::Complex(complex(length)),
-            (FftKind::Real, true) => Algorithm::EvenReal(complex(length / 2), untangler()),
-            (FftKind::RealInverse, true) => Algorithm::EvenRealInverse(complex(length / 2), untangler()),
-            (FftKind::Real, false) => Algorithm::OddReal(T::plan_odd_real(length)),
-            (FftKind::RealInverse, false) => Algorithm::OddRealInverse(T::plan_odd_real_inverse(length)),
-        };
-        Self { kind, length, algorithm }
+        let plan =
+            |algorithm, lines_at_once, side_by_side| Self { kind, length, lines_at_once, algorithm, side_by_side };
+        let side_by_side = Algorithm::side_by_side(kind, length).map(|algorithm| plan(algorithm, LANES, None).into());
+        plan(Algorithm::line_by_line(kind, length), 1, side_by_side)
+    }
+
+    /// The faster plan for so many `lines`.
+    pub(super) fn for_lines(&self, lines: usize) -> &Self {
+        self.side_by_side.as_deref().filter(|plan| lines >= plan.lines_at_once).unwrap_or(self)
     }
 
     pub(super) fn cached(kind: FftKind, length: usize) -> Result<Arc<Self>> {
@@ -56,6 +92,7 @@ impl<T: Part> LinePlan<T> {
             Algorithm::EvenRealInverse(fft, _) => fft.get_inplace_scratch_len(),
             Algorithm::OddReal(fft) => bins + fft.get_scratch_len(),
             Algorithm::OddRealInverse(fft) => bins + fft.get_scratch_len(),
+            Algorithm::OddRealSideBySide(fft) => fft.scratch_length(),
         }
     }
 
@@ -113,6 +150,15 @@ impl<T: Part> LinePlan<T> {
                         fft.process_with_scratch(copy, signal, scratch).expect("the first bin is real");
                     }
                     multiply(slice::from_raw_parts_mut(to, lines * length), scale);
+                }
+                Algorithm::OddRealSideBySide(fft) if self.kind.is_inverse() => {
+                    let signals = zeroed(to, lines * length);
+                    fft.inverse(slice::from_raw_parts(complex_from, lines * bins), signals, scratch);
+                    multiply(signals, scale);
+                }
+                Algorithm::OddRealSideBySide(fft) => {
+                    fft.forward(slice::from_raw_parts(from, lines * length), zeroed(complex_to, lines * bins), scratch);
+                    multiply(slice::from_raw_parts_mut(to, 2 * lines * bins), scale);
                 }
             }
         }

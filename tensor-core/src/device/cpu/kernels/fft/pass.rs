@@ -55,6 +55,7 @@ impl<'a, T: Part> Pass<'a, T> {
     /// the input of the same line.
     pub(super) unsafe fn run(&self, blocks: &Blocks<'_>) -> Result<()> {
         let Self { plan, scale, window, epilogue } = *self;
+        let plan = plan.for_lines(blocks.lines);
         let (first, sizes) = ((blocks.locate)(0), plan.kind.sizes(plan.length));
         let line_bytes = sizes[1] * first[1].dtype.itemsize();
         let is_strided = first.iter().any(|tile| tile.strides[1] != 1);
@@ -64,7 +65,7 @@ impl<'a, T: Part> Pass<'a, T> {
             }
             false => SMALL_TILE_BYTES / line_bytes,
         };
-        let tile_lines = wanted.clamp(1, blocks.lines);
+        let tile_lines = wanted.max(1).next_multiple_of(plan.lines_at_once).min(blocks.lines);
         let tiles_per_block = blocks.lines.div_ceil(tile_lines);
 
         let [gathers, scatters] = [0, 1].map(|side| !first[side].is_contiguous([tile_lines, sizes[side]]));
