@@ -102,7 +102,7 @@ WARPS = [
 ]
 
 # Batches of powers of two, of composite lengths and of a prime, and one long signal.
-SIGNALS = ((4096, 64), (256, 1024), (256, 1000), (256, 1009), (1, M))
+SIGNALS = ((4096, 64), (256, 1024), (700, 375), (256, 1000), (256, 1009), (1, M))
 # A complex operand has a last size of 2. The argument of `stft` is `N_FFTxHOP`.
 TRANSFORMS = [
     *(f"fft {{}} {batch}x{length}x2" for batch, length in SIGNALS),
