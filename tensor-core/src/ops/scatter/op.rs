@@ -26,9 +26,6 @@ impl Scatter {
     /// Beyond this many terms in one place, an `f32` total could lose digits or stall, so it is kept in `f64`.
     pub(in crate::ops) const MAX_F32_TERMS: usize = 1 << 16;
 
-    /// A write that needs another dtype converts only what it touches, if the target has this many times its elements.
-    const MIN_SPARSITY: usize = 64;
-
     pub(in crate::ops) fn new(write: ScatterMode, axis: usize) -> Self {
         let grad_fn = match write {
             ScatterMode::Replace => "ScatterBackward0",
@@ -111,7 +108,8 @@ impl Op for Scatter {
                 return Ok(target.clone());
             }
         }
-        if compute != dtype && index.numel() < target.numel() / Self::MIN_SPARSITY {
+        // A complex result is written in two passes, and an error between them must not leave half of it.
+        if compute != dtype && !dtype.is_complex() && is_sparse(index.numel(), target.numel()) {
             return Ok(self.onto_copies(tensor, index, source)?.array);
         }
         let source = source.array.cast(compute)?;
@@ -174,4 +172,10 @@ impl Op for Scatter {
             self.clone().onto(&mut g, index, &zeros)
         })
     }
+}
+
+/// Whether sorting so many `terms` costs less than converting all the `elements` of their target.
+#[inline]
+fn is_sparse(terms: usize, elements: usize) -> bool {
+    elements >= 1 << 18 && terms < elements / 64
 }
