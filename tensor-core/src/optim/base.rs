@@ -149,7 +149,7 @@ macro_rules! optimizers {
 }
 pub(super) use optimizers;
 
-/// Declares the builder methods of an optimiser. Each has its `configure` set the fields that the arguments are named after.
+/// Declares builder methods, which call `configure`. Each sets the fields that its arguments are named after.
 macro_rules! builders {
     ($($(#[$doc:meta])* $name:ident($($field:ident: $type:ty),+);)*) => {$(
         $(#[$doc])*

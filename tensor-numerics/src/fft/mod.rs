@@ -1,4 +1,6 @@
-//! The plans of rustfft and realfft, and ours for many lines of an awkward length. They are trait objects, so their callers compile none of either crate.
+//! The plans of rustfft and realfft, and ours for many lines of an awkward length.
+//!
+//! They are trait objects, so their callers compile none of either crate.
 
 #[cfg(target_arch = "x86_64")]
 mod quad;
@@ -20,7 +22,7 @@ pub use rustfft::Fft;
 /// How many lines a plan for lines side by side takes at once.
 pub const LANES: usize = 4;
 
-/// Transforms real signals of an odd length that lie one after another. A plan serves one direction, and does not scale.
+/// Transforms real signals of an odd length that lie one after another, in one direction and with no scaling.
 pub trait RealLines<T>: Send + Sync {
     /// Gives the bins that are not mirror images.
     fn forward(&self, signals: &[T], spectra: &mut [Complex<T>], scratch: &mut [Complex<T>]);

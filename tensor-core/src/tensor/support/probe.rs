@@ -73,7 +73,7 @@ impl Opaque {
     }
 }
 
-/// An expression that can be computed. [`Evaluation`] computes it, since method lookup would compute a return type twice.
+/// An expression that [`Evaluation`] can compute. Method lookup would compute a return type twice.
 pub struct Exact<F>(F);
 
 impl<F> Exact<F> {

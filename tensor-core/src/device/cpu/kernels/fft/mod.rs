@@ -1,6 +1,6 @@
 //! Fourier transforms, one axis at a time.
 //!
-//! A *line* is one signal or spectrum along that axis. [`line`] transforms contiguous lines with rustfft, and [`pass`]
+//! A *line* is one signal or spectrum along that axis. [`line`] transforms contiguous lines by a plan, and [`pass`]
 //! feeds it lines of any strides, on many threads. A few long lines go to [`four_step`], which cuts them into short ones.
 
 mod cache;
