@@ -50,6 +50,16 @@ fn sort_keys_keep_the_order_of_special_values() {
 /// Runs of equal indices that are shorter than a chunk, that end with one, and that span many.
 #[test]
 #[ignore = "needs a GPU"]
+fn a_few_terms_go_to_a_large_half_tensor() -> Result<()> {
+    manual_seed(0);
+    let x = [drawn(&[1 << 18], BF16), vector(&[9_i64, 200_000, 9, 0, 9]), drawn(&[5], BF16)];
+    assert_same_result("amax", &x, |x| x[0].scatter_reduce(0, &x[1], &x[2], tenshape::ScatterReduction::Amax, true));
+    assert_same_result("index_put", &x, |x| x[0].index_put(&[&x[1]], &x[2], true));
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn scatters_with_runs_of_every_length() -> Result<()> {
     manual_seed(0);
     let runs = [32, 1, 31, 1, 64, 2, 200, 1, 33];
